@@ -1,0 +1,1 @@
+"""Everything that touches the outside: processes, git, gates and agents."""

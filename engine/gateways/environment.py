@@ -1,0 +1,77 @@
+"""The environment that Foundry's children get."""
+
+import os
+import sys
+from collections.abc import Collection
+
+# What `git rev-parse --local-env-vars` lists, less the two that carry plain configuration.
+_REPOSITORY_VARIABLES = (
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+    "GIT_COMMON_DIR",
+    "GIT_CONFIG",
+    "GIT_CONFIG_PARAMETERS",
+    "GIT_DIR",
+    "GIT_GRAFT_FILE",
+    "GIT_IMPLICIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_INTERNAL_SUPER_PREFIX",
+    "GIT_NO_REPLACE_OBJECTS",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_PREFIX",
+    "GIT_REPLACE_REF_BASE",
+    "GIT_SHALLOW_FILE",
+    "GIT_WORK_TREE",
+)
+_OURS_ALONE = ("VIRTUAL_ENV", "VIRTUAL_ENV_PROMPT", "PYTHONHOME", "TRACEPARENT", "PWD", "OLDPWD")
+_MODEL_KEYS = (
+    "ANTHROPIC_API_KEY",
+    "ANTHROPIC_AUTH_TOKEN",
+    "CODEX_API_KEY",
+    "OPENAI_API_KEY",
+    "OPENROUTER_API_KEY",
+)
+_WAYS_TO_PUSH = ("SSH_AUTH_SOCK", "GH_TOKEN", "GITHUB_TOKEN", "GITLAB_TOKEN")
+NO_PUSH_URL = "foundry://agent-push-disabled"
+
+
+def forget_inherited_repository() -> None:
+    """Started from a git hook, every git command would otherwise act on the hook's repository."""
+    for name in _REPOSITORY_VARIABLES:
+        os.environ.pop(name, None)
+
+
+def child_environment() -> dict[str, str]:
+    """The owner's environment, less Foundry's virtualenv, git's repository and model keys."""
+    dropped = {*_REPOSITORY_VARIABLES, *_OURS_ALONE, *_MODEL_KEYS}
+    environment = {
+        name: value
+        for name, value in os.environ.items()
+        if name not in dropped and not name.startswith("FOUNDRY_CRASH_")
+    }
+    virtualenvs = [os.environ.get("VIRTUAL_ENV"), sys.prefix != sys.base_prefix and sys.prefix]
+    hidden = {os.path.realpath(os.path.join(root, "bin")) for root in virtualenvs if root}
+    environment["PATH"] = os.pathsep.join(
+        folder for folder in os.get_exec_path() if os.path.realpath(folder) not in hidden
+    )
+    environment["GIT_TERMINAL_PROMPT"] = "0"
+    return environment
+
+
+def is_api_key(name: str) -> bool:
+    return name in _MODEL_KEYS or name.endswith("_API_KEY")
+
+
+def agent_environment(pass_env: Collection[str], remotes: Collection[str]) -> dict[str, str]:
+    """No key the owner did not choose to pass, and nowhere to push."""
+    environment = {
+        name: value
+        for name, value in child_environment().items()
+        if not is_api_key(name) and name not in _WAYS_TO_PUSH
+    }
+    environment |= {name: os.environ[name] for name in pass_env if name in os.environ}
+    count = int(environment.get("GIT_CONFIG_COUNT") or 0)
+    for remote in dict.fromkeys(["origin", *remotes]):
+        environment[f"GIT_CONFIG_KEY_{count}"] = f"remote.{remote}.pushurl"
+        environment[f"GIT_CONFIG_VALUE_{count}"] = NO_PUSH_URL
+        count += 1
+    return environment | {"GIT_CONFIG_COUNT": str(count)}

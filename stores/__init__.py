@@ -1,0 +1,1 @@
+"""Typed records and where they are kept: SQLite, the settings files and the event log."""

@@ -1,0 +1,38 @@
+"""One family of errors, each with text fit to show the operator as it is."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class FoundryError(Exception):
+    """Something expected went wrong. The message gives the cause and, if known, the remedy."""
+
+
+class InvalidInput(FoundryError):
+    """What was asked for makes no sense, whatever state things are in."""
+
+
+class Refused(FoundryError):
+    """What was asked for does not apply to things as they stand."""
+
+
+class NotFound(FoundryError):
+    """Nothing goes by that name."""
+
+    @classmethod
+    def among(cls, kind: str, name: str, known: Iterable[str], otherwise: str) -> "NotFound":
+        nearest = get_close_matches(name.lower(), list(known), n=1)
+        advice = f"Did you mean '{nearest[0]}'?" if nearest else otherwise
+        return cls(f"Unknown {kind} '{name}'. {advice}")
+
+
+class SettingsError(FoundryError):
+    """A file that people edit cannot be used. The message names it, and the line or field."""
+
+
+class StoreError(FoundryError):
+    """The database cannot be read or written just now. Nothing was recorded."""
+
+
+class SchemaError(FoundryError):
+    """The database belongs to another version of Foundry."""

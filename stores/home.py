@@ -1,0 +1,126 @@
+"""Where everything lives."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+_MOVABLE = {
+    "registry.json": "FOUNDRY_REGISTRY_PATH",
+    "agents.json": "FOUNDRY_AGENT_CONFIG_PATH",
+    "pacing.json": "FOUNDRY_PACING_PATH",
+    "sentinels.json": "FOUNDRY_SENTINELS_PATH",
+    "foundryd.lock": "FOUNDRYD_LOCK_PATH",
+    "events": "FOUNDRY_EVENTS_DIR",
+    "worktrees": "FOUNDRY_WORKTREES_DIR",
+    "reconcile": "FOUNDRY_RECONCILE_DIR",
+}
+
+
+@dataclass(frozen=True)
+class Home:
+    root: Path
+    moved: Mapping[str, Path] = field(default_factory=dict)
+
+    @classmethod
+    def from_environment(cls) -> "Home":
+        def absolute(text: str) -> Path:
+            return Path(text).expanduser().resolve()
+
+        moved = {
+            name: absolute(os.environ[variable])
+            for name, variable in _MOVABLE.items()
+            if os.environ.get(variable)
+        }
+        return cls(absolute(os.environ.get("FOUNDRY_HOME") or "~/.foundry"), moved)
+
+    def environment(self) -> dict[str, str]:
+        """The variables that lead another process to this very home, from any directory."""
+        places = {variable: str(self.moved.get(name, "")) for name, variable in _MOVABLE.items()}
+        return {"FOUNDRY_HOME": str(self.root), **places}
+
+    def create(self) -> None:
+        self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
+
+    def _place(self, name: str) -> Path:
+        return self.moved.get(name, self.root / name)
+
+    @property
+    def registry(self) -> Path:
+        return self._place("registry.json")
+
+    @property
+    def agents(self) -> Path:
+        return self._place("agents.json")
+
+    @property
+    def pacing(self) -> Path:
+        return self._place("pacing.json")
+
+    @property
+    def sentinels(self) -> Path:
+        return self._place("sentinels.json")
+
+    @property
+    def engine_lock(self) -> Path:
+        return self._place("foundryd.lock")
+
+    @property
+    def events(self) -> Path:
+        return self._place("events")
+
+    @property
+    def worktrees(self) -> Path:
+        return self._place("worktrees")
+
+    @property
+    def reconcile(self) -> Path:
+        return self._place("reconcile")
+
+    @property
+    def database(self) -> Path:
+        return self.root / "foundry.db"
+
+    @property
+    def doorbell(self) -> Path:
+        return self.root / "doorbell"
+
+    @property
+    def lasting_lock(self) -> Path:
+        return self.root / "lasting.lock"
+
+    @property
+    def engine_log(self) -> Path:
+        return self.root / "engine.log"
+
+    @property
+    def locks(self) -> Path:
+        return self.root / "locks"
+
+    @property
+    def last_good(self) -> Path:
+        return self.root / "last-good"
+
+    @property
+    def steps(self) -> Path:
+        return self.root / "steps"
+
+    @property
+    def agent_sessions(self) -> Path:
+        return self.root / "agent-sessions"
+
+    @property
+    def agent_cache(self) -> Path:
+        return self.root / "agent-cache"
+
+    @property
+    def evidence(self) -> Path:
+        return self.root / "evidence"
+
+    @property
+    def gate_logs(self) -> Path:
+        return self.evidence / "gate-logs"
+
+    @property
+    def tool_logs(self) -> Path:
+        return self.root / "tool-logs"

@@ -1,0 +1,125 @@
+"""Reading JSON that a person wrote: forgiving of how it was saved, exact about mistakes."""
+
+import json
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Annotated, Any, TypeAlias, TypeVar
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StrictInt,
+    StringConstraints,
+    ValidationError,
+    model_validator,
+)
+from pydantic_core import ErrorDetails
+
+from stores.errors import SettingsError
+from stores.record import Json, Record
+
+M = TypeVar("M", bound=Record)
+
+
+def _fold_case(value: object) -> object:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def _absolute(path: Path) -> Path:
+    expanded = Path(str(path).strip()).expanduser()
+    if not expanded.is_absolute():
+        raise ValueError(f"'{path}' must be an absolute path, or start with ~")
+    return expanded
+
+
+# Annotates a value from a closed set, so that "Python " reads as "python".
+AnyCase = BeforeValidator(_fold_case)
+NonBlank: TypeAlias = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+Positive: TypeAlias = Annotated[StrictInt, Field(gt=0)]
+AbsolutePath: TypeAlias = Annotated[Path, AfterValidator(_absolute)]
+
+
+class Document(Record):
+    """An object in a settings file. Unknown keys are kept, unless they look like a typo."""
+
+    model_config = ConfigDict(extra="allow")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _recognise_keys(cls, data: object) -> object:
+        if not isinstance(data, dict):
+            return data
+        recognised: dict[str, object] = {}
+        for written, value in data.items():
+            folded = written.strip().lower()
+            key = folded if folded in cls.model_fields else written
+            if key in recognised:
+                raise ValueError(f"'{key}' is given twice")
+            recognised[key] = value
+        absent = [name for name in cls.model_fields if name not in recognised]
+        for key in sorted(recognised.keys() - cls.model_fields.keys()):
+            for meant in get_close_matches(key.lower(), absent, n=1, cutoff=0.75):
+                raise ValueError(f"unknown key '{key}'; did you mean '{meant}'?")
+        return recognised
+
+
+def parse(model: type[M], content: bytes | str, where: object) -> M:
+    """Raises SettingsError naming `where`, and the line or the field."""
+    return validate(model, parse_json(content, where), where)
+
+
+def parse_json(content: bytes | str, where: object) -> Any:
+    try:
+        return json.loads(content, object_pairs_hook=_without_repeats)
+    except json.JSONDecodeError as error:
+        raise SettingsError(f"{where}, {_syntax_fault(error)}") from None
+    except UnicodeDecodeError as error:
+        line = error.object[: error.start].count(b"\n") + 1
+        raise SettingsError(f"{where}, line {line}: not UTF-8. Save it as UTF-8.") from None
+    except (ValueError, RecursionError) as error:
+        raise SettingsError(f"{where}: {error}") from None
+
+
+def validate(model: type[M], data: object, where: object) -> M:
+    try:
+        return model.model_validate(data)
+    except ValidationError as error:
+        raise SettingsError(f"{where}: {_field_fault(error.errors()[0])}") from None
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> Json:
+    found: Json = {}
+    for key, value in pairs:
+        if key in found:
+            raise ValueError(f"'{key}' is given twice")
+        found[key] = value
+    return found
+
+
+def _syntax_fault(error: json.JSONDecodeError) -> str:
+    before, after = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
+    if not error.doc.strip():
+        return "line 1: the file is empty"
+    if before.endswith(",") and after.startswith(("}", "]")):
+        line = before.count("\n") + 1
+        return f"line {line}: trailing comma; JSON allows none"
+    return f"line {error.lineno}: {error.msg} (column {error.colno})"
+
+
+def _field_fault(fault: ErrorDetails) -> str:
+    steps = (f"[{part}]" if isinstance(part, int) else f".{part}" for part in fault["loc"])
+    field = "".join(steps).removeprefix(".")
+    if fault["type"] == "missing":
+        return f"{field} is missing"
+    if fault["type"] == "value_error":
+        cause = fault["msg"].removeprefix("Value error, ")
+    else:
+        expected = {
+            "model_type": "should be an object",
+            "tuple_type": "should be a list",
+            "path_type": "should be a path",
+        }.get(fault["type"], fault["msg"].removeprefix("Input "))
+        cause = f"{expected}, not {json.dumps(fault['input'], default=str)[:60]}"
+    return f"{field}: {cause}" if field else cause
