@@ -1,0 +1,30 @@
+"""Coding agents: how to start each provider's program, and how to read what it wrote.
+
+Nothing here runs an agent. `prepare` describes a process, the process gateway runs it, and
+`read_result` works from files alone, so an engine can finish a run that another one started.
+"""
+
+from engine.gateways.agents.agent import Agent
+from engine.gateways.agents.claude import SANDBOX_LITTER
+from engine.gateways.agents.providers import agent_for, provider_names
+from engine.gateways.agents.request import Access, AgentRequest, Launch, SessionFiles
+from engine.gateways.agents.result import AgentFailure, AgentResult, FailureKind
+from engine.gateways.agents.streams import parse_line, read_result
+from engine.gateways.agents.transcript import TranscriptEvent
+
+__all__ = [
+    "SANDBOX_LITTER",
+    "Access",
+    "Agent",
+    "AgentFailure",
+    "AgentRequest",
+    "AgentResult",
+    "FailureKind",
+    "Launch",
+    "SessionFiles",
+    "TranscriptEvent",
+    "agent_for",
+    "parse_line",
+    "provider_names",
+    "read_result",
+]

@@ -1,0 +1,3 @@
+"""Claude Code."""
+
+SANDBOX_LITTER: tuple[str, ...] = ()

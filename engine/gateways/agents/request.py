@@ -1,0 +1,84 @@
+"""What Foundry asks of an agent, and the process that will do it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+
+from stores.record import Json
+from stores.settings.agents import Effort, Tier
+
+
+class Access(StrEnum):
+    READ_ONLY = "read_only"
+    FULL = "full"
+
+
+@dataclass(frozen=True, kw_only=True)
+class AgentRequest:
+    prompt: str
+    directory: Path  # A linked worktree.
+    git_dir: Path  # The .git folder that the repository's worktrees share.
+    remotes: tuple[str, ...]
+    cache: Path  # Foundry's own folder for package-manager caches.
+    stage: str
+    access: Access
+    tier: Tier
+    effort: Effort
+    project: str
+    item_id: str | None = None
+    answer_schema: Json | None = None
+    role: str | None = None  # The name of a Claude agent file. Other providers ignore it.
+
+    @property
+    def read_only(self) -> bool:
+        return self.access is Access.READ_ONLY
+
+
+@dataclass(frozen=True)
+class SessionFiles:
+    """Where one run's input and output are kept. Every name starts with the session's id."""
+
+    folder: Path
+    session_id: str
+
+    @property
+    def transcript(self) -> Path:
+        """The program's stdout, exactly as it was written."""
+        return self._named("jsonl")
+
+    @property
+    def stderr(self) -> Path:
+        return self._named("stderr")
+
+    @property
+    def prompt(self) -> Path:
+        return self._named("prompt.md")
+
+    @property
+    def instructions(self) -> Path:
+        return self._named("instructions.md")
+
+    @property
+    def schema(self) -> Path:
+        return self._named("schema.json")
+
+    @property
+    def usage(self) -> Path:
+        return self._named("usage.json")
+
+    def _named(self, suffix: str) -> Path:
+        return self.folder / f"{self.session_id}.{suffix}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Launch:
+    """A process to start in the request's directory, reading the prompt file on stdin."""
+
+    argv: tuple[str, ...]
+    env: Mapping[str, str]
+    idle_timeout: float
+    # A silent process whose last line contains one of these has finished, exited or not.
+    last_words: tuple[Json, ...]
+    model: str | None
+    effective_effort: Effort

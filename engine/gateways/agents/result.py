@@ -1,0 +1,49 @@
+"""How an agent run ended."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+
+from stores.record import Json
+from stores.usage import Usage
+
+
+class FailureKind(StrEnum):
+    AUTH = "auth"
+    BILLING = "billing"
+    USAGE_LIMIT = "usage_limit"
+    RATE_LIMIT = "rate_limit"
+    SERVER = "server"
+    UNKNOWN_MODEL = "unknown_model"
+    SANDBOX = "sandbox"
+    UNAVAILABLE = "unavailable"  # A command said so, with exit 75.
+    BUDGET = "budget"
+    INVALID_ANSWER = "invalid_answer"
+    INTERRUPTED = "interrupted"
+    FAULT = "fault"
+
+
+_FAULTS_OF_THE_RUN = frozenset(
+    {FailureKind.BUDGET, FailureKind.INVALID_ANSWER, FailureKind.INTERRUPTED, FailureKind.FAULT}
+)
+
+
+@dataclass(frozen=True)
+class AgentFailure:
+    kind: FailureKind
+    message: str
+    retry_at: datetime | None = None
+
+    @property
+    def provider_unavailable(self) -> bool:
+        """Whether any other run on this provider would fail the same way just now."""
+        return self.kind not in _FAULTS_OF_THE_RUN
+
+
+@dataclass(frozen=True, kw_only=True)
+class AgentResult:
+    failure: AgentFailure | None = None
+    text: str = ""  # The agent's closing prose.
+    answer: Json | None = None  # Not checked against the schema. None after a failure.
+    usage: Usage | None = None  # None means unmeasured, which is not the same as free.
+    refusals: tuple[str, ...] = ()

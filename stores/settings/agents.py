@@ -1,0 +1,126 @@
+"""`agents.json`: which model and effort each provider runs, and how tightly it is held."""
+
+import os
+from enum import StrEnum
+from typing import Annotated, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    StrictBool,
+    model_validator,
+)
+
+from stores.errors import NotFound
+from stores.record import Omitted
+from stores.settings.document import AnyCase, Document, NonBlank, Positive
+
+
+class Tier(StrEnum):
+    DEEP = "deep"
+    BALANCED = "balanced"
+    FAST = "fast"
+
+
+class Effort(StrEnum):
+    """From least to most."""
+
+    MINIMAL = "minimal"
+    LOW = "low"
+    MEDIUM = "medium"
+    HIGH = "high"
+    MAX = "max"
+
+
+def _folded_keys(kind: str, known: type[StrEnum] | None = None) -> BeforeValidator:
+    """Reads an object's keys in any letter case, naming one that repeats or is misspelt."""
+
+    def fold(written: object) -> object:
+        if not isinstance(written, dict):
+            return written
+        folded: dict[str, object] = {}
+        for key, value in written.items():
+            name = key.strip().lower()
+            if name in folded:
+                raise ValueError(f"'{name}' is given twice")
+            if known and name not in list(known):
+                choices = f"Use one of: {', '.join(known)}."
+                raise ValueError(str(NotFound.among(kind, key, known, choices)))
+            folded[name] = value
+        return folded
+
+    return BeforeValidator(fold)
+
+
+def _runnable(command: tuple[str, ...]) -> tuple[str, ...]:
+    if not command or not command[0].strip():
+        raise ValueError("must start with the program to run")
+    if any("\0" in word for word in command):
+        raise ValueError("must not contain a NUL character")
+    # A relative path would be looked up in the worktree, where the agent could replace it.
+    if os.sep in command[0] and not os.path.isabs(os.path.expanduser(command[0])):
+        raise ValueError(f"'{command[0]}' must be a name on PATH, an absolute path or start with ~")
+    return command
+
+
+class ProviderSettings(Document):
+    models: Annotated[dict[Tier, NonBlank], _folded_keys("tier", Tier), Omitted] = {}
+    effort: Annotated[dict[Effort, NonBlank], _folded_keys("effort", Effort), Omitted] = {}
+    effort_caps: Annotated[
+        dict[Tier, Annotated[Effort, AnyCase]], _folded_keys("tier", Tier), Omitted
+    ] = {}
+    command: Annotated[tuple[str, ...], AfterValidator(_runnable)] | None = None
+    confined: Annotated[StrictBool, Omitted] = False
+    sandbox: StrictBool = True
+    network: StrictBool = True
+    pass_env: tuple[NonBlank, ...] = ()
+    idle_timeout_secs: Positive | None = None
+
+    @property
+    def argv(self) -> tuple[str, ...]:
+        """`command` with `~` expanded. The file keeps it as written."""
+        return (os.path.expanduser(self.command[0]), *self.command[1:]) if self.command else ()
+
+    def capped(self, tier: Tier, effort: Effort) -> Effort:
+        return min(effort, self.effort_caps.get(tier, effort), key=list(Effort).index)
+
+
+def _seed(models: tuple[str, str, str], efforts: tuple[str, ...]) -> ProviderSettings:
+    return ProviderSettings.model_construct(
+        models=dict(zip(Tier, models, strict=True)), effort=dict(zip(Effort, efforts, strict=True))
+    )
+
+
+_SEEDS = {
+    "claude": _seed(("opus", "sonnet", "haiku"), ("low", "low", "medium", "high", "max")),
+    "codex": _seed(
+        ("gpt-6.3-astra", "gpt-6.2-sol", "gpt-6-luna"), ("low", "low", "medium", "high", "xhigh")
+    ),
+    "opencode": _seed(
+        ("openai/gpt-6-astra", "openai/gpt-6-sol", "openai/gpt-6-luna"),
+        ("low", "low", "medium", "high", "xhigh"),
+    ),
+}
+
+
+class Agents(Document):
+    version: Literal[1] = 1
+    providers: Annotated[dict[NonBlank, ProviderSettings], _folded_keys("provider")] = {}
+
+    @model_validator(mode="after")
+    def _every_provider_can_run(self) -> Self:
+        for name, provider in self.providers.items():
+            if name not in _SEEDS and provider.command is None:
+                advice = "A provider of your own needs a 'command'."
+                raise ValueError(str(NotFound.among("provider", name, _SEEDS, advice)))
+        return self
+
+    def seeded(self) -> "Agents":
+        """With the missing built-in providers, tiers and efforts added, and nothing changed."""
+        providers = dict(self.providers)
+        for name, seed in _SEEDS.items():
+            given = providers.get(name, seed)
+            providers[name] = given.but(
+                models=seed.models | given.models, effort=seed.effort | given.effort
+            )
+        return self.but(providers=providers)
