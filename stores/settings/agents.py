@@ -7,6 +7,7 @@ from typing import Annotated, Literal, Self
 from pydantic import (
     AfterValidator,
     BeforeValidator,
+    Field,
     StrictBool,
     model_validator,
 )
@@ -38,7 +39,7 @@ def _folded_keys(kind: str, known: type[StrEnum] | None = None) -> BeforeValidat
     def fold(written: object) -> object:
         if not isinstance(written, dict):
             return written
-        folded: dict[str, object] = {}
+        folded: dict[str, object] = Field(default_factory=dict)
         for key, value in written.items():
             name = key.strip().lower()
             if name in folded:
@@ -64,11 +65,15 @@ def _runnable(command: tuple[str, ...]) -> tuple[str, ...]:
 
 
 class ProviderSettings(Document):
-    models: Annotated[dict[Tier, NonBlank], _folded_keys("tier", Tier), Omitted] = {}
-    effort: Annotated[dict[Effort, NonBlank], _folded_keys("effort", Effort), Omitted] = {}
+    models: Annotated[dict[Tier, NonBlank], _folded_keys("tier", Tier), Omitted] = Field(
+        default_factory=dict
+    )
+    effort: Annotated[dict[Effort, NonBlank], _folded_keys("effort", Effort), Omitted] = Field(
+        default_factory=dict
+    )
     effort_caps: Annotated[
         dict[Tier, Annotated[Effort, AnyCase]], _folded_keys("tier", Tier), Omitted
-    ] = {}
+    ] = Field(default_factory=dict)
     command: Annotated[tuple[str, ...], AfterValidator(_runnable)] | None = None
     confined: Annotated[StrictBool, Omitted] = False
     sandbox: StrictBool = True
@@ -105,7 +110,9 @@ _SEEDS = {
 
 class Agents(Document):
     version: Literal[1] = 1
-    providers: Annotated[dict[NonBlank, ProviderSettings], _folded_keys("provider")] = {}
+    providers: Annotated[dict[NonBlank, ProviderSettings], _folded_keys("provider")] = Field(
+        default_factory=dict
+    )
 
     @model_validator(mode="after")
     def _every_provider_can_run(self) -> Self:
