@@ -1,17 +1,129 @@
-"""What every provider offers."""
+"""What every provider does alike. A subclass says how its own program is started."""
 
-from typing import Protocol
+import json
+import os
+import shutil
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import ClassVar
 
 from engine.gateways.agents.request import AgentRequest, Launch, SessionFiles
 from engine.gateways.checks import Check
+from engine.gateways.environment import agent_environment, child_environment
+from stores.errors import FoundryError
+from stores.files import write_atomically
+from stores.record import Json
+from stores.settings.agents import ProviderSettings
+from stores.text import storable
+
+# Always first, because a CLI takes a prompt that opens with a slash for one of its own commands.
+OPENING = "Foundry is running you unattended, so nobody can answer a question."
 
 
-class Agent(Protocol):
-    name: str
-    stream: str
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    """A request, with what the provider's settings make of it."""
 
-    def require_installed(self) -> None: ...
+    request: AgentRequest
+    files: SessionFiles
+    model: str | None
+    effort: str
+    environment: Mapping[str, str]
 
-    def checks(self) -> list[Check]: ...
 
-    def prepare(self, request: AgentRequest, files: SessionFiles) -> Launch: ...
+@dataclass(frozen=True, kw_only=True)
+class Invocation:
+    arguments: Sequence[str]
+    variables: Mapping[str, str] = field(default_factory=dict)
+    before_prompt: str = ""
+    after_prompt: str = ""
+
+
+class Agent(ABC):
+    stream: ClassVar[str]  # The format of its output, for `read_result` and `parse_line`.
+    how_to_install: ClassVar[str]
+    last_words: ClassVar[tuple[Json, ...]] = ()
+    usual_idle_timeout: ClassVar[int] = 1200
+
+    def __init__(self, name: str, settings: ProviderSettings) -> None:
+        self.name = name
+        self.settings = settings
+
+    @property
+    def confined(self) -> bool:
+        """Whether it keeps to its directory, by a sandbox or on the owner's word."""
+        return self.settings.confined
+
+    def require_installed(self) -> None:
+        self._program()
+
+    def checks(self) -> list[Check]:
+        """Blocking, and free: no model is called."""
+        try:
+            return self._examine(self._program())
+        except FoundryError:
+            missing = f"{self._program_name} was not found"
+            return [
+                Check(subject=self.name, status="problem", detail=missing, fix=self.how_to_install)
+            ]
+
+    def prepare(self, request: AgentRequest, files: SessionFiles) -> Launch:
+        """Blocking. Safe to repeat while an earlier process is still reading its files."""
+        program = self._program()
+        effective = self.settings.capped(request.tier, request.effort)
+        model = self.settings.models.get(request.tier)
+        effort = self.settings.effort.get(effective, effective.value)
+        environment = agent_environment(self.settings.pass_env, request.remotes) | {
+            "PWD": str(request.directory),
+            "FOUNDRY_STAGE": request.stage,
+            "FOUNDRY_ACCESS": request.access.value,
+            "FOUNDRY_PROJECT": request.project,
+            "FOUNDRY_WORK_ITEM": request.item_id or "",
+            "FOUNDRY_MODEL": model or "",
+            "FOUNDRY_EFFORT": effort,
+            "FOUNDRY_USAGE_FILE": str(files.usage),
+        }
+        environment.pop("FOUNDRY_ANSWER_SCHEMA", None)
+        if request.answer_schema is not None:
+            write_text(files.schema, json.dumps(self._fitted(request.answer_schema)))
+            environment["FOUNDRY_ANSWER_SCHEMA"] = str(files.schema)
+        job = Job(request=request, files=files, model=model, effort=effort, environment=environment)
+        invocation = self._invocation(job)
+        prompt = (OPENING, invocation.before_prompt, request.prompt, invocation.after_prompt)
+        write_text(files.prompt, "\n\n".join(filter(None, prompt)))
+        return Launch(
+            argv=(program, *invocation.arguments),
+            env={**environment, **invocation.variables},
+            idle_timeout=self.settings.idle_timeout_secs or self.usual_idle_timeout,
+            last_words=self.last_words,
+            model=model,
+            effective_effort=effective,
+        )
+
+    @abstractmethod
+    def _invocation(self, job: Job) -> Invocation: ...
+
+    @abstractmethod
+    def _examine(self, program: str) -> list[Check]: ...
+
+    def _fitted(self, schema: Json) -> Json:
+        return schema
+
+    @property
+    def _program_name(self) -> str:
+        return self.name
+
+    def _program(self) -> str:
+        found = shutil.which(self._program_name, path=child_environment()["PATH"])
+        if found is None:
+            raise FoundryError(
+                f"Provider '{self.name}' cannot run: {self._program_name} was not found. "
+                f"{self.how_to_install}"
+            )
+        return os.path.abspath(found)
+
+
+def write_text(path: Path, text: str) -> None:
+    write_atomically(path, storable(text).encode())

@@ -1,3 +1,110 @@
 """Claude Code."""
 
-SANDBOX_LITTER: tuple[str, ...] = ()
+import json
+import shutil
+import sys
+
+from engine.gateways.agents import schemas
+from engine.gateways.agents.agent import Agent, Invocation, Job, write_text
+from engine.gateways.agents.caches import prepare_caches
+from engine.gateways.agents.examination import Examination
+from engine.gateways.agents.instructions import repository_instructions, role_instructions
+from engine.gateways.agents.request import AgentRequest
+from engine.gateways.checks import Check
+from stores.record import Json
+
+# The sandbox mounts over these while a command runs. Killed, it leaves them as empty files.
+SANDBOX_LITTER = (
+    *(".bash_profile", ".bashrc", ".profile", ".zprofile", ".zshrc"),
+    *(".gitconfig", ".gitmodules", ".idea", ".mcp.json", ".ripgreprc", ".vscode"),
+)
+# Settings files could run hooks outside the sandbox, or grant more than Foundry does.
+_NO_SETTINGS = ("--setting-sources", "")
+
+
+class Claude(Agent):
+    stream = "claude"
+    how_to_install = "Install it with `npm install -g @anthropic-ai/claude-code`."
+    last_words = ({"type": "result"},)
+
+    @property
+    def confined(self) -> bool:
+        return self.settings.sandbox or self.settings.confined
+
+    def _invocation(self, job: Job) -> Invocation:
+        request = job.request
+        role = role_instructions(request.directory, request.role)
+        instructions = f"{role}\n\n{repository_instructions(request.directory)}".strip()
+        arguments = [
+            *("--print", "--output-format", "stream-json", "--verbose"),
+            *(*_NO_SETTINGS, "--strict-mcp-config", "--no-session-persistence"),
+            *("--effort", job.effort),
+            *self._permissions(request),
+        ]
+        if job.model:
+            arguments += ["--model", job.model]
+        if instructions:
+            write_text(job.files.instructions, instructions)
+            arguments += ["--append-system-prompt-file", str(job.files.instructions)]
+        if request.answer_schema is not None:
+            arguments += ["--json-schema", json.dumps(self._fitted(request.answer_schema))]
+        variables = {
+            "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",  # They keep it alive past its result.
+            "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",  # Or the reviewer would share the author's.
+            "CLAUDE_CODE_EFFORT_LEVEL": job.effort,  # An inherited one would beat the cap.
+            "BASH_DEFAULT_TIMEOUT_MS": "600000",  # Two minutes is too short for a test suite.
+        }
+        if self.settings.sandbox:
+            arguments += ["--settings", json.dumps({"sandbox": self._sandbox(request)})]
+            variables |= prepare_caches(request.cache, job.environment)
+        return Invocation(arguments=arguments, variables=variables)
+
+    def _permissions(self, request: AgentRequest) -> list[str]:
+        allowed = ["Read", "Grep", "Glob"]
+        if self.settings.sandbox or not request.read_only:
+            allowed.append("Bash")
+        if self.settings.network:
+            allowed += ["WebFetch", "WebSearch"]
+        # These two are not allowed outright: `acceptEdits` permits them in the worktree alone.
+        editing = [] if request.read_only else ["Edit", "Write"]
+        return [
+            *("--permission-mode", "dontAsk" if request.read_only else "acceptEdits"),
+            *("--tools", ",".join(allowed + editing), "--allowedTools", ",".join(allowed)),
+        ]
+
+    def _sandbox(self, request: AgentRequest) -> Json:
+        sealed = [request.git_dir, request.directory] if request.read_only else [request.git_dir]
+        return {
+            "enabled": True,
+            "failIfUnavailable": True,
+            "allowUnsandboxedCommands": False,
+            "filesystem": {"allowWrite": [str(request.cache)], "denyWrite": list(map(str, sealed))},
+            "network": {
+                "allowedDomains": ["*"] if self.settings.network else [],
+                "allowLocalBinding": True,
+            },
+        }
+
+    def _fitted(self, schema: Json) -> Json:
+        return schemas.plain(schema)
+
+    def _examine(self, program: str) -> list[Check]:
+        exam = Examination(self.name, self.settings)
+        return [
+            exam.version(program, "2.1.358", self.how_to_install),
+            exam.login(exam.ask(program, *_NO_SETTINGS, "auth", "status").ok, "claude auth login"),
+            *exam.keys(["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"]),
+            _try_sandbox(exam) if self.settings.sandbox else exam.sandbox_off(),
+        ]
+
+
+def _try_sandbox(exam: Examination) -> Check:
+    if sys.platform == "darwin":
+        trial = exam.ask("/usr/bin/sandbox-exec", "-p", "(version 1)(allow default)", "true")
+        return exam.sandbox_trial(trial)
+    path = exam.environment["PATH"]
+    if missing := [name for name in ("bwrap", "socat") if not shutil.which(name, path=path)]:
+        fix = "Install bubblewrap and socat with your package manager."
+        return exam.sandbox_fault(f"{' and '.join(missing)} not found", fix)
+    mounts = ("--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc")
+    return exam.sandbox_trial(exam.ask("bwrap", "--unshare-all", *mounts, "true"))

@@ -1,13 +1,42 @@
-"""Reading what an agent wrote."""
+"""Reading what an agent wrote, in whichever format its provider speaks.
+
+A failure is told from the CLI's own records and its exit code, never from what the model said.
+"""
+
+from dataclasses import replace
 
 from engine.gateways.agents.request import SessionFiles
 from engine.gateways.agents.result import AgentResult
+from engine.gateways.agents.streams import claude, codex, command, opencode
+from engine.gateways.agents.streams.common import MAX_REFUSALS, Stream
 from engine.gateways.agents.transcript import TranscriptEvent
+from stores.text import keep_end, one_line
+
+TEXT_LIMIT = 100_000
+_STREAMS: dict[str, Stream] = {
+    "claude": claude,
+    "codex": codex,
+    "opencode": opencode,
+    "command": command,
+}
 
 
 def parse_line(stream: str, line: bytes) -> list[TranscriptEvent]:
-    raise NotImplementedError
+    """Needs no other line, so a viewer can parse only those on screen. Nonsense gives nothing."""
+    return _STREAMS[stream].parse_line(line)
 
 
 def read_result(stream: str, files: SessionFiles, exit_code: int | None) -> AgentResult:
-    raise NotImplementedError
+    """Blocking. `exit_code` is None for a process that was ended or lost.
+
+    A CLI that recorded its success has succeeded, however its process came to an end.
+    """
+    result = _STREAMS[stream].read_result(files, exit_code)
+    failure = result.failure
+    return replace(
+        result,
+        failure=failure and replace(failure, message=one_line(failure.message[:4000])),
+        text=keep_end(result.text, TEXT_LIMIT),
+        answer=None if failure else result.answer,
+        refusals=tuple(dict.fromkeys(map(one_line, result.refusals[:MAX_REFUSALS]))),
+    )

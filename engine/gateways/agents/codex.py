@@ -1,0 +1,115 @@
+"""OpenAI's Codex CLI."""
+
+import json
+import os
+import tomllib
+from pathlib import Path
+
+from engine.gateways.agents import schemas
+from engine.gateways.agents.agent import Agent, Invocation, Job
+from engine.gateways.agents.caches import prepare_caches
+from engine.gateways.agents.examination import Examination
+from engine.gateways.agents.instructions import repository_instructions
+from engine.gateways.agents.request import AgentRequest
+from engine.gateways.checks import Check
+from stores.record import Json
+
+
+class Codex(Agent):
+    stream = "codex"
+    how_to_install = "Install it with `npm install -g @openai/codex`."
+    last_words = ({"type": "turn.completed"}, {"type": "turn.failed"})
+
+    @property
+    def confined(self) -> bool:
+        return self.settings.sandbox or self.settings.confined
+
+    def _invocation(self, job: Job) -> Invocation:
+        request = job.request
+        arguments = ["exec", "--json", "--ephemeral", "--cd", str(request.directory)]
+        config: Json = {
+            "approval_policy": "never",
+            "model_reasoning_effort": job.effort,
+            "features.unbounded_connection_retries": False,  # Or it waits for a network forever.
+        }
+        variables: dict[str, str] = {}
+        if self.settings.sandbox:
+            arguments.append("--ignore-rules")  # A command that a rule allows skips the sandbox.
+            config |= self._sandbox(request)
+            # All of /tmp would be too much: other worktrees, or the checkout, may be there.
+            (request.cache / "tmp").mkdir(parents=True, exist_ok=True)
+            variables = prepare_caches(request.cache, job.environment)
+            variables["TMPDIR"] = str(request.cache / "tmp")
+        else:
+            arguments += ["--sandbox", "danger-full-access"]
+        if not self.settings.network:
+            config["web_search"] = "disabled"
+        # The owner may have codex filter what commands inherit. Foundry's own additions, the
+        # ones that block a push among them, must get through.
+        config["shell_environment_policy.set"] = variables | {
+            name: value for name, value in job.environment.items() if os.environ.get(name) != value
+        }
+        for key, value in config.items():
+            arguments += ["-c", f"{key}={_toml(value)}"]
+        if job.model:
+            arguments += ["--model", job.model]
+        if request.answer_schema is not None:
+            arguments += ["--output-schema", str(job.files.schema)]
+        return Invocation(
+            arguments=[*arguments, "-"],
+            before_prompt=repository_instructions(request.directory, already_read=["AGENTS.md"]),
+        )
+
+    def _sandbox(self, request: AgentRequest) -> Json:
+        # A profile, because `--sandbox read-only` leaves a reviewer nowhere to run tests.
+        filesystem = {
+            ":root": "read",
+            str(request.cache): "write",
+            str(request.git_dir): "read",
+            str(request.directory): "read" if request.read_only else "write",
+        }
+        return {
+            "default_permissions": "foundry",
+            "permissions.foundry.filesystem": filesystem,
+            "permissions.foundry.network.enabled": self.settings.network,
+            # Each of these acts from outside the sandbox.
+            "features.apps": False,
+            "features.hooks": False,
+            "features.plugins": False,
+            "mcp_servers": {
+                name: {"enabled": False} for name in _owners_config().get("mcp_servers", ())
+            },
+        }
+
+    def _fitted(self, schema: Json) -> Json:
+        return schemas.strict(schema)
+
+    def _examine(self, program: str) -> list[Check]:
+        exam = Examination(self.name, self.settings)
+        needs_no_login = (
+            "CODEX_API_KEY" in exam.environment
+            or _owners_config().get("model_provider", "openai") != "openai"
+        )
+        return [
+            exam.version(program, "0.177.3", self.how_to_install),
+            exam.login(needs_no_login or exam.ask(program, "login", "status").ok, "codex login"),
+            *exam.keys(["CODEX_API_KEY"]),
+            exam.sandbox_trial(exam.ask(program, "sandbox", "-P", ":read-only", "true"))
+            if self.settings.sandbox
+            else exam.sandbox_off(),
+        ]
+
+
+def _owners_config() -> Json:
+    home = Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex")
+    try:
+        return tomllib.loads((home / "config.toml").read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError):
+        return {}  # codex itself says what is wrong with it.
+
+
+def _toml(value: object) -> str:
+    """JSON's strings and booleans are TOML's too; only tables are spelt differently."""
+    if isinstance(value, dict):
+        return "{" + ",".join(f"{_toml(key)}={_toml(item)}" for key, item in value.items()) + "}"
+    return json.dumps(value, ensure_ascii=False)

@@ -1,0 +1,38 @@
+"""Finding a typed answer at the end of free text, in one pass."""
+
+import re
+
+from engine.gateways.agents.streams.reading import json_object
+from stores.record import Json
+
+_IN_STRING = r'"(?:[^"\\\n]++|\\.)*+'
+_OPENING = re.compile(rf'\{{\s*+{_IN_STRING}"\s*+:')
+_TOKEN = re.compile(rf'{_IN_STRING}"?|(?P<nested>[:,\[]\s*+\{{)|(?P<close>\}})|(?P<stray>\{{)')
+
+
+def last_object(text: str) -> Json | None:
+    """The last top-level JSON object, fenced or bare.
+
+    If that one is broken there is no answer: an earlier object may be a quotation, such as a
+    verdict that was planted in the diff under review.
+    """
+    start = end = 0
+    while opening := _OPENING.search(text, end):
+        start = opening.start()
+        end = _end_of_object(text, start)
+    return json_object(text[start:end])
+
+
+def _end_of_object(text: str, start: int) -> int:
+    depth = 1
+    for token in _TOKEN.finditer(text, start + 1):
+        match token.lastgroup:
+            case "nested":
+                depth += 1
+            case "close" if depth == 1:
+                return token.end()
+            case "close":
+                depth -= 1
+            case "stray":  # No value can start here, so the object was never closed.
+                return token.start()
+    return len(text)
