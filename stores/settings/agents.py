@@ -14,7 +14,7 @@ from pydantic import (
 
 from stores.errors import NotFound
 from stores.record import Omitted
-from stores.settings.document import AnyCase, Document, NonBlank, Positive
+from stores.settings.document import AnyCase, Document, NonBlank, Positive, require_unique
 
 
 class Tier(StrEnum):
@@ -39,16 +39,13 @@ def _folded_keys(kind: str, known: type[StrEnum] | None = None) -> BeforeValidat
     def fold(written: object) -> object:
         if not isinstance(written, dict):
             return written
-        folded: dict[str, object] = Field(default_factory=dict)
-        for key, value in written.items():
-            name = key.strip().lower()
-            if name in folded:
-                raise ValueError(f"'{name}' is given twice")
+        names = [key.strip().lower() for key in written]
+        require_unique(kind, names)
+        for name in names:
             if known and name not in list(known):
                 choices = f"Use one of: {', '.join(known)}."
-                raise ValueError(str(NotFound.among(kind, key, known, choices)))
-            folded[name] = value
-        return folded
+                raise ValueError(str(NotFound.among(kind, name, known, choices)))
+        return dict(zip(names, written.values(), strict=True))
 
     return BeforeValidator(fold)
 

@@ -44,8 +44,10 @@ class Invocation:
 class Agent(ABC):
     stream: ClassVar[str]  # The format of its output, for `read_result` and `parse_line`.
     how_to_install: ClassVar[str]
+    has_sandbox: ClassVar[bool] = False
     last_words: ClassVar[tuple[Json, ...]] = ()
     usual_idle_timeout: ClassVar[int] = 1200
+    prompt_limit: ClassVar[int | None] = None  # The most characters it takes on stdin.
 
     def __init__(self, name: str, settings: ProviderSettings) -> None:
         self.name = name
@@ -54,7 +56,7 @@ class Agent(ABC):
     @property
     def confined(self) -> bool:
         """Whether it keeps to its directory, by a sandbox or on the owner's word."""
-        return self.settings.confined
+        return self.settings.confined or (self.has_sandbox and self.settings.sandbox)
 
     def require_installed(self) -> None:
         self._program()
@@ -92,7 +94,7 @@ class Agent(ABC):
         job = Job(request=request, files=files, model=model, effort=effort, environment=environment)
         invocation = self._invocation(job)
         prompt = (OPENING, invocation.before_prompt, request.prompt, invocation.after_prompt)
-        write_text(files.prompt, "\n\n".join(filter(None, prompt)))
+        self._write_prompt("\n\n".join(filter(None, prompt)), files)
         return Launch(
             argv=(program, *invocation.arguments),
             env={**environment, **invocation.variables},
@@ -110,6 +112,13 @@ class Agent(ABC):
 
     def _fitted(self, schema: Json) -> Json:
         return schema
+
+    def _write_prompt(self, prompt: str, files: SessionFiles) -> None:
+        if self.prompt_limit and len(prompt) > self.prompt_limit:
+            write_text(files.overflow, prompt[self.prompt_limit :])
+            rest = f"[This prompt continues in {files.overflow}. Read that before you start.]"
+            prompt = f"{prompt[: self.prompt_limit]}\n\n{rest}"
+        write_text(files.prompt, prompt)
 
     @property
     def _program_name(self) -> str:

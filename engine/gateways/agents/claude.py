@@ -17,6 +17,10 @@ from stores.record import Json
 SANDBOX_LITTER = (
     *(".bash_profile", ".bashrc", ".profile", ".zprofile", ".zshrc"),
     *(".gitconfig", ".gitmodules", ".idea", ".mcp.json", ".ripgreprc", ".vscode"),
+    *(".claude/agents", ".claude/commands", ".claude/hooks", ".claude/launch.json"),
+    *(".claude/loop.md", ".claude/output-styles", ".claude/routines", ".claude/skills"),
+    *(".claude/scheduled_tasks.json", ".claude/settings.json", ".claude/settings.local.json"),
+    ".claude/workflows",
 )
 # Settings files could run hooks outside the sandbox, or grant more than Foundry does.
 _NO_SETTINGS = ("--setting-sources", "")
@@ -26,10 +30,7 @@ class Claude(Agent):
     stream = "claude"
     how_to_install = "Install it with `npm install -g @anthropic-ai/claude-code`."
     last_words = ({"type": "result"},)
-
-    @property
-    def confined(self) -> bool:
-        return self.settings.sandbox or self.settings.confined
+    has_sandbox = True
 
     def _invocation(self, job: Job) -> Invocation:
         request = job.request

@@ -19,10 +19,8 @@ class Codex(Agent):
     stream = "codex"
     how_to_install = "Install it with `npm install -g @openai/codex`."
     last_words = ({"type": "turn.completed"}, {"type": "turn.failed"})
-
-    @property
-    def confined(self) -> bool:
-        return self.settings.sandbox or self.settings.confined
+    prompt_limit = 1_000_000
+    has_sandbox = True
 
     def _invocation(self, job: Job) -> Invocation:
         request = job.request
@@ -65,8 +63,7 @@ class Codex(Agent):
         filesystem = {
             ":root": "read",
             str(request.cache): "write",
-            str(request.git_dir): "read",
-            str(request.directory): "read" if request.read_only else "write",
+            ":workspace_roots": {".": "read" if request.read_only else "write"},
         }
         return {
             "default_permissions": "foundry",

@@ -56,6 +56,11 @@ class SessionFiles:
         return self._named("prompt.md")
 
     @property
+    def overflow(self) -> Path:
+        """The rest of a prompt that is too long for the CLI."""
+        return self._named("overflow.md")
+
+    @property
     def instructions(self) -> Path:
         return self._named("instructions.md")
 

@@ -1,0 +1,18 @@
+import os
+from pathlib import Path
+
+import pytest
+
+from tests.gateways.agents.support import Bench
+
+
+@pytest.fixture
+def bench(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> Bench:
+    """With a bare environment, in which the only programs are those that a test installs."""
+    for name in [name for name in os.environ if not name.startswith("PYTEST")]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("HOME", str(tmp_path / "owner"))
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"))
+    bench = Bench(tmp_path)
+    bench.worktree.mkdir()
+    return bench

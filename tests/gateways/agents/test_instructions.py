@@ -1,0 +1,59 @@
+import os
+
+import pytest
+
+from engine.gateways.agents.instructions import repository_instructions, role_instructions
+from tests.gateways.agents.support import Bench, after
+
+
+def test_imports_are_followed_once_and_not_out_of_code(bench: Bench) -> None:
+    bench.write("worktree/CLAUDE.md", "\ufeffSee @docs/my\\ style.md. Not ` @a.md` or me@a.md\r\n")
+    bench.write("worktree/docs/my style.md", "@../CLAUDE.md @names.md\n```\n@../a.md\n```")
+    bench.write("worktree/docs/names.md", "Rivers")
+    bench.write("worktree/a.md", "Unwanted")
+    (bench.worktree / "AGENTS.md").symlink_to("CLAUDE.md")
+
+    text = repository_instructions(bench.worktree)
+
+    headings = [line for line in text.splitlines() if line.startswith("## ")]
+    assert headings == ["## CLAUDE.md", "## docs/my style.md", "## docs/names.md"]
+
+
+def test_only_ordinary_files_within_the_worktree_are_read(bench: Bench) -> None:
+    secret = bench.write("owner/secret", "Private")
+    (bench.worktree / "AGENTS.md").symlink_to(secret)
+    (bench.worktree / "loop").symlink_to("loop")
+    os.mkfifo(bench.worktree / "pipe")
+    imports = f"@{secret} @../owner/secret @~/secret @loop @pipe @. @a\0b @{'x' * 5000}"
+    bench.write("worktree/CLAUDE.md", imports)
+
+    assert repository_instructions(bench.worktree).endswith(f"## CLAUDE.md\n\n{imports}")
+
+
+@pytest.mark.parametrize("provider", ["claude", "codex", "opencode", "mine"])
+def test_long_instructions_are_bounded_and_stay_out_of_argv(bench: Bench, provider: str) -> None:
+    bench.write("worktree/CLAUDE.md", "Ferrets. " * 500_000)
+
+    launch = bench.prepare(provider)
+
+    carrier = bench.files.instructions if provider == "claude" else bench.files.prompt
+    assert 20_000 < carrier.read_text().count("Ferrets") < 25_000
+    assert "Ferrets" not in " ".join(launch.argv)
+
+
+def test_a_role_reaches_claude_and_the_repositorys_own_comes_first(bench: Bench) -> None:
+    bench.write("owner/.claude/agents/smith.md", "---\ntools: Write\n---\nThe owner's smith")
+    launch = bench.prepare("claude", role="smith")
+    assert after("--append-system-prompt-file", launch) == str(bench.files.instructions)
+    assert bench.files.instructions.read_text() == "The owner's smith"
+
+    bench.write("worktree/.claude/agents/smith.md", "The repository's smith")
+    assert role_instructions(bench.worktree, "smith") == "The repository's smith"
+
+
+@pytest.mark.parametrize("role", ["absent", "../../notes", None])
+def test_a_role_that_names_no_agent_file_is_ignored(bench: Bench, role: str | None) -> None:
+    bench.write("owner/.claude/agents/smith.md", "Smith")
+    bench.write("owner/notes.md", "Private")
+
+    assert role_instructions(bench.worktree, role) == ""
