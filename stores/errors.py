@@ -7,6 +7,9 @@ from difflib import get_close_matches
 class FoundryError(Exception):
     """Something expected went wrong. The message gives the cause and, if known, the remedy."""
 
+    code: str | None = None
+    """Names the kind of error where a script has to tell it from the rest."""
+
 
 class InvalidInput(FoundryError):
     """What was asked for makes no sense, whatever state things are in."""

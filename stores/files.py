@@ -1,8 +1,11 @@
 """Writing and reading files in ways that survive a kill and a huge input."""
 
 import os
+import shutil
+import stat
 import tempfile
 from pathlib import Path
+from typing import IO
 
 
 def write_atomically(path: Path, content: bytes, mode: int = 0o600) -> None:
@@ -21,21 +24,36 @@ def write_atomically(path: Path, content: bytes, mode: int = 0o600) -> None:
         Path(temporary).unlink(missing_ok=True)
 
 
-def last_bytes(path: Path, limit: int) -> bytes:
+def last_bytes(source: Path | IO[bytes], limit: int) -> bytes:
     """The end of a file of any size. A missing file is empty."""
+    if not isinstance(source, Path):
+        size = os.fstat(source.fileno()).st_size
+        return os.pread(source.fileno(), min(size, limit), max(0, size - limit))
     try:
-        with path.open("rb") as file:
-            file.seek(max(0, os.fstat(file.fileno()).st_size - limit))
-            return file.read(limit)
+        with source.open("rb") as file:
+            return last_bytes(file, limit)
     except FileNotFoundError:
         return b""
 
 
-def last_text(path: Path, limit: int) -> str:
-    return last_bytes(path, limit).decode(errors="replace")
+def last_text(source: Path | IO[bytes], limit: int) -> str:
+    return last_bytes(source, limit).decode(errors="replace")
 
 
 def size_of(path: Path) -> int:
     """Bytes in a file, or in all files below a folder."""
     entries = path.rglob("*") if path.is_dir() else [path]
     return sum(entry.lstat().st_size for entry in entries if entry.is_file())
+
+
+def delete_tree(path: Path) -> None:
+    """Delete a file, a link or a folder, read-only parts included. Links are not followed."""
+    if path.is_symlink() or not path.is_dir():
+        path.unlink(missing_ok=True)
+        return
+    path.chmod(stat.S_IRWXU)
+    for parent, folders, _ in os.walk(path):
+        for folder in (Path(parent, name) for name in folders):
+            if not folder.is_symlink():
+                folder.chmod(stat.S_IRWXU)
+    shutil.rmtree(path)

@@ -90,6 +90,10 @@ class Home:
         return self.root / "lasting.lock"
 
     @property
+    def engine_card(self) -> Path:
+        return self.root / "engine.json"
+
+    @property
     def engine_log(self) -> Path:
         return self.root / "engine.log"
 

@@ -1,5 +1,7 @@
 """Shaping text that came from users, agents and git so that it can be stored."""
 
+import hashlib
+import os
 import re
 import unicodedata
 
@@ -25,6 +27,11 @@ def slug(text: str, fallback: str, limit: int = 40) -> str:
     """A name that is safe as a file name and as part of a git ref."""
     plain = unicodedata.normalize("NFKD", text[:400]).encode("ascii", "ignore").decode()
     return re.sub(r"[^a-z0-9]+", "-", plain.lower()).strip("-")[:limit].rstrip("-") or fallback
+
+
+def digest(text: str) -> str:
+    """Sixteen hex digits that stand for the text in a file or variable name."""
+    return hashlib.sha256(os.fsencode(text)).hexdigest()[:16]
 
 
 def counted(count: int, noun: str) -> str:

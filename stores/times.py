@@ -5,6 +5,8 @@ from datetime import UTC, datetime, timedelta
 
 from stores.errors import InvalidInput
 
+END_OF_TIME = datetime.max.replace(tzinfo=UTC)
+
 _DURATION = re.compile(r"(\d{1,6})\s*([smhdw])")
 _UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 

@@ -1,6 +1,8 @@
 """Reading JSON that a person wrote: forgiving of how it was saved, exact about mistakes."""
 
 import json
+from collections import Counter
+from collections.abc import Iterable
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any, TypeAlias, TypeVar
@@ -36,6 +38,7 @@ def _absolute(path: Path) -> Path:
 
 # Annotates a value from a closed set, so that "Python " reads as "python".
 AnyCase = BeforeValidator(_fold_case)
+Trimmed: TypeAlias = Annotated[str, StringConstraints(strip_whitespace=True)]
 NonBlank: TypeAlias = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 Positive: TypeAlias = Annotated[StrictInt, Field(gt=0)]
 AbsolutePath: TypeAlias = Annotated[Path, AfterValidator(_absolute)]
@@ -46,23 +49,41 @@ class Document(Record):
 
     model_config = ConfigDict(extra="allow")
 
+    def unknown_keys(self) -> list[str]:
+        """At any depth."""
+        found = list(self.model_extra or ())
+        for _, value in self:
+            parts = (
+                value.values()
+                if isinstance(value, dict)
+                else value
+                if isinstance(value, tuple)
+                else [value]
+            )
+            found += [
+                key for part in parts if isinstance(part, Document) for key in part.unknown_keys()
+            ]
+        return sorted(set(found))
+
     @model_validator(mode="before")
     @classmethod
     def _recognise_keys(cls, data: object) -> object:
         if not isinstance(data, dict):
             return data
-        recognised: dict[str, object] = {}
-        for written, value in data.items():
-            folded = written.strip().lower()
-            key = folded if folded in cls.model_fields else written
-            if key in recognised:
-                raise ValueError(f"'{key}' is given twice")
-            recognised[key] = value
-        absent = [name for name in cls.model_fields if name not in recognised]
-        for key in sorted(recognised.keys() - cls.model_fields.keys()):
+        known = [field.alias or name for name, field in cls.model_fields.items()]
+        keys = [folded if (folded := key.strip().lower()) in known else key for key in data]
+        recognised = _without_repeats(list(zip(keys, data.values(), strict=True)))
+        absent = [name for name in known if name not in recognised]
+        for key in sorted(recognised.keys() - known):
             for meant in get_close_matches(key.lower(), absent, n=1, cutoff=0.75):
                 raise ValueError(f"unknown key '{key}'; did you mean '{meant}'?")
         return recognised
+
+
+def require_unique(kind: str, names: Iterable[str]) -> None:
+    for name, count in Counter(names).items():
+        if count > 1:
+            raise ValueError(f"more than one {kind} is named '{name}'")
 
 
 def parse(model: type[M], content: bytes | str, where: object) -> M:
@@ -90,12 +111,8 @@ def validate(model: type[M], data: object, where: object) -> M:
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> Json:
-    found: Json = {}
-    for key, value in pairs:
-        if key in found:
-            raise ValueError(f"'{key}' is given twice")
-        found[key] = value
-    return found
+    require_unique("key", (key for key, _ in pairs))
+    return dict(pairs)
 
 
 def _syntax_fault(error: json.JSONDecodeError) -> str:

@@ -1,0 +1,157 @@
+"""The SQLite database, shared by every Foundry process on a home.
+
+A transaction is an ordinary function that is handed the connection and runs on the connection's
+own thread. It cannot await, so it can never stay open across a process, and it costs the event
+loop one hop however many statements it has.
+"""
+
+import asyncio
+import sqlite3
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import TypeAlias, TypeVar
+
+import aiosqlite
+
+from stores import locks, migrations
+from stores.errors import SchemaError, StoreError
+from stores.home import Home
+
+T = TypeVar("T")
+Tx: TypeAlias = sqlite3.Connection
+
+_BUSY_SECONDS = 60
+_MIGRATION_PATIENCE_SECONDS = 10
+
+
+class _Connection(aiosqlite.Connection):
+    def __init__(self, target: object) -> None:
+        def connect() -> Tx:
+            connection = sqlite3.connect(str(target), timeout=_BUSY_SECONDS, isolation_level=None)
+            connection.row_factory = sqlite3.Row
+            return connection
+
+        super().__init__(connect, iter_chunk_size=1)
+
+    async def run(self, work: Callable[[Tx], T]) -> T:
+        result: T = await self._execute(work, self._conn)  # type: ignore[no-untyped-call]
+        return result
+
+
+class Database:
+    """Connects on first use. Reading a home that has no database does not create one."""
+
+    def __init__(self, home: Home) -> None:
+        self._home = home
+        self._connections: dict[str, _Connection] = {}
+        self._connecting = asyncio.Lock()
+
+    async def read(self, query: Callable[[Tx], T]) -> T:
+        """Run `query` on one consistent snapshot."""
+        with self._store_errors():
+            role = "reader" if self._home.database.exists() else "blank"
+            connection = await self._connection(role)
+            return await connection.run(lambda tx: self._within("BEGIN", tx, query))
+
+    async def transaction(self, change: Callable[[Tx], T]) -> T:
+        """Commit all of `change` or none of it, then wake whoever is listening."""
+
+        def commit_and_ring(tx: Tx) -> T:
+            changes_before = tx.total_changes
+            result = self._within("BEGIN IMMEDIATE", tx, change)
+            if tx.total_changes != changes_before:
+                with suppress(OSError):  # Listeners also poll.
+                    self._home.doorbell.touch(mode=0o600)
+            return result
+
+        with self._store_errors():
+            return await (await self._connection("writer")).run(commit_and_ring)
+
+    async def revision(self) -> int:
+        """A number that changes whenever any process commits."""
+        if not self._home.database.exists():
+            return 0
+        return await self.read(lambda tx: int(tx.execute("PRAGMA data_version").fetchone()[0]))
+
+    async def close(self) -> None:
+        while self._connections:
+            await self._connections.popitem()[1].close()
+
+    def _within(self, begin: str, tx: Tx, work: Callable[[Tx], T]) -> T:
+        tx.execute(begin)
+        try:
+            self._refuse_newer(migrations.version_of(tx))
+            result = work(tx)
+            tx.commit()
+        finally:
+            tx.rollback()
+        return result
+
+    async def _connection(self, role: str) -> _Connection:
+        async with self._connecting:
+            if role not in self._connections:
+                # A connection abandoned half-made would keep the interpreter from exiting.
+                await asyncio.shield(self._connect(role))
+            return self._connections[role]
+
+    async def _connect(self, role: str) -> None:
+        if role != "blank":
+            self._home.create()
+        connection = _Connection(":memory:" if role == "blank" else self._home.database)
+        await connection
+        try:
+            if role == "blank":
+                await connection.run(migrations.migrate)
+            else:
+                await self._bring_up_to_date(connection)
+                await connection.execute("PRAGMA synchronous = FULL")
+        except BaseException:
+            await connection.close()
+            raise
+        if self._connections.setdefault(role, connection) is not connection:
+            await connection.close()
+
+    async def _bring_up_to_date(self, connection: _Connection) -> None:
+        """Migrating takes the engine's lock, so the schema never moves under a running engine."""
+        deadline = time.monotonic() + _MIGRATION_PATIENCE_SECONDS
+        while (version := await connection.run(migrations.version_of)) < migrations.LATEST:
+            if lock := await locks.take_lock(self._home.engine_lock, patience=0.05):
+                with lock:
+                    await connection.execute_fetchall("PRAGMA journal_mode = WAL")
+                    await connection.run(migrations.migrate)
+            elif time.monotonic() > deadline:
+                raise SchemaError(
+                    f"An older Foundry (pid {locks.holder(self._home.engine_lock)}) is using "
+                    f"{self._home.database}. Stop it; its agents will carry on."
+                )
+        self._refuse_newer(version)
+
+    def _refuse_newer(self, version: int) -> None:
+        if version > migrations.LATEST:
+            raise SchemaError(
+                f"{self._home.database} was written by a newer Foundry (format {version}; "
+                f"this one reads {migrations.LATEST}). Upgrade Foundry."
+            )
+
+    @contextmanager
+    def _store_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.IntegrityError, sqlite3.ProgrammingError):
+            raise  # Mistakes in Foundry, not conditions to wait out.
+        except sqlite3.DatabaseError as error:
+            raise StoreError(f"Cannot use {self._home.database}: {error}.") from error
+
+
+@contextmanager
+def all_or_nothing(tx: Tx) -> Iterator[None]:
+    """Undo this part of a transaction if it raises, and leave the rest open."""
+    tx.execute("SAVEPOINT part")
+    try:
+        yield
+    except Exception:
+        if tx.in_transaction:  # A full disk has rolled everything back already.
+            tx.execute("ROLLBACK TO part")
+        raise
+    tx.execute("RELEASE part")

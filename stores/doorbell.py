@@ -1,0 +1,70 @@
+"""Hearing that something in the home changed: a commit, or an edit to a settings file."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+
+from watchfiles import awatch
+
+from stores.store import Store
+
+POLL_SECONDS = 1.0
+
+
+class Doorbell:
+    """The file watch makes it prompt. The poll makes it certain."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._rung = asyncio.Event()
+        self._seen: object = None
+
+    def ring(self) -> None:
+        self._rung.set()
+
+    async def wait(self, timeout: float = POLL_SECONDS) -> bool:
+        """Return on a ring or after `timeout`, saying whether there is anything new."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(timeout):
+                await self._rung.wait()
+        rung = self._rung.is_set()
+        self._rung.clear()
+        stamps = [_modified(file.path) for file in self._store.settings]
+        before, self._seen = self._seen, (await self._store.db.revision(), stamps)
+        return rung or self._seen != before
+
+    async def _watch(self, stop: asyncio.Event) -> None:
+        home = self._store.home
+        files = {home.doorbell, *(file.path.resolve() for file in self._store.settings)}
+        # A watch on a file goes deaf when the file is replaced, so watch the folders.
+        folders = {file.parent for file in files if file.parent.is_dir()}
+        with suppress(OSError):  # Out of inotify watches, say.
+            async for _ in awatch(
+                *folders,
+                watch_filter=lambda _, path: Path(path) in files,
+                recursive=False,
+                step=10,
+                debounce=30,
+                stop_event=stop,
+            ):
+                self.ring()
+
+
+@asynccontextmanager
+async def listening(store: Store) -> AsyncIterator[Doorbell]:
+    store.home.create()
+    doorbell, stop = Doorbell(store), asyncio.Event()
+    watcher = asyncio.create_task(doorbell._watch(stop))
+    try:
+        yield doorbell
+    finally:
+        stop.set()
+        await watcher
+
+
+def _modified(path: Path) -> int | None:
+    try:
+        return path.stat().st_mtime_ns
+    except OSError:
+        return None

@@ -1,0 +1,145 @@
+"""Events: immutable facts, in the order they were committed."""
+
+import hashlib
+import json
+from collections.abc import Collection
+from datetime import datetime, timedelta
+from enum import StrEnum
+from typing import ClassVar, NamedTuple
+
+from stores import times
+from stores.database import Tx
+from stores.record import Json, Record, Timestamp
+from stores.source import Source
+
+
+class Throttle(StrEnum):
+    FULL = "full"
+    DRY_RUN = "dry_run"
+
+
+class Payload(Record):
+    """What one type of event says."""
+
+    EVENT: ClassVar[str]
+    REPEATS_PROJECT: ClassVar[bool] = True
+
+
+class Envelope(Record):
+    """Where an event sits: its trace, its cause, and what it passes on to its consequences."""
+
+    project: str
+    throttle: Throttle = Throttle.FULL
+    trace_id: str | None = None
+    span_id: str | None = None
+    parent_span_id: str | None = None
+    causation_id: str | None = None
+    gather_id: str | None = None
+    source: Source | None = None
+
+
+class Event(Envelope):
+    id: str
+    event_type: str
+    occurred_at: Timestamp
+    recorded_at: Timestamp
+    payload: Json
+
+    def to_line(self) -> str:
+        """The event log's form: compact, keys in a fixed order, payload keys sorted."""
+        fields = self.model_dump(mode="json", exclude_none=True, exclude={"payload"})
+        head = _compact({key: fields[key] for key in _KEY_ORDER if key in fields}, sort=False)
+        return f'{head[:-1]},"payload":{_compact(self.payload)}}}'
+
+
+_KEY_ORDER = (
+    *("id", "event_type", "project", "occurred_at", "recorded_at", "throttle"),
+    *("trace_id", "span_id", "parent_span_id", "causation_id", "gather_id", "source"),
+)
+
+
+class Filing(NamedTuple):
+    """The chain, work item and step that an event is filed under."""
+
+    chain_id: str | None = None
+    item_id: str | None = None
+    step_id: int | None = None
+
+
+class Logged(NamedTuple):
+    seq: int
+    event: Event
+    filing: Filing
+
+
+def event_id(event_type: str, project: str, occurred_at: datetime, payload: Json) -> str:
+    content = event_type + project + times.rfc3339(occurred_at) + _compact(payload)
+    return "evt_" + hashlib.sha256(content.encode()).hexdigest()[:24]
+
+
+def append(tx: Tx, event_type: str, payload: Json, envelope: Envelope, filing: Filing) -> Event:
+    moment = times.now()
+    # The id is a hash of the content, so a twin in the same instant moves to the next one.
+    while _exists(tx, new_id := event_id(event_type, envelope.project, moment, payload)):
+        moment += timedelta(microseconds=1)
+    event = Event(
+        id=new_id,
+        event_type=event_type,
+        occurred_at=moment,
+        recorded_at=moment,
+        payload=payload,
+        **{name: getattr(envelope, name) for name in Envelope.model_fields},
+    )
+    tx.execute(
+        "INSERT INTO events (id, event_type, project, trace_id, chain_id, item_id, step_id, body)"
+        " VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+        (event.id, event_type, event.project, event.trace_id, *filing, event.to_line()),
+    )
+    return event
+
+
+def get(tx: Tx, id_: str) -> Event:
+    return _select(tx, "id = ?", id_)[0].event
+
+
+def after(tx: Tx, seq: int, limit: int = 500) -> list[Logged]:
+    return _select(tx, "seq > ? ORDER BY seq LIMIT ?", seq, limit)
+
+
+def in_trace(tx: Tx, trace_id: str, after_seq: int = 0) -> list[Logged]:
+    return _select(tx, "trace_id = ? AND seq > ? ORDER BY seq", trace_id, after_seq)
+
+
+def of_item(tx: Tx, item_id: str, types: Collection[str] = ()) -> list[Logged]:
+    of_type = f"AND event_type IN ({', '.join('?' * len(types))})" if types else ""
+    return _select(tx, f"item_id = ? {of_type} ORDER BY seq", item_id, *types)
+
+
+def last_in_chain(tx: Tx, chain_id: str, types: Collection[str]) -> Event | None:
+    where = f"chain_id = ? AND event_type IN ({', '.join('?' * len(types))})"
+    found = _select(tx, f"{where} ORDER BY seq DESC LIMIT 1", chain_id, *types)
+    return found[0].event if found else None
+
+
+def last_seq(tx: Tx) -> int:
+    return int(tx.execute("SELECT coalesce(max(seq), 0) FROM events").fetchone()[0])
+
+
+def seq_of(tx: Tx, id_: str) -> int | None:
+    row = tx.execute("SELECT seq FROM events WHERE id = ?", (id_,)).fetchone()
+    return None if row is None else int(row["seq"])
+
+
+def _exists(tx: Tx, id_: str) -> bool:
+    return seq_of(tx, id_) is not None
+
+
+def _select(tx: Tx, where: str, *values: object) -> list[Logged]:
+    rows = tx.execute(
+        f"SELECT seq, body, chain_id, item_id, step_id FROM events WHERE {where}", values
+    )
+    return [Logged(row[0], Event.model_validate_json(row[1]), Filing(*row[2:])) for row in rows]
+
+
+def _compact(value: Json, sort: bool = True) -> str:
+    return json.dumps(value, separators=(",", ":"), sort_keys=sort, ensure_ascii=False)

@@ -1,0 +1,12 @@
+"""Named positions: how far the log is exported, when the owner last looked."""
+
+from stores.database import Tx
+
+
+def get(tx: Tx, name: str) -> float | None:
+    row = tx.execute("SELECT value FROM marks WHERE name = ?", (name,)).fetchone()
+    return None if row is None else float(row["value"])
+
+
+def put(tx: Tx, name: str, value: float) -> None:
+    tx.execute("INSERT OR REPLACE INTO marks (name, value) VALUES (?, ?)", (name, value))

@@ -1,0 +1,65 @@
+"""A run: the facts about one work item's pass through a worktree."""
+
+from pathlib import Path
+from typing import Annotated
+
+from stores.database import Tx
+from stores.record import Omitted, Record
+from stores.settings.registry import Project
+
+
+class GateResult(Record):
+    name: str
+    command: str
+    passed: bool
+    required: bool
+    output: str
+    exit_code: int
+    duration_ms: int | None = None
+    fix_applied: Annotated[bool, Omitted] = False
+    logs: Annotated[tuple[str, ...], Omitted] = ()
+
+    @property
+    def blocks(self) -> bool:
+        return self.required and not self.passed
+
+
+class Run(Record):
+    item_id: str
+    project: Project
+    """As it was registered when the run began."""
+    base: str
+    """The trunk commit that the work is a change to."""
+    base_is_fresh: bool = True
+    """False when origin could not be reached, so the base may have been behind."""
+    branch: str
+    worktree: Path
+    provider: str | None = None
+    start: str | None = None
+    """The commit the worktree began on: the base, plus any work it continues."""
+    rebased: bool = False
+    """The work it continues was behind trunk."""
+    provided: tuple[str, ...] = ()
+    """Paths that `copy` and the setup command put in the worktree. They never land."""
+    commit: str | None = None
+    """The commit that holds the work, once it is saved."""
+    unsaved: tuple[str, ...] = ()
+    """Nested repositories with changes that no commit here can hold."""
+    commit_refusal: str | None = None
+    """What a hook or the signing program said, if it refused the landing commit."""
+    evidence: Path | None = None
+    gates: tuple[GateResult, ...] = ()
+    review: str | None = None
+
+    @property
+    def has_work(self) -> bool:
+        return self.commit not in (None, self.base)
+
+
+def save(tx: Tx, run: Run) -> None:
+    tx.execute("INSERT OR REPLACE INTO runs VALUES (?, ?)", (run.item_id, run.to_text()))
+
+
+def find(tx: Tx, item_id: str) -> Run | None:
+    row = tx.execute("SELECT body FROM runs WHERE item_id = ?", (item_id,)).fetchone()
+    return None if row is None else Run.model_validate_json(row[0])

@@ -1,0 +1,24 @@
+"""`.hone-gates.json`: the checks that a repository asks of every change."""
+
+from pydantic import StrictBool, model_validator
+
+from stores.settings.document import Document, NonBlank, Positive, require_unique
+
+GATES_FILE = ".hone-gates.json"
+
+
+class Gate(Document):
+    name: NonBlank
+    command: NonBlank
+    required: StrictBool
+    timeout: Positive | None = None
+    fix_command: str | None = None
+
+
+class Gates(Document):
+    gates: tuple[Gate, ...]
+
+    @model_validator(mode="after")
+    def _names_differ(self) -> "Gates":
+        require_unique("gate", (gate.name for gate in self.gates))
+        return self

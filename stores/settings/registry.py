@@ -1,0 +1,132 @@
+"""`registry.json`: the repositories Foundry works on, and what it may do to each."""
+
+from enum import StrEnum
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator, Field, StrictBool, field_validator, model_validator
+
+from stores.errors import NotFound
+from stores.record import Omitted
+from stores.settings.document import (
+    AbsolutePath,
+    AnyCase,
+    Document,
+    NonBlank,
+    Positive,
+    Trimmed,
+    require_unique,
+)
+
+DEFAULT_TIMEOUT_SECS = 3600
+
+
+class Stack(StrEnum):
+    RUST = "rust"
+    TYPESCRIPT = "typescript"
+    PYTHON = "python"
+    ELIXIR = "elixir"
+    SWIFT = "swift"
+    KOTLIN = "kotlin"
+    CPP = "cpp"
+    OTHER = "other"
+
+
+class Landing(StrEnum):
+    AUTO = "auto"
+    ASK = "ask"
+
+
+class UpdatePolicy(StrEnum):
+    PATCH = "patch"
+    MINOR = "minor"
+    MAJOR = "major"
+
+
+class Actions(Document):
+    iterate: StrictBool = False
+    maintain: StrictBool = False
+    push: StrictBool = False
+    audit: StrictBool = False
+    release: StrictBool = False
+
+    @property
+    def enabled(self) -> list[str]:
+        return [name for name in Actions.model_fields if getattr(self, name)]
+
+
+class Install(Document):
+    command: NonBlank | None = None
+    brew: NonBlank | None = None
+
+    @model_validator(mode="after")
+    def _exactly_one(self) -> "Install":
+        if (self.command is None) == (self.brew is None):
+            raise ValueError("give either 'command' or 'brew'")
+        return self
+
+
+class SkillCommand(Document):
+    command: NonBlank
+
+
+def _skip_reason(value: object) -> object:
+    if isinstance(value, bool):
+        return "skipped" if value else None
+    return value.strip() or None if isinstance(value, str) else value
+
+
+class Project(Document):
+    name: NonBlank
+    path: AbsolutePath
+    stack: Annotated[Stack, AnyCase] = Stack.OTHER
+    agent: Trimmed = ""
+    repo: Trimmed = ""
+    branch: NonBlank
+    skip: Annotated[str | None, BeforeValidator(_skip_reason)] = None
+    actions: Actions = Actions()
+    install: Install | None = None
+    installs_skill: StrictBool | SkillCommand | None = None
+    notes: str | None = None
+    timeout_secs: Positive | None = None
+    audit_exceptions: Annotated[tuple[str, ...], Omitted] = ()
+    update_policy: Annotated[UpdatePolicy | None, AnyCase] = None
+    landing: Annotated[Landing, AnyCase] = Landing.AUTO
+    setup_command: str | None = None
+    copy_globs: Annotated[tuple[NonBlank, ...], Omitted, Field(alias="copy")] = ()
+
+    @field_validator("copy_globs")
+    @classmethod
+    def _inside_the_checkout(cls, globs: tuple[str, ...]) -> tuple[str, ...]:
+        for glob in globs:
+            if glob.startswith(("/", "~")) or ".." in glob.split("/"):
+                raise ValueError(f"'{glob}' must be a relative path inside the checkout")
+        return globs
+
+    @property
+    def timeout(self) -> int:
+        return self.timeout_secs or DEFAULT_TIMEOUT_SECS
+
+    @property
+    def repository(self) -> str:
+        """Projects with the same value take turns."""
+        return self.repo.lower() or str(self.path)
+
+
+class Registry(Document):
+    version: Literal[2] = 2
+    projects: tuple[Project, ...] = ()
+
+    @model_validator(mode="after")
+    def _names_differ(self) -> "Registry":
+        require_unique("project", (project.name for project in self.projects))
+        return self
+
+    def find(self, name: str) -> Project | None:
+        return next((project for project in self.projects if project.name == name), None)
+
+    def get(self, name: str) -> Project:
+        if project := self.find(name):
+            return project
+        names = (project.name for project in self.projects)
+        advice = "Register it with `foundry registry add --path DIR`."
+        raise NotFound.among("project", name, names, advice)

@@ -1,0 +1,35 @@
+"""Everything one home holds, behind one handle."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from stores.database import Database
+from stores.home import Home
+from stores.settings.agents import Agents
+from stores.settings.file import SettingsFile
+from stores.settings.pacing import Pacing
+from stores.settings.registry import Registry
+from stores.settings.sentinels import Sentinels
+
+
+class Store:
+    def __init__(self, home: Home) -> None:
+        self.home = home
+        self.db = Database(home)
+        self.registry = SettingsFile(home, home.registry, Registry)
+        self.agents = SettingsFile(home, home.agents, Agents)
+        self.pacing = SettingsFile(home, home.pacing, Pacing)
+        self.sentinels = SettingsFile(home, home.sentinels, Sentinels)
+        self.settings = (self.registry, self.agents, self.pacing, self.sentinels)
+
+    def settings_problems(self) -> list[str]:
+        return [problem for file in self.settings if (problem := file.problem())]
+
+
+@asynccontextmanager
+async def open_store(home: Home | None = None) -> AsyncIterator[Store]:
+    store = Store(home or Home.from_environment())
+    try:
+        yield store
+    finally:
+        await store.db.close()

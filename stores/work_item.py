@@ -1,0 +1,155 @@
+"""A work item: one unit of work, from its submission to what became of it."""
+
+from datetime import datetime
+from enum import StrEnum
+from typing import Annotated
+
+from pydantic import model_serializer
+
+from stores.record import Json, Omitted, Record, Timestamp
+from stores.source import Source
+
+
+class Kind(StrEnum):
+    TASK = "task"
+    CAMPAIGN_CYCLE = "campaign_cycle"
+    MAJOR_UPGRADE = "major_upgrade"
+    MAINTENANCE = "maintenance"
+    RELEASE = "release"
+    REMEDIATION = "remediation"
+    WORKFLOW = "workflow"
+
+
+class Lane(StrEnum):
+    INTERACTIVE = "interactive"
+    CAMPAIGN = "campaign"
+    MAINTENANCE = "maintenance"
+
+
+class Section(StrEnum):
+    """The four groups of the queue, in reading order."""
+
+    RUNNING = "running"
+    QUEUED = "queued"
+    OPEN = "open"
+    SETTLED = "settled"
+
+
+class State(StrEnum):
+    SUBMITTED = "submitted"
+    QUEUED = "queued"
+    HELD = "held"
+    RUNNING = "running"
+    PRESERVED = "preserved"
+    NEEDS_DECISION = "needs_decision"
+    FAILED = "failed"
+    LANDED = "landed"
+    CANCELLED = "cancelled"
+
+    @property
+    def section(self) -> Section:
+        match self:
+            case State.RUNNING:
+                return Section.RUNNING
+            case State.SUBMITTED | State.QUEUED | State.HELD:
+                return Section.QUEUED
+            case State.PRESERVED | State.NEEDS_DECISION | State.FAILED:
+                return Section.OPEN
+            case State.LANDED | State.CANCELLED:
+                return Section.SETTLED
+
+    @property
+    def is_live(self) -> bool:
+        return self.section in (Section.QUEUED, Section.RUNNING)
+
+
+class BranchCleanup(Record):
+    reference: str
+    commit: str | None
+    remote: bool
+    deleted: bool
+    error: str | None
+
+    @model_serializer
+    def _with_nulls(self) -> Json:
+        return dict(self)
+
+
+class Disposition(Record):
+    """What became of an item's work."""
+
+    task_branch: str | None = None
+    branch_cleanup: Annotated[tuple[BranchCleanup, ...], Omitted] = ()
+    verdict: str | None = None
+    land_blocked: str | None = None
+    landed_commit: str | None = None
+    superseded: Annotated[bool, Omitted] = False
+    """The landed commit is someone else's, and holds this item's work."""
+    pushed: bool | None = None
+    preservation_ref: str | None = None
+    worktree: str | None = None
+    worktree_removed: bool | None = None
+    options: Annotated[tuple[str, ...], Omitted] = ()
+    """The choices offered with a question."""
+
+
+class OperatorAction(Record):
+    command: str
+    origin: str
+    previous_state: State
+    previous_reason: str
+    previous_settled_at: Timestamp | None = None
+
+
+class WorkItem(Record):
+    id: str
+    project: str
+    objective: str
+    kind: Kind
+    lane: Lane
+    origin: str
+    source: Source | None = None
+    submitted_at: Timestamp
+    started_at: Timestamp | None = None
+    settled_at: Timestamp | None = None
+    state: State
+    reason: str
+    trace_id: str | None = None
+    root_event_id: str
+    disposition: Disposition | None = None
+    resumes: str | None = None
+    continues: Annotated[tuple[str, ...], Omitted] = ()
+    reverts: str | None = None
+    followed_by: str | None = None
+    """The newest item that resumes, answers, lands or reverts this one."""
+    operator_action: OperatorAction | None = None
+    depends_on: Annotated[tuple[str, ...], Omitted] = ()
+    stranded: Annotated[bool, Omitted] = False
+    """It never ran, because something it depends on did not land."""
+    not_before: Timestamp | None = None
+    reserved_projects: Annotated[tuple[str, ...], Omitted] = ()
+    reservation_if_free: Annotated[bool, Omitted] = False
+    stop_requested: Annotated[bool, Omitted] = False
+    parked: Annotated[bool, Omitted] = False
+    """Running, but waiting on a time or an answer: it keeps its repository and frees its slot."""
+    execution_completed: bool = False
+
+    @property
+    def occupying(self) -> bool:
+        """An item holds its repository until its cleanup ends, which is after it settles."""
+        return self.started_at is not None and not self.execution_completed
+
+    @property
+    def placed_at(self) -> datetime:
+        """When it entered its section."""
+        return self.settled_at or self.started_at or self.submitted_at
+
+    @property
+    def outcome(self) -> Disposition:
+        return self.disposition or Disposition()
+
+    def to_output(self) -> Json:
+        """With the disposition's keys flattened into the item's own."""
+        fields = super().to_output()
+        disposition: Json = fields.pop("disposition", {})
+        return fields | disposition
