@@ -1,8 +1,11 @@
 """The environment that Foundry's children get."""
 
+import math
 import os
 import sys
 from collections.abc import Collection
+
+from stores.errors import InvalidInput
 
 # What `git rev-parse --local-env-vars` lists, less the two that carry plain configuration.
 _REPOSITORY_VARIABLES = (
@@ -34,6 +37,17 @@ _WAYS_TO_PUSH = ("SSH_AUTH_SOCK", "GH_TOKEN", "GITHUB_TOKEN", "GITLAB_TOKEN")
 NO_PUSH_URL = "foundry://agent-push-disabled"
 
 
+def number_from_environment(name: str, default: float) -> float:
+    text = os.environ.get(name, "").strip()
+    try:
+        number = float(text or default)
+    except ValueError:
+        number = math.nan
+    if not 0 <= number < math.inf:
+        raise InvalidInput(f"{name} must be a number, zero or more, not '{text}'.")
+    return number
+
+
 def forget_inherited_repository() -> None:
     """Started from a git hook, every git command would otherwise act on the hook's repository."""
     for name in _REPOSITORY_VARIABLES:
@@ -61,7 +75,9 @@ def is_api_key(name: str) -> bool:
     return name in _MODEL_KEYS or name.endswith("_API_KEY")
 
 
-def agent_environment(pass_env: Collection[str], remotes: Collection[str]) -> dict[str, str]:
+def agent_environment(
+    pass_env: Collection[str], remotes: Collection[str], push_urls: Collection[str] = ()
+) -> dict[str, str]:
     """No key the owner did not choose to pass, and nowhere to push."""
     environment = {
         name: value
@@ -69,9 +85,12 @@ def agent_environment(pass_env: Collection[str], remotes: Collection[str]) -> di
         if not is_api_key(name) and name not in _WAYS_TO_PUSH
     }
     environment |= {name: os.environ[name] for name in pass_env if name in os.environ}
-    count = int(environment.get("GIT_CONFIG_COUNT") or 0)
-    for remote in dict.fromkeys(["origin", *remotes]):
-        environment[f"GIT_CONFIG_KEY_{count}"] = f"remote.{remote}.pushurl"
-        environment[f"GIT_CONFIG_VALUE_{count}"] = NO_PUSH_URL
-        count += 1
-    return environment | {"GIT_CONFIG_COUNT": str(count)}
+    settings = [
+        (f"remote.{name}.pushurl", NO_PUSH_URL) for name in dict.fromkeys(["origin", *remotes])
+    ]
+    # Git pushes to every push URL that a remote has, so one of the owner's must be rewritten.
+    settings += [(f"url.{NO_PUSH_URL}/.insteadOf", url) for url in push_urls]
+    inherited = int(environment.get("GIT_CONFIG_COUNT") or 0)
+    for number, (key, value) in enumerate(settings, start=inherited):
+        environment |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
+    return environment | {"GIT_CONFIG_COUNT": str(inherited + len(settings))}

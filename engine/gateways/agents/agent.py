@@ -58,8 +58,8 @@ class Agent(ABC):
         """Whether it keeps to its directory, by a sandbox or on the owner's word."""
         return self.settings.confined or (self.has_sandbox and self.settings.sandbox)
 
-    def require_installed(self) -> None:
-        self._program()
+    def require_installed(self, search_path: str | None = None) -> None:
+        self._program(search_path)
 
     def checks(self) -> list[Check]:
         """Blocking, and free: no model is called."""
@@ -77,7 +77,9 @@ class Agent(ABC):
         effective = self.settings.capped(request.tier, request.effort)
         model = self.settings.models.get(request.tier)
         effort = self.settings.effort.get(effective, effective.value)
-        environment = agent_environment(self.settings.pass_env, request.remotes) | {
+        environment = agent_environment(
+            self.settings.pass_env, request.remotes, request.push_urls
+        ) | {
             "PWD": str(request.directory),
             "FOUNDRY_STAGE": request.stage,
             "FOUNDRY_ACCESS": request.access.value,
@@ -124,8 +126,8 @@ class Agent(ABC):
     def _program_name(self) -> str:
         return self.name
 
-    def _program(self) -> str:
-        found = shutil.which(self._program_name, path=child_environment()["PATH"])
+    def _program(self, search_path: str | None = None) -> str:
+        found = shutil.which(self._program_name, path=search_path or child_environment()["PATH"])
         if found is None:
             raise FoundryError(
                 f"Provider '{self.name}' cannot run: {self._program_name} was not found. "

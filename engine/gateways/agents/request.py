@@ -20,6 +20,7 @@ class AgentRequest:
     directory: Path  # A linked worktree.
     git_dir: Path  # The .git folder that the repository's worktrees share.
     remotes: tuple[str, ...]
+    push_urls: tuple[str, ...] = ()
     cache: Path  # Foundry's own folder for package-manager caches.
     stage: str
     access: Access

@@ -1,0 +1,7 @@
+"""Running one gate command, and keeping what it printed."""
+
+from engine.gateways.gates.logs import keep_logs
+from engine.gateways.gates.output import bounded_view
+from engine.gateways.gates.shell import scaled, shell_command
+
+__all__ = ["bounded_view", "keep_logs", "scaled", "shell_command"]

@@ -1,0 +1,88 @@
+"""Moving a branch that the owner may have checked out. Their files are never at risk."""
+
+import asyncio
+import os
+from pathlib import Path, PurePosixPath
+
+from engine.gateways.git import origin
+from engine.gateways.git.commands import Git, GitError
+from engine.gateways.git.repository import Repository
+from engine.gateways.git.status import differences, is_within
+from stores.text import storable
+
+_UNDER_WAY = {
+    "MERGE_HEAD": "a merge",
+    "CHERRY_PICK_HEAD": "a cherry-pick",
+    "REVERT_HEAD": "a revert",
+}
+_INDEX_LOCK_TRIES = 10
+
+
+async def obstacle(repository: Repository, branch: str, commit: str) -> str | None:
+    """Why `branch` cannot be fast-forwarded to `commit` without disturbing the owner."""
+    tip = await repository.branch_tip(branch)
+    git = await _checked_out(repository, branch)
+    if git is None or tip is None:
+        return None
+    admin = Path(await git.read("rev-parse", "--absolute-git-dir"))
+    for name, operation in _UNDER_WAY.items():
+        if (admin / name).exists():
+            return f"{operation} is under way in {git.directory}"
+    if not await _index_is_free(admin):
+        return f"{admin / 'index.lock'} exists, so another git command is running or has crashed"
+    changed = set(await repository.changed_paths(tip, commit))
+    added = await repository.changed_paths(tip, commit, "--diff-filter=A")
+    dirty = {difference.path for difference in await differences(git)}
+    overlap = {path for path in dirty if is_within(path, changed)}
+    overlap |= {path for path in changed if is_within(path, dirty)}
+    overlap |= {found for path in added if (found := _in_the_way(git.directory, path, changed))}
+    if overlap:
+        names = storable(", ".join(sorted(overlap)[:8]))
+        return f"the landing changes {names}, which you have changed in {git.directory}"
+    return None
+
+
+async def fast_forward(repository: Repository, branch: str, commit: str) -> None:
+    git = await _checked_out(repository, branch)
+    complaint = f"{branch} did not move to {commit[:12]}"
+    try:
+        if git is None:
+            await origin.fetch_from(repository, ".", f"{commit}:refs/heads/{branch}")
+        else:
+            await git.write(
+                *("merge", "--ff-only", "--no-overwrite-ignore", "--no-autostash"),
+                *("--no-verify-signatures", "--quiet", commit),
+                settings=[f"branch.{branch}.mergeoptions="],
+                hooks=True,
+            )
+    except GitError as error:  # It may have moved all the same: a post-merge hook can time out.
+        complaint = error.output
+    tip = await repository.branch_tip(branch)
+    if tip is None or not await repository.contains(tip, commit):
+        raise GitError("merge", complaint)
+
+
+async def _checked_out(repository: Repository, branch: str) -> Git | None:
+    for path, its_branch in (await repository.checkouts()).items():
+        if its_branch == branch and path.exists():
+            return Git(path, repository.git.lock)
+    return None
+
+
+async def _index_is_free(admin: Path) -> bool:
+    """Editors and shell prompts take the lock for an instant, all day long."""
+    for _ in range(_INDEX_LOCK_TRIES):
+        if not (admin / "index.lock").exists():
+            return True
+        await asyncio.sleep(0.1)
+    return False
+
+
+def _in_the_way(checkout: Path, new_path: str, changed: set[str]) -> str | None:
+    """An ignored file, which `git status` does not list, where the landing puts something."""
+    if os.path.lexists(checkout / new_path) and not (checkout / new_path).is_dir():
+        return new_path
+    for parent in map(str, PurePosixPath(new_path).parents):
+        if (checkout / parent).is_file() and parent not in changed:
+            return parent
+    return None

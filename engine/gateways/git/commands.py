@@ -1,0 +1,165 @@
+"""Running git in one directory.
+
+Reads go through GitPython in a thread. A write runs detached with its output in files, because on
+a pipe it would die with the engine and leave a checkout half written. A small shell holds the
+repository's lock for exactly as long as the write runs, and keeps it from git's own children, some
+of which (ssh, gpg-agent) outlive it.
+"""
+
+import asyncio
+import os
+import signal
+import subprocess
+import tempfile
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from engine.gateways.crash_points import crash_point
+from engine.gateways.environment import child_environment, forget_inherited_repository
+from engine.gateways.waiting import in_background
+from stores import locks
+from stores.errors import FoundryError
+from stores.files import last_text
+from stores.text import keep_end
+
+_TIMEOUT_SECONDS = 600
+_TERM_GRACE_SECONDS = 2
+_SETTINGS = (
+    "color.ui=false",
+    "core.fsmonitor=false",
+    "core.quotePath=false",
+    "gc.auto=0",
+    "i18n.logOutputEncoding=UTF-8",
+    "log.showSignature=false",
+    "maintenance.auto=false",
+    "rerere.enabled=false",
+    "submodule.recurse=false",
+)
+_QUIET = {
+    "GCM_INTERACTIVE": "never",
+    "GIT_EDITOR": "true",
+    "GIT_OPTIONAL_LOCKS": "0",
+    "GIT_TERMINAL_PROMPT": "0",
+    "LANGUAGE": "en",
+    "SSH_ASKPASS_REQUIRE": "never",
+}
+# The lock arrives as stdin. Signing it lets a later engine end a write that has hung.
+_HOLD_LOCK = 'echo "$$ $1" >&0; input=$2; shift 2; git "$@" <"$input"; exit $?'
+
+
+class GitError(FoundryError):
+    def __init__(self, command: str, output: str) -> None:
+        self.output = keep_end(output.strip(), 2000)
+        super().__init__(f"git {command} failed: {self.output}")
+
+
+class Git:
+    def __init__(self, directory: Path, lock: Path) -> None:
+        self.directory = directory
+        self.lock = lock
+        # If its .git is gone, git must fail rather than find a repository further up.
+        self._env = {**_QUIET, "GIT_CEILING_DIRECTORIES": str(directory.parent)}
+
+    async def read(self, *args: str, env: Mapping[str, str] | None = None) -> str:
+        code, output, complaint = await self.ask(*args, env=env)
+        if code:
+            raise GitError(args[0], complaint)
+        return output
+
+    async def read_list(self, *args: str) -> list[str]:
+        """For output that was asked for with `-z`."""
+        return (await self.read(*args)).split("\0")[:-1]
+
+    async def read_or_none(self, *args: str) -> str | None:
+        """For commands whose exit status 1 means no."""
+        code, output, complaint = await self.ask(*args)
+        if code > 1:
+            raise GitError(args[0], complaint)
+        return None if code else output
+
+    async def ask(self, *args: str, env: Mapping[str, str] | None = None) -> tuple[int, str, str]:
+        return await asyncio.to_thread(self._ask, args, {**self._env, **(env or {})})
+
+    def _ask(self, args: Sequence[str], env: Mapping[str, str]) -> tuple[int, str, str]:
+        forget_inherited_repository()
+        try:
+            import git  # 100 ms, and it fails where git is not installed.
+        except ImportError:
+            raise FoundryError("git is not installed, or not on PATH.") from None
+        argv = ["git", "-C", str(self.directory), *_options(_SETTINGS), *args]
+        code, output, complaint = git.Git("/").execute(
+            argv, with_extended_output=True, with_exceptions=False, as_process=False, env=dict(env)
+        )
+        return code, output, complaint
+
+    async def write(
+        self,
+        *args: str,
+        stdin: str = "",
+        settings: Sequence[str] = (),
+        hooks: bool = False,
+        timeout: float = _TIMEOUT_SECONDS,
+    ) -> str:
+        """Returns stdout. Cancelling this leaves git to finish, still holding the lock."""
+        chosen = [*_SETTINGS, *settings, *([] if hooks else [f"core.hooksPath={os.devnull}"])]
+        argv = ["-C", str(self.directory), *_options(chosen), *args]
+        with (
+            await self._take_lock() as lock,
+            tempfile.TemporaryFile() as output,
+            tempfile.TemporaryFile() as complaint,
+        ):
+            input_file = self.lock.with_suffix(".input")
+            input_file.write_bytes(os.fsencode(stdin))
+            crash_point(f"git {args[0]}: before")
+            process = subprocess.Popen(
+                ["/bin/sh", "-c", _HOLD_LOCK, "git", str(time.time() + timeout), input_file, *argv],
+                env={**child_environment(), **self._env},
+                cwd="/",
+                stdin=lock.descriptor,
+                stdout=output,
+                stderr=complaint,
+                start_new_session=True,
+            )
+            crash_point(f"git {args[0]}: during")
+            exited = in_background(process.wait)
+            in_time, _ = await asyncio.wait([exited], timeout=timeout)
+            if not in_time:
+                await _end_group(process.pid)
+            input_file.unlink()
+            crash_point(f"git {args[0]}: after")
+            said, complained = (last_text(file, 1 << 20) for file in (output, complaint))
+        if not in_time:
+            raise GitError(args[0], f"{said}{complained}\ntimed out after {timeout:g} s")
+        if process.returncode:
+            raise GitError(args[0], said + complained)
+        return said.strip()
+
+    async def settled(self) -> None:
+        """Wait for any write that an earlier engine left running."""
+        if locks.is_held(self.lock):
+            with await self._take_lock():
+                return
+
+    async def _take_lock(self) -> locks.Lock:
+        while (lock := await locks.take_lock(self.lock)) is None:
+            signature = self.lock.read_text().split()
+            if len(signature) == 2 and time.time() > float(signature[1]):
+                await _end_group(int(signature[0]))
+        return lock
+
+
+def _options(settings: Sequence[str]) -> list[str]:
+    return [word for setting in settings for word in ("-c", setting)]
+
+
+async def _end_group(leader: int) -> None:
+    """SIGTERM first, on which git removes its own lock files."""
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(leader, signal.SIGTERM)
+        deadline = time.monotonic() + _TERM_GRACE_SECONDS
+        while time.monotonic() < deadline:
+            await asyncio.sleep(0.05)
+            os.killpg(leader, 0)
+        os.killpg(leader, signal.SIGKILL)

@@ -1,0 +1,48 @@
+"""Proving that trunk already holds what a commit does. Silence from git is never proof."""
+
+from dataclasses import dataclass
+
+from engine.gateways.git.repository import Repository
+
+
+@dataclass(frozen=True)
+class Proof:
+    holds: bool
+    explanation: str
+    """The name of the proof, or why each one failed."""
+
+
+async def prove_held(repository: Repository, trunk: str, commit: str) -> Proof:
+    if await repository.contains(trunk, commit):
+        return Proof(True, "ancestry")
+    if await repository.git.read("rev-parse", "--is-shallow-repository") == "true":
+        return Proof(False, "the history is shallow")
+    if await repository.merge_base(trunk, commit) is None:
+        return Proof(False, "it shares no history with trunk")
+    patches = await _why_not_equivalent(repository, trunk, commit)
+    if patches is None:
+        return Proof(True, "patch equivalence")
+    content = await _why_not_contained(repository, trunk, commit)
+    if content is None:
+        return Proof(True, "content containment")
+    return Proof(False, f"{patches}; {content}")
+
+
+async def _why_not_equivalent(repository: Repository, trunk: str, commit: str) -> str | None:
+    if await repository.commits(trunk, commit, "--merges"):
+        return "it has merge commits, which have no patch to compare"
+    marks = [line[0] for line in (await repository.git.read("cherry", trunk, commit)).splitlines()]
+    if marks and "+" not in marks:
+        return None
+    return f"{marks.count('+')} of its {len(marks)} patches are not on trunk"
+
+
+async def _why_not_contained(repository: Repository, trunk: str, commit: str) -> str | None:
+    code, merged, _ = await repository.git.ask("merge-tree", "--write-tree", trunk, commit)
+    if code == 1:
+        return "merging it into trunk conflicts"
+    if code:
+        return "comparing content needs git 2.38 or later"
+    if merged.strip() != await repository.tree_of(trunk):
+        return "merging it would still change trunk"
+    return None

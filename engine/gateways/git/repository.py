@@ -1,0 +1,131 @@
+"""A repository's commits and refs."""
+
+import os
+from pathlib import Path
+
+from engine.gateways.git.commands import Git, GitError
+from stores.errors import InvalidInput
+from stores.home import Home
+from stores.record import Record
+from stores.text import digest, storable
+
+_STAND_IN = {"user.name": "Foundry", "user.email": "foundry@localhost"}
+
+
+class Commit(Record):
+    commit: str
+    subject: str
+
+
+class Repository:
+    def __init__(self, git: Git, git_dir: Path) -> None:
+        self.git = git
+        self.git_dir = git_dir
+        """The .git folder that all of its worktrees share."""
+
+    @classmethod
+    async def open(cls, home: Home, checkout: Path) -> "Repository":
+        if not checkout.is_dir():
+            raise InvalidInput(f"{checkout} is not a directory.")
+        if not (checkout / ".git").exists():
+            outer = next((path for path in checkout.parents if (path / ".git").exists()), None)
+            advice = f"It is inside {outer}; use that." if outer else "Run `git init` there first."
+            raise InvalidInput(f"{checkout} is not a Git repository. {advice}")
+        found = await Git(checkout, Path(os.devnull)).read("rev-parse", "--git-common-dir")
+        git_dir = (checkout / found).resolve()
+        lock = home.locks / f"repository-{digest(str(git_dir))}.lock"
+        return cls(Git(checkout, lock), git_dir)
+
+    @property
+    def checkout(self) -> Path:
+        return self.git.directory
+
+    async def resolve(self, revision: str) -> str | None:
+        return await self.git.read_or_none(
+            "rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}"
+        )
+
+    async def branch_tip(self, branch: str) -> str | None:
+        return await self.resolve(f"refs/heads/{branch}")
+
+    async def tree_of(self, commit: str) -> str:
+        return await self.git.read("rev-parse", f"{commit}^{{tree}}")
+
+    async def contains(self, commit: str, ancestor: str) -> bool:
+        if commit == ancestor:
+            return True
+        found = await self.git.read_or_none("merge-base", "--is-ancestor", ancestor, commit)
+        return found is not None
+
+    async def merge_base(self, one: str, other: str) -> str | None:
+        return await self.git.read_or_none("merge-base", one, other)
+
+    async def commits(self, since: str, until: str, *filters: str) -> list[Commit]:
+        """Those in `until` and not in `since`, oldest first."""
+        listing = await self.git.read(
+            "rev-list", "--reverse", "--format=%H %s", *filters, f"{since}..{until}", "--"
+        )
+        pairs = (line.partition(" ") for line in listing.split("\n")[1::2])
+        return [Commit(commit=sha, subject=storable(subject)) for sha, _, subject in pairs]
+
+    async def message_of(self, commit: str) -> str:
+        return storable(await self.git.read("log", "-1", "--format=%B", commit, "--"))
+
+    async def file_at(self, commit: str, path: str) -> bytes | None:
+        """Follows a symlink that stays inside the repository."""
+        for _ in range(8):
+            entry = await self.git.read("ls-tree", commit, "--", path)
+            if not entry:
+                return None
+            mode, _, blob = entry.split(maxsplit=3)[:3]
+            content = await self.git.read("cat-file", "blob", blob)
+            if mode != "120000":
+                return os.fsencode(content)
+            path = os.path.normpath(os.path.join(os.path.dirname(path), content))
+        raise GitError("cat-file", f"{path} is a loop of symlinks")
+
+    async def changed_paths(self, old: str, new: str, *filters: str) -> list[str]:
+        return await self.git.read_list("diff-tree", "-r", "-z", "--name-only", *filters, old, new)
+
+    async def write_diff(self, old: str, new: str, target: Path) -> None:
+        await self.git.read("diff-tree", "-r", "-M", "--patch", f"--output={target}", old, new)
+
+    async def diff_stat(self, old: str, new: str) -> str:
+        stat = await self.git.read("diff-tree", "-r", "-M", "--stat=160,120,200", old, new)
+        return storable(stat)
+
+    async def refs(self, prefix: str) -> dict[str, str]:
+        """The commit of each ref below `prefix`, by the rest of its name."""
+        listing = await self.git.read("for-each-ref", "--format=%(objectname) %(refname)", prefix)
+        pairs = (line.split(" ", 1) for line in listing.splitlines())
+        return {name.removeprefix(prefix): commit for commit, name in pairs}
+
+    async def checkouts(self) -> dict[Path, str | None]:
+        """Each worktree, the main one first, with the branch it has checked out."""
+        found: dict[Path, str | None] = {}
+        for entry in (await self.git.read("worktree", "list", "--porcelain")).split("\n\n"):
+            fields = dict(line.partition(" ")[::2] for line in entry.split("\n") if line)
+            branch = fields.get("branch", "").removeprefix("refs/heads/")
+            found[Path(fields["worktree"])] = branch or None
+        return found
+
+    async def identity(self) -> list[str]:
+        """Settings that stand in for whatever part of an identity the owner has not set."""
+        given = await self.git.read_or_none("config", "--get-regexp", r"^user\.(name|email)$")
+        names = {line.partition(" ")[0] for line in (given or "").splitlines()}
+        return [f"{name}={value}" for name, value in _STAND_IN.items() if name not in names]
+
+    async def record_commit(self, tree: str, parent: str, message: str) -> str:
+        """A commit that no hook sees and nothing signs, so that making it cannot fail or hang."""
+        return await self.git.write(
+            *("commit-tree", "--no-gpg-sign", "-p", parent, tree),
+            stdin=message,
+            settings=await self.identity(),
+        )
+
+    async def set_branch(self, branch: str, commit: str) -> None:
+        await self.git.write("update-ref", f"refs/heads/{branch}", commit)
+
+    async def delete_branch(self, branch: str, expected: str) -> None:
+        """Fails if the branch has moved from `expected`."""
+        await self.git.write("update-ref", "-d", f"refs/heads/{branch}", expected)

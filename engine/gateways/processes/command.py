@@ -1,0 +1,82 @@
+"""What to run, and how it ended."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+
+from stores.record import Json, Record
+
+
+@dataclass(frozen=True, kw_only=True)
+class Command:
+    argv: Sequence[str]
+    cwd: Path
+    env: Mapping[str, str]
+    """Complete, and never written to disk."""
+    timeout: float
+    idle_timeout: float | None = None
+    last_words: Sequence[Json] = ()
+    """A silent command whose last line of JSON contains one of these has finished."""
+    stdin: Path | None = None
+    stdout: Path | None = None
+    stderr: Path | None = None
+
+
+class Spec(Record):
+    """A command as the wrapper reads it."""
+
+    argv: tuple[str, ...]
+    cwd: Path
+    files: tuple[Path, Path, Path]
+    timeout: float
+    idle_timeout: float | None
+    last_words: tuple[Json, ...]
+    marker: str
+
+
+class Ending(StrEnum):
+    EXITED = "exited"
+    LINGERED = "lingered"
+    TIMED_OUT = "timed_out"
+    IDLE = "idle"
+    STOPPED = "stopped"
+    LOST = "lost"
+
+
+class Exit(Record):
+    ending: Ending
+    code: int | None = None
+    seconds: float = 0
+
+
+@dataclass(frozen=True)
+class Finished:
+    spec: Spec
+    exit: Exit
+
+    @property
+    def stdout(self) -> Path:
+        return self.spec.files[1]
+
+    @property
+    def stderr(self) -> Path:
+        return self.spec.files[2]
+
+    @property
+    def ok(self) -> bool:
+        return self.exit.code == 0
+
+    @property
+    def how_it_ended(self) -> str:
+        match self.exit.ending:
+            case Ending.TIMED_OUT:
+                return f"timed out after {self.spec.timeout:g} s"
+            case Ending.IDLE:
+                return f"was ended after {self.spec.idle_timeout or 0:g} s of silence"
+            case Ending.STOPPED:
+                return "was stopped"
+            case Ending.LOST:
+                return "was lost twice (killed from outside, or the host went down)"
+        code = self.exit.code or 0
+        return f"was killed by signal {-code}" if code < 0 else f"exited {code}"

@@ -1,0 +1,138 @@
+"""Starting a command at most once for a key, and adopting it after a restart.
+
+Each key has a folder with a lock in it. The lock is taken before the wrapper is spawned and handed
+to it, so there is no instant at which the command may be running and the lock is free. That leaves
+four cases and no race: the lock is busy (wait), there is an exit record (read it), the command
+started and left none (lost), or it never started (spawn).
+"""
+
+import asyncio
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Awaitable, Callable
+from functools import partial
+from pathlib import Path
+
+from engine.gateways.crash_points import crash_point
+from engine.gateways.processes import wrapper
+from engine.gateways.processes.command import Command, Ending, Exit, Finished, Spec
+from engine.gateways.waiting import in_background
+from stores import locks
+from stores.errors import FoundryError
+from stores.files import last_text, write_atomically
+from stores.text import digest
+
+TRIES = (1, 2)
+"""A command that is lost is started once more."""
+
+
+class Processes:
+    """The processes of one step."""
+
+    def __init__(
+        self, folder: Path, traceparent: str, on_wait: Callable[[], Awaitable[None]]
+    ) -> None:
+        self._folder = folder
+        self._traceparent = traceparent
+        self._on_wait = on_wait
+
+    async def run(self, key: str, command: Command) -> Finished:
+        async def describe() -> Command:
+            return command
+
+        for number in TRIES:
+            finished = await self.run_once(f"{key}-{number}", describe)
+            if finished.exit.ending is not Ending.LOST:
+                break
+        return finished
+
+    async def run_once(self, key: str, describe: Callable[[], Awaitable[Command]]) -> Finished:
+        """`describe` is called only if the command has yet to start.
+
+        Cancelling this leaves the command running. `end_all` is what stops it.
+        """
+        folder = self._folder / key
+        record, spawned = folder / "exit.json", False
+        while not record.exists():
+            lock = locks.try_lock(folder / "lock")
+            if lock is None:
+                await self._on_wait()
+                await _released(folder)
+                continue
+            with lock:
+                if record.exists():
+                    break
+                if (folder / "started").exists():
+                    await asyncio.to_thread(_write_off, folder)
+                elif spawned:
+                    complaint = last_text(folder / "wrapper.log", 400)
+                    raise FoundryError(f"Foundry's process wrapper did not start: {complaint}")
+                else:
+                    command = await describe()
+                    crash_point("process: before")
+                    await asyncio.to_thread(_write_spec, folder, command)
+                    self._spawn(folder, lock, command)
+                    crash_point("process: spawned")
+                    spawned = True
+        crash_point("process: ended")
+        spec = Spec.model_validate_json((folder / "spec.json").read_bytes())
+        return Finished(spec, Exit.model_validate_json(record.read_bytes()))
+
+    def _spawn(self, folder: Path, lock: locks.Lock, command: Command) -> None:
+        with (folder / "wrapper.log").open("wb") as log:
+            process = subprocess.Popen(
+                [sys.executable, "-I", "-S", wrapper.__file__, folder, str(lock.descriptor)],
+                env={**command.env, "TRACEPARENT": self._traceparent},
+                cwd=folder,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                pass_fds=[lock.descriptor],
+                start_new_session=True,
+            )
+        in_background(process.wait)
+
+
+async def end_all(step_folder: Path) -> None:
+    """End whatever is still running below a step's folder, then delete the folder."""
+    for folder in [lock.parent for lock in step_folder.glob("*/*/lock")]:
+        if locks.is_held(folder / "lock"):
+            (folder / "stop").touch()
+            await _released(folder)
+        if (folder / "started").exists() and not (folder / "exit.json").exists():
+            await asyncio.to_thread(wrapper.end_descendants, _marker(folder))
+    if step_folder.exists():
+        await asyncio.to_thread(shutil.rmtree, step_folder, ignore_errors=True)
+
+
+def _write_spec(folder: Path, command: Command) -> None:
+    spec = Spec(
+        argv=tuple(command.argv),
+        cwd=command.cwd,
+        files=(
+            command.stdin or Path(os.devnull),
+            command.stdout or folder / "stdout",
+            command.stderr or folder / "stderr",
+        ),
+        timeout=command.timeout,
+        idle_timeout=command.idle_timeout,
+        last_words=tuple(command.last_words),
+        marker=_marker(folder),
+    )
+    write_atomically(folder / "spec.json", spec.model_dump_json().encode())
+
+
+async def _released(folder: Path) -> None:
+    await in_background(partial(locks.block_until_free, folder / "lock"))
+
+
+def _write_off(folder: Path) -> None:
+    wrapper.end_descendants(_marker(folder))
+    write_atomically(folder / "exit.json", Exit(ending=Ending.LOST).to_text().encode())
+
+
+def _marker(folder: Path) -> str:
+    """In the variable's name rather than its value, so that nested runs keep both markers."""
+    return "FOUNDRY_PROCESS_" + digest(str(folder)).upper()
