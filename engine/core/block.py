@@ -1,0 +1,65 @@
+"""A block is a unit of behaviour that reacts to events.
+
+It reads, causes effects through gateways and returns an outcome. It never writes to the database:
+the engine commits the outcome. It may be run again after a crash, so an effect that must not repeat
+goes through `step.processes` or `step.journal`. Its name is stored, so never rename it.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import ClassVar, Generic, Self, TypeVar
+
+from engine.core.context import StepContext
+from engine.core.outcome import Outcome, Wait
+from stores.events import Payload, Throttle
+
+P = TypeVar("P", bound=Payload)
+
+
+@dataclass(frozen=True)
+class RetryPolicy:
+    """Applies when a block raises, and when its outcome is not a success."""
+
+    max_retries: int = 0
+    backoff: timedelta = timedelta()
+
+
+class Block(ABC, Generic[P]):
+    name: ClassVar[str]
+    sinks_on: tuple[type[Payload], ...] = ()
+    retry: ClassVar[RetryPolicy] = RetryPolicy()
+    needs_item: ClassVar[bool] = False
+    """It acts for a work item, so the same event emitted from outside one does nothing."""
+
+    @classmethod
+    def on(cls, *payloads: type[P]) -> Self:
+        """A shared block, for a formation to attach to events of its own."""
+        block = cls()
+        block.sinks_on = payloads
+        return block
+
+    def accepts(self, payload: P) -> bool:
+        """Declining leaves no step."""
+        return True
+
+    @abstractmethod
+    async def run(self, payload: P, step: StepContext) -> Outcome | Wait: ...
+
+    async def perform(self, payload: P, step: StepContext) -> Outcome | Wait:
+        return await self.run(payload, step)
+
+
+class Observer(Block[P]):
+    """Changes nothing that outlasts it, so it runs under any throttle."""
+
+
+class Mutator(Block[P]):
+    @abstractmethod
+    def simulate(self, payload: P, step: StepContext) -> Outcome:
+        """What a dry run gets in place of `run`: the same events, and no effect."""
+
+    async def perform(self, payload: P, step: StepContext) -> Outcome | Wait:
+        if step.event.throttle is Throttle.DRY_RUN:
+            return self.simulate(payload, step)
+        return await self.run(payload, step)

@@ -1,0 +1,94 @@
+"""What a block is given to work with."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+
+from engine.core.claim import Claim, load
+from engine.core.journal import Journal
+from engine.core.patience import insist
+from engine.core.stamping import traceparent
+from engine.gateways.processes import Processes
+from stores import steps
+from stores.database import Tx
+from stores.errors import Refused
+from stores.events import Payload, Throttle
+from stores.home import Home
+from stores.steps import Step
+from stores.store import Store
+from stores.text import one_line
+from stores.work_item import WorkItem
+
+T = TypeVar("T")
+
+
+def folder_of(home: Home, step: Step) -> Path:
+    return home.steps / step.span_id
+
+
+class StepContext:
+    def __init__(self, store: Store, claim: Claim) -> None:
+        self.store = store
+        self.home = store.home
+        self.event = claim.event
+        self.key = f"{claim.step.span_id}-{claim.step.attempt}"
+        """Unique to this attempt at this step, and the same after a restart."""
+        self.folder = folder_of(store.home, claim.step) / str(claim.step.attempt)
+        """Scratch space, deleted when the step ends."""
+        self.journal = Journal(self.folder)
+        self.processes = Processes(
+            self.folder, traceparent(claim.chain.trace_id, claim.step.span_id), self._now_waiting
+        )
+        self.irrevocable = claim.step.irrevocable
+        self._claim = claim
+        self._suspected = claim.step.deaths > 0
+
+    @property
+    def item(self) -> WorkItem:
+        assert self._claim.item is not None, "only for blocks that declare needs_item"
+        return self._claim.item
+
+    @property
+    def dry_run(self) -> bool:
+        return self.event.throttle is Throttle.DRY_RUN
+
+    async def read(self, query: Callable[[Tx], T]) -> T:
+        return await self.store.db.read(query)
+
+    async def say(self, activity: str) -> None:
+        """Show what the step is doing now, such as `gates 2/3`."""
+        await self._update(summary=one_line(activity))
+
+    async def observe(self, happening: Callable[[Tx], Payload | None]) -> None:
+        """Record something that is true however the step ends, such as money spent.
+
+        A replay gets here again, so `happening` returns None if it is recorded already.
+        """
+
+        def observe(tx: Tx) -> None:
+            if payload := happening(tx):
+                self._claim.observe(tx, payload)
+
+        await insist(self.store, observe)
+
+    async def pass_point_of_no_return(self) -> None:
+        """From here a stop waits for the step to finish. Raises Refused if one came first."""
+
+        def mark(tx: Tx) -> None:
+            fresh = load(tx, steps.get(tx, self._claim.step.id))
+            if fresh.must_stop:
+                raise Refused("stopped")
+            steps.save(tx, fresh.step.but(irrevocable=True))
+
+        self.irrevocable = True
+        await insist(self.store, mark)
+
+    async def _now_waiting(self) -> None:
+        """An engine that dies while the step waits on a process was not killed by the step."""
+        if self._suspected:
+            self._suspected = False
+            await self._update(deaths=0)
+
+    async def _update(self, **changes: object) -> None:
+        step_id = self._claim.step.id
+        await insist(self.store, lambda tx: steps.save(tx, steps.get(tx, step_id).but(**changes)))

@@ -1,0 +1,51 @@
+"""What a block hands back."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import TypeAlias
+
+from stores.database import Tx
+from stores.events import Payload
+from stores.record import Json
+from stores.source import Source
+
+Change: TypeAlias = Callable[[Tx], object]
+"""Applied to fresh rows in the step's transaction. If it raises Refused, the step stands down."""
+
+
+@dataclass(frozen=True)
+class Emit:
+    """An event to emit for another project, or on behalf of another source."""
+
+    payload: Payload
+    project: str | None = None
+    source: Source | None = None
+
+
+@dataclass(frozen=True)
+class Scatter:
+    """Run each child as a chain of its own, side by side, and emit `reduce` when all have ended."""
+
+    children: Sequence[Emit]
+    completed_by: Sequence[type[Payload]]
+    reduce: type[Payload]
+    context: Json = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    summary: str
+    emits: Sequence[Payload | Emit] = ()
+    success: bool = True
+    changes: Sequence[Change] = ()
+    scatter: Scatter | None = None
+    output: str = ""
+
+
+@dataclass(frozen=True)
+class Wait:
+    """Run the block again at `until` or, without one, when something wakes the step."""
+
+    reason: str
+    until: datetime | None = None

@@ -1,0 +1,108 @@
+"""Turning events into steps."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any, Protocol
+
+from pydantic import ValidationError
+
+from engine.core.block import Block
+from engine.core.claim import Claim
+from engine.core.outcome import Emit
+from engine.core.recording import record
+from engine.core.stamping import consequence_of, new_span_id
+from stores import chains, steps, times
+from stores.chains import Chain
+from stores.database import Tx
+from stores.events import Envelope, Event, Payload
+from stores.record import Json
+
+
+class Ledger(Protocol):
+    """What the core needs from the work queue."""
+
+    def admit(self, tx: Tx, event: Event, within_item: bool) -> bool:
+        """Queue the event as a work item if it is the root of one, and say whether it was."""
+
+    def park(self, tx: Tx, item_id: str, reason: str) -> None: ...
+
+    def chain_ended(self, tx: Tx, chain: Chain) -> None: ...
+
+
+class Router:
+    def __init__(
+        self, blocks: Iterable[Block[Any]], span_openers: Collection[str], ledger: Ledger
+    ) -> None:
+        self.ledger = ledger
+        self._span_openers = span_openers
+        self._blocks: dict[str, Block[Any]] = {}
+        self._sinks: dict[str, dict[str, type[Payload]]] = defaultdict(dict)
+        for block in blocks:
+            self._blocks[block.name] = block
+            for payload_type in block.sinks_on:
+                self._sinks[payload_type.EVENT][block.name] = payload_type
+
+    def block_named(self, name: str) -> Block[Any] | None:
+        return self._blocks.get(name)
+
+    def sinks(self, block: str, event_type: str) -> bool:
+        return block in self._sinks.get(event_type, {})
+
+    def payload_for(self, block: str, event_type: str, payload: Json) -> Payload:
+        return self._sinks[event_type][block].model_validate(payload)
+
+    def payload_types(self, event_type: str) -> set[type[Payload]]:
+        return set(self._sinks.get(event_type, {}).values())
+
+    def begin(self, tx: Tx, root: Event, item_id: str | None = None) -> None:
+        """Queue a root if it is a work item's, and otherwise start its chain."""
+        if not self.ledger.admit(tx, root, within_item=item_id is not None):
+            self.open_chain(tx, root, item_id)
+
+    def open_chain(self, tx: Tx, root: Event, item_id: str | None) -> None:
+        assert root.trace_id is not None
+        chain = Chain(
+            id=root.id,
+            event_type=root.event_type,
+            project=root.project,
+            trace_id=root.trace_id,
+            item_id=item_id,
+            gather_id=root.gather_id,
+            started_at=times.now(),
+        )
+        chains.save(tx, chain)
+        self.route(tx, chain, [root])
+
+    def emit(self, tx: Tx, claim: Claim, emits: Sequence[Payload | Emit]) -> None:
+        within_item = claim.item is not None
+        emitted = [self.record_for(tx, claim, emit) for emit in emits]
+        ours = [event for event in emitted if not self.ledger.admit(tx, event, within_item)]
+        self.route(tx, claim.chain, ours)
+
+    def record_for(
+        self, tx: Tx, claim: Claim, emit: Payload | Emit, gather_id: str | None = None
+    ) -> Event:
+        emit = emit if isinstance(emit, Emit) else Emit(emit)
+        chosen = {"project": emit.project, "source": emit.source, "gather_id": gather_id}
+        envelope = self.envelope_for(claim, emit.payload.EVENT)
+        envelope = envelope.but(**{name: value for name, value in chosen.items() if value})
+        return record(tx, emit.payload, envelope, claim.filing)
+
+    def envelope_for(self, claim: Claim, event_type: str) -> Envelope:
+        opened_by = claim.step.span_id if event_type in self._span_openers else None
+        return consequence_of(claim.event, claim.event.id, opened_by)
+
+    def route(self, tx: Tx, chain: Chain, events: Sequence[Event]) -> None:
+        """Steps go onto the chain's stack last first, so they come off it in order."""
+        for event in reversed(events):
+            for name in reversed(self._sinks.get(event.event_type, {})):
+                if self._accepts(self._blocks[name], event, chain):
+                    steps.add(tx, chain.id, event.id, name, new_span_id())
+
+    def _accepts(self, block: Block[Any], event: Event, chain: Chain) -> bool:
+        if block.needs_item and chain.item_id is None:
+            return False
+        try:
+            return block.accepts(self.payload_for(block.name, event.event_type, event.payload))
+        except ValidationError:
+            return True  # Its step then fails with the cause, where declining would hide it.

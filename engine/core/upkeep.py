@@ -1,0 +1,57 @@
+"""What happens between steps. All of it is worked out from rows, so a crash loses none of it."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from engine.core import gather
+from engine.core.claim import is_due
+from engine.core.router import Router
+from stores import chains, gathers, steps, times
+from stores.chains import Chain
+from stores.database import Tx
+from stores.steps import Step, StepState
+
+
+@dataclass(frozen=True)
+class Agenda:
+    due: list[str]
+    """The chains with a step to run now."""
+    next_wake: datetime | None
+
+
+def close_what_has_ended(tx: Tx, router: Router) -> None:
+    """Ending a chain can complete a gather, and delivering that can end another chain."""
+    while (ended := _ended_chains(tx), gathered := gather.ready(tx)) != ([], []):
+        for chain in ended:
+            ran = steps.started_in(tx, chain.id)
+            success = not chain.interrupted and all(s.state is not StepState.FAILED for s in ran)
+            finished = chain.but(finished_at=times.now(), success=success)
+            chains.save(tx, finished)
+            router.ledger.chain_ended(tx, finished)
+        for ready in gathered:
+            gather.deliver(tx, router, ready)
+
+
+def agenda(tx: Tx) -> Agenda:
+    tops = _next_steps(tx)
+    wakes = [step.wake_at for step in tops if step.wake_at and step.wake_at > times.now()]
+    return Agenda([step.chain_id for step in tops if is_due(step)], min(wakes, default=None))
+
+
+def has_work(tx: Tx) -> bool:
+    """Whether an engine would get anywhere without a person doing something first."""
+    return (
+        any(step.state is not StepState.WAITING or step.wake_at for step in _next_steps(tx))
+        or bool(_ended_chains(tx))
+        or bool(gather.ready(tx))
+    )
+
+
+def _next_steps(tx: Tx) -> list[Step]:
+    return list({step.chain_id: step for step in steps.unfinished(tx)}.values())
+
+
+def _ended_chains(tx: Tx) -> list[Chain]:
+    busy = {step.chain_id for step in steps.unfinished(tx)}
+    busy |= {waiting.chain_id for waiting in gathers.waiting(tx)}
+    return [chain for chain in chains.unfinished(tx) if chain.id not in busy]

@@ -1,0 +1,63 @@
+"""Recording a root event as a queued work item."""
+
+import secrets
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime
+
+from engine.work import lifecycle
+from engine.work.scheduler import Conditions, wait_reason
+from engine.work.transitions import READY
+from stores import times
+from stores.database import Tx
+from stores.events import Event
+from stores.source import SourceKind
+from stores.work_item import Kind, Lane, OperatorAction, State, WorkItem
+
+_LANES = {
+    SourceKind.SENTINEL: Lane.MAINTENANCE,
+    SourceKind.CAMPAIGN: Lane.CAMPAIGN,
+    SourceKind.INITIATIVE: Lane.CAMPAIGN,
+}
+
+
+@dataclass(frozen=True)
+class Ticket:
+    """What the ledger needs to know about a piece of work, beyond its root event."""
+
+    kind: Kind
+    objective: str
+    origin: str | None = None
+    depends_on: tuple[str, ...] = ()
+    not_before: datetime | None = None
+    continues: tuple[str, ...] = ()
+    resumes: str | None = None
+    reverts: str | None = None
+    operator_action: OperatorAction | None = None
+    reserved_projects: tuple[str, ...] = ()
+    reservation_if_free: bool = False
+
+
+@dataclass(frozen=True)
+class WorkRoot:
+    """An event type that is queued instead of being run at once."""
+
+    ticket: Callable[[Event], Ticket]
+    independent: bool = False
+    """Emitted from within another item it is still queued, and does not run in that one's slot."""
+
+
+def admit(tx: Tx, root: Event, ticket: Ticket, conditions: Conditions) -> WorkItem:
+    item = WorkItem(
+        id="wi_" + secrets.token_hex(12),
+        project=root.project,
+        lane=_LANES.get(root.source.kind, Lane.INTERACTIVE) if root.source else Lane.INTERACTIVE,
+        source=root.source,
+        submitted_at=times.now(),
+        state=State.QUEUED,
+        reason=READY,
+        trace_id=root.trace_id,
+        root_event_id=root.id,
+        **vars(ticket) | {"origin": ticket.origin or root.event_type},
+    )
+    return lifecycle.submit(tx, item.but(reason=wait_reason(tx, item, conditions)))

@@ -1,0 +1,11 @@
+"""Whether an engine is wanted. An idle engine and a command that might start one both ask this."""
+
+from engine.core import upkeep
+from engine.work import scheduler
+from engine.work.scheduler import Conditions
+from stores.store import Store
+
+
+async def has_work(store: Store) -> bool:
+    conditions = Conditions.of(store)
+    return await store.db.read(lambda tx: upkeep.has_work(tx) or scheduler.has_work(tx, conditions))

@@ -1,0 +1,77 @@
+"""The queue's side of its bargain with the engine's core."""
+
+from collections.abc import Mapping
+from functools import partial
+
+from engine.work import admission, lifecycle, transitions
+from engine.work.admission import WorkRoot
+from engine.work.scheduler import Conditions
+from stores import events, items, steps, times
+from stores.chains import Chain
+from stores.database import Tx
+from stores.events import Event, Throttle
+from stores.steps import StepState
+from stores.store import Store
+from stores.work_item import Section, State, WorkItem
+
+DRY_RUN = "dry-run completed; mutations simulated"
+
+
+class WorkLedger:
+    def __init__(self, store: Store, roots: Mapping[str, WorkRoot]) -> None:
+        self._store = store
+        self._roots = roots
+
+    def admit(self, tx: Tx, event: Event, within_item: bool) -> bool:
+        root = self._roots.get(event.event_type)
+        if root is None or (within_item and not root.independent):
+            return False
+        admission.admit(tx, event, root.ticket(event), Conditions.of(self._store))
+        return True
+
+    def park(self, tx: Tx, item_id: str, reason: str) -> None:
+        lifecycle.change(tx, item_id, partial(transitions.park, reason=reason))
+
+    def chain_ended(self, tx: Tx, chain: Chain) -> None:
+        """Free the item's slot, settling it first if none of its blocks did."""
+        item = items.with_root(tx, chain.id)
+        if item is None:
+            return
+        if item.state is State.RUNNING:
+            _settle_by_its_steps(tx, item, chain)
+        lifecycle.change(tx, item.id, lambda it: it.but(execution_completed=True))
+
+
+def _settle_by_its_steps(tx: Tx, item: WorkItem, chain: Chain) -> None:
+    ran = steps.started_in(tx, chain.id)
+    failed = [step for step in ran if step.state is StepState.FAILED]
+    dry_run = events.get(tx, chain.id).throttle is Throttle.DRY_RUN
+    if chain.success:
+        state, reason = State.LANDED, DRY_RUN if dry_run else ran[-1].summary if ran else "done"
+    else:
+        state, reason = State.FAILED, "; then ".join(dict.fromkeys(s.summary for s in failed))
+    now = times.now()
+    lifecycle.change(
+        tx, item.id, lambda it: transitions.settle(it, state, reason, it.disposition, now)
+    )
+    if state is State.LANDED and not dry_run:
+        for earlier in open_ancestors(tx, item):
+            succeeded = partial(
+                transitions.supersede,
+                reason=f"superseded by {item.id}",
+                disposition=earlier.outcome,
+                now=now,
+            )
+            lifecycle.change(tx, earlier.id, succeeded)
+
+
+def open_ancestors(tx: Tx, item: WorkItem) -> list[WorkItem]:
+    """The open items that this one resumes or continues, however many links back."""
+    found: dict[str, WorkItem] = {}
+    links = [item.resumes, *item.continues]
+    while links:
+        id_ = links.pop()
+        if id_ and id_ not in found and (earlier := items.find(tx, id_)):
+            found[id_] = earlier
+            links += [earlier.resumes, *earlier.continues]
+    return [earlier for earlier in found.values() if earlier.state.section is Section.OPEN]

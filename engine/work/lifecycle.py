@@ -1,0 +1,48 @@
+"""Saving an item together with the one event that its change of state calls for."""
+
+from collections.abc import Callable
+
+from engine.core.stamping import consequence_of
+from stores import events, items
+from stores.database import Tx
+from stores.events import Filing
+from stores.work_item import State, WorkItem
+
+SUBMITTED = "work_item_submitted"
+_ON_ENTERING = {
+    State.QUEUED: "work_item_released",
+    State.HELD: "work_item_held",
+    State.RUNNING: "work_item_started",
+    State.CANCELLED: "work_item_cancelled",
+}
+SETTLED = "work_item_settled"
+LIFECYCLE_EVENTS = (SUBMITTED, *_ON_ENTERING.values(), SETTLED)
+_PAYLOAD_FIELDS = {
+    *("project", "objective", "kind", "lane", "state", "reason", "origin", "source"),
+    *("disposition", "operator_action", "resumes", "continues", "reverts"),
+    *("depends_on", "not_before"),
+}
+
+
+def submit(tx: Tx, item: WorkItem) -> WorkItem:
+    items.save(tx, item)
+    _announce(tx, SUBMITTED, item)
+    return item
+
+
+def change(tx: Tx, item_id: str, transition: Callable[[WorkItem], WorkItem]) -> WorkItem:
+    """Apply a transition to the item as it stands in this transaction."""
+    before = items.get(tx, item_id)
+    after = transition(before)
+    if after != before:
+        items.save(tx, after)
+    if after.state is not before.state:
+        _announce(tx, _ON_ENTERING.get(after.state, SETTLED), after)
+    return after
+
+
+def _announce(tx: Tx, event_type: str, item: WorkItem) -> None:
+    fields = item.model_dump(mode="json", exclude_none=True, include=_PAYLOAD_FIELDS)
+    envelope = consequence_of(events.get(tx, item.root_event_id), item.root_event_id)
+    filing = Filing(item.root_event_id, item.id)
+    events.append(tx, event_type, {"item_id": item.id, **fields}, envelope, filing)

@@ -1,0 +1,129 @@
+"""Every way a work item can change state. Each is a pure function that returns it or refuses."""
+
+from collections.abc import Collection
+from datetime import datetime
+
+from stores.errors import Refused
+from stores.text import one_line
+from stores.work_item import Disposition, OperatorAction, Section, State, WorkItem
+
+READY = "ready"
+HELD = "held by operator"
+STOPPED = "stopped by operator"
+
+_INSTEAD = {
+    State.SUBMITTED: "cancel it",
+    State.QUEUED: "hold or cancel it",
+    State.HELD: "release or cancel it",
+    State.RUNNING: "stop it",
+    State.PRESERVED: "land, resume or close it",
+    State.NEEDS_DECISION: "decide, resume or close it",
+    State.FAILED: "resume or close it",
+    State.LANDED: "revert it",
+    State.CANCELLED: "resume it",
+}
+
+
+def require(item: WorkItem, allowed: bool, command: str, needs: str) -> None:
+    if not allowed:
+        raise Refused(
+            f"{item.id} is {item.state}, and {command} needs {needs}."
+            f" You can {_INSTEAD[item.state]}."
+        )
+
+
+def start(item: WorkItem, now: datetime) -> WorkItem:
+    require(item, item.state is State.QUEUED, "start", "a queued item")
+    return item.but(state=State.RUNNING, reason="running", started_at=now)
+
+
+def park(item: WorkItem, reason: str) -> WorkItem:
+    return item.but(parked=True, reason=one_line(reason))
+
+
+def unpark(item: WorkItem) -> WorkItem:
+    return item.but(parked=False, reason="running")
+
+
+def strand(item: WorkItem, reason: str, now: datetime) -> WorkItem:
+    require(item, item.state is State.QUEUED, "stranding", "a queued item")
+    return item.but(state=State.NEEDS_DECISION, reason=reason, settled_at=now, stranded=True)
+
+
+def settle(
+    item: WorkItem, state: State, reason: str, disposition: Disposition | None, now: datetime
+) -> WorkItem:
+    """Work that was asked to stop ends `cancelled`, unless it had landed by then."""
+    require(item, item.state is State.RUNNING, "settling", "a running item")
+    if item.stop_requested and state is not State.LANDED:
+        state, reason = State.CANCELLED, STOPPED
+    return item.but(
+        state=state,
+        reason=one_line(reason),
+        disposition=disposition,
+        settled_at=now,
+        stop_requested=False,
+        parked=False,
+    )
+
+
+def supersede(item: WorkItem, reason: str, disposition: Disposition, now: datetime) -> WorkItem:
+    """What an open item was owed has reached trunk some other way."""
+    require(item, item.state.section is Section.OPEN, "superseding", "an open item")
+    return item.but(
+        state=State.LANDED, reason=reason, disposition=disposition, settled_at=now, stranded=False
+    )
+
+
+def hold(item: WorkItem, origin: str) -> WorkItem:
+    require(item, item.state is State.QUEUED, "hold", "a queued item")
+    return _by_operator(item, "hold", origin).but(state=State.HELD, reason=HELD)
+
+
+def release(item: WorkItem, origin: str, dead_dependencies: Collection[str] = ()) -> WorkItem:
+    """A stranded item goes back without the dependencies that stranded it."""
+    allowed = item.state is State.HELD or item.stranded
+    require(item, allowed, "release", "a held item, or one stranded by a dependency")
+    dropped = dead_dependencies if item.stranded else ()
+    return _by_operator(item, "release", origin).but(
+        state=State.QUEUED,
+        reason=READY,
+        settled_at=None,
+        stranded=False,
+        depends_on=tuple(id_ for id_ in item.depends_on if id_ not in dropped),
+    )
+
+
+def cancel(item: WorkItem, origin: str, now: datetime) -> WorkItem:
+    require(item, item.state.section is Section.QUEUED, "cancel", "an item that has not started")
+    return _by_operator(item, "cancel", origin).but(
+        state=State.CANCELLED, reason="cancelled by operator", settled_at=now
+    )
+
+
+def close(item: WorkItem, reason: str, origin: str, now: datetime) -> WorkItem:
+    require(item, item.state.section is Section.OPEN, "close", "an open item")
+    return _by_operator(item, "close", origin).but(
+        state=State.CANCELLED, reason=one_line(reason), settled_at=now, stranded=False
+    )
+
+
+def request_stop(item: WorkItem, origin: str) -> WorkItem:
+    require(item, item.state is State.RUNNING, "stop", "a running item")
+    if item.stop_requested:
+        return item
+    return _by_operator(item, "stop", origin).but(stop_requested=True, reason="stopping")
+
+
+def action_on(item: WorkItem, command: str, origin: str) -> OperatorAction:
+    return OperatorAction(
+        command=command,
+        origin=origin,
+        previous_state=item.state,
+        previous_reason=item.reason,
+        previous_settled_at=item.settled_at,
+    )
+
+
+def _by_operator(item: WorkItem, command: str, origin: str) -> WorkItem:
+    return item.but(operator_action=action_on(item, command, origin))
