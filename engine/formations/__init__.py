@@ -1,0 +1,1 @@
+"""Formations: the behaviours that blocks add up to. Each is a folder, registered in `catalog`."""

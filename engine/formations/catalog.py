@@ -1,0 +1,35 @@
+"""Every formation that Foundry runs."""
+
+from collections.abc import Sequence
+
+from engine.core.router import Router
+from engine.formations.formation import Formation
+from engine.formations.gate_proposal.formation import GATE_PROPOSAL
+from engine.formations.greeting.formation import GREETING
+from engine.formations.reconcile.formation import RECONCILE
+from engine.formations.shared.formation import SHARED
+from engine.formations.tasks.formation import TASKS
+from engine.formations.validation.formation import VALIDATION
+from engine.work.ledger import WorkLedger
+from stores.events import Event, Payload
+from stores.store import Store
+
+FORMATIONS = (SHARED, GREETING, TASKS, VALIDATION, GATE_PROPOSAL, RECONCILE)
+_WORK_ROOTS = {kind.EVENT: kind for each in FORMATIONS for kind in each.work_roots}
+
+
+def is_work_root(event_type: str) -> bool:
+    return event_type in _WORK_ROOTS
+
+
+def work_root_payload(root: Event) -> Payload:
+    return _WORK_ROOTS[root.event_type].model_validate(root.payload)
+
+
+def build_router(store: Store, formations: Sequence[Formation] = FORMATIONS) -> Router:
+    roots = {kind.EVENT: root for each in formations for kind, root in each.work_roots.items()}
+    return Router(
+        blocks=[block for each in formations for block in each.blocks],
+        span_openers={kind.EVENT for each in formations for kind in each.span_openers},
+        ledger=WorkLedger(store, roots),
+    )

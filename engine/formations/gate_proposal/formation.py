@@ -1,0 +1,101 @@
+from engine.core import Observer, Outcome, StepContext
+from engine.formations.formation import Formation
+from engine.formations.gate_proposal.conventions import by_convention
+from engine.formations.gate_proposal.payloads import (
+    GateProposalCompleted,
+    GateProposalRequested,
+    GatesProposed,
+    Proposal,
+)
+from engine.formations.prompt import load_prompt
+from engine.formations.shared.agent_runs import Stage, run_agent
+from engine.formations.shared.base import ChooseBase
+from engine.formations.shared.gates import try_on_trunk
+from engine.formations.shared.providers import provider_for
+from engine.gateways.agents import Access
+from engine.landing.provisions import open_worktree
+from engine.landing.workspace import Workspace
+from engine.work.admission import Ticket, WorkRoot
+from stores.errors import FoundryError
+from stores.record import Record
+from stores.settings.agents import Effort, Tier
+from stores.settings.document import validate
+from stores.settings.gates import Gates
+from stores.text import counted
+from stores.work_item import Kind
+
+TICKET = Ticket(Kind.WORKFLOW, "Propose gates")
+_PROMPT = load_prompt(__file__, "proposal.md")
+
+
+class _ProposedGate(Record):
+    name: str
+    command: str
+    required: bool
+    fix_command: str | None = None
+
+
+class _Answer(Record):
+    gates: list[_ProposedGate]
+    setup_command: str | None = None
+
+
+_STAGE = Stage("gates", Access.READ_ONLY, Tier.BALANCED, Effort.MEDIUM, _Answer.model_json_schema())
+
+
+class ProposeGates(Observer[GateProposalRequested]):
+    name = "Propose Gates"
+    sinks_on = (GateProposalRequested,)
+    needs_item = True
+
+    async def run(self, payload: GateProposalRequested, step: StepContext) -> Outcome:
+        space = await open_worktree(await Workspace.of(step))
+        provider = provider_for(space.project, step.store.agents.current(), payload.agent_provider)
+        proposal = by_convention(space.run.worktree)
+        try:
+            proposal, author = await _ask(space, provider, proposal), provider
+        except FoundryError as error:
+            author = f"convention, as {provider} gave no answer ({error})"
+        if not proposal.gates:
+            raise FoundryError(f"No gates were found by {author}. Write .hone-gates.json by hand.")
+        proposed = GatesProposed(proposed_by=author, **dict(proposal))
+        return Outcome(f"{counted(len(proposal.gates), 'gate')} by {author}", [proposed])
+
+
+async def _ask(space: Workspace, provider: str, hint: Proposal) -> Proposal:
+    result = await run_agent(space, provider, _STAGE, _PROMPT.render(run=space.run, hint=hint))
+    if result.failure:
+        raise FoundryError(result.failure.message)
+    answer = validate(_Answer, result.answer, "its answer")
+    gates = validate(Gates, answer.model_dump(include={"gates"}), "its answer").gates
+    return Proposal(gates=gates, setup_command=answer.setup_command or None)
+
+
+class ProveGates(Observer[GatesProposed]):
+    name = "Prove Gates"
+    sinks_on = (GatesProposed,)
+    needs_item = True
+
+    async def run(self, payload: GatesProposed, step: StepContext) -> Outcome:
+        space = await open_worktree(await Workspace.of(step))  # Afresh, whatever the agent did.
+        setup = space.project.setup_command or payload.setup_command
+        results = await try_on_trunk(space, payload.gates, setup)
+        gates = tuple(
+            gate.but(required=gate.required and result.passed)
+            for gate, result in zip(payload.gates, results, strict=True)
+        )
+        done = GateProposalCompleted(
+            gates=gates, setup_command=setup, proposed_by=payload.proposed_by, results=results
+        )
+        passed = sum(result.passed for result in results)
+        changes = [space.but(gates=results).saved]
+        return Outcome(
+            f"{passed}/{len(gates)} proposed gates pass on trunk", [done], changes=changes
+        )
+
+
+GATE_PROPOSAL = Formation(
+    blocks=[ChooseBase.on(GateProposalRequested), ProposeGates(), ProveGates()],
+    span_openers=[GateProposalRequested],
+    work_roots={GateProposalRequested: WorkRoot(lambda _: TICKET)},
+)

@@ -1,0 +1,1 @@
+"""The smallest formation there is, for seeing that an engine works."""

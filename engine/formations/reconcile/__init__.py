@@ -1,0 +1,1 @@
+"""Comparing the ledger with what is really in each repository."""

@@ -1,0 +1,78 @@
+import asyncio
+from collections import Counter
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+from engine.core import Change, Mutator, Outcome, StepContext
+from engine.formations.formation import Formation
+from engine.formations.reconcile.inspection import Inspection, inspect
+from engine.formations.reconcile.payloads import (
+    Category,
+    WorkReconcileCompleted,
+    WorkReconcileStarted,
+)
+from engine.formations.reconcile.report import render
+from engine.gateways.git import Repository
+from engine.landing.supersession import settle_superseded
+from engine.landing.trunk import Trunk
+from stores import times
+from stores.files import write_atomically
+from stores.text import digest
+
+
+class ReconcileWork(Mutator[WorkReconcileStarted]):
+    """Not a work item: it runs at once, beside whatever else is running."""
+
+    name = "Reconcile Work"
+    sinks_on = (WorkReconcileStarted,)
+
+    async def run(self, payload: WorkReconcileStarted, step: StepContext) -> Outcome:
+        inspections: list[Inspection] = []
+        changes: list[Change] = []
+        for project in step.store.registry.current().projects:
+            await step.say(f"inspecting {project.name}")
+            name = f"inspect-{digest(project.name)}"
+            found = await step.journal.once(name, Inspection, partial(inspect, step, project))
+            inspections.append(found)
+            if found.superseded:
+                repository = await Repository.open(step.home, project.path)
+                trunk = await Trunk.look(repository, project.branch, fetch=False)
+                changes += await settle_superseded(step, project, trunk, found.superseded)
+        path = step.home.reconcile / f"{times.now().astimezone():%Y-%m-%d}.md"
+        done = _completion(inspections, path)
+        try:
+            await asyncio.to_thread(write_atomically, path, done.markdown.encode())
+        except OSError as error:
+            unwritten = Inspection(errors=(f"cannot write {path}: {error.strerror}",))
+            done = _completion([*inspections, unwritten], None)
+        summary = (
+            f"{len(done.findings)} findings, {len(changes)} settled, {len(done.errors)} errors"
+        )
+        return Outcome(summary, [done], done.success, changes, output=done.markdown)
+
+    def simulate(self, payload: WorkReconcileStarted, step: StepContext) -> Outcome:
+        done = _completion([], None).but(markdown="Dry run: nothing was inspected.\n")
+        return Outcome("would reconcile the ledger", [done])
+
+
+def _completion(inspections: Sequence[Inspection], path: Path | None) -> WorkReconcileCompleted:
+    findings = tuple(finding for each in inspections for finding in each.findings)
+    settled = tuple(one.item_id for each in inspections for one in each.superseded)
+    errors = tuple(error for each in inspections for error in each.errors)
+    counts = Counter(finding.category for finding in findings)
+    return WorkReconcileCompleted(
+        success=not errors,
+        findings=findings,
+        settled_ids=settled,
+        orphan_worktrees=counts[Category.ORPHAN_WORKTREE],
+        orphan_branches=counts[Category.ORPHAN_BRANCH],
+        broken_items=counts[Category.BROKEN_ITEM],
+        unresolved=counts[Category.UNRESOLVED],
+        errors=errors,
+        markdown=render(times.now().astimezone(), findings, settled, errors),
+        digest_path=path,
+    )
+
+
+RECONCILE = Formation([ReconcileWork()], span_openers=[WorkReconcileStarted])

@@ -1,0 +1,1 @@
+"""Blocks and payloads that several formations use."""

@@ -1,0 +1,108 @@
+from typing import Annotated, Self
+
+from stores.events import Payload
+from stores.record import Omitted, Record
+from stores.runs import GateResult
+from stores.settings.gates import Gate
+from stores.settings.registry import Project
+from stores.work_item import Kind
+
+TASK = "task"
+VALIDATE = "validate"
+
+
+class InWorkflow(Payload):
+    """Shared blocks pass `workflow` along, so that each formation can pick out its own events."""
+
+    workflow: str
+
+
+class RunRequested(InWorkflow):
+    """The base of every root event whose work needs a worktree."""
+
+    unregistered: Project | None = None
+    """Stands in for the registry's entry."""
+
+
+class CharterCheckCompleted(InWorkflow):
+    EVENT = "charter_check_completed"
+
+    success: bool
+    sources: tuple[str, ...]
+    guidance: str
+
+
+class GateResolutionCompleted(InWorkflow):
+    EVENT = "gate_resolution_completed"
+
+    gates: tuple[Gate, ...]
+
+
+class GatesRan(InWorkflow):
+    all_passed: bool
+    required_passed: bool
+    results: tuple[GateResult, ...]
+    skipped: Annotated[bool, Omitted] = False
+
+    @classmethod
+    def of(cls, workflow: str, results: tuple[GateResult, ...], skipped: bool = False) -> Self:
+        return cls(
+            workflow=workflow,
+            all_passed=all(result.passed for result in results),
+            required_passed=not any(result.blocks for result in results),
+            results=results,
+            skipped=skipped,
+        )
+
+    @property
+    def tally(self) -> str:
+        if self.skipped or not self.results:
+            return "skipped" if self.skipped else "no gates"
+        failed = ", ".join(result.name for result in self.results if not result.passed)
+        passed = sum(result.passed for result in self.results)
+        return f"{passed}/{len(self.results)} gates passed" + (
+            f"; failed: {failed}" if failed else ""
+        )
+
+
+class PreflightCompleted(GatesRan):
+    EVENT = "preflight_completed"
+
+
+class GateVerificationCompleted(GatesRan):
+    EVENT = "gate_verification_completed"
+
+    retry_count: int = 0
+
+
+class PlanCompleted(InWorkflow):
+    EVENT = "plan_completed"
+
+    plan: str
+    correction_needed: bool = True
+    correction_reason: str = ""
+
+
+class RunBase(Record):
+    head: str
+    origin: str | None = None
+
+
+class ExecutionCompleted(InWorkflow):
+    EVENT = "execution_completed"
+
+    success: bool
+    summary: str
+    changes_detected: bool
+    execution_output: str = ""
+    run_base: RunBase | None = None
+    needs_review: Annotated[bool, Omitted] = False
+    """It did not succeed for a reason that only the owner can weigh."""
+
+
+class WorkSalvaged(Payload):
+    EVENT = "work_salvaged"
+
+    kind: Kind
+    detail: str
+    code: str | None = None

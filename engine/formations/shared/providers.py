@@ -1,0 +1,23 @@
+"""Which provider does a project's work."""
+
+import os
+
+from engine.gateways.agents import provider_names
+from stores.settings.agents import Agents
+from stores.settings.registry import Project
+
+
+def default_provider() -> str:
+    return os.environ.get("FOUNDRY_AGENT_PROVIDER", "").strip() or "claude"
+
+
+def provider_for(
+    project: Project, agents: Agents, asked: str | None = None, default: str | None = None
+) -> str:
+    """A project's `agent` names a provider, or else a Claude agent file."""
+    of_project = project.agent if role_of(project, agents) is None else None
+    return (asked or of_project or default or default_provider()).strip().lower()
+
+
+def role_of(project: Project, agents: Agents) -> str | None:
+    return None if project.agent.lower() in ("", *provider_names(agents)) else project.agent

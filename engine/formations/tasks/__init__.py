@@ -1,0 +1,1 @@
+"""One objective: executed, gated, reviewed, and then landed or preserved."""

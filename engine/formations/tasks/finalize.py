@@ -1,0 +1,150 @@
+"""Acting on the verdict."""
+
+from functools import partial
+
+from engine.core import Change, Mutator, Observer, Outcome, StepContext
+from engine.formations.shared.payloads import TASK, CharterCheckCompleted, WorkSalvaged
+from engine.formations.tasks.payloads import (
+    ExecutionRequested,
+    LandingRequested,
+    TaskReviewed,
+    TaskRunCompleted,
+)
+from engine.formations.tasks.request import request_of
+from engine.formations.tasks.verdict import (
+    Tag,
+    Verdict,
+    deserves_landing,
+    left_to_owner,
+    state_for,
+    summarise,
+)
+from engine.landing.checking import failures
+from engine.landing.gate_files import trunk_gates
+from engine.landing.land import land, refused
+from engine.landing.outcomes import LandBlocked, Landing
+from engine.landing.put_away import put_away
+from engine.landing.workspace import Workspace
+from engine.work import lifecycle, transitions
+from engine.work.ledger import DRY_RUN
+from stores import times
+from stores.record import Record
+from stores.settings.registry import Landing as LandingPolicy
+from stores.work_item import Disposition, Kind, State
+
+TASK_KINDS = (Kind.TASK, Kind.CAMPAIGN_CYCLE, Kind.MAJOR_UPGRADE)
+
+
+class FinalizeTask(Mutator[TaskReviewed]):
+    name = "Finalize Task"
+    sinks_on = (TaskReviewed,)
+    needs_item = True
+
+    async def run(self, payload: TaskReviewed, step: StepContext) -> Outcome:
+        space, verdict = await Workspace.of(step), payload.bare()
+        # Decided once: a restart must not reopen the question halfway through a landing.
+        decided = await step.journal.once("decide", _Decision, partial(_decide, space, verdict))
+        landing = decided.instead
+        if decided.land:
+            landing, results = await land(space)
+            space = space.but(gates=results)
+        disposition = await put_away(space, landing)
+        summary = summarise(verdict, landing, space.run.project.branch)
+        completed = _completion(verdict, landing, summary, disposition).but(
+            uncommitted_artifacts=space.run.evidence
+        )
+        settlement = _settle(step, completed, state_for(verdict, landing), disposition)
+        return Outcome(
+            summary, [completed], completed.success or completed.landed, [space.saved, settlement]
+        )
+
+    def simulate(self, payload: TaskReviewed, step: StepContext) -> Outcome:
+        completed = _completion(payload.bare(), Landing(), DRY_RUN, Disposition())
+        return Outcome(
+            DRY_RUN, [completed], changes=[_settle(step, completed, State.LANDED, Disposition())]
+        )
+
+
+class _Decision(Record):
+    land: bool = False
+    instead: Landing | None = None
+
+
+async def _decide(space: Workspace, verdict: Verdict) -> _Decision:
+    run = space.run
+    request = await space.step.read(lambda tx: request_of(tx, space.step.item))
+    if not deserves_landing(verdict, run.gates):
+        if isinstance(request, LandingRequested) and verdict.verdict is Tag.COMPLETE:
+            note = f"rebased onto trunk, it fails {failures(run.gates)}"
+            return _Decision(
+                instead=Landing(blocked=LandBlocked.STALE_BASE_GATES_FAILED, note=note)
+            )
+        return _Decision()
+    if not run.has_work:
+        return _Decision(instead=Landing() if verdict.verdict is Tag.COMPLETE else None)
+    if run.commit_refusal is not None:
+        return _Decision(instead=refused(run.commit_refusal))
+    if isinstance(request, ExecutionRequested):
+        of_trunk = await trunk_gates(space.repository, run.base)
+        if held := left_to_owner(
+            asked=request.no_land or space.project.landing is LandingPolicy.ASK,
+            trunk_requires_a_gate=any(gate.required for gate in of_trunk),
+        ):
+            return _Decision(instead=held)
+    return _Decision(land=True)
+
+
+class ReportUnfinishedTask(Observer[WorkSalvaged | CharterCheckCompleted]):
+    """A task that never reached a verdict still ends in `task_run_completed`."""
+
+    name = "Report Unfinished Task"
+    sinks_on = (WorkSalvaged, CharterCheckCompleted)
+    needs_item = True
+
+    def accepts(self, payload: WorkSalvaged | CharterCheckCompleted) -> bool:
+        if isinstance(payload, WorkSalvaged):
+            return payload.kind in TASK_KINDS
+        return payload.workflow == TASK and not payload.success
+
+    async def run(
+        self, payload: WorkSalvaged | CharterCheckCompleted, step: StepContext
+    ) -> Outcome:
+        detail = payload.detail if isinstance(payload, WorkSalvaged) else payload.guidance
+        completed = _completion(Verdict.runner_error(detail), None, detail, step.item.outcome)
+        if isinstance(payload, WorkSalvaged) and payload.code in tuple(LandBlocked):
+            blocked = LandBlocked(str(payload.code))
+            completed = completed.but(land_blocked=blocked, summary=f"{blocked}: {detail}")
+        settlement = _settle(step, completed, State.FAILED, step.item.outcome)
+        return Outcome(completed.summary, [completed], success=False, changes=[settlement])
+
+
+def _completion(
+    verdict: Verdict, landing: Landing | None, summary: str, disposition: Disposition
+) -> TaskRunCompleted:
+    return TaskRunCompleted(
+        success=verdict.verdict is Tag.COMPLETE and landing is not None and not landing.blocked,
+        landed=disposition.landed_commit is not None,
+        summary=summary,
+        preservation_ref=disposition.landed_commit or disposition.preservation_ref,
+        land_blocked=landing.blocked if landing else None,
+        trunk_arrivals=landing.arrivals if landing else (),
+        **dict(verdict),
+    )
+
+
+def _settle(
+    step: StepContext, completed: TaskRunCompleted, state: State, disposition: Disposition
+) -> Change:
+    disposition = disposition.but(
+        verdict=None if step.item.stop_requested and not completed.landed else completed.verdict,
+        land_blocked=completed.land_blocked,
+        options=completed.options or (),
+    )
+    settle = partial(
+        transitions.settle,
+        state=state,
+        reason=completed.summary,
+        disposition=disposition,
+        now=times.now(),
+    )
+    return partial(lifecycle.change, item_id=step.item.id, transition=settle)

@@ -1,0 +1,40 @@
+from engine.formations.formation import Formation
+from engine.formations.shared.base import ChooseBase
+from engine.formations.shared.charter import CheckCharter
+from engine.formations.tasks.execute import DirectPrompt, ExecutePlan, PrepareWorktree
+from engine.formations.tasks.finalize import FinalizeTask, ReportUnfinishedTask
+from engine.formations.tasks.owner import AcceptOwnersVerdict, PrepareOwnersChange
+from engine.formations.tasks.payloads import ExecutionRequested
+from engine.formations.tasks.request import REQUESTS
+from engine.formations.tasks.review import ReportFailedExecution, ReviewTask
+from engine.formations.tasks.supersede import SettleSupersededWork
+from engine.work.admission import Ticket, WorkRoot
+from stores.events import Event
+from stores.work_item import Kind
+
+
+def _ticket(root: Event) -> Ticket:
+    objective = root.payload[
+        "prompt" if root.event_type == ExecutionRequested.EVENT else "objective"
+    ]
+    return Ticket(Kind.TASK, objective)
+
+
+TASKS = Formation(
+    blocks=[
+        ChooseBase.on(*REQUESTS),
+        CheckCharter.on(ExecutionRequested),
+        DirectPrompt(),
+        PrepareWorktree(),
+        ExecutePlan(),
+        PrepareOwnersChange(),
+        ReviewTask(),
+        ReportFailedExecution(),
+        AcceptOwnersVerdict(),
+        FinalizeTask(),
+        ReportUnfinishedTask(),
+        SettleSupersededWork(),
+    ],
+    span_openers=REQUESTS,
+    work_roots={request: WorkRoot(_ticket, independent=True) for request in REQUESTS},
+)

@@ -1,0 +1,80 @@
+"""Landing preserved work, and reverting a landing. The owner is the reviewer; gates still apply."""
+
+from functools import partial
+
+from engine.core import Change, Mutator, Observer, Outcome, StepContext
+from engine.formations.shared.payloads import ExecutionCompleted, GateVerificationCompleted
+from engine.formations.tasks.execute import in_progress, prepare
+from engine.formations.tasks.payloads import OWNER, LandingRequested, RevertRequested
+from engine.formations.tasks.review import reviewed
+from engine.formations.tasks.verdict import Tag, Verdict, held_to_gates
+from engine.gateways.git import Conflict
+from engine.landing.message import commit_message
+from engine.landing.replay import continue_from, find_preserved
+from engine.landing.workspace import Workspace
+from stores.errors import FoundryError
+
+
+class PrepareOwnersChange(Mutator[LandingRequested | RevertRequested]):
+    name = "Prepare Owner's Change"
+    sinks_on = (LandingRequested, RevertRequested)
+    needs_item = True
+
+    async def run(self, payload: LandingRequested | RevertRequested, step: StepContext) -> Outcome:
+        space = await Workspace.of(step)
+        repository, base = space.repository, space.run.base
+        if isinstance(payload, LandingRequested):
+            space = await prepare(space, partial(continue_from, payload.base_ref))
+            tip = await find_preserved(repository, payload.base_ref, fetch=False)
+            space = space.but(rebased=not await repository.contains(str(tip), base))
+        else:
+            space = await prepare(space, partial(_undo, payload))
+        tree, commit = await repository.tree_of(space.commit), base
+        if tree != await repository.tree_of(base):
+            message = commit_message(await repository.message_of(space.commit), step.item.id)
+            commit = await repository.record_commit(tree, base, message)
+        space = space.but(commit=commit)
+        return _ready(space.run.has_work, changes=[space.saved, in_progress(space)])
+
+    def simulate(self, payload: LandingRequested | RevertRequested, step: StepContext) -> Outcome:
+        return _ready(False, changes=[])
+
+
+def _ready(changed: bool, changes: list[Change]) -> Outcome:
+    summary = "applied to trunk" if changed else "it changes nothing on trunk"
+    done = ExecutionCompleted(
+        workflow=OWNER, success=True, summary=summary, changes_detected=changed
+    )
+    return Outcome(summary, [done], changes=changes)
+
+
+async def _undo(request: RevertRequested, space: Workspace) -> str:
+    repository, base = space.repository, space.run.base
+    commit = await repository.resolve(request.commit)
+    if commit is None or not await repository.contains(base, commit):
+        raise FoundryError(
+            f"{request.commit[:12]} is no longer on trunk, so it cannot be reverted."
+        )
+    try:
+        tree = await space.worktree.apply(commit, backwards=True)
+    except Conflict as conflict:
+        raise FoundryError(
+            f"Reverting {commit[:12]} {conflict}. Resume this item to have an agent do it."
+        ) from None
+    return await repository.record_commit(tree, base, request.objective)
+
+
+class AcceptOwnersVerdict(Observer[GateVerificationCompleted]):
+    name = "Accept Owner's Verdict"
+    sinks_on = (GateVerificationCompleted,)
+    needs_item = True
+
+    def accepts(self, payload: GateVerificationCompleted) -> bool:
+        return payload.workflow == OWNER
+
+    async def run(self, payload: GateVerificationCompleted, step: StepContext) -> Outcome:
+        verdict = Verdict(verdict=Tag.COMPLETE)
+        # Red gates after a rebase are trunk's doing, which landing reports as such.
+        if not (await Workspace.of(step)).run.rebased:
+            verdict = held_to_gates(verdict, payload.results)
+        return Outcome(verdict.verdict, [reviewed(step, verdict, "", payload.results)])

@@ -1,0 +1,76 @@
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator
+
+from engine.formations.shared.payloads import TASK, RunRequested
+from engine.formations.tasks.verdict import Verdict
+from engine.gateways.git import Commit
+from engine.landing.outcomes import LandBlocked
+from stores.events import Payload
+from stores.record import Omitted
+from stores.runs import GateResult
+from stores.settings.document import NonBlank
+
+OWNER = "owner"
+"""The workflow of a change that the owner has ruled on, and that needs no agent."""
+
+
+class ExecutionRequested(RunRequested):
+    EVENT = "execution_requested"
+
+    workflow: Annotated[
+        Literal["task"], BeforeValidator(lambda name: TASK if name == "prompt" else name)
+    ] = "task"
+    prompt: NonBlank
+    agent_provider: str | None = None
+    base_ref: str | None = None
+    """Preserved work to start from."""
+    no_land: Annotated[bool, Omitted] = False
+    earlier_outcome: str | None = None
+    """Why the attempt that this one resumes did not land."""
+    guidance: Annotated[tuple[str, ...], Omitted] = ()
+    """The owner's notes and answers so far, oldest first."""
+
+
+class LandingRequested(RunRequested):
+    EVENT = "landing_requested"
+
+    workflow: Literal["owner"] = "owner"
+    objective: NonBlank
+    base_ref: NonBlank
+
+
+class RevertRequested(RunRequested):
+    EVENT = "revert_requested"
+
+    workflow: Literal["owner"] = "owner"
+    objective: NonBlank
+    commit: NonBlank
+
+
+class TaskRunStarted(Payload):
+    EVENT = "task_run_started"
+
+    objective: str
+
+
+class TaskReviewed(Payload, Verdict):
+    EVENT = "task_reviewed"
+
+    objective: str
+    review: str
+    gate_results: tuple[GateResult, ...]
+
+
+class TaskRunCompleted(Payload, Verdict):
+    EVENT = "task_run_completed"
+
+    success: bool
+    landed: bool
+    summary: str
+    preservation_ref: str | None = None
+    """After a landing, the landed commit."""
+    land_blocked: LandBlocked | None = None
+    trunk_arrivals: Annotated[tuple[Commit, ...], Omitted] = ()
+    uncommitted_artifacts: Path | None = None

@@ -1,0 +1,25 @@
+"""What a task was asked to do, which its root event keeps."""
+
+from typing import TypeAlias
+
+from engine.core import StepContext
+from engine.formations.tasks.payloads import ExecutionRequested, LandingRequested, RevertRequested
+from stores import events
+from stores.database import Tx
+from stores.work_item import WorkItem
+
+Request: TypeAlias = ExecutionRequested | LandingRequested | RevertRequested
+REQUESTS = (ExecutionRequested, LandingRequested, RevertRequested)
+
+
+def request_of(tx: Tx, item: WorkItem) -> Request | None:
+    """None for an item that is not a task."""
+    root = events.get(tx, item.root_event_id)
+    kind = next((kind for kind in REQUESTS if root.event_type == kind.EVENT), None)
+    return None if kind is None else kind.model_validate(root.payload)
+
+
+async def execution_request(step: StepContext) -> ExecutionRequested:
+    request = await step.read(lambda tx: request_of(tx, step.item))
+    assert isinstance(request, ExecutionRequested), "only this request starts the task workflow"
+    return request

@@ -1,0 +1,143 @@
+"""Arriving at a verdict."""
+
+import asyncio
+import json
+import re
+from pathlib import Path
+from typing import Literal
+
+from pydantic import ValidationError
+
+from engine.core import Observer, Outcome, StepContext
+from engine.formations.prompt import load_prompt
+from engine.formations.shared.agent_runs import Stage, run_agent
+from engine.formations.shared.payloads import TASK, ExecutionCompleted, GateVerificationCompleted
+from engine.formations.tasks.payloads import TaskReviewed
+from engine.formations.tasks.request import execution_request
+from engine.formations.tasks.verdict import Tag, Verdict, held_to_gates
+from engine.gateways.agents import Access, AgentResult, FailureKind
+from engine.landing.workspace import Workspace
+from stores import events
+from stores.database import Tx
+from stores.record import Json, Record
+from stores.runs import GateResult
+from stores.settings.agents import Effort, Tier
+from stores.text import shorten
+
+_DIFF_IN_PROMPT = 150_000
+_DIFF_SEARCHED = 8_000_000
+_PROMPT = load_prompt(__file__, "review.md")
+
+
+class _Answer(Record):
+    summary: str | None = None
+    verdict: Literal["complete", "remainder", "defect", "blocked_on_decision"]
+    gaps: list[str] | None = None
+    diagnosis: str | None = None
+    finding: str | None = None
+    options: list[str] | None = None
+
+
+REVIEW = Stage("review", Access.READ_ONLY, Tier.DEEP, Effort.HIGH, _Answer.model_json_schema())
+
+
+def reviewed(
+    step: StepContext, verdict: Verdict, review: str = "", results: tuple[GateResult, ...] = ()
+) -> TaskReviewed:
+    return TaskReviewed(
+        objective=step.item.objective, review=review, gate_results=results, **dict(verdict.bare())
+    )
+
+
+class ReviewTask(Observer[GateVerificationCompleted]):
+    name = "Review Task"
+    sinks_on = (GateVerificationCompleted,)
+    needs_item = True
+
+    def accepts(self, payload: GateVerificationCompleted) -> bool:
+        return payload.workflow == TASK
+
+    async def run(self, payload: GateVerificationCompleted, step: StepContext) -> Outcome:
+        if step.dry_run:
+            return Outcome("no change to review", [reviewed(step, Verdict(verdict=Tag.COMPLETE))])
+        space = await Workspace.of(step)
+        diff = await _diff(space)
+        prompt = _PROMPT.render(
+            request=await execution_request(step),
+            run=space.run,
+            account=await step.read(lambda tx: _authors_account(tx, step.item.id)),
+            stat=await space.repository.diff_stat(space.run.base, space.commit),
+            diff=diff[:_DIFF_IN_PROMPT],
+            cut=len(diff) > _DIFF_IN_PROMPT,
+            fence=f"=====EVIDENCE-{step.key}=====",  # Made after the change, so not forgeable.
+        )
+        result = await run_agent(space, str(space.run.provider), REVIEW, prompt)
+        verdict = held_to_gates(verdict_from(result, diff), payload.results)
+        review = shorten(str((result.answer or {}).get("summary") or result.text), 8000)
+        return Outcome(
+            ": ".join(filter(None, [verdict.verdict, verdict.explanation])),
+            [reviewed(step, verdict, review, payload.results)],
+            success=verdict.verdict is not Tag.RUNNER_ERROR,
+            changes=[space.but(review=review).saved],
+            output=result.text,
+        )
+
+
+class ReportFailedExecution(Observer[ExecutionCompleted]):
+    """There is nothing for a reviewer to add, so none is paid."""
+
+    name = "Report Failed Execution"
+    sinks_on = (ExecutionCompleted,)
+    needs_item = True
+
+    def accepts(self, payload: ExecutionCompleted) -> bool:
+        return payload.workflow == TASK and not payload.success
+
+    async def run(self, payload: ExecutionCompleted, step: StepContext) -> Outcome:
+        verdict = Verdict.runner_error(payload.summary)
+        if payload.needs_review:
+            verdict = Verdict(verdict=Tag.BLOCKED_ON_DECISION, finding=payload.summary)
+        return Outcome(verdict.verdict, [reviewed(step, verdict)])
+
+
+def verdict_from(result: AgentResult, diff: str) -> Verdict:
+    """Anything short of the reviewer's own valid verdict keeps the work off trunk."""
+    if result.failure and result.failure.kind is not FailureKind.INVALID_ANSWER:
+        failure = result.failure
+        return Verdict.runner_error(f"the reviewer failed ({failure.kind}): {failure.message}")
+    if result.answer is None:
+        return Verdict.defect("the reviewer gave no verdict")
+    if _is_quoted_from(diff, result.answer):
+        return Verdict.defect("the reviewer gave no verdict of its own, but quoted one in the diff")
+    try:
+        return Verdict.model_validate(dict(_Answer.model_validate(result.answer)))
+    except ValidationError as error:
+        fault = error.errors()[0]
+        cause = " ".join([*map(str, fault["loc"]), fault["msg"].removeprefix("Value error, ")])
+        return Verdict.defect(f"the reviewer's verdict was not valid: {cause}")
+
+
+def _is_quoted_from(diff: str, answer: Json) -> bool:
+    """A reviewer's own answer has a summary in its own words, so it cannot match by chance."""
+
+    def squeezed(text: str) -> str:
+        return re.sub(r"(?m)^[+-]|\s+?", "", text)
+
+    return squeezed(json.dumps(answer, ensure_ascii=False)) in squeezed(diff)
+
+
+async def _diff(space: Workspace) -> str:
+    path = space.step.folder / "change.diff"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    await space.repository.write_diff(space.run.base, space.commit, path)
+    return await asyncio.to_thread(_beginning, path)
+
+
+def _beginning(path: Path) -> str:
+    with path.open(encoding="utf-8", errors="replace") as file:
+        return file.read(_DIFF_SEARCHED)
+
+
+def _authors_account(tx: Tx, item_id: str) -> str:
+    [executed] = events.of_item(tx, item_id, [ExecutionCompleted.EVENT])
+    return ExecutionCompleted.model_validate(executed.event.payload).execution_output

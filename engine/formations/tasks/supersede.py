@@ -1,0 +1,47 @@
+from functools import partial
+
+from engine.core import Mutator, Outcome, StepContext
+from engine.formations.tasks.payloads import TaskRunCompleted
+from engine.landing.supersession import Examined, examine, open_with_work, settle_superseded
+from engine.landing.workspace import Workspace
+from engine.work.ledger import open_ancestors
+
+
+class SettleSupersededWork(Mutator[TaskRunCompleted]):
+    """A landing settles the items it follows up, and any other whose work trunk now holds."""
+
+    name = "Settle Superseded Work"
+    sinks_on = (TaskRunCompleted,)
+    needs_item = True
+
+    def accepts(self, payload: TaskRunCompleted) -> bool:
+        return payload.landed or payload.success
+
+    async def run(self, payload: TaskRunCompleted, step: StepContext) -> Outcome:
+        linked = await step.read(partial(open_ancestors, item=step.item)) if payload.landed else []
+        others = await step.read(partial(open_with_work, project=step.item.project))
+        if not linked and not others:
+            return Outcome("nothing else is open")
+        space = await Workspace.of(step)
+        trunk = await space.trunk(fetch=False)
+
+        async def examine_all() -> list[Examined]:
+            commit, via = payload.preservation_ref, step.item.id
+            return [
+                *(
+                    Examined(item_id=it.id, trunk_commit=commit, explanation="followed up", via=via)
+                    for it in linked
+                ),
+                *[await examine(trunk, item) for item in others if item not in linked],
+            ]
+
+        examined = await step.journal.once("examine", list[Examined], examine_all)
+        changes = await settle_superseded(step, space.project, trunk, examined)
+        return Outcome(
+            f"settled {len(changes)} of {len(examined)} open",
+            changes=changes,
+            output="\n".join(f"{one.item_id}: {one.explanation}" for one in examined),
+        )
+
+    def simulate(self, payload: TaskRunCompleted, step: StepContext) -> Outcome:
+        return Outcome("would settle superseded work")

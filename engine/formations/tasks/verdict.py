@@ -1,0 +1,110 @@
+"""What a task comes to, and what follows from that. Pure."""
+
+from collections.abc import Sequence
+from enum import StrEnum
+from typing import Self
+
+from pydantic import model_validator
+
+from engine.landing.outcomes import LandBlocked, Landing
+from stores.record import Record
+from stores.runs import GateResult
+from stores.settings.gates import GATES_FILE
+from stores.work_item import State
+
+
+class Tag(StrEnum):
+    COMPLETE = "complete"
+    REMAINDER = "remainder"
+    DEFECT = "defect"
+    BLOCKED_ON_DECISION = "blocked_on_decision"
+    RUNNER_ERROR = "runner_error"
+
+
+_EXPLAINED_BY = {
+    Tag.REMAINDER: "gaps",
+    Tag.DEFECT: "diagnosis",
+    Tag.BLOCKED_ON_DECISION: "finding",
+    Tag.RUNNER_ERROR: "detail",
+}
+
+
+class Verdict(Record):
+    verdict: Tag
+    gaps: tuple[str, ...] | None = None
+    diagnosis: str | None = None
+    finding: str | None = None
+    options: tuple[str, ...] | None = None
+    detail: str | None = None
+
+    @model_validator(mode="after")
+    def _is_explained(self) -> Self:
+        if (needed := _EXPLAINED_BY.get(self.verdict)) and not self.explanation.strip():
+            raise ValueError(f"a verdict of {self.verdict} needs '{needed}'")
+        return self
+
+    @classmethod
+    def defect(cls, diagnosis: str) -> "Verdict":
+        return Verdict(verdict=Tag.DEFECT, diagnosis=diagnosis)
+
+    @classmethod
+    def runner_error(cls, detail: str) -> "Verdict":
+        return Verdict(verdict=Tag.RUNNER_ERROR, detail=detail or "no cause was given")
+
+    @property
+    def explanation(self) -> str:
+        value = getattr(self, _EXPLAINED_BY.get(self.verdict, ""), None)
+        return "; ".join(value) if isinstance(value, tuple) else value or ""
+
+    def bare(self) -> "Verdict":
+        """Only the keys that go with its tag."""
+        keys = [_EXPLAINED_BY[self.verdict]] if self.verdict in _EXPLAINED_BY else []
+        kept = {key: getattr(self, key) for key in keys}
+        if self.verdict is Tag.BLOCKED_ON_DECISION:
+            kept["options"] = self.options or ()
+        return Verdict(verdict=self.verdict, **kept)
+
+
+def held_to_gates(verdict: Verdict, results: Sequence[GateResult]) -> Verdict:
+    """No reviewer can call work complete over a red required gate."""
+    failed = ", ".join(result.name for result in results if result.blocks)
+    if failed and verdict.verdict is Tag.COMPLETE:
+        return Verdict.defect(f"required gate failed: {failed}")
+    return verdict
+
+
+def deserves_landing(verdict: Verdict, results: Sequence[GateResult]) -> bool:
+    """A remainder is converging work, which is better on trunk than on a long-lived branch."""
+    green = not any(result.blocks for result in results)
+    return green and verdict.verdict in (Tag.COMPLETE, Tag.REMAINDER)
+
+
+def left_to_owner(*, asked: bool, trunk_requires_a_gate: bool) -> Landing | None:
+    if asked:
+        return Landing(blocked=LandBlocked.AWAITING_OWNER, note="checked, and yours to land")
+    if not trunk_requires_a_gate:
+        note = f"trunk has no required gate in {GATES_FILE} to vouch for it, so it is yours to land"
+        return Landing(blocked=LandBlocked.NO_REQUIRED_GATE, note=note)
+    return None
+
+
+def state_for(verdict: Verdict, landing: Landing | None) -> State:
+    if verdict.verdict is Tag.RUNNER_ERROR:
+        return State.FAILED
+    if verdict.verdict is Tag.BLOCKED_ON_DECISION:
+        return State.NEEDS_DECISION
+    return State.LANDED if landing and not landing.blocked else State.PRESERVED
+
+
+def summarise(verdict: Verdict, landing: Landing | None, trunk: str) -> str:
+    remains = f"remaining: {verdict.explanation}" if verdict.verdict is Tag.REMAINDER else ""
+    if landing is None:
+        return f"not landed; {remains}" if remains else verdict.explanation
+    if landing.blocked:
+        headline, note = f"{landing.blocked}: {landing.note}", ""
+    elif landing.commit:
+        pushed = " and pushed" if landing.pushed else ""
+        headline, note = f"landed on {trunk} as {landing.commit[:12]}{pushed}", landing.note
+    else:
+        headline, note = "nothing to land", landing.note
+    return "; ".join(filter(None, [headline, note, remains]))

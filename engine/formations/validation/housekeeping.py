@@ -1,0 +1,55 @@
+"""Removing worktrees and branches that Foundry left behind and that hold nothing."""
+
+from pathlib import Path
+
+from engine.core import Mutator, Outcome, StepContext
+from engine.formations.shared.payloads import VALIDATE, PreflightCompleted
+from engine.gateways.git import GitError, Worktree
+from engine.landing.branches import delete_if_held
+from engine.landing.trunk import Trunk
+from engine.landing.workspace import BRANCH_PREFIX, Workspace, live_worktrees
+
+
+class CleanupBranches(Mutator[PreflightCompleted]):
+    name = "Cleanup Branches"
+    sinks_on = (PreflightCompleted,)
+    needs_item = True
+
+    def accepts(self, payload: PreflightCompleted) -> bool:
+        return payload.workflow == VALIDATE and payload.required_passed
+
+    async def run(self, payload: PreflightCompleted, step: StepContext) -> Outcome:
+        space = await Workspace.of(step)
+        trunk, notes = await space.trunk(fetch=False), []
+        for path in list(await space.repository.checkouts())[1:]:
+            try:
+                reason = await _why_keep(step, trunk, path)
+                if reason is None:
+                    await space.repository.git.write("worktree", "remove", str(path))
+            except GitError as error:
+                reason = error.output
+            notes.append(f"kept {path}: {reason}" if reason else f"removed {path}")
+        for name in await space.repository.refs(f"refs/heads/{BRANCH_PREFIX}"):
+            results = await delete_if_held(
+                step, trunk, BRANCH_PREFIX + name, landed=(), on_origin=False
+            )
+            notes += [f"deleted {result.reference}" for result in results if result.deleted]
+        return Outcome("; ".join(notes) or "nothing to tidy", output="\n".join(notes))
+
+    def simulate(self, payload: PreflightCompleted, step: StepContext) -> Outcome:
+        return Outcome("would remove spent worktrees and branches")
+
+
+async def _why_keep(step: StepContext, trunk: Trunk, path: Path) -> str | None:
+    if not path.is_relative_to(step.home.worktrees.resolve()):
+        return "outside Foundry ownership"
+    if path in await step.read(live_worktrees):
+        return "owned by live work"
+    if not path.exists():
+        return None
+    git = Worktree(trunk.repository, path).git
+    elsewhere = ["--remotes", *([trunk.local] if trunk.local else [])]
+    files = await git.read("status", "--porcelain", "--ignored", "--untracked-files=normal")
+    if files or await git.read("rev-list", "-1", "HEAD", "--not", *elsewhere):
+        return "holding unpreserved work"
+    return None

@@ -1,0 +1,101 @@
+"""The main loop. Whoever runs it holds the home's engine lock."""
+
+import logging
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+
+from engine.core import upkeep
+from engine.core.dispatcher import Dispatcher
+from engine.core.patience import insist
+from engine.core.router import Router
+from engine.gateways.crash_points import crash_point, crash_scope
+from engine.hosting.timetable import Timetable
+from engine.work import scheduler
+from engine.work.demand import has_work
+from engine.work.scheduler import Conditions
+from stores import items, times
+from stores.database import Tx
+from stores.doorbell import POLL_SECONDS, Doorbell
+from stores.errors import StoreError
+from stores.event_log import EventLog
+from stores.store import Store
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class _Turn:
+    due: list[str]
+    to_stop: list[str]
+    next_wake: datetime | None
+
+
+class Engine:
+    def __init__(
+        self, store: Store, router: Router, doorbell: Doorbell, timetable: Timetable | None
+    ) -> None:
+        self._store = store
+        self._router = router
+        self._doorbell = doorbell
+        self._timetable = timetable
+        self._dispatcher = Dispatcher(store, router, on_chain_idle=doorbell.ring)
+        self._event_log = EventLog(store)
+        self._problems: list[str] = []
+
+    async def run(self, should_stop: Callable[[], bool], until_idle: bool = False) -> None:
+        """However it ends, running agents carry on and the next engine adopts them."""
+        await self._dispatcher.clear_leftovers()
+        news, next_wake = True, None
+        try:
+            while not should_stop():
+                if news or (next_wake and next_wake <= times.now()):
+                    next_wake = await self._take_turn()
+                    if until_idle and not self._dispatcher.busy and not await has_work(self._store):
+                        return
+                left = (next_wake - times.now()).total_seconds() if next_wake else POLL_SECONDS
+                news = await self._doorbell.wait(max(0, min(left, POLL_SECONDS)))
+        finally:
+            with suppress(StoreError):
+                await self._dispatcher.close()
+            await self._export()
+
+    async def _take_turn(self) -> datetime | None:
+        self._report_broken_settings()
+        next_firing = await self._timetable.fire_due() if self._timetable else None
+        turn = await insist(self._store, self._advance)
+        if turn.due and not self._dispatcher.busy:
+            with crash_scope("Scheduler"):
+                crash_point("commit: after")
+        self._dispatcher.stop(turn.to_stop)
+        self._dispatcher.run(turn.due)
+        await self._export()
+        return min(filter(None, [turn.next_wake, next_firing]), default=None)
+
+    def _advance(self, tx: Tx) -> _Turn:
+        upkeep.close_what_has_ended(tx, self._router)
+        look_again = scheduler.schedule(tx, self._router, Conditions.of(self._store))
+        # Starting an item can end its chain at once, and stranding one can complete a gather.
+        upkeep.close_what_has_ended(tx, self._router)
+        agenda = upkeep.agenda(tx)
+        return _Turn(
+            due=agenda.due,
+            to_stop=[item.id for item in items.occupying(tx) if item.stop_requested],
+            next_wake=min(filter(None, [look_again, agenda.next_wake]), default=None),
+        )
+
+    async def _export(self) -> None:
+        try:
+            await self._event_log.export()
+        except (
+            OSError,
+            StoreError,
+        ) as error:  # The database has them, and the next try catches up.
+            log.warning("Could not export events: %s", error)
+
+    def _report_broken_settings(self) -> None:
+        problems = self._store.settings_problems()
+        for problem in set(problems) - set(self._problems):
+            log.warning("%s. The last good settings stay in force.", problem.rstrip("."))
+        self._problems = problems

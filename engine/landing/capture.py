@@ -1,0 +1,96 @@
+"""Saving an agent's work on its branch before anything else touches it.
+
+The files on disk are the work, whatever the agent did with git on the way.
+"""
+
+import os
+from collections.abc import Collection
+from contextlib import suppress
+
+from engine.gateways.agents import SANDBOX_LITTER
+from engine.gateways.git import GitError, origin
+from engine.gateways.git.status import Difference, is_within
+from engine.landing.evidence import archive_scratch
+from engine.landing.message import PROPOSAL, commit_message
+from engine.landing.workspace import SCRATCH, Workspace
+from stores.text import storable
+
+
+async def save_work(space: Workspace) -> Workspace:
+    repository, worktree, base = space.repository, space.worktree, space.run.base
+    start = space.run.start or base
+    await worktree.reclaim()
+    await worktree.detach_at(start)
+    evidence = await archive_scratch(space)
+    message = _proposed_message(space) or space.step.item.objective
+    found = await worktree.differences()
+    unsaved = tuple(storable(d.path) for d in found if d.nested and _may_land(space, d))
+    tree = await stage_changes(space, found, against=start)
+    if not unsaved and tree == await repository.tree_of(start):
+        tree = await _work_on_another_branch(space, start) or tree
+    commit = base
+    if tree != await repository.tree_of(base):
+        commit = await repository.record_commit(
+            tree, base, commit_message(message, space.run.item_id)
+        )
+    await repository.set_branch(space.run.branch, commit)
+    return space.but(commit=commit, evidence=evidence, unsaved=unsaved)
+
+
+async def stage_changes(
+    space: Workspace, found: Collection[Difference], against: str, leave_out: Collection[str] = ()
+) -> str:
+    """Stage what may land and unstage what may not. Returns the tree."""
+    wanted = [d for d in found if _may_land(space, d) and not is_within(d.path, leave_out)]
+    barred = [d.path for d in found if not _may_land(space, d) and not d.untracked]
+    await space.worktree.unstage(barred, to=against)
+    await space.worktree.stage([d.path for d in wanted if d.unstaged and not d.nested])
+    return await space.worktree.staged_tree()
+
+
+async def escaped_commits(space: Workspace) -> str | None:
+    """Says so if a commit that the agent made has reached trunk or origin without Foundry."""
+    made = await space.worktree.commits_made()
+    if not made:
+        return None
+    trunk = await space.trunk(fetch=True)
+    published: dict[str, str] = {}
+    if trunk.has_origin and not trunk.unreachable:
+        with suppress(GitError):
+            published = {
+                tip: name for name, tip in (await origin.branches(space.repository)).items()
+            }
+    for commit in made:
+        if await trunk.holds_on_origin(commit) or commit in published:
+            branch = published.get(commit, trunk.branch)
+            return f"needs review: agent pushed directly to origin/{branch} ({commit[:12]})"
+        if await trunk.holds_locally(commit):
+            return f"needs review: agent committed directly to {trunk.branch} ({commit[:12]})"
+    return None
+
+
+def _may_land(space: Workspace, difference: Difference) -> bool:
+    path = space.run.worktree / difference.path
+    if difference.untracked and difference.path in SANDBOX_LITTER and not path.lstat().st_size:
+        return False
+    if is_within(difference.path, [SCRATCH]):
+        return not os.path.lexists(path)  # A task may delete scratch files that trunk tracks.
+    return not is_within(difference.path, space.run.provided)
+
+
+async def _work_on_another_branch(space: Workspace, start: str) -> str | None:
+    """The agent committed on a branch of its own and then switched back."""
+    for commit in (await space.worktree.commits_made())[:1]:
+        if await space.repository.git.read("for-each-ref", "--contains", commit, "refs/heads"):
+            await space.restore(commit)
+            await space.worktree.detach_at(start)
+            return await stage_changes(space, await space.worktree.differences(), against=start)
+    return None
+
+
+def _proposed_message(space: Workspace) -> str:
+    path = space.run.worktree / SCRATCH / PROPOSAL
+    if path.resolve() != path or not path.is_file():  # A link could lead to a private file.
+        return ""
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        return file.read(8000).strip()

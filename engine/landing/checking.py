@@ -1,0 +1,154 @@
+"""Running gates on a commit, and giving their fix commands one chance."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from engine.gateways.gates import bounded_view, keep_logs, shell_command
+from engine.gateways.processes import Finished
+from engine.landing.capture import stage_changes
+from engine.landing.gate_files import combine, gates_at, trunk_gates
+from engine.landing.sealing import Sealed
+from engine.landing.workspace import Workspace
+from stores.errors import SettingsError
+from stores.runs import GateResult
+from stores.settings.gates import GATES_FILE, Gate
+from stores.text import slug
+
+Seal = Callable[[str], Awaitable[Sealed]]
+"""Turns a draft commit into the one to check, and leaves the worktree holding it."""
+
+
+@dataclass
+class _Trial:
+    gate: Gate
+    first: Finished
+    fix: Finished | None = None
+    recheck: Finished | None = None
+
+
+async def gates_for(
+    space: Workspace, trunk: str, commit: str
+) -> tuple[tuple[Gate, ...], tuple[GateResult, ...]]:
+    """The gates to run and, if the change has broken the gates file, a failed result for that."""
+    of_trunk = await trunk_gates(space.repository, trunk)
+    try:
+        return combine(of_trunk, await gates_at(space.repository, commit, "in this change")), ()
+    except SettingsError as error:
+        broken = GateResult(
+            name=GATES_FILE, command="", passed=False, required=True, output=str(error), exit_code=1
+        )
+        return combine(of_trunk, of_trunk), (broken,)
+
+
+async def check(
+    space: Workspace, gates: Sequence[Gate], commit: str, label: str
+) -> tuple[GateResult, ...]:
+    """Without fixes. The worktree must hold `commit`."""
+    runs = await _run_each(space, gates, commit, label)
+    return await _results(space, list(map(_Trial, gates, runs)))
+
+
+async def check_and_mend(
+    space: Workspace, gates: Sequence[Gate], draft: str, seal: Seal
+) -> tuple[Sealed, tuple[GateResult, ...]]:
+    """Any fix changes the tree, so after one every gate runs again."""
+    journal = space.step.journal
+    sealed = await journal.once("seal", Sealed, partial(seal, draft))
+    trials = list(map(_Trial, gates, await _run_each(space, gates, sealed.commit, "check")))
+    mended = await _mend(space, trials, sealed.commit)
+    if any(trial.fix and trial.fix.ok for trial in trials):
+        sealed = await journal.once("seal-fixes", Sealed, partial(seal, mended))
+        rechecks = await _run_each(space, gates, sealed.commit, "recheck")
+        for trial, recheck in zip(trials, rechecks, strict=True):
+            trial.recheck = recheck
+    return sealed, await _results(space, trials)
+
+
+async def _run_each(
+    space: Workspace, gates: Sequence[Gate], commit: str, label: str
+) -> list[Finished]:
+    async def undo_edits() -> bool:
+        """A later gate may need an earlier one's build output, but must not see its edits."""
+        await space.worktree.reclaim()
+        edited = await space.worktree.head() != commit or await space.worktree.differences("no")
+        if edited:
+            await space.worktree.detach_at(commit)
+            await space.worktree.restore_tracked()
+        return bool(edited)
+
+    tree, finished = await space.repository.tree_of(commit), []
+    for number, gate in enumerate(gates, start=1):
+        await space.step.say(f"gates {number}/{len(gates)}: {gate.name}")
+        key = f"{label}-{number}-{tree[:12]}"
+        finished.append(await _run(space, key, gate.command, gate))
+        await space.step.journal.once(f"after-{label}-{number}", bool, undo_edits)
+    return finished
+
+
+async def _mend(space: Workspace, trials: Sequence[_Trial], commit: str) -> str:
+    """What a fix command creates lands, unless the gates left the same thing behind."""
+
+    async def list_leftovers() -> list[str]:
+        return [d.path for d in await space.worktree.differences("normal") if d.untracked]
+
+    async def take(fix: Finished, onto: str, leftovers: list[str]) -> str:
+        await space.worktree.reclaim()
+        if fix.ok:
+            tree = await stage_changes(space, await space.worktree.differences(), onto, leftovers)
+            message = await space.repository.message_of(onto)
+            if tree != await space.repository.tree_of(onto):
+                onto = await space.repository.record_commit(tree, space.run.base, message)
+        await space.worktree.restore(onto, keep={*space.never_lands, *leftovers})
+        return onto
+
+    journal = space.step.journal
+    for number, trial in enumerate(trials, start=1):
+        if not trial.first.ok and trial.gate.fix_command:
+            leftovers = await journal.once("leftovers", list[str], list_leftovers)
+            await space.step.say(f"fixing {trial.gate.name}")
+            trial.fix = await _run(space, f"fix-{number}", trial.gate.fix_command, trial.gate)
+            commit = await journal.once(
+                f"take-fix-{number}", str, partial(take, trial.fix, commit, leftovers)
+            )
+    return commit
+
+
+async def _run(space: Workspace, key: str, script: str, gate: Gate) -> Finished:
+    command = shell_command(script, space.run.worktree, space.run.item_id, gate.timeout)
+    return await space.step.processes.run(key, command)
+
+
+async def _results(space: Workspace, trials: Sequence[_Trial]) -> tuple[GateResult, ...]:
+    return tuple([await asyncio.to_thread(_result, space, trial) for trial in trials])
+
+
+def _result(space: Workspace, trial: _Trial) -> GateResult:
+    gate, last = trial.gate, trial.recheck or trial.first
+    output = bounded_view(last)
+    if trial.fix and not last.ok:
+        heading = (
+            "autofix attempted, gate still failing" if trial.fix.ok else "autofix command failed"
+        )
+        ending = output if trial.fix.ok else bounded_view(trial.fix)
+        output = f"{bounded_view(trial.first)}\n--- {heading} ---\n{ending}"
+    name = slug(gate.name, "gate")
+    runs = {name: trial.first, f"{name}.fix": trial.fix, f"{name}.recheck": trial.recheck}
+    ran = {label: run for label, run in runs.items() if run}
+    return GateResult(
+        name=gate.name,
+        command=gate.command,
+        passed=last.ok,
+        required=gate.required,
+        output=output,
+        exit_code=-1 if last.exit.code is None else last.exit.code,
+        duration_ms=round(1000 * sum(run.exit.seconds for run in ran.values())),
+        fix_applied=bool(trial.fix and trial.fix.ok and last.ok),
+        logs=() if last.ok else keep_logs(space.step.home.gate_logs, ran),
+    )
+
+
+def failures(results: Sequence[GateResult]) -> str:
+    """The names of the required gates that failed, or an empty string."""
+    return ", ".join(result.name for result in results if result.blocks)

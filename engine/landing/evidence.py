@@ -1,0 +1,39 @@
+"""Keeping what an agent left in its scratch folder, which never lands."""
+
+import asyncio
+import os
+import shutil
+from pathlib import Path
+
+from engine.landing.workspace import SCRATCH, Workspace
+
+_IGNORE_ALL = "# Foundry's scratch folder.\n*\n"
+
+
+async def archive_scratch(space: Workspace) -> Path | None:
+    """Copy every scratch file that differs from the start. Returns where, if there were any."""
+    scratch, start = space.run.worktree / SCRATCH, space.run.start or space.run.base
+    if scratch.is_symlink() or not scratch.is_dir():
+        return None
+    git = space.worktree.git
+    tracked = await git.read_list("ls-tree", "-r", "-z", "--name-only", start, "--", SCRATCH)
+    edited = {difference.path for difference in await space.worktree.differences()}
+    archive = space.step.home.evidence / str(space.step.item.trace_id) / space.run.item_id
+    target = archive / "worktree"
+    await asyncio.to_thread(_copy, space.run.worktree, target, set(tracked) - edited)
+    if not os.path.lexists(ignore := scratch / ".gitignore"):
+        ignore.write_text(_IGNORE_ALL)  # Hides it from gates, and from a hook's `git add .`.
+    return target if target.exists() else None
+
+
+def _copy(worktree: Path, target: Path, unchanged: set[str]) -> None:
+    for parent, _, names in os.walk(worktree / SCRATCH):
+        for source in (Path(parent, name) for name in names):
+            relative = source.relative_to(worktree)
+            if str(relative) in unchanged or not (source.is_symlink() or source.is_file()):
+                continue
+            if source.name == ".gitignore" and source.read_bytes() == _IGNORE_ALL.encode():
+                continue
+            (target / relative).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            (target / relative).unlink(missing_ok=True)
+            shutil.copy2(source, target / relative, follow_symlinks=False)

@@ -1,0 +1,156 @@
+"""Moving trunk to a checked commit, or to its clean and re-checked rebase."""
+
+from functools import partial
+
+from engine.gateways.git import Conflict, GitError, checkout, origin
+from engine.landing.checking import check, failures, gates_for
+from engine.landing.outcomes import LandBlocked, Landing
+from engine.landing.sealing import hook_timeout, seal
+from engine.landing.trunk import Trunk
+from engine.landing.workspace import Workspace
+from stores.errors import FoundryError, Refused
+from stores.record import Record
+from stores.runs import GateResult
+from stores.text import storable
+
+MOST_REBASES = 2
+
+
+class _Progress(Record):
+    """Either the landing has ended, or it goes on from `commit`."""
+
+    ended: Landing | None = None
+    commit: str = ""
+
+
+async def land(space: Workspace) -> tuple[Landing, tuple[GateResult, ...]]:
+    """Also returns the latest gate results, which are the rebase's if there was one."""
+    journal, results = space.step.journal, space.run.gates
+    candidate, parent = space.commit, space.run.base
+    for rebases in range(MOST_REBASES + 1):
+        await space.step.say("landing")
+        tried = await journal.once(
+            f"land-{rebases}", _Progress, partial(_try, space, candidate, parent)
+        )
+        if landing := tried.ended:
+            break
+        parent = tried.commit
+        if rebases == MOST_REBASES:
+            landing = _blocked(
+                LandBlocked.TRUNK_MOVED_REPEATEDLY, "trunk moved again after two rebases"
+            )
+            break
+        rebased = await journal.once(
+            f"rebase-{rebases}", _Progress, partial(_rebase, space, parent)
+        )
+        if landing := rebased.ended:
+            break
+        candidate = rebased.commit
+        gates, broken = await gates_for(space, parent, candidate)
+        required = [gate for gate in gates if gate.required]
+        results = (*broken, *await check(space, required, candidate, f"rebased-{rebases}"))
+        if failed := failures(results):
+            fresh = space.run.base_is_fresh
+            why = (
+                LandBlocked.TRUNK_MOVED_GATES_FAILED
+                if fresh
+                else LandBlocked.STALE_BASE_GATES_FAILED
+            )
+            landing = _blocked(why, f"rebased onto trunk, it fails {failed}")
+            break
+    assert landing is not None
+    arrivals = await space.repository.commits(space.run.base, parent)
+    return landing.but(arrivals=tuple(arrivals)), results
+
+
+async def _try(space: Workspace, candidate: str, parent: str) -> _Progress:
+    try:
+        trunk = await space.trunk(fetch=True)
+        if await trunk.holds_on_origin(candidate) or await trunk.holds_locally(candidate):
+            return _Progress(ended=await _finish(space, trunk, candidate, parent))
+        if (newest := await trunk.newest()) != parent:
+            return _Progress(commit=newest)
+        if obstacle := await checkout.obstacle(space.repository, trunk.branch, candidate):
+            return _Progress(ended=_blocked(LandBlocked.CHECKOUT_NOT_READY, obstacle))
+        if space.project.actions.push and trunk.unreachable is not None:
+            return _Progress(ended=_blocked(LandBlocked.PUSH_FAILED, trunk.unreachable))
+        await space.step.pass_point_of_no_return()
+        return await _publish(space, trunk, candidate, parent)
+    except Refused:
+        raise
+    except FoundryError as error:
+        return _Progress(ended=_blocked(LandBlocked.GIT_FAILED, str(error)))
+
+
+async def _publish(space: Workspace, trunk: Trunk, candidate: str, parent: str) -> _Progress:
+    """Push first: once origin has the commit it has landed, whatever happens here."""
+    pushing = space.project.actions.push and not await _why_not_push(trunk, parent)
+    try:
+        if pushing:
+            git, timeout = space.worktree.git, hook_timeout(space)
+            await origin.push(git, candidate, trunk.branch, hooks=True, timeout=timeout)
+        else:
+            await checkout.fast_forward(space.repository, trunk.branch, candidate)
+    except GitError as error:
+        trunk = await space.trunk(fetch=pushing)
+        if not await trunk.holds_on_origin(candidate):  # The reply may be all that was lost.
+            if (newest := await trunk.newest()) != parent:
+                return _Progress(commit=newest)
+            why = LandBlocked.PUSH_FAILED if pushing else _why_not_merged(error)
+            return _Progress(ended=_blocked(why, error.output))
+    trunk = await space.trunk(fetch=False)
+    return _Progress(ended=await _finish(space, trunk, candidate, parent, pushed=pushing))
+
+
+async def _finish(
+    space: Workspace, trunk: Trunk, commit: str, parent: str, pushed: bool = False
+) -> Landing:
+    if not pushed and not await trunk.holds_on_origin(commit):
+        reason = space.project.actions.push and await _why_not_push(trunk, parent)
+        return Landing(commit=commit, note=f"not pushed: {reason}" if reason else "")
+    if not await trunk.holds_locally(commit):
+        try:
+            await checkout.fast_forward(space.repository, trunk.branch, commit)
+        except GitError as error:
+            note = f"your {trunk.branch} is still behind origin: {error.output}"
+            return Landing(commit=commit, pushed=True, note=storable(note))
+    return Landing(commit=commit, pushed=True)
+
+
+async def _why_not_push(trunk: Trunk, parent: str) -> str | None:
+    if not trunk.has_origin:
+        return "there is no origin"
+    if not await trunk.holds_on_origin(parent):
+        return f"{trunk.branch} has unpushed commits of yours, which Foundry does not publish"
+    return None
+
+
+def _why_not_merged(error: GitError) -> LandBlocked:
+    in_the_way = any(sign in error.output for sign in ("overwritten", "index.lock", "checked out"))
+    return LandBlocked.CHECKOUT_NOT_READY if in_the_way else LandBlocked.GIT_FAILED
+
+
+async def _rebase(space: Workspace, onto: str) -> _Progress:
+    repository = space.repository
+    await space.restore(onto)
+    try:
+        tree = await space.worktree.apply(space.commit)
+    except Conflict as conflict:
+        fresh = space.run.base_is_fresh
+        why = LandBlocked.TRUNK_MOVED_CONFLICT if fresh else LandBlocked.STALE_BASE_CONFLICT
+        return _Progress(ended=_blocked(why, f"rebasing onto trunk {conflict}"))
+    if tree == await repository.tree_of(onto):
+        return _Progress(ended=Landing(note="trunk already has this change"))
+    draft = await repository.record_commit(tree, onto, await repository.message_of(space.commit))
+    sealed = await seal(space, draft, onto)
+    if sealed.refusal is not None:
+        return _Progress(ended=refused(sealed.refusal))
+    return _Progress(commit=sealed.commit)
+
+
+def refused(output: str) -> Landing:
+    return _blocked(LandBlocked.GIT_FAILED, f"the commit was refused: {output}")
+
+
+def _blocked(why: LandBlocked, note: str) -> Landing:
+    return Landing(blocked=why, note=storable(note))

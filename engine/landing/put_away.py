@@ -1,0 +1,59 @@
+"""Ending a run: its worktree goes, and its branch stays only if it holds work that did not land."""
+
+import logging
+from contextlib import suppress
+from functools import partial
+
+from engine.gateways.git import GitError, origin
+from engine.landing.branches import delete_if_held
+from engine.landing.outcomes import Landing
+from engine.landing.workspace import Workspace
+from stores.errors import FoundryError
+from stores.work_item import Disposition
+
+_PUSH_SECONDS = 120
+
+log = logging.getLogger(__name__)
+
+
+async def put_away(space: Workspace, landing: Landing | None = None) -> Disposition:
+    """Never raises for want of tidiness: by now the work is on trunk or on its branch."""
+    once = space.step.journal.once
+    return await once("put-away", Disposition, partial(_put_away, space, landing))
+
+
+async def _put_away(space: Workspace, landing: Landing | None) -> Disposition:
+    run = space.run
+    landed = landing is not None and landing.blocked is None
+    disposition = Disposition(task_branch=run.branch, worktree=str(run.worktree))
+    if landing and landing.commit:
+        disposition = disposition.but(landed_commit=landing.commit, pushed=landing.pushed)
+    elif run.has_work and not landed:
+        disposition = disposition.but(preservation_ref=run.branch)
+    try:
+        if disposition.preservation_ref:
+            await _preserve(space)
+        if not run.unsaved:
+            await space.worktree.remove()
+        if not disposition.preservation_ref and await space.repository.branch_tip(run.branch):
+            await space.repository.set_branch(run.branch, disposition.landed_commit or run.base)
+            trunk = await space.trunk(fetch=False)
+            cleanup = await delete_if_held(
+                space.step, trunk, run.branch, landed=[run.item_id], on_origin=False
+            )
+            disposition = disposition.but(branch_cleanup=cleanup)
+    except (FoundryError, OSError) as error:
+        log.warning("Could not tidy up after %s: %s", run.item_id, error)
+    if run.start is None and not run.worktree.exists():
+        return Disposition()
+    return disposition.but(worktree_removed=not run.worktree.exists())
+
+
+async def _preserve(space: Workspace) -> None:
+    await space.repository.set_branch(space.run.branch, space.commit)
+    # A branch on top of the owner's unpushed commits would publish them too.
+    trunk = await space.trunk(fetch=False)
+    if space.project.actions.push and await trunk.holds_on_origin(space.run.base):
+        with suppress(GitError):  # The local branch is what preserves it.
+            git, branch = space.repository.git, space.run.branch
+            await origin.push(git, space.commit, branch, hooks=False, timeout=_PUSH_SECONDS)

@@ -1,0 +1,99 @@
+"""One run's repository and worktree, as a step sees them."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from engine.core import Change, StepContext
+from engine.gateways.git import Repository, Worktree
+from engine.landing.trunk import Trunk
+from stores import items, runs
+from stores.database import Tx
+from stores.errors import FoundryError
+from stores.home import Home
+from stores.runs import Run
+from stores.settings.registry import Project
+from stores.text import digest, slug
+
+BRANCH_PREFIX = "foundry-task/"
+SCRATCH = ".foundry"
+
+
+def worktrees_of(home: Home, project: Project) -> Path:
+    plain = slug(project.name, "project")
+    unique = plain if plain == project.name else f"{plain}-{digest(project.name)[:6]}"
+    return home.worktrees.resolve() / unique
+
+
+def live_runs(tx: Tx) -> list[Run]:
+    found = (runs.find(tx, item.id) for item in items.occupying(tx) if item.state.is_live)
+    return [run for run in found if run]
+
+
+def live_worktrees(tx: Tx) -> set[Path]:
+    return {run.worktree for run in live_runs(tx)}
+
+
+@dataclass(frozen=True)
+class Workspace:
+    step: StepContext
+    run: Run
+    repository: Repository
+
+    @classmethod
+    async def begin(cls, step: StepContext, project: Project) -> "Workspace":
+        """Choose the base and the names. Nothing is created yet."""
+        repository = await Repository.open(step.home, project.path)
+        trunk = await Trunk.look(repository, project.branch, fetch=not step.dry_run)
+        item = step.item
+        run = Run(
+            item_id=item.id,
+            project=project,
+            base=await trunk.newest(),
+            base_is_fresh=trunk.unreachable is None,
+            branch=f"{BRANCH_PREFIX}{slug(item.objective, 'task')}-{item.id[3:11]}",
+            worktree=worktrees_of(step.home, project) / item.id,
+        )
+        return cls(step, run, repository)
+
+    @classmethod
+    async def of(cls, step: StepContext) -> "Workspace":
+        run = await step.read(partial(runs.find, item_id=step.item.id))
+        if run is None:
+            raise FoundryError(f"{step.item.id} has no base to work from.")
+        repository = await Repository.open(step.home, run.project.path)
+        await repository.git.settled()
+        return cls(step, run, repository)
+
+    @property
+    def worktree(self) -> Worktree:
+        return Worktree(self.repository, self.run.worktree)
+
+    @property
+    def project(self) -> Project:
+        """As registered now, so that switching off `push` reaches work in flight."""
+        return self.step.store.registry.current().find(self.run.project.name) or self.run.project
+
+    @property
+    def commit(self) -> str:
+        """The work so far."""
+        return self.run.commit or self.run.start or self.run.base
+
+    @property
+    def never_lands(self) -> set[str]:
+        return {SCRATCH, *self.run.provided}
+
+    @property
+    def saved(self) -> Change:
+        return partial(runs.save, run=self.run)
+
+    def but(self, **changes: object) -> "Workspace":
+        return replace(self, run=self.run.but(**changes))
+
+    async def trunk(self, *, fetch: bool) -> Trunk:
+        return await Trunk.look(self.repository, self.run.project.branch, fetch=fetch)
+
+    async def restore(self, commit: str) -> None:
+        """Discard whatever a gate, a hook or a reviewer left in the worktree."""
+        await self.worktree.reclaim()
+        await self.worktree.restore(commit, keep=self.never_lands)
