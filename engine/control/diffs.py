@@ -1,0 +1,28 @@
+"""An item's change."""
+
+from pathlib import Path
+
+from engine.control.queue import detail
+from engine.gateways.git import Repository, Worktree
+from engine.landing.replay import find_preserved
+from engine.landing.workspace import SCRATCH
+from stores.store import Store
+
+
+async def write_diff(store: Store, item_id: str, target: Path) -> None:
+    """To a file, since it can be any size. It is empty if the item has changed nothing."""
+    found = await detail(store, item_id)
+    run, outcome = found.run, found.item.outcome
+    target.write_bytes(b"")
+    if run is None or run.start is None:
+        return
+    repository = await Repository.open(store.home, run.project.path)
+    if outcome.landed_commit and not outcome.superseded:
+        await repository.write_diff(f"{outcome.landed_commit}^", outcome.landed_commit, target)
+    elif run.commit is None and run.worktree.exists():
+        leave_out = [SCRATCH, *run.provided]
+        await Worktree(repository, run.worktree).write_live_diff(run.base, leave_out, target)
+    elif run.commit:
+        ref = outcome.preservation_ref  # The owner may have added to the branch since.
+        tip = ref and await find_preserved(repository, ref, fetch=False)
+        await repository.write_diff(run.base, tip or run.commit, target)

@@ -1,0 +1,135 @@
+"""Checking this host, without spending anything."""
+
+import asyncio
+import re
+import shutil
+import subprocess
+import sys
+from contextlib import suppress
+
+from engine.control.engines import engine_status, is_stalled
+from engine.control.health import health_of
+from engine.formations.shared.providers import default_provider, provider_for
+from engine.gateways import disk
+from engine.gateways.agents import agent_for
+from engine.gateways.checks import Check
+from stores.errors import FoundryError, SettingsError
+from stores.settings.registry import Project
+from stores.store import Store
+from stores.text import counted
+
+_OLDEST_GIT = (2, 30)
+_GIT_FOR_EVERY_PROOF = (2, 38)
+
+
+async def examine(store: Store) -> list[Check]:
+    checks = [await asyncio.to_thread(_git), await _database(store), *_settings(store)]
+    projects: tuple[Project, ...] = ()
+    with suppress(SettingsError):
+        projects = store.registry.read().projects
+    checks += [_disk(store, projects), *await asyncio.to_thread(_logout)]
+    with suppress(SettingsError):
+        checks += await asyncio.to_thread(_providers, store, projects)
+    if checks[1].status != "problem":
+        for project in projects:
+            health = await health_of(store, project)
+            ready = f"{counted(len(health.gates), 'gate')} on {project.branch}"
+            checks += health.concerns or [Check(subject=project.name, status="ok", detail=ready)]
+    if not projects and not store.registry.problem():
+        fix = "Run `foundry registry add --path DIR`."
+        checks.append(
+            Check(subject="projects", status="warning", detail="none registered", fix=fix)
+        )
+    return checks
+
+
+def _git() -> Check:
+    said = _output("git", "--version") or ""
+    version = tuple(map(int, re.findall(r"\d+", said)[:2]))
+    fix = "Install git {}.{} or later.".format(*_GIT_FOR_EVERY_PROOF)
+    if version < _OLDEST_GIT:
+        return Check(subject="git", status="problem", detail=said or "not found", fix=fix)
+    if version < _GIT_FOR_EVERY_PROOF:
+        detail = f"{said} cannot recognise preserved work that was squashed onto trunk"
+        return Check(subject="git", status="warning", detail=detail, fix=fix)
+    return Check(subject="git", status="ok", detail=said)
+
+
+async def _database(store: Store) -> Check:
+    try:
+        stalled = await is_stalled(store)
+        await store.db.read(lambda _: None)
+    except FoundryError as error:
+        return Check(subject="engine", status="problem", detail=str(error))
+    if stalled:
+        detail, fix = "work is waiting and none is running", "Run `foundry` or `foundry headless`."
+        return Check(subject="engine", status="warning", detail=detail, fix=fix)
+    card = engine_status(store)
+    detail = f"running ({card.role}, pid {card.pid})" if card else "starts when there is work"
+    return Check(subject="engine", status="ok", detail=f"{detail}; home {store.home.root}")
+
+
+def _settings(store: Store) -> list[Check]:
+    fix = "Mend the file. Until then a running engine keeps its last good value."
+    checks = [
+        Check(subject="settings", status="problem", detail=problem, fix=fix)
+        for problem in store.settings_problems()
+    ]
+    for file in store.settings:
+        if not file.problem() and (unknown := file.read().unknown_keys()):
+            detail = f"{file.path} has keys that Foundry keeps and ignores: {', '.join(unknown)}"
+            checks.append(
+                Check(
+                    subject="settings", status="warning", detail=detail, fix="Check their spelling."
+                )
+            )
+    if store.home.root.exists() and store.home.root.stat().st_mode & 0o077:
+        detail, fix = "other users can enter the home", f"Run `chmod 700 {store.home.root}`."
+        checks.append(Check(subject="settings", status="warning", detail=detail, fix=fix))
+    return checks or [Check(subject="settings", status="ok", detail="every file is readable")]
+
+
+def _disk(store: Store, projects: tuple[Project, ...]) -> Check:
+    try:
+        shortage = disk.shortage(
+            [store.home.root, store.home.worktrees, *(p.path for p in projects)]
+        )
+    except FoundryError as error:
+        return Check(subject="disk", status="problem", detail=str(error))
+    if shortage:
+        fix = "Free some space, try `foundry gc`, or lower FOUNDRY_MIN_FREE_DISK_GB."
+        return Check(subject="disk", status="problem", detail=shortage, fix=fix)
+    return Check(subject="disk", status="ok", detail="enough room to start work")
+
+
+def _logout() -> list[Check]:
+    if sys.platform != "linux" or not shutil.which("busctl"):
+        return []
+    manager = (
+        "org.freedesktop.login1",
+        "/org/freedesktop/login1",
+        "org.freedesktop.login1.Manager",
+    )
+    if _output("busctl", "get-property", *manager, "KillUserProcesses") != "b true":
+        return []
+    fix = "Run `loginctl enable-linger`, then `systemd-run --user --scope foundry headless`."
+    detail = "systemd ends your processes when you log out, agents included"
+    return [Check(subject="logout", status="warning", detail=detail, fix=fix)]
+
+
+def _providers(store: Store, projects: tuple[Project, ...]) -> list[Check]:
+    agents, checks = store.agents.read(), []
+    for name in sorted(
+        {provider_for(project, agents) for project in projects} or {default_provider()}
+    ):
+        try:
+            checks += agent_for(name, agents).checks()
+        except FoundryError as error:
+            checks.append(Check(subject=name, status="problem", detail=str(error)))
+    return checks
+
+
+def _output(*argv: str) -> str | None:
+    with suppress(OSError, subprocess.SubprocessError):
+        return subprocess.run(argv, capture_output=True, text=True, timeout=10).stdout.strip()
+    return None

@@ -1,0 +1,93 @@
+"""Following what happens, from any process."""
+
+from collections.abc import AsyncGenerator
+from dataclasses import dataclass
+from functools import partial
+
+from engine.control.engines import Launcher
+from engine.control.queue import activity_of
+from stores import chains, events, items
+from stores.database import Tx
+from stores.doorbell import listening
+from stores.events import Event, Logged
+from stores.store import Store
+
+
+@dataclass(frozen=True)
+class Progress:
+    events: list[Event]
+    """Those since the last report."""
+    activity: str
+    """What it is doing, or why it waits."""
+    waiting: bool
+    done: bool
+
+
+async def changes(store: Store) -> AsyncGenerator[None, None]:
+    """Yields at once, and then whenever the database or a settings file may have changed."""
+    async with listening(store) as doorbell:
+        await doorbell.wait(0)
+        while True:
+            yield
+            while not await doorbell.wait():
+                pass
+
+
+async def latest_seq(store: Store) -> int:
+    return await store.db.read(events.last_seq)
+
+
+async def events_after(store: Store, seq: int, limit: int = 500) -> list[Logged]:
+    return await store.db.read(partial(events.after, seq=seq, limit=limit))
+
+
+async def watch(store: Store, after_seq: int | None = None) -> AsyncGenerator[Logged, None]:
+    """Every event from now on, without end."""
+    seq = await latest_seq(store) if after_seq is None else after_seq
+    async with listening(store) as doorbell:
+        while True:
+            while batch := await events_after(store, seq):
+                for logged in batch:
+                    yield logged
+                seq = batch[-1].seq
+            await doorbell.wait()
+
+
+async def follow(
+    store: Store, root_id: str, *, start_engine: bool
+) -> AsyncGenerator[Progress, None]:
+    """Report on one root event's work until it has ended."""
+    launcher = Launcher(store)
+    seq = (await store.db.read(partial(events.seq_of, id_=root_id)) or 1) - 1
+    async with listening(store) as doorbell:
+        while True:
+            progress, seq = await store.db.read(partial(_progress, root_id=root_id, seq=seq))
+            yield progress
+            if progress.done:
+                return
+            if start_engine:
+                await launcher.ensure()
+            await doorbell.wait()
+
+
+def _progress(tx: Tx, root_id: str, seq: int) -> tuple[Progress, int]:
+    in_trace = events.in_trace(tx, str(events.get(tx, root_id).trace_id), seq)
+    ours = [one.event for one in in_trace if root_id in (one.event.id, one.filing.chain_id)]
+    chain, item = chains.find(tx, root_id), items.with_root(tx, root_id)
+    if chain is None:
+        assert item is not None, "a root is either queued or started"
+        progress = Progress(ours, item.reason, waiting=True, done=not item.state.is_live)
+    else:
+        done = chain.finished_at is not None
+        progress = Progress(ours, activity_of(tx, root_id), waiting=False, done=done)
+    return progress, in_trace[-1].seq if in_trace else seq
+
+
+async def result_of(store: Store, root_id: str, event_type: str) -> Event | None:
+    """The last event of this type that a root led to."""
+    return await store.db.read(partial(events.last_in_chain, chain_id=root_id, types=[event_type]))
+
+
+async def succeeded(store: Store, root_id: str) -> bool:
+    chain = await store.db.read(partial(chains.find, id_=root_id))
+    return bool(chain and chain.success)

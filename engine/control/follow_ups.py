@@ -1,0 +1,176 @@
+"""Controls that queue a linked item: resume, decide, land and revert.
+
+The original stays as it is until its follow-up lands. Given several ids, all are queued or none.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+from engine.control import actions
+from engine.control.actions import Action
+from engine.control.owner import operator_origin, require_owner
+from engine.control.queue import row_of
+from engine.control.submission import (
+    AT_ONCE,
+    Scheduling,
+    enqueue,
+    origin_of,
+    require_agent,
+    require_workable,
+)
+from engine.formations.catalog import work_root_payload
+from engine.formations.tasks.payloads import ExecutionRequested, LandingRequested, RevertRequested
+from engine.formations.tasks.request import request_of
+from engine.gateways.git import Repository
+from engine.landing.outcomes import LandBlocked
+from engine.landing.replay import find_preserved
+from engine.work import lifecycle, transitions
+from engine.work.admission import Ticket
+from stores import events, items
+from stores.database import Tx
+from stores.errors import InvalidInput, Refused
+from stores.events import Payload
+from stores.source import Source, SourceKind
+from stores.store import Store
+from stores.text import one_line, storable
+from stores.work_item import State, WorkItem
+
+
+@dataclass(frozen=True)
+class _FollowUp:
+    action: Action
+    request: Callable[[Tx, WorkItem], Payload]
+    origin: str | None
+    scheduling: Scheduling = AT_ONCE
+
+
+async def resume(
+    store: Store,
+    ids: Sequence[str],
+    *,
+    note: str | None = None,
+    agent: str | None = None,
+    origin: str | None = None,
+    scheduling: Scheduling = AT_ONCE,
+) -> list[WorkItem]:
+    def request(tx: Tx, item: WorkItem) -> Payload:
+        if request_of(tx, item) is None:
+            return work_root_payload(events.get(tx, item.root_event_id))
+        return _continuation(tx, item, storable(note or "").strip(), agent)
+
+    return await _queue(store, ids, _FollowUp(Action.RESUME, request, origin, scheduling))
+
+
+async def decide(
+    store: Store, ids: Sequence[str], decision: str, *, origin: str | None = None
+) -> list[WorkItem]:
+    """A decision that is the number of an offered option stands for that option."""
+    answer = _required(decision, "A decision")
+
+    def request(tx: Tx, item: WorkItem) -> Payload:
+        offered = {str(n): option for n, option in enumerate(item.outcome.options, start=1)}
+        ruling = f'Asked "{item.reason}", the owner answered: {offered.get(answer, answer)}'
+        return _continuation(tx, item, ruling, None)
+
+    return await _queue(store, ids, _FollowUp(Action.DECIDE, request, origin))
+
+
+async def land(store: Store, ids: Sequence[str], *, origin: str | None = None) -> list[WorkItem]:
+    def request(tx: Tx, item: WorkItem) -> Payload:
+        return LandingRequested(
+            objective=item.objective, base_ref=str(item.outcome.preservation_ref)
+        )
+
+    return await _queue(store, ids, _FollowUp(Action.LAND, request, origin))
+
+
+async def revert(
+    store: Store, ids: Sequence[str], reason: str, *, origin: str | None = None
+) -> list[WorkItem]:
+    why = _required(reason, "A reason")
+
+    def request(tx: Tx, item: WorkItem) -> Payload:
+        commit = str(item.outcome.landed_commit)
+        objective = (
+            f'Revert "{one_line(item.objective, 62)}"\n\n{why}\n\nThis reverts commit {commit}.'
+        )
+        return RevertRequested(objective=objective, commit=commit)
+
+    return await _queue(store, ids, _FollowUp(Action.REVERT, request, origin))
+
+
+def _required(text: str, what: str) -> str:
+    if not text.strip():
+        raise InvalidInput(f"{what} cannot be blank.")
+    return storable(text).strip()
+
+
+def _continuation(tx: Tx, item: WorkItem, note: str, agent: str | None) -> ExecutionRequested:
+    asked = _last_agent_request(tx, item)
+    base_ref = item.outcome.preservation_ref
+    if base_ref is None and item.outcome.land_blocked != LandBlocked.CONTINUATION_CONFLICT:
+        base_ref = getattr(request_of(tx, item), "base_ref", None)  # It never got to add to this.
+    unhelpful = item.stranded or item.state in (State.CANCELLED, State.NEEDS_DECISION)
+    return asked.but(
+        base_ref=base_ref,
+        agent_provider=agent or asked.agent_provider,
+        earlier_outcome=None if unhelpful else item.reason,
+        guidance=(*asked.guidance, *filter(None, [note])),
+    )
+
+
+def _last_agent_request(tx: Tx, item: WorkItem) -> ExecutionRequested:
+    """Looks back past a `land`, so that the provider and the owner's answers are not lost."""
+    request = request_of(tx, item)
+    if isinstance(request, ExecutionRequested):
+        return request
+    if item.resumes:
+        return _last_agent_request(tx, items.get(tx, item.resumes))
+    return ExecutionRequested(prompt=item.objective)
+
+
+async def _queue(store: Store, ids: Sequence[str], follow_up: _FollowUp) -> list[WorkItem]:
+    def plan(tx: Tx) -> list[tuple[WorkItem, Payload]]:
+        originals = {item.id: item for item in (items.get(tx, id_) for id_ in ids)}.values()
+        for item in originals:
+            actions.require(follow_up.action, row_of(tx, item))
+        return [(item, follow_up.request(tx, item)) for item in originals]
+
+    await require_owner(store)
+    for item, request in await store.db.read(plan):
+        await _check(store, item, request)
+    # Planned again in the transaction, so that two owners at once cannot both follow it up.
+    return await store.db.transaction(
+        lambda tx: [_submit(tx, store, item, request, follow_up) for item, request in plan(tx)]
+    )
+
+
+async def _check(store: Store, item: WorkItem, request: Payload) -> None:
+    project = getattr(request, "unregistered", None) or store.registry.read().get(item.project)
+    if isinstance(request, ExecutionRequested):
+        require_agent(store, project, request.agent_provider)
+    await require_workable(store, project)
+    if ref := getattr(request, "base_ref", None):
+        repository = await Repository.open(store.home, project.path)
+        if await find_preserved(repository, ref, fetch=True) is None:
+            raise Refused(f"The work of {item.id} was on {ref}, which is gone. Submit it afresh.")
+
+
+def _submit(
+    tx: Tx, store: Store, item: WorkItem, request: Payload, follow_up: _FollowUp
+) -> WorkItem:
+    ticket = Ticket(
+        item.kind,
+        item.objective,
+        origin_of(f"queue {follow_up.action}", follow_up.origin),
+        resumes=item.id,
+        operator_action=transitions.action_on(
+            item, follow_up.action, operator_origin(follow_up.origin)
+        ),
+    )
+    if isinstance(request, RevertRequested):
+        ticket = replace(ticket, objective=request.objective, resumes=None, reverts=item.id)
+    source = Source(kind=SourceKind.WORK_ITEM, ref=item.id)
+    linked = enqueue(tx, store, item.project, request, ticket, follow_up.scheduling, source)
+    lifecycle.change(tx, item.id, lambda it: it.but(followed_by=linked.id))
+    return linked

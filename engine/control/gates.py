@@ -1,0 +1,113 @@
+"""Seeing, running and setting up a project's gates."""
+
+import json
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from engine.control import projects
+from engine.control.detection import detect
+from engine.control.owner import require_owner
+from engine.control.submission import enqueue, origin_of, require_workable
+from engine.formations.gate_proposal.formation import TICKET as PROPOSAL
+from engine.formations.gate_proposal.payloads import GateProposalCompleted, GateProposalRequested
+from engine.formations.validation.formation import TICKET as VALIDATION
+from engine.formations.validation.payloads import ValidationCompleted, ValidationRequested
+from engine.gateways.git import Repository
+from engine.landing.gate_files import gates_on_disk, trunk_gates
+from engine.landing.trunk import Trunk
+from stores.errors import InvalidInput, Refused
+from stores.files import write_atomically
+from stores.settings.gates import GATES_FILE, Gate, Gates
+from stores.settings.registry import Project
+from stores.store import Store
+from stores.work_item import WorkItem
+
+__all__ = [
+    "GateListing",
+    "GateProposalCompleted",
+    "ValidationCompleted",
+    "commit_gates",
+    "list_gates",
+    "locate",
+    "propose",
+    "validate",
+    "write_gates",
+]
+
+
+@dataclass(frozen=True)
+class GateListing:
+    gates: tuple[Gate, ...]
+    caveat: str | None = None
+
+
+async def locate(store: Store, folder: Path) -> Project:
+    """The project registered at a folder, or else a stand-in for it."""
+    folder = folder.expanduser().resolve()
+    for project in projects.list_projects(store):
+        if project.path.resolve() == folder:
+            return project
+    return Project.model_validate(await detect(await Repository.open(store.home, folder)))
+
+
+async def list_gates(store: Store, where: Project | Path) -> GateListing:
+    """A folder's are those of its file. A project's are trunk's, since those are what bind."""
+    if isinstance(where, Path):
+        if not where.expanduser().is_dir():
+            raise InvalidInput(f"{where} is not a directory.")
+        return GateListing(gates_on_disk(where.expanduser()))
+    repository = await Repository.open(store.home, where.path)
+    trunk = await Trunk.look(repository, where.branch, fetch=False)
+    binding, on_disk = (
+        await trunk_gates(repository, await trunk.likely_base()),
+        gates_on_disk(where.path),
+    )
+    if on_disk and not binding:
+        return GateListing(
+            on_disk, f"{GATES_FILE} is not on {where.branch} yet, so no task uses it."
+        )
+    if on_disk != binding:
+        return GateListing(
+            binding, f"These are {where.branch}'s. The checkout's {GATES_FILE} differs."
+        )
+    return GateListing(binding)
+
+
+async def validate(store: Store, name: str) -> WorkItem:
+    await require_owner(store)
+    await require_workable(store, projects.get_project(store, name))
+    ticket = replace(VALIDATION, origin=origin_of("validate"))
+    return await store.db.transaction(
+        lambda tx: enqueue(tx, store, name, ValidationRequested(), ticket)
+    )
+
+
+async def propose(store: Store, project: Project, *, overwrite: bool = False) -> WorkItem:
+    await require_owner(store)
+    if (project.path / GATES_FILE).exists() and not overwrite:
+        raise Refused(f"{project.path / GATES_FILE} exists. Edit it, or replace it with --force.")
+    registered = project in projects.list_projects(store)
+    request = GateProposalRequested(unregistered=None if registered else project)
+    ticket = replace(PROPOSAL, origin=origin_of("gates --init"))
+    return await store.db.transaction(lambda tx: enqueue(tx, store, project.name, request, ticket))
+
+
+def write_gates(project: Project, gates: tuple[Gate, ...]) -> Path:
+    content = json.dumps(Gates(gates=gates).to_json(), indent=2, ensure_ascii=False) + "\n"
+    write_atomically(project.path / GATES_FILE, content.encode(), mode=0o644)
+    return project.path / GATES_FILE
+
+
+async def commit_gates(store: Store, project: Project) -> None:
+    """That file alone, whatever else the owner has staged."""
+    repository = await Repository.open(store.home, project.path)
+    if (await repository.checkouts()).get(project.path.resolve()) != project.branch:
+        raise Refused(
+            f"{project.path} is not on {project.branch}. Commit {GATES_FILE} there yourself."
+        )
+    await repository.git.write("add", "--force", "--", GATES_FILE)
+    await repository.git.write(
+        *("commit", "--quiet", "--only", "--message=Add quality gates", "--", GATES_FILE),
+        settings=await repository.identity(),
+        hooks=True,
+    )

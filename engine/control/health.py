@@ -1,0 +1,82 @@
+"""Whether a project is ready for unattended work. Looks only at what is on this machine."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from engine.formations.shared.charter import GUIDANCE, charter_sources
+from engine.gateways.checks import Check
+from engine.gateways.git import Repository
+from engine.landing.gate_files import gates_on_disk, trunk_gates
+from engine.landing.trunk import Trunk
+from stores import items
+from stores.errors import FoundryError
+from stores.items import ItemFilter
+from stores.settings.gates import GATES_FILE, Gate
+from stores.settings.registry import Project
+from stores.store import Store
+from stores.text import counted
+from stores.work_item import Section
+
+__all__ = ["Check", "Health", "health_of"]
+
+
+@dataclass
+class Health:
+    project: Project
+    open_items: int
+    live_items: int
+    checked_out: str | None = None
+    """The branch that the owner's checkout is on."""
+    gates: tuple[Gate, ...] = ()
+    unpushed: int | None = None
+    """None without an origin."""
+    concerns: tuple[Check, ...] = ()
+
+    def _note(
+        self, status: Literal["warning", "problem"], detail: str, fix: str | None = None
+    ) -> None:
+        self.concerns += (Check(subject=self.project.name, status=status, detail=detail, fix=fix),)
+
+
+async def health_of(store: Store, project: Project) -> Health:
+    only = ItemFilter(project=project.name)
+    unsettled = (Section.OPEN, Section.RUNNING, Section.QUEUED)
+    open_, *live = await store.db.read(lambda tx: [items.count(tx, s, only) for s in unsettled])
+    health = Health(project, open_, sum(live))
+    try:
+        await _examine(store, health)
+    except FoundryError as error:
+        health._note("problem", str(error))
+    return health
+
+
+async def _examine(store: Store, health: Health) -> None:
+    project = health.project
+    repository = await Repository.open(store.home, project.path)
+    health.checked_out = (await repository.checkouts()).get(project.path.resolve())
+    trunk = await Trunk.look(repository, project.branch, fetch=False)
+    if trunk.local and trunk.remote:
+        health.unpushed = len(await repository.commits(trunk.remote, trunk.local))
+    base = await trunk.newest()
+    health.gates = await trunk_gates(repository, base)
+    if not await charter_sources(repository, base):
+        health._note("problem", "tasks will not start without a charter", GUIDANCE)
+    if not any(gate.required for gate in health.gates):
+        uncommitted = not health.gates and gates_on_disk(project.path)
+        health._note(
+            "warning",
+            f"{project.branch} has no required gate, so every task will wait for you to land it",
+            f"Commit {GATES_FILE}."
+            if uncommitted
+            else f"Run `foundry gates --init {project.name}`.",
+        )
+    if project.actions.push and not trunk.has_origin:
+        health._note(
+            "warning", "push is on, and there is no origin", "Add one, or switch push off."
+        )
+    if project.actions.push and health.unpushed:
+        health._note(
+            "warning",
+            f"{counted(health.unpushed, 'unpushed commit')} will keep landings local",
+            "Push them yourself.",
+        )

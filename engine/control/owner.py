@@ -1,0 +1,32 @@
+"""Who is asking."""
+
+import os
+import socket
+
+from stores import items
+from stores.errors import Refused
+from stores.source import Source, SourceKind
+from stores.store import Store
+from stores.text import storable
+
+
+async def called_by_agent(store: Store) -> bool:
+    item_id = os.environ.get("FOUNDRY_WORK_ITEM")
+    return bool(item_id and await store.db.read(lambda tx: items.find(tx, storable(item_id))))
+
+
+async def require_owner(store: Store) -> None:
+    if await called_by_agent(store):
+        raise Refused("Foundry's own agents and gates may not use the owner's controls.")
+
+
+def hostname() -> str:
+    return socket.gethostname() or "unknown host"
+
+
+def operator() -> Source:
+    return Source(kind=SourceKind.OPERATOR, ref=hostname())
+
+
+def operator_origin(note: str | None) -> str:
+    return f"host {hostname()}: {storable(note)}" if note else f"host {hostname()}"

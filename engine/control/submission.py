@@ -1,0 +1,74 @@
+"""What every control that queues work shares."""
+
+import os
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from engine.control.engines import engine_status
+from engine.control.owner import operator, operator_origin
+from engine.core.recording import record
+from engine.core.stamping import root_envelope
+from engine.formations.shared.providers import provider_for
+from engine.gateways.agents import agent_for
+from engine.gateways.git import Repository
+from engine.landing.gate_files import gates_on_disk, trunk_gates
+from engine.landing.trunk import Trunk
+from engine.work import admission
+from engine.work.admission import Ticket
+from engine.work.scheduler import Conditions
+from stores import items
+from stores.database import Tx
+from stores.events import Envelope, Payload, Throttle
+from stores.settings.registry import Project
+from stores.source import Source
+from stores.store import Store
+from stores.work_item import WorkItem
+
+
+@dataclass(frozen=True)
+class Scheduling:
+    after: tuple[str, ...] = ()
+    not_before: datetime | None = None
+
+
+AT_ONCE = Scheduling()
+
+
+def envelope_for(
+    project: str, source: Source | None, throttle: Throttle = Throttle.FULL
+) -> Envelope:
+    return root_envelope(project, source, throttle, os.environ.get("TRACEPARENT", ""))
+
+
+def origin_of(command: str, note: str | None = None) -> str:
+    return f"foundry {command} ({operator_origin(note)})"
+
+
+def enqueue(
+    tx: Tx,
+    store: Store,
+    project: str,
+    request: Payload,
+    ticket: Ticket,
+    scheduling: Scheduling = AT_ONCE,
+    source: Source | None = None,
+) -> WorkItem:
+    depends_on = tuple(dict.fromkeys(items.get(tx, id_).id for id_ in scheduling.after))
+    ticket = replace(ticket, depends_on=depends_on, not_before=scheduling.not_before)
+    root = record(tx, request, envelope_for(project, source or operator()))
+    return admission.admit(tx, root, ticket, Conditions.of(store))
+
+
+async def require_workable(store: Store, project: Project) -> None:
+    """Catch now, while the owner is there to see it, what would otherwise fail in the night."""
+    repository = await Repository.open(store.home, project.path)
+    trunk = await Trunk.look(repository, project.branch, fetch=False)
+    if not await trunk_gates(repository, await trunk.likely_base()):
+        gates_on_disk(project.path)
+
+
+def require_agent(store: Store, project: Project, asked: str | None) -> None:
+    """It is the engine that will run the agent, so look where the engine would."""
+    agents, engine = store.agents.read(), engine_status(store)
+    provider = provider_for(project, agents, asked, engine.default_provider if engine else None)
+    agent_for(provider, agents).require_installed(engine.search_path if engine else None)

@@ -1,0 +1,68 @@
+"""Submitting a task."""
+
+from dataclasses import dataclass
+
+from engine.control.owner import require_owner
+from engine.control.submission import (
+    AT_ONCE,
+    Scheduling,
+    enqueue,
+    origin_of,
+    require_agent,
+    require_workable,
+)
+from engine.formations.tasks.payloads import ExecutionRequested
+from engine.gateways.agents import provider_names
+from engine.work import transitions
+from engine.work.admission import Ticket
+from stores import items
+from stores.database import Tx
+from stores.errors import InvalidInput, Refused
+from stores.store import Store
+from stores.text import storable
+from stores.work_item import Kind, Section, WorkItem
+
+
+@dataclass(frozen=True)
+class NewTask:
+    project: str
+    objective: str
+    agent: str | None = None
+    origin: str | None = None
+    continues: tuple[str, ...] = ()
+    no_land: bool = False
+    scheduling: Scheduling = AT_ONCE
+
+
+def providers(store: Store) -> list[str]:
+    return list(provider_names(store.agents.current()))
+
+
+async def submit_task(store: Store, task: NewTask) -> WorkItem:
+    await require_owner(store)
+    project = store.registry.read().get(task.project)
+    objective = storable(task.objective).strip()
+    if not objective:
+        raise InvalidInput("The objective is blank. Say what the agent should do.")
+    require_agent(store, project, task.agent)
+    await require_workable(store, project)
+    request = ExecutionRequested(prompt=objective, agent_provider=task.agent, no_land=task.no_land)
+
+    def submit(tx: Tx) -> WorkItem:
+        continues = tuple(
+            dict.fromkeys(_continuable(tx, id_, project.name) for id_ in task.continues)
+        )
+        ticket = Ticket(Kind.TASK, objective, origin_of("task", task.origin), continues=continues)
+        return enqueue(tx, store, project.name, request, ticket, task.scheduling)
+
+    return await store.db.transaction(submit)
+
+
+def _continuable(tx: Tx, item_id: str, project: str) -> str:
+    item = items.get(tx, item_id)
+    if item.project != project:
+        raise Refused(
+            f"{item.id} belongs to {item.project}, so a task in {project} cannot continue it."
+        )
+    transitions.require(item, item.state.section is Section.OPEN, "--continues", "an open item")
+    return item.id

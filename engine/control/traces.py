@@ -1,0 +1,160 @@
+"""What ran, and what caused what."""
+
+from dataclasses import dataclass, field
+from datetime import date, datetime, time, timedelta
+from typing import Literal
+
+from engine.control.queue import activity_of
+from stores import chains, events, items, steps, times
+from stores.chains import Chain
+from stores.database import Tx
+from stores.errors import NotFound
+from stores.events import Event
+from stores.lookup import expand_id
+from stores.record import Json, Record, Timestamp
+from stores.steps import Step
+from stores.store import Store
+from stores.text import storable
+
+_PROGRESS = ("block_started", "block_completed")
+
+
+@dataclass(frozen=True)
+class BlockSpan:
+    step: Step
+    trigger: Event
+    emitted: list[Event] = field(default_factory=list)
+    children: list["Span"] = field(default_factory=list)
+
+    @property
+    def duration(self) -> timedelta:
+        now = times.now()
+        return (self.step.finished_at or now) - (self.step.started_at or now)
+
+
+@dataclass(frozen=True)
+class Span:
+    opener: Event
+    blocks: list[BlockSpan] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Trace:
+    id: str
+    spans: list[Span]
+    """The roots of the tree."""
+    events: list[Event]
+    """In order, progress included."""
+    blocks: list[BlockSpan]
+    """In order."""
+
+    def to_output(self) -> Json:
+        blocks = [
+            block.step.to_output()
+            | {"parent_span_id": block.trigger.span_id, "emitted": [e.id for e in block.emitted]}
+            for block in self.blocks
+        ]
+        return {"trace_id": self.id, "events": [e.to_json() for e in self.events], "blocks": blocks}
+
+
+class Workflow(Record):
+    """One root event, and how far its chain has got."""
+
+    event_id: str
+    event_type: str
+    project: str
+    trace_id: str
+    item_id: str | None
+    status: Literal["running", "ok", "failed"]
+    started_at: Timestamp
+    duration_ms: int
+    activity: str | None = None
+
+
+async def trace(store: Store, id_: str) -> Trace:
+    """The trace that an event, a work item or a trace id belongs to."""
+    return await store.db.read(lambda tx: _trace(tx, _trace_id(tx, storable(id_).strip())))
+
+
+async def history(
+    store: Store, day: date | None = None, project: str | None = None, limit: int | None = None
+) -> list[Workflow]:
+    """Newest first. Days are local; without one, the last seven."""
+    last = day or times.now().astimezone().date()
+    start, end = _midnight(day or last - timedelta(days=6)), _midnight(last + timedelta(days=1))
+
+    def read(tx: Tx) -> list[Workflow]:
+        return [
+            _workflow(tx, each) for each in chains.started_between(tx, start, end, project, limit)
+        ]
+
+    return await store.db.read(read)
+
+
+async def active(
+    store: Store, workflow: str | None = None, span: str | None = None
+) -> list[Workflow]:
+    def is_wanted(tx: Tx, chain: Chain) -> bool:
+        ids = (chain.id, chain.id.removeprefix("evt_"), chain.item_id or "", chain.trace_id)
+        if workflow and not any(id_.startswith(workflow) for id_ in ids):
+            return False
+        if span is None:
+            return True
+        found = _trace(tx, chain.trace_id)
+        return span in {e.span_id for e in found.events} | {b.step.span_id for b in found.blocks}
+
+    return await store.db.read(
+        lambda tx: [_workflow(tx, chain) for chain in chains.unfinished(tx) if is_wanted(tx, chain)]
+    )
+
+
+def _midnight(day: date) -> datetime:
+    return datetime.combine(day, time()).astimezone()
+
+
+def _workflow(tx: Tx, chain: Chain) -> Workflow:
+    elapsed = (chain.finished_at or times.now()) - chain.started_at
+    return Workflow(
+        event_id=chain.id,
+        event_type=chain.event_type,
+        project=chain.project,
+        trace_id=chain.trace_id,
+        item_id=chain.item_id,
+        status="running" if chain.success is None else "ok" if chain.success else "failed",
+        started_at=chain.started_at,
+        duration_ms=round(elapsed.total_seconds() * 1000),
+        activity=None if chain.finished_at else activity_of(tx, chain.id),
+    )
+
+
+def _trace_id(tx: Tx, id_: str) -> str:
+    if event_id := expand_id(tx, "events", "evt_", id_):
+        return str(events.get(tx, event_id).trace_id)
+    if item_id := expand_id(tx, "items", "wi_", id_):
+        return str(items.get(tx, item_id).trace_id)
+    if events.in_trace(tx, id_):
+        return id_
+    raise NotFound(f"No trace found for {id_} (expired or unknown).")
+
+
+def _trace(tx: Tx, trace_id: str) -> Trace:
+    logged = events.in_trace(tx, trace_id)
+    by_id = {one.event.id: one.event for one in logged}
+    ran = [
+        step for chain in chains.in_trace(tx, trace_id) for step in steps.started_in(tx, chain.id)
+    ]
+    ran.sort(key=lambda step: step.started_at or times.END_OF_TIME)
+    blocks = {step.id: BlockSpan(step, by_id[step.event_id]) for step in ran}
+    by_span = {block.step.span_id: block for block in blocks.values()}
+    spans: dict[str | None, Span] = {}
+    roots: list[Span] = []
+    for _, event, filing in logged:
+        if event.span_id not in spans:
+            span = spans[event.span_id] = Span(event)
+            parent = by_span.get(event.parent_span_id or "")
+            (parent.children if parent else roots).append(span)
+        elif filing.step_id in blocks and event.event_type not in _PROGRESS:
+            blocks[filing.step_id].emitted.append(event)
+    for block in blocks.values():
+        spans[block.trigger.span_id].blocks.append(block)
+    return Trace(trace_id, roots, list(by_id.values()), list(blocks.values()))

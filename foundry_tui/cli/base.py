@@ -1,0 +1,134 @@
+"""What every command shares: the global flags, the store, and the exit codes."""
+
+import asyncio
+import functools
+import importlib
+from collections.abc import Awaitable, Callable, Iterable, Mapping
+from datetime import datetime, timedelta
+from difflib import get_close_matches
+from typing import Any, Concatenate, ParamSpec, TypeVar
+from urllib.parse import urlsplit
+
+import click
+
+from engine.control import Store, open_store
+from stores import times
+from stores.errors import InvalidInput
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+EXIT_ERROR = 1
+EXIT_NOT_LANDED = 3
+EXIT_INTERRUPTED = 130
+
+
+def _remember(context: click.Context, option: click.Parameter, value: object) -> None:
+    if value:
+        context.meta[str(option.name)] = value
+
+
+def _this_host_only(context: click.Context, option: click.Parameter, address: str) -> None:
+    """Quietly acting on this home, when another host was meant, would be worse than refusing."""
+    host = urlsplit(address if "//" in address else f"//{address}").hostname
+    if host not in (None, "localhost", "127.0.0.1", "::1"):
+        raise click.BadParameter(f"Foundry has no network port. Use `ssh {host} foundry ...`.")
+
+
+def _global_options(shown: bool) -> list[click.Option]:
+    flag = functools.partial(
+        click.Option, is_flag=True, expose_value=False, callback=_remember, hidden=not shown
+    )
+    return [
+        flag(["--offline"], help="Start no engine, even if work is left waiting."),
+        flag(["--debug"], help="Show a traceback with an error."),
+        click.Option(
+            ["--addr"], default="", expose_value=False, callback=_this_host_only, hidden=True
+        ),
+    ]
+
+
+class Command(click.Command):
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.params += _global_options(shown=self.name == "foundry")
+
+
+class Group(Command, click.Group):
+    command_class = Command
+
+
+class LazyGroup(Group):
+    """Imports a command's module only when it is asked for, since most need only a few."""
+
+    def __init__(self, *args: Any, elsewhere: Mapping[str, str], **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self._elsewhere = elsewhere
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [*self.commands, *self._elsewhere]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name in self._elsewhere:
+            module = importlib.import_module(f"foundry_tui.cli.{self._elsewhere[cmd_name]}")
+            command: click.Command = getattr(module, cmd_name)
+            return command
+        if cmd_name not in self.commands and not ctx.resilient_parsing:
+            for nearest in get_close_matches(cmd_name, self.list_commands(ctx), n=1):
+                ctx.fail(f"No such command {cmd_name!r}. Did you mean '{nearest}'?")
+        return self.commands.get(cmd_name)
+
+
+def may_start_engine() -> bool:
+    return not click.get_current_context().meta.get("offline")
+
+
+def with_store(
+    command: Callable[Concatenate[Store, P], Awaitable[int | None]],
+) -> Callable[P, None]:
+    """Run an async command on this home's store. What it returns is the exit code."""
+
+    @functools.wraps(command)
+    def run(*args: P.args, **kwargs: P.kwargs) -> None:
+        async def opened() -> int | None:
+            async with open_store() as store:
+                return await command(store, *args, **kwargs)
+
+        if code := asyncio.run(opened()):
+            raise click.exceptions.Exit(code)
+
+    return run
+
+
+class Parsed(click.ParamType[T]):
+    def __init__(self, name: str, parse: Callable[[str], T]) -> None:
+        self.name = name
+        self._parse = parse
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> T:
+        try:
+            return self._parse(value)
+        except InvalidInput as error:
+            self.fail(str(error), param, ctx)
+
+
+DURATION: Parsed[timedelta] = Parsed("duration", times.parse_duration)
+MOMENT: Parsed[datetime] = Parsed("when", times.parse_moment)
+
+
+def one_of(choices: Iterable[str]) -> "click.Choice[str]":
+    return click.Choice([str(choice) for choice in choices], case_sensitive=False)
+
+
+json_flag = click.option("--json", "as_json", is_flag=True, help="Print one JSON value.")
+no_wait_flag = click.option("--no-wait", is_flag=True, help="Return at once. The work carries on.")
+origin_option = click.option("--origin", metavar="TEXT", help="A note on why, kept in the record.")
+agent_option = click.option(
+    "--agent", metavar="PROVIDER", help="Instead of the project's provider."
+)
+after_option = click.option(
+    "--after", metavar="ID", multiple=True, help="Wait until this item has landed. Repeatable."
+)
+not_before_option = click.option(
+    "--not-before", type=MOMENT, help="A duration from now (30m, 2h) or an RFC 3339 time."
+)

@@ -1,0 +1,52 @@
+import asyncio
+import sys
+
+import click
+
+from engine.control import queue
+from engine.control.hosting import Host, Role
+from foundry_tui import wording
+from foundry_tui.cli.base import EXIT_ERROR, Command
+from foundry_tui.cli.item_view import state_of
+from foundry_tui.cli.output import bold, dim, echo
+from foundry_tui.demo import agent
+from foundry_tui.demo.world import demo_store, submit
+from stores.work_item import State
+
+
+@click.command(cls=Command)
+@click.option("--headless", is_flag=True, help="Print the outcome and exit.")
+def demo(headless: bool) -> None:
+    """See Foundry at work on throwaway repositories, with a scripted agent."""
+    on_screen = not headless and sys.stdin.isatty() and sys.stdout.isatty()
+    raise click.exceptions.Exit(asyncio.run(_on_screen() if on_screen else _headless()))
+
+
+async def _on_screen() -> int:
+    from foundry_tui.cli.screen import run_screen
+
+    async with demo_store() as store:
+        await submit(store, agent.SCENES)
+        return await run_screen(store, demo=True)
+
+
+async def _headless() -> int:
+    echo(
+        dim(
+            "Demo: the real engine, git and gates, on throwaway repositories with a scripted agent."
+        )
+    )
+    async with demo_store() as store:
+        submitted = await submit(store, [agent.LANDS, agent.IS_PRESERVED])
+        await Host(store, Role.UNTIL_IDLE).run()
+        details = [await queue.detail(store, item.id) for item in submitted]
+    for detail in details:
+        item, gates = detail.item, detail.run.gates if detail.run else ()
+        echo(f"\n{wording.STATE_MARKS[item.state]} ", bold(f"{item.project}: {item.objective}"))
+        echo(f"  gates   {sum(gate.passed for gate in gates)} of {len(gates)} passed")
+        echo(f"  review  {item.outcome.verdict}")
+        echo("  result  ", state_of(item), f": {item.reason}")
+        if item.outcome.preservation_ref:
+            echo(f"  branch  {item.outcome.preservation_ref}")
+    as_scripted = [detail.item.state for detail in details] == [State.LANDED, State.PRESERVED]
+    return 0 if as_scripted else EXIT_ERROR

@@ -1,0 +1,65 @@
+import json
+from contextlib import aclosing
+
+import click
+
+from engine.control import Store, feed, traces
+from foundry_tui.cli.base import EXIT_NOT_LANDED, Command, json_flag, one_of, with_store
+from foundry_tui.cli.output import bold, dim, echo, echo_json
+from foundry_tui.cli.progress import leave_running, watch_root
+from foundry_tui.cli.traces import echo_tree
+from stores.events import Throttle
+
+
+@click.command(cls=Command)
+@click.argument("event_type")
+@click.option("--project", required=True, metavar="NAME")
+@click.option("--payload", default="{}", metavar="JSON")
+@click.option(
+    "--throttle", type=one_of(Throttle), default="full", help="dry_run simulates every change."
+)
+@click.option("--wait", is_flag=True, help="Wait for what it sets off, then show the trace.")
+@json_flag
+@with_store
+async def emit(
+    store: Store,
+    event_type: str,
+    project: str,
+    payload: str,
+    throttle: str,
+    wait: bool,
+    as_json: bool,
+) -> int:
+    """Put an event into the engine."""
+    from engine.control import emit as emission  # Loads every formation, which `watch` can skip.
+
+    body = emission.parse_payload(payload)
+    event = await emission.emit(store, event_type, project, body, Throttle(throttle))
+    echo(f"Event emitted: {event.id}", err=as_json)
+    await leave_running(store)
+    waited = wait and await watch_root(store, event.id, err=True, quiet=True)
+    if as_json:
+        echo_json((await traces.trace(store, event.id)).to_output() if waited else event.to_json())
+    elif waited:
+        echo_tree(await traces.trace(store, event.id), verbose=False)
+    return EXIT_NOT_LANDED if waited and not await feed.succeeded(store, event.id) else 0
+
+
+@click.command(cls=Command)
+@click.option("--project", metavar="NAME")
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object a line.")
+@with_store
+async def watch(store: Store, project: str | None, as_json: bool) -> None:
+    """Print events as they happen, until interrupted."""
+    seq = await feed.latest_seq(store)
+    echo(dim("Watching. Ctrl-C to stop."), err=True)
+    async with aclosing(feed.watch(store, seq)) as stream:
+        async for _, event, _ in stream:
+            if project not in (None, event.project):
+                continue
+            if as_json:
+                echo(json.dumps(event.to_json()))
+                continue
+            echo(bold(event.event_type), f" {event.id} project={event.project}")
+            if event.payload:
+                echo(dim(f"  payload: {json.dumps(event.payload, ensure_ascii=False)}"))

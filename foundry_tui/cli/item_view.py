@@ -1,0 +1,193 @@
+"""Work items as the command line shows them."""
+
+from collections.abc import Sequence
+
+from engine.control.queue import Detail, Row
+from foundry_tui import wording
+from foundry_tui.cli.output import (
+    Cell,
+    Styled,
+    bold,
+    dim,
+    echo,
+    echo_fields,
+    echo_table,
+    indented,
+    mark,
+)
+from stores.runs import GateResult
+from stores.sessions import AgentSession
+from stores.text import keep_end, one_line, shorten
+from stores.work_item import State, WorkItem
+
+_COLOURS = {
+    State.RUNNING: "cyan",
+    State.PRESERVED: "yellow",
+    State.NEEDS_DECISION: "magenta",
+    State.FAILED: "red",
+    State.LANDED: "green",
+}
+_ARGUMENTS = {
+    "decide": ' --decision "..."',
+    "close": ' --reason "..."',
+    "revert": ' --reason "..."',
+}
+
+
+def state_of(item: WorkItem) -> Styled:
+    return Styled(item.state, _COLOURS.get(item.state))
+
+
+def echo_rows(rows: Sequence[Row]) -> None:
+    """Two lines an item: its record, then what it is for."""
+    table: list[list[Cell]] = [
+        [
+            row.item.id,
+            row.item.project,
+            dim(row.item.kind),
+            dim(row.item.lane),
+            dim(str(row.item.source or "-")),
+            state_of(row.item),
+            dim(wording.stamp(row.item.placed_at)),
+            _reason(row),
+        ]
+        for row in rows
+    ]
+    echo_table(
+        table, indent="  ", notes=[dim(f"    {one_line(row.item.objective, 96)}") for row in rows]
+    )
+
+
+def _reason(row: Row) -> str:
+    item = row.item
+    remarks = [
+        row.activity if row.activity != item.reason else "",
+        f"continues {', '.join(item.continues)}" if item.continues else "",
+        f"followed up by {item.followed_by}" if row.being_followed_up else "",
+    ]
+    return shorten(item.reason, 200) + "".join(f" ({remark})" for remark in remarks if remark)
+
+
+def echo_outcome(detail: Detail) -> None:
+    item = detail.item
+    echo()
+    echo(f"{wording.STATE_MARKS[item.state]} ", state_of(item), f"  {item.reason}")
+    _echo_options(item)
+    if item.outcome.preservation_ref and item.state is not State.LANDED:
+        echo(dim(f"  The work is on {item.outcome.preservation_ref}."))
+    if item.state is not State.LANDED:
+        echo_gates([result for result in (detail.run.gates if detail.run else ()) if result.blocks])
+        _echo_next(detail)
+
+
+def echo_detail(detail: Detail) -> None:
+    item, outcome, run = detail.item, detail.item.outcome, detail.run
+    action = item.operator_action
+    echo_fields(
+        [
+            ("Id", item.id),
+            ("Project", item.project),
+            ("Objective", shorten(item.objective, 4000)),
+            ("Kind", item.kind),
+            ("Lane", item.lane),
+            ("Origin", item.origin),
+            ("Source", item.source),
+            ("State", state_of(item)),
+            ("Reason", item.reason),
+            ("Step", detail.row.activity or None),
+            ("Submitted", wording.stamp(item.submitted_at)),
+            ("Not before", item.not_before and wording.stamp(item.not_before)),
+            ("Started", item.started_at and wording.stamp(item.started_at)),
+            ("Settled", item.settled_at and wording.stamp(item.settled_at)),
+            ("Trace", item.trace_id),
+            ("Depends on", ", ".join(item.depends_on) or None),
+            ("Resumes", item.resumes),
+            ("Continues", ", ".join(item.continues) or None),
+            ("Reverts", item.reverts),
+            ("Followed by", item.followed_by),
+            ("Operator action", action and f"{action.command} ({action.origin})"),
+            ("Verdict", outcome.verdict),
+            ("Land blocked", outcome.land_blocked),
+            ("Landed commit", outcome.landed_commit),
+            ("Pushed", _yes_no(outcome.pushed)),
+            ("Task branch", outcome.task_branch),
+            ("Preservation ref", outcome.preservation_ref),
+            ("Worktree", outcome.worktree),
+            ("Worktree removed", _yes_no(outcome.worktree_removed)),
+            *(
+                ("Branch cleanup", f"{'origin ' * each.remote}{each.reference} {_fate(each.error)}")
+                for each in outcome.branch_cleanup
+            ),
+            ("Evidence", run and run.evidence),
+            ("Review", (run and run.review) or None),
+            *(("Agent", _session(session)) for session in detail.sessions),
+        ]
+    )
+    _echo_options(item)
+    if run and run.gates:
+        echo("\n", bold("Gates:"))
+        echo_gates(run.gates)
+    echo("\n", bold("Events:"))
+    echo_table(
+        [
+            [
+                dim(wording.stamp(e.occurred_at)),
+                e.event_type,
+                e.payload["state"],
+                dim(e.id),
+                e.payload["reason"],
+            ]
+            for e in detail.lifecycle
+        ]
+        or [["(no events)"]],
+        indent="  ",
+    )
+    _echo_next(detail)
+
+
+def echo_gates(results: Sequence[GateResult], *, whole: bool = False, err: bool = False) -> None:
+    for result in results:
+        remarks = [
+            "required" if result.required else "advisory",
+            wording.milliseconds(result.duration_ms),
+            "passes after its fix command" if result.fix_applied else "",
+            "" if result.passed else f"exit {result.exit_code}",
+        ]
+        echo(
+            "  ",
+            mark(result.passed),
+            f" {result.name} ",
+            dim(f"({', '.join(filter(None, remarks))})"),
+            err=err,
+        )
+        if result.output and (whole or not result.passed):
+            echo(indented(result.output if whole else keep_end(result.output, 1200), 6), err=err)
+        for log in result.logs:
+            echo(dim(f"      {log}"), err=err)
+
+
+def _echo_options(item: WorkItem) -> None:
+    for number, option in enumerate(item.outcome.options, start=1):
+        echo(f"  {number}. {option}")
+
+
+def _echo_next(detail: Detail) -> None:
+    from engine.control import actions  # Listing the queue does not need it.
+
+    if offered := actions.available(detail.row):
+        echo("\n", bold("Next:"))
+    for action in offered:
+        echo(f"  foundry queue {action} {detail.item.id[:11]}{_ARGUMENTS.get(action, '')}")
+
+
+def _yes_no(value: bool | None) -> str | None:
+    return None if value is None else "yes" if value else "no"
+
+
+def _fate(error: str | None) -> str:
+    return f"kept: {error}" if error else "deleted"
+
+
+def _session(session: AgentSession) -> str:
+    state = f"{session.status}, {wording.usage(session.usage)}" if session.status else "running"
+    return f"{session.stage} by {session.provider}: {state}"

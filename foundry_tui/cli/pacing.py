@@ -1,0 +1,121 @@
+import asyncio
+from contextlib import aclosing
+from datetime import timedelta
+
+import click
+
+from engine.control import Store
+from engine.control import pacing as controls
+from engine.control.pacing import PacedItem
+from foundry_tui import wording
+from foundry_tui.cli.base import (
+    DURATION,
+    EXIT_ERROR,
+    Group,
+    json_flag,
+    may_start_engine,
+    one_of,
+    origin_option,
+    with_store,
+)
+from foundry_tui.cli.output import bold, dim, echo, echo_json, echo_table, warn
+from foundry_tui.cli.progress import leave_running
+from stores.work_item import Lane, WorkItem
+
+lane_option = click.option("--lane", type=one_of([*Lane, "all"]), default="all", show_default=True)
+
+
+@click.group(cls=Group)
+def pacing() -> None:
+    """See why work waits, and pause what starts next."""
+
+
+@pacing.command()
+@json_flag
+@with_store
+async def show(store: Store, as_json: bool) -> None:
+    """Show the limits, what runs, and why the rest waits."""
+    view = await controls.show(store)
+    for problem in store.settings_problems():
+        warn(problem)
+    if as_json:
+        echo_json(view.to_output())
+        return
+    echo(
+        f"Limits: {view.running} of {view.max_running} running on this host;",
+        " one item per repository",
+    )
+    _echo_paused(view.paused_lanes)
+    for heading, group in (("Running", view.running_items), ("Waiting", view.waiting_items)):
+        echo("\n", bold(heading))
+        rows = [
+            [
+                it.id,
+                it.project,
+                _held(it),
+                it.kind,
+                it.lane,
+                it.state,
+                wording.stamp(it.since),
+                it.reason,
+            ]
+            for it in group
+        ]
+        echo_table(rows or [[dim("(none)")]], indent="  ")
+
+
+@pacing.command()
+@lane_option
+@origin_option
+@with_store
+async def pause(store: Store, lane: str, origin: str | None) -> None:
+    """Start nothing new in a lane. Running work carries on."""
+    _echo_paused(await controls.pause(store, _lanes(lane), origin))
+
+
+@pacing.command()
+@lane_option
+@origin_option
+@with_store
+async def resume(store: Store, lane: str, origin: str | None) -> None:
+    """Let a lane start work again."""
+    _echo_paused(await controls.resume(store, _lanes(lane), origin))
+    await leave_running(store)
+
+
+@pacing.command()
+@click.option("--timeout", type=DURATION, help="Give up after this long, and exit 1.")
+@origin_option
+@with_store
+async def drain(store: Store, timeout: timedelta | None, origin: str | None) -> int:
+    """Pause every lane, and wait until nothing runs."""
+    running: list[WorkItem] = []
+    async with aclosing(controls.drain(store, origin, start_engine=may_start_engine())) as reports:
+        running = (await anext(reports)).running
+        try:
+            async with asyncio.timeout(None if timeout is None else timeout.total_seconds()):
+                while running:
+                    report = await anext(reports)
+                    running = report.running
+                    for item in report.settled:
+                        echo(f"settled {item.id}: {item.state} — {item.reason}")
+        except TimeoutError:
+            echo("still running after the timeout:")
+            echo_table([[item.id, item.project, item.kind] for item in running], indent="  ")
+            return EXIT_ERROR
+    echo("Nothing is running. Every lane stays paused until `foundry pacing resume`.")
+    return 0
+
+
+def _lanes(name: str) -> tuple[Lane, ...]:
+    return tuple(Lane) if name == "all" else (Lane(name),)
+
+
+def _echo_paused(lanes: tuple[Lane, ...]) -> None:
+    echo(f"Paused lanes: {', '.join(lanes) or 'none'}")
+
+
+def _held(item: PacedItem) -> str:
+    if not item.reserved:
+        return item.repository
+    return f"{item.repository} (and {', '.join(item.reserved)}{' if free' * item.reserved_if_free})"

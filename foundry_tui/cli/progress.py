@@ -1,0 +1,89 @@
+"""Watching work that a command has started."""
+
+import asyncio
+import shutil
+from contextlib import aclosing
+
+import click
+
+from engine.control import Store, feed, queue
+from engine.control.engines import Launcher, is_stalled
+from foundry_tui import wording
+from foundry_tui.cli.base import EXIT_NOT_LANDED, may_start_engine
+from foundry_tui.cli.item_view import echo_outcome
+from foundry_tui.cli.output import dim, echo, echo_json, is_lively, mark
+from foundry_tui.text import clean
+from stores.events import Event
+from stores.text import one_line
+from stores.work_item import State, WorkItem
+
+_ERASE_LINE = "\r\x1b[K"
+
+
+async def leave_running(store: Store) -> None:
+    """See that whatever a command has made runnable will be run."""
+    if may_start_engine():
+        await Launcher(store).ensure()
+
+
+async def watch_root(store: Store, root_id: str, *, err: bool, quiet: bool = False) -> bool:
+    """Returns False, without waiting, if --offline leaves nothing to do the work."""
+    if not may_start_engine() and await is_stalled(store):
+        echo("No engine is running, and --offline starts none. The work waits for one.", err=True)
+        return False
+    lively, waits_for = is_lively(err), ""
+    try:
+        async with aclosing(
+            feed.follow(store, root_id, start_engine=may_start_engine())
+        ) as reports:
+            async for progress in reports:
+                _status_line("", lively, err)
+                for event in progress.events:
+                    if event.event_type == "block_completed" and not quiet:
+                        _echo_step(event, err)
+                if (
+                    progress.waiting
+                    and progress.activity not in (waits_for, "ready")
+                    and not progress.done
+                ):
+                    waits_for = progress.activity
+                    echo(dim(f"  waiting: {waits_for}"), err=err)
+                _status_line("" if progress.done else f"  … {progress.activity}", lively, err)
+    except asyncio.CancelledError:
+        _status_line("", lively, err)
+        echo("Stopped watching. The work carries on: see `foundry queue`.", err=True)
+        raise
+    return True
+
+
+async def see_through(store: Store, queued: list[WorkItem], *, no_wait: bool, as_json: bool) -> int:
+    """Wait for items, print what became of them, and return the exit code."""
+    for item in queued:
+        echo(f"Queued {item.id} in {item.project}", err=as_json)
+    await leave_running(store)
+    details, waited = [], not no_wait
+    for item in queued:
+        waited = waited and await watch_root(store, item.root_event_id, err=as_json)
+        details.append(await queue.detail(store, item.id))
+        if waited and not as_json:
+            echo_outcome(details[-1])
+    if as_json:
+        shown = [detail.to_output() for detail in details]
+        echo_json(shown[0] if len(shown) == 1 else shown)
+    landed = all(detail.item.state is State.LANDED for detail in details)
+    return EXIT_NOT_LANDED if waited and not landed else 0
+
+
+def _echo_step(event: Event, err: bool) -> None:
+    step = event.payload
+    took = wording.milliseconds(step["duration_ms"])
+    summary = one_line(step["summary"], 160)
+    echo(
+        "  ", mark(step["success"]), f" {step['block']:<24}", dim(f"{took:>7}  "), summary, err=err
+    )
+
+
+def _status_line(text: str, lively: bool, err: bool) -> None:
+    if lively:
+        fitted = clean(text)[: shutil.get_terminal_size().columns - 8]
+        click.echo(_ERASE_LINE + fitted, nl=False, err=err)

@@ -1,0 +1,102 @@
+from datetime import datetime
+
+import click
+
+from engine.control import Store, follow_ups
+from engine.control.submission import Scheduling
+from foundry_tui.cli.base import (
+    Command,
+    after_option,
+    agent_option,
+    json_flag,
+    no_wait_flag,
+    not_before_option,
+    origin_option,
+    with_store,
+)
+from foundry_tui.cli.progress import see_through
+from foundry_tui.cli.queue.controls import ids_argument
+
+
+@click.command(cls=Command)
+@ids_argument
+@click.option("--note", metavar="TEXT", help="For the agent and the reviewer.")
+@agent_option
+@after_option
+@not_before_option
+@origin_option
+@no_wait_flag
+@json_flag
+@with_store
+async def resume(
+    store: Store,
+    ids: tuple[str, ...],
+    note: str | None,
+    agent: str | None,
+    after: tuple[str, ...],
+    not_before: datetime | None,
+    origin: str | None,
+    no_wait: bool,
+    as_json: bool,
+) -> int:
+    """Try again, from an item's preserved work if it has any."""
+    linked = await follow_ups.resume(
+        store, ids, note=note, agent=agent, origin=origin, scheduling=Scheduling(after, not_before)
+    )
+    return await see_through(store, linked, no_wait=no_wait, as_json=as_json)
+
+
+@click.command(cls=Command)
+@ids_argument
+@click.option(
+    "--decision", required=True, metavar="TEXT", help="Your answer, or an option's number."
+)
+@origin_option
+@no_wait_flag
+@json_flag
+@with_store
+async def decide(
+    store: Store,
+    ids: tuple[str, ...],
+    decision: str,
+    origin: str | None,
+    no_wait: bool,
+    as_json: bool,
+) -> int:
+    """Answer an item's question, and continue its work."""
+    linked = await follow_ups.decide(store, ids, decision, origin=origin)
+    return await see_through(store, linked, no_wait=no_wait, as_json=as_json)
+
+
+@click.command(cls=Command)
+@ids_argument
+@origin_option
+@no_wait_flag
+@json_flag
+@with_store
+async def land(
+    store: Store, ids: tuple[str, ...], origin: str | None, no_wait: bool, as_json: bool
+) -> int:
+    """Land preserved work on your word. It is rebased and gated first."""
+    linked = await follow_ups.land(store, ids, origin=origin)
+    return await see_through(store, linked, no_wait=no_wait, as_json=as_json)
+
+
+@click.command(cls=Command)
+@ids_argument
+@click.option("--reason", required=True, metavar="TEXT", help="Goes into the commit message.")
+@origin_option
+@no_wait_flag
+@json_flag
+@with_store
+async def revert(
+    store: Store,
+    ids: tuple[str, ...],
+    reason: str,
+    origin: str | None,
+    no_wait: bool,
+    as_json: bool,
+) -> int:
+    """Undo a landing with a new commit, which is gated like any other."""
+    linked = await follow_ups.revert(store, ids, reason, origin=origin)
+    return await see_through(store, linked, no_wait=no_wait, as_json=as_json)

@@ -1,0 +1,134 @@
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any, TypeVar
+
+import click
+
+from engine.control import Store
+from engine.control import queue as ledger
+from foundry_tui.cli.base import DURATION, LazyGroup, Parsed, json_flag, one_of, with_store
+from foundry_tui.cli.item_view import echo_detail, echo_rows
+from foundry_tui.cli.output import bold, dim, echo, echo_json, warn
+from stores import times
+from stores.items import ItemFilter
+from stores.source import Source
+from stores.work_item import Section, State
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_SETTLED_SHOWN = 20
+_ELSEWHERE = {
+    **dict.fromkeys(["diff", "log"], "queue.evidence"),
+    **dict.fromkeys(["decide", "resume", "land", "revert"], "queue.follow_ups"),
+    **dict.fromkeys(["hold", "release", "cancel", "close", "stop", "reconcile"], "queue.controls"),
+}
+
+
+@dataclass(frozen=True)
+class _Filters:
+    project: str | None = None
+    state: tuple[str, ...] = ()
+    source: Source | None = None
+    since: timedelta | None = None
+    limit: int | None = None
+    as_json: bool = False
+
+
+def _filter_options(command: F) -> F:
+    for option in (
+        json_flag,
+        click.option("--limit", type=click.IntRange(min=1), metavar="N", help="The most to list."),
+        click.option("--since", type=DURATION, help="Only what changed state within this long."),
+        click.option(
+            "--source", type=Parsed("kind:ref", Source.parse), help="Such as operator:HOST."
+        ),
+        click.option(
+            "--state", type=one_of(State), metavar="STATE", multiple=True, help="Repeatable."
+        ),
+        click.option("--project", metavar="NAME"),
+    ):
+        command = option(command)
+    return command
+
+
+@click.group(cls=LazyGroup, elsewhere=_ELSEWHERE, invoke_without_command=True)
+@_filter_options
+@click.pass_context
+def queue(context: click.Context, /, **options: Any) -> None:
+    """List the work, and steer it. Any unique prefix of an id will do."""
+    context.obj = _given(options)
+    if context.invoked_subcommand is None:
+        _list(tuple(Section), _Filters(**context.obj))
+    elif context.obj and context.invoked_subcommand != "open":
+        context.fail(
+            f"Filters apply to lists. Put other options after `{context.invoked_subcommand}`."
+        )
+
+
+@queue.command("open")
+@_filter_options
+@click.pass_obj
+def open_(before: dict[str, Any], /, **options: Any) -> None:
+    """List only what needs you."""
+    _list((Section.OPEN,), _Filters(**before | _given(options)))
+
+
+@queue.command()
+@click.argument("item_id", metavar="ID")
+@json_flag
+@with_store
+async def show(store: Store, item_id: str, as_json: bool) -> None:
+    """Show an item's whole record, and what you can do with it."""
+    detail = await ledger.detail(store, item_id)
+    if as_json:
+        echo_json(detail.to_output())
+    else:
+        echo_detail(detail)
+
+
+def _given(options: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value not in (None, False, ())}
+
+
+@with_store
+async def _list(store: Store, sections: tuple[Section, ...], filters: _Filters) -> None:
+    if filters.project:
+        await ledger.require_known_project(store, filters.project)
+    only = ItemFilter(
+        project=filters.project,
+        states=tuple(map(State, filters.state)),
+        source=filters.source,
+        since=None if filters.since is None else times.now() - filters.since,
+    )
+    limits = dict.fromkeys(sections, filters.limit)
+    if Section.SETTLED in limits and not filters.as_json:
+        limits[Section.SETTLED] = filters.limit or _SETTLED_SHOWN
+    found, room = await ledger.overview(store, limits, only), filters.limit
+    for section, rows in found.items():
+        found[section] = rows[:room]
+        room = None if room is None else room - len(found[section])
+    if filters.as_json:
+        listed = [row.item.to_output() for rows in found.values() for row in rows]
+        echo_json({"items": listed, "escalated_campaigns": []})
+        return
+    headings = {
+        Section.RUNNING: "Running",
+        Section.QUEUED: "Queued",
+        Section.OPEN: "Open — needs a person",
+        Section.SETTLED: f"Settled (last {limits.get(Section.SETTLED)})",
+    }
+    for number, (section, rows) in enumerate(found.items()):
+        echo("\n" if number else "", bold(headings[section]))
+        echo_rows(rows) if rows else echo(dim("  (none)"))
+    if found.get(Section.RUNNING) or found.get(Section.QUEUED):
+        await _warn_if_held_up(store)
+
+
+async def _warn_if_held_up(store: Store) -> None:
+    from engine.control.engines import is_stalled  # Most listings can do without it.
+
+    for problem in store.settings_problems():
+        warn(problem)
+    if await is_stalled(store):
+        warn("no engine is running. Start one with `foundry` or `foundry headless --until-idle`.")

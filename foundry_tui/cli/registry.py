@@ -1,0 +1,201 @@
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from engine.control import Store, projects
+from engine.control.health import health_of
+from engine.control.projects import ProjectFields
+from foundry_tui.cli.base import Group, json_flag, one_of, with_store
+from foundry_tui.cli.output import Cell, bold, dim, echo, echo_fields, echo_json, echo_table, warn
+from stores.settings.registry import Landing, Project, SkillCommand, Stack, UpdatePolicy
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_ACTIONS = {
+    "push": "Push landings and preserved branches to origin.",
+    "iterate": "Recorded for scheduled iteration.",
+    "maintain": "Recorded for scheduled maintenance.",
+    "audit": "Recorded for audits.",
+    "release": "Recorded for releases.",
+}
+
+
+def _entry_options(*, switches: bool) -> Callable[[F], F]:
+    """`add` takes an action as a bare switch, and `edit` as true or false."""
+    action: dict[str, Any] = {"is_flag": True, "default": None} if switches else {"type": bool}
+    options = [
+        click.option("--path", type=Path, metavar="DIR", help="The checkout."),
+        click.option("--branch", help="Its trunk."),
+        click.option("--agent", help="Its default provider, or else a Claude agent file."),
+        click.option("--landing", type=one_of(Landing), help="With ask, you land each task."),
+        *(click.option(f"--{name}", help=text, **action) for name, text in _ACTIONS.items()),
+        click.option("--setup-command", metavar="COMMAND", help="Run in each new worktree."),
+        click.option(
+            "--copy",
+            "copy_globs",
+            metavar="GLOB",
+            multiple=True,
+            help="Untracked files for each new worktree. Repeatable.",
+        ),
+        click.option(
+            "--timeout-secs",
+            type=click.IntRange(min=1),
+            metavar="N",
+            help="For one agent run; 3600 if unset.",
+        ),
+        click.option("--stack", type=one_of(Stack), metavar="STACK"),
+        click.option("--repo", metavar="OWNER/NAME"),
+        click.option("--notes"),
+        click.option("--update-policy", type=one_of(UpdatePolicy)),
+        click.option("--install-command", metavar="COMMAND"),
+        click.option("--install-brew", metavar="FORMULA"),
+        click.option("--installs-skill", metavar="true|false|COMMAND"),
+    ]
+
+    def decorate(command: F) -> F:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+def _fields(options: dict[str, Any]) -> ProjectFields:
+    return ProjectFields(**options | {"copy_globs": options["copy_globs"] or None})
+
+
+@click.group(cls=Group)
+def registry() -> None:
+    """Register the repositories that Foundry works on."""
+
+
+@registry.command()
+@click.option("--scan", type=Path, metavar="DIR", help="Register every repository below a folder.")
+@click.option("--name", help="The folder's name, if not given.")
+@_entry_options(switches=True)
+@json_flag
+@with_store
+async def add(store: Store, /, scan: Path | None, as_json: bool, **options: Any) -> None:
+    """Register a repository. Only its path is needed."""
+    fields = _fields(options)
+    if (scan is None) == (fields.path is None):
+        raise click.UsageError("Give either --path DIR or --scan DIR.")
+    if scan and (fields.name or fields.repo):
+        raise click.UsageError("--name and --repo describe one repository, so not with --scan.")
+    found = await projects.scan(store, scan, fields) if scan else None
+    added = found.added if found else [await projects.add_project(store, fields)]
+    for path, why in found.passed_over.items() if found else ():
+        warn(f"passed over {path}: {why}")
+    if as_json:
+        echo_json([project.to_output() for project in added] if scan else added[0].to_output())
+        return
+    for project in added:
+        echo(
+            "Registered ",
+            bold(project.name),
+            f": {project.path} ({project.stack}, trunk {project.branch})",
+        )
+        await _echo_prospects(store, project)
+    if not added:
+        echo(f"No new repository was found below {scan}.")
+
+
+@registry.command()
+@click.argument("project")
+@_entry_options(switches=False)
+@click.option("--skip", metavar="REASON", help='Leave it out of scheduled work. "" clears it.')
+@click.option("--clear-install", is_flag=True)
+@json_flag
+@with_store
+async def edit(store: Store, /, project: str, as_json: bool, **options: Any) -> None:
+    """Change a project's entry. An empty value clears a field."""
+    edited = await projects.edit_project(store, project, _fields(options))
+    if as_json:
+        echo_json(edited.to_output())
+    else:
+        echo("Updated ", bold(edited.name))
+        await _echo_prospects(store, edited)
+
+
+@registry.command("list")
+@json_flag
+@with_store
+async def list_(store: Store, as_json: bool) -> None:
+    """List the projects."""
+    found = projects.list_projects(store)
+    if as_json:
+        echo_json([project.to_output() for project in found])
+    elif not found:
+        echo("No projects yet. Register one with `foundry registry add --path DIR`.")
+    else:
+        heading: list[Cell] = [*map(bold, ("Name", "Stack", "Skip", "Actions", "Skill"))]
+        rows = [
+            [p.name, p.stack, p.skip or "no", ", ".join(p.actions.enabled) or "none", _skill(p)]
+            for p in found
+        ]
+        echo_table([heading, *rows])
+
+
+@registry.command()
+@click.argument("name")
+@json_flag
+@with_store
+async def show(store: Store, name: str, as_json: bool) -> None:
+    """Show a project's entry."""
+    project = projects.get_project(store, name)
+    if as_json:
+        echo_json(project.to_output())
+        return
+    install = project.install
+    echo_fields(
+        [
+            ("Name", project.name),
+            ("Path", project.path),
+            ("Stack", project.stack),
+            ("Agent", project.agent or "(the default provider)"),
+            ("Repo", project.repo or None),
+            ("Branch", project.branch),
+            ("Skip", project.skip),
+            ("Actions", ", ".join(project.actions.enabled) or "none"),
+            ("Landing", project.landing),
+            ("Setup command", project.setup_command),
+            ("Copy", ", ".join(project.copy_globs) or None),
+            ("Timeout", f"{project.timeout} s"),
+            ("Update policy", project.update_policy),
+            ("Install", install and (install.command or f"brew {install.brew}")),
+            ("Skill", _skill(project) or None),
+            ("Notes", project.notes),
+        ]
+    )
+
+
+@registry.command()
+@click.argument("name")
+@with_store
+async def remove(store: Store, name: str) -> None:
+    """Forget a project. Its repository and its history stay."""
+    await projects.remove_project(store, name)
+    echo(f"Removed {name} from the registry.")
+
+
+@registry.command()
+@with_store
+async def init(store: Store) -> None:
+    """Create an empty registry file, if there is none."""
+    created = await projects.init_registry(store)
+    echo(f"Created {store.registry.path}" if created else f"{store.registry.path} exists already.")
+
+
+async def _echo_prospects(store: Store, project: Project) -> None:
+    for line in projects.unattended(project):
+        echo(dim(f"  {line}"))
+    for concern in (await health_of(store, project)).concerns:
+        warn(" ".join(filter(None, [f"{concern.detail.rstrip('.')}.", concern.fix])))
+
+
+def _skill(project: Project) -> str:
+    if isinstance(project.installs_skill, SkillCommand):
+        return "cmd"
+    return {True: "auto", False: "off", None: ""}[project.installs_skill]

@@ -1,0 +1,62 @@
+import re
+import sys
+from datetime import datetime
+
+import click
+
+from engine.control import Store
+from engine.control.submission import Scheduling
+from engine.control.tasks import NewTask, submit_task
+from foundry_tui.cli.base import (
+    Command,
+    after_option,
+    agent_option,
+    json_flag,
+    no_wait_flag,
+    not_before_option,
+    origin_option,
+    with_store,
+)
+from foundry_tui.cli.progress import see_through
+
+
+@click.command(cls=Command, context_settings={"ignore_unknown_options": True})
+@click.argument("project")
+@click.argument("objective")
+@agent_option
+@click.option("--no-land", is_flag=True, help="Gate and review it, then leave it for `queue land`.")
+@after_option
+@not_before_option
+@click.option("--continues", metavar="ID", multiple=True, help="An open item that landing settles.")
+@origin_option
+@no_wait_flag
+@json_flag
+@with_store
+async def task(
+    store: Store,
+    project: str,
+    objective: str,
+    agent: str | None,
+    no_land: bool,
+    after: tuple[str, ...],
+    not_before: datetime | None,
+    continues: tuple[str, ...],
+    origin: str | None,
+    no_wait: bool,
+    as_json: bool,
+) -> int:
+    """Have an agent do one thing, and land it if it passes.
+
+    An OBJECTIVE of - is read from standard input. Exits 0 if the task landed and 3 if it did not.
+    """
+    # An objective may open with a dash, but a mistyped flag must not be paid for as one.
+    if re.fullmatch(r"--?[\w-]+(=\S*)?", objective) and "--" not in sys.argv:
+        raise click.NoSuchOption(objective)
+    if objective == "-":
+        objective = sys.stdin.buffer.read().decode("utf-8-sig", errors="replace")
+    new = NewTask(
+        project, objective, agent, origin, continues, no_land, Scheduling(after, not_before)
+    )
+    return await see_through(
+        store, [await submit_task(store, new)], no_wait=no_wait, as_json=as_json
+    )

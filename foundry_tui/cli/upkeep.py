@@ -1,0 +1,51 @@
+from datetime import timedelta
+
+import click
+
+from engine.control import Store
+from engine.control import gc as collection
+from engine.control.doctor import examine
+from foundry_tui import wording
+from foundry_tui.cli.base import DURATION, EXIT_ERROR, Command, json_flag, with_store
+from foundry_tui.cli.output import Styled, bold, dim, echo, echo_json, echo_table
+from stores.text import counted
+
+_MARKS = {
+    "ok": Styled("✓", "green"),
+    "warning": Styled("!", "yellow"),
+    "problem": Styled("✗", "red"),
+}
+
+
+@click.command(cls=Command)
+@json_flag
+@with_store
+async def doctor(store: Store, as_json: bool) -> int:
+    """Check git, agents, settings, disk and projects. Exits 1 on a problem."""
+    checks = await examine(store)
+    healthy = all(check.status != "problem" for check in checks)
+    if as_json:
+        echo_json({"ok": healthy, "checks": [check.to_output() for check in checks]})
+    else:
+        echo_table(
+            [[_MARKS[check.status], bold(check.subject), check.detail] for check in checks],
+            notes=[dim(f"     → {check.fix}") if check.fix else "" for check in checks],
+        )
+    return 0 if healthy else EXIT_ERROR
+
+
+@click.command(cls=Command)
+@click.option("--older-than", type=DURATION, default="30d", show_default=True)
+@click.option("--dry-run", is_flag=True, help="Only list what would go.")
+@json_flag
+@with_store
+async def gc(store: Store, older_than: timedelta, dry_run: bool, as_json: bool) -> None:
+    """Remove old transcripts, logs and evidence of landed or cancelled work."""
+    collected = await collection.collect(store, older_than, dry_run)
+    if as_json:
+        echo_json(collected.to_output())
+        return
+    for path in collected.paths if dry_run else ():
+        echo(dim(str(path)))
+    verb = "Would remove" if dry_run else "Removed"
+    echo(f"{verb} {counted(len(collected.paths), 'path')}, {wording.size(collected.bytes)}.")

@@ -1,0 +1,1 @@
+"""Throwaway repositories and a scripted agent, for seeing the real engine at work for free."""

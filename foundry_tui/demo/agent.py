@@ -1,0 +1,124 @@
+"""The demo's scripted agent. It calls no model: it plays back edits chosen by the objective.
+
+It is run as a file, through the same protocol as any other program that acts as an agent.
+"""
+
+import json
+import os
+import sys
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Scene:
+    project: str
+    objective: str
+    edits: tuple[tuple[str, str, str], ...]
+    """A file, the text to replace in it (empty to append), and its replacement."""
+    review: dict[str, object] = field(default_factory=lambda: {"verdict": "complete"})
+    second_try: tuple[tuple[str, str, str], ...] = ()
+    """The edits when the work is resumed or answered, after which the review passes."""
+    seconds: float = 0.5
+
+
+def _test(name: str, assertion: str) -> str:
+    return f"\n    def test_{name}(self):\n        self.assertEqual({assertion})\n"
+
+
+LANDS = Scene(
+    "portal",
+    "Show the reason for a delay",
+    (
+        ("status.py", '"Delayed"', "f\"Delayed: {delivery['reason']}\""),
+        (
+            "test_status.py",
+            "",
+            _test("reason", 'describe({"late": True, "reason": "snow"}), "Delayed: snow"'),
+        ),
+    ),
+)
+IS_PRESERVED = Scene(
+    "parcel-cli",
+    "Skip empty import records",
+    (
+        ("importer.py", "break", "continue"),
+        ("test_importer.py", "", _test("empty", 'len(read_records("A,1\\n\\nB,2")), 2')),
+    ),
+    {
+        "verdict": "defect",
+        "diagnosis": "A line of only spaces still stops the import with a ValueError.",
+    },
+    second_try=(
+        ("importer.py", "if not line:", "if not line.strip():"),
+        ("test_importer.py", "", _test("spaces", 'len(read_records("A,1\\n  \\nB,2")), 2')),
+    ),
+)
+ASKS = Scene(
+    "config-kit",
+    "Read settings from JSON",
+    (
+        (
+            "config.py",
+            "",
+            "\n\ndef load_json(text):\n    import json\n\n    return json.loads(text)\n",
+        ),
+    ),
+    {
+        "verdict": "blocked_on_decision",
+        "finding": "Must the 1.x format stay readable?",
+        "options": ["Keep it for one more release", "Drop it and print how to migrate"],
+    },
+    second_try=(("README.md", "", "\nSettings are now read from JSON with `load_json`.\n"),),
+)
+TAKES_A_WHILE = Scene(
+    "portal",
+    "Say when a delivery is out with the driver",
+    (
+        (
+            "status.py",
+            "def describe(delivery):\n",
+            "def describe(delivery):\n"
+            '    if delivery.get("on_van"):\n        return "Out for delivery"\n',
+        ),
+        ("test_status.py", "", _test("on_van", 'describe({"on_van": True}), "Out for delivery"')),
+    ),
+    seconds=45,
+)
+WAITS = Scene(
+    "portal", "Document the status line", (("README.md", "", "\nCall `describe(delivery)`.\n"),)
+)
+SCENES = (LANDS, IS_PRESERVED, ASKS, TAKES_A_WHILE, WAITS)
+
+
+def main() -> None:
+    prompt = sys.stdin.read()
+    objective = prompt.partition("# Objective\n\n")[2].partition("\n\n# ")[0].strip()
+    improvised = Scene("", objective, (("NOTES.md", "", f"- {objective}\n"),), seconds=3)
+    scene = next((scene for scene in SCENES if scene.objective == objective), improvised)
+    edited = Path(scene.second_try[0][0]).read_text() if scene.second_try else ""
+    if os.environ["FOUNDRY_STAGE"] == "review":
+        mended = bool(scene.second_try) and scene.second_try[0][2] in edited
+        print("Scripted reviewer: reading the diff against the objective.")
+        review = {"verdict": "complete"} if mended else scene.review
+        print(json.dumps({"summary": "A scripted verdict, for the demo.", **review}))
+    elif os.environ["FOUNDRY_STAGE"] == "execution":
+        resumed = "already holds an earlier attempt" in prompt
+        _play(scene.second_try or improvised.edits if resumed else scene.edits, scene.seconds)
+
+
+def _play(edits: tuple[tuple[str, str, str], ...], seconds: float) -> None:
+    print("Scripted agent: no model is called, and nothing is spent.", flush=True)
+    for name, old, new in edits:
+        path = Path(name)
+        for line in (f"Reading {name}.", f"Editing {name}:\n{new.strip()}"):
+            print(line, flush=True)
+            time.sleep(seconds / (2 * len(edits)))
+        text = path.read_text() if path.exists() else ""
+        path.write_text(text.replace(old, new, 1) if old else text + new)
+    print(f"Changed {', '.join(name for name, _, _ in edits)}.")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,65 @@
+"""Setting up the demo's home, and leaving nothing of it behind."""
+
+import asyncio
+import json
+import os
+import sys
+import tempfile
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from engine.control import Store, item_controls, open_store, projects, queue
+from engine.control.hosting import Host, Role
+from engine.control.projects import ProjectFields
+from engine.control.tasks import NewTask, submit_task
+from foundry_tui.demo import agent, repositories
+from stores.home import Home
+from stores.work_item import Section, WorkItem
+
+PROVIDER = "scripted-demo"
+
+
+@asynccontextmanager
+async def demo_store() -> AsyncIterator[Store]:
+    with tempfile.TemporaryDirectory(prefix="foundry-demo-") as name:
+        folder = Path(name).resolve()
+        home = Home(folder / "home")
+        _isolate(home)
+        home.create()
+        provider = {"command": [sys.executable, "-I", agent.__file__], "confined": True}
+        home.agents.write_text(json.dumps({"version": 1, "providers": {PROVIDER: provider}}))
+        home.pacing.write_text(json.dumps({"max_running": 3}))
+        async with open_store(home) as store:
+            for project in repositories.PROJECTS:
+                checkout = await asyncio.to_thread(repositories.create, project, folder)
+                fields = ProjectFields(path=checkout, agent=PROVIDER, push=True)
+                await projects.add_project(store, fields)
+            try:
+                yield store
+            finally:
+                await _stop_everything(store)
+
+
+async def submit(store: Store, scenes: Sequence[agent.Scene]) -> list[WorkItem]:
+    return [await submit_task(store, NewTask(scene.project, scene.objective)) for scene in scenes]
+
+
+def _isolate(home: Home) -> None:
+    """The owner's hooks, signing key and disk floor have no business in a throwaway repository."""
+    for name in [name for name in os.environ if name.startswith(("GIT_", "FOUNDRY"))]:
+        del os.environ[name]
+    os.environ.update(
+        home.environment(),
+        GIT_CONFIG_GLOBAL=os.devnull,
+        GIT_CONFIG_NOSYSTEM="1",
+        FOUNDRY_MIN_FREE_DISK_GB="0",
+    )
+
+
+async def _stop_everything(store: Store) -> None:
+    live = await queue.overview(store, {Section.QUEUED: None, Section.RUNNING: None})
+    await item_controls.cancel(store, [row.item.id for row in live[Section.QUEUED]])
+    if running := [row.item.id for row in live[Section.RUNNING]]:
+        await item_controls.stop(store, running)
+        await Host(store, Role.UNTIL_IDLE).run()

@@ -1,0 +1,68 @@
+"""How states, times and sizes read, on screen and on the command line alike."""
+
+from datetime import datetime, timedelta
+
+from stores import times
+from stores.text import counted
+from stores.usage import Usage
+from stores.work_item import State
+
+# A state is never told by colour alone.
+STATE_MARKS = {
+    State.SUBMITTED: "○",
+    State.QUEUED: "○",
+    State.HELD: "‖",
+    State.RUNNING: "●",
+    State.PRESERVED: "◆",
+    State.NEEDS_DECISION: "?",
+    State.FAILED: "✗",
+    State.LANDED: "✓",
+    State.CANCELLED: "–",
+}
+
+
+def duration(span: timedelta) -> str:
+    seconds = span.total_seconds()
+    if seconds < 1:
+        return f"{seconds * 1000:.0f}ms"
+    if seconds < 60:
+        return f"{seconds:.1f}s"
+    minutes, seconds = divmod(int(seconds), 60)
+    return f"{minutes}m{seconds:02}s" if minutes < 60 else f"{minutes // 60}h{minutes % 60:02}m"
+
+
+def milliseconds(count: int | None) -> str:
+    return "" if count is None else duration(timedelta(milliseconds=count))
+
+
+def age(moment: datetime) -> str:
+    seconds = (times.now() - moment).total_seconds()
+    for unit, length in (("d", 86_400), ("h", 3600), ("m", 60)):
+        if seconds >= length:
+            return f"{seconds // length:.0f}{unit}"
+    return "now"
+
+
+def stamp(moment: datetime) -> str:
+    return times.rfc3339(moment.replace(microsecond=0))
+
+
+def size(count: int) -> str:
+    for unit, length in (("GB", 1e9), ("MB", 1e6), ("kB", 1e3)):
+        if count >= length:
+            return f"{count / length:.1f} {unit}"
+    return counted(count, "byte")
+
+
+def usage(used: Usage | None) -> str:
+    if used is None:
+        return "usage unmeasured"
+    counts = (
+        used.input_tokens,
+        used.cache_read_tokens,
+        used.cache_write_tokens,
+        used.output_tokens,
+    )
+    tokens = f"{sum(filter(None, counts)):,} tokens" if any(counts) else ""
+    cost = "" if used.cost_usd is None else f"${used.cost_usd:.2f}"
+    return ", ".join(filter(None, [tokens, cost])) or "usage unmeasured"
