@@ -1,0 +1,46 @@
+import os
+
+import pytest
+
+from stores.home import Home
+from stores.store import open_store
+from tests.support.world import World
+
+_OF_THE_USER = ("FOUNDRY", "GIT_", "XDG_", "ANTHROPIC_", "OPENAI_", "CODEX_", "CLAUDE", "SSH_")
+
+
+@pytest.fixture(autouse=True)
+def throwaway_home(tmp_path_factory, monkeypatch):
+    """No test sees the real home, git configuration or keys of whoever runs it."""
+    user = tmp_path_factory.mktemp("user")
+    for name in list(os.environ):
+        if name.startswith(_OF_THE_USER) or name in ("NO_COLOR", "TRACEPARENT", "EDITOR", "VISUAL"):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("HOME", str(user))
+    monkeypatch.setenv("FOUNDRY_HOME", str(user / "foundry-home"))
+    monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+    monkeypatch.setenv("FOUNDRY_MIN_FREE_DISK_GB", "0")
+
+
+@pytest.fixture
+def home(throwaway_home):
+    return Home.from_environment()
+
+
+@pytest.fixture
+async def store(home):
+    async with open_store(home) as opened:
+        yield opened
+
+
+@pytest.fixture
+def world(tmp_path, home):
+    made = World(tmp_path, home)
+    yield made
+    made.end_processes()
+
+
+@pytest.fixture
+def repo(world):
+    """Registered as `app`, with an origin, a charter and one required gate."""
+    return world.project("app")
