@@ -10,7 +10,7 @@ from foundry_tui.cli.base import EXIT_ERROR, Command
 from foundry_tui.cli.item_view import state_of
 from foundry_tui.cli.output import bold, dim, echo
 from foundry_tui.demo import agent
-from foundry_tui.demo.world import demo_store, submit
+from foundry_tui.demo.world import demo_store, set_the_scene, submit
 from stores.work_item import State
 
 
@@ -25,8 +25,9 @@ def demo(headless: bool) -> None:
 async def _on_screen() -> int:
     from foundry_tui.cli.screen import run_screen
 
+    echo(dim("Setting up throwaway repositories and a scripted agent…"))
     async with demo_store() as store:
-        await submit(store, agent.SCENES)
+        await set_the_scene(store)
         return await run_screen(store, demo=True)
 
 

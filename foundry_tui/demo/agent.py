@@ -48,6 +48,7 @@ IS_PRESERVED = Scene(
     ),
     {
         "verdict": "defect",
+        "summary": "Empty lines are skipped and tested. Lines of whitespace are not.",
         "diagnosis": "A line of only spaces still stops the import with a ValueError.",
     },
     second_try=(
@@ -67,6 +68,7 @@ ASKS = Scene(
     ),
     {
         "verdict": "blocked_on_decision",
+        "summary": "JSON loads correctly, but existing users have only 1.x files.",
         "finding": "Must the 1.x format stay readable?",
         "options": ["Keep it for one more release", "Drop it and print how to migrate"],
     },
@@ -89,7 +91,30 @@ TAKES_A_WHILE = Scene(
 WAITS = Scene(
     "portal", "Document the status line", (("README.md", "", "\nCall `describe(delivery)`.\n"),)
 )
-SCENES = (LANDS, IS_PRESERVED, ASKS, TAKES_A_WHILE, WAITS)
+ASKS_LATER = Scene(
+    "parcel-cli",
+    "Reject weights that cannot be right",
+    (
+        (
+            "importer.py",
+            "        records.append(",
+            "        if int(weight) < 0:\n"
+            '            raise ValueError(f"{number} has a negative weight")\n'
+            "        records.append(",
+        ),
+    ),
+    {
+        "verdict": "blocked_on_decision",
+        "summary": "Negative weights are now refused. The objective does not say what 0 means.",
+        "finding": "Is a weight of zero an error?",
+        "options": ["Yes, refuse the file", "No, it means not weighed yet"],
+    },
+    second_try=(("README.md", "", "\nNegative weights are refused.\n"),),
+    seconds=20,
+)
+OVERNIGHT = (LANDS, IS_PRESERVED, ASKS)
+THIS_MORNING = (TAKES_A_WHILE, ASKS_LATER, WAITS)
+SCENES = (*OVERNIGHT, *THIS_MORNING)
 
 
 def main() -> None:

@@ -45,6 +45,14 @@ async def submit(store: Store, scenes: Sequence[agent.Scene]) -> list[WorkItem]:
     return [await submit_task(store, NewTask(scene.project, scene.objective)) for scene in scenes]
 
 
+async def set_the_scene(store: Store) -> None:
+    """As on a morning: some work ended in the night, and more is about to start."""
+    await queue.note_visit(store)
+    await submit(store, agent.OVERNIGHT)
+    await Host(store, Role.UNTIL_IDLE).run()
+    await submit(store, agent.THIS_MORNING)
+
+
 def _isolate(home: Home) -> None:
     """The owner's hooks, signing key and disk floor have no business in a throwaway repository."""
     for name in [name for name in os.environ if name.startswith(("GIT_", "FOUNDRY"))]:
@@ -62,4 +70,4 @@ async def _stop_everything(store: Store) -> None:
     await item_controls.cancel(store, [row.item.id for row in live[Section.QUEUED]])
     if running := [row.item.id for row in live[Section.RUNNING]]:
         await item_controls.stop(store, running)
-        await Host(store, Role.UNTIL_IDLE).run()
+    await Host(store, Role.UNTIL_IDLE).run()  # An item that has settled may still be cleaning up.

@@ -1,0 +1,145 @@
+"""The control centre: it holds the screens together, and tells them when to look again."""
+
+import asyncio
+from collections.abc import Iterable
+from contextlib import aclosing, suppress
+from datetime import UTC, datetime
+from functools import partial
+from typing import Any, ClassVar
+
+from textual import events
+from textual.app import App, SystemCommand
+from textual.binding import Binding
+from textual.notifications import SeverityLevel
+from textual.screen import Screen
+
+from engine.control import Store, board, feed, queue
+from foundry_tui import themes
+from foundry_tui.alerts import Alerts
+from foundry_tui.desk import Desk
+from foundry_tui.engine_room import Duty, EngineRoom
+from foundry_tui.ink import short_ids
+from foundry_tui.keys import Keys, key, keys_of
+from foundry_tui.refresher import Refresher
+from foundry_tui.screens.dialogs.new_task import new_task_form
+from foundry_tui.screens.live import LiveScreen
+from foundry_tui.screens.tabs import TABS
+from foundry_tui.text import clean
+from foundry_tui.typeahead import Typeahead
+from stores import times
+from stores.errors import FoundryError
+from stores.text import shorten
+
+# Ages move on, and another process's engine can end, without any change to the store.
+_TICK_SECONDS = 10
+
+
+class ControlCentre(App[None], inherit_bindings=False):
+    TITLE = "Foundry"
+    CSS_PATH = "app.tcss"
+    BINDINGS: ClassVar[Keys] = [
+        key("n", "new_task", "New task", "Gives an agent an objective"),
+        *(key(tab.digit, f"tab('{tab.digit}')", tab.title, show=False) for tab in TABS),
+        key("colon,ctrl+p", "command_palette", "Palette", "Finds a command by name", show=False),
+        key("T", "change_theme", "Theme", "Changes the colours", show=False),
+        key("q,ctrl+c", "quit", "Quit", "Running work carries on without you"),
+        Binding("ctrl+q", "quit", show=False, priority=True, system=True),
+    ]
+
+    def __init__(self, desk: Desk) -> None:
+        super().__init__()
+        self.desk = desk
+        self.typeahead = Typeahead(self)
+        self.pulse = Refresher(self._take_pulse, rest=LiveScreen.REST)
+        self.animation_level = "none"
+        self._alerts = Alerts(self, desk.vitals.needs)
+        self._leaving: asyncio.Task[None] | None = None
+        for theme in (themes.DARK, themes.LIGHT):
+            self.register_theme(theme)
+        self.theme = themes.chosen(desk.store.home, self.available_themes)
+        for tab in TABS:
+            self.add_mode(tab.digit, partial(tab.screen, desk))
+
+    @classmethod
+    async def on(cls, store: Store, duty: Duty) -> "ControlCentre":
+        visited = await queue.note_visit(store)
+        since = times.now() if visited is None else datetime.fromtimestamp(visited, UTC)
+        return cls(Desk(store, EngineRoom(store, duty), since, await board.vitals(store)))
+
+    async def on_mount(self) -> None:
+        await self.switch_mode(TABS[0].digit)
+        engine, home = self.desk.engine, self.desk.store.home
+        engine.on_change = self.pulse.hurry
+        engine.on_warning = partial(self.notify, title="Engine", severity="warning")
+        engine.start()
+        self.pulse.start(self)
+        self.run_worker(self.typeahead.run())
+        self.run_worker(self._follow_store())
+        self.set_interval(_TICK_SECONDS, self.pulse.request)
+        self.watch(self, "theme", partial(themes.remember, home), init=False)
+
+    async def on_event(self, event: events.Event) -> None:
+        if not self.typeahead.holds(event):
+            await super().on_event(event)
+
+    def notify(
+        self,
+        message: str,
+        *,
+        title: str = "",
+        severity: SeverityLevel = "information",
+        timeout: float | None = None,
+        markup: bool = False,
+    ) -> None:
+        """Whoever asks, a toast is cleaned and is never markup."""
+        message, title = clean(shorten(short_ids(message), 400)), clean(title)
+        super().notify(message, title=title, severity=severity, timeout=timeout, markup=False)
+
+    def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
+        for each in keys_of(screen):
+            binding = each.binding
+            if each.owner in (screen, self) and not each.obstacle:
+                about = f"{each.names[0]}  {binding.tooltip}"
+                run = partial(self.run_action, binding.action, each.owner)
+                yield SystemCommand(binding.description, about, run)
+
+    def leave(self) -> None:
+        """The engine goes first, since a stalled terminal can keep the app from ever exiting."""
+
+        async def hand_over_and_exit() -> None:
+            await self.desk.engine.close()
+            self.exit()
+
+        self._leaving = self._leaving or asyncio.create_task(hand_over_and_exit())
+
+    async def action_quit(self) -> None:
+        with suppress(FoundryError):  # What landed while the owner watched is not news next time.
+            await queue.note_visit(self.desk.store)
+        self.leave()
+
+    async def action_tab(self, digit: str) -> None:
+        while len(self.screen_stack) > 1:
+            await self.pop_screen()
+        await self.switch_mode(digit)
+
+    async def action_new_task(self) -> None:
+        try:
+            await self.push_screen(new_task_form(self.desk, getattr(self.screen, "project", None)))
+        except FoundryError as error:
+            self.notify(str(error), severity="warning")
+
+    async def _follow_store(self) -> None:
+        while True:
+            with suppress(FoundryError):  # The pulse meets the same fault, and reports it.
+                async with aclosing(feed.changes(self.desk.store)) as changes:
+                    async for _ in changes:
+                        self.pulse.request()
+            await asyncio.sleep(_TICK_SECONDS)
+
+    async def _take_pulse(self) -> None:
+        self.desk.vitals = await board.vitals(self.desk.store)
+        self._alerts.consider(self.desk.vitals.needs)
+        for screen in self.screen_stack:
+            if isinstance(screen, LiveScreen) and screen.is_current:
+                screen.header.update()
+                screen.reload.request()

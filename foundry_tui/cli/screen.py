@@ -1,0 +1,32 @@
+"""Opening the control centre."""
+
+import asyncio
+import gc
+
+from engine.control import Store
+from engine.control.owner import require_owner
+from foundry_tui.app import ControlCentre
+from foundry_tui.cli.base import may_start_engine, with_store
+from foundry_tui.cli.output import echo
+from foundry_tui.engine_room import Duty
+from foundry_tui.terminal import watch_terminal
+
+
+async def run_screen(store: Store, demo: bool = False) -> int:
+    await require_owner(store)
+    duty = Duty.DEMO if demo else Duty.HOST if may_start_engine() else Duty.OFFLINE
+    app = await ControlCentre.on(store, duty)
+    gc.freeze()  # Walking everything just imported makes a full collection a visible stutter.
+    watching = asyncio.create_task(watch_terminal(app, app.leave))
+    await asyncio.sleep(0)  # Let it take the signals before the screen takes the terminal.
+    try:
+        await app.run_async()
+    finally:
+        farewell = await app.desk.engine.close()
+        watching.cancel()
+    if farewell:
+        echo(farewell)
+    return app.return_code or 0
+
+
+open_screen = with_store(run_screen)

@@ -1,0 +1,63 @@
+"""The keys that work just now. The key bar, the help and the palette are all made from these."""
+
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from textual.binding import Binding, BindingType
+from textual.dom import DOMNode
+from textual.keys import format_key
+from textual.screen import Screen
+
+Keys: TypeAlias = list[BindingType]
+
+_NAMES = {"escape": "esc", "enter": "enter", "pagedown": "pgdn", "pageup": "pgup"}
+
+
+@dataclass(frozen=True)
+class Key:
+    owner: DOMNode
+    binding: Binding
+    names: tuple[str, ...]
+    obstacle: str | None
+    """Why it would do nothing just now."""
+
+
+class Obstacles:
+    """For a screen with keys that do not always apply. They stay bound, in order to say why."""
+
+    def obstacle(self, action: str) -> str | None:
+        return None
+
+
+def key(keys: str, action: str, label: str, tooltip: str = "", *, show: bool = True) -> Binding:
+    return Binding(keys, action, label, show=show, tooltip=tooltip)
+
+
+def keys_of(screen: Screen[Any]) -> list[Key]:
+    """From the focused widget outwards. Textual's own keys, for editing text, are left out."""
+    grouped: dict[tuple[DOMNode, str], list[Binding]] = {}
+    for owner, binding, _, _ in screen.active_bindings.values():
+        if binding.description and not binding.system and _is_ours(owner, binding):
+            grouped.setdefault((owner, binding.action), []).append(binding)
+    return [
+        Key(
+            owner,
+            bindings[0],
+            tuple(dict.fromkeys(map(_name, bindings))),
+            owner.obstacle(action) if isinstance(owner, Obstacles) else None,
+        )
+        for (owner, action), bindings in grouped.items()
+    ]
+
+
+def _is_ours(owner: DOMNode, binding: Binding) -> bool:
+    return any(
+        isinstance(declared, Binding) and declared.action == binding.action
+        for kind in type(owner).__mro__
+        if kind.__module__.startswith("foundry_tui")
+        for declared in vars(kind).get("BINDINGS", ())
+    )
+
+
+def _name(binding: Binding) -> str:
+    return binding.key_display or _NAMES.get(binding.key) or format_key(binding.key)

@@ -1,0 +1,1 @@
+"""A folder or a file for each screen, with its stylesheet beside it."""

@@ -1,0 +1,86 @@
+"""A form, described by its fields."""
+
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import ClassVar, TypeAlias
+
+from textual import events
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import Horizontal, VerticalScroll
+from textual.content import Content
+from textual.widgets import Input, Label, Static
+
+from foundry_tui.desk import Draft
+from foundry_tui.ink import ink, stylesheet
+from foundry_tui.keys import Keys
+from foundry_tui.screens.dialogs.sending import SendingDialog
+from foundry_tui.text import clean
+from foundry_tui.widgets.choice import Choice
+from foundry_tui.widgets.composer import Composer
+
+Submit: TypeAlias = Callable[[Draft], Awaitable[str | None]]
+YES_OR_NO = {"": "no", "yes": "yes"}
+
+
+@dataclass(frozen=True)
+class Field:
+    name: str
+    label: str
+    value: str = ""
+    hint: str = ""
+    choices: Mapping[str, str] | None = None
+    """The label of each value it may have. Without them it takes text."""
+    prose: bool = False
+
+    def widget(self, value: str) -> Input | Composer | Choice:
+        if self.choices:
+            return Choice(self.choices, value)
+        if self.prose:
+            return Composer(clean(value), self.hint)
+        line = Input(clean(value).replace("\n", " "), self.hint, compact=True)
+        line.cursor_blink = False
+        return line
+
+
+class Form(SendingDialog):
+    DEFAULT_CSS = stylesheet(__file__)
+    BINDINGS: ClassVar[Keys] = [
+        Binding("tab,down", "app.focus_next", "Next field"),
+        Binding("shift+tab,up", "app.focus_previous", show=False),
+    ]
+
+    def __init__(
+        self,
+        title: str,
+        fields: Sequence[Field],
+        submit: Submit,
+        draft: Draft | None = None,
+        intro: Content | None = None,
+    ) -> None:
+        super().__init__(title, {} if draft is None else draft)
+        self._fields = fields
+        self._submit = submit
+        self._intro = intro
+        self._widgets = {f.name: f.widget(self.draft.get(f.name, f.value)) for f in fields}
+
+    def fields(self) -> ComposeResult:
+        with VerticalScroll(id="fields", can_focus=False):
+            if self._intro:
+                yield Static(self._intro, id="intro")
+            for field in self._fields:
+                with Horizontal(classes="field -prose" if field.prose else "field"):
+                    yield Label(ink(field.label))
+                    yield self._widgets[field.name]
+
+    def on_descendant_focus(self, event: events.DescendantFocus) -> None:
+        for field, label in zip(self._fields, self.query(Label), strict=False):
+            here = self._widgets[field.name] is event.widget
+            label.update(ink("▸ " if here else "  ", field.label), layout=False)
+            label.set_class(here, "-here")
+
+    def entered(self) -> Draft:
+        return {name: widget.value for name, widget in self._widgets.items()}
+
+    def send(self) -> Awaitable[str | None]:
+        return self._submit(self.entered())

@@ -1,0 +1,111 @@
+"""The base of every full screen: a header, panes that follow the store, and the key bar."""
+
+from collections.abc import Awaitable, Sequence
+from typing import ClassVar
+
+from textual import events
+from textual.app import ComposeResult
+from textual.screen import Screen
+from textual.widget import Widget
+
+from foundry_tui.desk import Desk
+from foundry_tui.ink import stylesheet
+from foundry_tui.keys import Keys, Obstacles, key
+from foundry_tui.refresher import Refresher
+from foundry_tui.typeahead import Readiness
+from foundry_tui.widgets.header import Header
+from foundry_tui.widgets.key_bar import KeyBar
+from stores.errors import FoundryError
+
+
+class LiveScreen(Readiness, Obstacles, Screen[None]):
+    """Panes go in containers of class `side`. A narrow terminal shows one side at a time."""
+
+    DEFAULT_CSS = stylesheet(__file__)
+    AUTO_FOCUS = ""
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (80, "-wide")]  # noqa: RUF012
+    BINDINGS: ClassVar[Keys] = [
+        key("tab", "pane(1)", "Next pane", show=False),
+        key("shift+tab", "pane(-1)", "Previous pane", show=False),
+    ]
+    REST: ClassVar[float] = 0.15
+    """Seconds between reloads while the store keeps changing."""
+
+    def __init__(self, desk: Desk) -> None:
+        from foundry_tui.screens.tabs import TABS  # It lists this class's subclasses.
+
+        super().__init__()
+        self.desk = desk
+        self.store = desk.store
+        self.header = Header(desk, TABS)
+        self.key_bar = KeyBar()
+        self.reload = Refresher(self._load, self.REST)
+
+    def body(self) -> ComposeResult:
+        raise NotImplementedError
+
+    def panes(self) -> Sequence[Widget]:
+        """In the order that `tab` visits them."""
+        raise NotImplementedError
+
+    async def load(self) -> None:
+        """Read what the screen shows. Called whenever that may have changed."""
+        raise NotImplementedError
+
+    def compose(self) -> ComposeResult:
+        yield self.header
+        yield from self.body()
+        yield self.key_bar
+
+    def on_mount(self) -> None:
+        self.enter(self.panes()[0])
+        self.reload.start(self)
+
+    def on_screen_resume(self) -> None:
+        self.header.update()
+        self.reload.hurry()
+
+    def on_descendant_focus(self, event: events.DescendantFocus) -> None:
+        if event.widget is self.focused:
+            self._bring_forward(event.widget)
+
+    def enter(self, pane: Widget) -> None:
+        self._bring_forward(pane)
+        self.set_focus(pane, scroll_visible=False)
+
+    def action_pane(self, direction: int) -> None:
+        panes = self.panes()
+        here = panes.index(self.focused) if self.focused in panes else -direction
+        self.enter(panes[(here + direction) % len(panes)])
+
+    def attempt(self, control: Awaitable[str | None]) -> None:
+        """Run a control to its end, even if this screen closes, and say what came of it."""
+
+        async def run() -> None:
+            try:
+                if said := await control:
+                    app.notify(said)
+            except (FoundryError, OSError) as error:
+                app.notify(str(error), severity="warning")
+            self.reload.hurry()
+
+        app = self.app
+        app.run_worker(run())
+
+    def refuses(self, action: str) -> bool:
+        if obstacle := self.obstacle(action):
+            self.notify(obstacle, severity="warning")
+        return obstacle is not None
+
+    def _bring_forward(self, pane: Widget) -> None:
+        sides = list(self.query(".side"))
+        if any(side in pane.ancestors_with_self for side in sides):
+            for side in sides:
+                side.set_class(side not in pane.ancestors_with_self, "-behind")
+
+    async def _load(self) -> None:
+        try:
+            await self.load()
+            self.key_bar.update()
+        finally:
+            self.ready.set()

@@ -1,0 +1,1 @@
+"""The registered repositories and their health."""

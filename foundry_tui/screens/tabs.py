@@ -1,0 +1,18 @@
+"""The screens that digits switch between. Adding one is adding a line here."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from foundry_tui.desk import Desk
+from foundry_tui.screens.live import LiveScreen
+from foundry_tui.screens.work.screen import WorkScreen
+
+
+@dataclass(frozen=True)
+class Tab:
+    digit: str
+    title: str
+    screen: Callable[[Desk], LiveScreen]
+
+
+TABS = (Tab("1", "Work", WorkScreen),)

@@ -1,0 +1,1 @@
+"""What needs the owner, what is running, what waits and what has settled."""

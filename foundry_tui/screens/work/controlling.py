@@ -1,0 +1,142 @@
+"""The keys that act on work items, for any screen that has one selected."""
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import ClassVar
+
+from textual.content import Content
+
+from engine.control import actions, queue
+from engine.control.actions import Action
+from engine.control.queue import Row
+from foundry_tui.desk import Draft
+from foundry_tui.ink import MUTED, flat, ink, state_mark
+from foundry_tui.keys import Keys, key
+from foundry_tui.screens.dialogs.confirm import Confirm
+from foundry_tui.screens.dialogs.decision import Answer, DecisionForm, Question
+from foundry_tui.screens.dialogs.form import Form
+from foundry_tui.screens.live import LiveScreen
+from foundry_tui.screens.work.controls import CONTROLS, control_keys
+from foundry_tui.screens.work.summary import evidence
+from foundry_tui.terminal import open_shell
+from stores.text import counted, shorten
+from stores.work_item import WorkItem
+
+_CONTROL_ACTIONS = {f"control('{action}')": action for action in CONTROLS}
+_MOST_LISTED = 6
+
+
+class ControllingScreen(LiveScreen):
+    BINDINGS: ClassVar[Keys] = [
+        *control_keys(),
+        key("t", "trace", "Trace", "Every step that it took", show=False),
+        key("exclamation_mark", "shell", "Shell", "Opens a shell in its worktree", show=False),
+        key("y", "copy_id", "Copy id", show=False),
+        key("b", "copy_branch", "Copy branch", show=False),
+    ]
+
+    @property
+    def row(self) -> Row | None:
+        raise NotImplementedError
+
+    def targets(self, action: Action) -> Sequence[Row]:
+        return [self.row] if self.row else []
+
+    def controlled(self, rows: Sequence[Row]) -> None:
+        """The owner's control took effect on these."""
+
+    def obstacle(self, action: str) -> str | None:
+        control, row = _CONTROL_ACTIONS.get(action), self.row
+        if control and (targets := self.targets(control)):
+            refusals = (actions.refusal(control, target) for target in targets)
+            return next(filter(None, refusals), None)
+        if row is None:
+            about_an_item = control or action in ("trace", "shell", "copy_id", "copy_branch")
+            return "No item is selected." if about_an_item else None
+        item, branch = row.item, _branch(row.item)
+        if action == "copy_branch" and not branch:
+            return f"{item.id} has no branch."
+        if action == "shell" and not _worktree(item):
+            return f"{item.id} has no worktree." + (f" Its work is on {branch}." if branch else "")
+        return None
+
+    async def action_control(self, name: str) -> None:
+        if self.refuses(f"control('{name}')"):
+            return
+        action = Action(name)
+        control, rows = CONTROLS[action], self.targets(action)
+        apply = partial(self._apply, action, rows)
+        draft = self.desk.drafts[" ".join([action, *(row.item.id for row in rows)])]
+        title = f"{control.label} {'this item' if len(rows) == 1 else counted(len(rows), 'item')}"
+        intro = ink(_listed(rows), "\n\n", (f"{control.effect}.", MUTED))
+        if action is Action.DECIDE:
+            await self._ask(rows[0], draft)
+        elif control.fields:
+            await self.app.push_screen(Form(title, control.fields(self.store), apply, draft, intro))
+        elif control.confirm:
+            confirm = Confirm(f"{title}?", intro)
+            await self.app.push_screen(
+                confirm, lambda yes: self.attempt(apply({})) if yes else None
+            )
+        else:
+            self.attempt(apply({}))
+
+    def action_shell(self) -> None:
+        if not self.refuses("shell") and self.row and (worktree := _worktree(self.row.item)):
+            self.attempt(open_shell(self.app, worktree))
+
+    def action_copy_id(self) -> None:
+        if not self.refuses("copy_id") and self.row:
+            self._copy(self.row.item.id)
+
+    def action_copy_branch(self) -> None:
+        if not self.refuses("copy_branch") and self.row:
+            self._copy(str(_branch(self.row.item)))
+
+    def _copy(self, text: str) -> None:
+        self.app.copy_to_clipboard(text)
+        self.notify(text, title="Copied")
+
+    async def _ask(self, row: Row, draft: Draft) -> None:
+        item = row.item
+
+        async def submit(answer: Answer) -> str:
+            decision = answer.words or str(answer.choice)
+            if answer.choice and answer.words:
+                decision = f"{item.outcome.options[answer.choice - 1]}\n\n{answer.words}"
+            return await self._apply(Action.DECIDE, [row], {"decision": decision})
+
+        known = evidence(await queue.detail(self.store, item.id))
+        question = Question(f"{item.project} asks", item.reason, item.outcome.options, known)
+        await self.app.push_screen(DecisionForm(question, submit, draft))
+
+    async def _apply(self, action: Action, rows: Sequence[Row], entered: Draft) -> str:
+        control = CONTROLS[action]
+        await control.apply(self.store, [row.item.id for row in rows], entered)
+        self.controlled(rows)
+        if self.is_attached:
+            await self.reload.now()
+        only = f"“{shorten(flat(rows[0].item.objective), 50)}”"
+        return f"{control.done} {only if len(rows) == 1 else counted(len(rows), 'item')}."
+
+
+def _branch(item: WorkItem) -> str | None:
+    outcome = item.outcome
+    return None if outcome.landed_commit else outcome.preservation_ref or outcome.task_branch
+
+
+def _worktree(item: WorkItem) -> Path | None:
+    folder = item.outcome.worktree
+    return Path(folder) if folder and Path(folder).is_dir() else None
+
+
+def _listed(rows: Sequence[Row]) -> Content:
+    lines = [
+        ink(
+            state_mark(item.state), (f" {item.project}  ", MUTED), shorten(flat(item.objective), 56)
+        )
+        for item in (row.item for row in rows[:_MOST_LISTED])
+    ]
+    rest = [ink((f"and {len(rows) - _MOST_LISTED} more", MUTED))] if rows[_MOST_LISTED:] else []
+    return Content("\n").join([*lines, *rest])

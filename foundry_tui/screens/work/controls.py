@@ -1,0 +1,116 @@
+"""Each control on an item: its key, what it asks first, and what it calls."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+
+from textual.binding import Binding
+
+from engine.control import Store, follow_ups, item_controls
+from engine.control.actions import Action
+from foundry_tui.desk import Draft
+from foundry_tui.keys import key
+from foundry_tui.screens.dialogs.form import Field
+from foundry_tui.screens.dialogs.new_task import agent_field
+
+
+@dataclass(frozen=True)
+class Control:
+    key: str
+    label: str
+    effect: str
+    done: str
+    """Goes before the items in the message that it took effect."""
+    apply: Callable[[Store, Sequence[str], Draft], Awaitable[object]]
+    confirm: bool = False
+    fields: Callable[[Store], list[Field]] | None = None
+
+
+def _reason(store: Store) -> list[Field]:
+    return [Field("reason", "Reason", hint="Why, for whoever reads this later", prose=True)]
+
+
+def _guidance(store: Store) -> list[Field]:
+    note = Field("note", "Note", hint="Anything the agent should know (optional)", prose=True)
+    return [note, agent_field(store, "the same as before")]
+
+
+CONTROLS = {
+    Action.DECIDE: Control(
+        "a",
+        "Answer",
+        "The work continues with your answer",
+        "Answered",
+        lambda store, ids, said: follow_ups.decide(store, ids, said["decision"]),
+    ),
+    Action.LAND: Control(
+        "l",
+        "Land",
+        "Lands it as it is, if the gates pass",
+        "Queued a landing for",
+        lambda store, ids, _: follow_ups.land(store, ids),
+        confirm=True,
+    ),
+    Action.RELEASE: Control(
+        "u",
+        "Release",
+        "Puts it back in the queue",
+        "Released",
+        lambda store, ids, _: item_controls.release(store, ids),
+    ),
+    Action.RESUME: Control(
+        "r",
+        "Resume",
+        "Runs the agent again, from its work",
+        "Resumed",
+        lambda store, ids, said: follow_ups.resume(
+            store, ids, note=said["note"], agent=said["agent"] or None
+        ),
+        fields=_guidance,
+    ),
+    Action.HOLD: Control(
+        "h",
+        "Hold",
+        "Keeps it from starting until you release it",
+        "Held",
+        lambda store, ids, _: item_controls.hold(store, ids),
+    ),
+    Action.STOP: Control(
+        "s",
+        "Stop",
+        "Ends the agent and preserves its work so far",
+        "Stopping",
+        lambda store, ids, _: item_controls.stop(store, ids),
+        confirm=True,
+    ),
+    Action.CANCEL: Control(
+        "c",
+        "Cancel",
+        "Takes it out of the queue",
+        "Cancelled",
+        lambda store, ids, _: item_controls.cancel(store, ids),
+        confirm=True,
+    ),
+    Action.CLOSE: Control(
+        "x",
+        "Close",
+        "Nothing more is owed; any branch is kept",
+        "Closed",
+        lambda store, ids, said: item_controls.close(store, ids, said["reason"]),
+        fields=_reason,
+    ),
+    Action.REVERT: Control(
+        "v",
+        "Revert",
+        "Undoes the landing with a new, gated commit",
+        "Queued a revert of",
+        lambda store, ids, said: follow_ups.revert(store, ids, said["reason"]),
+        fields=_reason,
+    ),
+}
+
+
+def control_keys() -> list[Binding]:
+    return [
+        key(control.key, f"control('{action}')", control.label, control.effect)
+        for action, control in CONTROLS.items()
+    ]

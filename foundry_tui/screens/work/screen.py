@@ -1,0 +1,130 @@
+"""The first screen."""
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+from textual import on
+from textual.app import ComposeResult
+from textual.containers import Horizontal
+from textual.widget import Widget
+from textual.widgets import Input
+
+from engine.control import board
+from engine.control.actions import Action
+from engine.control.queue import Row
+from foundry_tui.desk import Desk
+from foundry_tui.ink import stylesheet
+from foundry_tui.keys import Keys, key
+from foundry_tui.screens.work.controlling import ControllingScreen
+from foundry_tui.screens.work.detail import DetailPane
+from foundry_tui.screens.work.sections import Sections
+from foundry_tui.widgets.search_bar import SearchBar
+from stores.work_item import Section
+
+_PAGE = 100
+
+
+class WorkScreen(ControllingScreen):
+    DEFAULT_CSS = stylesheet(__file__)
+    BINDINGS: ClassVar[Keys] = [
+        key("enter", "open", "Open", "Its transcript, diff, gates, review and events"),
+        key("d", "diff", "Diff", "Its change, file by file", show=False),
+        key("slash", "filter", "Filter", "By any words, through the whole history"),
+        key("space", "mark", "Mark", "Controls then act on every marked item", show=False),
+        key("escape", "clear", "Clear", "Drops the marks, then the filter"),
+    ]
+
+    def __init__(self, desk: Desk) -> None:
+        super().__init__(desk)
+        self.sections = Sections(desk.last_visit)
+        self.detail = DetailPane(desk.store)
+        self._filter = SearchBar("project, state, id, or words of the objective or reason")
+        self._limits = dict.fromkeys(Section, _PAGE)
+        self._more: set[Section] = set()
+        self._dealt_with: set[str] = set()
+
+    @property
+    def row(self) -> Row | None:
+        return self.sections.current.selected
+
+    @property
+    def project(self) -> str | None:
+        return self.row.item.project if self.row else None
+
+    def body(self) -> ComposeResult:
+        yield Horizontal(self.sections, self.detail)
+        yield self._filter
+
+    def panes(self) -> Sequence[Widget]:
+        sections = self.sections
+        if self.has_class("-narrow"):
+            return [sections.current, self.detail]
+        lists = sections.lists.values()
+        return [*(rows for rows in lists if rows.rows or rows is sections.current), self.detail]
+
+    async def load(self) -> None:
+        text, dealt_with = self._filter.field.value.strip(), set(self._dealt_with)
+        found = await board.board(self.store, self._limits, self.desk.last_visit, text)
+        self._dealt_with -= dealt_with
+        self._more = {section for section, page in found.pages.items() if page.more}
+        self.sections.show(found, bool(text), dealt_with)
+        self.detail.follow(self.row)
+
+    def targets(self, action: Action) -> Sequence[Row]:
+        """A question is answered alone, since each has its own choices."""
+        marked = [row for row in self.sections.rows if row.item.id in self.sections.marked]
+        return marked if marked and action is not Action.DECIDE else super().targets(action)
+
+    def controlled(self, rows: Sequence[Row]) -> None:
+        self.sections.marked -= {row.item.id for row in rows}
+        self._dealt_with |= {row.item.id for row in rows}
+
+    def obstacle(self, action: str) -> str | None:
+        if action == "clear" and not (self.sections.marked or self._filter.display):
+            return "Nothing is marked or filtered."
+        if action in ("open", "diff", "mark"):
+            return None if self.row else "No item is selected."
+        return super().obstacle(action)
+
+    def action_mark(self) -> None:
+        if not self.refuses("mark") and self.row:
+            self.sections.marked ^= {self.row.item.id}
+            self.sections.current.action_move(1)
+            self.key_bar.update()
+
+    def action_filter(self) -> None:
+        self._filter.open()
+
+    def action_clear(self) -> None:
+        if self.sections.marked:
+            self.sections.marked.clear()
+            self.reload.hurry()
+        elif self.focused is self.detail:
+            self.enter(self.sections.current)
+        else:
+            self._filter.action_abandon()
+
+    @on(Sections.Selected)
+    def _follow_selection(self) -> None:
+        self.detail.follow(self.row)
+        self.key_bar.update()
+        for section in self._more:
+            rows = self.sections.lists[section]
+            if rows.active and rows.near_end and self._limits[section] <= len(rows.rows) + _PAGE:
+                self._limits[section] += _PAGE
+                self.reload.hurry()
+
+    @on(Input.Changed)
+    def _refilter(self) -> None:
+        self._limits = dict.fromkeys(Section, _PAGE)
+        self.reload.hurry()
+
+    @on(Input.Submitted)
+    async def _keep_filter(self) -> None:
+        await self.reload.now()
+        self._filter.display = bool(self._filter.field.value.strip())
+        self._leave_filter()
+
+    @on(SearchBar.Abandoned)
+    def _leave_filter(self) -> None:
+        self.enter(self.sections.current)

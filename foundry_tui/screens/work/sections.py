@@ -1,0 +1,155 @@
+"""The four lists of the Work screen, which share one selection and one column."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from functools import partial
+
+from textual import events, on
+from textual.app import ComposeResult
+from textual.containers import Vertical
+from textual.content import Content
+from textual.message import Message
+
+from engine.control.board import Board, Page
+from engine.control.queue import Row
+from foundry_tui import wording
+from foundry_tui.ink import ASKS, GOOD, LIVE, MUTED, column, flat, ink, spread, state_mark
+from foundry_tui.screens.work.summary import pushed, why
+from foundry_tui.widgets.row_list import RowList
+from stores.work_item import Section, State
+
+TITLES = {
+    Section.OPEN: ("Needs you", "Nothing needs you"),
+    Section.RUNNING: ("Running", "Nothing is running"),
+    Section.QUEUED: ("Queued", "Nothing is waiting"),
+    Section.SETTLED: ("Settled", "Nothing has settled yet"),
+}
+_BORDER = 2
+_ROOMY = 52
+
+
+class Sections(Vertical):
+    class Selected(Message):
+        """The owner moved the selection."""
+
+    def __init__(self, last_visit: datetime) -> None:
+        super().__init__(classes="side")
+        self.marked: set[str] = set()
+        self.lists = {
+            section: RowList[Row](title, _id_of, partial(self._draw, section), id=section)
+            for section, (title, _) in TITLES.items()
+        }
+        self.current = self.lists[Section.OPEN]
+        self._last_visit = last_visit
+        self._name_width = 0
+        for rows in self.lists.values():
+            rows.marked, rows.active = self.marked, rows is self.current
+
+    @property
+    def rows(self) -> list[Row]:
+        return [row for rows in self.lists.values() for row in rows.rows]
+
+    def compose(self) -> ComposeResult:
+        yield from self.lists.values()
+
+    def show(self, board: Board, filtered: bool, dealt_with: set[str]) -> None:
+        """The selection stays with its item, unless the owner has just dealt with that."""
+        before = self.current.selected
+        names = (row.item.project for page in board.pages.values() for row in page.rows)
+        self._name_width = max(map(len, names), default=0)
+        for section, rows in self.lists.items():
+            new = board.new_landings if section is Section.SETTLED and not filtered else 0
+            rows.empty = "No match" if filtered else TITLES[section][1]
+            rows.retitle(_title(section, board.pages[section], new))
+            rows.show(board.pages[section].rows)
+        self.marked &= {row.item.id for row in self.rows}
+        if before and not (before.item.id in dealt_with and self.current.rows):
+            self.select(before.item.id)
+        if not self.current.rows:
+            self.select_first()
+        self._share_height()
+
+    def select(self, item_id: str) -> None:
+        for rows in self.lists.values():
+            if rows.select(item_id):
+                self._activate(rows)
+
+    def select_first(self) -> None:
+        if rows := self.rows:
+            self.select(rows[0].item.id)
+
+    def on_resize(self) -> None:
+        self._share_height()
+
+    def on_descendant_focus(self, event: events.DescendantFocus) -> None:
+        if isinstance(event.widget, RowList) and event.widget.has_focus:
+            self._activate(event.widget)
+            self.post_message(self.Selected())
+
+    @on(RowList.Moved)
+    def _moved(self, moved: RowList.Moved) -> None:
+        self._activate(moved.rows)
+        self.post_message(self.Selected())
+
+    @on(RowList.Overran)
+    def _cross_over(self, overran: RowList.Overran) -> None:
+        order = list(self.lists.values())[:: overran.direction]
+        if beyond := next((it for it in order[order.index(overran.rows) + 1 :] if it.rows), None):
+            beyond.place(0 if overran.direction > 0 else len(beyond.rows))
+            self._activate(beyond)
+            self.post_message(self.Selected())
+
+    def _activate(self, rows: RowList[Row]) -> None:
+        before, self.current = self.current, rows
+        for each in (before, rows):
+            each.active = each is rows
+            each.redraw()
+        if self.screen.focused in self.lists.values():
+            self.screen.set_focus(rows, scroll_visible=False)
+
+    def _share_height(self) -> None:
+        lists = self.lists.values()
+        heights = share(self.size.height - _BORDER * len(lists), [len(it.rows) for it in lists])
+        for rows, height in zip(lists, heights, strict=True):
+            rows.styles.height = height + _BORDER
+
+    def _draw(self, section: Section, row: Row, width: int) -> Content:
+        item = row.item
+        name = column(item.project, min(self._name_width, width // 4), MUTED)
+        asks = item.state is State.NEEDS_DECISION
+        about = flat(why(row) if asks else item.objective)
+        left = ink(state_mark(item.state), " ", name, "  " if width >= _ROOMY else " ", about)
+        return spread(left, self._note(section, row, width >= _ROOMY), width)
+
+    def _note(self, section: Section, row: Row, roomy: bool) -> Content:
+        item = row.item
+        age = (f"{wording.age(item.placed_at):>3}", MUTED)
+        if section is Section.RUNNING:
+            step = flat(why(row)).partition(" by ")[0].partition(":")[0]
+            return ink((step, LIVE), " ", age) if roomy else ink((step, LIVE))
+        if section is Section.QUEUED:
+            return ink((flat(why(row)).partition(": ")[0].removesuffix(" by operator"), MUTED))
+        if section is Section.OPEN:
+            return ink(age)
+        new = item.state is State.LANDED and item.placed_at >= self._last_visit
+        notes = [ink(("new", f"bold {GOOD}")) if new else None, pushed(item)]
+        return Content(" ").join(filter(None, [*notes, ink(age) if roomy else None]))
+
+
+def share(room: int, wanted: Sequence[int]) -> list[int]:
+    """Rows for each list. Each gets one, then they take turns; the last gets what is left."""
+    given = [1] * len(wanted)
+    while sum(given) < room:
+        short = [n for n, rows in enumerate(wanted) if given[n] < rows]
+        given[min(short, key=given.__getitem__, default=-1)] += 1
+    return given
+
+
+def _id_of(row: Row) -> str:
+    return row.item.id
+
+
+def _title(section: Section, page: Page, new: int) -> Content:
+    count = f" {len(page.rows)}+" if page.total is None else f" {page.total:,}" * bool(page.total)
+    style = f"bold {ASKS}" if section is Section.OPEN else MUTED
+    return ink(TITLES[section][0], (count, style), (f" · {new:,} new" if new else "", GOOD))

@@ -1,0 +1,142 @@
+"""An item in words: why it is where it is and what can be done, then the evidence."""
+
+from datetime import datetime
+
+from textual.content import Content
+
+from engine.control import actions
+from engine.control.queue import Detail, Row
+from foundry_tui import wording
+from foundry_tui.ink import (
+    BAD,
+    BOLD,
+    CAUTION,
+    KEY,
+    MUTED,
+    STATE_STYLES,
+    Part,
+    column,
+    dotted,
+    ink,
+    short_ids,
+    state_mark,
+    tick,
+)
+from foundry_tui.reading.passages import GAP, Paragraph, quote, say
+from foundry_tui.screens.work.controls import CONTROLS
+from stores.runs import GateResult
+from stores.sessions import AgentSession
+from stores.text import shorten
+from stores.work_item import State, WorkItem
+
+_HEADLINES = {
+    State.SUBMITTED: "Queued",
+    State.QUEUED: "Queued",
+    State.HELD: "Held",
+    State.RUNNING: "Running",
+    State.PRESERVED: "Preserved, not landed",
+    State.NEEDS_DECISION: "Needs your decision",
+    State.FAILED: "Failed",
+    State.LANDED: "Landed",
+    State.CANCELLED: "Cancelled",
+}
+_LABEL = 10
+_LAST_LINES = 6
+
+
+def field(label: str, *parts: Part) -> Paragraph:
+    return say(*parts, lead=column(label, _LABEL, MUTED))
+
+
+def when(moment: datetime) -> str:
+    age = wording.age(moment)
+    return "just now" if age == "now" else f"{age} ago"
+
+
+def why(row: Row) -> str:
+    item = row.item
+    doing = item.state is State.RUNNING and not (item.parked or item.stop_requested)
+    return short_ids(row.activity or item.reason if doing else item.reason)
+
+
+def pushed(item: WorkItem) -> Content:
+    if item.outcome.landed_commit is None or item.outcome.superseded:
+        return ink()
+    return ink(("pushed", MUTED) if item.outcome.pushed else ("not pushed", CAUTION))
+
+
+def summary(detail: Detail) -> list[Paragraph]:
+    return [*_standing(detail.row), GAP, *evidence(detail), GAP, *_record(detail.item)]
+
+
+def evidence(detail: Detail) -> list[Paragraph]:
+    item, run = detail.item, detail.run
+    found = [field("Objective", shorten(item.objective, 4000))]
+    if item.outcome.verdict or (run and run.review):
+        verdict = (item.outcome.verdict or "").replace("_", " ")
+        found.append(field("Review", dotted((verdict, BOLD), (run and run.review) or "")))
+    for number, gate in enumerate(run.gates if run else ()):
+        found.append(field("" if number else "Gates", gate_line(gate)))
+        if not gate.passed:
+            last_words = "\n".join(gate.output.rstrip().split("\n")[-_LAST_LINES:])
+            found.append(quote(last_words[-1000:], MUTED, lead=" " * (_LABEL + 2)))
+    for number, session in enumerate(detail.sessions):
+        found.append(field("" if number else "Agents", session_line(session)))
+    return found
+
+
+def gate_line(gate: GateResult) -> Content:
+    remarks = [
+        wording.milliseconds(gate.duration_ms),
+        "" if gate.required else "advisory",
+        "passes after its fix" if gate.fix_applied else "",
+        "" if gate.passed else f"exit {gate.exit_code}",
+    ]
+    return ink(tick(gate.passed), f" {gate.name}  ", (", ".join(filter(None, remarks)), MUTED))
+
+
+def session_line(session: AgentSession) -> Content:
+    name = f" {session.stage} by {session.provider}  "
+    if session.ended_at is None:
+        return ink(state_mark(State.RUNNING), name)
+    took = wording.duration(session.ended_at - session.started_at)
+    spent = f"{took}, {wording.usage(session.usage)}" if session.usage else took
+    return ink(tick(session.status == "ok"), name, (spent, MUTED))
+
+
+def _standing(row: Row) -> list[Paragraph]:
+    item = row.item
+    style = f"bold {STATE_STYLES.get(item.state, '')}".strip()
+    headline = dotted((_HEADLINES[item.state], style), (when(item.placed_at), MUTED), pushed(item))
+    said = [
+        say(headline, lead=state_mark(item.state) + " "),
+        say((why(row), BAD if item.state is State.FAILED else BOLD), lead="  "),
+    ]
+    if item.state is State.NEEDS_DECISION:
+        for number, option in enumerate(item.outcome.options, start=1):
+            said.append(say(option, lead=(f"    {number}  ", MUTED)))
+    if row.follow_up:
+        later = f"Followed up by {short_ids(row.follow_up.id)}: {_HEADLINES[row.follow_up.state]}"
+        said.append(say((later, MUTED), lead="  "))
+    offered = [CONTROLS[action] for action in actions.available(row)]
+    keys = [
+        say((each.effect, MUTED), lead=ink((f"  {each.key} ", KEY), column(each.label, 8)))
+        for each in offered
+    ]
+    return [*said, *([GAP] if keys else []), *keys]
+
+
+def _record(item: WorkItem) -> list[Paragraph]:
+    outcome = item.outcome
+    facts = {
+        "Id": item.id,
+        "Commit": outcome.landed_commit and outcome.landed_commit[:12],
+        "Branch": not outcome.landed_commit and (outcome.preservation_ref or outcome.task_branch),
+        "Resumes": item.resumes,
+        "Reverts": item.reverts,
+        "Continues": ", ".join(item.continues),
+        "After": ", ".join(item.depends_on),
+        "Lane": f"{item.lane}, as a {item.kind.replace('_', ' ')}",
+        "From": item.origin,
+    }
+    return [field(label, (str(value), MUTED)) for label, value in facts.items() if value]

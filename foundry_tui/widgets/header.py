@@ -1,0 +1,105 @@
+"""The top of every screen: where the engine is, what it has room for, and what is wrong."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from textual.content import Content
+from textual.style import Style
+from textual.widget import Widget
+
+from foundry_tui.desk import Desk
+from foundry_tui.engine_room import Duty
+from foundry_tui.ink import ASKS, BAD, BOLD, CAUTION, GOOD, KEY, MUTED, ink, spread, stylesheet
+from stores.engine_card import Role
+from stores.work_item import Lane
+
+_ROLES = {Role.SCREEN: "in another screen", Role.LASTING: "headless", Role.UNTIL_IDLE: "detached"}
+_ROOMY = 76
+
+
+class Titled(Protocol):
+    @property
+    def digit(self) -> str: ...
+
+    @property
+    def title(self) -> str: ...
+
+
+class Header(Widget):
+    DEFAULT_CSS = stylesheet(__file__)
+    ALLOW_SELECT = False
+
+    def __init__(self, desk: Desk, tabs: Sequence[Titled]) -> None:
+        super().__init__()
+        self.auto_links = False
+        self._desk = desk
+        self._tabs = tabs
+        self._text = Content()
+
+    def on_resize(self) -> None:
+        self.update()
+
+    def update(self) -> None:
+        width = self.app.size.width - 2
+        lines = [self._status(width), self._tab_row(width), *self._warnings(width)]
+        if not (text := Content("\n").join(lines)).is_same(self._text):
+            self._text = text
+            self.styles.height = len(lines)
+            self.refresh()
+
+    def render(self) -> Content:
+        return self._text
+
+    def _status(self, width: int) -> Content:
+        slots, roomy = self._desk.vitals.slots, width >= _ROOMY
+        running = ink(
+            ("running " if roomy else "● ", MUTED), f"{slots.running}/{slots.max_running}"
+        )
+        facts = [ink(("Foundry", KEY)), self._engine(roomy), running, self._lanes(roomy)]
+        return Content("   " if roomy else "  ").join(facts).truncate(width, ellipsis=True)
+
+    def _engine(self, roomy: bool) -> Content:
+        room, card = self._desk.engine, self._desk.vitals.engine
+        if room.running_here:
+            where = ("here", GOOD)
+        elif card:
+            where = (f"{_ROLES[card.role]}, pid {card.pid}" if roomy else f"pid {card.pid}", GOOD)
+        elif room.crash:
+            where = ("crashed", BAD)
+        else:
+            where = ("offline" if room.duty is Duty.OFFLINE else "starting", CAUTION)
+        return ink(("engine ", MUTED), where)
+
+    def _lanes(self, roomy: bool) -> Content:
+        paused = self._desk.vitals.slots.paused_lanes
+        if not paused:
+            return ink(("lanes ", MUTED), "open")
+        some = ", ".join(paused) if roomy else str(len(paused))
+        return ink((f"‖ {'all' if len(paused) == len(Lane) else some} paused", f"bold {CAUTION}"))
+
+    def _tab_row(self, width: int) -> Content:
+        needs = self._desk.vitals.needs.total
+        away = self.app.current_mode != self._tabs[0].digit
+        notes = [ink((f"? {needs} for you", ASKS))] if needs and away and width >= _ROOMY else []
+        if self._desk.engine.duty is Duty.DEMO:
+            label = " DEMO · scripted agent " if width >= _ROOMY else " scripted demo "
+            notes.append(ink((label, f"reverse {CAUTION}")))
+        tabs = Content(" ").join(map(self._tab, self._tabs))
+        return spread(tabs, Content("  ").join(notes), width)
+
+    def _tab(self, tab: Titled) -> Content:
+        if tab.digit == self.app.current_mode:
+            return ink((f" {tab.digit} {tab.title} ", "bold reverse"))
+        opens = Style.from_meta({"@click": f"app.tab('{tab.digit}')"})
+        return ink(" ", (tab.digit, BOLD), (f" {tab.title} ", MUTED)).stylize(opens)
+
+    def _warnings(self, width: int) -> list[Content]:
+        home, crash = self._desk.store.home, self._desk.engine.crash
+        problems = [problem.replace(f"{home.root}/", "") for problem in self._desk.vitals.problems]
+        if crash:
+            problems.append(f"The engine stopped and will try again (see engine.log): {crash}")
+        return [
+            row
+            for problem in problems
+            for row in ink((f"! {problem}", f"bold {BAD}")).wrap(max(width, 1))[:3]
+        ]

@@ -1,0 +1,53 @@
+"""Regenerates screenshots/ from the demo: `make screenshots`."""
+
+import asyncio
+import os
+import socket
+from pathlib import Path
+from unittest import mock
+
+import resvg_py
+
+from engine.control import queue
+from foundry_tui.app import ControlCentre
+from foundry_tui.demo.world import demo_store, set_the_scene
+from foundry_tui.engine_room import Duty
+from stores.work_item import Section
+from tests.support.waiting import eventually
+
+FOLDER = Path(__file__).parents[2] / "screenshots"
+# Each picture, and the keys that lead to it from the one before.
+TOUR = {
+    "work": [],
+    "new-task": ["n"],
+}
+
+
+def to_png(svg):
+    """The SVG names a web font. Without an installed one, the picture would have no text."""
+    svg = svg.replace("Fira Code", "DejaVu Sans Mono")
+    return bytes(resvg_py.svg_to_bytes(svg_string=svg))
+
+
+async def main():
+    async with demo_store() as store:
+        await set_the_scene(store)
+        app = await ControlCentre.on(store, Duty.DEMO)
+
+        async def agents_are_talking():
+            rows = (await queue.overview(store, {Section.RUNNING: None}))[Section.RUNNING]
+            return len(rows) == 2 and all(row.activity.startswith("execution") for row in rows)
+
+        async with app.run_test(size=(120, 36)) as pilot:
+            await eventually(agents_are_talking)
+            for name, keys in TOUR.items():
+                await pilot.press(*keys)
+                await pilot.pause(1)
+                (FOLDER / f"{name}.png").write_bytes(to_png(app.export_screenshot()))
+            await app.desk.engine.close()
+
+
+if __name__ == "__main__":
+    os.environ.pop("NO_COLOR", None)
+    with mock.patch.object(socket, "gethostname", lambda: "workshop"):
+        asyncio.run(main())
