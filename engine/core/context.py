@@ -35,9 +35,11 @@ class StepContext:
         """Unique to this attempt at this step, and the same after a restart."""
         self.folder = folder_of(store.home, claim.step) / str(claim.step.attempt)
         """Scratch space, deleted when the step ends."""
-        self.journal = Journal(self.folder)
+        self.journal = Journal(self.folder, self._clear_suspicion)
         self.processes = Processes(
-            self.folder, traceparent(claim.chain.trace_id, claim.step.span_id), self._now_waiting
+            self.folder,
+            traceparent(claim.chain.trace_id, claim.step.span_id),
+            self._clear_suspicion,
         )
         self.irrevocable = claim.step.irrevocable
         self._claim = claim
@@ -83,8 +85,8 @@ class StepContext:
         self.irrevocable = True
         await insist(self.store, mark)
 
-    async def _now_waiting(self) -> None:
-        """An engine that dies while the step waits on a process was not killed by the step."""
+    async def _clear_suspicion(self) -> None:
+        """A step that gets further, or that waits on a process, is not what kills engines."""
         if self._suspected:
             self._suspected = False
             await self._update(deaths=0)

@@ -14,8 +14,9 @@ T = TypeVar("T")
 
 
 class Journal:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, on_progress: Callable[[], Awaitable[None]]) -> None:
         self._folder = folder
+        self._on_progress = on_progress
 
     async def once(self, name: str, result: type[T], effect: Callable[[], Awaitable[T]]) -> T:
         """Run `effect`, or return what it returned before the restart.
@@ -29,4 +30,5 @@ class Journal:
         with crash_scope(name):
             value = await effect()
         await asyncio.to_thread(write_atomically, entry, adapter.dump_json(value))
+        await self._on_progress()
         return value

@@ -4,6 +4,7 @@ from functools import partial
 
 from engine.gateways.git import Conflict, GitError, checkout, origin
 from engine.landing.checking import check, failures, gates_for
+from engine.landing.message import TRAILER
 from engine.landing.outcomes import LandBlocked, Landing
 from engine.landing.sealing import hook_timeout, seal
 from engine.landing.trunk import Trunk
@@ -61,6 +62,17 @@ async def land(space: Workspace) -> tuple[Landing, tuple[GateResult, ...]]:
     assert landing is not None
     arrivals = await space.repository.commits(space.run.base, parent)
     return landing.but(arrivals=tuple(arrivals)), results
+
+
+async def already_landed(space: Workspace) -> Landing | None:
+    """For a run that was cut short: whether trunk has a commit with its trailer all the same."""
+    if not space.run.has_work:
+        return None
+    trunk, trailer = await space.trunk(fetch=False), f"--grep=^{TRAILER}: {space.run.item_id}$"
+    for tip in filter(None, [trunk.remote, trunk.local]):
+        for ours in await space.repository.commits(space.run.base, tip, trailer):
+            return Landing(commit=ours.commit, pushed=tip == trunk.remote)
+    return None
 
 
 async def _try(space: Workspace, candidate: str, parent: str) -> _Progress:

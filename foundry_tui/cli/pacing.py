@@ -20,7 +20,7 @@ from foundry_tui.cli.base import (
 )
 from foundry_tui.cli.output import bold, dim, echo, echo_json, echo_table, warn
 from foundry_tui.cli.progress import leave_running
-from stores.work_item import Lane, WorkItem
+from stores.work_item import Lane
 
 lane_option = click.option("--lane", type=one_of([*Lane, "all"]), default="all", show_default=True)
 
@@ -89,9 +89,10 @@ async def resume(store: Store, lane: str, origin: str | None) -> None:
 @with_store
 async def drain(store: Store, timeout: timedelta | None, origin: str | None) -> int:
     """Pause every lane, and wait until nothing runs."""
-    running: list[WorkItem] = []
     async with aclosing(controls.drain(store, origin, start_engine=may_start_engine())) as reports:
         running = (await anext(reports)).running
+        if running:
+            echo(dim(f"Waiting for {', '.join(item.id for item in running)}"), err=True)
         try:
             async with asyncio.timeout(None if timeout is None else timeout.total_seconds()):
                 while running:

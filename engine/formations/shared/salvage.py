@@ -7,6 +7,7 @@ from engine.core.payloads import WorkInterrupted
 from engine.formations.shared.agent_runs import end_open_sessions
 from engine.formations.shared.payloads import WorkSalvaged
 from engine.landing.capture import save_work
+from engine.landing.land import already_landed
 from engine.landing.put_away import put_away
 from engine.landing.workspace import Workspace
 from engine.work import lifecycle
@@ -41,9 +42,8 @@ class SalvageWork(Observer[WorkInterrupted]):
             return (await save_work(space) if unsaved else space).run
 
         space = Workspace(step, await step.journal.once("save", Run, saved), space.repository)
-        disposition = await put_away(space)
-        summary = (
-            f"preserved on {space.run.branch}" if space.run.has_work else "nothing to preserve"
-        )
+        disposition = await put_away(space, await already_landed(space))
+        kept = disposition.preservation_ref
+        summary = f"preserved on {kept}" if kept else "nothing to preserve"
         changes = [space.saved, record_disposition(step.item.id, disposition)]
         return Outcome(summary, [salvaged], changes=changes)

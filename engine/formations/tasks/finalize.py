@@ -114,7 +114,10 @@ class ReportUnfinishedTask(Observer[WorkSalvaged | CharterCheckCompleted]):
         if isinstance(payload, WorkSalvaged) and payload.code in tuple(LandBlocked):
             blocked = LandBlocked(str(payload.code))
             completed = completed.but(land_blocked=blocked, summary=f"{blocked}: {detail}")
-        settlement = _settle(step, completed, State.FAILED, step.item.outcome)
+        state = State.FAILED
+        if completed.landed:
+            state, completed = State.LANDED, completed.but(summary=f"landed, and then {detail}")
+        settlement = _settle(step, completed, state, step.item.outcome)
         return Outcome(completed.summary, [completed], success=False, changes=[settlement])
 
 

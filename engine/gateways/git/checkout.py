@@ -1,7 +1,6 @@
 """Moving a branch that the owner may have checked out. Their files are never at risk."""
 
 import asyncio
-import os
 from pathlib import Path, PurePosixPath
 
 from engine.gateways.git import origin
@@ -80,8 +79,12 @@ async def _index_is_free(admin: Path) -> bool:
 
 def _in_the_way(checkout: Path, new_path: str, changed: set[str]) -> str | None:
     """An ignored file, which `git status` does not list, where the landing puts something."""
-    if os.path.lexists(checkout / new_path) and not (checkout / new_path).is_dir():
-        return new_path
+    target = checkout / new_path
+    below = target.rglob("*") if target.is_dir() and not target.is_symlink() else [target]
+    for found in below:
+        name, is_file = str(found.relative_to(checkout)), found.is_symlink() or found.is_file()
+        if is_file and (found == target or name not in changed):
+            return name
     for parent in map(str, PurePosixPath(new_path).parents):
         if (checkout / parent).is_file() and parent not in changed:
             return parent

@@ -43,6 +43,7 @@ def main(folder: str, lock: int) -> None:
     seconds = time.monotonic() - began
     if ending != "exited" or not adopts_orphans or _has_children():
         end_descendants(spec["marker"], of=os.getpid())
+        _reap()
     if ending != "shutdown":  # Left without a record, the command is started again after a reboot.
         _record(folder, "exit.json", {"ending": ending, "code": code, "seconds": seconds})
 
