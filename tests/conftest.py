@@ -16,6 +16,7 @@ def throwaway_home(tmp_path_factory, monkeypatch):
     for name in list(os.environ):
         if name.startswith(_OF_THE_USER) or name in ("NO_COLOR", "TRACEPARENT", "EDITOR", "VISUAL"):
             monkeypatch.delenv(name)
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)  # It slows every command.
     monkeypatch.setenv("HOME", str(user))
     monkeypatch.setenv("FOUNDRY_HOME", str(user / "foundry-home"))
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")

@@ -9,7 +9,7 @@ from engine.gateways.agents.transcript import (
     ToolCall,
     ToolResult,
 )
-from tests.gateways.agents.support import CAPTURED, Bench, captured, jsonl
+from tests.engine.gateways.agents.support import CAPTURED, Bench, captured, jsonl
 
 NAMES = sorted(path.stem for path in CAPTURED.iterdir())
 ENDED_DURING_A_CALL = ("claude-budget", "codex-sigterm")

@@ -3,7 +3,7 @@ import os
 import pytest
 
 from engine.gateways.agents.instructions import repository_instructions, role_instructions
-from tests.gateways.agents.support import Bench, after
+from tests.engine.gateways.agents.support import Bench, after
 
 
 def test_imports_are_followed_once_and_not_out_of_code(bench: Bench) -> None:

@@ -11,7 +11,7 @@ from engine.gateways.environment import NO_PUSH_URL
 from stores.errors import FoundryError, NotFound
 from stores.record import Json
 from stores.settings.agents import Agents, Effort
-from tests.gateways.agents.support import Bench, after
+from tests.engine.gateways.agents.support import Bench, after
 
 every_provider = pytest.mark.parametrize("provider", ["claude", "codex", "opencode", "mine"])
 

@@ -6,7 +6,7 @@ import pytest
 
 from engine.gateways.agents import agent_for
 from stores.settings.agents import Agents
-from tests.gateways.agents.support import Bench
+from tests.engine.gateways.agents.support import Bench
 
 
 def complaints(provider: str, **settings: object) -> dict[str, str]:

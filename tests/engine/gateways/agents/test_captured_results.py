@@ -8,7 +8,7 @@ import pytest
 from engine.gateways.agents import FailureKind as Kind
 from engine.gateways.agents import read_result
 from stores.usage import Usage
-from tests.gateways.agents.support import CAPTURED, Bench, captured
+from tests.engine.gateways.agents.support import CAPTURED, Bench, captured
 
 # The exit code, the failure, and how many replies were billed (None if that is not reported).
 CASES: dict[str, tuple[int | None, Kind | None, int | None]] = {

@@ -12,7 +12,7 @@ from engine.gateways.agents import FailureKind, read_result
 from engine.gateways.agents.streams.last_object import last_object
 from stores.record import Json
 from stores.usage import Usage
-from tests.gateways.agents.support import Bench
+from tests.engine.gateways.agents.support import Bench
 
 JSON_VALUES = st.recursive(
     st.none() | st.integers() | st.text('{}[]":,\\\n é'),

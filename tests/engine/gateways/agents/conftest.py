@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.gateways.agents.support import Bench
+from tests.engine.gateways.agents.support import Bench
 
 
 @pytest.fixture

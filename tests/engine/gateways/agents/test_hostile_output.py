@@ -9,7 +9,7 @@ import pytest
 
 from engine.gateways.agents import FailureKind, parse_line, read_result
 from engine.gateways.agents.streams import TEXT_LIMIT, reading
-from tests.gateways.agents.support import Bench, captured, jsonl
+from tests.engine.gateways.agents.support import Bench, captured, jsonl
 
 STREAMS = ["claude", "codex", "opencode"]
 JUNK = b'\xff\xfe\0\n[1]\nnull\n{"type": "new"}\n{"type":\n' + b"[" * 100_000 + b"\n" + b"9" * 9000

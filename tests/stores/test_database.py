@@ -1,0 +1,70 @@
+import asyncio
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from stores import database, locks, marks, migrations
+from stores.errors import SchemaError, StoreError
+from stores.store import open_store
+
+
+def put(store, value):
+    return store.db.transaction(lambda tx: marks.put(tx, "x", value))
+
+
+async def test_a_transaction_that_raises_leaves_nothing_and_rings_nothing(store):
+    def half(tx):
+        marks.put(tx, "x", 1)
+        raise KeyError
+
+    with pytest.raises(KeyError):
+        await store.db.transaction(half)
+    assert await store.db.read(lambda tx: marks.get(tx, "x")) is None
+    assert not store.home.doorbell.exists()
+    await put(store, 2)
+    assert store.home.doorbell.exists()
+
+
+async def test_commits_are_durable(store):
+    def settings(tx):
+        return [
+            tx.execute(f"PRAGMA {name}").fetchone()[0] for name in ("journal_mode", "synchronous")
+        ]
+
+    assert await store.db.transaction(settings) == ["wal", 2]
+
+
+async def test_many_connections_creating_and_counting_at_once_lose_no_update(home):
+    async def count():
+        async with open_store(home) as store:
+            for _ in range(10):
+                await store.db.transaction(
+                    lambda tx: marks.put(tx, "x", (marks.get(tx, "x") or 0) + 1)
+                )
+            return await store.db.read(lambda tx: marks.get(tx, "x"))
+
+    assert max(await asyncio.gather(*(count() for _ in range(8)))) == 80
+
+
+async def test_a_newer_schema_stops_even_a_process_that_is_already_connected(store):
+    await put(store, 1)
+    with closing(sqlite3.connect(store.home.database)) as other:
+        other.execute(f"PRAGMA user_version = {migrations.LATEST + 1}")
+    with pytest.raises(SchemaError, match="newer Foundry"):
+        await put(store, 2)
+
+
+async def test_the_schema_is_not_moved_under_a_running_engine(store, monkeypatch):
+    monkeypatch.setattr(database, "_MIGRATION_PATIENCE_SECONDS", 0)
+    with locks.try_lock(store.home.engine_lock), pytest.raises(SchemaError, match="older Foundry"):
+        await put(store, 1)
+    await put(store, 1)
+
+
+async def test_a_file_that_is_no_database_is_named_and_left_alone(store):
+    store.home.create()
+    store.home.database.write_text("not a database, but somebody's file" * 10)
+    with pytest.raises(StoreError, match=r"foundry\.db"):
+        await put(store, 1)
+    assert store.home.database.read_text().startswith("not a database")

@@ -1,0 +1,33 @@
+"""Killed at any instant, Foundry loses nothing and pays for nothing twice."""
+
+import random
+
+import pytest
+
+from tests.support.kill_sweep import Sweep
+
+SHARDS = 4
+
+
+@pytest.mark.parametrize("shard", range(SHARDS))
+def test_a_kill_at_every_commit_and_around_every_effect(world, shard):
+    sweep = Sweep(world, eventful=True)
+    points = sweep.named_points()
+    for effect in ("worktree", "commit", "cherry-pick", "push", "merge"):
+        assert any(f"/git {effect}: during" in point for point in points)
+    sweep.kill_at(points[shard::SHARDS])
+    assert sweep.kills == len(points[shard::SHARDS])
+
+
+def test_a_kill_around_a_landing_that_is_not_pushed(world):
+    sweep = Sweep(world, eventful=False)
+    points = [point for point in sweep.named_points() if "/git merge" in point]
+    sweep.kill_at(points)
+    assert sweep.kills == 3
+
+
+@pytest.mark.parametrize("eventful", [True, False])
+def test_kills_at_random_instants(world, eventful):
+    sweep = Sweep(world, eventful)
+    sweep.kill_at_random(16, random.Random(f"seed {eventful}"))
+    assert sweep.kills == 16
