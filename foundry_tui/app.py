@@ -20,8 +20,10 @@ from foundry_tui.desk import Desk
 from foundry_tui.engine_room import Duty, EngineRoom
 from foundry_tui.ink import short_ids
 from foundry_tui.keys import Keys, key, keys_of
-from foundry_tui.refresher import Refresher
+from foundry_tui.refresher import Following, Refresher
+from foundry_tui.screens.dialogs.help import help_for
 from foundry_tui.screens.dialogs.new_task import new_task_form
+from foundry_tui.screens.dialogs.pacing import PacingDialog
 from foundry_tui.screens.live import LiveScreen
 from foundry_tui.screens.tabs import TABS
 from foundry_tui.text import clean
@@ -39,9 +41,11 @@ class ControlCentre(App[None], inherit_bindings=False):
     CSS_PATH = "app.tcss"
     BINDINGS: ClassVar[Keys] = [
         key("n", "new_task", "New task", "Gives an agent an objective"),
+        key("p", "pacing", "Pacing", "Pauses lanes, changes the cap, drains"),
         *(key(tab.digit, f"tab('{tab.digit}')", tab.title, show=False) for tab in TABS),
         key("colon,ctrl+p", "command_palette", "Palette", "Finds a command by name", show=False),
         key("T", "change_theme", "Theme", "Changes the colours", show=False),
+        key("question_mark", "help", "Help"),
         key("q,ctrl+c", "quit", "Quit", "Running work carries on without you"),
         Binding("ctrl+q", "quit", show=False, priority=True, system=True),
     ]
@@ -64,7 +68,8 @@ class ControlCentre(App[None], inherit_bindings=False):
     async def on(cls, store: Store, duty: Duty) -> "ControlCentre":
         visited = await queue.note_visit(store)
         since = times.now() if visited is None else datetime.fromtimestamp(visited, UTC)
-        return cls(Desk(store, EngineRoom(store, duty), since, await board.vitals(store)))
+        tabs = {tab.digit: tab.title for tab in TABS}
+        return cls(Desk(store, EngineRoom(store, duty), since, await board.vitals(store), tabs))
 
     async def on_mount(self) -> None:
         await self.switch_mode(TABS[0].digit)
@@ -123,10 +128,17 @@ class ControlCentre(App[None], inherit_bindings=False):
         await self.switch_mode(digit)
 
     async def action_new_task(self) -> None:
+        project = self.screen.project if isinstance(self.screen, LiveScreen) else None
         try:
-            await self.push_screen(new_task_form(self.desk, getattr(self.screen, "project", None)))
+            await self.push_screen(new_task_form(self.desk, project))
         except FoundryError as error:
             self.notify(str(error), severity="warning")
+
+    async def action_pacing(self) -> None:
+        await self.push_screen(PacingDialog(self.desk.store))
+
+    async def action_help(self) -> None:
+        await self.push_screen(help_for(self.screen))
 
     async def _follow_store(self) -> None:
         while True:
@@ -140,6 +152,7 @@ class ControlCentre(App[None], inherit_bindings=False):
         self.desk.vitals = await board.vitals(self.desk.store)
         self._alerts.consider(self.desk.vitals.needs)
         for screen in self.screen_stack:
-            if isinstance(screen, LiveScreen) and screen.is_current:
+            if isinstance(screen, LiveScreen):
                 screen.header.update()
+            if isinstance(screen, Following) and screen.is_current:
                 screen.reload.request()

@@ -1,6 +1,7 @@
 """What every screen shares."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import TypeAlias
@@ -19,4 +20,6 @@ class Desk:
     engine: EngineRoom
     last_visit: datetime
     vitals: Vitals
+    tabs: Mapping[str, str]
+    """The title of each screen, by its digit."""
     drafts: defaultdict[str, Draft] = field(default_factory=lambda: defaultdict(dict))

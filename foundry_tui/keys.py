@@ -7,6 +7,7 @@ from textual.binding import Binding, BindingType
 from textual.dom import DOMNode
 from textual.keys import format_key
 from textual.screen import Screen
+from textual.widget import Widget
 
 Keys: TypeAlias = list[BindingType]
 
@@ -23,10 +24,17 @@ class Key:
 
 
 class Obstacles:
-    """For a screen with keys that do not always apply. They stay bound, in order to say why."""
+    """For a screen or widget whose keys do not always apply. They stay bound, to say why."""
 
     def obstacle(self, action: str) -> str | None:
         return None
+
+    def refuses(self, action: str) -> bool:
+        """Says why, if so."""
+        assert isinstance(self, Widget)
+        if obstacle := self.obstacle(action):
+            self.notify(obstacle, severity="warning")
+        return obstacle is not None
 
 
 def key(keys: str, action: str, label: str, tooltip: str = "", *, show: bool = True) -> Binding:

@@ -3,9 +3,15 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 
-from textual.dom import DOMNode
+from textual.dom import DOMNode, NoScreen
 
 from stores.errors import FoundryError
+
+
+class Following:
+    """For a screen that is reloaded, while in view, whenever the store may have changed."""
+
+    reload: "Refresher"
 
 
 class Refresher:
@@ -48,6 +54,8 @@ class Refresher:
             try:
                 await self._load()
                 told = None
+            except NoScreen:  # Its widgets were taken down while it was reading.
+                return
             except (FoundryError, OSError) as error:
                 if told != (told := str(error)):
                     owner.app.notify(told, severity="error")

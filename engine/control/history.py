@@ -8,13 +8,17 @@ from engine.control.traces import Workflow
 from stores import items
 from stores.database import Tx
 from stores.store import Store
+from stores.work_item import WorkItem
 
 
 @dataclass(frozen=True)
 class Ran:
     workflow: Workflow
-    title: str
-    """The objective of its item, or else the type of its event."""
+    item: WorkItem | None
+
+    @property
+    def title(self) -> str:
+        return self.item.objective if self.item else self.workflow.event_type
 
 
 @dataclass(frozen=True)
@@ -31,17 +35,12 @@ async def day_of(store: Store, day: date, project: str | None, limit: int) -> Da
 
     def read(tx: Tx) -> Day:
         return Day(
-            [Ran(workflow, _title(tx, workflow)) for workflow in workflows],
+            [Ran(each, items.find(tx, each.item_id or "")) for each in workflows],
             _nearest(tx, "max", "<", day, project),
             _nearest(tx, "min", ">=", day + timedelta(days=1), project),
         )
 
     return await store.db.read(read)
-
-
-def _title(tx: Tx, workflow: Workflow) -> str:
-    item = items.find(tx, workflow.item_id) if workflow.item_id else None
-    return item.objective if item else workflow.event_type
 
 
 def _nearest(tx: Tx, pick: str, side: str, day: date, project: str | None) -> date | None:

@@ -12,6 +12,8 @@ from foundry_tui.reading.passages import Chapter, Paragraph
 # A long run of entries that show nothing must not hold up the loop.
 _MOST_ENTRIES = 2000
 _MOST_REMEMBERED = 500
+# With less room than this beside its label, text goes under it.
+_NARROWEST_COLUMN = 22
 
 
 class Entry(NamedTuple):
@@ -130,6 +132,9 @@ class Document:
 def _wrapped(paragraph: Paragraph, width: int) -> list[Content]:
     text, lead = paragraph.text, paragraph.lead
     room = max(1, width - lead.cell_length)
+    if paragraph.wraps and room < min(_NARROWEST_COLUMN, text.cell_length) and lead.cell_length > 8:
+        label = [lead.rstrip()] if lead.plain.strip() else []
+        return [*label, *_wrapped(Paragraph(text, Content(" ")), width)]
     if not paragraph.wraps or ("\n" not in text.plain and text.cell_length <= room):
         return [lead + text.truncate(room, ellipsis=True)]
     first, *rest = text.wrap(room) or [text]

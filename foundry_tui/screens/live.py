@@ -11,19 +11,19 @@ from textual.widget import Widget
 from foundry_tui.desk import Desk
 from foundry_tui.ink import stylesheet
 from foundry_tui.keys import Keys, Obstacles, key
-from foundry_tui.refresher import Refresher
+from foundry_tui.refresher import Following, Refresher
 from foundry_tui.typeahead import Readiness
 from foundry_tui.widgets.header import Header
 from foundry_tui.widgets.key_bar import KeyBar
 from stores.errors import FoundryError
 
 
-class LiveScreen(Readiness, Obstacles, Screen[None]):
+class LiveScreen(Following, Readiness, Obstacles, Screen[None]):
     """Panes go in containers of class `side`. A narrow terminal shows one side at a time."""
 
     DEFAULT_CSS = stylesheet(__file__)
     AUTO_FOCUS = ""
-    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (80, "-wide")]  # noqa: RUF012
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (80, "-snug"), (110, "-wide")]  # noqa: RUF012
     BINDINGS: ClassVar[Keys] = [
         key("tab", "pane(1)", "Next pane", show=False),
         key("shift+tab", "pane(-1)", "Previous pane", show=False),
@@ -32,14 +32,17 @@ class LiveScreen(Readiness, Obstacles, Screen[None]):
     """Seconds between reloads while the store keeps changing."""
 
     def __init__(self, desk: Desk) -> None:
-        from foundry_tui.screens.tabs import TABS  # It lists this class's subclasses.
-
         super().__init__()
         self.desk = desk
         self.store = desk.store
-        self.header = Header(desk, TABS)
+        self.header = Header(desk)
         self.key_bar = KeyBar()
         self.reload = Refresher(self._load, self.REST)
+
+    @property
+    def project(self) -> str | None:
+        """The one that the selection belongs to, which a new task is offered first."""
+        return None
 
     def body(self) -> ComposeResult:
         raise NotImplementedError
@@ -92,10 +95,9 @@ class LiveScreen(Readiness, Obstacles, Screen[None]):
         app = self.app
         app.run_worker(run())
 
-    def refuses(self, action: str) -> bool:
-        if obstacle := self.obstacle(action):
-            self.notify(obstacle, severity="warning")
-        return obstacle is not None
+    def reload_before_the_next_key(self) -> None:
+        self.ready.clear()
+        self.reload.hurry()
 
     def _bring_forward(self, pane: Widget) -> None:
         sides = list(self.query(".side"))
@@ -104,8 +106,10 @@ class LiveScreen(Readiness, Obstacles, Screen[None]):
                 side.set_class(side not in pane.ancestors_with_self, "-behind")
 
     async def _load(self) -> None:
+        awaited = not self.ready.is_set()  # A load already under way may be of the wrong thing.
         try:
             await self.load()
             self.key_bar.update()
         finally:
-            self.ready.set()
+            if awaited:
+                self.ready.set()

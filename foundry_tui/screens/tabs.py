@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 from foundry_tui.desk import Desk
 from foundry_tui.screens.live import LiveScreen
+from foundry_tui.screens.projects.screen import ProjectsScreen
+from foundry_tui.screens.traces.screen import TracesScreen
 from foundry_tui.screens.work.screen import WorkScreen
 
 
@@ -15,4 +17,8 @@ class Tab:
     screen: Callable[[Desk], LiveScreen]
 
 
-TABS = (Tab("1", "Work", WorkScreen),)
+TABS = (
+    Tab("1", "Work", WorkScreen),
+    Tab("3", "Projects", ProjectsScreen),
+    Tab("4", "Traces", TracesScreen),
+)

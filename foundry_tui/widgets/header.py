@@ -1,8 +1,5 @@
 """The top of every screen: where the engine is, what it has room for, and what is wrong."""
 
-from collections.abc import Sequence
-from typing import Protocol
-
 from textual.content import Content
 from textual.style import Style
 from textual.widget import Widget
@@ -17,23 +14,14 @@ _ROLES = {Role.SCREEN: "in another screen", Role.LASTING: "headless", Role.UNTIL
 _ROOMY = 76
 
 
-class Titled(Protocol):
-    @property
-    def digit(self) -> str: ...
-
-    @property
-    def title(self) -> str: ...
-
-
 class Header(Widget):
     DEFAULT_CSS = stylesheet(__file__)
     ALLOW_SELECT = False
 
-    def __init__(self, desk: Desk, tabs: Sequence[Titled]) -> None:
+    def __init__(self, desk: Desk) -> None:
         super().__init__()
         self.auto_links = False
         self._desk = desk
-        self._tabs = tabs
         self._text = Content()
 
     def on_resize(self) -> None:
@@ -79,19 +67,19 @@ class Header(Widget):
 
     def _tab_row(self, width: int) -> Content:
         needs = self._desk.vitals.needs.total
-        away = self.app.current_mode != self._tabs[0].digit
+        away = self.app.current_mode != min(self._desk.tabs)
         notes = [ink((f"? {needs} for you", ASKS))] if needs and away and width >= _ROOMY else []
         if self._desk.engine.duty is Duty.DEMO:
             label = " DEMO · scripted agent " if width >= _ROOMY else " scripted demo "
             notes.append(ink((label, f"reverse {CAUTION}")))
-        tabs = Content(" ").join(map(self._tab, self._tabs))
+        tabs = Content(" ").join(self._tab(*tab) for tab in self._desk.tabs.items())
         return spread(tabs, Content("  ").join(notes), width)
 
-    def _tab(self, tab: Titled) -> Content:
-        if tab.digit == self.app.current_mode:
-            return ink((f" {tab.digit} {tab.title} ", "bold reverse"))
-        opens = Style.from_meta({"@click": f"app.tab('{tab.digit}')"})
-        return ink(" ", (tab.digit, BOLD), (f" {tab.title} ", MUTED)).stylize(opens)
+    def _tab(self, digit: str, title: str) -> Content:
+        if digit == self.app.current_mode:
+            return ink((f" {digit} {title} ", "bold reverse"))
+        opens = Style.from_meta({"@click": f"app.tab('{digit}')"})
+        return ink(" ", (digit, BOLD), (f" {title} ", MUTED)).stylize(opens)
 
     def _warnings(self, width: int) -> list[Content]:
         home, crash = self._desk.store.home, self._desk.engine.crash

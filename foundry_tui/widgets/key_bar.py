@@ -6,7 +6,9 @@ from textual.widget import Widget
 from foundry_tui.ink import KEY, ink, stylesheet
 from foundry_tui.keys import Key, keys_of
 
-_NEVER_DROPPED = ("help", "back", "quit")
+_LAST = ("back", "help", "quit")
+# These claim their room before the rest.
+_FAVOURED = (*_LAST, "send", "open", "turn(1)", "search")
 _GAP = "  "
 
 
@@ -26,13 +28,14 @@ class KeyBar(Widget):
 
     def update(self) -> None:
         offered = [key for key in keys_of(self.screen) if key.binding.show and not key.obstacle]
-        last = [_hint(key) for key in offered if key.binding.action in _NEVER_DROPPED]
-        room = self.size.width + len(_GAP) - sum(hint.cell_length + len(_GAP) for hint in last)
-        first = []
-        for hint in (_hint(key) for key in offered if key.binding.action not in _NEVER_DROPPED):
-            if (room := room - hint.cell_length - len(_GAP)) >= 0:
-                first.append(hint)
-        if (text := Content(_GAP).join([*first, *last])) != self._text:
+        room, hints = self.size.width + len(_GAP), {}
+        for key in sorted(offered, key=lambda key: key.binding.action not in _FAVOURED):
+            if (hint := _hint(key)).cell_length + len(_GAP) <= room:
+                room -= hint.cell_length + len(_GAP)
+                hints[key] = hint
+        in_order = sorted(offered, key=lambda key: key.binding.action in _LAST)
+        text = Content(_GAP).join(hints[key] for key in in_order if key in hints)
+        if text != self._text:
             self._text = text
             self.refresh()
 

@@ -79,7 +79,7 @@ class Pager(Pane):
         if self.following and self.live:
             self.footnote(("● following", LIVE))
         elif len(rows) > height:
-            where = f"{document.fraction_before(rows[-1][0]):.0%} ↓"
+            where = f"{min(0.99, document.fraction_before(rows[-1][0])):.0%} ↓"
             self.footnote(where, " G to follow" if self.live else "")
         else:
             self.footnote("" if document.back(self.place, 1) == self.place else "end")

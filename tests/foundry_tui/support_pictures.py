@@ -19,7 +19,12 @@ FOLDER = Path(__file__).parents[2] / "screenshots"
 # Each picture, and the keys that lead to it from the one before.
 TOUR = {
     "work": [],
-    "new-task": ["n"],
+    "answer": ["a", "2"],
+    "diff": ["escape", "j", "d"],
+    "traces": ["escape", "4", "j", "j", "enter", "j", "j", "j", "j"],
+    "projects": ["3"],
+    "pacing": ["1", "p"],
+    "transcript": ["escape", "j", "enter"],
 }
 
 
@@ -49,5 +54,5 @@ async def main():
 
 if __name__ == "__main__":
     os.environ.pop("NO_COLOR", None)
-    with mock.patch.object(socket, "gethostname", lambda: "workshop"):
+    with mock.patch.object(socket, "gethostname", return_value="workshop"):
         asyncio.run(main())

@@ -20,7 +20,7 @@ from foundry_tui.widgets.choice import Choice
 from foundry_tui.widgets.composer import Composer
 
 Submit: TypeAlias = Callable[[Draft], Awaitable[str | None]]
-YES_OR_NO = {"": "no", "yes": "yes"}
+YES_OR_NO = {"no": "no", "yes": "yes"}
 
 
 @dataclass(frozen=True)

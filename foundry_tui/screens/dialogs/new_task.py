@@ -1,18 +1,24 @@
 """Submitting a task."""
 
+from contextlib import suppress
+
 from engine.control import board, tasks
 from engine.control.submission import Scheduling
 from engine.control.tasks import NewTask
 from foundry_tui.desk import Desk, Draft
+from foundry_tui.engine_room import Duty
 from foundry_tui.screens.dialogs.form import Field, Form
 from stores import times
-from stores.errors import Refused
-from stores.store import Store
+from stores.errors import Refused, SettingsError
 
 
-def agent_field(store: Store, otherwise: str) -> Field:
-    names = {name: name for name in tasks.providers(store)}
-    return Field("agent", "Agent", choices={"": otherwise} | names)
+def agent_field(desk: Desk, otherwise: str) -> Field:
+    """The demo offers no real agent. Submitting reports an unreadable agents.json."""
+    names = []
+    if desk.engine.duty is not Duty.DEMO:
+        with suppress(SettingsError):
+            names = tasks.providers(desk.store)
+    return Field("agent", "Agent", choices={"": otherwise} | {name: name for name in names})
 
 
 def new_task_form(desk: Desk, project: str | None) -> Form:
@@ -40,7 +46,7 @@ def new_task_form(desk: Desk, project: str | None) -> Form:
     fields = [
         Field("objective", "Objective", hint="What should the agent do?", prose=True),
         Field("project", "Project", project or "", choices=names),
-        agent_field(store, "the project's"),
+        agent_field(desk, "the project's"),
         Field("no_land", "Landing", choices=landing),
         Field("start", "Start", hint="now, or after 30m, 2h, 1d"),
     ]

@@ -17,6 +17,7 @@ from foundry_tui.screens.dialogs.confirm import Confirm
 from foundry_tui.screens.dialogs.decision import Answer, DecisionForm, Question
 from foundry_tui.screens.dialogs.form import Form
 from foundry_tui.screens.live import LiveScreen
+from foundry_tui.screens.traces.screen import TracesScreen
 from foundry_tui.screens.work.controls import CONTROLS, control_keys
 from foundry_tui.screens.work.summary import evidence
 from foundry_tui.terminal import open_shell
@@ -40,6 +41,10 @@ class ControllingScreen(LiveScreen):
     def row(self) -> Row | None:
         raise NotImplementedError
 
+    @property
+    def project(self) -> str | None:
+        return self.row.item.project if self.row else None
+
     def targets(self, action: Action) -> Sequence[Row]:
         return [self.row] if self.row else []
 
@@ -53,13 +58,13 @@ class ControllingScreen(LiveScreen):
             return next(filter(None, refusals), None)
         if row is None:
             about_an_item = control or action in ("trace", "shell", "copy_id", "copy_branch")
-            return "No item is selected." if about_an_item else None
+            return "No item is selected." if about_an_item else super().obstacle(action)
         item, branch = row.item, _branch(row.item)
         if action == "copy_branch" and not branch:
             return f"{item.id} has no branch."
         if action == "shell" and not _worktree(item):
             return f"{item.id} has no worktree." + (f" Its work is on {branch}." if branch else "")
-        return None
+        return super().obstacle(action)
 
     async def action_control(self, name: str) -> None:
         if self.refuses(f"control('{name}')"):
@@ -73,7 +78,7 @@ class ControllingScreen(LiveScreen):
         if action is Action.DECIDE:
             await self._ask(rows[0], draft)
         elif control.fields:
-            await self.app.push_screen(Form(title, control.fields(self.store), apply, draft, intro))
+            await self.app.push_screen(Form(title, control.fields(self.desk), apply, draft, intro))
         elif control.confirm:
             confirm = Confirm(f"{title}?", intro)
             await self.app.push_screen(
@@ -81,6 +86,10 @@ class ControllingScreen(LiveScreen):
             )
         else:
             self.attempt(apply({}))
+
+    async def action_trace(self) -> None:
+        if not self.refuses("trace") and self.row:
+            await self.app.push_screen(TracesScreen(self.desk, self.row.item))
 
     def action_shell(self) -> None:
         if not self.refuses("shell") and self.row and (worktree := _worktree(self.row.item)):

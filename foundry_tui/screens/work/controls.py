@@ -7,7 +7,7 @@ from textual.binding import Binding
 
 from engine.control import Store, follow_ups, item_controls
 from engine.control.actions import Action
-from foundry_tui.desk import Draft
+from foundry_tui.desk import Desk, Draft
 from foundry_tui.keys import key
 from foundry_tui.screens.dialogs.form import Field
 from foundry_tui.screens.dialogs.new_task import agent_field
@@ -22,16 +22,16 @@ class Control:
     """Goes before the items in the message that it took effect."""
     apply: Callable[[Store, Sequence[str], Draft], Awaitable[object]]
     confirm: bool = False
-    fields: Callable[[Store], list[Field]] | None = None
+    fields: Callable[[Desk], list[Field]] | None = None
 
 
-def _reason(store: Store) -> list[Field]:
+def _reason(desk: Desk) -> list[Field]:
     return [Field("reason", "Reason", hint="Why, for whoever reads this later", prose=True)]
 
 
-def _guidance(store: Store) -> list[Field]:
+def _guidance(desk: Desk) -> list[Field]:
     note = Field("note", "Note", hint="Anything the agent should know (optional)", prose=True)
-    return [note, agent_field(store, "the same as before")]
+    return [note, agent_field(desk, "the same as before")]
 
 
 CONTROLS = {
@@ -70,14 +70,14 @@ CONTROLS = {
     Action.HOLD: Control(
         "h",
         "Hold",
-        "Keeps it from starting until you release it",
+        "It waits until you release it",
         "Held",
         lambda store, ids, _: item_controls.hold(store, ids),
     ),
     Action.STOP: Control(
         "s",
         "Stop",
-        "Ends the agent and preserves its work so far",
+        "Ends the agent, and keeps its work",
         "Stopping",
         lambda store, ids, _: item_controls.stop(store, ids),
         confirm=True,
@@ -93,7 +93,7 @@ CONTROLS = {
     Action.CLOSE: Control(
         "x",
         "Close",
-        "Nothing more is owed; any branch is kept",
+        "Gives it up; any branch is kept",
         "Closed",
         lambda store, ids, said: item_controls.close(store, ids, said["reason"]),
         fields=_reason,
@@ -101,7 +101,7 @@ CONTROLS = {
     Action.REVERT: Control(
         "v",
         "Revert",
-        "Undoes the landing with a new, gated commit",
+        "Undoes it with a new, gated commit",
         "Queued a revert of",
         lambda store, ids, said: follow_ups.revert(store, ids, said["reason"]),
         fields=_reason,

@@ -7,11 +7,12 @@ from foundry_tui.reading.passages import GAP, Paragraph, page, say
 from foundry_tui.reading.transcripts import last_words
 from foundry_tui.refresher import Refresher
 from foundry_tui.screens.projects.welcome import WELCOME, next_step
-from foundry_tui.screens.work.summary import summary
+from foundry_tui.screens.work.summary import evidence, record, standing
 from foundry_tui.widgets.pager import Pager
 
 _GLIMPSE_SECONDS = 1
 _GLIMPSE_LINES = 6
+_ROOMY = 52
 
 
 class DetailPane(Pager):
@@ -26,6 +27,9 @@ class DetailPane(Pager):
     def on_mount(self) -> None:
         self.reload.start(self)
         self.set_interval(_GLIMPSE_SECONDS, self._look_again)
+
+    def on_resize(self) -> None:
+        self.reload.request()
 
     def follow(self, row: Row | None) -> None:
         self._row = row
@@ -46,7 +50,8 @@ class DetailPane(Pager):
         item, glimpse = detail.item, _glimpse(detail)
         self._streaming = any(session.ended_at is None for session in detail.sessions)
         self.retitle(dotted(flat(item.project), flat(item.objective)))
-        self.show(page(*summary(detail), *glimpse), item.id)
+        lead = standing(detail.row, terse=self.size.width < _ROOMY)
+        self.show(page(*lead, *glimpse, GAP, *evidence(detail), GAP, *record(item)), item.id)
 
 
 def _glimpse(detail: Detail) -> list[Paragraph]:

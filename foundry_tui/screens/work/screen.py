@@ -15,6 +15,9 @@ from engine.control.queue import Row
 from foundry_tui.desk import Desk
 from foundry_tui.ink import stylesheet
 from foundry_tui.keys import Keys, key
+from foundry_tui.screens.item.screen import ItemScreen
+from foundry_tui.screens.item.sources import Page
+from foundry_tui.screens.projects.registering import RegisteringScreen
 from foundry_tui.screens.work.controlling import ControllingScreen
 from foundry_tui.screens.work.detail import DetailPane
 from foundry_tui.screens.work.sections import Sections
@@ -24,7 +27,7 @@ from stores.work_item import Section
 _PAGE = 100
 
 
-class WorkScreen(ControllingScreen):
+class WorkScreen(ControllingScreen, RegisteringScreen):
     DEFAULT_CSS = stylesheet(__file__)
     BINDINGS: ClassVar[Keys] = [
         key("enter", "open", "Open", "Its transcript, diff, gates, review and events"),
@@ -47,10 +50,6 @@ class WorkScreen(ControllingScreen):
     def row(self) -> Row | None:
         return self.sections.current.selected
 
-    @property
-    def project(self) -> str | None:
-        return self.row.item.project if self.row else None
-
     def body(self) -> ComposeResult:
         yield Horizontal(self.sections, self.detail)
         yield self._filter
@@ -69,6 +68,8 @@ class WorkScreen(ControllingScreen):
         self._more = {section for section, page in found.pages.items() if page.more}
         self.sections.show(found, bool(text), dealt_with)
         self.detail.follow(self.row)
+        if self.has_class("-narrow") and not board.known_projects(self.store) and not self.row:
+            self.enter(self.detail)  # There is room only for the welcome.
 
     def targets(self, action: Action) -> Sequence[Row]:
         """A question is answered alone, since each has its own choices."""
@@ -82,9 +83,19 @@ class WorkScreen(ControllingScreen):
     def obstacle(self, action: str) -> str | None:
         if action == "clear" and not (self.sections.marked or self._filter.display):
             return "Nothing is marked or filtered."
+        if action in ("add", "scan") and board.known_projects(self.store):
+            return "Projects are added on their own screen: press 3."
         if action in ("open", "diff", "mark"):
             return None if self.row else "No item is selected."
         return super().obstacle(action)
+
+    async def action_open(self) -> None:
+        if not self.refuses("open") and self.row:
+            await self.app.push_screen(ItemScreen(self.desk, self.row))
+
+    async def action_diff(self) -> None:
+        if not self.refuses("diff") and self.row:
+            await self.app.push_screen(ItemScreen(self.desk, self.row, Page.DIFF))
 
     def action_mark(self) -> None:
         if not self.refuses("mark") and self.row:

@@ -66,12 +66,13 @@ def pushed(item: WorkItem) -> Content:
 
 
 def summary(detail: Detail) -> list[Paragraph]:
-    return [*_standing(detail.row), GAP, *evidence(detail), GAP, *_record(detail.item)]
+    return [*standing(detail.row), GAP, *evidence(detail, whole=True), GAP, *record(detail.item)]
 
 
-def evidence(detail: Detail) -> list[Paragraph]:
+def evidence(detail: Detail, *, whole: bool = False) -> list[Paragraph]:
+    """Unless `whole`, a long objective is cut so that the rest stays in view."""
     item, run = detail.item, detail.run
-    found = [field("Objective", shorten(item.objective, 4000))]
+    found = [field("Objective", shorten(item.objective, 100_000 if whole else 600))]
     if item.outcome.verdict or (run and run.review):
         verdict = (item.outcome.verdict or "").replace("_", " ")
         found.append(field("Review", dotted((verdict, BOLD), (run and run.review) or "")))
@@ -104,7 +105,7 @@ def session_line(session: AgentSession) -> Content:
     return ink(tick(session.status == "ok"), name, (spent, MUTED))
 
 
-def _standing(row: Row) -> list[Paragraph]:
+def standing(row: Row, *, terse: bool = False) -> list[Paragraph]:
     item = row.item
     style = f"bold {STATE_STYLES.get(item.state, '')}".strip()
     headline = dotted((_HEADLINES[item.state], style), (when(item.placed_at), MUTED), pushed(item))
@@ -123,10 +124,13 @@ def _standing(row: Row) -> list[Paragraph]:
         say((each.effect, MUTED), lead=ink((f"  {each.key} ", KEY), column(each.label, 8)))
         for each in offered
     ]
+    if terse:
+        hints = [ink((f"  {each.key} ", KEY), column(each.label, 8)) for each in offered]
+        keys = [say(*hints[n : n + 2]) for n in range(0, len(hints), 2)]
     return [*said, *([GAP] if keys else []), *keys]
 
 
-def _record(item: WorkItem) -> list[Paragraph]:
+def record(item: WorkItem) -> list[Paragraph]:
     outcome = item.outcome
     facts = {
         "Id": item.id,

@@ -1,0 +1,52 @@
+"""Help for the screen in view. It is made from the bindings, so it cannot go out of date."""
+
+from typing import Any
+
+from textual.screen import Screen
+
+from foundry_tui.ink import BOLD, KEY, MUTED, column, ink, state_mark
+from foundry_tui.keys import Key, keys_of
+from foundry_tui.reading.passages import GAP, Paragraph, say
+from foundry_tui.screens.dialogs.report import Report
+from foundry_tui.widgets.pane import Pane
+from stores.work_item import State
+
+_ROOMY = 70
+
+
+def help_for(screen: Screen[Any]) -> Report:
+    every, app = keys_of(screen), screen.app
+    keys = [key for key in every if not key.obstacle]
+    groups = {
+        "On this screen": [key for key in keys if key.owner is screen and not _is_a_move(key)],
+        "Everywhere": [key for key in keys if key.owner is app],
+        "Moving about": [key for key in keys if _is_a_move(key)],
+        "Not just now: press one to see why": [key for key in every if key.obstacle],
+    }
+    said: list[Paragraph] = []
+    for title, group in groups.items():
+        if group:
+            said += [
+                say((title, BOLD)),
+                *(_line(key, app.size.width >= _ROOMY) for key in group),
+                GAP,
+            ]
+    marks = [
+        say(state.replace("_", " "), lead=ink("  ", state_mark(state), "  "))
+        for state in State
+        if state is not State.SUBMITTED
+    ]
+    return Report("Help", [*said, say(("Marks", BOLD)), *marks])
+
+
+def _is_a_move(key: Key) -> bool:
+    return isinstance(key.owner, Pane) or key.binding.action.startswith("pane(")
+
+
+def _line(key: Key, roomy: bool) -> Paragraph:
+    binding, names = key.binding, " ".join(key.names)
+    lead = ink("  ", column(names, 13, MUTED if key.obstacle else KEY))
+    about = binding.tooltip
+    if roomy:
+        return say((about, MUTED), lead=lead + column(binding.description, 16))
+    return say(binding.description, (f"  {about}", MUTED), lead=lead)

@@ -1,0 +1,132 @@
+"""Adding, finding and changing projects."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from textual.content import Content
+
+from engine.control import Store, projects
+from engine.control.projects import ProjectFields, Scan
+from foundry_tui.desk import Desk, Draft
+from foundry_tui.ink import MUTED, ink, tick
+from foundry_tui.reading.passages import GAP, Paragraph, say
+from foundry_tui.screens.dialogs.form import YES_OR_NO, Field, Form
+from foundry_tui.screens.dialogs.report import Report
+from stores.errors import InvalidInput, NotFound
+from stores.settings.registry import Landing, Project
+from stores.text import counted
+
+_LANDINGS: dict[str, str] = {
+    Landing.AUTO: "when gates and review pass",
+    Landing.ASK: "ask me first",
+}
+_DETECTED = "detected"
+
+
+def add_form(desk: Desk, report: Callable[[Report], object]) -> Form:
+    async def submit(entered: Draft) -> None:
+        given = {name: value for name, value in entered.items() if value.strip()}
+        added = await projects.add_project(desk.store, _fields(given))
+        report(_report(Scan([added], {})))
+
+    fields = [
+        Field("path", "Path", _suggested_folder(), "the repository's folder"),
+        Field("name", "Name", hint=_DETECTED),
+        Field("branch", "Trunk", hint=_DETECTED),
+        *_policy(None),
+    ]
+    return Form("Add a project", fields, submit, desk.drafts["add project"])
+
+
+def scan_form(desk: Desk, report: Callable[[Report], object]) -> Form:
+    async def submit(entered: Draft) -> None:
+        if not (folder := entered.pop("folder").strip()):
+            raise InvalidInput("Say which folder to scan.")
+        given = {name: value for name, value in entered.items() if value.strip()}
+        found = await projects.scan(desk.store, Path(folder), _fields(given))
+        if not (found.added or found.passed_over):
+            raise NotFound(f"There is no Git repository in {folder}, or up to three levels below.")
+        report(_report(found))
+
+    intro = ink(("Registers each repository it finds. No work starts until you ask.", MUTED))
+    fields = [Field("folder", "Folder", _suggested_folder()), *_policy(None)]
+    return Form("Scan a folder", fields, submit, desk.drafts["scan"], intro)
+
+
+def edit_form(store: Store, project: Project) -> Form:
+    fields = [
+        Field("path", "Path", tilde(project.path)),
+        Field("branch", "Trunk", project.branch),
+        *_policy(project),
+        Field("setup_command", "Setup", project.setup_command or "", "run in each new worktree"),
+        Field("copy_globs", "Copy", ", ".join(project.copy_globs), "ignored files, like .env"),
+        Field("timeout_secs", "Timeout", str(project.timeout), "seconds for an agent run"),
+        Field("notes", "Notes", project.notes or ""),
+    ]
+
+    async def submit(entered: Draft) -> str:
+        # Only what was touched, so that the rest stays as the file has it.
+        changed = {name: value for name, value in entered.items() if value != at_first[name]}
+        await projects.edit_project(store, project.name, _fields(changed))
+        return f"Saved {project.name}."
+
+    form = Form(f"Edit {project.name}", fields, submit)
+    at_first = form.entered()
+    return form
+
+
+def skip_form(store: Store, project: Project) -> Form:
+    async def submit(entered: Draft) -> str:
+        reason = entered["reason"].strip() or "skipped"
+        await projects.edit_project(store, project.name, ProjectFields(skip=reason))
+        return f"Skipping {project.name}."
+
+    intro = ink(("Work that runs across all projects will pass this one over.", MUTED))
+    return Form(f"Skip {project.name}", [Field("reason", "Reason")], submit, intro=intro)
+
+
+def _policy(project: Project | None) -> list[Field]:
+    pushes = "yes" if project and project.actions.push else "no"
+    return [
+        Field("agent", "Agent", project.agent if project else "", "the default, or a provider"),
+        Field("landing", "Land", project.landing if project else "", choices=_LANDINGS),
+        Field("push", "Push", pushes, choices=YES_OR_NO),
+    ]
+
+
+def _fields(entered: Draft) -> ProjectFields:
+    said: dict[str, object] = {name: value.strip() for name, value in entered.items()}
+    if said.get("path") == "":
+        raise InvalidInput("A project needs a path.")
+    if "copy_globs" in entered:
+        said["copy_globs"] = [glob.strip() for glob in entered["copy_globs"].split(",")]
+    if (
+        not str(said.get("timeout_secs", 1)).isdecimal()
+        or not str(said.get("timeout_secs")).isascii()
+    ):
+        raise InvalidInput("The timeout is a number of seconds.")
+    return ProjectFields.model_validate(said)
+
+
+def _suggested_folder() -> str:
+    try:
+        return tilde(Path.cwd())
+    except OSError:  # It has been deleted.
+        return "~"
+
+
+def tilde(path: Path) -> str:
+    return str("~" / path.relative_to(Path.home()) if path.is_relative_to(Path.home()) else path)
+
+
+def _report(scan: Scan) -> Report:
+    said: list[Paragraph] = [
+        say(project.name, (f"  {tilde(project.path)}", MUTED), lead=tick(True) + " ")
+        for project in scan.added
+    ]
+    said += [
+        say(tilde(path), (f"  {reason}", MUTED), lead=Content("– "))
+        for path, reason in scan.passed_over.items()
+    ]
+    promises = dict.fromkeys(line for each in scan.added for line in projects.unattended(each))
+    return Report(f"Added {counted(len(scan.added), 'project')}", [*said, GAP, *map(say, promises)])

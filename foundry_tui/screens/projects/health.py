@@ -1,0 +1,102 @@
+"""A project's health in words."""
+
+from collections.abc import Sequence
+
+from textual.content import Content
+
+from engine.control import projects
+from engine.control.health import Health
+from engine.control.queue import Row
+from foundry_tui.ink import (
+    ASKS,
+    BAD,
+    BOLD,
+    CAUTION,
+    GOOD,
+    MUTED,
+    column,
+    dotted,
+    flat,
+    ink,
+    spread,
+    state_mark,
+)
+from foundry_tui.reading.passages import GAP, Paragraph, say
+from foundry_tui.screens.projects.forms import tilde
+from foundry_tui.screens.work.summary import field, when, why
+from stores.settings.registry import Project
+from stores.text import counted
+
+_MARKS = {"problem": ("✗", BAD), "warning": ("!", CAUTION), "ok": ("✓", GOOD)}
+_HEADLINES = {"problem": "Not ready", "warning": "Ready, with warnings", "ok": "Ready"}
+
+
+def project_line(project: Project, health: Health | None, width: int) -> Content:
+    mark = ("–", MUTED) if project.skip else _MARKS[_status(health)] if health else ("…", MUTED)
+    name = ink(
+        mark, " ", column(project.name, min(18, width // 3)), (f" {flat(project.branch)}", MUTED)
+    )
+    if health is None:
+        return name
+    notes = [
+        ink((f"{health.open_items} open", ASKS)) if health.open_items else None,
+        ink((f"↑{health.unpushed}", CAUTION)) if health.unpushed else None,
+        ink(("skipped" if project.skip else counted(len(health.gates), "gate"), MUTED)),
+    ]
+    return spread(name, Content("  ").join(filter(None, notes)), width)
+
+
+def describe(project: Project, health: Health | None, recent: Sequence[Row]) -> list[Paragraph]:
+    said = _findings(health) if health else [say(("Looking…", MUTED))]
+    if project.skip:
+        said.append(say(f"Skipped: {project.skip}", lead=("– ", MUTED)))
+    elsewhere = health and health.checked_out not in (None, project.branch) and health.checked_out
+    said += [
+        GAP,
+        field("Path", tilde(project.path)),
+        field(
+            "Trunk",
+            dotted(project.branch, (f"{elsewhere} is checked out" * bool(elsewhere), MUTED)),
+        ),
+        *(_facts(health) if health else ()),
+        field("Agent", project.agent or ("the default", MUTED)),
+        *([field("Notes", project.notes)] if project.notes else ()),
+        GAP,
+        *(say((line, MUTED)) for line in projects.unattended(project)),
+    ]
+    if recent:
+        said += [GAP, say(("Recent work", BOLD))]
+    for row in recent:
+        about = dotted(flat(row.item.objective), (when(row.item.placed_at), MUTED))
+        said.append(Paragraph(about, state_mark(row.item.state) + " ", wraps=False))
+        said.append(Paragraph(ink((flat(why(row)), MUTED)), ink("  "), wraps=False))
+    return said
+
+
+def _status(health: Health) -> str:
+    found = {concern.status for concern in health.concerns}
+    return next((status for status in ("problem", "warning") if status in found), "ok")
+
+
+def _findings(health: Health) -> list[Paragraph]:
+    mark, style = _MARKS[_status(health)]
+    said = [say((_HEADLINES[_status(health)], f"bold {style}"), lead=(f"{mark} ", style))]
+    for concern in health.concerns:
+        said.append(say(concern.detail, lead="  "))
+        said += [say((concern.fix, MUTED), lead="    ")] if concern.fix else []
+    return said
+
+
+def _facts(health: Health) -> list[Paragraph]:
+    unpushed = (
+        counted(health.unpushed, "unpushed commit") if health.unpushed else "nothing unpushed"
+    )
+    gates = [
+        ink(gate.name, (f"  {'' if gate.required else '(advisory) '}{flat(gate.command)}", MUTED))
+        for gate in health.gates
+    ]
+    return [
+        field("Origin", "none" if health.unpushed is None else unpushed),
+        field("Work", f"{health.open_items} open, {health.live_items} running or queued"),
+        *(field("" if n else "Gates", gate) for n, gate in enumerate(gates or [ink("none")])),
+    ]

@@ -1,0 +1,155 @@
+"""The registered projects, and whether each is ready for unattended work."""
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+from textual import on
+from textual.app import ComposeResult
+from textual.containers import Horizontal
+from textual.content import Content
+from textual.widget import Widget
+
+from engine.control import board, gates, projects, queue
+from engine.control.health import Health, health_of
+from engine.control.projects import ProjectFields
+from foundry_tui.desk import Desk
+from foundry_tui.ink import MUTED, flat, ink
+from foundry_tui.keys import Keys, key
+from foundry_tui.reading.passages import page
+from foundry_tui.refresher import Refresher
+from foundry_tui.screens.dialogs.confirm import Confirm
+from foundry_tui.screens.projects.forms import edit_form, skip_form
+from foundry_tui.screens.projects.health import describe, project_line
+from foundry_tui.screens.projects.registering import RegisteringScreen
+from foundry_tui.screens.projects.welcome import WELCOME
+from foundry_tui.terminal import open_shell
+from foundry_tui.widgets.pager import Pager
+from foundry_tui.widgets.row_list import RowList
+from stores.items import ItemFilter
+from stores.settings.registry import Project
+from stores.work_item import Section
+
+_RECENT = 4
+_SECONDS_BETWEEN_EXAMINATIONS = 3
+_ON_A_PROJECT = ("edit", "skip", "validate", "remove", "shell")
+
+
+class ProjectsScreen(RegisteringScreen):
+    BINDINGS: ClassVar[Keys] = [
+        key("e,enter", "edit", "Edit", "Changes its trunk, agent, landing and setup"),
+        key("v", "validate", "Validate", "Runs its gates on trunk, in a fresh worktree"),
+        key("s", "skip", "Skip", "Leaves it out of scheduled work, or takes it back in"),
+        key("x", "remove", "Remove", "Forgets it; the repository stays", show=False),
+        key("exclamation_mark", "shell", "Shell", "Opens a shell in its checkout", show=False),
+        key("escape", "back", "Back", show=False),
+    ]
+
+    def __init__(self, desk: Desk) -> None:
+        super().__init__(desk)
+        self.projects = RowList[Project](
+            "Projects", lambda it: it.name, self._draw, empty="None yet"
+        )
+        self.detail = Pager()
+        self.examine = Refresher(self._examine, _SECONDS_BETWEEN_EXAMINATIONS)
+        self._health: dict[str, Health] = {}
+        self._describe = Refresher(self._load_detail)
+
+    @property
+    def project(self) -> str | None:
+        return self.projects.selected.name if self.projects.selected else None
+
+    def body(self) -> ComposeResult:
+        yield Horizontal(self.projects.add_class("side"), self.detail.add_class("side"))
+
+    def panes(self) -> Sequence[Widget]:
+        return [self.projects, self.detail]
+
+    def on_mount(self) -> None:
+        self.examine.start(self)
+        self._describe.start(self)
+
+    async def load(self) -> None:
+        known = board.known_projects(self.store)
+        # Asking git about every project is slow, so it is hurried only by a change to them.
+        (self.examine.request if known == self.projects.rows else self.examine.hurry)()
+        self.projects.retitle("Projects", (f" {len(known)}" if known else "", MUTED))
+        self.projects.show(known)
+        await self._describe.now()
+
+    def obstacle(self, action: str) -> str | None:
+        if action in _ON_A_PROJECT and self.project is None:
+            return "There is no project yet."
+        return super().obstacle(action)
+
+    async def action_edit(self) -> None:
+        if project := self._selected():
+            await self.app.push_screen(edit_form(self.store, project))
+
+    async def action_skip(self) -> None:
+        async def take_back(name: str) -> str:
+            await projects.edit_project(self.store, name, ProjectFields(skip=""))
+            return f"No longer skipping {name}."
+
+        if (project := self._selected()) and project.skip:
+            self.attempt(take_back(project.name))
+        elif project:
+            await self.app.push_screen(skip_form(self.store, project))
+
+    def action_validate(self) -> None:
+        async def validate(name: str) -> str:
+            await gates.validate(self.store, name)
+            return f"Validating {name}. The result will show under its recent work."
+
+        if project := self._selected():
+            self.attempt(validate(project.name))
+
+    async def action_remove(self) -> None:
+        async def remove(name: str) -> str:
+            await projects.remove_project(self.store, name)
+            return f"Removed {name}."
+
+        if project := self._selected():
+            consequence = ink("Its settings are forgotten. Its repository and history stay.")
+            await self.app.push_screen(
+                Confirm(f"Remove {project.name}?", consequence),
+                lambda yes: self.attempt(remove(project.name)) if yes else None,
+            )
+
+    def action_shell(self) -> None:
+        if project := self._selected():
+            self.attempt(open_shell(self.app, project.path))
+
+    def action_back(self) -> None:
+        self.enter(self.projects)
+
+    @on(RowList.Moved)
+    def _follow_selection(self) -> None:
+        self._describe.request()
+
+    def _selected(self) -> Project | None:
+        return None if self.refuses("edit") else self.projects.selected
+
+    def _draw(self, project: Project, width: int) -> Content:
+        return project_line(project, self._health.get(project.name), width)
+
+    async def _examine(self) -> None:
+        for project in sorted(self.projects.rows, key=lambda it: it.name != self.project):
+            if self.is_current:
+                self._health[project.name] = await health_of(self.store, project)
+                self.projects.redraw()
+                if project.name == self.project:
+                    await self._describe.now()
+
+    async def _load_detail(self) -> None:
+        if (project := self.projects.selected) is None:
+            self.detail.retitle("Welcome")
+            self.detail.show(page(*WELCOME))
+            return
+        only = ItemFilter(project=project.name)
+        found = await queue.overview(self.store, dict.fromkeys(Section, _RECENT), only)
+        rows = [row for section in found.values() for row in section]
+        recent = sorted(rows, key=lambda row: row.item.placed_at, reverse=True)[:_RECENT]
+        self.detail.retitle(flat(project.name))
+        self.detail.show(
+            page(*describe(project, self._health.get(project.name), recent)), project.name
+        )

@@ -1,0 +1,63 @@
+"""The Projects screen, and beginning with an empty home."""
+
+from foundry_tui.engine_room import Duty
+from tests.foundry_tui.support_seat import seated
+from tests.support.waiting import eventually
+
+
+async def test_an_empty_home_offers_to_scan_a_folder(store, world):
+    for name in ("one", "two"):
+        world.repository(f"code/{name}", origin=False)
+    async with seated(store) as seat:
+        await seat.sees("Scan a folder for repositories")
+        await seat.press("S")
+        await seat.paste(str(world.scripts))
+        await seat.press("enter")
+        await seat.sees("There is no Git repository in")
+        await seat.press("ctrl+u")
+        await seat.paste(str(world.root / "code"))
+        await seat.press("enter")
+        await seat.sees("Added 2 projects", "Nothing is pushed.")
+    assert [project.name for project in store.registry.read().projects] == ["one", "two"]
+
+
+async def test_adding_editing_skipping_and_removing(store, world):
+    repo = world.repository("tool")
+
+    def project():
+        return store.registry.read().find("tool")
+
+    async with seated(store) as seat:
+        await seat.press("3", "A")
+        await seat.paste(str(repo.path))
+        await seat.press("enter")
+        await seat.sees("Added 1 project")
+        await seat.press("escape", "e", "tab", *"gone", "enter")
+        await seat.sees("✗")
+        assert project().branch == "main"
+        await seat.press(
+            "ctrl+u", *"main", "tab", "tab", "right", "tab", "y", "tab", *"make", "enter"
+        )
+        await seat.is_told("Saved tool")
+        assert (project().landing, project().actions.push) == ("ask", True)
+        assert (project().setup_command, project().timeout_secs) == ("make", None)
+        await seat.press("s", *"On ice", "enter")
+        assert project().skip == "On ice"
+        await seat.press("s")
+        await eventually(lambda: project().skip is None)
+        await seat.press("x", "y")
+        await eventually(lambda: project() is None)
+
+
+async def test_health_and_validation(store, world, repo):
+    repo.commit({"local.txt": "Not pushed"})
+    world.register("lost", path=str(world.root / "nowhere"), branch="main")
+    async with seated(store, Duty.HOST) as seat:
+        await seat.press("3")
+        await seat.sees("✓ Ready", "1 unpushed commit", "test ! -e broken", "✗ lost")
+        await seat.press("v")
+        await seat.sees("✓ Validate the gates")
+        await seat.press("1", "enter", "tab", "tab", "tab")
+        await seat.sees("✓ check", "$ test ! -e broken")
+    [done] = world.events("validation_completed")
+    assert done["payload"]["success"]

@@ -1,0 +1,86 @@
+"""How every screen looks. Accept a change with `pytest --snapshot-update`, and look at it."""
+
+import time
+
+import pytest
+from pytest_textual_snapshot import SVGImageExtension, normalize_svg
+
+from tests.foundry_tui.support_morning import freeze, set_up_morning
+from tests.foundry_tui.support_seat import seated
+
+# Each picture, and the keys that lead to it from the one before.
+TOUR = {
+    "work": [],
+    "answer": ["a", "2"],
+    "new-task": ["escape", "n"],
+    "pacing": ["escape", "p", "j", "space"],
+    "help": ["space", "escape", "?"],
+    "confirm": ["escape", "j", "l"],
+    "summary": ["escape", "enter"],
+    "diff": ["d"],
+    "gates": ["tab"],
+    "review": ["tab"],
+    "events": ["tab"],
+    "running": ["escape", "j"],
+    "transcript": ["enter"],
+    "projects": ["3"],
+    "edit-project": ["e"],
+    "traces": ["escape", "4", "j", "enter", "j", "j", "j"],
+    "stream": ["e"],
+}
+NARROW = {
+    "work": [],
+    "detail": ["tab"],
+    "answer": ["a", "1"],
+    "diff": ["escape", "tab", "j", "d"],
+    "projects": ["3"],
+    "traces": ["4", "j", "enter"],
+}
+
+
+@pytest.fixture(autouse=True)
+def frozen(throwaway_home):
+    with pytest.MonkeyPatch.context() as patch:
+        freeze(patch)
+        yield
+    time.tzset()
+
+
+@pytest.fixture
+def changed_pictures(store, snapshot):
+    async def tour(stops, size):
+        changed = []
+        async with seated(store, size=size) as seat:
+            for name, keys in stops.items():
+                await seat.press(*keys)
+                picture = normalize_svg(seat.app.export_screenshot(simplify=True))
+                if picture != snapshot(name=name, extension_class=SVGImageExtension):
+                    changed.append(f"{name}:\n{seat.text()}")
+        return "\n".join(changed)
+
+    return tour
+
+
+@pytest.mark.parametrize("size", [(120, 36), (80, 24)], ids=["120x36", "80x24"])
+async def test_every_screen(store, changed_pictures, size):
+    await set_up_morning(store)
+    assert not await changed_pictures(TOUR, size)
+
+
+async def test_one_pane_at_a_time(store, changed_pictures):
+    await set_up_morning(store)
+    assert not await changed_pictures(NARROW, (50, 24))
+
+
+@pytest.mark.parametrize(("name", "value"), [("NO_COLOR", "1"), ("COLORFGBG", "0;15")])
+async def test_other_terminals(store, changed_pictures, monkeypatch, name, value):
+    monkeypatch.setenv(name, value)
+    await set_up_morning(store)
+    assert not await changed_pictures({"work": [], "diff": ["j", "d"]}, (80, 24))
+
+
+@pytest.mark.parametrize("size", [(120, 36), (80, 24)], ids=["120x36", "80x24"])
+async def test_an_empty_home(store, changed_pictures, size):
+    store.home.create()
+    store.home.pacing.write_text('{"max_running": 0}')
+    assert not await changed_pictures({"welcome": [], "scan": ["S"]}, size)
