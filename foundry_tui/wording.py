@@ -3,8 +3,9 @@
 from datetime import datetime, timedelta
 
 from stores import times
-from stores.text import counted
-from stores.usage import Usage
+from stores.sessions import AgentSession
+from stores.text import counted, dollars
+from stores.usage import Basis
 from stores.work_item import State
 
 # A state is never told by colour alone.
@@ -54,15 +55,17 @@ def size(count: int) -> str:
     return counted(count, "byte")
 
 
-def usage(used: Usage | None) -> str:
-    if used is None:
-        return "usage unmeasured"
-    counts = (
-        used.input_tokens,
-        used.cache_read_tokens,
-        used.cache_write_tokens,
-        used.output_tokens,
+def cost(session: AgentSession) -> str:
+    """Of a run that has ended."""
+    priced = session.cost
+    if priced is None or priced.basis is Basis.UNMEASURED:
+        return "unmeasured"
+    amount = "no price" if priced.usd is None else dollars(priced.usd)
+    label = (
+        " (partial)" if priced.basis is Basis.PARTIALLY_PRICED and priced.usd is not None else ""
     )
-    tokens = f"{sum(filter(None, counts)):,} tokens" if any(counts) else ""
-    cost = "" if used.cost_usd is None else f"${used.cost_usd:.2f}"
-    return ", ".join(filter(None, [tokens, cost])) or "usage unmeasured"
+    return ", ".join(
+        filter(
+            None, [f"{priced.total_tokens:,} tokens" * bool(priced.total_tokens), amount + label]
+        )
+    )

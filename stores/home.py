@@ -10,6 +10,7 @@ _MOVABLE = {
     "agents.json": "FOUNDRY_AGENT_CONFIG_PATH",
     "pacing.json": "FOUNDRY_PACING_PATH",
     "sentinels.json": "FOUNDRY_SENTINELS_PATH",
+    "token-rates.json": "FOUNDRY_TOKEN_RATES_PATH",
     "foundryd.lock": "FOUNDRYD_LOCK_PATH",
     "events": "FOUNDRY_EVENTS_DIR",
     "worktrees": "FOUNDRY_WORKTREES_DIR",
@@ -60,6 +61,10 @@ class Home:
     @property
     def sentinels(self) -> Path:
         return self._place("sentinels.json")
+
+    @property
+    def rates(self) -> Path:
+        return self._place("token-rates.json")
 
     @property
     def engine_lock(self) -> Path:

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Annotated
 
 from stores.database import Tx
+from stores.learning import Learning
 from stores.record import Omitted, Record
 from stores.settings.registry import Project
 
@@ -48,6 +49,8 @@ class Run(Record):
     commit_refusal: str | None = None
     """What a hook or the signing program said, if it refused the landing commit."""
     evidence: Path | None = None
+    proof: Path | None = None
+    learning: Learning | None = None
     gates: tuple[GateResult, ...] = ()
     review: str | None = None
 

@@ -8,6 +8,7 @@ from stores.home import Home
 from stores.settings.agents import Agents
 from stores.settings.file import SettingsFile
 from stores.settings.pacing import Pacing
+from stores.settings.rates import Rates
 from stores.settings.registry import Registry
 from stores.settings.sentinels import Sentinels
 
@@ -20,7 +21,8 @@ class Store:
         self.agents = SettingsFile(home, home.agents, Agents)
         self.pacing = SettingsFile(home, home.pacing, Pacing)
         self.sentinels = SettingsFile(home, home.sentinels, Sentinels)
-        self.settings = (self.registry, self.agents, self.pacing, self.sentinels)
+        self.rates = SettingsFile(home, home.rates, Rates)
+        self.settings = (self.registry, self.agents, self.pacing, self.sentinels, self.rates)
 
     def settings_problems(self) -> list[str]:
         return [problem for file in self.settings if (problem := file.problem())]

@@ -36,3 +36,8 @@ def digest(text: str) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
+
+
+def dollars(amount: float) -> str:
+    """Never rounds a real cost down to nothing."""
+    return f"${amount:.4f}" if 0 < amount < 0.01 else f"${amount:,.2f}"

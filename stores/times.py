@@ -1,7 +1,7 @@
 """Times as Foundry stores, shows and reads them."""
 
 import re
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 
 from stores.errors import InvalidInput
 
@@ -13,6 +13,15 @@ _UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 
 def now() -> datetime:
     return datetime.now(UTC)
+
+
+def today() -> date:
+    return now().astimezone().date()
+
+
+def midnight(day: date) -> datetime:
+    """When a local day begins."""
+    return datetime.combine(day, time()).astimezone()
 
 
 def rfc3339(moment: datetime) -> str:

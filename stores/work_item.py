@@ -109,6 +109,9 @@ class WorkItem(Record):
     lane: Lane
     origin: str
     source: Source | None = None
+    campaign: str | None = None
+    agent: str | None = None
+    """The provider that it will need first. Empty means the project's, and None no agent."""
     submitted_at: Timestamp
     started_at: Timestamp | None = None
     settled_at: Timestamp | None = None
@@ -130,9 +133,17 @@ class WorkItem(Record):
     reserved_projects: Annotated[tuple[str, ...], Omitted] = ()
     reservation_if_free: Annotated[bool, Omitted] = False
     stop_requested: Annotated[bool, Omitted] = False
+    stop_reason: str | None = None
+    discard_work: Annotated[bool, Omitted] = False
     parked: Annotated[bool, Omitted] = False
     """Running, but waiting on a time or an answer: it keeps its repository and frees its slot."""
+    awaits_provider: str | None = None
+    """It is parked until a run on this provider is allowed."""
     execution_completed: bool = False
+
+    @property
+    def cycle(self) -> int | None:
+        return self.source.cycle if self.source and self.campaign else None
 
     @property
     def occupying(self) -> bool:

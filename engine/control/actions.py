@@ -58,6 +58,11 @@ def _require_follow_up(action: Action, row: Row) -> None:
     unlanded = item.state.section is Section.OPEN or item.state is State.CANCELLED
     if item.stranded and action is not Action.RESUME:
         raise Refused(f"{item.id} never ran: it {item.reason}. You can release or close it.")
+    if item.campaign and action in (Action.DECIDE, Action.RESUME):
+        raise Refused(
+            f"{item.id} belongs to a campaign, which carries its work on."
+            f" See `foundry campaign show {item.campaign}`."
+        )
     if action is Action.DECIDE:
         transitions.require(item, item.state is State.NEEDS_DECISION, action, "a question")
     elif action is Action.REVERT:

@@ -9,11 +9,14 @@ from contextlib import suppress
 
 from engine.control.engines import engine_status, is_stalled
 from engine.control.health import health_of
-from engine.formations.shared.providers import default_provider, provider_for
+from engine.control.providers import current_outages
 from engine.gateways import disk
-from engine.gateways.agents import agent_for
+from engine.gateways.agents import Agent, agent_for
 from engine.gateways.checks import Check
+from engine.work.providers import default_provider, provider_for
+from stores import times
 from stores.errors import FoundryError, SettingsError
+from stores.outages import Outage
 from stores.settings.registry import Project
 from stores.store import Store
 from stores.text import counted
@@ -31,6 +34,7 @@ async def examine(store: Store) -> list[Check]:
     with suppress(SettingsError):
         checks += await asyncio.to_thread(_providers, store, projects)
     if checks[1].status != "problem":
+        checks += map(_outage, await current_outages(store))
         for project in projects:
             health = await health_of(store, project)
             ready = f"{counted(len(health.gates), 'gate')} on {project.branch}"
@@ -123,10 +127,35 @@ def _providers(store: Store, projects: tuple[Project, ...]) -> list[Check]:
         {provider_for(project, agents) for project in projects} or {default_provider()}
     ):
         try:
-            checks += agent_for(name, agents).checks()
+            agent = agent_for(name, agents)
+            checks += [*agent.checks(), *_prices(store, agent)]
         except FoundryError as error:
             checks.append(Check(subject=name, status="problem", detail=str(error)))
     return checks
+
+
+def _prices(store: Store, agent: Agent) -> list[Check]:
+    """codex reports tokens and no dollars, so the caps depend on the price book."""
+    rates, models = store.rates.read(), agent.settings.models.values()
+    unpriced = sorted({model for model in models if not rates.rate_for(model, times.today())})
+    if agent.stream != "codex" or not unpriced:
+        return []
+    detail = f"spend caps cannot count {', '.join(unpriced)}, which has no price"
+    return [
+        Check(
+            subject=agent.name,
+            status="warning",
+            detail=detail,
+            fix=f"Add it to {store.rates.path}.",
+        )
+    ]
+
+
+def _outage(outage: Outage) -> Check:
+    fix = f"Mend the cause, then run `foundry pacing resume --provider {outage.provider}`."
+    if outage.until:
+        return Check(subject=outage.provider, status="warning", detail=outage.reason)
+    return Check(subject=outage.provider, status="problem", detail=outage.reason, fix=fix)
 
 
 def _output(*argv: str) -> str | None:

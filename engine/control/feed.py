@@ -6,6 +6,8 @@ from functools import partial
 
 from engine.control.engines import Launcher
 from engine.control.queue import activity_of
+from engine.work import scheduler
+from engine.work.conditions import Conditions
 from stores import chains, events, items
 from stores.database import Tx
 from stores.doorbell import listening
@@ -56,12 +58,14 @@ async def watch(store: Store, after_seq: int | None = None) -> AsyncGenerator[Lo
 async def follow(
     store: Store, root_id: str, *, start_engine: bool
 ) -> AsyncGenerator[Progress, None]:
-    """Report on one root event's work until it has ended."""
+    """Report on one root event's work until it has ended, or cannot go on without the owner."""
     launcher = Launcher(store)
     seq = (await store.db.read(partial(events.seq_of, id_=root_id)) or 1) - 1
     async with listening(store) as doorbell:
         while True:
-            progress, seq = await store.db.read(partial(_progress, root_id=root_id, seq=seq))
+            progress, seq = await store.db.read(
+                partial(_progress, root_id=root_id, seq=seq, conditions=Conditions.of(store))
+            )
             yield progress
             if progress.done:
                 return
@@ -70,7 +74,7 @@ async def follow(
             await doorbell.wait()
 
 
-def _progress(tx: Tx, root_id: str, seq: int) -> tuple[Progress, int]:
+def _progress(tx: Tx, root_id: str, seq: int, conditions: Conditions) -> tuple[Progress, int]:
     in_trace = events.in_trace(tx, str(events.get(tx, root_id).trace_id), seq)
     ours = [one.event for one in in_trace if root_id in (one.event.id, one.filing.chain_id)]
     chain, item = chains.find(tx, root_id), items.with_root(tx, root_id)
@@ -80,6 +84,9 @@ def _progress(tx: Tx, root_id: str, seq: int) -> tuple[Progress, int]:
     else:
         done = chain.finished_at is not None
         progress = Progress(ours, activity_of(tx, root_id), waiting=False, done=done)
+        if item and item.parked and not item.stop_requested:
+            needs_owner = scheduler.waits_for_owner(tx, item, conditions)
+            progress = Progress(ours, item.reason, waiting=True, done=needs_owner)
     return progress, in_trace[-1].seq if in_trace else seq
 
 

@@ -5,35 +5,39 @@ The original stays as it is until its follow-up lands. Given several ids, all ar
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from engine.control import actions
 from engine.control.actions import Action
-from engine.control.owner import operator_origin, require_owner
+from engine.control.owner import operator, operator_origin, require_owner, required_text
 from engine.control.queue import row_of
 from engine.control.submission import (
     AT_ONCE,
     Scheduling,
     enqueue,
+    envelope_for,
     origin_of,
     require_agent,
     require_workable,
 )
+from engine.core.recording import Place
 from engine.formations.catalog import work_root_payload
 from engine.formations.tasks.payloads import ExecutionRequested, LandingRequested, RevertRequested
 from engine.formations.tasks.request import request_of
 from engine.gateways.git import Repository
 from engine.landing.outcomes import LandBlocked
 from engine.landing.replay import find_preserved
-from engine.work import lifecycle, transitions
+from engine.work import campaign_ledger, campaign_transitions, lifecycle, transitions
 from engine.work.admission import Ticket
-from stores import events, items
+from stores import campaigns, events, items
+from stores.campaign import Status
 from stores.database import Tx
-from stores.errors import InvalidInput, Refused
+from stores.errors import Refused
 from stores.events import Payload
 from stores.source import Source, SourceKind
 from stores.store import Store
 from stores.text import one_line, storable
-from stores.work_item import State, WorkItem
+from stores.work_item import Kind, State, WorkItem
 
 
 @dataclass(frozen=True)
@@ -65,7 +69,7 @@ async def decide(
     store: Store, ids: Sequence[str], decision: str, *, origin: str | None = None
 ) -> list[WorkItem]:
     """A decision that is the number of an offered option stands for that option."""
-    answer = _required(decision, "A decision")
+    answer = required_text(decision, "A decision")
 
     def request(tx: Tx, item: WorkItem) -> Payload:
         offered = {str(n): option for n, option in enumerate(item.outcome.options, start=1)}
@@ -87,7 +91,7 @@ async def land(store: Store, ids: Sequence[str], *, origin: str | None = None) -
 async def revert(
     store: Store, ids: Sequence[str], reason: str, *, origin: str | None = None
 ) -> list[WorkItem]:
-    why = _required(reason, "A reason")
+    why = required_text(reason, "A reason")
 
     def request(tx: Tx, item: WorkItem) -> Payload:
         commit = str(item.outcome.landed_commit)
@@ -97,12 +101,6 @@ async def revert(
         return RevertRequested(objective=objective, commit=commit)
 
     return await _queue(store, ids, _FollowUp(Action.REVERT, request, origin))
-
-
-def _required(text: str, what: str) -> str:
-    if not text.strip():
-        raise InvalidInput(f"{what} cannot be blank.")
-    return storable(text).strip()
 
 
 def _continuation(tx: Tx, item: WorkItem, note: str, agent: str | None) -> ExecutionRequested:
@@ -123,7 +121,7 @@ def _last_agent_request(tx: Tx, item: WorkItem) -> ExecutionRequested:
     """Looks back past a `land`, so that the provider and the owner's answers are not lost."""
     request = request_of(tx, item)
     if isinstance(request, ExecutionRequested):
-        return request
+        return request.but(campaign=None, campaign_cycle=None, operator_origin=None)
     if item.resumes:
         return _last_agent_request(tx, items.get(tx, item.resumes))
     return ExecutionRequested(prompt=item.objective)
@@ -160,9 +158,12 @@ def _submit(
     tx: Tx, store: Store, item: WorkItem, request: Payload, follow_up: _FollowUp
 ) -> WorkItem:
     ticket = Ticket(
-        item.kind,
+        Kind.TASK if item.campaign else item.kind,
         item.objective,
         origin_of(f"queue {follow_up.action}", follow_up.origin),
+        agent=(getattr(request, "agent_provider", None) or "")
+        if "agent_provider" in dict(request)
+        else None,
         resumes=item.id,
         operator_action=transitions.action_on(
             item, follow_up.action, operator_origin(follow_up.origin)
@@ -170,7 +171,18 @@ def _submit(
     )
     if isinstance(request, RevertRequested):
         ticket = replace(ticket, objective=request.objective, resumes=None, reverts=item.id)
+        _pause_its_campaign(tx, item)
     source = Source(kind=SourceKind.WORK_ITEM, ref=item.id)
     linked = enqueue(tx, store, item.project, request, ticket, follow_up.scheduling, source)
     lifecycle.change(tx, item.id, lambda it: it.but(followed_by=linked.id))
     return linked
+
+
+def _pause_its_campaign(tx: Tx, reverted: WorkItem) -> None:
+    """Or its next formation would find the work missing, and do it again."""
+    campaign = campaigns.find(tx, reverted.campaign) if reverted.campaign else None
+    if campaign and campaign.status is Status.ACTIVE:
+        pause = partial(campaign_transitions.pause, reason=f"cycle {reverted.cycle} was reverted")
+        campaign_ledger.change(
+            tx, campaign.name, pause, Place(envelope_for(campaign.project, operator()))
+        )

@@ -6,7 +6,7 @@ from functools import partial
 from engine.control.owner import operator_origin, require_owner
 from engine.core import claim
 from engine.work import lifecycle, scheduler, transitions
-from engine.work.scheduler import Conditions
+from engine.work.conditions import Conditions
 from stores import items, times
 from stores.database import Tx
 from stores.errors import InvalidInput

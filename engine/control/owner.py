@@ -4,7 +4,7 @@ import os
 import socket
 
 from stores import items
-from stores.errors import Refused
+from stores.errors import InvalidInput, Refused
 from stores.source import Source, SourceKind
 from stores.store import Store
 from stores.text import storable
@@ -30,3 +30,9 @@ def operator() -> Source:
 
 def operator_origin(note: str | None) -> str:
     return f"host {hostname()}: {storable(note)}" if note else f"host {hostname()}"
+
+
+def required_text(text: str, what: str) -> str:
+    if not text.strip():
+        raise InvalidInput(f"{what} cannot be blank.")
+    return storable(text).strip()

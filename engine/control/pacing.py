@@ -9,13 +9,14 @@ from engine.control.owner import operator, operator_origin, require_owner
 from engine.core.recording import record
 from engine.core.stamping import root_envelope
 from engine.work import scheduler
+from engine.work.conditions import Conditions
 from engine.work.pacing import in_priority_order
-from engine.work.scheduler import Conditions
-from stores import items, pauses
+from stores import items, outages, pauses
 from stores.database import Tx
 from stores.doorbell import listening
 from stores.errors import InvalidInput
 from stores.events import Payload
+from stores.outages import Outage
 from stores.record import Omitted, Record, Timestamp
 from stores.store import Store
 from stores.work_item import Kind, Lane, Section, State, WorkItem
@@ -53,6 +54,7 @@ class PacingView(Record):
     paused_lanes: tuple[Lane, ...]
     running_items: tuple[PacedItem, ...]
     waiting_items: tuple[PacedItem, ...]
+    provider_outages: Annotated[tuple[Outage, ...], Omitted] = ()
 
 
 @dataclass(frozen=True)
@@ -99,6 +101,7 @@ async def show(store: Store) -> PacingView:
             max_running=situation.max_running,
             running=sum(not item.parked for item in running),
             paused_lanes=tuple(situation.paused),
+            provider_outages=tuple(outages.current(tx).values()),
             running_items=tuple(map(paced, running)),
             waiting_items=tuple(
                 map(paced, in_priority_order(items.in_section(tx, Section.QUEUED)))

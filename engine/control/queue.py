@@ -3,12 +3,15 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from engine.control.missions import Mission, mission_of
 from engine.work.lifecycle import LIFECYCLE_EVENTS
-from stores import events, items, marks, runs, sessions, steps, times
+from stores import campaigns, events, items, marks, outages, runs, sessions, steps, times
+from stores.campaign import Campaign, Status
 from stores.database import Tx
 from stores.errors import NotFound
 from stores.events import Event
 from stores.items import EVERY_ITEM, ItemFilter
+from stores.outages import Outage
 from stores.record import Json
 from stores.runs import Run
 from stores.sessions import AgentSession
@@ -66,6 +69,27 @@ async def overview(
         }
 
     return await store.db.read(read)
+
+
+async def needs_besides_items(
+    store: Store, only: ItemFilter = EVERY_ITEM
+) -> tuple[list[Mission], list[Outage]]:
+    """Escalated campaigns that pass the filter, and outages that only the owner can end."""
+
+    def is_wanted(campaign: Campaign) -> bool:
+        escalation = campaign.open_escalation
+        return (
+            only.project in (None, campaign.project)
+            and (only.source is None or only.source.key == f"campaign:{campaign.name}")
+            and not (only.since and escalation and escalation.escalated_at < only.since)
+        )
+
+    def read(tx: Tx) -> tuple[list[Mission], list[Outage]]:
+        escalated = filter(is_wanted, campaigns.by_name(tx, Status.ESCALATED))
+        down = [outage for outage in outages.current(tx).values() if outage.until is None]
+        return [mission_of(tx, each) for each in escalated], [] if only.source else down
+
+    return ([], []) if only.states else await store.db.read(read)
 
 
 async def count(store: Store, section: Section, only: ItemFilter = EVERY_ITEM) -> int:

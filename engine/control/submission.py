@@ -8,14 +8,14 @@ from engine.control.engines import engine_status
 from engine.control.owner import operator, operator_origin
 from engine.core.recording import record
 from engine.core.stamping import root_envelope
-from engine.formations.shared.providers import provider_for
-from engine.gateways.agents import agent_for
+from engine.gateways.agents import Agent, agent_for
 from engine.gateways.git import Repository
 from engine.landing.gate_files import gates_on_disk, trunk_gates
 from engine.landing.trunk import Trunk
 from engine.work import admission
 from engine.work.admission import Ticket
-from engine.work.scheduler import Conditions
+from engine.work.conditions import Conditions
+from engine.work.providers import provider_for
 from stores import items
 from stores.database import Tx
 from stores.events import Envelope, Payload, Throttle
@@ -67,8 +67,10 @@ async def require_workable(store: Store, project: Project) -> None:
         gates_on_disk(project.path)
 
 
-def require_agent(store: Store, project: Project, asked: str | None) -> None:
+def require_agent(store: Store, project: Project, asked: str | None) -> Agent:
     """It is the engine that will run the agent, so look where the engine would."""
     agents, engine = store.agents.read(), engine_status(store)
     provider = provider_for(project, agents, asked, engine.default_provider if engine else None)
-    agent_for(provider, agents).require_installed(engine.search_path if engine else None)
+    agent = agent_for(provider, agents)
+    agent.require_installed(engine.search_path if engine else None)
+    return agent

@@ -52,7 +52,13 @@ async def submit_task(store: Store, task: NewTask) -> WorkItem:
         continues = tuple(
             dict.fromkeys(_continuable(tx, id_, project.name) for id_ in task.continues)
         )
-        ticket = Ticket(Kind.TASK, objective, origin_of("task", task.origin), continues=continues)
+        ticket = Ticket(
+            Kind.TASK,
+            objective,
+            origin_of("task", task.origin),
+            agent=task.agent or "",
+            continues=continues,
+        )
         return enqueue(tx, store, project.name, request, ticket, task.scheduling)
 
     return await store.db.transaction(submit)

@@ -1,7 +1,7 @@
 """What ran, and what caused what."""
 
 from dataclasses import dataclass, field
-from datetime import date, datetime, time, timedelta
+from datetime import date, timedelta
 from typing import Literal
 
 from engine.control.queue import activity_of
@@ -80,8 +80,11 @@ async def history(
     store: Store, day: date | None = None, project: str | None = None, limit: int | None = None
 ) -> list[Workflow]:
     """Newest first. Days are local; without one, the last seven."""
-    last = day or times.now().astimezone().date()
-    start, end = _midnight(day or last - timedelta(days=6)), _midnight(last + timedelta(days=1))
+    last = day or times.today()
+    start, end = (
+        times.midnight(day or last - timedelta(days=6)),
+        times.midnight(last + timedelta(days=1)),
+    )
 
     def read(tx: Tx) -> list[Workflow]:
         return [
@@ -106,10 +109,6 @@ async def active(
     return await store.db.read(
         lambda tx: [_workflow(tx, chain) for chain in chains.unfinished(tx) if is_wanted(tx, chain)]
     )
-
-
-def _midnight(day: date) -> datetime:
-    return datetime.combine(day, time()).astimezone()
 
 
 def _workflow(tx: Tx, chain: Chain) -> Workflow:

@@ -2,7 +2,7 @@
 
 from engine.core.block import Block, Mutator, Observer, RetryPolicy
 from engine.core.context import StepContext
-from engine.core.outcome import Change, Emit, Outcome, Scatter, Wait
+from engine.core.outcome import Change, Emit, Outcome, Scatter, Wait, Waiting
 
 __all__ = [
     "Block",
@@ -15,4 +15,5 @@ __all__ = [
     "Scatter",
     "StepContext",
     "Wait",
+    "Waiting",
 ]

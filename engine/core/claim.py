@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from engine.core.payloads import BlockStarted
-from engine.core.recording import record
+from engine.core.recording import Place, record
 from engine.core.stamping import consequence_of
 from stores import chains, events, items, steps, times
 from stores.chains import Chain
@@ -30,9 +30,13 @@ class Claim:
         asked = self.item and self.item.state is State.RUNNING and self.item.stop_requested
         return bool(asked) and not self.step.irrevocable and not self.chain.interrupted
 
+    @property
+    def place(self) -> Place:
+        return Place(consequence_of(self.event, self.event.id), self.filing)
+
     def observe(self, tx: Tx, payload: Payload) -> None:
         """Record progress, which no block is given."""
-        record(tx, payload, consequence_of(self.event, self.event.id), self.filing)
+        record(tx, payload, *self.place)
 
 
 def load(tx: Tx, step: Step) -> Claim:

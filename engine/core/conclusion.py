@@ -66,7 +66,10 @@ def _apply(tx: Tx, router: Router, claim: Claim, outcome: Outcome) -> None:
             for change in outcome.changes:
                 change(tx)
     except Refused as refusal:
-        _finish(tx, claim, StepState.STOOD_DOWN, f"stood down: {refusal}")
+        if outcome.otherwise:
+            _apply(tx, router, claim, outcome.otherwise)
+        else:
+            _finish(tx, claim, StepState.STOOD_DOWN, f"stood down: {refusal}")
     except sqlite3.OperationalError:
         raise
     except Exception as error:
@@ -86,6 +89,8 @@ def _wait(tx: Tx, router: Router, claim: Claim, wait: Wait) -> None:
     steps.save(tx, waiting)
     if parks and claim.item:
         router.ledger.park(tx, claim.item.id, wait.reason)
+    for change in wait.changes:
+        change(tx)
 
 
 def _retry(tx: Tx, router: Router, claim: Claim) -> bool:

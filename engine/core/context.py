@@ -1,12 +1,13 @@
 """What a block is given to work with."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TypeVar
 
 from engine.core.claim import Claim, load
 from engine.core.journal import Journal
 from engine.core.patience import insist
+from engine.core.recording import Place
 from engine.core.stamping import traceparent
 from engine.gateways.processes import Processes
 from stores import steps
@@ -54,6 +55,11 @@ class StepContext:
     def dry_run(self) -> bool:
         return self.event.throttle is Throttle.DRY_RUN
 
+    @property
+    def place(self) -> Place:
+        """For a change that records events of its own."""
+        return self._claim.place
+
     async def read(self, query: Callable[[Tx], T]) -> T:
         return await self.store.db.read(query)
 
@@ -61,14 +67,14 @@ class StepContext:
         """Show what the step is doing now, such as `gates 2/3`."""
         await self._update(summary=one_line(activity))
 
-    async def observe(self, happening: Callable[[Tx], Payload | None]) -> None:
+    async def observe(self, happening: Callable[[Tx], Sequence[Payload]]) -> None:
         """Record something that is true however the step ends, such as money spent.
 
-        A replay gets here again, so `happening` returns None if it is recorded already.
+        A replay gets here again, so `happening` returns no events if it is recorded already.
         """
 
         def observe(tx: Tx) -> None:
-            if payload := happening(tx):
+            for payload in happening(tx):
                 self._claim.observe(tx, payload)
 
         await insist(self.store, observe)

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from engine.core.claim import Claim, claim_next, put_back_running
 from engine.core.conclusion import Fault, conclude
 from engine.core.context import StepContext, folder_of
-from engine.core.outcome import Outcome, Wait
+from engine.core.outcome import Outcome, Wait, Waiting
 from engine.core.patience import insist, patiently
 from engine.core.router import Router
 from engine.gateways.crash_points import crash_point, crash_scope
@@ -114,6 +114,8 @@ class Dispatcher:
             if (this := asyncio.current_task()) and this.cancelling():
                 raise
             return Fault("stopped")
+        except Waiting as waiting:
+            return waiting.wait
         except Exception as error:
             return Fault.of(error)
         finally:

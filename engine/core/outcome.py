@@ -41,6 +41,8 @@ class Outcome:
     changes: Sequence[Change] = ()
     scatter: Scatter | None = None
     output: str = ""
+    otherwise: "Outcome | None" = None
+    """Committed in its place if one of its changes is refused."""
 
 
 @dataclass(frozen=True)
@@ -49,3 +51,11 @@ class Wait:
 
     reason: str
     until: datetime | None = None
+    changes: Sequence[Change] = ()
+
+
+class Waiting(Exception):
+    """Raised from deep inside a block, to the same effect as returning the wait."""
+
+    def __init__(self, wait: Wait) -> None:
+        self.wait = wait

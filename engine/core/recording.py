@@ -1,12 +1,25 @@
 """Writing a typed payload to the event table."""
 
+from typing import NamedTuple
+
 from stores import events
 from stores.database import Tx
 from stores.events import Envelope, Event, Filing, Payload
+from stores.record import Json
+from stores.source import SourceKind
+
+
+class Place(NamedTuple):
+    """Where in a trace something is recorded."""
+
+    envelope: Envelope
+    filing: Filing | None = None
 
 
 def record(tx: Tx, payload: Payload, envelope: Envelope, filing: Filing | None = None) -> Event:
     """Only records. Giving the event to blocks is the router's job."""
-    repeated = {"project": envelope.project} if payload.REPEATS_PROJECT else {}
-    body = repeated | payload.to_json()
+    repeated: Json = {"project": envelope.project}
+    if (source := envelope.source) and source.kind is SourceKind.CAMPAIGN and source.cycle:
+        repeated |= {"campaign": source.ref, "campaign_cycle": source.cycle}
+    body = (repeated if payload.REPEATS_PROJECT else {}) | payload.to_json()
     return events.append(tx, payload.EVENT, body, envelope, filing or Filing())

@@ -41,7 +41,7 @@ def agenda(tx: Tx) -> Agenda:
 def has_work(tx: Tx) -> bool:
     """Whether an engine would get anywhere without a person doing something first."""
     return (
-        any(step.state is not StepState.WAITING or step.wake_at for step in _next_steps(tx))
+        any(step.state is not StepState.WAITING for step in _next_steps(tx))
         or bool(_ended_chains(tx))
         or bool(gather.ready(tx))
     )

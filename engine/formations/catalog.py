@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from engine.core.router import Router
+from engine.formations.campaigns.formation import CAMPAIGNS
 from engine.formations.formation import Formation
 from engine.formations.gate_proposal.formation import GATE_PROPOSAL
 from engine.formations.greeting.formation import GREETING
@@ -14,7 +15,7 @@ from engine.work.ledger import WorkLedger
 from stores.events import Event, Payload
 from stores.store import Store
 
-FORMATIONS = (SHARED, GREETING, TASKS, VALIDATION, GATE_PROPOSAL, RECONCILE)
+FORMATIONS = (SHARED, GREETING, TASKS, CAMPAIGNS, VALIDATION, GATE_PROPOSAL, RECONCILE)
 _WORK_ROOTS = {kind.EVENT: kind for each in FORMATIONS for kind in each.work_roots}
 
 

@@ -13,8 +13,8 @@ from engine.core.router import Router
 from engine.gateways.crash_points import crash_point, crash_scope
 from engine.hosting.timetable import Timetable
 from engine.work import scheduler
+from engine.work.conditions import Conditions
 from engine.work.demand import has_work
-from engine.work.scheduler import Conditions
 from stores import items, times
 from stores.database import Tx
 from stores.doorbell import POLL_SECONDS, Doorbell

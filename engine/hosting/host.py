@@ -7,16 +7,18 @@ from contextlib import suppress
 
 from engine.formations.catalog import FORMATIONS, build_router
 from engine.formations.formation import Formation
-from engine.formations.shared.providers import default_provider
 from engine.gateways.environment import child_environment
 from engine.hosting.engine import Engine
 from engine.hosting.timetable import Timetable
 from engine.work.demand import has_work
+from engine.work.providers import default_provider
 from stores import engine_card, locks
 from stores.doorbell import Doorbell, listening
 from stores.engine_card import EngineCard, Role
 from stores.errors import Refused, SettingsError
 from stores.settings.agents import Agents
+from stores.settings.file import D, SettingsFile
+from stores.settings.rates import Rates
 from stores.settings.sentinels import Sentinels
 from stores.store import Store
 
@@ -106,9 +108,12 @@ class Host:
 
     async def _seed_settings(self) -> None:
         """A file is rewritten only if it lacks something. A broken one is reported elsewhere."""
-        with suppress(SettingsError, OSError):
-            if (agents := self._store.agents.read()) != agents.seeded():
-                await self._store.agents.update(Agents.seeded)
-        with suppress(SettingsError, OSError):
-            if (sentinels := self._store.sentinels.read()) != sentinels.seeded():
-                await self._store.sentinels.update(Sentinels.seeded)
+        await _seed(self._store.agents, Agents.seeded)
+        await _seed(self._store.sentinels, Sentinels.seeded)
+        await _seed(self._store.rates, Rates.seeded)
+
+
+async def _seed(file: SettingsFile[D], seeded: Callable[[D], D]) -> None:
+    with suppress(SettingsError, OSError):
+        if file.read() != seeded(file.read()):
+            await file.update(seeded)

@@ -10,6 +10,10 @@ from engine.landing.workspace import SCRATCH, Workspace
 _IGNORE_ALL = "# Foundry's scratch folder.\n*\n"
 
 
+def archive_of(space: Workspace) -> Path:
+    return space.step.home.evidence / str(space.step.item.trace_id) / space.run.item_id
+
+
 async def archive_scratch(space: Workspace) -> Path | None:
     """Copy every scratch file that differs from the start. Returns where, if there were any."""
     scratch, start = space.run.worktree / SCRATCH, space.run.start or space.run.base
@@ -18,8 +22,7 @@ async def archive_scratch(space: Workspace) -> Path | None:
     git = space.worktree.git
     tracked = await git.read_list("ls-tree", "-r", "-z", "--name-only", start, "--", SCRATCH)
     edited = {difference.path for difference in await space.worktree.differences()}
-    archive = space.step.home.evidence / str(space.step.item.trace_id) / space.run.item_id
-    target = archive / "worktree"
+    target = archive_of(space) / "worktree"
     await asyncio.to_thread(_copy, space.run.worktree, target, set(tracked) - edited)
     if not os.path.lexists(ignore := scratch / ".gitignore"):
         ignore.write_text(_IGNORE_ALL)  # Hides it from gates, and from a hook's `git add .`.

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from engine.work import lifecycle
-from engine.work.scheduler import Conditions, wait_reason
+from engine.work.conditions import Conditions
+from engine.work.scheduler import wait_reason
 from engine.work.transitions import READY
 from stores import times
 from stores.database import Tx
 from stores.events import Event
-from stores.source import SourceKind
+from stores.source import Source, SourceKind
 from stores.work_item import Kind, Lane, OperatorAction, State, WorkItem
 
 _LANES = {
@@ -28,6 +29,8 @@ class Ticket:
     kind: Kind
     objective: str
     origin: str | None = None
+    agent: str | None = None
+    campaign: str | None = None
     depends_on: tuple[str, ...] = ()
     not_before: datetime | None = None
     continues: tuple[str, ...] = ()
@@ -48,11 +51,14 @@ class WorkRoot:
 
 
 def admit(tx: Tx, root: Event, ticket: Ticket, conditions: Conditions) -> WorkItem:
+    source = root.source
+    if ticket.campaign and not (source and source.kind is SourceKind.CAMPAIGN):
+        source = Source(kind=SourceKind.CAMPAIGN, ref=ticket.campaign)
     item = WorkItem(
         id="wi_" + secrets.token_hex(12),
         project=root.project,
-        lane=_LANES.get(root.source.kind, Lane.INTERACTIVE) if root.source else Lane.INTERACTIVE,
-        source=root.source,
+        lane=_LANES.get(source.kind, Lane.INTERACTIVE) if source else Lane.INTERACTIVE,
+        source=source,
         submitted_at=times.now(),
         state=State.QUEUED,
         reason=READY,

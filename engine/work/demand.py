@@ -2,7 +2,7 @@
 
 from engine.core import upkeep
 from engine.work import scheduler
-from engine.work.scheduler import Conditions
+from engine.work.conditions import Conditions
 from stores.store import Store
 
 

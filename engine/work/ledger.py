@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from functools import partial
 
-from engine.work import admission, lifecycle, transitions
+from engine.work import admission, campaign_ledger, lifecycle, transitions
 from engine.work.admission import WorkRoot
-from engine.work.scheduler import Conditions
+from engine.work.conditions import Conditions
 from stores import events, items, steps, times
 from stores.chains import Chain
 from stores.database import Tx
@@ -40,6 +40,7 @@ class WorkLedger:
         if item.state is State.RUNNING:
             _settle_by_its_steps(tx, item, chain)
         lifecycle.change(tx, item.id, lambda it: it.but(execution_completed=True))
+        campaign_ledger.close_if_campaign_ended(tx, item)
 
 
 def _settle_by_its_steps(tx: Tx, item: WorkItem, chain: Chain) -> None:

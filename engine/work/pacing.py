@@ -9,6 +9,15 @@ from stores.work_item import Lane, State, WorkItem
 
 
 @dataclass(frozen=True)
+class Obstacle:
+    """Something outside the queue that keeps work waiting: a low disk, a cap, an outage."""
+
+    reason: str
+    until: datetime | None = None
+    """None if it will not pass by itself."""
+
+
+@dataclass(frozen=True)
 class Situation:
     now: datetime
     max_running: int
@@ -18,8 +27,8 @@ class Situation:
     """By project. An unregistered project is a repository to itself."""
     states: Mapping[str, State] = field(default_factory=dict)
     """Of the items that others depend on."""
-    obstacles: Mapping[str, str] = field(default_factory=dict)
-    """By project: what is wrong with the host, such as a low disk."""
+    obstacles: Mapping[str, Obstacle] = field(default_factory=dict)
+    """By item."""
 
     def repository(self, project: str) -> str:
         return self.repositories.get(project, project)
@@ -51,6 +60,7 @@ class Occupancy:
     def __init__(self, situation: Situation) -> None:
         self._situation = situation
         self.holders: dict[str, str] = {}
+        self.parked = {item.id for item in situation.occupying if item.parked}
         self.slots = 0
         for item in situation.occupying:
             self.take(item, item.reserved_projects)
@@ -90,9 +100,14 @@ def judge(item: WorkItem, situation: Situation, occupancy: Occupancy) -> Verdict
             return Stranded(f"waits on {id_}, which is not in the ledger")
         if not state.is_live:
             return Stranded(f"waits on {id_}, which settled {state}")
+    obstacle = situation.obstacles.get(item.id)
+    if obstacle and obstacle.until and obstacle.until <= situation.now:
+        obstacle = None
     needed = () if item.reservation_if_free else item.reserved_projects
     if holder := occupancy.holder_of((item.project, *needed)):
-        return Waits(f"repository busy: {holder}")
+        # Behind an item that is only waiting, what they both wait for is the better answer.
+        shared = obstacle if holder in occupancy.parked else None
+        return Waits(shared.reason if shared else f"repository busy: {holder}")
     if occupancy.slots >= situation.max_running:
         return Waits(f"host at capacity {occupancy.slots}/{situation.max_running}")
     if item.not_before and item.not_before > situation.now:
@@ -101,6 +116,6 @@ def judge(item: WorkItem, situation: Situation, occupancy: Occupancy) -> Verdict
         return Waits(f"waits on {unlanded[0]}")
     if item.lane in situation.paused:
         return Waits("lane paused")
-    if obstacle := situation.obstacles.get(item.project):
-        return Waits(obstacle)
+    if obstacle:
+        return Waits(obstacle.reason)
     return Start(() if occupancy.holder_of(item.reserved_projects) else item.reserved_projects)

@@ -42,7 +42,7 @@ def park(item: WorkItem, reason: str) -> WorkItem:
 
 
 def unpark(item: WorkItem) -> WorkItem:
-    return item.but(parked=False, reason="running")
+    return item.but(parked=False, awaits_provider=None, reason="running")
 
 
 def strand(item: WorkItem, reason: str, now: datetime) -> WorkItem:
@@ -56,14 +56,16 @@ def settle(
     """Work that was asked to stop ends `cancelled`, unless it had landed by then."""
     require(item, item.state is State.RUNNING, "settling", "a running item")
     if item.stop_requested and state is not State.LANDED:
-        state, reason = State.CANCELLED, STOPPED
+        state, reason = State.CANCELLED, item.stop_reason or STOPPED
     return item.but(
         state=state,
         reason=one_line(reason),
         disposition=disposition,
         settled_at=now,
         stop_requested=False,
+        stop_reason=None,
         parked=False,
+        awaits_provider=None,
     )
 
 
@@ -113,6 +115,16 @@ def request_stop(item: WorkItem, origin: str) -> WorkItem:
     if item.stop_requested:
         return item
     return _by_operator(item, "stop", origin).but(stop_requested=True, reason="stopping")
+
+
+def withdraw(item: WorkItem, reason: str, now: datetime, discard: bool = False) -> WorkItem:
+    """Its campaign has no more use for it. A running item is asked to stop."""
+    require(item, item.state.section is not Section.SETTLED, "withdrawing", "an unsettled item")
+    if item.state is State.RUNNING:
+        return item.but(
+            stop_requested=True, stop_reason=reason, discard_work=discard, reason="stopping"
+        )
+    return item.but(state=State.CANCELLED, reason=one_line(reason), settled_at=now, stranded=False)
 
 
 def action_on(item: WorkItem, command: str, origin: str) -> OperatorAction:

@@ -189,5 +189,6 @@ def _fate(error: str | None) -> str:
 
 
 def _session(session: AgentSession) -> str:
-    state = f"{session.status}, {wording.usage(session.usage)}" if session.status else "running"
-    return f"{session.stage} by {session.provider}: {state}"
+    state = f"{session.status}, {wording.cost(session)}" if session.status else "running"
+    instead = f" (for {session.fallback_for})" if session.fallback_for else ""
+    return f"{session.stage} by {session.provider}{instead}: {state}"

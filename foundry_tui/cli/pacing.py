@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import click
 
-from engine.control import Store
+from engine.control import Store, providers
 from engine.control import pacing as controls
 from engine.control.pacing import PacedItem
 from foundry_tui import wording
@@ -22,7 +22,7 @@ from foundry_tui.cli.output import bold, dim, echo, echo_json, echo_table, warn
 from foundry_tui.cli.progress import leave_running
 from stores.work_item import Lane
 
-lane_option = click.option("--lane", type=one_of([*Lane, "all"]), default="all", show_default=True)
+lane_option = click.option("--lane", type=one_of([*Lane, "all"]), help="All of them, if not given.")
 
 
 @click.group(cls=Group)
@@ -46,6 +46,8 @@ async def show(store: Store, as_json: bool) -> None:
         " one item per repository",
     )
     _echo_paused(view.paused_lanes)
+    for outage in view.provider_outages:
+        echo(outage.reason)
     for heading, group in (("Running", view.running_items), ("Waiting", view.waiting_items)):
         echo("\n", bold(heading))
         rows = [
@@ -68,18 +70,23 @@ async def show(store: Store, as_json: bool) -> None:
 @lane_option
 @origin_option
 @with_store
-async def pause(store: Store, lane: str, origin: str | None) -> None:
+async def pause(store: Store, lane: str | None, origin: str | None) -> None:
     """Start nothing new in a lane. Running work carries on."""
     _echo_paused(await controls.pause(store, _lanes(lane), origin))
 
 
 @pacing.command()
 @lane_option
+@click.option("--provider", metavar="NAME", help="Clear this provider's outage instead.")
 @origin_option
 @with_store
-async def resume(store: Store, lane: str, origin: str | None) -> None:
-    """Let a lane start work again."""
-    _echo_paused(await controls.resume(store, _lanes(lane), origin))
+async def resume(store: Store, lane: str | None, provider: str | None, origin: str | None) -> None:
+    """Let a lane, or a provider, start work again."""
+    if provider:
+        was_down = await providers.restore(store, provider, origin)
+        echo(f"{provider} is available again." if was_down else f"{provider} had no outage.")
+    if lane or not provider:
+        _echo_paused(await controls.resume(store, _lanes(lane), origin))
     await leave_running(store)
 
 
@@ -108,8 +115,8 @@ async def drain(store: Store, timeout: timedelta | None, origin: str | None) -> 
     return 0
 
 
-def _lanes(name: str) -> tuple[Lane, ...]:
-    return tuple(Lane) if name == "all" else (Lane(name),)
+def _lanes(name: str | None) -> tuple[Lane, ...]:
+    return tuple(Lane) if name is None or name == "all" else (Lane(name),)
 
 
 def _echo_paused(lanes: tuple[Lane, ...]) -> None:

@@ -11,7 +11,9 @@ from stores.errors import FoundryError
 _MODULES = {
     "task": "task",
     "queue": "queue",
+    "campaign": "campaign",
     "pacing": "pacing",
+    "spend": "spend",
     "registry": "registry",
     "gates": "gates",
     "validate": "gates",

@@ -86,11 +86,26 @@ CREATE TABLE runs (
 CREATE TABLE agent_sessions (
     id TEXT PRIMARY KEY,
     item_id TEXT,
+    campaign TEXT,
     started_at REAL NOT NULL,
+    usd REAL,
     body TEXT NOT NULL
 );
 CREATE INDEX agent_sessions_by_item ON agent_sessions (item_id, started_at);
-CREATE INDEX agent_sessions_by_start ON agent_sessions (started_at);
+CREATE INDEX agent_sessions_by_campaign ON agent_sessions (campaign, started_at, usd);
+CREATE INDEX agent_sessions_by_start ON agent_sessions (started_at, usd);
+
+CREATE TABLE campaigns (
+    name TEXT PRIMARY KEY,
+    status TEXT NOT NULL,
+    body TEXT NOT NULL
+);
+CREATE INDEX campaigns_by_status ON campaigns (status, name);
+
+CREATE TABLE outages (
+    provider TEXT PRIMARY KEY,
+    body TEXT NOT NULL
+);
 
 CREATE TABLE paused_lanes (
     lane TEXT PRIMARY KEY

@@ -77,6 +77,7 @@ class ProviderSettings(Document):
     network: StrictBool = True
     pass_env: tuple[NonBlank, ...] = ()
     idle_timeout_secs: Positive | None = None
+    fallback: Annotated[NonBlank | None, AnyCase] = None
 
     @property
     def argv(self) -> tuple[str, ...]:
@@ -96,7 +97,7 @@ def _seed(models: tuple[str, str, str], efforts: tuple[str, ...]) -> ProviderSet
 _SEEDS = {
     "claude": _seed(("opus", "sonnet", "haiku"), ("low", "low", "medium", "high", "max")),
     "codex": _seed(
-        ("gpt-6.3-astra", "gpt-6.2-sol", "gpt-6-luna"), ("low", "low", "medium", "high", "xhigh")
+        ("gpt-6-astra", "gpt-6.1-sol", "gpt-6-luna"), ("low", "low", "medium", "high", "xhigh")
     ),
     "opencode": _seed(
         ("openai/gpt-6-astra", "openai/gpt-6-sol", "openai/gpt-6-luna"),
@@ -117,7 +118,20 @@ class Agents(Document):
             if name not in _SEEDS and provider.command is None:
                 advice = "A provider of your own needs a 'command'."
                 raise ValueError(str(NotFound.among("provider", name, _SEEDS, advice)))
+            others = (_SEEDS.keys() | self.providers.keys()) - {name}
+            if provider.fallback and provider.fallback not in others:
+                advice = f"The fallback of '{name}' must be another provider."
+                raise ValueError(str(NotFound.among("provider", provider.fallback, others, advice)))
         return self
+
+    def with_fallbacks(self, name: str) -> list[str]:
+        """A provider, and then those that stand in for it, in order."""
+        chain = [name]
+        while (settings := self.providers.get(chain[-1])) and settings.fallback:
+            if settings.fallback in chain:
+                break
+            chain.append(settings.fallback)
+        return chain
 
     def seeded(self) -> "Agents":
         """With the missing built-in providers, tiers and efforts added, and nothing changed."""

@@ -41,6 +41,7 @@ AnyCase = BeforeValidator(_fold_case)
 Trimmed: TypeAlias = Annotated[str, StringConstraints(strip_whitespace=True)]
 NonBlank: TypeAlias = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 Positive: TypeAlias = Annotated[StrictInt, Field(gt=0)]
+Dollars: TypeAlias = Annotated[float, Field(ge=0, strict=True, allow_inf_nan=False)]
 AbsolutePath: TypeAlias = Annotated[Path, AfterValidator(_absolute)]
 
 

@@ -1,7 +1,18 @@
-"""`pacing.json`: how much runs at once."""
+"""`pacing.json`: how much runs at once, and how much it may cost."""
 
-from stores.settings.document import Document, Positive
+from pydantic import SerializerFunctionWrapHandler, model_serializer
+
+from stores.record import Json
+from stores.settings.document import Document, Dollars, Positive
 
 
 class Pacing(Document):
     max_running: Positive = 2
+    max_usd_per_day: Dollars | None = 50
+    max_usd_per_item: Dollars | None = None
+
+    @model_serializer(mode="wrap")
+    def _keep_no_cap(self, usual: SerializerFunctionWrapHandler) -> Json:
+        """Leaving the null out would bring the default back."""
+        written: Json = usual(self)
+        return written | {"max_usd_per_day": self.max_usd_per_day}

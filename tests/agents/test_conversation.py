@@ -62,7 +62,7 @@ def test_the_chosen_model_runs_at_the_capped_effort(workshop: Workshop, serve: S
     workshop.run()
 
     request = server.requests[-1]
-    assert request.model.startswith(("claude-sonnet", "gpt-6.2-sol"))
+    assert request.model.startswith(("claude-sonnet", "gpt-6.1-sol"))
     assert (request.body.get("output_config") or request.body["reasoning"])["effort"] == "low"
 
 

@@ -1,12 +1,15 @@
 """A whole task through the installed command and a real CLI."""
 
+import json
 import threading
+import time
 from pathlib import Path
 
 import pytest
 
 from tests.agents.clis import agents_json
-from tests.agents.model_script import Shell, Text, Typed, in_turn
+from tests.agents.model_script import Failure, Shell, Text, Typed, in_turn
+from tests.support.campaigns import definition, proved
 from tests.support.waiting import until
 
 pytestmark = pytest.mark.agents
@@ -83,3 +86,63 @@ def test_stopping_the_real_cli_keeps_its_work_and_none_of_its_sandboxs_litter(wo
     assert item["state"] == "cancelled"
     assert repo.git("diff", "--name-only", "main", item["preservation_ref"]) == "greeting.txt"
     world.quiet()
+
+
+def test_a_campaign_cycle_with_a_usage_limit_that_is_waited_out(world, repo, provider, serve):
+    decision = dict.fromkeys(["objective", "question", "choices"]) | {"reason": "Looked."}
+    author = in_turn(Shell(proved("echo hello > greeting.txt")), Text("Done."))
+    resets = []
+
+    def script(request):
+        if request.schema is None and request.tool_results and not resets:
+            resets.append(int(time.time()) + 3)
+            return usage_limit(resets[0])
+        if request.schema is None:
+            return author(request)
+        if "verdict" in request.schema["properties"]:
+            return VERDICT
+        if "landed on main" in request.prompt:
+            return Typed(decision | {"decision": "done"})
+        return Typed(decision | {"decision": "advance", "objective": "Add a greeting"})
+
+    serve(script)
+    if provider == "claude":  # Only a subscription has usage limits.
+        world.providers(claude={})
+    file = world.root / "campaign.json"
+    file.write_text(json.dumps(definition(budget={"max_cycles": 1})))
+    world.foundry("campaign", "add", file)
+    world.foundry("campaign", "advance", "adopt", env={"CLAUDE_CODE_OAUTH_TOKEN": "dummy"})
+    world.quiet()
+
+    campaign = world.foundry("campaign", "show", "adopt", "--json").json
+    assert [campaign[key] for key in ("status", "cycles_completed", "cycles_landed")] == [
+        "completed",
+        1,
+        1,
+    ]
+    assert repo.show("greeting.txt") == "hello"
+    [outage] = world.events("provider_unavailable")
+    assert outage["payload"]["kind"] == "usage_limit"
+    ended = [event["payload"] for event in world.events("agent_session_ended")]
+    assert [each["status"] for each in ended] == ["ok", "unavailable", "ok", "ok", "ok"]
+    assert campaign["spent_usd"] > 0
+
+
+def usage_limit(resets_at):
+    limit = "anthropic-ratelimit-unified"
+    headers = {
+        f"{limit}-status": "rejected",
+        f"{limit}-reset": str(resets_at),
+        f"{limit}-representative-claim": "five_hour",
+    }
+    return Failure(429, "usage_limit_reached", "Limit reached", headers, {"resets_at": resets_at})
+
+
+@pytest.mark.parametrize("provider", ["claude"], indirect=True)
+def test_claude_is_held_to_what_is_left_of_the_allowance(world, repo, serve):
+    server = serve(lambda request: Shell("echo hello > greeting.txt"))  # It would never end.
+    world.home.pacing.write_text('{"max_usd_per_item": 0.002}')
+    item = world.task(code=3)
+    assert item["reason"].startswith("item spend cap reached")
+    assert len(server.requests) < 10
+    assert Path(item["worktree"], "greeting.txt").exists()

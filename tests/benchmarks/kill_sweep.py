@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 from stores.home import Home
-from tests.support.kill_sweep import Sweep
+from tests.support.kill_sweep import TaskSweep
 from tests.support.world import World
 
 
@@ -18,7 +18,7 @@ def sweep(kills, seed, eventful):
         os.environ.update(HOME=name, FOUNDRY_HOME=str(root / "home"))
         world = World(root, Home.from_environment())
         try:
-            Sweep(world, eventful).kill_at_random(kills, random.Random(f"{seed} {eventful}"))
+            TaskSweep(world, eventful).kill_at_random(kills, random.Random(f"{seed} {eventful}"))
             return len(world.query("SELECT id FROM items"))
         finally:
             world.end_processes()

@@ -4,14 +4,14 @@ import random
 
 import pytest
 
-from tests.support.kill_sweep import Sweep
+from tests.support.kill_sweep import CampaignSweep, TaskSweep
 
 SHARDS = 4
 
 
 @pytest.mark.parametrize("shard", range(SHARDS))
 def test_a_kill_at_every_commit_and_around_every_effect(world, shard):
-    sweep = Sweep(world, eventful=True)
+    sweep = TaskSweep(world, eventful=True)
     points = sweep.named_points()
     for effect in ("worktree", "commit", "cherry-pick", "push", "merge"):
         assert any(f"/git {effect}: during" in point for point in points)
@@ -20,7 +20,7 @@ def test_a_kill_at_every_commit_and_around_every_effect(world, shard):
 
 
 def test_a_kill_around_a_landing_that_is_not_pushed(world):
-    sweep = Sweep(world, eventful=False)
+    sweep = TaskSweep(world, eventful=False)
     points = [point for point in sweep.named_points() if "/git merge" in point]
     sweep.kill_at(points)
     assert sweep.kills == 3
@@ -28,6 +28,21 @@ def test_a_kill_around_a_landing_that_is_not_pushed(world):
 
 @pytest.mark.parametrize("eventful", [True, False])
 def test_kills_at_random_instants(world, eventful):
-    sweep = Sweep(world, eventful)
+    sweep = TaskSweep(world, eventful)
     sweep.kill_at_random(16, random.Random(f"seed {eventful}"))
     assert sweep.kills == 16
+
+
+def test_a_kill_at_every_point_that_a_campaign_adds(world):
+    sweep = CampaignSweep(world)
+    own = ("Advance Campaign", "Request Campaign Advance", "Scheduler")
+    points = [point for point in dict.fromkeys(sweep.named_points()) if point.startswith(own)]
+    assert any("formed/process: spawned" in point for point in points)
+    sweep.kill_at(points)
+    assert sweep.kills == len(points)
+
+
+def test_kills_at_random_instants_of_a_three_cycle_campaign(world):
+    sweep = CampaignSweep(world)
+    sweep.kill_at_random(12, random.Random("seed"))
+    assert sweep.kills == 12

@@ -1,6 +1,7 @@
 """Killing a real engine in the middle of a task, and checking that nothing came of it."""
 
 import asyncio
+import json
 import os
 import re
 import signal
@@ -8,12 +9,13 @@ import subprocess
 import time
 from collections import Counter
 
-from engine.control import open_store
+from engine.control import campaign_definitions, campaigns, open_store
 from engine.control.tasks import NewTask, submit_task
 from engine.core.dispatcher import MOST_DEATHS
+from tests.support.campaigns import DONE, advance, costs, definition, proved, says
 from tests.support.repo import GATE
 from tests.support.waiting import until
-from tests.support.world import FOUNDRY
+from tests.support.world import COMPLETE, DEFECT, FOUNDRY
 
 _FORMAT = {
     "name": "format",
@@ -24,13 +26,82 @@ _FORMAT = {
 
 
 class Sweep:
+    """A subclass says what to submit, when it is over, and what must be true by then."""
+
+    def __init__(self, world):
+        self.world = world
+        self.kills = 0
+        self._log, self._fatal = world.root / "points", world.root / "fatal"
+
+    def named_points(self):
+        """Every point that an undisturbed run passes, in order."""
+        work = self._submit()
+        assert self._engine([]).wait() == 0
+        self._check(work)
+        return self._log.read_text().splitlines()
+
+    def kill_at(self, points):
+        """Run the work as often as it takes to die once at each point."""
+        left = list(points)
+        while left:
+            work, deaths, before = self._submit(), Counter(), len(left)
+            # Past its limit, a step that keeps dying is rightly failed.
+            while self._engine([p for p in left if deaths[_block(p)] < MOST_DEATHS - 2]).wait():
+                point = self._log.read_text().splitlines()[-1]
+                left.remove(point)
+                deaths[_block(point)] += 1
+                self.kills += 1
+            self._check(work)
+            self._check_nothing_is_left()
+            assert len(left) < before, f"never reached: {left}"
+
+    def kill_at_random(self, kills, chance):
+        """Each kill falls at a random time after the engine has begun to work."""
+        started = time.monotonic()
+        self.named_points()
+        span, goal = time.monotonic() - started, self.kills + kills
+        while self.kills < goal:
+            work = self._submit()
+            for _ in range(min(MOST_DEATHS - 1, goal - self.kills)):
+                engine = self._engine([])
+                until(lambda engine=engine: self._log.exists() or engine.poll() is not None)
+                try:
+                    engine.wait(chance.uniform(0, span / 2))
+                except subprocess.TimeoutExpired:
+                    unfinished = not self._is_over(work)
+                    engine.kill()
+                    self.kills += engine.wait() == -signal.SIGKILL and unfinished
+                if self._is_over(work):
+                    break
+            assert self._engine([]).wait() == 0
+            self._check(work)
+            self._check_nothing_is_left()
+
+    def _engine(self, fatal):
+        self._log.unlink(missing_ok=True)
+        self._fatal.write_text("\n".join(fatal))
+        env = {"FOUNDRY_CRASH_LOG": str(self._log), "FOUNDRY_CRASH_AT": str(self._fatal)}
+        return subprocess.Popen(
+            [FOUNDRY, "headless", "--until-idle"], env=os.environ | env, stdout=subprocess.DEVNULL
+        )
+
+    def _check_nothing_is_left(self):
+        world, repo = self.world, self.repo
+        assert (repo.status(), repo.worktrees()) == ("", [])
+        assert not [*world.home.worktrees.glob("*/*"), *world.home.steps.glob("*")]
+        assert not [*(repo.path / ".git").rglob("*.lock"), *repo.origin.path.rglob("*.lock")]
+        world.quiet()
+        exported = b"".join(path.read_bytes() for path in sorted(world.home.events.glob("*")))
+        ids = [id_.decode() for id_ in re.findall(rb'^\{"id":"(\w+)"', exported, re.MULTILINE)]
+        assert ids == world.query("SELECT id FROM events ORDER BY seq")
+
+
+class TaskSweep(Sweep):
     """An eventful task takes the longest road: setup, a fix, a moved trunk and a push."""
 
     def __init__(self, world, eventful):
-        self.world = world
-        self.kills = 0
+        super().__init__(world)
         self._eventful = eventful
-        self._log, self._fatal = world.root / "points", world.root / "fatal"
         self._gate_runs = world.root / "gate-runs"
         counted = GATE | {"command": f'echo "$FOUNDRY_WORK_ITEM" >> {self._gate_runs}'}
         if not eventful:
@@ -50,48 +121,6 @@ class Sweep:
             " git push -q"
         )
 
-    def named_points(self):
-        """Every point that an undisturbed task passes, in order."""
-        item_id = self._submit()
-        assert self._engine([]).wait() == 0
-        self._check(item_id)
-        return self._log.read_text().splitlines()
-
-    def kill_at(self, points):
-        """Run as many tasks as it takes to die once at each point."""
-        left = list(points)
-        while left:
-            item_id, deaths, before = self._submit(), Counter(), len(left)
-            # Past its limit, a step that keeps dying is rightly failed.
-            while self._engine([p for p in left if deaths[_block(p)] < MOST_DEATHS - 2]).wait():
-                point = self._log.read_text().splitlines()[-1]
-                left.remove(point)
-                deaths[_block(point)] += 1
-                self.kills += 1
-            self._check(item_id)
-            assert len(left) < before, f"never reached: {left}"
-
-    def kill_at_random(self, kills, chance):
-        """Each kill falls at a random time after the engine has begun to work."""
-        started = time.monotonic()
-        self.named_points()
-        span, goal = time.monotonic() - started, self.kills + kills
-        while self.kills < goal:
-            item_id = self._submit()
-            for _ in range(min(MOST_DEATHS - 1, goal - self.kills)):
-                engine = self._engine([])
-                until(lambda engine=engine: self._log.exists() or engine.poll() is not None)
-                try:
-                    engine.wait(chance.uniform(0, span / 2))
-                except subprocess.TimeoutExpired:
-                    unfinished = not self.world.item(item_id)["execution_completed"]
-                    engine.kill()
-                    self.kills += engine.wait() == -signal.SIGKILL and unfinished
-                if self.world.item(item_id)["execution_completed"]:
-                    break
-            assert self._engine([]).wait() == 0
-            self._check(item_id)
-
     def _submit(self):
         async def submit():
             async with open_store(self.world.home) as store:
@@ -99,13 +128,8 @@ class Sweep:
 
         return asyncio.run(submit()).id
 
-    def _engine(self, fatal):
-        self._log.unlink(missing_ok=True)
-        self._fatal.write_text("\n".join(fatal))
-        env = {"FOUNDRY_CRASH_LOG": str(self._log), "FOUNDRY_CRASH_AT": str(self._fatal)}
-        return subprocess.Popen(
-            [FOUNDRY, "headless", "--until-idle"], env=os.environ | env, stdout=subprocess.DEVNULL
-        )
+    def _is_over(self, item_id):
+        return self.world.item(item_id)["execution_completed"]
 
     def _check(self, item_id):
         world, repo, item = self.world, self.repo, self.world.item(item_id)
@@ -118,13 +142,62 @@ class Sweep:
         assert item["pushed"] == self._eventful == (repo.origin.tip() == repo.tip())
         for event_type, count in _ONCE_EACH.items():
             assert len(world.events(event_type, item_id)) == count, event_type
-        assert (repo.status(), repo.branches(), repo.worktrees()) == ("", ["main"], [])
-        assert not [*world.home.worktrees.glob("*/*"), *world.home.steps.glob("*")]
-        assert not [*(repo.path / ".git").rglob("*.lock"), *repo.origin.path.rglob("*.lock")]
-        world.quiet()
-        exported = b"".join(path.read_bytes() for path in sorted(world.home.events.glob("*")))
-        ids = [id_.decode() for id_ in re.findall(rb'^\{"id":"(\w+)"', exported, re.MULTILINE)]
-        assert ids == world.query("SELECT id FROM events ORDER BY seq")
+        assert repo.branches() == ["main"]
+
+
+class CampaignSweep(Sweep):
+    """Three cycles: a defect, its repair on the carried work, and one more."""
+
+    def __init__(self, world):
+        super().__init__(world)
+        self.repo, self._started = world.project("app"), 0
+        used = 'grep -q "^$1 of 3 cycles" "$scripts/$FOUNDRY_WORK_ITEM.formation.prompt"'
+        steps = [f"used {n} && {says(advance(f'Step {n + 1}'))}" for n in range(3)]
+        first = 'grep -q "^Step 1" "$scripts/$FOUNDRY_WORK_ITEM.review.prompt"'
+        world.agent(
+            proved(f'{costs(0.25)}; touch "$FOUNDRY_WORK_ITEM"'),
+            f"if {first}; then {says(DEFECT)}; else {says(COMPLETE)}; fi",
+            formation="; ".join(
+                [f"used() {{ {used}; }}", *steps, f"used 3 && {says(DONE)}", "true"]
+            ),
+        )
+
+    def _submit(self):
+        async def submit(name):
+            async with open_store(self.world.home) as store:
+                await campaign_definitions.add(
+                    store, campaign_definitions.definition_from(definition(name=name))
+                )
+                await campaigns.advance(store, name)
+
+        self._started += 1
+        asyncio.run(submit(name := f"campaign{self._started}"))
+        return name
+
+    def _is_over(self, name):
+        return not self.world.query("SELECT id FROM items WHERE occupying OR section = 'queued'")
+
+    def _check(self, name):
+        world, runs = self.world, self._started
+        [body] = world.query("SELECT body FROM campaigns WHERE name = ?", name)
+        record = json.loads(body)
+        assert [record[key] for key in ("status", "cycles_completed", "cycles_landed")] == [
+            "completed",
+            3,
+            2,
+        ]
+        assert [entry["outcome"]["verdict"] for entry in record["objective_history"]] == [
+            "defect",
+            "complete",
+            "complete",
+        ]
+        assert world.calls() == (["formation", "execution", "review"] * 3 + ["formation"]) * runs
+        assert world.query("SELECT total(usd) FROM agent_sessions WHERE campaign = ?", name) == [
+            0.75
+        ]
+        assert self.repo.subjects() == ["Step 3", "Step 2"] * runs + ["Start"]
+        assert sum(file.startswith("wi_") for file in self.repo.files()) == 3 * runs
+        assert len(world.events("campaign_completed")) == runs
 
 
 _ONCE_EACH = {

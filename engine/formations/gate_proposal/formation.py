@@ -11,11 +11,11 @@ from engine.formations.prompt import load_prompt
 from engine.formations.shared.agent_runs import Stage, run_agent
 from engine.formations.shared.base import ChooseBase
 from engine.formations.shared.gates import try_on_trunk
-from engine.formations.shared.providers import provider_for
 from engine.gateways.agents import Access
 from engine.landing.provisions import open_worktree
 from engine.landing.workspace import Workspace
 from engine.work.admission import Ticket, WorkRoot
+from engine.work.providers import provider_for
 from stores.errors import FoundryError
 from stores.record import Record
 from stores.settings.agents import Effort, Tier
@@ -24,7 +24,7 @@ from stores.settings.gates import Gates
 from stores.text import counted
 from stores.work_item import Kind
 
-TICKET = Ticket(Kind.WORKFLOW, "Propose gates")
+TICKET = Ticket(Kind.WORKFLOW, "Propose gates", agent="")
 _PROMPT = load_prompt(__file__, "proposal.md")
 
 

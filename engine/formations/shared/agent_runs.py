@@ -1,103 +1,90 @@
-"""Running an agent for a step, and recording the session exactly once."""
+"""Running an agent for a step: within the caps, on a provider that works, and only once."""
 
 import asyncio
 import uuid
-from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
+from itertools import count
 
-from engine.core import StepContext
-from engine.formations.shared.providers import role_of
-from engine.gateways.agents import (
-    Access,
-    AgentFailure,
-    AgentRequest,
-    AgentResult,
-    FailureKind,
-    SessionFiles,
-    agent_for,
-    read_result,
-)
+from engine.core import StepContext, Wait, Waiting
+from engine.formations.shared.agent_sessions import Stage, begin_session, end_session
+from engine.gateways.agents import AgentRequest, AgentResult, FailureKind, SessionFiles, agent_for
 from engine.gateways.git import origin
 from engine.gateways.processes import TRIES, Command, Ending
 from engine.landing.workspace import Workspace
-from stores import sessions, times
+from engine.work import campaign_ledger, health, lifecycle
+from engine.work.allowance import Allowances, Grant, Held
+from engine.work.conditions import Conditions
+from engine.work.providers import require_confined, role_of
+from stores import sessions
 from stores.database import Tx
-from stores.events import Payload
-from stores.files import size_of
-from stores.record import Json, Timestamp
-from stores.sessions import AgentSession, SessionStatus
-from stores.settings.agents import Effort, Tier
-from stores.usage import Usage
+
+__all__ = ["AgentHeld", "Stage", "run_agent"]
+
+_NO_DEADLINE = 365 * 86_400
 
 
-@dataclass(frozen=True)
-class Stage:
-    name: str
-    access: Access
-    tier: Tier
-    effort: Effort
-    answer_schema: Json | None = None
+class AgentHeld(Waiting):
+    """Uncaught, this parks the item with its worktree, and the block runs again when it may."""
+
+    def __init__(self, step: StepContext, provider: str, held: Held) -> None:
+        def park(tx: Tx) -> None:
+            item = lifecycle.change(tx, step.item.id, lambda it: it.but(awaits_provider=provider))
+            campaign_ledger.stop_for(tx, item, held, step.place)
+
+        super().__init__(Wait(held.reason, held.until, [park]))
+        self.held = held
 
 
-class AgentSessionStarted(Payload):
-    EVENT = "agent_session_started"
-
-    session_id: str
-    agent_type: str
-    provider: str
-    stage: str
-    tier: Tier
-    effort: Effort
-    effective_effort: Effort
-    access: Access
-    prompt_bytes: int
-    working_dir: Path
-    source_log_path: Path
-    started_at: Timestamp
-    trace_id: str | None
-
-
-class AgentSessionEnded(Payload):
-    EVENT = "agent_session_ended"
-
-    session_id: str
-    status: SessionStatus
-    exit_code: int | None = None
-    ended_at: Timestamp
-    bytes_written: int
-    error: str | None = None
-    usage: Usage | None = None
-
-
-async def run_agent(space: Workspace, provider: str, stage: Stage, prompt: str) -> AgentResult:
-    step = space.step
-    await step.say(f"{stage.name} by {provider}")
-    for number in TRIES:
-        key = f"{stage.name}-{number}"
+async def run_agent(
+    space: Workspace, provider: str, stage: Stage, prompt: str, label: str = ""
+) -> AgentResult:
+    """A second run of one stage in one step needs a `label`. Raises AgentHeld."""
+    step, losses = space.step, 0
+    for number in count(1):
+        key = f"{stage.name}{label}-{number}"
+        # Remembered, so that a restart adopts the run even if a cap has been reached since.
+        grant = await step.journal.once(f"grant-{key}", Grant, partial(_grant, step, provider))
+        await step.say(f"{stage.name} by {grant.provider}")
         session_id = str(uuid.uuid5(uuid.NAMESPACE_OID, f"{step.key}/{key}"))
         files = SessionFiles(step.home.agent_sessions, session_id)
-        launch = partial(_launch, space, provider, stage, prompt, files)
+        launch = partial(_launch, space, provider, grant, stage, prompt, files)
         finished = await step.processes.run_once(key, launch)
         cut_short = None if finished.exit.code is not None else f"it {finished.how_it_ended}"
-        result = await _end_session(step, session_id, finished.exit.code, cut_short)
-        if finished.exit.ending is not Ending.LOST:
+        result = await end_session(step, session_id, finished.exit.code, cut_short)
+        losses += finished.exit.ending is Ending.LOST
+        lost_once = finished.exit.ending is Ending.LOST and losses < len(TRIES)
+        if not lost_once and not await _deserves_another_run(step, result):
             break
     return result
 
 
-async def end_open_sessions(step: StepContext) -> None:
-    """A stopped agent has still spent money."""
-    for session in await step.read(partial(sessions.of_item, item_id=step.item.id)):
-        if session.ended_at is None:
-            await _end_session(step, session.id, None, "it was stopped")
+async def _deserves_another_run(step: StepContext, result: AgentResult) -> bool:
+    """It was the provider or a cap that stopped it, so the next grant waits or falls back."""
+    if result.failure is None:
+        return False
+    if result.failure.kind is FailureKind.BUDGET:
+        return bool(result.usage and result.usage.cost_usd)
+    if result.failure.kind in health.PASSING:
+        earlier = await step.read(partial(sessions.of_item, item_id=step.item.id))
+        return sum(each.failure in health.PASSING for each in earlier) < health.MOST_PASSING_FAULTS
+    return result.failure.provider_unavailable
+
+
+async def _grant(step: StepContext, provider: str) -> Grant:
+    conditions = Conditions.of(step.store)
+    ruling = await step.read(lambda tx: Allowances(tx, conditions).for_run(step.item, provider))
+    if isinstance(ruling, Held):
+        raise AgentHeld(step, provider, ruling)
+    return ruling
 
 
 async def _launch(
-    space: Workspace, provider: str, stage: Stage, prompt: str, files: SessionFiles
+    space: Workspace, asked: str, grant: Grant, stage: Stage, prompt: str, files: SessionFiles
 ) -> Command:
     step, settings = space.step, space.step.store.agents.current()
-    agent = agent_for(provider, settings)
+    agent = agent_for(grant.provider, settings)
+    if step.item.campaign:
+        require_confined(agent)
     request = AgentRequest(
         prompt=prompt,
         directory=space.run.worktree,
@@ -112,91 +99,20 @@ async def _launch(
         project=space.run.project.name,
         item_id=space.run.item_id,
         answer_schema=stage.answer_schema,
+        max_usd=grant.max_usd,
         role=role_of(space.project, settings),
     )
     launch = await asyncio.to_thread(agent.prepare, request, files)
-    session = AgentSession(
-        id=files.session_id,
-        item_id=request.item_id,
-        project=request.project,
-        provider=provider,
-        stream=agent.stream,
-        model=launch.model,
-        stage=stage.name,
-        transcript=files.transcript,
-        started_at=times.now(),
-    )
-    started = AgentSessionStarted(
-        session_id=session.id,
-        agent_type=request.role or provider,
-        provider=provider,
-        stage=stage.name,
-        tier=stage.tier,
-        effort=stage.effort,
-        effective_effort=launch.effective_effort,
-        access=stage.access,
-        prompt_bytes=size_of(files.prompt),
-        working_dir=request.directory,
-        source_log_path=files.transcript,
-        started_at=session.started_at,
-        trace_id=step.event.trace_id,
-    )
-
-    def record_start(tx: Tx) -> Payload | None:
-        if sessions.find(tx, session.id):
-            return None
-        sessions.save(tx, session)
-        return started
-
-    await step.observe(record_start)
+    await begin_session(step, agent, asked, request, launch, files)
     return Command(
         argv=launch.argv,
         cwd=request.directory,
         env=launch.env,
-        timeout=space.project.timeout,
+        # A campaign is bounded by its budget rather than the clock. The idle limit still holds.
+        timeout=_NO_DEADLINE if step.item.campaign else space.project.timeout,
         idle_timeout=launch.idle_timeout,
         last_words=launch.last_words,
         stdin=files.prompt,
         stdout=files.transcript,
         stderr=files.stderr,
     )
-
-
-async def _end_session(
-    step: StepContext, session_id: str, exit_code: int | None, cut_short: str | None
-) -> AgentResult:
-    session = await step.read(partial(sessions.find, id_=session_id))
-    assert session is not None, "a session is recorded before its process is spawned"
-    files = SessionFiles(session.transcript.parent, session_id)
-    result = await asyncio.to_thread(read_result, session.stream, files, exit_code)
-    if cut_short:
-        result = replace(
-            result, failure=AgentFailure(FailureKind.INTERRUPTED, cut_short), answer=None
-        )
-    ended = AgentSessionEnded(
-        session_id=session_id,
-        status=_status(result.failure),
-        exit_code=exit_code,
-        ended_at=times.now(),
-        bytes_written=size_of(files.transcript),
-        error=result.failure.message if result.failure else None,
-        usage=result.usage,
-    )
-
-    def record_end(tx: Tx) -> Payload | None:
-        if session.ended_at:
-            return None
-        outcome = {name: getattr(ended, name) for name in ("ended_at", "status", "error", "usage")}
-        sessions.save(tx, session.but(**outcome))
-        return ended
-
-    await step.observe(record_end)
-    return result
-
-
-def _status(failure: AgentFailure | None) -> SessionStatus:
-    if failure is None:
-        return "ok"
-    if failure.kind is FailureKind.INTERRUPTED:
-        return "interrupted"
-    return "unavailable" if failure.provider_unavailable else "agent_failed"

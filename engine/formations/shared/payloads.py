@@ -98,6 +98,8 @@ class ExecutionCompleted(InWorkflow):
     run_base: RunBase | None = None
     needs_review: Annotated[bool, Omitted] = False
     """It did not succeed for a reason that only the owner can weigh."""
+    defective: Annotated[bool, Omitted] = False
+    """It did not succeed because the work itself is at fault."""
 
 
 class WorkSalvaged(Payload):

@@ -4,7 +4,7 @@ from functools import partial
 
 from engine.core import Change, Observer, Outcome, StepContext
 from engine.core.payloads import WorkInterrupted
-from engine.formations.shared.agent_runs import end_open_sessions
+from engine.formations.shared.agent_sessions import end_open_sessions
 from engine.formations.shared.payloads import WorkSalvaged
 from engine.landing.capture import save_work
 from engine.landing.land import already_landed
@@ -38,6 +38,8 @@ class SalvageWork(Observer[WorkInterrupted]):
         space = await Workspace.of(step)
 
         async def saved() -> Run:
+            if step.item.discard_work:
+                return space.run.but(commit=None, unsaved=())
             unsaved = space.run.start and not space.run.commit and space.run.worktree.exists()
             return (await save_work(space) if unsaved else space).run
 

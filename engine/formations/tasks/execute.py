@@ -12,9 +12,9 @@ from engine.formations.shared.payloads import (
     PreflightCompleted,
     RunBase,
 )
-from engine.formations.shared.providers import provider_for
 from engine.formations.shared.salvage import record_disposition
 from engine.formations.tasks.payloads import TaskRunStarted
+from engine.formations.tasks.reports import collect_reports
 from engine.formations.tasks.request import execution_request
 from engine.gateways.agents import Access, AgentResult, agent_for
 from engine.landing.capture import escaped_commits, save_work
@@ -22,6 +22,7 @@ from engine.landing.gate_files import trunk_gates
 from engine.landing.provisions import Groundwork, open_worktree, provide
 from engine.landing.replay import continue_from
 from engine.landing.workspace import Workspace
+from engine.work.providers import provider_for
 from stores.settings.agents import Effort, Tier
 from stores.text import keep_end
 from stores.work_item import Disposition
@@ -92,6 +93,7 @@ class ExecutePlan(Mutator[PlanCompleted]):
         prompt = _PROMPT.render(
             request=await execution_request(step),
             run=run,
+            cycle=step.item.cycle,
             gates=await trunk_gates(space.repository, run.base),
         )
         result = await run_agent(space, str(run.provider), EXECUTION, prompt)
@@ -100,10 +102,17 @@ class ExecutePlan(Mutator[PlanCompleted]):
         changed = bool(await space.repository.changed_paths(str(run.start), space.commit))
         concern = await escaped_commits(space) or _unsaved_work(space)
         fault = _fault(str(run.provider), result, changed)
+        defect = None
+        if step.item.cycle and not (concern or fault):
+            space, defect = await collect_reports(space)
         done = ExecutionCompleted(
             workflow=TASK,
-            success=not (concern or fault),
-            summary=concern or fault or ("made changes" if changed else "changed nothing"),
+            success=not (concern or fault or defect),
+            defective=defect is not None,
+            summary=concern
+            or fault
+            or defect
+            or ("made changes" if changed else "changed nothing"),
             changes_detected=changed,
             execution_output=keep_end(result.text, 4000),
             run_base=RunBase(head=run.base, origin=(await space.trunk(fetch=False)).remote),

@@ -51,7 +51,9 @@ class FinalizeTask(Mutator[TaskReviewed]):
         disposition = await put_away(space, landing)
         summary = summarise(verdict, landing, space.run.project.branch)
         completed = _completion(verdict, landing, summary, disposition).but(
-            uncommitted_artifacts=space.run.evidence
+            uncommitted_artifacts=space.run.evidence,
+            proof_evidence=space.run.proof,
+            learning=space.run.learning,
         )
         settlement = _settle(step, completed, state_for(verdict, landing), disposition)
         return Outcome(

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 from engine.formations.formation import Formation
 from engine.formations.shared.base import ChooseBase
 from engine.formations.shared.charter import CheckCharter
@@ -14,10 +16,15 @@ from stores.work_item import Kind
 
 
 def _ticket(root: Event) -> Ticket:
-    objective = root.payload[
-        "prompt" if root.event_type == ExecutionRequested.EVENT else "objective"
-    ]
-    return Ticket(Kind.TASK, objective)
+    if root.event_type != ExecutionRequested.EVENT:
+        return Ticket(Kind.TASK, root.payload["objective"])
+    asked = ExecutionRequested.model_validate(root.payload)
+    ticket = Ticket(Kind.TASK, asked.prompt, agent=asked.agent_provider or "")
+    if root.source is None or root.source.cycle is None:
+        return ticket
+    by = f" ({asked.operator_origin})" if asked.operator_origin else ""
+    origin = f"campaign {asked.campaign} cycle {asked.campaign_cycle}{by}"
+    return replace(ticket, kind=Kind.CAMPAIGN_CYCLE, origin=origin, campaign=asked.campaign)
 
 
 TASKS = Formation(

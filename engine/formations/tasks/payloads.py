@@ -8,6 +8,7 @@ from engine.formations.tasks.verdict import Verdict
 from engine.gateways.git import Commit
 from engine.landing.outcomes import LandBlocked
 from stores.events import Payload
+from stores.learning import Learning
 from stores.record import Omitted
 from stores.runs import GateResult
 from stores.settings.document import NonBlank
@@ -24,6 +25,11 @@ class ExecutionRequested(RunRequested):
     ] = "task"
     prompt: NonBlank
     agent_provider: str | None = None
+    review_provider: str | None = None
+    """If unset, the same."""
+    campaign: str | None = None
+    campaign_cycle: int | None = None
+    operator_origin: str | None = None
     base_ref: str | None = None
     """Preserved work to start from."""
     no_land: Annotated[bool, Omitted] = False
@@ -73,4 +79,7 @@ class TaskRunCompleted(Payload, Verdict):
     """After a landing, the landed commit."""
     land_blocked: LandBlocked | None = None
     trunk_arrivals: Annotated[tuple[Commit, ...], Omitted] = ()
+    campaign: str | None = None
+    proof_evidence: Path | None = None
     uncommitted_artifacts: Path | None = None
+    learning: Learning | None = None

@@ -1,8 +1,9 @@
-"""What a task was asked to do, which its root event keeps."""
+"""What a task was asked to do and what its author said, as its events keep them."""
 
 from typing import TypeAlias
 
 from engine.core import StepContext
+from engine.formations.shared.payloads import ExecutionCompleted
 from engine.formations.tasks.payloads import ExecutionRequested, LandingRequested, RevertRequested
 from stores import events
 from stores.database import Tx
@@ -23,3 +24,11 @@ async def execution_request(step: StepContext) -> ExecutionRequested:
     request = await step.read(lambda tx: request_of(tx, step.item))
     assert isinstance(request, ExecutionRequested), "only this request starts the task workflow"
     return request
+
+
+def authors_account(tx: Tx, item_id: str) -> str:
+    """The executor's closing message."""
+    executed = events.of_item(tx, item_id, [ExecutionCompleted.EVENT])
+    return "".join(
+        ExecutionCompleted.model_validate(e.event.payload).execution_output for e in executed
+    )

@@ -13,12 +13,10 @@ from engine.formations.prompt import load_prompt
 from engine.formations.shared.agent_runs import Stage, run_agent
 from engine.formations.shared.payloads import TASK, ExecutionCompleted, GateVerificationCompleted
 from engine.formations.tasks.payloads import TaskReviewed
-from engine.formations.tasks.request import execution_request
+from engine.formations.tasks.request import authors_account, execution_request
 from engine.formations.tasks.verdict import Tag, Verdict, held_to_gates
 from engine.gateways.agents import Access, AgentResult, FailureKind
 from engine.landing.workspace import Workspace
-from stores import events
-from stores.database import Tx
 from stores.record import Json, Record
 from stores.runs import GateResult
 from stores.settings.agents import Effort, Tier
@@ -61,17 +59,19 @@ class ReviewTask(Observer[GateVerificationCompleted]):
         if step.dry_run:
             return Outcome("no change to review", [reviewed(step, Verdict(verdict=Tag.COMPLETE))])
         space = await Workspace.of(step)
-        diff = await _diff(space)
+        diff, request = await _diff(space), await execution_request(step)
         prompt = _PROMPT.render(
-            request=await execution_request(step),
+            request=request,
             run=space.run,
-            account=await step.read(lambda tx: _authors_account(tx, step.item.id)),
+            account=await step.read(lambda tx: authors_account(tx, step.item.id)),
             stat=await space.repository.diff_stat(space.run.base, space.commit),
             diff=diff[:_DIFF_IN_PROMPT],
             cut=len(diff) > _DIFF_IN_PROMPT,
             fence=f"=====EVIDENCE-{step.key}=====",  # Made after the change, so not forgeable.
         )
-        result = await run_agent(space, str(space.run.provider), REVIEW, prompt)
+        result = await run_agent(
+            space, request.review_provider or str(space.run.provider), REVIEW, prompt
+        )
         verdict = held_to_gates(verdict_from(result, diff), payload.results)
         review = shorten(str((result.answer or {}).get("summary") or result.text), 8000)
         return Outcome(
@@ -97,6 +97,8 @@ class ReportFailedExecution(Observer[ExecutionCompleted]):
         verdict = Verdict.runner_error(payload.summary)
         if payload.needs_review:
             verdict = Verdict(verdict=Tag.BLOCKED_ON_DECISION, finding=payload.summary)
+        elif payload.defective:
+            verdict = Verdict.defect(payload.summary)
         return Outcome(verdict.verdict, [reviewed(step, verdict)])
 
 
@@ -136,8 +138,3 @@ async def _diff(space: Workspace) -> str:
 def _beginning(path: Path) -> str:
     with path.open(encoding="utf-8", errors="replace") as file:
         return file.read(_DIFF_SEARCHED)
-
-
-def _authors_account(tx: Tx, item_id: str) -> str:
-    [executed] = events.of_item(tx, item_id, [ExecutionCompleted.EVENT])
-    return ExecutionCompleted.model_validate(executed.event.payload).execution_output

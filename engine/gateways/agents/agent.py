@@ -87,6 +87,7 @@ class Agent(ABC):
             "FOUNDRY_WORK_ITEM": request.item_id or "",
             "FOUNDRY_MODEL": model or "",
             "FOUNDRY_EFFORT": effort,
+            "FOUNDRY_MAX_USD": "" if request.max_usd is None else str(request.max_usd),
             "FOUNDRY_USAGE_FILE": str(files.usage),
         }
         environment.pop("FOUNDRY_ANSWER_SCHEMA", None)

@@ -44,6 +44,8 @@ class Claude(Agent):
         ]
         if job.model:
             arguments += ["--model", job.model]
+        if request.max_usd is not None:
+            arguments += ["--max-budget-usd", f"{request.max_usd:.9f}".rstrip("0").rstrip(".")]
         if instructions:
             write_text(job.files.instructions, instructions)
             arguments += ["--append-system-prompt-file", str(job.files.instructions)]

@@ -29,6 +29,7 @@ class AgentRequest:
     project: str
     item_id: str | None = None
     answer_schema: Json | None = None
+    max_usd: float | None = None  # What is left under the tightest cap.
     role: str | None = None  # The name of a Claude agent file. Other providers ignore it.
 
     @property

@@ -24,7 +24,7 @@ def keep_logs(root: Path, runs: Mapping[str, Finished]) -> tuple[str, ...]:
     try:
         folder.mkdir(mode=0o700, parents=True)
         kept = [
-            _copy_end(stream, folder / f"{name}.{label}.log")
+            copy_end(stream, folder / f"{name}.{label}.log")
             for name, finished in runs.items()
             for label, stream in (("stdout", finished.stdout), ("stderr", finished.stderr))
         ]
@@ -44,7 +44,7 @@ def prune(root: Path, most_bytes: int = MOST_BYTES) -> None:
             shutil.rmtree(folder, ignore_errors=True)
 
 
-def _copy_end(source: Path, target: Path) -> Path:
+def copy_end(source: Path, target: Path) -> Path:
     size = size_of(source)
     note = f"[the last 8 MiB of {size} bytes]\n" if size > LARGEST_LOG else ""
     target.write_bytes(note.encode() + last_bytes(source, LARGEST_LOG))

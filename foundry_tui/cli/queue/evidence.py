@@ -66,7 +66,7 @@ def _echo_entry(entry: logs.Entry) -> None:
     match entry:
         case AgentSession():
             model = f" ({entry.model})" if entry.model else ""
-            used = f"  {wording.usage(entry.usage)}" if entry.ended_at else ""
+            used = f"  {wording.cost(entry)}" if entry.ended_at else ""
             echo(bold(f"── {entry.stage} by {entry.provider}{model}"), dim(used))
         case GateResult():
             echo(bold("── gate  "), dim(entry.command))

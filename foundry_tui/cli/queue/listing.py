@@ -8,6 +8,7 @@ import click
 from engine.control import Store
 from engine.control import queue as ledger
 from foundry_tui.cli.base import DURATION, LazyGroup, Parsed, json_flag, one_of, with_store
+from foundry_tui.cli.campaign_view import echo_escalated
 from foundry_tui.cli.item_view import echo_detail, echo_rows
 from foundry_tui.cli.output import bold, dim, echo, echo_json, warn
 from stores import times
@@ -108,9 +109,17 @@ async def _list(store: Store, sections: tuple[Section, ...], filters: _Filters) 
     for section, rows in found.items():
         found[section] = rows[:room]
         room = None if room is None else room - len(found[section])
+    escalated, outages = await ledger.needs_besides_items(store, only)
     if filters.as_json:
         listed = [row.item.to_output() for rows in found.values() for row in rows]
-        echo_json({"items": listed, "escalated_campaigns": []})
+        down = {"provider_outages": [each.to_output() for each in outages]} if outages else {}
+        echo_json(
+            {
+                "items": listed,
+                "escalated_campaigns": [m.to_brief_output() for m in escalated],
+                **down,
+            }
+        )
         return
     headings = {
         Section.RUNNING: "Running",
@@ -120,7 +129,16 @@ async def _list(store: Store, sections: tuple[Section, ...], filters: _Filters) 
     }
     for number, (section, rows) in enumerate(found.items()):
         echo("\n" if number else "", bold(headings[section]))
-        echo_rows(rows) if rows else echo(dim("  (none)"))
+        echo_rows(rows)
+        if section is Section.OPEN and (escalated or outages):
+            echo_escalated(escalated)
+            for outage in outages:
+                echo(
+                    f"  {outage.reason}\n",
+                    dim(f"    next: foundry pacing resume --provider {outage.provider}"),
+                )
+        elif not rows:
+            echo(dim("  (none)"))
     if found.get(Section.RUNNING) or found.get(Section.QUEUED):
         await _warn_if_held_up(store)
 

@@ -3,7 +3,7 @@ from itertools import count
 
 import pytest
 
-from engine.work.pacing import Situation, Start, Stranded, Waits, plan
+from engine.work.pacing import Obstacle, Situation, Start, Stranded, Waits, plan
 from stores.work_item import Kind, Lane, State, WorkItem
 
 NOW = datetime(2027, 1, 31, 8, tzinfo=UTC)
@@ -35,7 +35,7 @@ def test_each_rule_gives_its_reason_once_those_before_it_are_met():
         "occupying": [item("wi_same"), item("wi_other", "other")],
         "states": {"wi_x": State.LANDED, "wi_y": State.RUNNING},
         "paused": [Lane.INTERACTIVE],
-        "obstacles": {"app": "insufficient disk: 1 GB"},
+        "obstacles": {"wi_a": Obstacle("insufficient disk: 1 GB")},
     }
     assert verdicts([waiting], **facts)["wi_a"] == Waits("repository busy: wi_same")
     facts["occupying"] = [item("wi_1", "one"), item("wi_2", "two")]

@@ -41,6 +41,7 @@ class ModelCounts(Lenient):
     input_tokens: Count | None = Field(None, alias="inputTokens")
     cache_read_tokens: Count | None = Field(None, alias="cacheReadInputTokens")
     cache_write_tokens: Count | None = Field(None, alias="cacheCreationInputTokens")
+    cache_write_1h_tokens: Count | None = Field(None, alias="cacheCreationEphemeral1hInputTokens")
     output_tokens: Count | None = Field(None, alias="outputTokens")
     cost_usd: Dollars | None = Field(None, alias="costUSD")
 

@@ -13,7 +13,7 @@ class Meter:
     """A result accounts for all before it. A run cut off after that still owes for its input."""
 
     model: str | None = None
-    accounted: Usage | None = None
+    accounted: dict[str | None, Usage] = field(default_factory=dict)  # By model.
     replies: dict[str, Usage] = field(default_factory=dict)  # A reply can span several lines.
 
     def read(self, line: Line) -> None:
@@ -24,17 +24,21 @@ class Meter:
                 self.replies[reply] = _usage(counts)
             case Line(type="result") if line.total_cost_usd is not None:
                 # Older versions give only running totals, which replace what came before.
-                before = None if line.new_counts is None else self.accounted
+                before = {} if line.new_counts is None else self.accounted
                 models = line.session_counts if line.new_counts is None else line.new_counts
-                counted = reduce(added, map(_usage, models.values()), before)
-                self.accounted = counted or Usage(cost_usd=line.total_cost_usd)
+                more: dict[str | None, Usage] = {
+                    name: added(before.get(name), _usage(n)) for name, n in models.items()
+                }
+                self.accounted = {**before, **more} or {None: Usage(cost_usd=line.total_cost_usd)}
                 self.replies.clear()
 
     @property
     def total(self) -> Usage | None:
-        total = reduce(added, self.replies.values(), self.accounted)
-        return total and total.but(model=self.model)
+        total = reduce(added, [*self.accounted.values(), *self.replies.values()], None)
+        parts = tuple(usage.but(model=name) for name, usage in self.accounted.items())
+        return total and total.but(model=self.model, by_model=parts if len(parts) > 1 else ())
 
 
 def _usage(counts: OpeningCounts | ModelCounts) -> Usage:
-    return Usage(**counts.model_dump())
+    usage = Usage(**counts.model_dump())
+    return usage.but(cache_write_1h_tokens=usage.cache_write_1h_tokens or None)

@@ -65,6 +65,7 @@ def added(total: Usage | None, more: Usage) -> Usage:
         input_tokens=_plus(total.input_tokens, more.input_tokens),
         cache_read_tokens=_plus(total.cache_read_tokens, more.cache_read_tokens),
         cache_write_tokens=_plus(total.cache_write_tokens, more.cache_write_tokens),
+        cache_write_1h_tokens=_plus(total.cache_write_1h_tokens, more.cache_write_1h_tokens),
         output_tokens=_plus(total.output_tokens, more.output_tokens),
         cost_usd=_plus(total.cost_usd, more.cost_usd),
         model=total.model or more.model,

@@ -2,7 +2,8 @@
 
 import os
 
-from engine.gateways.agents import provider_names
+from engine.gateways.agents import Agent, provider_names
+from stores.errors import Refused
 from stores.settings.agents import Agents
 from stores.settings.registry import Project
 
@@ -21,3 +22,11 @@ def provider_for(
 
 def role_of(project: Project, agents: Agents) -> str | None:
     return None if project.agent.lower() in ("", *provider_names(agents)) else project.agent
+
+
+def require_confined(agent: Agent) -> None:
+    if not agent.confined:
+        raise Refused(
+            f"A campaign needs a provider that keeps to its directory, and '{agent.name}' has no"
+            " sandbox on. Choose another, or vouch for it with `confined` in agents.json."
+        )

@@ -1,0 +1,120 @@
+"""What agents have used and cost. A run with no figure is counted apart, never as free."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from datetime import datetime
+from enum import StrEnum
+from functools import partial
+
+from engine.work.conditions import Conditions
+from stores import sessions, times
+from stores.record import Record, Timestamp
+from stores.sessions import AgentSession
+from stores.store import Store
+from stores.usage import Basis, Usage
+
+
+class Grouping(StrEnum):
+    PROJECT = "project"
+    STAGE = "stage"
+    PROVIDER = "provider"
+    DAY = "day"
+
+
+_KEYS: dict[Grouping, Callable[[AgentSession], str]] = {
+    Grouping.PROJECT: lambda session: session.project,
+    Grouping.STAGE: lambda session: session.stage,
+    Grouping.PROVIDER: lambda session: session.provider,
+    Grouping.DAY: lambda session: str(session.started_at.astimezone().date()),
+}
+
+
+class Tally(Record):
+    key: str
+    runs: int
+    running: int
+    unmeasured: int
+    partial: int
+    """Runs whose dollars are a lower bound, or unknown although their tokens are known."""
+    usd: float
+    seconds: float
+    input_tokens: int
+    cache_read_tokens: int
+    cache_write_tokens: int
+    output_tokens: int
+    total_tokens: int
+    unpriced_models: tuple[str, ...]
+    limitations: tuple[str, ...]
+
+
+class Today(Record):
+    usd: float
+    cap_usd: float | None
+    unmeasured: int
+
+
+class Spend(Record):
+    since: Timestamp
+    by: Grouping
+    groups: tuple[Tally, ...]
+    total: Tally
+    today: Today
+
+
+async def spend(store: Store, since: datetime, by: Grouping = Grouping.PROJECT) -> Spend:
+    found = await store.db.read(partial(sessions.started_since, moment=since))
+    return Spend(
+        since=since,
+        by=by,
+        groups=grouped(found, by),
+        total=tally("total", found),
+        today=await today(store),
+    )
+
+
+async def today(store: Store) -> Today:
+    start = times.midnight(times.today())
+    usd, unmeasured = await store.db.read(
+        lambda tx: (sessions.usd_since(tx, start), sessions.count_without_a_figure(tx, start))
+    )
+    return Today(
+        usd=usd, cap_usd=Conditions.of(store).pacing.max_usd_per_day, unmeasured=unmeasured
+    )
+
+
+def grouped(found: Iterable[AgentSession], by: Grouping) -> tuple[Tally, ...]:
+    groups = defaultdict(list)
+    for session in found:
+        groups[_KEYS[by](session)].append(session)
+    return tuple(tally(key, groups[key]) for key in sorted(groups))
+
+
+def tally(key: str, found: Sequence[AgentSession]) -> Tally:
+    costs = [session.cost for session in found if session.cost]
+    partly = [cost for cost in costs if cost.basis is Basis.PARTIALLY_PRICED]
+    measured = [
+        s.usage or Usage() for s in found if s.cost and s.cost.basis is not Basis.UNMEASURED
+    ]
+    counts = (
+        "input_tokens",
+        "cache_read_tokens",
+        "cache_write_tokens",
+        "output_tokens",
+        "total_tokens",
+    )
+    return Tally.model_validate(
+        {
+            "key": key,
+            "runs": len(found),
+            "running": len(found) - len(costs),
+            "unmeasured": len(costs) - len(measured),
+            "partial": len(partly),
+            "usd": round(sum(cost.usd or 0 for cost in costs), 9),
+            "seconds": sum(
+                ((s.ended_at or times.now()) - s.started_at).total_seconds() for s in found
+            ),
+            "unpriced_models": sorted({name for cost in partly for name in cost.unpriced_models}),
+            "limitations": sorted({text for cost in partly for text in cost.limitations}),
+            **{name: sum(getattr(usage, name) or 0 for usage in measured) for name in counts},
+        }
+    )

@@ -1,0 +1,205 @@
+"""Forming a decision, and applying it only if the campaign is still as it was when read."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import TypeAlias
+
+from engine.core import Emit, Mutator, Outcome, StepContext
+from engine.formations.campaigns.decision import Decision, forced, within_bounds
+from engine.formations.campaigns.evidence import unmerged_work
+from engine.formations.campaigns.forming import decisions_of, form
+from engine.formations.campaigns.payloads import (
+    CampaignAdvanceCompleted,
+    CampaignAdvanceRequested,
+    CampaignFormationDiscarded,
+    FormationInputs,
+)
+from engine.formations.shared.agent_runs import AgentHeld
+from engine.formations.tasks.payloads import ExecutionRequested
+from engine.landing.put_away import put_away
+from engine.landing.workspace import Workspace
+from engine.work import campaign_ledger, campaign_transitions
+from engine.work.allowance import Cause
+from engine.work.providers import provider_for
+from stores import campaigns, sessions, times
+from stores.campaign import Campaign, Status
+from stores.database import Tx
+from stores.errors import FoundryError, InvalidInput, Refused
+from stores.record import Record
+
+Trigger: TypeAlias = CampaignAdvanceRequested | CampaignFormationDiscarded
+
+MOST_FORMATIONS = 3
+
+
+class _Ruling(Record):
+    decision: Decision | None = None
+
+
+class _Formed(Record):
+    decision: Decision
+    inputs: FormationInputs = FormationInputs()
+    base_ref: str | None = None
+    unusable_provider: str | None = None
+
+
+class AdvanceCampaign(Mutator[Trigger]):
+    name = "Advance Campaign"
+    sinks_on = (CampaignAdvanceRequested, CampaignFormationDiscarded)
+    needs_item = True
+
+    async def run(self, payload: Trigger, step: StepContext) -> Outcome:
+        read = partial(step.read, partial(campaigns.get, name=payload.campaign))
+        campaign = await step.journal.once("campaign", Campaign, read)
+        if campaign.project != step.item.project:
+            raise InvalidInput(f"campaign '{campaign.name}' belongs to {campaign.project}")
+        space = await Workspace.of(step)
+        formed = await step.journal.once(
+            "formed", _Formed, partial(_form, space, campaign, payload)
+        )
+        await put_away(space)
+        return _outcome(space, payload, campaign, formed)
+
+    def simulate(self, payload: Trigger, step: StepContext) -> Outcome:
+        name, objective = (
+            payload.campaign,
+            f"Simulated next objective of campaign {payload.campaign}",
+        )
+        completed = CampaignAdvanceCompleted(
+            campaign=name,
+            cycles_completed=0,
+            cycles_landed=0,
+            decision="advance",
+            reason="dry run",
+            objective=objective,
+        )
+        task = ExecutionRequested(prompt=objective, campaign=name, campaign_cycle=1)
+        return Outcome(
+            "would form an objective",
+            [completed, Emit(task, source=campaign_ledger.source_of(name, 1))],
+        )
+
+
+async def _form(space: Workspace, campaign: Campaign, trigger: Trigger) -> _Formed:
+    step = space.step
+    spent = partial(step.read, partial(sessions.usd_of_campaign, name=campaign.name))
+    # Decided once, or a restart could overrule a formation that has been paid for.
+    ruling = await step.journal.once("forced", _Ruling, partial(_ruling, step, campaign))
+    if decision := ruling.decision:
+        earlier = FormationInputs.model_validate(trigger.to_json())
+        was_formed = decision.decision == "stood_down" and earlier.prompt is not None
+        return _Formed(decision=decision, inputs=earlier if was_formed else FormationInputs())
+    if getattr(trigger, "formations", 0) >= MOST_FORMATIONS:
+        raise FoundryError(
+            f"campaign '{campaign.name}' changed during {MOST_FORMATIONS} formations in a row, so"
+            " nothing was applied. Advance it once the edits stop."
+        )
+    unmerged = await unmerged_work(space, campaign)
+    try:
+        decision, inputs = await form(space, campaign, unmerged)
+    except AgentHeld as waiting:
+        held = waiting.held
+        if held.until or held.cause is Cause.ITEM_CAP:
+            raise
+        if held.cause is Cause.CAMPAIGN_CAP:
+            return _Formed(decision=Decision.escalate(held.reason))
+        paused = Decision.stand_down(Status.PAUSED, held.reason)
+        return _Formed(decision=paused, unusable_provider=held.provider)
+    return _Formed(
+        decision=within_bounds(decision, campaign, inputs.gate_results, await spent()),
+        inputs=inputs,
+        base_ref=unmerged.ref if unmerged and not unmerged.settled_by else None,
+    )
+
+
+async def _ruling(step: StepContext, campaign: Campaign) -> _Ruling:
+    def rule(tx: Tx) -> Decision | None:
+        cycles = [item for item in campaign_ledger.in_flight(tx, campaign.name) if item.cycle]
+        if cycles and not campaign.status.has_ended:
+            return Decision.stand_down(campaign.status, f"{cycles[0].id} is already in flight")
+        return forced(campaign, sessions.usd_of_campaign(tx, campaign.name))
+
+    return _Ruling(decision=await step.read(rule))
+
+
+def _outcome(space: Workspace, trigger: Trigger, campaign: Campaign, formed: _Formed) -> Outcome:
+    step, decision = space.step, formed.decision
+    after = _transition(formed)(campaign)
+
+    def unless_changed(fresh: Campaign) -> Campaign:
+        if fresh != campaign:
+            raise Refused("the campaign changed while it formed")
+        return after
+
+    completed = CampaignAdvanceCompleted(
+        campaign=campaign.name,
+        cycles_completed=after.cycles_completed,
+        cycles_landed=after.cycles_landed,
+        last_run_event_id=campaign.last_run_event_id,
+        **dict(decision),
+        **dict(formed.inputs),
+    )
+    discarded = CampaignFormationDiscarded(
+        campaign=campaign.name,
+        operator_origin=trigger.operator_origin,
+        formations=getattr(trigger, "formations", 0) + 1,
+        **dict(formed.inputs),
+    )
+    cycle = [_cycle(space, trigger, campaign, formed)] if decision.decision == "advance" else []
+    return Outcome(
+        f"{decision.decision}: {decision.objective if cycle else decision.reason}",
+        [completed, *cycle],
+        changes=[
+            space.but(gates=formed.inputs.gate_results).saved,
+            partial(
+                campaign_ledger.change,
+                name=campaign.name,
+                transition=unless_changed,
+                place=step.place,
+            ),
+        ],
+        otherwise=Outcome("discarded: the campaign changed while it formed", [discarded]),
+    )
+
+
+def _transition(formed: _Formed) -> Callable[[Campaign], Campaign]:
+    decision = formed.decision
+    if formed.unusable_provider:
+        return partial(
+            campaign_transitions.pause, reason=decision.reason, provider=formed.unusable_provider
+        )
+    match decision.decision:
+        case "done":
+            return partial(campaign_transitions.finish, reason=decision.reason)
+        case "advance":
+            return partial(
+                campaign_transitions.dispatch,
+                objective=str(decision.objective),
+                base_ref=formed.base_ref,
+            )
+        case "escalate":
+            return partial(
+                campaign_transitions.escalate,
+                reason=decision.reason,
+                now=times.now(),
+                question=decision.question,
+                choices=decision.choices,
+            )
+    return lambda campaign: campaign
+
+
+def _cycle(space: Workspace, trigger: Trigger, campaign: Campaign, formed: _Formed) -> Emit:
+    number, result = campaign.cycles_completed + 1, campaign.pending_run_result
+    agents = space.step.store.agents.current()
+    request = ExecutionRequested(
+        prompt=str(formed.decision.objective),
+        campaign=campaign.name,
+        campaign_cycle=number,
+        operator_origin=trigger.operator_origin,
+        agent_provider=provider_for(space.project, agents, campaign.provider_of("execution")),
+        review_provider=provider_for(space.project, agents, campaign.provider_of("review")),
+        base_ref=formed.base_ref,
+        earlier_outcome=result.summary if result and formed.base_ref else None,
+        guidance=decisions_of(campaign),
+    )
+    return Emit(request, source=campaign_ledger.source_of(campaign.name, number))

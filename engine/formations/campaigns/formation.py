@@ -1,0 +1,74 @@
+from functools import partial
+
+from engine.core import Emit, Observer, Outcome, StepContext
+from engine.formations.campaigns.advance import AdvanceCampaign
+from engine.formations.campaigns.payloads import CampaignAdvanceRequested
+from engine.formations.formation import Formation
+from engine.formations.shared.base import ChooseBase
+from engine.formations.tasks.payloads import TaskRunCompleted
+from engine.formations.tasks.request import authors_account
+from engine.work import campaign_ledger, campaign_transitions
+from engine.work.admission import Ticket, WorkRoot
+from stores import campaigns
+from stores.campaign import Campaign, CycleResult, Status
+from stores.events import Event
+from stores.work_item import Kind, State
+
+
+class RequestCampaignAdvance(Observer[TaskRunCompleted]):
+    """Records a cycle's result, in the same transaction that queues the next formation."""
+
+    name = "Request Campaign Advance"
+    sinks_on = (TaskRunCompleted,)
+    needs_item = True
+
+    def accepts(self, payload: TaskRunCompleted) -> bool:
+        return payload.campaign is not None
+
+    async def run(self, payload: TaskRunCompleted, step: StepContext) -> Outcome:
+        if step.dry_run:
+            return Outcome("a dry run stops after one cycle")
+        item, name = step.item, str(payload.campaign)
+        account = await step.read(partial(authors_account, item_id=item.id))
+        result = CycleResult.model_validate(payload.to_json() | {"account": account or None})
+        stopped = item.state is State.CANCELLED and item.outcome.verdict is None
+
+        def record(campaign: Campaign) -> Campaign:
+            campaign = campaign_transitions.record_result(
+                campaign, item.cycle or 0, step.event.id, result
+            )
+            if stopped and campaign.status is Status.ACTIVE:
+                campaign = campaign_transitions.pause(campaign, f"cycle {item.cycle} was stopped")
+            return campaign.but(result_seen_by_owner=stopped)
+
+        changes = [partial(campaign_ledger.change, name=name, transition=record, place=step.place)]
+        if stopped:
+            return Outcome(f"cycle {item.cycle} was stopped", changes=changes)
+        provider = (await step.read(partial(campaigns.get, name=name))).provider_of("formation")
+        request = CampaignAdvanceRequested(
+            campaign=name, run_event_id=step.event.id, run_result=result, agent_provider=provider
+        )
+        emits = [Emit(request, source=campaign_ledger.source_of(name))]
+        return Outcome(f"cycle {item.cycle} recorded", emits, changes=changes)
+
+
+def ticket_for(request: CampaignAdvanceRequested) -> Ticket:
+    by = f" ({request.operator_origin})" if request.operator_origin else ""
+    return Ticket(
+        Kind.WORKFLOW,
+        f"Decide the next step of {request.campaign}",
+        origin=f"campaign {request.campaign} advance{by}",
+        agent=request.agent_provider or "",
+        campaign=request.campaign,
+    )
+
+
+def _ticket(root: Event) -> Ticket:
+    return ticket_for(CampaignAdvanceRequested.model_validate(root.payload))
+
+
+CAMPAIGNS = Formation(
+    blocks=[ChooseBase.on(CampaignAdvanceRequested), AdvanceCampaign(), RequestCampaignAdvance()],
+    span_openers=[CampaignAdvanceRequested],
+    work_roots={CampaignAdvanceRequested: WorkRoot(_ticket, independent=True)},
+)

@@ -1,0 +1,111 @@
+"""Whether an agent may run now, on which provider, and for how much.
+
+A cap stops new runs. It never ends one, so runs in flight can overshoot it.
+"""
+
+from dataclasses import dataclass
+from datetime import timedelta
+from enum import Enum, auto
+from functools import cached_property
+
+from engine.gateways.agents import agent_for
+from engine.work.conditions import Conditions
+from engine.work.pacing import Obstacle
+from stores import campaigns, outages, sessions, times
+from stores.database import Tx
+from stores.errors import FoundryError
+from stores.outages import Outage
+from stores.record import Record
+from stores.text import dollars
+from stores.work_item import WorkItem
+
+
+class Cause(Enum):
+    ITEM_CAP = auto()
+    CAMPAIGN_CAP = auto()
+    DAILY_CAP = auto()
+    OUTAGE = auto()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Held(Obstacle):
+    cause: Cause
+    provider: str | None = None
+
+
+class Grant(Record):
+    provider: str
+    max_usd: float | None
+
+
+@dataclass(frozen=True)
+class _Cap:
+    cause: Cause
+    spent: float
+    limit: float
+
+    @property
+    def held(self) -> Held:
+        scope = self.cause.name.removesuffix("_CAP").lower()
+        reason = f"{scope} spend cap reached: {dollars(self.spent)} of {dollars(self.limit)}"
+        tomorrow = times.midnight(times.today() + timedelta(days=1))
+        return Held(reason, tomorrow if self.cause is Cause.DAILY_CAP else None, cause=self.cause)
+
+
+class Allowances:
+    """Good for one transaction."""
+
+    def __init__(self, tx: Tx, conditions: Conditions) -> None:
+        self._tx = tx
+        self._conditions = conditions
+
+    def before_starting(self, item: WorkItem) -> Held | None:
+        """A campaign that is out of money escalates, so its cap is no reason to stay queued."""
+        provider = self._conditions.provider(item.project, item.agent)
+        ruling = self._rule(item, provider, self._daily)
+        return ruling if isinstance(ruling, Held) else None
+
+    def for_run(self, item: WorkItem, provider: str) -> Grant | Held:
+        tx, caps = self._tx, []
+        if (limit := self._conditions.pacing.max_usd_per_item) is not None:
+            caps.append(_Cap(Cause.ITEM_CAP, sessions.usd_of_item(tx, item.id), limit))
+        campaign = campaigns.find(tx, item.campaign) if item.campaign else None
+        if campaign and (limit := campaign.budget.max_usd) is not None:
+            caps.append(
+                _Cap(Cause.CAMPAIGN_CAP, sessions.usd_of_campaign(tx, campaign.name), limit)
+            )
+        return self._rule(item, provider, [*caps, *self._daily])
+
+    def _rule(self, item: WorkItem, asked: str, caps: list[_Cap]) -> Grant | Held:
+        for cap in caps:
+            if cap.spent >= cap.limit:
+                return cap.held
+        left = min((round(cap.limit - cap.spent, 9) for cap in caps), default=None)
+        down = []
+        for name in self._conditions.agents.with_fallbacks(asked):
+            if name in self._outages:
+                down.append(self._outages[name])
+            elif name == asked or self._can_stand_in(name, item):
+                return Grant(provider=name, max_usd=left)
+        first_back = min(down, key=lambda outage: outage.until or times.END_OF_TIME)
+        return Held(
+            first_back.reason, first_back.until, cause=Cause.OUTAGE, provider=first_back.provider
+        )
+
+    def _can_stand_in(self, name: str, item: WorkItem) -> bool:
+        agent = agent_for(name, self._conditions.agents)
+        try:
+            agent.require_installed()
+        except FoundryError:
+            return False
+        return agent.confined or item.campaign is None
+
+    @cached_property
+    def _daily(self) -> list[_Cap]:
+        limit = self._conditions.pacing.max_usd_per_day
+        spent = sessions.usd_since(self._tx, times.midnight(times.today()))
+        return [] if limit is None else [_Cap(Cause.DAILY_CAP, spent, limit)]
+
+    @cached_property
+    def _outages(self) -> dict[str, Outage]:
+        return outages.current(self._tx)

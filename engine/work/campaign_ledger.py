@@ -1,0 +1,115 @@
+"""Saving a campaign with the event that its change calls for, and keeping its items in step."""
+
+from collections.abc import Callable, Iterable
+from functools import partial
+
+from engine.core import claim
+from engine.core.recording import Place
+from engine.work import campaign_transitions, lifecycle, transitions
+from engine.work.allowance import Cause, Held
+from stores import campaigns, events, items, times
+from stores.campaign import Campaign, Status
+from stores.database import Tx
+from stores.events import Filing
+from stores.items import ItemFilter
+from stores.record import Json
+from stores.source import Source, SourceKind
+from stores.work_item import Section, WorkItem
+
+_FIRST_ADVANCE = (Status.STAGED, Status.ACTIVE)
+_ON_ENTERING = {
+    Status.ACTIVE: "campaign_resumed",
+    Status.PAUSED: "campaign_paused",
+    Status.ESCALATED: "campaign_escalated",
+    Status.COMPLETED: "campaign_completed",
+    Status.CANCELLED: "campaign_cancelled",
+}
+
+
+def source_of(name: str, cycle: int | None = None) -> Source:
+    return Source(kind=SourceKind.CAMPAIGN, ref=name, cycle=cycle)
+
+
+def items_of(tx: Tx, name: str, *sections: Section) -> list[WorkItem]:
+    only = ItemFilter(source=source_of(name))
+    return [item for section in sections for item in items.in_section(tx, section, only)]
+
+
+def in_flight(tx: Tx, name: str) -> list[WorkItem]:
+    """With a cycle that has settled and has yet to ask for the next formation."""
+    busy = [item for item in items.occupying(tx) if item.campaign == name]
+    return [*items_of(tx, name, Section.QUEUED), *busy]
+
+
+def change(
+    tx: Tx, name: str, transition: Callable[[Campaign], Campaign], place: Place, **facts: object
+) -> Campaign:
+    """`facts` go into the event."""
+    before = campaigns.get(tx, name)
+    after = transition(before)
+    if after == before:
+        return after
+    campaigns.save(tx, after)
+    if after.owner_decisions != before.owner_decisions and not after.status.has_ended:
+        announce(tx, "campaign_decided", after, place, after.owner_decisions[-1].to_json())
+    if after.status is not before.status and (before.status, after.status) != _FIRST_ADVANCE:
+        announce(tx, _ON_ENTERING[after.status], after, place, facts)
+    if after.status.has_ended and not before.status.has_ended:
+        parked = (item for item in items_of(tx, name, Section.RUNNING) if item.parked)
+        withdraw(tx, [*items_of(tx, name, Section.OPEN), *parked], _ending(after))
+    return after
+
+
+def announce(tx: Tx, event_type: str, campaign: Campaign, place: Place, facts: Json) -> None:
+    payload = {
+        "campaign": campaign.name,
+        "project": campaign.project,
+        "cycles_completed": campaign.cycles_completed,
+        "cycles_landed": campaign.cycles_landed,
+        "reason": campaign.status_reason,
+        **facts,
+    }
+    known = {key: value for key, value in payload.items() if value is not None}
+    events.append(tx, event_type, known, place.envelope, place.filing or Filing())
+
+
+def withdraw(tx: Tx, unwanted: Iterable[WorkItem], reason: str, discard: bool = False) -> None:
+    transition = partial(transitions.withdraw, reason=reason, now=times.now(), discard=discard)
+    for item in unwanted:
+        lifecycle.change(tx, item.id, transition)
+        claim.wake(tx, item.root_event_id)
+
+
+def carry_forward(tx: Tx, starting: WorkItem) -> None:
+    """A cycle takes over whatever earlier ones left open, so no person is owed those."""
+    if starting.campaign and starting.cycle:
+        cycle = f"campaign {starting.campaign} cycle {starting.cycle}"
+        reason = f"carried forward by {cycle} ({starting.id})"
+        withdraw(tx, items_of(tx, starting.campaign, Section.OPEN), reason)
+
+
+def close_if_campaign_ended(tx: Tx, item: WorkItem) -> None:
+    campaign = campaigns.find(tx, item.campaign) if item.campaign else None
+    if campaign and campaign.status.has_ended:
+        withdraw(tx, items_of(tx, campaign.name, Section.OPEN), _ending(campaign))
+
+
+def stop_for(tx: Tx, item: WorkItem, held: Held, place: Place) -> None:
+    """A hold that only the owner can lift stops the campaign too, which is how they hear of it."""
+    campaign = campaigns.find(tx, item.campaign) if item.campaign else None
+    if campaign is None or held.until is not None:
+        return
+    if campaign.status.has_ended:
+        withdraw(tx, [item], _ending(campaign))
+    elif campaign.status is Status.ACTIVE and held.cause is Cause.OUTAGE:
+        pause = partial(campaign_transitions.pause, reason=held.reason, provider=held.provider)
+        change(tx, campaign.name, pause, place)
+    elif campaign.status is Status.ACTIVE and held.cause is Cause.CAMPAIGN_CAP:
+        escalate = partial(campaign_transitions.escalate, reason=held.reason, now=times.now())
+        change(tx, campaign.name, escalate, place)
+
+
+def _ending(campaign: Campaign) -> str:
+    return ": ".join(
+        filter(None, [f"campaign {campaign.name} {campaign.status}", campaign.status_reason])
+    )

@@ -1,0 +1,33 @@
+"""The campaigns' table."""
+
+from stores.campaign import Campaign, Status
+from stores.database import Tx
+from stores.errors import NotFound
+from stores.text import storable
+
+
+def save(tx: Tx, campaign: Campaign) -> None:
+    row = (campaign.name, campaign.status, campaign.to_text())
+    tx.execute("INSERT OR REPLACE INTO campaigns VALUES (?, ?, ?)", row)
+
+
+def find(tx: Tx, name: str) -> Campaign | None:
+    return next(iter(_select(tx, "WHERE name = ?", storable(name))), None)
+
+
+def get(tx: Tx, name: str) -> Campaign:
+    if campaign := find(tx, name):
+        return campaign
+    names = (row[0] for row in tx.execute("SELECT name FROM campaigns"))
+    raise NotFound.among("campaign", name, names, "`foundry campaign list` shows them.")
+
+
+def by_name(tx: Tx, status: Status | None = None) -> list[Campaign]:
+    if status is None:
+        return _select(tx, "ORDER BY name")
+    return _select(tx, "WHERE status = ? ORDER BY name", status)
+
+
+def _select(tx: Tx, clauses: str, *values: object) -> list[Campaign]:
+    rows = tx.execute(f"SELECT body FROM campaigns {clauses}", values)
+    return [Campaign.model_validate_json(row[0]) for row in rows]
