@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: demo test test-agents lint kill-sweep
+.PHONY: demo test test-agents lint kill-sweep screenshots bench-screen
 
 demo: $(INSTALLED)
 	$(BIN)/foundry demo
@@ -21,6 +21,12 @@ lint: $(INSTALLED)
 
 kill-sweep: $(INSTALLED)
 	$(BIN)/python -m tests.benchmarks.kill_sweep
+
+screenshots: $(INSTALLED)
+	$(BIN)/python -m tests.foundry_tui.support_pictures
+
+bench-screen: $(INSTALLED)
+	$(BIN)/python -m tests.benchmarks.control_centre
 
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

@@ -1,6 +1,7 @@
 """The control centre: it holds the screens together, and tells them when to look again."""
 
 import asyncio
+import os
 from collections.abc import Iterable
 from contextlib import aclosing, suppress
 from datetime import UTC, datetime
@@ -47,11 +48,11 @@ class ControlCentre(App[None], inherit_bindings=False):
         key("T", "change_theme", "Theme", "Changes the colours", show=False),
         key("question_mark", "help", "Help"),
         key("q,ctrl+c", "quit", "Quit", "Running work carries on without you"),
-        Binding("ctrl+q", "quit", show=False, priority=True, system=True),
+        Binding("ctrl+q", "quit", show=False, priority=True),
     ]
 
     def __init__(self, desk: Desk) -> None:
-        super().__init__()
+        super().__init__(ansi_color=True if os.environ.get("NO_COLOR") else None)
         self.desk = desk
         self.typeahead = Typeahead(self)
         self.pulse = Refresher(self._take_pulse, rest=LiveScreen.REST)
@@ -103,7 +104,7 @@ class ControlCentre(App[None], inherit_bindings=False):
     def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
         for each in keys_of(screen):
             binding = each.binding
-            if each.owner in (screen, self) and not each.obstacle:
+            if not (each.is_a_move or each.obstacle or binding.action == "command_palette"):
                 about = f"{each.names[0]}  {binding.tooltip}"
                 run = partial(self.run_action, binding.action, each.owner)
                 yield SystemCommand(binding.description, about, run)

@@ -1,6 +1,7 @@
 """The keys that work just now. The key bar, the help and the palette are all made from these."""
 
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, TypeAlias
 
 from textual.binding import Binding, BindingType
@@ -21,6 +22,10 @@ class Key:
     names: tuple[str, ...]
     obstacle: str | None
     """Why it would do nothing just now."""
+
+    @property
+    def is_a_move(self) -> bool:
+        return self.binding.action.startswith(("move(", "jump(", "leaf(", "pane("))
 
 
 class Obstacles:
@@ -45,7 +50,7 @@ def keys_of(screen: Screen[Any]) -> list[Key]:
     """From the focused widget outwards. Textual's own keys, for editing text, are left out."""
     grouped: dict[tuple[DOMNode, str], list[Binding]] = {}
     for owner, binding, _, _ in screen.active_bindings.values():
-        if binding.description and not binding.system and _is_ours(owner, binding):
+        if binding.description and binding.action in _our_actions(owner.__class__):
             grouped.setdefault((owner, binding.action), []).append(binding)
     return [
         Key(
@@ -58,13 +63,10 @@ def keys_of(screen: Screen[Any]) -> list[Key]:
     ]
 
 
-def _is_ours(owner: DOMNode, binding: Binding) -> bool:
-    return any(
-        isinstance(declared, Binding) and declared.action == binding.action
-        for kind in type(owner).__mro__
-        if kind.__module__.startswith("foundry_tui")
-        for declared in vars(kind).get("BINDINGS", ())
-    )
+@cache
+def _our_actions(kind: type) -> set[str]:
+    ours = (base for base in kind.__mro__ if base.__module__.startswith("foundry_tui"))
+    return {binding.action for base in ours for binding in vars(base).get("BINDINGS", ())}
 
 
 def _name(binding: Binding) -> str:

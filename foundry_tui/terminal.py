@@ -7,6 +7,8 @@ import shlex
 import signal
 import subprocess
 import tempfile
+import termios
+import tty
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -33,11 +35,15 @@ async def watch_terminal(app: App[None], leave: Callable[[], object]) -> None:
                 os.dup2(nowhere.fileno(), descriptor)
         leave()
 
+    def interrupted() -> None:
+        # The screen reads Ctrl-C as a key. If it makes signals, it is for a shell or an editor.
+        if not (os.isatty(0) and termios.tcgetattr(0)[tty.LFLAG] & termios.ISIG):
+            leave()
+
     loop = asyncio.get_running_loop()
     loop.add_signal_handler(signal.SIGHUP, hung_up)
     loop.add_signal_handler(signal.SIGTERM, leave)
-    # The screen reads Ctrl-C as a key, so the signal is meant for a shell or an editor.
-    loop.add_signal_handler(signal.SIGINT, lambda: None)
+    loop.add_signal_handler(signal.SIGINT, interrupted)
     while os.isatty(0):  # A terminal can close without any signal.
         with ExitStack() as unpainted:
             if _is_stalled():  # Painting on would only grow the queue.

@@ -16,7 +16,7 @@ from textual.message_pump import MessagePump
 from foundry_tui.text import clean
 
 # A screen that takes longer than this gets its keys anyway, so that the owner can leave it.
-_PATIENCE_SECONDS = 3
+_PATIENCE_SECONDS = 10
 
 
 class Readiness:
@@ -72,6 +72,5 @@ async def _caught_up(node: MessagePump) -> None:
     """Return once it has handled every message posted so far, or has closed."""
     reached: asyncio.Future[None] = asyncio.get_running_loop().create_future()
     if node.post_message(events.Callback(lambda: reached.set_result(None))):
-        with suppress(AssertionError):  # It has not started, so has no task yet.
-            ends = [reached, node.task]
-            await asyncio.wait(ends, timeout=_PATIENCE_SECONDS, return_when=asyncio.FIRST_COMPLETED)
+        ends = [reached] if isinstance(node, App) else [reached, node.task]
+        await asyncio.wait(ends, timeout=_PATIENCE_SECONDS, return_when=asyncio.FIRST_COMPLETED)

@@ -1,12 +1,14 @@
 import asyncio
+import signal
 import sys
+from contextlib import suppress
 
 import click
 
 from engine.control import queue
 from engine.control.hosting import Host, Role
 from foundry_tui import wording
-from foundry_tui.cli.base import EXIT_ERROR, Command
+from foundry_tui.cli.base import EXIT_ERROR, EXIT_INTERRUPTED, Command
 from foundry_tui.cli.item_view import state_of
 from foundry_tui.cli.output import bold, dim, echo
 from foundry_tui.demo import agent
@@ -26,9 +28,15 @@ async def _on_screen() -> int:
     from foundry_tui.cli.screen import run_screen
 
     echo(dim("Setting up throwaway repositories and a scripted agent…"))
-    async with demo_store() as store:
-        await set_the_scene(store)
-        return await run_screen(store, demo=True)
+    # Until the screen takes these signals over, they cancel the demo, which cleans up after it.
+    if task := asyncio.current_task():
+        for number in (signal.SIGHUP, signal.SIGTERM):
+            asyncio.get_running_loop().add_signal_handler(number, task.cancel)
+    with suppress(asyncio.CancelledError):
+        async with demo_store() as store:
+            await set_the_scene(store)
+            return await run_screen(store, demo=True)
+    return EXIT_INTERRUPTED
 
 
 async def _headless() -> int:

@@ -132,7 +132,7 @@ class Document:
 def _wrapped(paragraph: Paragraph, width: int) -> list[Content]:
     text, lead = paragraph.text, paragraph.lead
     room = max(1, width - lead.cell_length)
-    if paragraph.wraps and room < min(_NARROWEST_COLUMN, text.cell_length) and lead.cell_length > 8:
+    if paragraph.wraps and room < _NARROWEST_COLUMN and lead.cell_length > 8:
         label = [lead.rstrip()] if lead.plain.strip() else []
         return [*label, *_wrapped(Paragraph(text, Content(" ")), width)]
     if not paragraph.wraps or ("\n" not in text.plain and text.cell_length <= room):

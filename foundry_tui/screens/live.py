@@ -38,6 +38,7 @@ class LiveScreen(Following, Readiness, Obstacles, Screen[None]):
         self.header = Header(desk)
         self.key_bar = KeyBar()
         self.reload = Refresher(self._load, self.REST)
+        self._styled_for: str | None = None
 
     @property
     def project(self) -> str | None:
@@ -64,7 +65,10 @@ class LiveScreen(Following, Readiness, Obstacles, Screen[None]):
         self.enter(self.panes()[0])
         self.reload.start(self)
 
-    def on_screen_resume(self) -> None:
+    def on_screen_resume(self, event: events.ScreenResume) -> None:
+        # Restyling every widget is a third of the cost of coming back, and seldom needed.
+        event.refresh_styles = self._styled_for != self.app.theme
+        self._styled_for = self.app.theme
         self.header.update()
         self.reload.hurry()
 

@@ -22,8 +22,8 @@ class Pane(Widget, can_focus=True):
     BINDINGS: ClassVar[Keys] = [
         key("j,down", "move(1)", "Down", show=False),
         key("k,up", "move(-1)", "Up", show=False),
-        key("pagedown,ctrl+d", "page(1)", "Page down", show=False),
-        key("pageup,ctrl+u", "page(-1)", "Page up", show=False),
+        key("pagedown,ctrl+d", "leaf(1)", "Page down", show=False),
+        key("pageup,ctrl+u", "leaf(-1)", "Page up", show=False),
         key("g,home", "jump(False)", "To the top", show=False),
         key("G,end", "jump(True)", "To the end", show=False),
     ]
@@ -46,7 +46,7 @@ class Pane(Widget, can_focus=True):
     def action_jump(self, to_end: bool) -> None:
         raise NotImplementedError
 
-    def action_page(self, direction: int) -> None:
+    def action_leaf(self, direction: int) -> None:
         self.action_move(direction * max(1, self.size.height - 1))
 
     def retitle(self, *parts: Part) -> None:

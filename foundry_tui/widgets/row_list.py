@@ -52,6 +52,7 @@ class RowList(Pane, Generic[T]):
         self._key_of = key_of
         self._draw = draw
         self._positions: dict[str, int] = {}
+        self._drawn: dict[tuple[int, int, str], Content] = {}
 
     @property
     def selected(self) -> T | None:
@@ -72,7 +73,7 @@ class RowList(Pane, Generic[T]):
             self.cursor = cursor
         else:  # Nobody is in it, so let it show what is newest.
             self.cursor = 0
-        self.rows, self._positions = rows, positions
+        self.rows, self._positions, self._drawn = rows, positions, {}
         self.redraw()
 
     def select(self, key: str) -> bool:
@@ -114,6 +115,9 @@ class RowList(Pane, Generic[T]):
         row, width = self.rows[position], self.size.width
         selected = self.active and position == self.cursor
         gutter = ("▸" if selected else " ") + ("*" if self._key_of(row) in self.marked else " ")
-        room = width - _GUTTER - 1
-        line = ink((gutter, KEY), self._draw(row, room).truncate(room, ellipsis=True))
-        return line.truncate(width, pad=True).stylize_before(_SELECTED) if selected else line
+        if (likeness := (position, width, gutter)) not in self._drawn:
+            room, highlight = width - _GUTTER - 1, "reverse" if self.app.no_color else _SELECTED
+            line = ink((gutter, KEY), self._draw(row, room).truncate(room, ellipsis=True))
+            line = line.truncate(width, pad=True)
+            self._drawn[likeness] = line.stylize_before(highlight) if selected else line
+        return self._drawn[likeness]

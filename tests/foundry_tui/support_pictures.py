@@ -21,7 +21,7 @@ TOUR = {
     "work": [],
     "answer": ["a", "2"],
     "diff": ["escape", "j", "d"],
-    "traces": ["escape", "4", "j", "j", "enter", "j", "j", "j", "j"],
+    "traces": ["escape", "4", "j", "j", "enter", "k"],
     "projects": ["3"],
     "pacing": ["1", "p"],
     "transcript": ["escape", "j", "enter"],
@@ -43,7 +43,7 @@ async def main():
             rows = (await queue.overview(store, {Section.RUNNING: None}))[Section.RUNNING]
             return len(rows) == 2 and all(row.activity.startswith("execution") for row in rows)
 
-        async with app.run_test(size=(120, 36)) as pilot:
+        async with app.run_test(size=(120, 30)) as pilot:
             await eventually(agents_are_talking)
             for name, keys in TOUR.items():
                 await pilot.press(*keys)

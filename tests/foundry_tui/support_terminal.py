@@ -3,7 +3,6 @@
 import os
 import pty
 import select
-import signal
 import subprocess
 import termios
 from contextlib import suppress
@@ -20,17 +19,17 @@ _TAKE_THE_TERMINAL = 'exec "$@" <"$0" >"$0" 2>"$0"'
 class Terminal:
     """Nothing is read from the terminal except while a test is looking at it."""
 
-    def __init__(self, *args, size=(120, 36), env=None, controlling=True, command=(FOUNDRY,)):
+    def __init__(self, *args, size=(120, 36), env=None, controlling=True):
         self.fd, self._far_end = pty.openpty()
         termios.tcsetwinsize(self.fd, size[::-1])
         self.received = bytearray()
         self.screen = pyte.Screen(*size)
         self._stream = pyte.ByteStream(self.screen)
-        self._drawn = 0
+        self._drawn, self._text = 0, ""
         taking = ["/bin/sh", "-c", _TAKE_THE_TERMINAL, os.ttyname(self._far_end)]
         inherited = {k: v for k, v in os.environ.items() if k not in ("COLUMNS", "LINES")}
         self.process = subprocess.Popen(
-            [*(taking if controlling else []), *command, *args],
+            [*(taking if controlling else []), FOUNDRY, *args],
             stdin=self._far_end,
             stdout=self._far_end,
             stderr=self._far_end,
@@ -60,10 +59,11 @@ class Terminal:
 
     def text(self):
         self.read()
-        self._stream.feed(bytes(self.received[self._drawn :]))
-        self._drawn = len(self.received)
-        rows = (self.screen.buffer[y] for y in range(self.screen.lines))
-        return "\n".join("".join(row[x].data for x in range(self.screen.columns)) for row in rows)
+        if fresh := bytes(self.received[self._drawn :]):
+            self._stream.feed(fresh)
+            self._drawn += len(fresh)
+            self._text = "\n".join(self.screen.display)
+        return self._text
 
     def sees(self, *texts):
         try:
@@ -73,10 +73,6 @@ class Terminal:
 
     def is_full(self):
         return not select.select([], [self._far_end], [], 0)[1]
-
-    def resize(self, columns, rows):
-        termios.tcsetwinsize(self.fd, (rows, columns))
-        self.process.send_signal(signal.SIGWINCH)
 
     def hang_up(self):
         if self.fd is not None:

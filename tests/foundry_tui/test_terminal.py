@@ -118,6 +118,26 @@ def test_a_shell_in_the_worktree_and_copying_an_id(world, barrier):
         until(lambda: terminal.text() and copied in terminal.received, "the clipboard code")
 
 
+def test_a_hang_up_while_in_a_shell_still_hands_over(world, barrier):
+    item = world.submit("--offline")
+    with Terminal(env={"SHELL": "/bin/sh"}) as terminal:
+        terminal.sees("execution by scripted")
+        terminal.type("!")
+        terminal.sees("A shell in")
+        terminal.hang_up()
+        assert terminal.exit_code() == 0
+    assert lands_with_one_agent_run(world, barrier, item)
+
+
+def test_no_color_means_no_colour_codes(world, repo):
+    world.submit("--offline")
+    with Terminal("--offline", env={"NO_COLOR": "1"}) as terminal:
+        terminal.sees("▸ ○ app")
+        terminal.type("n")
+        terminal.sees("▸ Objective")
+    assert not re.search(rb"\x1b\[(\d+;)*([34][0-8]|9[0-7]|10[0-7])(;\d+)*m", terminal.received)
+
+
 def test_an_answer_written_in_the_editor(world, repo):
     world.agent(review=QUESTION)
     asked = world.task(code=3)["id"]
@@ -172,7 +192,7 @@ def test_the_demo_fills_every_pane_and_leaves_nothing_behind(tmp_path):
     with Terminal("demo", env={"TMPDIR": str(tmp_path)}) as terminal:
         terminal.sees("scripted agent", "Needs you 2", "Running 2", "Queued 1", "Settled 1 · 1 new")
         terminal.type("a2\r")
-        terminal.sees("Settled 3 · 3 new")
+        terminal.sees("✓ config-kit")
         terminal.type("q")
         assert terminal.exit_code() == 0
     assert b"Handed" not in terminal.received

@@ -86,7 +86,7 @@ class DecisionForm(SendingDialog):
         self._words.action_edit()
 
     def action_evidence(self, direction: int) -> None:
-        self._evidence.action_page(direction)
+        self._evidence.action_leaf(direction)
 
     def entered(self) -> Draft:
         return {"choice": str(self._options.chosen or ""), "words": self._words.value}

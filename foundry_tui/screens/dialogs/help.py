@@ -8,7 +8,6 @@ from foundry_tui.ink import BOLD, KEY, MUTED, column, ink, state_mark
 from foundry_tui.keys import Key, keys_of
 from foundry_tui.reading.passages import GAP, Paragraph, say
 from foundry_tui.screens.dialogs.report import Report
-from foundry_tui.widgets.pane import Pane
 from stores.work_item import State
 
 _ROOMY = 70
@@ -18,9 +17,9 @@ def help_for(screen: Screen[Any]) -> Report:
     every, app = keys_of(screen), screen.app
     keys = [key for key in every if not key.obstacle]
     groups = {
-        "On this screen": [key for key in keys if key.owner is screen and not _is_a_move(key)],
+        "On this screen": [key for key in keys if key.owner is not app and not key.is_a_move],
         "Everywhere": [key for key in keys if key.owner is app],
-        "Moving about": [key for key in keys if _is_a_move(key)],
+        "Moving about": [key for key in keys if key.is_a_move],
         "Not just now: press one to see why": [key for key in every if key.obstacle],
     }
     said: list[Paragraph] = []
@@ -37,10 +36,6 @@ def help_for(screen: Screen[Any]) -> Report:
         if state is not State.SUBMITTED
     ]
     return Report("Help", [*said, say(("Marks", BOLD)), *marks])
-
-
-def _is_a_move(key: Key) -> bool:
-    return isinstance(key.owner, Pane) or key.binding.action.startswith("pane(")
 
 
 def _line(key: Key, roomy: bool) -> Paragraph:

@@ -136,7 +136,7 @@ class ProjectsScreen(RegisteringScreen):
         for project in sorted(self.projects.rows, key=lambda it: it.name != self.project):
             if self.is_current:
                 self._health[project.name] = await health_of(self.store, project)
-                self.projects.redraw()
+                self.projects.show(self.projects.rows)
                 if project.name == self.project:
                     await self._describe.now()
 

@@ -19,7 +19,7 @@ from foundry_tui.reading.passages import page
 from foundry_tui.screens.dialogs.form import Field, Form
 from foundry_tui.screens.live import LiveScreen
 from foundry_tui.screens.traces.runs import Runs
-from foundry_tui.screens.traces.timeline import EventRow, TimelineRow, tree
+from foundry_tui.screens.traces.timeline import EventRow, TimelineRow, most_telling, tree
 from foundry_tui.widgets.pager import Pager
 from foundry_tui.widgets.row_list import RowList
 from stores.errors import InvalidInput
@@ -117,7 +117,7 @@ class TracesScreen(LiveScreen):
 
     def action_view(self, name: str) -> None:
         self.view = View.TREE if self.view is View[name] else View[name]
-        self.runs.display = self.view is not View.STREAM
+        self.runs.set_class(self.view is View.STREAM, "-absent")
         self.enter(self.timeline)
         self.reload_before_the_next_key()
 
@@ -177,8 +177,11 @@ class TracesScreen(LiveScreen):
             timeline.place(len(rows))
 
     def _show(self, subject: object, rows: Sequence[TimelineRow], title: Part) -> None:
-        if subject != self._subject:
+        fresh = subject != self._subject
+        if fresh:
             self.timeline.show([])
         self._subject, self._unfinished = subject, False
         self.timeline.retitle(title)
         self.timeline.show(rows)
+        if fresh:
+            self.timeline.place(most_telling(rows))

@@ -123,5 +123,11 @@ def tree(trace: Trace) -> list[TimelineRow]:
     return list(spans(trace.spans, "", nested=False))
 
 
+def most_telling(rows: Sequence[TimelineRow]) -> int:
+    """Where to start reading: the first step that is under way or has failed."""
+    steps = ((n, row.block.step) for n, row in enumerate(rows) if isinstance(row, StepRow))
+    return next((n for n, step in steps if step.state is not StepState.OK), 0)
+
+
 def _fork(last: bool) -> tuple[str, str]:
     return ("└ ", "  ") if last else ("├ ", "│ ")

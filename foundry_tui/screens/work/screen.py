@@ -30,7 +30,7 @@ _PAGE = 100
 class WorkScreen(ControllingScreen, RegisteringScreen):
     DEFAULT_CSS = stylesheet(__file__)
     BINDINGS: ClassVar[Keys] = [
-        key("enter", "open", "Open", "Its transcript, diff, gates, review and events"),
+        key("enter", "open", "Open", "Its transcript, diff, gates and review"),
         key("d", "diff", "Diff", "Its change, file by file", show=False),
         key("slash", "filter", "Filter", "By any words, through the whole history"),
         key("space", "mark", "Mark", "Controls then act on every marked item", show=False),
@@ -50,12 +50,19 @@ class WorkScreen(ControllingScreen, RegisteringScreen):
     def row(self) -> Row | None:
         return self.sections.current.selected
 
+    @property
+    def _welcoming(self) -> bool:
+        """An empty home has the whole screen for its welcome."""
+        return self.sections.has_class("-absent")
+
     def body(self) -> ComposeResult:
         yield Horizontal(self.sections, self.detail)
         yield self._filter
 
     def panes(self) -> Sequence[Widget]:
         sections = self.sections
+        if self._welcoming:
+            return [self.detail]
         if self.has_class("-narrow"):
             return [sections.current, self.detail]
         lists = sections.lists.values()
@@ -68,8 +75,11 @@ class WorkScreen(ControllingScreen, RegisteringScreen):
         self._more = {section for section, page in found.pages.items() if page.more}
         self.sections.show(found, bool(text), dealt_with)
         self.detail.follow(self.row)
-        if self.has_class("-narrow") and not board.known_projects(self.store) and not self.row:
-            self.enter(self.detail)  # There is room only for the welcome.
+        begun = bool(self.row or self._filter.display or board.known_projects(self.store))
+        if begun == self._welcoming:
+            self.sections.set_class(not begun, "-absent")
+            if self.focused is not self._filter.field:
+                self.enter(self.panes()[0])
 
     def targets(self, action: Action) -> Sequence[Row]:
         """A question is answered alone, since each has its own choices."""
@@ -111,7 +121,7 @@ class WorkScreen(ControllingScreen, RegisteringScreen):
             self.sections.marked.clear()
             self.reload.hurry()
         elif self.focused is self.detail:
-            self.enter(self.sections.current)
+            self._back_to_the_list()
         else:
             self._filter.action_abandon()
 
@@ -134,8 +144,9 @@ class WorkScreen(ControllingScreen, RegisteringScreen):
     async def _keep_filter(self) -> None:
         await self.reload.now()
         self._filter.display = bool(self._filter.field.value.strip())
-        self._leave_filter()
+        self._back_to_the_list()
 
     @on(SearchBar.Abandoned)
-    def _leave_filter(self) -> None:
-        self.enter(self.sections.current)
+    def _back_to_the_list(self) -> None:
+        self.enter(self.detail if self._welcoming else self.sections.current)
+        self.reload.hurry()

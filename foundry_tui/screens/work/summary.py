@@ -34,8 +34,8 @@ _HEADLINES = {
     State.QUEUED: "Queued",
     State.HELD: "Held",
     State.RUNNING: "Running",
-    State.PRESERVED: "Preserved, not landed",
-    State.NEEDS_DECISION: "Needs your decision",
+    State.PRESERVED: "Preserved",
+    State.NEEDS_DECISION: "Needs a decision",
     State.FAILED: "Failed",
     State.LANDED: "Landed",
     State.CANCELLED: "Cancelled",
@@ -101,7 +101,7 @@ def session_line(session: AgentSession) -> Content:
     if session.ended_at is None:
         return ink(state_mark(State.RUNNING), name)
     took = wording.duration(session.ended_at - session.started_at)
-    spent = f"{took}, {wording.usage(session.usage)}" if session.usage else took
+    spent = f"{took}, {wording.cost(session)}" if session.usage else took
     return ink(tick(session.status == "ok"), name, (spent, MUTED))
 
 

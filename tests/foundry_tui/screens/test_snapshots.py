@@ -13,8 +13,7 @@ TOUR = {
     "work": [],
     "answer": ["a", "2"],
     "new-task": ["escape", "n"],
-    "pacing": ["escape", "p", "j", "space"],
-    "help": ["space", "escape", "?"],
+    "help": ["escape", "?"],
     "confirm": ["escape", "j", "l"],
     "summary": ["escape", "enter"],
     "diff": ["d"],
@@ -25,8 +24,9 @@ TOUR = {
     "transcript": ["enter"],
     "projects": ["3"],
     "edit-project": ["e"],
-    "traces": ["escape", "4", "j", "enter", "j", "j", "j"],
+    "traces": ["escape", "4", "j", "enter"],
     "stream": ["e"],
+    "pacing": ["1", "p", "j", "space"],
 }
 NARROW = {
     "work": [],

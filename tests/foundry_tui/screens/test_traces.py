@@ -5,6 +5,7 @@ from foundry_tui.engine_room import Duty
 from stores.work_item import Lane, State
 from tests.foundry_tui.support_ledger import add, work_item
 from tests.foundry_tui.support_seat import seated
+from tests.support.waiting import eventually
 from tests.support.world import WRITES_A_FILE
 
 
@@ -13,13 +14,11 @@ async def test_a_trace_grows_live_and_shows_payloads_and_output(store, world, re
     world.agent(f"{barrier}; {WRITES_A_FILE}; echo All done here")
     world.submit("--offline")
     async with seated(store, Duty.HOST) as seat:
+        await eventually(barrier.is_reached)
         await seat.press("t")
-        await seat.sees("● Execute Plan", "━", '"prompt": "Add a file"')
+        await seat.sees("▸ └ ● Execute Plan", "━", "agent_session_started")
         barrier.open()
         await seat.sees("✓ Execute Plan", "✓ Finalize Task")
-        await seat.press(
-            *"j" * (seat.line_of("Execute Plan") - seat.line_of("execution_requested"))
-        )
         await seat.sees("All done here")
         await seat.press("f")
         await seat.sees("Events in order", "block_started")
