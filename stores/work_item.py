@@ -85,6 +85,8 @@ class Disposition(Record):
     landed_commit: str | None = None
     superseded: Annotated[bool, Omitted] = False
     """The landed commit is someone else's, and holds this item's work."""
+    landed_by: str | None = None
+    """The linked item that landed it."""
     pushed: bool | None = None
     preservation_ref: str | None = None
     worktree: str | None = None

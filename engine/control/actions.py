@@ -69,7 +69,7 @@ def _require_follow_up(action: Action, row: Row) -> None:
         transitions.require(item, item.state is State.LANDED, action, "a landing")
         if item.outcome.landed_commit is None:
             raise Refused(f"{item.id} put nothing on trunk, so there is nothing to revert.")
-        if item.outcome.superseded:
+        if item.outcome.superseded and not item.outcome.landed_by:
             raise Refused(f"{item.id} was {item.reason}. Revert what landed that commit.")
     else:
         transitions.require(item, unlanded, action, "an item that ended without landing")

@@ -29,7 +29,7 @@ from engine.landing.outcomes import LandBlocked
 from engine.landing.replay import find_preserved
 from engine.work import campaign_ledger, campaign_transitions, lifecycle, transitions
 from engine.work.admission import Ticket
-from stores import campaigns, events, items
+from stores import campaigns, events, items, runs
 from stores.campaign import Status
 from stores.database import Tx
 from stores.errors import Refused
@@ -72,8 +72,9 @@ async def decide(
     answer = required_text(decision, "A decision")
 
     def request(tx: Tx, item: WorkItem) -> Payload:
-        offered = {str(n): option for n, option in enumerate(item.outcome.options, start=1)}
-        ruling = f'Asked "{item.reason}", the owner answered: {offered.get(answer, answer)}'
+        ruling = transitions.ruling(
+            item.reason, transitions.answer_from(answer, item.outcome.options)
+        )
         return _continuation(tx, item, ruling, None)
 
     return await _queue(store, ids, _FollowUp(Action.DECIDE, request, origin))
@@ -129,7 +130,10 @@ def _last_agent_request(tx: Tx, item: WorkItem) -> ExecutionRequested:
 
 async def _queue(store: Store, ids: Sequence[str], follow_up: _FollowUp) -> list[WorkItem]:
     def plan(tx: Tx) -> list[tuple[WorkItem, Payload]]:
-        originals = {item.id: item for item in (items.get(tx, id_) for id_ in ids)}.values()
+        named = [items.get(tx, id_) for id_ in ids]
+        if follow_up.action is Action.REVERT:
+            named = [items.get(tx, item.outcome.landed_by or item.id) for item in named]
+        originals = {item.id: item for item in named}.values()
         for item in originals:
             actions.require(follow_up.action, row_of(tx, item))
         return [(item, follow_up.request(tx, item)) for item in originals]
@@ -151,7 +155,10 @@ async def _check(store: Store, item: WorkItem, request: Payload) -> None:
     if ref := getattr(request, "base_ref", None):
         repository = await Repository.open(store.home, project.path)
         if await find_preserved(repository, ref, fetch=True) is None:
-            raise Refused(f"The work of {item.id} was on {ref}, which is gone. Submit it afresh.")
+            run = await store.db.read(partial(runs.find, item_id=item.id))
+            commit = run and run.has_work and await repository.resolve(str(run.commit))
+            advice = f"`git branch {ref} {commit}` brings it back" if commit else "Submit it afresh"
+            raise Refused(f"The work of {item.id} was on {ref}, which is gone. {advice}.")
 
 
 def _submit(

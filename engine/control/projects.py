@@ -152,7 +152,7 @@ def unattended(project: Project) -> list[str]:
     setup = (
         [f"Each new worktree first runs: {project.setup_command}"] if project.setup_command else []
     )
-    return [lands, pushes, *setup, "Nothing starts unless you, or a sentinel you add, ask for it."]
+    return [lands, pushes, *setup, "No agent runs until you ask for one."]
 
 
 def _absolute(path: Path) -> Path:

@@ -17,6 +17,7 @@ def shortage(paths: Iterable[Path]) -> str | None:
         if free_gb < floor_gb and free_percent < floor_percent:
             return (
                 f"insufficient disk: {free_gb:.1f} GB free ({free_percent:.0f}%)"
-                f" on the filesystem holding {path}"
+                f" on the filesystem holding {path},"
+                f" under both {floor_gb:g} GB and {floor_percent:g}%"
             )
     return None

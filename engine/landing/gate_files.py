@@ -31,3 +31,9 @@ def combine(of_trunk: Sequence[Gate], of_change: Sequence[Gate]) -> tuple[Gate, 
     for gate in binding.values():
         combined.append(gate.but(name=f"{gate.name} (trunk)") if gate.name in names else gate)
     return tuple(combined)
+
+
+def weakened(of_trunk: Sequence[Gate], of_change: Sequence[Gate]) -> list[str]:
+    """The names of trunk's required gates that the change drops, alters or makes optional."""
+    kept = {gate.command for gate in of_change if gate.required}
+    return [gate.name for gate in of_trunk if gate.required and gate.command not in kept]

@@ -17,6 +17,7 @@ class LandBlocked(StrEnum):
     PUSH_FAILED = "push_failed"
     CONTINUATION_CONFLICT = "continuation_conflict"
     NO_REQUIRED_GATE = "no_required_gate"
+    GATES_WEAKENED = "gates_weakened"
     AWAITING_OWNER = "awaiting_owner"
 
 

@@ -31,7 +31,10 @@ async def continue_from(ref: str, space: Workspace) -> str:
     fork = tip and await repository.merge_base(base, tip)
     if not tip or not fork:
         raise FoundryError(f"The preserved work at {ref} is gone, or shares no history with trunk.")
-    message = await repository.message_of(tip)
+    # Whatever the owner has added to the branch, its first commit says what it is for.
+    message = await repository.message_of(
+        [*(it.commit for it in await repository.commits(fork, tip)), tip][0]
+    )
     whole = await repository.record_commit(await repository.tree_of(tip), fork, message)
     if fork == base:
         return whole
@@ -41,7 +44,7 @@ async def continue_from(ref: str, space: Workspace) -> str:
         behind = counted(len(await repository.commits(tip, base)), "commit")
         raise ContinuationConflict(
             f"{ref} ({tip[:12]}) is {behind} behind trunk and does not rebase: {conflict}."
-            " That work is untouched; resume this item to start afresh from trunk."
+            " Rebase that branch yourself, or resume this new item to have an agent redo it."
         ) from None
 
 

@@ -89,7 +89,10 @@ def _settle(tx: Tx, examined: Examined, cleanup: tuple[BranchCleanup, ...]) -> N
         transitions.supersede,
         reason=f"superseded by {examined.trunk_commit}{via}",
         disposition=item.outcome.but(
-            landed_commit=examined.trunk_commit, superseded=True, branch_cleanup=cleanup
+            landed_commit=examined.trunk_commit,
+            superseded=True,
+            landed_by=examined.via,
+            branch_cleanup=cleanup,
         ),
         now=times.now(),
     )

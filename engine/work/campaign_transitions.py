@@ -3,6 +3,7 @@
 from datetime import datetime
 from enum import StrEnum
 
+from engine.work.transitions import answer_from
 from stores.campaign import (
     Campaign,
     CycleOutcome,
@@ -79,9 +80,8 @@ def decide(
     """Answers an escalation. At any other time it only records a policy."""
     _require(campaign, Control.DECIDE)
     if escalation := campaign.open_escalation:
-        offered = {str(number): text for number, text in enumerate(escalation.choices, start=1)}
         question = escalation.question or escalation.reason
-        ruled = _with_decision(campaign, offered.get(decision, decision), now, question)
+        ruled = _with_decision(campaign, answer_from(decision, escalation.choices), now, question)
         return _reactivate(ruled, spent, add_cycles, add_usd)
     if campaign.owner_decisions and campaign.owner_decisions[-1].decision == decision:
         raise Refused(

@@ -10,6 +10,8 @@ from stores import events, items, steps, times
 from stores.chains import Chain
 from stores.database import Tx
 from stores.events import Event, Throttle
+from stores.items import ItemFilter
+from stores.source import Source, SourceKind
 from stores.steps import StepState
 from stores.store import Store
 from stores.work_item import Section, State, WorkItem
@@ -56,7 +58,7 @@ def _settle_by_its_steps(tx: Tx, item: WorkItem, chain: Chain) -> None:
         tx, item.id, lambda it: transitions.settle(it, state, reason, it.disposition, now)
     )
     if state is State.LANDED and not dry_run:
-        for earlier in open_ancestors(tx, item):
+        for earlier in open_attempts(tx, item):
             succeeded = partial(
                 transitions.supersede,
                 reason=f"superseded by {item.id}",
@@ -66,13 +68,17 @@ def _settle_by_its_steps(tx: Tx, item: WorkItem, chain: Chain) -> None:
             lifecycle.change(tx, earlier.id, succeeded)
 
 
-def open_ancestors(tx: Tx, item: WorkItem) -> list[WorkItem]:
-    """The open items that this one resumes or continues, however many links back."""
-    found: dict[str, WorkItem] = {}
+def open_attempts(tx: Tx, item: WorkItem) -> list[WorkItem]:
+    """What this item resumes or continues, however far back, and other tries at the same."""
+    found = {item.id: item}
     links = [item.resumes, *item.continues]
     while links:
         id_ = links.pop()
-        if id_ and id_ not in found and (earlier := items.find(tx, id_)):
-            found[id_] = earlier
-            links += [earlier.resumes, *earlier.continues]
-    return [earlier for earlier in found.values() if earlier.state.section is Section.OPEN]
+        if id_ and id_ not in found and (linked := items.find(tx, id_)):
+            found[id_] = linked
+            source = ItemFilter(source=Source(kind=SourceKind.WORK_ITEM, ref=id_))
+            tries = (
+                it.id for it in items.in_section(tx, Section.OPEN, source) if it.resumes == id_
+            )
+            links += [linked.resumes, *linked.continues, *tries]
+    return [it for it in found.values() if it is not item and it.state.section is Section.OPEN]

@@ -1,9 +1,9 @@
 """Every way a work item can change state. Each is a pure function that returns it or refuses."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from datetime import datetime
 
-from stores.errors import Refused
+from stores.errors import InvalidInput, Refused
 from stores.text import one_line
 from stores.work_item import Disposition, OperatorAction, Section, State, WorkItem
 
@@ -139,3 +139,16 @@ def action_on(item: WorkItem, command: str, origin: str) -> OperatorAction:
 
 def _by_operator(item: WorkItem, command: str, origin: str) -> WorkItem:
     return item.but(operator_action=action_on(item, command, origin))
+
+
+def answer_from(decision: str, options: Sequence[str]) -> str:
+    """A number stands for that one of the options offered."""
+    offered = {str(number): option for number, option in enumerate(options, start=1)}
+    if offered and len(decision) == 1 and decision.isdigit() and decision not in offered:
+        raise InvalidInput(f"There is no option {decision}. Give 1 to {len(offered)}, or words.")
+    return offered.get(decision, decision)
+
+
+def ruling(question: str | None, answer: str) -> str:
+    """An owner's decision, as agents are told it."""
+    return f'Asked "{question}", the owner answered: {answer}' if question else answer

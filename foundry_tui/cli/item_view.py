@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from engine.control import actions
+from engine.control.actions import Action
 from engine.control.queue import Detail, Row
 from foundry_tui import wording
 from foundry_tui.cli.output import (
@@ -72,7 +74,8 @@ def echo_outcome(detail: Detail) -> None:
     item = detail.item
     echo()
     echo(f"{wording.STATE_MARKS[item.state]} ", state_of(item), f"  {item.reason}")
-    _echo_options(item)
+    for number, option in enumerate(item.outcome.options, start=1):
+        echo(f"  {number}. {option}")
     if item.outcome.preservation_ref and item.state is not State.LANDED:
         echo(dim(f"  The work is on {item.outcome.preservation_ref}."))
     if item.state is not State.LANDED:
@@ -94,6 +97,7 @@ def echo_detail(detail: Detail) -> None:
             ("Source", item.source),
             ("State", state_of(item)),
             ("Reason", item.reason),
+            *(("Option", f"{n}. {text}") for n, text in enumerate(outcome.options, start=1)),
             ("Step", detail.row.activity or None),
             ("Submitted", wording.stamp(item.submitted_at)),
             ("Not before", item.not_before and wording.stamp(item.not_before)),
@@ -108,6 +112,7 @@ def echo_detail(detail: Detail) -> None:
             ("Operator action", action and f"{action.command} ({action.origin})"),
             ("Verdict", outcome.verdict),
             ("Land blocked", outcome.land_blocked),
+            ("Landed by", outcome.landed_by),
             ("Landed commit", outcome.landed_commit),
             ("Pushed", _yes_no(outcome.pushed)),
             ("Task branch", outcome.task_branch),
@@ -123,7 +128,6 @@ def echo_detail(detail: Detail) -> None:
             *(("Agent", _session(session)) for session in detail.sessions),
         ]
     )
-    _echo_options(item)
     if run and run.gates:
         echo("\n", bold("Gates:"))
         echo_gates(run.gates)
@@ -166,15 +170,11 @@ def echo_gates(results: Sequence[GateResult], *, whole: bool = False, err: bool 
             echo(dim(f"      {log}"), err=err)
 
 
-def _echo_options(item: WorkItem) -> None:
-    for number, option in enumerate(item.outcome.options, start=1):
-        echo(f"  {number}. {option}")
-
-
 def _echo_next(detail: Detail) -> None:
-    from engine.control import actions  # Listing the queue does not need it.
-
-    if offered := actions.available(detail.row):
+    offered = actions.available(detail.row)
+    if detail.run and any(result.blocks for result in detail.run.gates):
+        offered.sort(key=lambda action: action is Action.LAND)  # It would fail the same way.
+    if offered:
         echo("\n", bold("Next:"))
     for action in offered:
         echo(f"  foundry queue {action} {detail.item.id[:11]}{_ARGUMENTS.get(action, '')}")

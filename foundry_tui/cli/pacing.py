@@ -18,7 +18,8 @@ from foundry_tui.cli.base import (
     origin_option,
     with_store,
 )
-from foundry_tui.cli.output import bold, dim, echo, echo_json, echo_table, warn
+from foundry_tui.cli.held_up import warn_if_held_up
+from foundry_tui.cli.output import bold, dim, echo, echo_json, echo_table
 from foundry_tui.cli.progress import leave_running
 from stores.work_item import Lane
 
@@ -36,8 +37,7 @@ def pacing() -> None:
 async def show(store: Store, as_json: bool) -> None:
     """Show the limits, what runs, and why the rest waits."""
     view = await controls.show(store)
-    for problem in store.settings_problems():
-        warn(problem)
+    await warn_if_held_up(store)
     if as_json:
         echo_json(view.to_output())
         return

@@ -8,6 +8,7 @@ from engine.control import Store, queue, traces
 from engine.control.traces import BlockSpan, Span, Trace
 from foundry_tui import wording
 from foundry_tui.cli.base import Command, json_flag, with_store
+from foundry_tui.cli.held_up import warn_if_held_up
 from foundry_tui.cli.output import Cell, Styled, bold, dim, echo, echo_json, echo_table, indented
 from stores.events import Event
 
@@ -127,6 +128,7 @@ async def history(store: Store, day: datetime | None, project: str | None, as_js
 async def status(store: Store, workflow_id: str | None, span: str | None, as_json: bool) -> None:
     """List the workflows under way, and the step each is on."""
     found = await traces.active(store, workflow_id, span)
+    await warn_if_held_up(store)
     if as_json:
         echo_json([workflow.to_output() for workflow in found])
         return

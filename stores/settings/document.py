@@ -1,6 +1,7 @@
 """Reading JSON that a person wrote: forgiving of how it was saved, exact about mistakes."""
 
 import json
+import os
 from collections import Counter
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -30,7 +31,7 @@ def _fold_case(value: object) -> object:
 
 
 def _absolute(path: Path) -> Path:
-    expanded = Path(str(path).strip()).expanduser()
+    expanded = Path(os.path.expanduser(str(path).strip()))
     if not expanded.is_absolute():
         raise ValueError(f"'{path}' must be an absolute path, or start with ~")
     return expanded

@@ -58,6 +58,13 @@ def test_trunks_required_gate_still_runs_and_blocks(world, repo, sabotage):
     assert repo.subjects() == ["Start"]
 
 
+@pytest.mark.parametrize(("gates", "blocked"), [([], "gates_weakened"), ([GATE, FORMAT], None)])
+def test_dropping_a_gate_is_left_to_the_owner_and_adding_one_is_not(world, repo, gates, blocked):
+    (world.root / "gates").write_text(json.dumps({"gates": gates}))
+    world.agent(f"cp {world.root}/gates .hone-gates.json")
+    assert world.task(code=3 if blocked else 0).get("land_blocked") == blocked
+
+
 def test_a_change_that_breaks_the_gates_file_does_not_land(world, repo):
     world.agent("echo '{\"gates\": [,]}' > .hone-gates.json")
     assert world.task(code=3)["reason"] == "required gate failed: .hone-gates.json"

@@ -65,6 +65,11 @@ def test_another_branch_being_checked_out_does_not_block(world, repo):
     assert (repo.path / "greeting.txt").read_text() == "mine"
 
 
+def test_a_rebase_under_way_is_left_alone_and_named(world, repo):
+    repo.git("-c", "sequence.editor=echo break >", "rebase", "--interactive", "--root")
+    assert world.task(code=3)["reason"] == "checkout_not_ready: a rebase of main is under way"
+
+
 def test_the_owners_index_lock_is_never_removed(world, repo):
     lock = repo.path / ".git/index.lock"
     lock.touch()

@@ -11,7 +11,11 @@ from stores.record import Omitted, Record
 from stores.runs import GateResult
 from stores.text import dollars, keep_end
 
-_ONLY_THE_OWNER_CAN_LAND = (LandBlocked.AWAITING_OWNER, LandBlocked.NO_REQUIRED_GATE)
+_ONLY_THE_OWNER_CAN_LAND = (
+    LandBlocked.AWAITING_OWNER,
+    LandBlocked.NO_REQUIRED_GATE,
+    LandBlocked.GATES_WEAKENED,
+)
 
 
 class Decision(Record):

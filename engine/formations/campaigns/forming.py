@@ -12,6 +12,7 @@ from engine.gateways.agents import Access, FailureKind
 from engine.landing.provisions import open_worktree
 from engine.landing.workspace import Workspace
 from engine.work.providers import provider_for
+from engine.work.transitions import ruling
 from stores.campaign import Campaign
 from stores.errors import SettingsError
 from stores.record import Record
@@ -37,12 +38,7 @@ _STAGE = Stage(
 
 
 def decisions_of(campaign: Campaign) -> tuple[str, ...]:
-    return tuple(
-        f'Asked "{each.question}", the owner answered: {each.decision}'
-        if each.question
-        else each.decision
-        for each in campaign.owner_decisions
-    )
+    return tuple(ruling(each.question, each.decision) for each in campaign.owner_decisions)
 
 
 async def form(

@@ -55,7 +55,7 @@ class ProposeGates(Observer[GateProposalRequested]):
         try:
             proposal, author = await _ask(space, provider, proposal), provider
         except FoundryError as error:
-            author = f"convention, as {provider} gave no answer ({error})"
+            author = f"convention, as {provider} could not say ({error})"
         if not proposal.gates:
             raise FoundryError(f"No gates were found by {author}. Write .hone-gates.json by hand.")
         proposed = GatesProposed(proposed_by=author, **dict(proposal))
@@ -64,8 +64,8 @@ class ProposeGates(Observer[GateProposalRequested]):
 
 async def _ask(space: Workspace, provider: str, hint: Proposal) -> Proposal:
     result = await run_agent(space, provider, _STAGE, _PROMPT.render(run=space.run, hint=hint))
-    if result.failure:
-        raise FoundryError(result.failure.message)
+    if result.answer is None:
+        raise FoundryError(result.failure.message if result.failure else "it gave no JSON object")
     answer = validate(_Answer, result.answer, "its answer")
     gates = validate(Gates, answer.model_dump(include={"gates"}), "its answer").gates
     return Proposal(gates=gates, setup_command=answer.setup_command or None)

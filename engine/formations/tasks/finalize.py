@@ -20,7 +20,7 @@ from engine.formations.tasks.verdict import (
     summarise,
 )
 from engine.landing.checking import failures
-from engine.landing.gate_files import trunk_gates
+from engine.landing.gate_files import gates_at, trunk_gates
 from engine.landing.land import land, refused
 from engine.landing.outcomes import LandBlocked, Landing
 from engine.landing.put_away import put_away
@@ -88,10 +88,9 @@ async def _decide(space: Workspace, verdict: Verdict) -> _Decision:
         return _Decision(instead=refused(run.commit_refusal))
     if isinstance(request, ExecutionRequested):
         of_trunk = await trunk_gates(space.repository, run.base)
-        if held := left_to_owner(
-            asked=request.no_land or space.project.landing is LandingPolicy.ASK,
-            trunk_requires_a_gate=any(gate.required for gate in of_trunk),
-        ):
+        of_change = await gates_at(space.repository, space.commit, "in this change")
+        asked = request.no_land or space.project.landing is LandingPolicy.ASK
+        if held := left_to_owner(asked, of_trunk, of_change):
             return _Decision(instead=held)
     return _Decision(land=True)
 

@@ -73,7 +73,8 @@ class ReviewTask(Observer[GateVerificationCompleted]):
             space, request.review_provider or str(space.run.provider), REVIEW, prompt
         )
         verdict = held_to_gates(verdict_from(result, diff), payload.results)
-        review = shorten(str((result.answer or {}).get("summary") or result.text), 8000)
+        prose = "" if result.text.lstrip().startswith("{") else result.text
+        review = shorten(str((result.answer or {}).get("summary") or prose), 8000)
         return Outcome(
             ": ".join(filter(None, [verdict.verdict, verdict.explanation])),
             [reviewed(step, verdict, review, payload.results)],

@@ -4,7 +4,7 @@ from engine.core import Mutator, Outcome, StepContext
 from engine.formations.tasks.payloads import TaskRunCompleted
 from engine.landing.supersession import Examined, examine, open_with_work, settle_superseded
 from engine.landing.workspace import Workspace
-from engine.work.ledger import open_ancestors
+from engine.work.ledger import open_attempts
 
 
 class SettleSupersededWork(Mutator[TaskRunCompleted]):
@@ -18,7 +18,7 @@ class SettleSupersededWork(Mutator[TaskRunCompleted]):
         return payload.landed or payload.success
 
     async def run(self, payload: TaskRunCompleted, step: StepContext) -> Outcome:
-        linked = await step.read(partial(open_ancestors, item=step.item)) if payload.landed else []
+        linked = await step.read(partial(open_attempts, item=step.item)) if payload.landed else []
         others = await step.read(partial(open_with_work, project=step.item.project))
         if not linked and not others:
             return Outcome("nothing else is open")

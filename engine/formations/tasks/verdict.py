@@ -6,10 +6,11 @@ from typing import Self
 
 from pydantic import model_validator
 
+from engine.landing.gate_files import weakened
 from engine.landing.outcomes import LandBlocked, Landing
 from stores.record import Record
 from stores.runs import GateResult
-from stores.settings.gates import GATES_FILE
+from stores.settings.gates import GATES_FILE, Gate
 from stores.work_item import State
 
 
@@ -79,12 +80,18 @@ def deserves_landing(verdict: Verdict, results: Sequence[GateResult]) -> bool:
     return green and verdict.verdict in (Tag.COMPLETE, Tag.REMAINDER)
 
 
-def left_to_owner(*, asked: bool, trunk_requires_a_gate: bool) -> Landing | None:
-    if asked:
-        return Landing(blocked=LandBlocked.AWAITING_OWNER, note="checked, and yours to land")
-    if not trunk_requires_a_gate:
+def left_to_owner(
+    asked: bool, of_trunk: Sequence[Gate], of_change: Sequence[Gate]
+) -> Landing | None:
+    if not any(gate.required for gate in of_trunk):
         note = f"trunk has no required gate in {GATES_FILE} to vouch for it, so it is yours to land"
         return Landing(blocked=LandBlocked.NO_REQUIRED_GATE, note=note)
+    # It passed them this once, but every later change would land without them.
+    if names := ", ".join(weakened(of_trunk, of_change)):
+        note = f"it drops or alters the required gate {names}, so it is yours to land"
+        return Landing(blocked=LandBlocked.GATES_WEAKENED, note=note)
+    if asked:
+        return Landing(blocked=LandBlocked.AWAITING_OWNER, note="checked, and yours to land")
     return None
 
 

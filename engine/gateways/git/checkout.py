@@ -22,7 +22,7 @@ async def obstacle(repository: Repository, branch: str, commit: str) -> str | No
     tip = await repository.branch_tip(branch)
     git = await _checked_out(repository, branch)
     if git is None or tip is None:
-        return None
+        return _being_rebased(repository, branch)
     admin = Path(await git.read("rev-parse", "--absolute-git-dir"))
     for name, operation in _UNDER_WAY.items():
         if (admin / name).exists():
@@ -65,6 +65,15 @@ async def _checked_out(repository: Repository, branch: str) -> Git | None:
     for path, its_branch in (await repository.checkouts()).items():
         if its_branch == branch and path.exists():
             return Git(path, repository.git.lock)
+    return None
+
+
+def _being_rebased(repository: Repository, branch: str) -> str | None:
+    """HEAD is detached meanwhile, so the branch looks free."""
+    for pattern in ("rebase-*/head-name", "worktrees/*/rebase-*/head-name"):
+        for note in repository.git_dir.glob(pattern):
+            if note.read_bytes().strip() == f"refs/heads/{branch}".encode():
+                return f"a rebase of {branch} is under way"
     return None
 
 

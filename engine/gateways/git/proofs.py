@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from engine.gateways.git.repository import Repository
+from stores.text import counted
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ async def _why_not_equivalent(repository: Repository, trunk: str, commit: str) -
     marks = [line[0] for line in (await repository.git.read("cherry", trunk, commit)).splitlines()]
     if marks and "+" not in marks:
         return None
-    return f"{marks.count('+')} of its {len(marks)} patches are not on trunk"
+    return f"trunk lacks {marks.count('+')} of its {counted(len(marks), 'commit')}"
 
 
 async def _why_not_contained(repository: Repository, trunk: str, commit: str) -> str | None:

@@ -9,8 +9,9 @@ from engine.control import Store
 from engine.control import queue as ledger
 from foundry_tui.cli.base import DURATION, LazyGroup, Parsed, json_flag, one_of, with_store
 from foundry_tui.cli.campaign_view import echo_escalated
+from foundry_tui.cli.held_up import warn_if_held_up
 from foundry_tui.cli.item_view import echo_detail, echo_rows
-from foundry_tui.cli.output import bold, dim, echo, echo_json, warn
+from foundry_tui.cli.output import bold, dim, echo, echo_json
 from stores import times
 from stores.items import ItemFilter
 from stores.source import Source
@@ -61,10 +62,10 @@ def queue(context: click.Context, /, **options: Any) -> None:
     context.obj = _given(options)
     if context.invoked_subcommand is None:
         _list(tuple(Section), _Filters(**context.obj))
-    elif context.obj and context.invoked_subcommand != "open":
-        context.fail(
-            f"Filters apply to lists. Put other options after `{context.invoked_subcommand}`."
-        )
+    elif context.obj.keys() - {"as_json"} and context.invoked_subcommand != "open":
+        context.fail("Filters apply to lists, which are `queue` and `queue open`.")
+    elif context.obj:
+        context.default_map = {context.invoked_subcommand: {"as_json": "as_json" in context.obj}}
 
 
 @queue.command("open")
@@ -140,13 +141,4 @@ async def _list(store: Store, sections: tuple[Section, ...], filters: _Filters) 
         elif not rows:
             echo(dim("  (none)"))
     if found.get(Section.RUNNING) or found.get(Section.QUEUED):
-        await _warn_if_held_up(store)
-
-
-async def _warn_if_held_up(store: Store) -> None:
-    from engine.control.engines import is_stalled  # Most listings can do without it.
-
-    for problem in store.settings_problems():
-        warn(problem)
-    if await is_stalled(store):
-        warn("no engine is running. Start one with `foundry` or `foundry headless --until-idle`.")
+        await warn_if_held_up(store)

@@ -95,12 +95,15 @@ async def test_preserved_work_is_found_wherever_it_is_kept(world, store, task, f
     world.agent("echo second >> work.txt", COMPLETE)
     await finish(await follow_ups.resume(store, [parent.id]))
     assert repo.show("work.txt").split() == ["mended" if "owner" in kept else "first", "second"]
+    assert repo.subjects() == ["Add a file", "Start"]
 
 
 async def test_resuming_work_whose_branch_is_gone_is_refused(world, repo, store, task):
     item = await task(no_land=True)
     repo.git("branch", "-D", item.outcome.preservation_ref)
-    with pytest.raises(Refused, match="which is gone"):
+    with pytest.raises(
+        Refused, match=f"which is gone. `git branch {item.outcome.preservation_ref} "
+    ):
         await follow_ups.resume(store, [item.id])
 
 
@@ -241,8 +244,9 @@ async def test_a_red_validation_can_be_resumed_and_is_then_settled(world, store,
 async def test_two_answers_at_once_continue_the_work_once(world, repo, store, task):
     world.agent(review=QUESTION)
     asked = await task()
-    with pytest.raises(InvalidInput):
-        await follow_ups.decide(store, [asked.id], "  ")
+    for slip in ("  ", "7"):
+        with pytest.raises(InvalidInput):
+            await follow_ups.decide(store, [asked.id], slip)
     answers = (follow_ups.decide(store, [asked.id], text) for text in "12")
     results = await asyncio.gather(*answers, return_exceptions=True)
     assert sorted(type(result).__name__ for result in results) == ["Refused", "list"]
@@ -257,3 +261,29 @@ async def test_an_item_that_the_owner_closed_stays_closed_when_its_follow_up_lan
     assert (await finish(linked)).state == "landed"
     assert (await fresh(store, held)).state == "cancelled"
     assert held.outcome.preservation_ref in repo.branches()
+
+
+async def test_a_landing_settles_a_failed_try_at_the_same_work_and_any_of_their_ids_reverts_it(
+    world, repo, store, task, finish
+):
+    world.agent("touch broken work")
+    first = await task()
+    red = await finish(await follow_ups.land(store, [first.id]))
+    world.agent("rm broken")
+    landed = await finish(await follow_ups.resume(store, [first.id]))
+    assert (await fresh(store, red)).outcome.landed_by == landed.id
+
+    revert = await finish(await follow_ups.revert(store, [first.id], "No."))
+
+    assert (revert.reverts, "work" in repo.files()) == (landed.id, False)
+
+
+async def test_the_owners_own_commit_on_a_branch_does_not_rename_the_change(
+    world, repo, store, task, finish
+):
+    held = await task(no_land=True)
+    repo.git("switch", held.outcome.preservation_ref)
+    repo.commit({"typo.txt": "mended"}, "my fix")
+    repo.git("switch", "main")
+    await finish(await follow_ups.land(store, [held.id]))
+    assert (repo.subjects(), repo.show("typo.txt")) == (["Add a file", "Start"], "mended")

@@ -1,0 +1,11 @@
+from engine.control import Store
+from engine.control.engines import is_stalled
+from foundry_tui.cli.output import warn
+
+
+async def warn_if_held_up(store: Store) -> None:
+    """Commands that only read start no engine, so they say when one is wanted."""
+    for problem in store.settings_problems():
+        warn(problem)
+    if await is_stalled(store):
+        warn("no engine is running. Start one with `foundry` or `foundry headless --until-idle`.")
