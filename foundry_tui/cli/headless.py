@@ -12,6 +12,7 @@ from engine.control.hosting import Host, Role
 from engine.control.owner import require_owner
 from foundry_tui.cli.base import EXIT_INTERRUPTED, Command, with_store
 from foundry_tui.cli.output import echo
+from foundry_tui.cli.progress import leave_running
 from stores import times
 from stores.errors import StoreError
 from stores.events import Event
@@ -48,6 +49,8 @@ async def run_headless(store: Store, role: Role) -> int:
         following.cancel()
         await asyncio.wait([following])
     await journal.catch_up()
+    if signal.SIGHUP in signalled:  # Nobody asked it to stop: its terminal went away.
+        await leave_running(store)
     if not journal.has_run and not signalled:
         journal.write("another engine is running on this home")
     return EXIT_INTERRUPTED if signal.SIGINT in signalled else 0

@@ -171,6 +171,18 @@ def test_a_detached_engine_yields_to_a_lasting_one_in_mid_task(world, repo):
     until(lambda: "work_item_settled: landed" in lasting.log.read_text())
 
 
+def test_a_headless_engine_that_loses_its_terminal_hands_over(world, repo):
+    barrier = world.barrier()
+    world.agent(f"{barrier}; touch new")
+    engine = world.engine()
+    item_id = world.submit()
+    barrier.wait()
+    engine.send_signal(signal.SIGHUP)
+    assert engine.wait() == 0
+    barrier.open()
+    assert world.finished(item_id)["state"] == "landed"
+
+
 def test_offline_starts_no_engine_and_the_queue_says_so(world, repo):
     item = world.task("--offline")
     assert (item["state"], item["reason"]) == ("queued", "ready")

@@ -3,6 +3,7 @@
 import json
 import os
 import shlex
+import signal
 import sqlite3
 import subprocess
 import sys
@@ -34,6 +35,12 @@ script="$scripts/$FOUNDRY_PROJECT.$FOUNDRY_STAGE"
 [ -e "$script" ] || script="$scripts/$FOUNDRY_STAGE"
 eval "$(cat "$script")"
 """
+
+
+def _usual_signals():
+    """The tests themselves may run under nohup, or as a background job."""
+    for number in (signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, signal.SIG_DFL)
 
 
 @dataclass
@@ -142,6 +149,7 @@ class World:
                 stderr=file,
                 env=os.environ | (env or {}),
                 cwd=self.root,
+                preexec_fn=_usual_signals,
             )
         process.log = log
         self._spawned.append(process)
