@@ -3,6 +3,8 @@
 import asyncio
 import gc
 
+import textual.screen
+
 from engine.control import Store
 from engine.control.owner import require_owner
 from foundry_tui.app import ControlCentre
@@ -15,6 +17,9 @@ from foundry_tui.terminal import watch_terminal
 async def run_screen(store: Store, demo: bool = False) -> int:
     await require_owner(store)
     duty = Duty.DEMO if demo else Duty.HOST if may_start_engine() else Duty.OFFLINE
+    # A key's effect comes in two paints, the row and then its detail. At Textual's sixty frames
+    # a second, most of its time is spent waiting for the next frame. Idle, no frame is drawn.
+    textual.screen.UPDATE_PERIOD = 1 / 240  # type: ignore[misc]
     app = await ControlCentre.on(store, duty)
     gc.freeze()  # Walking everything just imported makes a full collection a visible stutter.
     watching = asyncio.create_task(watch_terminal(app, app.leave))
