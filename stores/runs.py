@@ -1,5 +1,6 @@
 """A run: the facts about one work item's pass through a worktree."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated
 
@@ -23,6 +24,11 @@ class GateResult(Record):
     @property
     def blocks(self) -> bool:
         return self.required and not self.passed
+
+
+def failures(results: Iterable[GateResult]) -> str:
+    """The names of the required gates that failed, or an empty string."""
+    return ", ".join(result.name for result in results if result.blocks)
 
 
 class Run(Record):

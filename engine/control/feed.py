@@ -6,7 +6,7 @@ from functools import partial
 
 from engine.control.engines import Launcher
 from engine.control.queue import activity_of
-from engine.work import scheduler
+from engine.work import parking
 from engine.work.conditions import Conditions
 from stores import chains, events, items
 from stores.database import Tx
@@ -84,9 +84,11 @@ def _progress(tx: Tx, root_id: str, seq: int, conditions: Conditions) -> tuple[P
     else:
         done = chain.finished_at is not None
         progress = Progress(ours, activity_of(tx, root_id), waiting=False, done=done)
-        if item and item.parked and not item.stop_requested:
-            needs_owner = scheduler.waits_for_owner(tx, item, conditions)
-            progress = Progress(ours, item.reason, waiting=True, done=needs_owner)
+        for waiting in parking.parked(tx, conditions):
+            if waiting.item == item:
+                progress = Progress(
+                    ours, waiting.item.reason, waiting=True, done=waiting.needs_owner
+                )
     return progress, in_trace[-1].seq if in_trace else seq
 
 

@@ -22,10 +22,11 @@ from engine.control.submission import (
 )
 from engine.core.recording import Place
 from engine.formations.catalog import work_root_payload
-from engine.formations.tasks.payloads import ExecutionRequested, LandingRequested, RevertRequested
+from engine.formations.shared.payloads import RunRequested
+from engine.formations.tasks.continuation import continuation
+from engine.formations.tasks.payloads import LandingRequested, RevertRequested
 from engine.formations.tasks.request import request_of
 from engine.gateways.git import Repository
-from engine.landing.outcomes import LandBlocked
 from engine.landing.replay import find_preserved
 from engine.work import campaign_ledger, campaign_transitions, lifecycle, transitions
 from engine.work.admission import Ticket
@@ -33,17 +34,16 @@ from stores import campaigns, events, items, runs
 from stores.campaign import Status
 from stores.database import Tx
 from stores.errors import Refused
-from stores.events import Payload
 from stores.source import Source, SourceKind
 from stores.store import Store
 from stores.text import one_line, storable
-from stores.work_item import Kind, State, WorkItem
+from stores.work_item import Kind, WorkItem
 
 
 @dataclass(frozen=True)
 class _FollowUp:
     action: Action
-    request: Callable[[Tx, WorkItem], Payload]
+    request: Callable[[Tx, WorkItem], RunRequested]
     origin: str | None
     scheduling: Scheduling = AT_ONCE
 
@@ -57,10 +57,10 @@ async def resume(
     origin: str | None = None,
     scheduling: Scheduling = AT_ONCE,
 ) -> list[WorkItem]:
-    def request(tx: Tx, item: WorkItem) -> Payload:
+    def request(tx: Tx, item: WorkItem) -> RunRequested:
         if request_of(tx, item) is None:
             return work_root_payload(events.get(tx, item.root_event_id))
-        return _continuation(tx, item, storable(note or "").strip(), agent)
+        return continuation(tx, item, storable(note or "").strip(), agent)
 
     return await _queue(store, ids, _FollowUp(Action.RESUME, request, origin, scheduling))
 
@@ -71,17 +71,15 @@ async def decide(
     """A decision that is the number of an offered option stands for that option."""
     answer = required_text(decision, "A decision")
 
-    def request(tx: Tx, item: WorkItem) -> Payload:
-        ruling = transitions.ruling(
-            item.reason, transitions.answer_from(answer, item.outcome.options)
-        )
-        return _continuation(tx, item, ruling, None)
+    def request(tx: Tx, item: WorkItem) -> RunRequested:
+        chosen = transitions.answer_from(answer, item.outcome.options)
+        return continuation(tx, item, transitions.ruling(item.reason, chosen))
 
     return await _queue(store, ids, _FollowUp(Action.DECIDE, request, origin))
 
 
 async def land(store: Store, ids: Sequence[str], *, origin: str | None = None) -> list[WorkItem]:
-    def request(tx: Tx, item: WorkItem) -> Payload:
+    def request(tx: Tx, item: WorkItem) -> RunRequested:
         return LandingRequested(
             objective=item.objective, base_ref=str(item.outcome.preservation_ref)
         )
@@ -94,7 +92,7 @@ async def revert(
 ) -> list[WorkItem]:
     why = required_text(reason, "A reason")
 
-    def request(tx: Tx, item: WorkItem) -> Payload:
+    def request(tx: Tx, item: WorkItem) -> RunRequested:
         commit = str(item.outcome.landed_commit)
         objective = (
             f'Revert "{one_line(item.objective, 62)}"\n\n{why}\n\nThis reverts commit {commit}.'
@@ -104,32 +102,8 @@ async def revert(
     return await _queue(store, ids, _FollowUp(Action.REVERT, request, origin))
 
 
-def _continuation(tx: Tx, item: WorkItem, note: str, agent: str | None) -> ExecutionRequested:
-    asked = _last_agent_request(tx, item)
-    base_ref = item.outcome.preservation_ref
-    if base_ref is None and item.outcome.land_blocked != LandBlocked.CONTINUATION_CONFLICT:
-        base_ref = getattr(request_of(tx, item), "base_ref", None)  # It never got to add to this.
-    unhelpful = item.stranded or item.state in (State.CANCELLED, State.NEEDS_DECISION)
-    return asked.but(
-        base_ref=base_ref,
-        agent_provider=agent or asked.agent_provider,
-        earlier_outcome=None if unhelpful else item.reason,
-        guidance=(*asked.guidance, *filter(None, [note])),
-    )
-
-
-def _last_agent_request(tx: Tx, item: WorkItem) -> ExecutionRequested:
-    """Looks back past a `land`, so that the provider and the owner's answers are not lost."""
-    request = request_of(tx, item)
-    if isinstance(request, ExecutionRequested):
-        return request.but(campaign=None, campaign_cycle=None, operator_origin=None)
-    if item.resumes:
-        return _last_agent_request(tx, items.get(tx, item.resumes))
-    return ExecutionRequested(prompt=item.objective)
-
-
 async def _queue(store: Store, ids: Sequence[str], follow_up: _FollowUp) -> list[WorkItem]:
-    def plan(tx: Tx) -> list[tuple[WorkItem, Payload]]:
+    def plan(tx: Tx) -> list[tuple[WorkItem, RunRequested]]:
         named = [items.get(tx, id_) for id_ in ids]
         if follow_up.action is Action.REVERT:
             named = [items.get(tx, item.outcome.landed_by or item.id) for item in named]
@@ -147,12 +121,12 @@ async def _queue(store: Store, ids: Sequence[str], follow_up: _FollowUp) -> list
     )
 
 
-async def _check(store: Store, item: WorkItem, request: Payload) -> None:
-    project = getattr(request, "unregistered", None) or store.registry.read().get(item.project)
-    if isinstance(request, ExecutionRequested):
-        require_agent(store, project, request.agent_provider)
+async def _check(store: Store, item: WorkItem, request: RunRequested) -> None:
+    project = request.unregistered or store.registry.read().get(item.project)
+    if request.first_agent is not None:
+        require_agent(store, project, request.first_agent)
     await require_workable(store, project)
-    if ref := getattr(request, "base_ref", None):
+    if ref := request.starts_from:
         repository = await Repository.open(store.home, project.path)
         if await find_preserved(repository, ref, fetch=True) is None:
             run = await store.db.read(partial(runs.find, item_id=item.id))
@@ -162,15 +136,13 @@ async def _check(store: Store, item: WorkItem, request: Payload) -> None:
 
 
 def _submit(
-    tx: Tx, store: Store, item: WorkItem, request: Payload, follow_up: _FollowUp
+    tx: Tx, store: Store, item: WorkItem, request: RunRequested, follow_up: _FollowUp
 ) -> WorkItem:
     ticket = Ticket(
         Kind.TASK if item.campaign else item.kind,
         item.objective,
         origin_of(f"queue {follow_up.action}", follow_up.origin),
-        agent=(getattr(request, "agent_provider", None) or "")
-        if "agent_provider" in dict(request)
-        else None,
+        agent=request.first_agent,
         resumes=item.id,
         operator_action=transitions.action_on(
             item, follow_up.action, operator_origin(follow_up.origin)
@@ -187,9 +159,10 @@ def _submit(
 
 def _pause_its_campaign(tx: Tx, reverted: WorkItem) -> None:
     """Or its next formation would find the work missing, and do it again."""
+    while reverted.resumes and not reverted.campaign:  # The owner may have landed the cycle.
+        reverted = items.get(tx, reverted.resumes)
     campaign = campaigns.find(tx, reverted.campaign) if reverted.campaign else None
     if campaign and campaign.status is Status.ACTIVE:
         pause = partial(campaign_transitions.pause, reason=f"cycle {reverted.cycle} was reverted")
-        campaign_ledger.change(
-            tx, campaign.name, pause, Place(envelope_for(campaign.project, operator()))
-        )
+        place = Place(envelope_for(campaign.project, operator()))
+        campaign_ledger.change(tx, campaign.name, pause, place)

@@ -1,52 +1,25 @@
 """Keeping the registry."""
 
 import asyncio
-import os
 from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
 
 from engine.control.detection import detect, find_repositories
 from engine.control.owner import require_owner
+from engine.control.project_fields import ProjectFields as ProjectFields
+from engine.control.project_fields import absolute, applied
 from engine.gateways.agents import provider_names
 from engine.gateways.git import Repository
 from engine.landing.trunk import Trunk
 from stores import items
-from stores.errors import FoundryError, InvalidInput, Refused, SettingsError
+from stores.errors import FoundryError, InvalidInput, Refused
 from stores.items import ItemFilter
-from stores.record import Json, Record
-from stores.settings.document import validate
-from stores.settings.registry import Actions, Landing, Project, Registry
+from stores.record import Json
+from stores.settings.registry import Landing, Project, Registry
 from stores.store import Store
-from stores.text import counted, storable
+from stores.text import counted
 from stores.work_item import Section
-
-
-class ProjectFields(Record):
-    """What the owner said. None leaves a field alone, and an empty value clears it."""
-
-    name: str | None = None
-    path: Path | None = None
-    stack: str | None = None
-    agent: str | None = None
-    repo: str | None = None
-    branch: str | None = None
-    iterate: bool | None = None
-    maintain: bool | None = None
-    push: bool | None = None
-    audit: bool | None = None
-    release: bool | None = None
-    install_command: str | None = None
-    install_brew: str | None = None
-    clear_install: bool = False
-    installs_skill: str | None = None
-    notes: str | None = None
-    skip: str | None = None
-    timeout_secs: int | None = None
-    update_policy: str | None = None
-    landing: str | None = None
-    setup_command: str | None = None
-    copy_globs: tuple[str, ...] | None = None
 
 
 @dataclass(frozen=True)
@@ -76,7 +49,7 @@ async def add_project(store: Store, fields: ProjectFields) -> Project:
     await require_owner(store)
     if fields.path is None:
         raise InvalidInput("A project needs a path.")
-    repository = await Repository.open(store.home, _absolute(fields.path))
+    repository = await Repository.open(store.home, absolute(fields.path))
     project = await _checked(store, await detect(repository), fields)
 
     def add(registry: Registry) -> Registry:
@@ -95,7 +68,7 @@ async def scan(store: Store, folder: Path, fields: ProjectFields) -> Scan:
     await require_owner(store)
     known = {project.path.resolve(): project.name for project in list_projects(store)}
     result = Scan([], {})
-    for path in await asyncio.to_thread(find_repositories, _absolute(folder)):
+    for path in await asyncio.to_thread(find_repositories, absolute(folder)):
         try:
             if path in known:
                 raise Refused(f"already registered as '{known[path]}'")
@@ -110,7 +83,7 @@ async def edit_project(store: Store, name: str, fields: ProjectFields) -> Projec
     await _checked(store, get_project(store, name).to_json(), fields)
 
     def edit(registry: Registry) -> Registry:
-        edited = _merged(registry.get(name).to_json(), fields)
+        edited = applied(registry.get(name).to_json(), fields)
         return registry.but(
             projects=tuple(edited if p.name == name else p for p in registry.projects)
         )
@@ -155,50 +128,14 @@ def unattended(project: Project) -> list[str]:
     return [lands, pushes, *setup, "No agent runs until you ask for one."]
 
 
-def _absolute(path: Path) -> Path:
-    return Path(os.path.expanduser(str(path).strip())).resolve()
-
-
 async def _checked(store: Store, entry: Json, fields: ProjectFields) -> Project:
-    project = _merged(entry, fields)
+    project = applied(entry, fields)
     if fields.path or fields.branch:
         repository = await Repository.open(store.home, project.path)
         await (await Trunk.look(repository, project.branch, fetch=False)).likely_base()
     if fields.agent:
         _refuse_misspelt_provider(store, project)
     return project
-
-
-def _merged(entry: Json, fields: ProjectFields) -> Project:
-    said = {name: value for name, value in fields if value is not None}
-    if any(storable(str(value)) != str(value) for value in (*said.values(), entry["path"])):
-        raise InvalidInput("Names and paths must be valid UTF-8.")
-    actions = {name: said.pop(name) for name in Actions.model_fields if name in said}
-    installs = {
-        way: said.pop(f"install_{way}") for way in ("command", "brew") if f"install_{way}" in said
-    }
-    if len(installs) + said.pop("clear_install") > 1:
-        raise InvalidInput(
-            "Give only one of --install-command, --install-brew and --clear-install."
-        )
-    if installs or fields.clear_install:
-        said["install"] = installs or None
-    if skill := fields.installs_skill:
-        said["installs_skill"] = {"true": True, "false": False}.get(
-            skill.lower(), {"command": skill}
-        )
-    if fields.path:
-        said["path"] = _absolute(fields.path)
-    if fields.copy_globs is not None:
-        said["copy"] = [glob for glob in said.pop("copy_globs") if glob.strip()]
-    cleared = {
-        name: None for name in ("notes", "setup_command", "installs_skill") if said.get(name) == ""
-    }
-    merged = entry | said | cleared | {"actions": entry.get("actions", {}) | actions}
-    try:
-        return validate(Project, merged, "the project")
-    except SettingsError as error:
-        raise InvalidInput(str(error)) from None
 
 
 def _refuse_misspelt_provider(store: Store, project: Project) -> None:

@@ -56,7 +56,7 @@ async def submit_task(store: Store, task: NewTask) -> WorkItem:
             Kind.TASK,
             objective,
             origin_of("task", task.origin),
-            agent=task.agent or "",
+            agent=request.first_agent,
             continues=continues,
         )
         return enqueue(tx, store, project.name, request, ticket, task.scheduling)

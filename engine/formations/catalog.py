@@ -9,10 +9,11 @@ from engine.formations.gate_proposal.formation import GATE_PROPOSAL
 from engine.formations.greeting.formation import GREETING
 from engine.formations.reconcile.formation import RECONCILE
 from engine.formations.shared.formation import SHARED
+from engine.formations.shared.payloads import RunRequested
 from engine.formations.tasks.formation import TASKS
 from engine.formations.validation.formation import VALIDATION
 from engine.work.ledger import WorkLedger
-from stores.events import Event, Payload
+from stores.events import Event
 from stores.store import Store
 
 FORMATIONS = (SHARED, GREETING, TASKS, CAMPAIGNS, VALIDATION, GATE_PROPOSAL, RECONCILE)
@@ -23,8 +24,10 @@ def is_work_root(event_type: str) -> bool:
     return event_type in _WORK_ROOTS
 
 
-def work_root_payload(root: Event) -> Payload:
-    return _WORK_ROOTS[root.event_type].model_validate(root.payload)
+def work_root_payload(root: Event) -> RunRequested:
+    request = _WORK_ROOTS[root.event_type].model_validate(root.payload)
+    assert isinstance(request, RunRequested)
+    return request
 
 
 def build_router(store: Store, formations: Sequence[Formation] = FORMATIONS) -> Router:

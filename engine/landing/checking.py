@@ -147,8 +147,3 @@ def _result(space: Workspace, trial: _Trial) -> GateResult:
         fix_applied=bool(trial.fix and trial.fix.ok and last.ok),
         logs=() if last.ok else keep_logs(space.step.home.gate_logs, ran),
     )
-
-
-def failures(results: Sequence[GateResult]) -> str:
-    """The names of the required gates that failed, or an empty string."""
-    return ", ".join(result.name for result in results if result.blocks)

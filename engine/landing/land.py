@@ -1,9 +1,10 @@
 """Moving trunk to a checked commit, or to its clean and re-checked rebase."""
 
+from dataclasses import dataclass
 from functools import partial
 
 from engine.gateways.git import Conflict, GitError, checkout, origin
-from engine.landing.checking import check, failures, gates_for
+from engine.landing.checking import check, gates_for
 from engine.landing.message import TRAILER
 from engine.landing.outcomes import LandBlocked, Landing
 from engine.landing.sealing import hook_timeout, seal
@@ -11,8 +12,8 @@ from engine.landing.trunk import Trunk
 from engine.landing.workspace import Workspace
 from stores.errors import FoundryError, Refused
 from stores.record import Record
-from stores.runs import GateResult
-from stores.text import storable
+from stores.runs import GateResult, failures
+from stores.text import keep_end, storable
 
 MOST_REBASES = 2
 
@@ -26,42 +27,52 @@ class _Progress(Record):
 
 async def land(space: Workspace) -> tuple[Landing, tuple[GateResult, ...]]:
     """Also returns the latest gate results, which are the rebase's if there was one."""
-    journal, results = space.step.journal, space.run.gates
-    candidate, parent = space.commit, space.run.base
-    for rebases in range(MOST_REBASES + 1):
-        await space.step.say("landing")
-        tried = await journal.once(
-            f"land-{rebases}", _Progress, partial(_try, space, candidate, parent)
-        )
-        if landing := tried.ended:
-            break
-        parent = tried.commit
-        if rebases == MOST_REBASES:
-            landing = _blocked(
-                LandBlocked.TRUNK_MOVED_REPEATEDLY, "trunk moved again after two rebases"
-            )
-            break
-        rebased = await journal.once(
-            f"rebase-{rebases}", _Progress, partial(_rebase, space, parent)
-        )
-        if landing := rebased.ended:
-            break
-        candidate = rebased.commit
-        gates, broken = await gates_for(space, parent, candidate)
+    attempt = _Attempt(space, space.commit, space.run.base, space.run.gates)
+    landing = await attempt.run()
+    arrivals = await space.repository.commits(space.run.base, attempt.parent)
+    return landing.but(arrivals=tuple(arrivals)), attempt.results
+
+
+@dataclass
+class _Attempt:
+    """The commit on offer, the trunk commit that it sits on, and its gate results."""
+
+    space: Workspace
+    candidate: str
+    parent: str
+    results: tuple[GateResult, ...]
+
+    async def run(self) -> Landing:
+        for rebases in range(MOST_REBASES + 1):
+            await self.space.step.say("landing")
+            offer = partial(_try, self.space, self.candidate, self.parent)
+            tried = await self.space.step.journal.once(f"land-{rebases}", _Progress, offer)
+            if tried.ended:
+                return tried.ended
+            self.parent = tried.commit
+            if rebases < MOST_REBASES and (ended := await self._catch_up(rebases)):
+                return ended
+        return _blocked(LandBlocked.TRUNK_MOVED_REPEATEDLY, "trunk moved again after two rebases")
+
+    async def _catch_up(self, number: int) -> Landing | None:
+        space = self.space
+        rebase = partial(_rebase, space, self.parent)
+        rebased = await space.step.journal.once(f"rebase-{number}", _Progress, rebase)
+        if rebased.ended:
+            return rebased.ended
+        self.candidate = rebased.commit
+        gates, broken = await gates_for(space, self.parent, self.candidate)
         required = [gate for gate in gates if gate.required]
-        results = (*broken, *await check(space, required, candidate, f"rebased-{rebases}"))
-        if failed := failures(results):
-            fresh = space.run.base_is_fresh
-            why = (
-                LandBlocked.TRUNK_MOVED_GATES_FAILED
-                if fresh
-                else LandBlocked.STALE_BASE_GATES_FAILED
-            )
-            landing = _blocked(why, f"rebased onto trunk, it fails {failed}")
-            break
-    assert landing is not None
-    arrivals = await space.repository.commits(space.run.base, parent)
-    return landing.but(arrivals=tuple(arrivals)), results
+        self.results = (*broken, *await check(space, required, self.candidate, f"rebased-{number}"))
+        return red_after_rebase(self.results, began_level=space.run.base_is_fresh)
+
+
+def red_after_rebase(results: tuple[GateResult, ...], *, began_level: bool) -> Landing | None:
+    why = LandBlocked.STALE_BASE_GATES_FAILED
+    if began_level:
+        why = LandBlocked.TRUNK_MOVED_GATES_FAILED
+    failed = failures(results)
+    return _blocked(why, f"rebased onto trunk, it fails {failed}") if failed else None
 
 
 async def already_landed(space: Workspace) -> Landing | None:
@@ -161,7 +172,7 @@ async def _rebase(space: Workspace, onto: str) -> _Progress:
 
 
 def refused(output: str) -> Landing:
-    return _blocked(LandBlocked.GIT_FAILED, f"the commit was refused: {output}")
+    return _blocked(LandBlocked.GIT_FAILED, f"the commit was refused: {keep_end(output, 520)}")
 
 
 def _blocked(why: LandBlocked, note: str) -> Landing:

@@ -7,6 +7,12 @@ from datetime import datetime
 from stores import times
 from stores.work_item import Lane, State, WorkItem
 
+LANE_PAUSED = "lane paused"
+
+
+def at_capacity(running: int, most: int) -> str:
+    return f"host at capacity {running}/{most}"
+
 
 @dataclass(frozen=True)
 class Obstacle:
@@ -109,13 +115,13 @@ def judge(item: WorkItem, situation: Situation, occupancy: Occupancy) -> Verdict
         shared = obstacle if holder in occupancy.parked else None
         return Waits(shared.reason if shared else f"repository busy: {holder}")
     if occupancy.slots >= situation.max_running:
-        return Waits(f"host at capacity {occupancy.slots}/{situation.max_running}")
+        return Waits(at_capacity(occupancy.slots, situation.max_running))
     if item.not_before and item.not_before > situation.now:
         return Waits(f"not before {times.rfc3339(item.not_before)}")
     if unlanded:
         return Waits(f"waits on {unlanded[0]}")
     if item.lane in situation.paused:
-        return Waits("lane paused")
+        return Waits(LANE_PAUSED)
     if obstacle:
         return Waits(obstacle.reason)
     return Start(() if occupancy.holder_of(item.reserved_projects) else item.reserved_projects)

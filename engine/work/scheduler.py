@@ -5,13 +5,12 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import cache, partial
 
-from engine.core import claim
 from engine.core.router import Router
-from engine.work import campaign_ledger, lifecycle, transitions
-from engine.work.allowance import Allowances, Held
+from engine.work import campaign_ledger, lifecycle, parking, transitions
+from engine.work.allowance import Allowances
 from engine.work.conditions import Conditions
 from engine.work.pacing import Obstacle, Occupancy, Situation, Start, Stranded, Verdict, judge, plan
-from stores import events, items, pauses, steps, times
+from stores import events, items, pauses, times
 from stores.database import Tx
 from stores.events import Throttle
 from stores.items import ItemFilter
@@ -22,7 +21,7 @@ _RECHECK_OBSTACLES = timedelta(seconds=5)
 
 def schedule(tx: Tx, router: Router, conditions: Conditions) -> datetime | None:
     """Start what may start. Returns when to look again if nothing else happens first."""
-    awaited = _resume_parked(tx, conditions)
+    awaited = parking.resume_what_may(tx, conditions)  # Before anything new takes the slots.
     while True:
         queued = _queued(tx)
         situation = survey(tx, queued, conditions)
@@ -34,10 +33,10 @@ def schedule(tx: Tx, router: Router, conditions: Conditions) -> datetime | None:
                 _note(tx, item, verdict)
         if not any(isinstance(verdict, Stranded) for _, verdict in verdicts):
             break  # Otherwise others may have depended on the stranded one.
-    later = [item.not_before for item in queued if item.not_before]
+    later = [it.not_before for it in queued if it.not_before and it.not_before > situation.now]
     later += [it.until for it in awaited if it.until]
     later += [it.until or situation.now + _RECHECK_OBSTACLES for it in situation.obstacles.values()]
-    return min((moment for moment in later if moment > situation.now), default=None)
+    return min(later, default=None)
 
 
 def refresh_reasons(tx: Tx, conditions: Conditions) -> None:
@@ -57,16 +56,11 @@ def wait_reason(tx: Tx, item: WorkItem, conditions: Conditions) -> str:
 def has_work(tx: Tx, conditions: Conditions) -> bool:
     """Whether any waiting item would get somewhere, now or merely by waiting."""
     paused, queued = pauses.paused(tx), _queued(tx)
-    for item, obstacle in _parked(tx, conditions):
-        if item.lane not in paused and (obstacle is None or obstacle.until):
+    for waiting in parking.parked(tx, conditions):
+        if waiting.item.lane not in paused and not waiting.needs_owner:
             return True
     whenever = replace(survey(tx, queued, conditions), now=times.END_OF_TIME)
     return any(isinstance(verdict, Start | Stranded) for _, verdict in plan(queued, whenever))
-
-
-def waits_for_owner(tx: Tx, parked: WorkItem, conditions: Conditions) -> bool:
-    waits = (obstacle for item, obstacle in _parked(tx, conditions) if item.id == parked.id)
-    return any(obstacle and obstacle.until is None for obstacle in waits)
 
 
 def survey(tx: Tx, queued: Sequence[WorkItem], conditions: Conditions) -> Situation:
@@ -115,40 +109,3 @@ def _note(tx: Tx, item: WorkItem, verdict: Verdict) -> None:
 
 def _reason(verdict: Verdict) -> str:
     return transitions.READY if isinstance(verdict, Start) else verdict.reason
-
-
-def _parked(tx: Tx, conditions: Conditions) -> list[tuple[WorkItem, Obstacle | None]]:
-    """Each parked item, with what still keeps it waiting."""
-    found: list[tuple[WorkItem, Obstacle | None]] = []
-    for item in items.occupying(tx):
-        step = steps.next_in(tx, item.root_event_id) if item.parked else None
-        if step is None or item.stop_requested:
-            continue
-        if item.awaits_provider:
-            ruling = Allowances(tx, conditions).for_run(item, item.awaits_provider)
-            found.append((item, ruling if isinstance(ruling, Held) else None))
-        else:
-            due = step.wake_at is not None and step.wake_at <= times.now()
-            found.append((item, None if due else Obstacle(item.reason, step.wake_at)))
-    return found
-
-
-def _resume_parked(tx: Tx, conditions: Conditions) -> list[Obstacle]:
-    """Work that has waited its time takes a free slot before anything new does."""
-    cap, paused = conditions.pacing.max_running, pauses.paused(tx)
-    parked = _parked(tx, conditions)
-    for item, obstacle in parked:
-        taken = sum(not each.parked for each in items.occupying(tx))
-        if obstacle or item.lane in paused or taken >= cap:
-            why = (
-                obstacle.reason
-                if obstacle
-                else f"host at capacity {taken}/{cap}"
-                if taken >= cap
-                else "lane paused"
-            )
-            lifecycle.change(tx, item.id, partial(transitions.park, reason=why))
-        else:
-            lifecycle.change(tx, item.id, transitions.unpark)
-            claim.wake(tx, item.root_event_id)
-    return [obstacle for _, obstacle in parked if obstacle]

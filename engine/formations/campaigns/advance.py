@@ -89,7 +89,7 @@ async def _form(space: Workspace, campaign: Campaign, trigger: Trigger) -> _Form
         earlier = FormationInputs.model_validate(trigger.to_json())
         was_formed = decision.decision == "stood_down" and earlier.prompt is not None
         return _Formed(decision=decision, inputs=earlier if was_formed else FormationInputs())
-    if getattr(trigger, "formations", 0) >= MOST_FORMATIONS:
+    if _formations_so_far(trigger) >= MOST_FORMATIONS:
         raise FoundryError(
             f"campaign '{campaign.name}' changed during {MOST_FORMATIONS} formations in a row, so"
             " nothing was applied. Advance it once the edits stop."
@@ -110,6 +110,10 @@ async def _form(space: Workspace, campaign: Campaign, trigger: Trigger) -> _Form
         inputs=inputs,
         base_ref=unmerged.ref if unmerged and not unmerged.settled_by else None,
     )
+
+
+def _formations_so_far(trigger: Trigger) -> int:
+    return trigger.formations if isinstance(trigger, CampaignFormationDiscarded) else 0
 
 
 async def _ruling(step: StepContext, campaign: Campaign) -> _Ruling:
@@ -142,7 +146,7 @@ def _outcome(space: Workspace, trigger: Trigger, campaign: Campaign, formed: _Fo
     discarded = CampaignFormationDiscarded(
         campaign=campaign.name,
         operator_origin=trigger.operator_origin,
-        formations=getattr(trigger, "formations", 0) + 1,
+        formations=_formations_so_far(trigger) + 1,
         **dict(formed.inputs),
     )
     cycle = [_cycle(space, trigger, campaign, formed)] if decision.decision == "advance" else []

@@ -58,7 +58,7 @@ def ticket_for(request: CampaignAdvanceRequested) -> Ticket:
         Kind.WORKFLOW,
         f"Decide the next step of {request.campaign}",
         origin=f"campaign {request.campaign} advance{by}",
-        agent=request.agent_provider or "",
+        agent=request.first_agent,
         campaign=request.campaign,
     )
 

@@ -20,6 +20,10 @@ class CampaignAdvanceRequested(RunRequested):
     agent_provider: str | None = None
     """The one that will form it, so that the queue knows which outages keep it waiting."""
 
+    @property
+    def first_agent(self) -> str:
+        return self.agent_provider or ""
+
 
 class FormationInputs(Record):
     """All absent when the decision was forced, which shows that no agent was asked."""

@@ -13,6 +13,10 @@ class GateProposalRequested(RunRequested):
     workflow: Literal["propose_gates"] = "propose_gates"
     agent_provider: str | None = None
 
+    @property
+    def first_agent(self) -> str:
+        return self.agent_provider or ""
+
 
 class Proposal(Record):
     gates: tuple[Gate, ...]

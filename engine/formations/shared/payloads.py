@@ -23,6 +23,16 @@ class RunRequested(InWorkflow):
     unregistered: Project | None = None
     """Stands in for the registry's entry."""
 
+    @property
+    def first_agent(self) -> str | None:
+        """The provider that it needs first. Empty means the project's, and None no agent."""
+        return None
+
+    @property
+    def starts_from(self) -> str | None:
+        """The preserved work that it takes up."""
+        return None
+
 
 class CharterCheckCompleted(InWorkflow):
     EVENT = "charter_check_completed"

@@ -19,9 +19,8 @@ from engine.formations.tasks.verdict import (
     state_for,
     summarise,
 )
-from engine.landing.checking import failures
 from engine.landing.gate_files import gates_at, trunk_gates
-from engine.landing.land import land, refused
+from engine.landing.land import land, red_after_rebase, refused
 from engine.landing.outcomes import LandBlocked, Landing
 from engine.landing.put_away import put_away
 from engine.landing.workspace import Workspace
@@ -57,7 +56,11 @@ class FinalizeTask(Mutator[TaskReviewed]):
         )
         settlement = _settle(step, completed, state_for(verdict, landing), disposition)
         return Outcome(
-            summary, [completed], completed.success or completed.landed, [space.saved, settlement]
+            summary,
+            [completed],
+            success=completed.success or completed.landed,
+            changes=[space.saved, settlement],
+            output=space.run.commit_refusal or "",
         )
 
     def simulate(self, payload: TaskReviewed, step: StepContext) -> Outcome:
@@ -77,10 +80,7 @@ async def _decide(space: Workspace, verdict: Verdict) -> _Decision:
     request = await space.step.read(lambda tx: request_of(tx, space.step.item))
     if not deserves_landing(verdict, run.gates):
         if isinstance(request, LandingRequested) and verdict.verdict is Tag.COMPLETE:
-            note = f"rebased onto trunk, it fails {failures(run.gates)}"
-            return _Decision(
-                instead=Landing(blocked=LandBlocked.STALE_BASE_GATES_FAILED, note=note)
-            )
+            return _Decision(instead=red_after_rebase(run.gates, began_level=False))
         return _Decision()
     if not run.has_work:
         return _Decision(instead=Landing() if verdict.verdict is Tag.COMPLETE else None)

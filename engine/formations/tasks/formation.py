@@ -19,7 +19,7 @@ def _ticket(root: Event) -> Ticket:
     if root.event_type != ExecutionRequested.EVENT:
         return Ticket(Kind.TASK, root.payload["objective"])
     asked = ExecutionRequested.model_validate(root.payload)
-    ticket = Ticket(Kind.TASK, asked.prompt, agent=asked.agent_provider or "")
+    ticket = Ticket(Kind.TASK, asked.prompt, agent=asked.first_agent)
     if root.source is None or root.source.cycle is None:
         return ticket
     by = f" ({asked.operator_origin})" if asked.operator_origin else ""

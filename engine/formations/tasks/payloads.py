@@ -38,6 +38,14 @@ class ExecutionRequested(RunRequested):
     guidance: Annotated[tuple[str, ...], Omitted] = ()
     """The owner's notes and answers so far, oldest first."""
 
+    @property
+    def first_agent(self) -> str:
+        return self.agent_provider or ""
+
+    @property
+    def starts_from(self) -> str | None:
+        return self.base_ref
+
 
 class LandingRequested(RunRequested):
     EVENT = "landing_requested"
@@ -45,6 +53,10 @@ class LandingRequested(RunRequested):
     workflow: Literal["owner"] = "owner"
     objective: NonBlank
     base_ref: NonBlank
+
+    @property
+    def starts_from(self) -> str | None:
+        return self.base_ref
 
 
 class RevertRequested(RunRequested):

@@ -9,7 +9,7 @@ from pydantic import model_validator
 from engine.landing.gate_files import weakened
 from engine.landing.outcomes import LandBlocked, Landing
 from stores.record import Record
-from stores.runs import GateResult
+from stores.runs import GateResult, failures
 from stores.settings.gates import GATES_FILE, Gate
 from stores.work_item import State
 
@@ -68,7 +68,7 @@ class Verdict(Record):
 
 def held_to_gates(verdict: Verdict, results: Sequence[GateResult]) -> Verdict:
     """No reviewer can call work complete over a red required gate."""
-    failed = ", ".join(result.name for result in results if result.blocks)
+    failed = failures(results)
     if failed and verdict.verdict is Tag.COMPLETE:
         return Verdict.defect(f"required gate failed: {failed}")
     return verdict

@@ -1,0 +1,42 @@
+"""Asking for another go at a task, with what was learned from the last."""
+
+from engine.formations.tasks.payloads import ExecutionRequested
+from engine.formations.tasks.request import request_of
+from engine.landing.outcomes import LandBlocked
+from stores import items
+from stores.database import Tx
+from stores.work_item import State, WorkItem
+
+
+def continuation(tx: Tx, item: WorkItem, note: str, agent: str | None = None) -> ExecutionRequested:
+    asked = _last_agent_request(tx, item)
+    says_nothing_of_the_work = item.stranded or item.state in (
+        State.CANCELLED,
+        State.NEEDS_DECISION,
+    )
+    return asked.but(
+        base_ref=_work_so_far(tx, item),
+        agent_provider=agent or asked.agent_provider,
+        earlier_outcome=None if says_nothing_of_the_work else item.reason,
+        guidance=(*asked.guidance, *filter(None, [note])),
+    )
+
+
+def _work_so_far(tx: Tx, item: WorkItem) -> str | None:
+    if (
+        item.outcome.preservation_ref
+        or item.outcome.land_blocked == LandBlocked.CONTINUATION_CONFLICT
+    ):
+        return item.outcome.preservation_ref
+    request = request_of(tx, item)  # It never got as far as adding to what it was given.
+    return request.starts_from if request else None
+
+
+def _last_agent_request(tx: Tx, item: WorkItem) -> ExecutionRequested:
+    """Looks back past a `land`, so that the provider and the owner's answers are not lost."""
+    request = request_of(tx, item)
+    if isinstance(request, ExecutionRequested):
+        return request.but(campaign=None, campaign_cycle=None, operator_origin=None)
+    if item.resumes:
+        return _last_agent_request(tx, items.get(tx, item.resumes))
+    return ExecutionRequested(prompt=item.objective)
