@@ -15,6 +15,11 @@ _MOVABLE = {
     "events": "FOUNDRY_EVENTS_DIR",
     "worktrees": "FOUNDRY_WORKTREES_DIR",
     "reconcile": "FOUNDRY_RECONCILE_DIR",
+    "audits": "FOUNDRY_AUDITS_DIR",
+    "digests": "FOUNDRY_DIGESTS_DIR",
+    "ops-digests": "FOUNDRY_OPS_DIGESTS_DIR",
+    "triage": "FOUNDRY_TRIAGE_DIR",
+    "supply-chain": "FOUNDRY_SUPPLY_CHAIN_DIR",
 }
 
 
@@ -81,6 +86,26 @@ class Home:
     @property
     def reconcile(self) -> Path:
         return self._place("reconcile")
+
+    @property
+    def audits(self) -> Path:
+        return self._place("audits")
+
+    @property
+    def digests(self) -> Path:
+        return self._place("digests")
+
+    @property
+    def ops_digests(self) -> Path:
+        return self._place("ops-digests")
+
+    @property
+    def triage(self) -> Path:
+        return self._place("triage")
+
+    @property
+    def supply_chain(self) -> Path:
+        return self._place("supply-chain")
 
     @property
     def database(self) -> Path:

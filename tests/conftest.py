@@ -2,8 +2,10 @@ import os
 
 import pytest
 
+from stores import times
 from stores.home import Home
 from stores.store import open_store
+from tests.support.clock import Clock
 from tests.support.world import World
 
 _OF_THE_USER = ("FOUNDRY", "GIT_", "XDG_", "ANTHROPIC_", "OPENAI_", "CODEX_", "CLAUDE", "SSH_")
@@ -39,6 +41,14 @@ def world(tmp_path, home):
     made = World(tmp_path, home)
     yield made
     made.end_processes()
+
+
+@pytest.fixture
+def clock(world, monkeypatch):
+    made = Clock(world.root / "clock")
+    monkeypatch.setattr(times, "now", made.now)
+    world.command = made.command
+    return made
 
 
 @pytest.fixture

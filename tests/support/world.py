@@ -80,6 +80,7 @@ class World:
         self.home = home
         self.scripts = self.root / "scripts"
         self.scripts.mkdir(parents=True)
+        self.command = [FOUNDRY]
         self._spawned = []
         (self.scripts / "agent").write_text(_AGENT)
         home.create()
@@ -127,7 +128,7 @@ class World:
 
     def foundry(self, *args, code=0, env=None, stdin="", cwd=None):
         done = subprocess.run(
-            [FOUNDRY, *map(str, args)],
+            [*self.command, *map(str, args)],
             input=stdin.encode(),
             capture_output=True,
             env=os.environ | (env or {}),
@@ -143,7 +144,7 @@ class World:
         log = self.root / f"spawned-{len(self._spawned)}.log"
         with log.open("wb") as file:
             process = subprocess.Popen(
-                [FOUNDRY, *map(str, args)],
+                [*self.command, *map(str, args)],
                 stdin=subprocess.DEVNULL,
                 stdout=file,
                 stderr=file,

@@ -1,10 +1,10 @@
 """The reconciler's report, in Markdown."""
 
-import re
 from collections.abc import Sequence
 from datetime import datetime
 
 from engine.formations.reconcile.payloads import Category, Finding
+from stores.markdown import bullets, code, document, section, text
 
 _HEADINGS = {
     Category.BROKEN_ITEM: "Broken items",
@@ -18,26 +18,13 @@ _HEADINGS = {
 def render(
     when: datetime, findings: Sequence[Finding], settled: Sequence[str], errors: Sequence[str]
 ) -> str:
-    sections = {"Errors": [_text(error) for error in errors], "Settled": [*map(_code, settled)]}
+    sections = {"Errors": [*map(text, errors)], "Settled": [*map(code, settled)]}
     for category, heading in _HEADINGS.items():
         sections[heading] = [
-            f"{_text(found.project)}: {_code(found.identity)}: {_text(found.detail)}"
+            f"{text(found.project)}: {code(found.identity)}: {text(found.detail)}"
             for found in findings
             if found.category is category
         ]
-    parts = [
-        "\n".join([f"## {heading} ({len(lines)})", "", *(f"- {line}" for line in lines)])
-        for heading, lines in sections.items()
-        if lines
-    ]
-    title = f"# Work reconciliation, {when:%Y-%m-%d %H:%M %Z}"
-    return "\n\n".join([title, *(parts or ["The ledger and the repositories agree."])]) + "\n"
-
-
-def _text(text: str) -> str:
-    return re.sub(r"[\\`*\[\]<>|]|(?<!\w)_|_(?!\w)", r"\\\g<0>", text)
-
-
-def _code(text: str) -> str:
-    fence = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
-    return f"`{text}`" if fence == "`" else f"{fence} {text} {fence}"
+    parts = [section(f"{name} ({len(lines)})", bullets(lines)) for name, lines in sections.items()]
+    title = f"Work reconciliation, {when:%Y-%m-%d %H:%M %Z}"
+    return document(title, *(parts if any(parts) else ["The ledger and the repositories agree."]))
