@@ -121,6 +121,13 @@ def last_in_chain(tx: Tx, chain_id: str, types: Collection[str]) -> Event | None
     return found[0].event if found else None
 
 
+def last_in_earnest(tx: Tx, event_type: str) -> Event | None:
+    """The latest of a type that was no dry run."""
+    where = "event_type = ? AND json_extract(body, '$.throttle') = ? ORDER BY seq DESC LIMIT 1"
+    found = _select(tx, where, event_type, Throttle.FULL)
+    return found[0].event if found else None
+
+
 def last_seq(tx: Tx) -> int:
     return int(tx.execute("SELECT coalesce(max(seq), 0) FROM events").fetchone()[0])
 

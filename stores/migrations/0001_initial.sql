@@ -11,6 +11,7 @@ CREATE TABLE events (
     step_id INTEGER,
     body TEXT NOT NULL
 );
+CREATE INDEX events_by_type ON events (event_type);
 CREATE INDEX events_by_trace ON events (trace_id);
 CREATE INDEX events_by_chain ON events (chain_id);
 CREATE INDEX events_by_item ON events (item_id) WHERE item_id IS NOT NULL;

@@ -1,0 +1,1 @@
+"""Asking each ecosystem's audit tool which locked versions have advisories."""
