@@ -2,13 +2,22 @@
 
 import asyncio
 import uuid
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import count
+from pathlib import Path
 
 from engine.core import StepContext, Wait, Waiting
 from engine.formations.shared.agent_sessions import Stage, begin_session, end_session
-from engine.gateways.agents import AgentRequest, AgentResult, FailureKind, SessionFiles, agent_for
-from engine.gateways.git import origin
+from engine.gateways.agents import (
+    Access,
+    AgentRequest,
+    AgentResult,
+    FailureKind,
+    SessionFiles,
+    agent_for,
+)
+from engine.gateways.git import Repository, origin
 from engine.gateways.processes import TRIES, Command, Ending
 from engine.landing.workspace import Workspace
 from engine.work import campaign_ledger, health, lifecycle
@@ -17,10 +26,12 @@ from engine.work.conditions import Conditions
 from engine.work.providers import require_confined, role_of
 from stores import sessions
 from stores.database import Tx
+from stores.settings.registry import Project
 
-__all__ = ["AgentHeld", "Stage", "run_agent"]
+__all__ = ["AgentHeld", "Stage", "run_agent", "run_agent_without_repository"]
 
 _NO_DEADLINE = 365 * 86_400
+_DEADLINE_WITHOUT_PROJECT = 600
 
 
 class AgentHeld(Waiting):
@@ -35,11 +46,46 @@ class AgentHeld(Waiting):
         self.held = held
 
 
+@dataclass(frozen=True)
+class _Site:
+    """Where an agent works."""
+
+    step: StepContext
+    directory: Path
+    project: Project | None = None
+    repository: Repository | None = None
+
+    @property
+    def deadline(self) -> int:
+        # A campaign is bounded by its budget rather than the clock. The idle limit still holds.
+        if self.step.item.campaign:
+            return _NO_DEADLINE
+        return self.project.timeout if self.project else _DEADLINE_WITHOUT_PROJECT
+
+
 async def run_agent(
     space: Workspace, provider: str, stage: Stage, prompt: str, label: str = ""
 ) -> AgentResult:
     """A second run of one stage in one step needs a `label`. Raises AgentHeld."""
-    step, losses = space.step, 0
+    site = _Site(space.step, space.run.worktree, space.project, space.repository)
+    return await _run(site, provider, stage, prompt, label)
+
+
+async def run_agent_without_repository(
+    step: StepContext, provider: str, stage: Stage, prompt: str, label: str = ""
+) -> AgentResult:
+    """For a prompt that holds all the facts: read-only, in an empty folder. Raises AgentHeld.
+
+    Those facts may quote strangers, so the agent's tools get no network.
+    """
+    directory = step.folder / "empty"
+    directory.mkdir(parents=True, exist_ok=True)
+    read_only = replace(stage, access=Access.READ_ONLY)
+    return await _run(_Site(step, directory), provider, read_only, prompt, label)
+
+
+async def _run(site: _Site, provider: str, stage: Stage, prompt: str, label: str) -> AgentResult:
+    step, losses = site.step, 0
     for number in count(1):
         key = f"{stage.name}{label}-{number}"
         # Remembered, so that a restart adopts the run even if a cap has been reached since.
@@ -47,7 +93,7 @@ async def run_agent(
         await step.say(f"{stage.name} by {grant.provider}")
         session_id = str(uuid.uuid5(uuid.NAMESPACE_OID, f"{step.key}/{key}"))
         files = SessionFiles(step.home.agent_sessions, session_id)
-        launch = partial(_launch, space, provider, grant, stage, prompt, files)
+        launch = partial(_launch, site, provider, grant, stage, prompt, files)
         finished = await step.processes.run_once(key, launch)
         cut_short = None if finished.exit.code is not None else f"it {finished.how_it_ended}"
         result = await end_session(step, session_id, finished.exit.code, cut_short)
@@ -79,28 +125,30 @@ async def _grant(step: StepContext, provider: str) -> Grant:
 
 
 async def _launch(
-    space: Workspace, asked: str, grant: Grant, stage: Stage, prompt: str, files: SessionFiles
+    site: _Site, asked: str, grant: Grant, stage: Stage, prompt: str, files: SessionFiles
 ) -> Command:
-    step, settings = space.step, space.step.store.agents.current()
+    step, repository, settings = site.step, site.repository, site.step.store.agents.current()
     agent = agent_for(grant.provider, settings)
+    if repository is None:
+        agent = agent.offline()
     if step.item.campaign:
         require_confined(agent)
     request = AgentRequest(
         prompt=prompt,
-        directory=space.run.worktree,
-        git_dir=space.repository.git_dir,
-        remotes=await origin.remotes(space.repository),
-        push_urls=await origin.push_urls(space.repository),
+        directory=site.directory,
+        git_dir=repository.git_dir if repository else None,
+        remotes=await origin.remotes(repository) if repository else (),
+        push_urls=await origin.push_urls(repository) if repository else (),
         cache=step.home.agent_cache,
         stage=stage.name,
         access=stage.access,
         tier=stage.tier,
         effort=stage.effort,
-        project=space.run.project.name,
-        item_id=space.run.item_id,
+        project=site.project.name if site.project else step.item.project,
+        item_id=step.item.id,
         answer_schema=stage.answer_schema,
         max_usd=grant.max_usd,
-        role=role_of(space.project, settings),
+        role=role_of(site.project, settings) if site.project else None,
     )
     launch = await asyncio.to_thread(agent.prepare, request, files)
     await begin_session(step, agent, asked, request, launch, files)
@@ -108,8 +156,7 @@ async def _launch(
         argv=launch.argv,
         cwd=request.directory,
         env=launch.env,
-        # A campaign is bounded by its budget rather than the clock. The idle limit still holds.
-        timeout=_NO_DEADLINE if step.item.campaign else space.project.timeout,
+        timeout=site.deadline,
         idle_timeout=launch.idle_timeout,
         last_words=launch.last_words,
         stdin=files.prompt,

@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import ClassVar
+from typing import ClassVar, Self
 
 from engine.gateways.agents.request import AgentRequest, Launch, SessionFiles
 from engine.gateways.checks import Check
@@ -57,6 +57,10 @@ class Agent(ABC):
     def confined(self) -> bool:
         """Whether it keeps to its directory, by a sandbox or on the owner's word."""
         return self.settings.confined or (self.has_sandbox and self.settings.sandbox)
+
+    def offline(self) -> Self:
+        """With no network for its tools. It still reaches its model."""
+        return type(self)(self.name, self.settings.but(network=False))
 
     def require_installed(self, search_path: str | None = None) -> None:
         self._program(search_path)

@@ -76,7 +76,7 @@ class Claude(Agent):
         ]
 
     def _sandbox(self, request: AgentRequest) -> Json:
-        sealed = [request.git_dir, request.directory] if request.read_only else [request.git_dir]
+        sealed = filter(None, [request.git_dir, request.directory if request.read_only else None])
         return {
             "enabled": True,
             "failIfUnavailable": True,

@@ -25,6 +25,8 @@ class Codex(Agent):
     def _invocation(self, job: Job) -> Invocation:
         request = job.request
         arguments = ["exec", "--json", "--ephemeral", "--cd", str(request.directory)]
+        if request.git_dir is None:
+            arguments.append("--skip-git-repo-check")
         config: Json = {
             "approval_policy": "never",
             "model_reasoning_effort": job.effort,

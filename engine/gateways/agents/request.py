@@ -17,9 +17,9 @@ class Access(StrEnum):
 @dataclass(frozen=True, kw_only=True)
 class AgentRequest:
     prompt: str
-    directory: Path  # A linked worktree.
-    git_dir: Path  # The .git folder that the repository's worktrees share.
-    remotes: tuple[str, ...]
+    directory: Path  # A linked worktree or, with no `git_dir`, an empty folder.
+    git_dir: Path | None = None  # The .git folder that the repository's worktrees share.
+    remotes: tuple[str, ...] = ()
     push_urls: tuple[str, ...] = ()
     cache: Path  # Foundry's own folder for package-manager caches.
     stage: str

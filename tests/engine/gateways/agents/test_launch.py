@@ -135,3 +135,12 @@ def test_providers_are_the_built_in_ones_and_the_owners() -> None:
     assert confined == {"mine": True, "claude": True, "codex": True, "opencode": False}
     with pytest.raises(NotFound, match="Did you mean 'claude'"):
         agent_for("cluade", agents)
+
+
+def test_an_agent_can_run_where_there_is_no_repository(bench: Bench) -> None:
+    claude = bench.prepare("claude", git_dir=None, access=Access.READ_ONLY)
+
+    sandbox = json.loads(after("--settings", claude))["sandbox"]
+    assert sandbox["filesystem"]["denyWrite"] == [str(bench.worktree)]
+    assert "--skip-git-repo-check" in bench.prepare("codex", git_dir=None).argv
+    assert "--skip-git-repo-check" not in bench.prepare("codex").argv
