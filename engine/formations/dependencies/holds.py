@@ -1,0 +1,80 @@
+"""Which holds are in force, and what each lets through."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import date
+
+from engine.gateways.ecosystems import versions
+from engine.gateways.ecosystems.tags import Ecosystem, canonical
+from engine.gateways.git import Repository
+from stores.errors import SettingsError
+from stores.record import Record
+from stores.settings.document import parse, validate
+from stores.settings.expiry import lapse
+from stores.settings.holds import HOLDS_FILE, Hold, HoldsFile
+
+
+class LapsedHold(Record):
+    package: str
+    max: str
+    reason: str
+    expires: str
+    why: str
+
+
+@dataclass(frozen=True)
+class Holds:
+    active: tuple[Hold, ...] = ()
+    lapsed: tuple[LapsedHold, ...] = ()
+    warning: str | None = None
+
+    def on(self, ecosystem: Ecosystem, *names: str) -> Hold | None:
+        """The tightest active hold on a package that goes by any of these names."""
+        known = {canonical(ecosystem, name) for name in names}
+        matching = [
+            hold
+            for hold in self.active
+            if hold.ecosystem in (None, ecosystem) and canonical(ecosystem, hold.package) in known
+        ]
+        # "1" lets more through than "1.9" does.
+        return min(matching, key=lambda hold: (*_cap(hold), float("inf")), default=None)
+
+
+def permits(hold: Hold, ecosystem: Ecosystem, version: str) -> bool:
+    cap, read = _cap(hold), versions.read(ecosystem, version)
+    return read is not None and read.numbers[: len(cap)] <= cap
+
+
+async def holds_at(repository: Repository, commit: str, today: date) -> Holds:
+    return read_holds(await repository.file_at(commit, HOLDS_FILE), today)
+
+
+def read_holds(content: bytes | None, today: date) -> Holds:
+    try:
+        entries = () if content is None else parse(HoldsFile, content, HOLDS_FILE).holds
+    except SettingsError as error:
+        return Holds(warning=f"{error}. No holds apply.")
+    holds, faults = _validated(entries)
+    lapsed = [
+        LapsedHold(
+            package=hold.package, max=hold.max, reason=hold.reason, expires=hold.expires, why=why
+        )
+        for hold in holds
+        if hold.expires is not None and (why := lapse(hold.expires, today))
+    ]
+    active = [hold for hold in holds if not lapse(hold.expires, today)]
+    return Holds(tuple(active), tuple(lapsed), " ".join(faults) or None)
+
+
+def _validated(entries: Iterable[object]) -> tuple[list[Hold], list[str]]:
+    holds, faults = [], []
+    for number, entry in enumerate(entries, start=1):
+        try:
+            holds.append(validate(Hold, entry, f"{HOLDS_FILE}, hold {number}"))
+        except SettingsError as error:
+            faults.append(f"{str(error).rstrip('.')}. That hold does not apply.")
+    return holds, faults
+
+
+def _cap(hold: Hold) -> tuple[int, ...]:
+    return tuple(map(int, hold.max.split(".")))

@@ -1,0 +1,1 @@
+"""What a project depends on, and what has been published since: a module for each ecosystem."""

@@ -1,0 +1,25 @@
+"""The ecosystems, and how each spells a package's name."""
+
+import re
+from enum import StrEnum
+
+
+class Ecosystem(StrEnum):
+    CARGO = "cargo"
+    HEX = "hex"
+    MAVEN = "maven"
+    NPM = "npm"
+    PYPI = "pypi"
+    SWIFTPM = "swiftpm"
+
+
+def canonical(ecosystem: Ecosystem, package: str) -> str:
+    """One spelling for the names that manifests, holds and scanners give to one package."""
+    name = package.strip().lower()
+    match ecosystem:
+        case Ecosystem.PYPI | Ecosystem.CARGO:
+            return re.sub(r"[-_.]+", "-", name)
+        case Ecosystem.SWIFTPM:
+            # A package's identity is the last part of its address.
+            return re.split("[/:]", name.rstrip("/"))[-1].removesuffix(".git")
+    return name
