@@ -6,9 +6,16 @@ from stores import times
 from stores.home import Home
 from stores.store import open_store
 from tests.support.clock import Clock
+from tests.support.github import Site
+from tests.support.hub import REPO
 from tests.support.world import World
 
-_OF_THE_USER = ("FOUNDRY", "GIT_", "XDG_", "ANTHROPIC_", "OPENAI_", "CODEX_", "CLAUDE", "SSH_")
+pytest.register_assert_rewrite("tests.support.gh_contract")
+
+_OF_THE_USER = (
+    *("FOUNDRY", "GIT_", "GH_", "GITHUB_", "XDG_", "SSH_"),
+    *("ANTHROPIC_", "OPENAI_", "CODEX_", "CLAUDE"),
+)
 
 
 @pytest.fixture(autouse=True)
@@ -55,3 +62,12 @@ def clock(world, monkeypatch):
 def repo(world):
     """Registered as `app`, with an origin, a charter and one required gate."""
     return world.project("app")
+
+
+@pytest.fixture
+def github(world, repo, monkeypatch):
+    """`app` is on GitHub, which a scripted `gh` stands in for."""
+    site = Site(world.root, repo)
+    monkeypatch.setenv("PATH", site.script_gh())
+    world.register("app", repo=REPO)
+    return site

@@ -11,8 +11,10 @@ from engine.control.submission import (
     require_agent,
     require_workable,
 )
+from engine.formations.tasks.issue import objective_from, prompt_from
 from engine.formations.tasks.payloads import ExecutionRequested
 from engine.gateways.agents import provider_names
+from engine.gateways.github import GitHub
 from engine.work import transitions
 from engine.work.admission import Ticket
 from stores import items
@@ -32,6 +34,8 @@ class NewTask:
     continues: tuple[str, ...] = ()
     no_land: bool = False
     scheduling: Scheduling = AT_ONCE
+    issue: int | None = None
+    """A GitHub issue to resolve. The objective then only adds to it, and may be blank."""
 
 
 def providers(store: Store) -> list[str]:
@@ -41,12 +45,15 @@ def providers(store: Store) -> list[str]:
 async def submit_task(store: Store, task: NewTask) -> WorkItem:
     await require_owner(store)
     project = store.registry.read().get(task.project)
-    objective = storable(task.objective).strip()
+    objective = prompt = storable(task.objective).strip()
+    if task.issue is not None:
+        issue = await GitHub(project).issue(task.issue)
+        objective, prompt = objective_from(issue), prompt_from(issue, owners_words=objective)
     if not objective:
         raise InvalidInput("The objective is blank. Say what the agent should do.")
     require_agent(store, project, task.agent)
     await require_workable(store, project)
-    request = ExecutionRequested(prompt=objective, agent_provider=task.agent, no_land=task.no_land)
+    request = ExecutionRequested(prompt=prompt, agent_provider=task.agent, no_land=task.no_land)
 
     def submit(tx: Tx) -> WorkItem:
         continues = tuple(

@@ -22,7 +22,10 @@ from foundry_tui.cli.progress import see_through
 
 @click.command(cls=Command, context_settings={"ignore_unknown_options": True})
 @click.argument("project")
-@click.argument("objective")
+@click.argument("objective", required=False)
+@click.option(
+    "--from-issue", type=click.IntRange(min=1), metavar="N", help="Resolve this GitHub issue."
+)
 @agent_option
 @click.option("--no-land", is_flag=True, help="Gate and review it, then leave it for `queue land`.")
 @after_option
@@ -35,7 +38,8 @@ from foundry_tui.cli.progress import see_through
 async def task(
     store: Store,
     project: str,
-    objective: str,
+    objective: str | None,
+    from_issue: int | None,
     agent: str | None,
     no_land: bool,
     after: tuple[str, ...],
@@ -47,16 +51,19 @@ async def task(
 ) -> int:
     """Have an agent do one thing, and land it if it passes.
 
-    An OBJECTIVE of - is read from standard input. Exits 0 if the task landed and 3 if it did not.
+    An OBJECTIVE of - is read from standard input. With --from-issue it is optional, and adds to
+    the issue. Exits 0 if the task landed and 3 if it did not.
     """
+    if objective is None and from_issue is None:
+        raise click.UsageError("Give an OBJECTIVE, or --from-issue N.")
+    objective = objective or ""
     # An objective may open with a dash, but a mistyped flag must not be paid for as one.
     if re.fullmatch(r"--?[\w-]+(=\S*)?", objective) and "--" not in sys.argv:
         raise click.NoSuchOption(objective)
     if objective == "-":
         objective = sys.stdin.buffer.read().decode("utf-8-sig", errors="replace")
-    new = NewTask(
-        project, objective, agent, origin, continues, no_land, Scheduling(after, not_before)
-    )
+    scheduling = Scheduling(after, not_before)
+    new = NewTask(project, objective, agent, origin, continues, no_land, scheduling, from_issue)
     return await see_through(
         store, [await submit_task(store, new)], no_wait=no_wait, as_json=as_json
     )

@@ -11,7 +11,9 @@ import os
 import shutil
 import subprocess
 import sys
-from collections.abc import Awaitable, Callable
+import tempfile
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
 from functools import partial
 from pathlib import Path
 
@@ -93,6 +95,16 @@ class Processes:
                 start_new_session=True,
             )
         in_background(process.wait)
+
+
+@asynccontextmanager
+async def passing_processes() -> AsyncIterator[Processes]:
+    """For questions that are asked afresh each time, and that no later engine need adopt."""
+    folder = Path(tempfile.mkdtemp(prefix="foundry-"))
+    try:
+        yield Processes(folder / "0", "", partial(asyncio.sleep, 0))
+    finally:
+        await end_all(folder)
 
 
 async def end_all(step_folder: Path) -> None:
