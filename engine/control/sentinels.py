@@ -1,42 +1,103 @@
-"""Seeing and switching the scheduled triggers."""
+"""Changing the sentinels, and firing one by hand."""
 
-from dataclasses import dataclass
-from datetime import datetime
+from collections.abc import Callable
+from difflib import get_close_matches
 
 from engine.control.owner import require_owner
-from stores import times
+from engine.control.schedule import Scheduled, get_sentinel
+from engine.formations.catalog import FORMATIONS, build_router, is_work_root
+from engine.formations.emission import require_readable, wire_name
+from engine.hosting.firing import StillGoing, fire
+from engine.hosting.reckoning import reckon
+from stores import firings, times
+from stores.database import Tx
+from stores.errors import Refused
+from stores.events import Event, Throttle
+from stores.firings import Fate, Firing, Logbook
 from stores.record import Json
+from stores.settings.document import validate
 from stores.settings.sentinels import Sentinel, Sentinels
 from stores.store import Store
-
-
-@dataclass(frozen=True)
-class Scheduled:
-    sentinel: Sentinel
-
-    @property
-    def next_fire_at(self) -> datetime | None:
-        return self.sentinel.schedule.next_after(times.now()) if self.sentinel.enabled else None
-
-    def to_output(self) -> Json:
-        due = self.next_fire_at
-        return self.sentinel.to_output() | {"next_fire_at": due and times.rfc3339(due)}
-
-
-def list_sentinels(store: Store) -> list[Scheduled]:
-    return [Scheduled(sentinel) for sentinel in store.sentinels.read().seeded().sentinels]
-
-
-def get_sentinel(store: Store, name: str) -> Scheduled:
-    return Scheduled(store.sentinels.read().seeded().get(name))
+from stores.text import storable
 
 
 async def set_enabled(store: Store, name: str, enabled: bool) -> Scheduled:
-    def switch(stored: Sentinels) -> Sentinels:
-        seeded = stored.seeded()
-        chosen = seeded.get(name)
-        switched = (s.but(enabled=enabled) if s is chosen else s for s in seeded.sentinels)
-        return seeded.but(sentinels=tuple(switched))
+    await _change(store, name, lambda stored: stored.switching(name, enabled))
+    return await get_sentinel(store, name)
 
+
+async def add(
+    store: Store,
+    name: str,
+    cron: str,
+    event_type: str,
+    project: str,
+    payload: Json,
+    throttle: Throttle = Throttle.FULL,
+) -> Scheduled:
+    """What would be refused in the night is refused now."""
+    project = storable(project).strip()
+    event_type = wire_name(storable(event_type), project)
+    emit = {"event_type": event_type, "project": project, "payload": payload, "throttle": throttle}
+    written = {"name": storable(name), "schedule": {"cron": storable(cron)}, "emit": emit}
+    new = validate(Sentinel, written, "the new sentinel")
+    require_readable(build_router(store), event_type, payload)
+    if is_work_root(event_type) and project != "system":
+        store.registry.read().get(project)
+    await _change(store, new.name, lambda stored: stored.adding(new))
+    return await get_sentinel(store, new.name)
+
+
+async def remove(store: Store, name: str) -> Sentinel:
+    removed = store.sentinels.read().seeded().get(name)
+    await _change(store, name, lambda stored: stored.without(name))
+    return removed
+
+
+async def run_now(store: Store, name: str) -> Event:
+    """Even a disabled one. Its schedule is not affected."""
     await require_owner(store)
-    return Scheduled((await store.sentinels.update(switch)).get(name))
+    sentinel, router = store.sentinels.read().seeded().get(name), build_router(store)
+
+    def fire_by_hand(tx: Tx) -> Event:
+        logbook = _logbook(tx, sentinel)
+        event = fire(tx, router, sentinel, logbook)
+        by_hand = Firing(at=event.occurred_at, fate=Fate.BY_HAND, event_id=event.id)
+        firings.save(tx, logbook.noting(by_hand))
+        return event
+
+    try:
+        return await store.db.transaction(fire_by_hand)
+    except StillGoing as overlap:
+        raise Refused(f"{name} was not fired: {overlap}.") from None
+
+
+def doubt_about(sentinel: Sentinel) -> str | None:
+    """An event that no block takes is allowed, since a script may be watching for it."""
+    name = wire_name(sentinel.emit.event_type, sentinel.emit.project)
+    taken = {kind.EVENT for each in FORMATIONS for block in each.blocks for kind in block.sinks_on}
+    if name in taken:
+        return None
+    nearest = "".join(f" Did you mean '{it}'?" for it in get_close_matches(name, taken, n=1))
+    return f"Nothing in Foundry reacts to '{name}'.{nearest}"
+
+
+async def _change(store: Store, name: str, change: Callable[[Sentinels], Sentinels]) -> None:
+    """Noted at once, so that what counts as missed is right even if no engine is running."""
+    await require_owner(store)
+    changed = await store.sentinels.update(lambda stored: change(stored.seeded()))
+
+    def note(tx: Tx) -> None:
+        firings.keep_only(tx, [each.name for each in changed.sentinels])
+        for sentinel in changed.sentinels:
+            if sentinel.name == name:
+                firings.save(tx, _logbook(tx, sentinel))
+
+    await store.db.transaction(note)
+
+
+def _logbook(tx: Tx, sentinel: Sentinel) -> Logbook:
+    """Up to date, unless that would take a firing from the engine that is about to make it."""
+    stored = firings.find(tx, sentinel.name)
+    found = reckon(sentinel, stored, times.now())
+    return stored if stored and found.due else found.logbook

@@ -29,11 +29,15 @@ def wire_name(event_type: str, project: str) -> str:
 def emit_root(tx: Tx, router: Router, event_type: str, payload: Json, envelope: Envelope) -> Event:
     """Any name is accepted, but a payload that its blocks could not read is not."""
     name = wire_name(event_type, envelope.project)
-    try:
-        for payload_type in router.payload_types(name):
-            validate(payload_type, payload, f"the payload of {name}")
-    except SettingsError as error:
-        raise InvalidInput(str(error)) from None
+    require_readable(router, name, payload)
     event = events.append(tx, name, payload, envelope, Filing())
     router.begin(tx, event)
     return event
+
+
+def require_readable(router: Router, event_type: str, payload: Json) -> None:
+    try:
+        for payload_type in router.payload_types(event_type):
+            validate(payload_type, payload, f"the payload of {event_type}")
+    except SettingsError as error:
+        raise InvalidInput(str(error)) from None

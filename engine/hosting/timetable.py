@@ -1,60 +1,90 @@
-"""Firing sentinels. A firing that was missed, or whose last run is still going, is skipped."""
+"""Firing sentinels.
+
+A firing and the note that it is done commit in one transaction, so a restart cannot repeat it.
+"""
 
 import logging
-from contextlib import suppress
-from datetime import datetime, timedelta
+from datetime import datetime
 from functools import partial
 
 from engine.core.patience import insist
+from engine.core.recording import record
 from engine.core.router import Router
 from engine.core.stamping import root_envelope
-from engine.formations.emission import emit_root
-from stores import chains, events, items, times
+from engine.gateways.crash_points import crash_point, crash_scope
+from engine.hosting.firing import StillGoing, fire
+from engine.hosting.reckoning import next_firing, reckon
+from stores import firings, times
 from stores.database import Tx
-from stores.errors import FoundryError, SettingsError
-from stores.items import ItemFilter
-from stores.settings.sentinels import Sentinel
-from stores.source import Source, SourceKind
+from stores.errors import FoundryError, InvalidInput, SettingsError
+from stores.events import Payload
+from stores.firings import Fate, Firing, Logbook
+from stores.settings.sentinels import Sentinel, Sentinels
 from stores.store import Store
-from stores.work_item import Section
-
-_LATE = timedelta(minutes=5)
 
 log = logging.getLogger(__name__)
+
+
+class SentinelSkipped(Payload, Firing):
+    EVENT = "sentinel_skipped"
+
+    sentinel: str
 
 
 class Timetable:
     def __init__(self, store: Store, router: Router) -> None:
         self._store = store
         self._router = router
-        self._due: dict[tuple[str, str], datetime] = {}
+        self._settings: Sentinels | None = None
+        self._looked_at = times.now()
+        self._next: datetime | None = None
 
     async def fire_due(self) -> datetime | None:
         """Returns when the next one is due."""
-        now, upcoming = times.now(), {}
-        for sentinel in self._enabled():
-            key = sentinel.name, sentinel.schedule.cron
-            due = self._due.get(key)
-            if due and due <= now <= due + _LATE:
-                await self._fire(sentinel)
-            upcoming[key] = due if due and due > now else sentinel.schedule.next_after(now)
-        self._due = upcoming
-        return min(upcoming.values(), default=None)
-
-    def _enabled(self) -> list[Sentinel]:
-        with suppress(SettingsError):
-            return [each for each in self._store.sentinels.current().sentinels if each.enabled]
-        return []
-
-    async def _fire(self, sentinel: Sentinel) -> None:
         try:
-            await insist(self._store, partial(self._emit, sentinel))
-        except FoundryError as error:
-            log.warning("Sentinel %s did not fire: %s", sentinel.name, error)
+            settings, now = self._store.sentinels.current(), times.now()
+        except SettingsError:  # The engine reports it.
+            return None
+        quiet = self._looked_at <= now < (self._next or times.END_OF_TIME)
+        if quiet and settings is self._settings:
+            return self._next
+        self._settings, self._looked_at, self._next = settings, now, None
+        try:
+            self._next = await insist(self._store, partial(self._keep, settings.seeded()))
+        except InvalidInput as error:
+            log.warning("No sentinel can fire. %s", error)
+        with crash_scope("Timetable"):
+            crash_point("commit: after")
+        return self._next
 
-    def _emit(self, sentinel: Sentinel, tx: Tx) -> None:
-        source, emit = Source(kind=SourceKind.SENTINEL, ref=sentinel.name), sentinel.emit
-        running = any(events.get(tx, chain.id).source == source for chain in chains.unfinished(tx))
-        if not running and not items.count(tx, Section.QUEUED, ItemFilter(source=source)):
-            envelope = root_envelope(emit.project, source, emit.throttle)
-            emit_root(tx, self._router, emit.event_type, emit.payload, envelope)
+    def _keep(self, settings: Sentinels, tx: Tx) -> datetime | None:
+        now = times.now()
+        firings.keep_only(tx, [each.name for each in settings.sentinels])
+        upcoming = [next_firing(it, self._settle(tx, it, now), now) for it in settings.sentinels]
+        return min(filter(None, upcoming), default=None)
+
+    def _settle(self, tx: Tx, sentinel: Sentinel, now: datetime) -> Logbook:
+        before = firings.find(tx, sentinel.name)
+        found = reckon(sentinel, before, now)
+        logbook = found.logbook
+        if found.missed:
+            _announce(tx, sentinel, found.missed)
+        if found.due:
+            logbook = logbook.noting(self._try(tx, sentinel, logbook, found.due))
+        if logbook != before:
+            firings.save(tx, logbook)
+        return logbook
+
+    def _try(self, tx: Tx, sentinel: Sentinel, logbook: Logbook, due: datetime) -> Firing:
+        try:
+            event = fire(tx, self._router, sentinel, logbook)
+        except FoundryError as error:
+            fate = Fate.OVERLAPPED if isinstance(error, StillGoing) else Fate.REFUSED
+            return _announce(tx, sentinel, Firing(at=due, fate=fate, reason=str(error)))
+        return Firing(at=due, fate=Fate.FIRED, event_id=event.id)
+
+
+def _announce(tx: Tx, sentinel: Sentinel, skipped: Firing) -> Firing:
+    envelope = root_envelope(sentinel.emit.project, sentinel.source, sentinel.emit.throttle)
+    record(tx, SentinelSkipped(sentinel=sentinel.name, **dict(skipped)), envelope)
+    return skipped

@@ -94,6 +94,9 @@ def _happening(event: Event) -> str | None:
     said = event.payload.get
     if event.event_type == "block_completed":
         return f"{said('block')}: {said('status')}, {said('summary')}"
+    if event.event_type == "sentinel_skipped":
+        cause = said("reason") or f"{said('count')} missed since {said('at')}"
+        return f"sentinel {said('sentinel')} skipped: {cause}"
     if event.event_type.startswith("work_item_"):
         return f"{event.event_type}: {said('state')}, {said('reason')}"
     return f"{event.event_type} {event.id}" if event.causation_id is None else None

@@ -1,33 +1,48 @@
 import json
+from datetime import datetime
 
 import click
 
-from engine.control import Store, sentinels
-from engine.control.sentinels import Scheduled
-from foundry_tui.cli.base import Group, json_flag, with_store
-from foundry_tui.cli.output import Cell, bold, echo, echo_fields, echo_json, echo_table
+from engine.control import Store, feed, schedule, sentinels
+from engine.control.emit import parse_payload
+from engine.control.schedule import Scheduled
+from foundry_tui.cli.base import (
+    EXIT_NOT_LANDED,
+    Group,
+    json_flag,
+    no_wait_flag,
+    one_of,
+    with_store,
+)
+from foundry_tui.cli.output import Cell, bold, dim, echo, echo_fields, echo_json, echo_table, warn
+from foundry_tui.cli.progress import leave_running, watch_root
+from foundry_tui.schedule_wording import account, tally, verdict, when
+from stores.events import Throttle
+
+_NOBODY_FIRES = (
+    "Nothing fires until `foundry` or `foundry headless` runs. See `foundry service install`."
+)
 
 
 @click.group(cls=Group)
 def sentinel() -> None:
-    """See and switch scheduled events. They fire while `foundry` or `foundry headless` runs."""
+    """Schedule events. They fire while `foundry` or `foundry headless` runs."""
 
 
 @sentinel.command("list")
 @json_flag
 @with_store
 async def list_(store: Store, as_json: bool) -> None:
-    """List the sentinels."""
-    found = sentinels.list_sentinels(store)
+    """List the sentinels, with the next firing and how the last one went."""
+    found = await schedule.list_sentinels(store)
     if as_json:
         echo_json([each.to_output() for each in found])
-        return
-    heading: list[Cell] = [*map(bold, ("Name", "Schedule", "Emits", "Next"))]
-    rows = [
-        [it.sentinel.name, it.sentinel.schedule.cron, it.sentinel.emit.event_type, _next(it)]
-        for it in found
-    ]
-    echo_table([heading, *rows])
+    elif found:
+        heading: list[Cell] = [*map(bold, ("Name", "Schedule", "Next", "Last", "Skipped since"))]
+        echo_table([heading, *map(_row, found)])
+        _say_if_nothing_fires(store, *found)
+    else:
+        echo("There are no sentinels. `foundry sentinel add` makes one.")
 
 
 @sentinel.command()
@@ -35,8 +50,8 @@ async def list_(store: Store, as_json: bool) -> None:
 @json_flag
 @with_store
 async def show(store: Store, name: str, as_json: bool) -> None:
-    """Show one sentinel."""
-    found = sentinels.get_sentinel(store, name)
+    """Show one sentinel and its recent firings."""
+    found = await schedule.get_sentinel(store, name)
     if as_json:
         echo_json(found.to_output())
         return
@@ -49,9 +64,17 @@ async def show(store: Store, name: str, as_json: bool) -> None:
             ("Project", emit.project),
             ("Throttle", emit.throttle),
             ("Payload", json.dumps(emit.payload, ensure_ascii=False)),
-            ("Next", _next(found)),
+            ("Next", _in_full(found.next_fire_at)),
         ]
     )
+    if found.recent:
+        echo("\n", bold("Recent firings"))
+        rows: list[list[Cell]] = [
+            [_in_full(it.firing.at), verdict(it), account(it), dim(it.firing.event_id or "")]
+            for it in found.recent
+        ]
+        echo_table(rows, indent="  ")
+    _say_if_nothing_fires(store, found)
 
 
 @sentinel.command()
@@ -59,7 +82,7 @@ async def show(store: Store, name: str, as_json: bool) -> None:
 @with_store
 async def enable(store: Store, name: str) -> None:
     """Let a sentinel fire."""
-    echo(f"{name}: next {_next(await sentinels.set_enabled(store, name, True))}")
+    _say_next(store, await sentinels.set_enabled(store, name, True))
 
 
 @sentinel.command()
@@ -67,9 +90,78 @@ async def enable(store: Store, name: str) -> None:
 @with_store
 async def disable(store: Store, name: str) -> None:
     """Keep a sentinel from firing."""
-    echo(f"{name}: {_next(await sentinels.set_enabled(store, name, False))}")
+    await sentinels.set_enabled(store, name, False)
+    echo(f"{name}: disabled")
 
 
-def _next(scheduled: Scheduled) -> str:
-    due = scheduled.next_fire_at
-    return "disabled" if due is None else f"{due:%Y-%m-%d %H:%M %Z}"
+@sentinel.command()
+@click.argument("name")
+@click.option("--cron", required=True, help="Five fields, or six with seconds first. Local time.")
+@click.option("--event", required=True, metavar="TYPE", help="The event to emit.")
+@click.option("--project", default="system", show_default=True, metavar="NAME")
+@click.option("--payload", default="{}", metavar="JSON")
+@click.option(
+    "--throttle", type=one_of(Throttle), default="full", help="dry_run simulates every change."
+)
+@with_store
+async def add(
+    store: Store, name: str, cron: str, event: str, project: str, payload: str, throttle: str
+) -> None:
+    """Add a sentinel."""
+    body = parse_payload(payload)
+    added = await sentinels.add(store, name, cron, event, project, body, Throttle(throttle))
+    _say_next(store, added)
+    if doubt := sentinels.doubt_about(added.sentinel):
+        warn(doubt)
+
+
+@sentinel.command()
+@click.argument("name")
+@with_store
+async def remove(store: Store, name: str) -> None:
+    """Remove a sentinel. A built-in one does not come back by itself."""
+    removed = await sentinels.remove(store, name)
+    echo(f"Removed {name}, which emitted {removed.emit.event_type} at `{removed.schedule.cron}`.")
+
+
+@sentinel.command()
+@click.argument("name")
+@no_wait_flag
+@json_flag
+@with_store
+async def run(store: Store, name: str, no_wait: bool, as_json: bool) -> int:
+    """Fire a sentinel now, even a disabled one."""
+    event = await sentinels.run_now(store, name)
+    echo(f"Fired {name}: {event.id}", err=as_json)
+    await leave_running(store)
+    waited = not no_wait and await watch_root(store, event.id, err=as_json)
+    found = await schedule.get_sentinel(store, name)
+    if as_json:
+        echo_json(found.to_output())
+    elif waited and found.last and found.last.result:
+        echo(f"{verdict(found.last)}: {found.last.result.summary}")
+    return EXIT_NOT_LANDED if waited and not await feed.succeeded(store, event.id) else 0
+
+
+def _row(it: Scheduled) -> list[Cell]:
+    return [
+        it.sentinel.name,
+        it.sentinel.schedule.cron,
+        when(it.next_fire_at) if it.next_fire_at else dim("disabled"),
+        f"{when(it.last.firing.at)} {verdict(it.last)}" if it.last else dim("never"),
+        tally(it.skipped) if it.skipped else "",
+    ]
+
+
+def _say_next(store: Store, it: Scheduled) -> None:
+    echo(f"{it.sentinel.name}: next {_in_full(it.next_fire_at)}")
+    _say_if_nothing_fires(store, it)
+
+
+def _say_if_nothing_fires(store: Store, *these: Scheduled) -> None:
+    if any(it.sentinel.enabled for it in these) and not schedule.timekeeper(store):
+        echo(dim(_NOBODY_FIRES), err=True)
+
+
+def _in_full(moment: datetime | None) -> str:
+    return "disabled" if moment is None else f"{moment.astimezone():%Y-%m-%d %H:%M:%S %Z}"

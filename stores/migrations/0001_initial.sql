@@ -108,6 +108,22 @@ CREATE TABLE outages (
     body TEXT NOT NULL
 );
 
+CREATE TABLE logbooks (
+    name TEXT PRIMARY KEY,
+    body TEXT NOT NULL
+);
+
+CREATE TABLE deliveries (
+    id INTEGER PRIMARY KEY,
+    alert TEXT NOT NULL,
+    target TEXT NOT NULL,
+    pending INTEGER NOT NULL,
+    body TEXT NOT NULL,
+    UNIQUE (alert, target)
+);
+CREATE INDEX deliveries_by_target ON deliveries (target, id);
+CREATE INDEX pending_deliveries ON deliveries (id) WHERE pending;
+
 CREATE TABLE paused_lanes (
     lane TEXT PRIMARY KEY
 );

@@ -1,14 +1,24 @@
 """`sentinels.json`: events to emit on a schedule."""
 
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, StrictBool, field_validator, model_validator
 
-from stores.errors import NotFound
+from stores import cron
+from stores.errors import NotFound, Refused
 from stores.events import Throttle
 from stores.record import Json
 from stores.settings.document import AnyCase, Document, NonBlank, require_unique
+from stores.source import Source, SourceKind
+
+_SEEDS = {
+    "nightly-maintenance": ("0 2 * * *", "maintenance_cycle_started"),
+    "daily-commit-digest": ("0 17 * * *", "commit_digest_started"),
+    "ops-digest": ("0 */3 * * *", "ops_digest_started"),
+    "nightly-supply-chain": ("0 6 * * *", "supply_chain_scan_started"),
+    "work-reconciler": ("30 */3 * * *", "work_reconcile_started"),
+}
 
 
 class Schedule(Document):
@@ -17,25 +27,13 @@ class Schedule(Document):
 
     @field_validator("cron")
     @classmethod
-    def _can_fire(cls, cron: str) -> str:
-        from croniter import CroniterError, croniter  # 50 ms that most commands can skip.
-
-        try:
-            croniter.expand(cron, second_at_beginning=True, strict=True)
-        except CroniterError as error:
-            raise ValueError(f"'{cron}' is not a usable cron expression: {error}") from None
-        return cron
+    def _can_fire(cls, written: str) -> str:
+        if fault := cron.fault_in(written):
+            raise ValueError(f"'{written}' is not a usable cron expression: {fault}")
+        return written
 
     def next_after(self, moment: datetime) -> datetime:
-        from croniter import croniter
-        from tzlocal import get_localzone
-
-        firings = croniter(self.cron, moment.astimezone(get_localzone()), second_at_beginning=True)
-        due: datetime = firings.get_next(datetime)
-        # When clocks go back an hour happens twice. A fixed hour should still fire only once.
-        while due.fold and firings.expanded[1] != ["*"]:
-            due = firings.get_next(datetime)
-        return due
+        return next(cron.firings_after(self.cron, moment))
 
 
 class Emission(Document):
@@ -51,29 +49,56 @@ class Sentinel(Document):
     emit: Emission
     enabled: StrictBool = True
 
+    @property
+    def source(self) -> Source:
+        return Source(kind=SourceKind.SENTINEL, ref=self.name)
+
 
 class Sentinels(Document):
     version: Literal[1] = 1
     sentinels: tuple[Sentinel, ...] = ()
+    seeds_offered: tuple[NonBlank, ...] = ()
+    """Each built-in sentinel is added once, so one that the owner takes out stays out."""
 
     @model_validator(mode="after")
-    def _names_differ(self) -> "Sentinels":
+    def _names_differ(self) -> Self:
         require_unique("sentinel", (sentinel.name for sentinel in self.sentinels))
         return self
 
-    def seeded(self) -> "Sentinels":
-        """With any built-in sentinel that is missing. One that is present is left as edited."""
-        reconciler = Sentinel(
-            name="work-reconciler",
-            schedule=Schedule(cron="30 */3 * * *"),
-            emit=Emission(event_type="work_reconcile_started"),
+    def seeded(self) -> Self:
+        """With the built-in sentinels that are new to this file. Nothing in it is changed."""
+        new = [name for name in _SEEDS if name not in self.seeds_offered]
+        missing = [_seed(name) for name in new if name not in self._by_name()]
+        return self.but(
+            sentinels=(*self.sentinels, *missing), seeds_offered=(*self.seeds_offered, *new)
         )
-        names = {sentinel.name for sentinel in self.sentinels}
-        missing = [seed for seed in [reconciler] if seed.name not in names]
-        return self.but(sentinels=(*self.sentinels, *missing))
 
     def get(self, name: str) -> Sentinel:
-        by_name = {sentinel.name: sentinel for sentinel in self.sentinels}
+        by_name = self._by_name()
         if name not in by_name:
             raise NotFound.among("sentinel", name, by_name, "`foundry sentinel list` shows them.")
         return by_name[name]
+
+    def adding(self, new: Sentinel) -> Self:
+        if new.name in self._by_name():
+            raise Refused(f"There is already a sentinel named '{new.name}'. Remove it first.")
+        return self.but(sentinels=(*self.sentinels, new))
+
+    def without(self, name: str) -> Self:
+        unwanted = self.get(name)
+        return self.but(sentinels=tuple(each for each in self.sentinels if each is not unwanted))
+
+    def switching(self, name: str, enabled: bool) -> Self:
+        chosen = self.get(name)
+        switched = (
+            each.but(enabled=enabled) if each is chosen else each for each in self.sentinels
+        )
+        return self.but(sentinels=tuple(switched))
+
+    def _by_name(self) -> dict[str, Sentinel]:
+        return {sentinel.name: sentinel for sentinel in self.sentinels}
+
+
+def _seed(name: str) -> Sentinel:
+    when, event_type = _SEEDS[name]
+    return Sentinel(name=name, schedule=Schedule(cron=when), emit=Emission(event_type=event_type))
