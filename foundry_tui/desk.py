@@ -23,3 +23,5 @@ class Desk:
     tabs: Mapping[str, str]
     """The title of each screen, by its digit."""
     drafts: defaultdict[str, Draft] = field(default_factory=lambda: defaultdict(dict))
+    wanted_campaign: str | None = None
+    """For the Missions screen to select when it next loads."""

@@ -3,26 +3,33 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
+from typing import TypeAlias
 
-from engine.control import pacing
+from engine.control import escalations, pacing, spend
 from engine.control.engines import engine_status
+from engine.control.escalations import Escalated
 from engine.control.pacing import Slots
 from engine.control.queue import Row, row_of
-from stores import items
+from engine.control.spend import Today
+from stores import campaigns, items, outages
 from stores.database import Tx
 from stores.engine_card import EngineCard
 from stores.errors import SettingsError
 from stores.items import EVERY_ITEM, ItemFilter
+from stores.outages import Outage
 from stores.settings.registry import Project
 from stores.store import Store
-from stores.work_item import Section, State
+from stores.work_item import Section, State, WorkItem
+
+Entry: TypeAlias = Row | Escalated | Outage
+"""Only what needs the owner can be anything but an item."""
 
 _NEWEST_NEEDS = 20
 
 
 @dataclass(frozen=True)
 class Page:
-    rows: list[Row]
+    rows: list[Entry]
     more: bool
     total: int | None
     """None if counting would mean searching the whole history."""
@@ -42,6 +49,7 @@ class Vitals:
     """Settings files that cannot be read."""
     needs: Page
     """The first of what needs the owner."""
+    today: Today
 
 
 async def board(
@@ -49,7 +57,7 @@ async def board(
 ) -> Board:
     """From one snapshot. Landings count as new from `since`."""
     only = ItemFilter(text=text)
-    landings = ItemFilter(states=(State.LANDED,), since=since)
+    landings = ItemFilter(states=(State.LANDED,), since=since, formations=False)
 
     def read(tx: Tx) -> Board:
         pages = {section: _page(tx, section, only, limit) for section, limit in limits.items()}
@@ -60,7 +68,8 @@ async def board(
 
 async def vitals(store: Store) -> Vitals:
     needs = await store.db.read(lambda tx: _page(tx, Section.OPEN, EVERY_ITEM, _NEWEST_NEEDS))
-    return Vitals(engine_status(store), await pacing.slots(store), store.settings_problems(), needs)
+    slots, today = await pacing.slots(store), await spend.today(store)
+    return Vitals(engine_status(store), slots, store.settings_problems(), needs, today)
 
 
 def known_projects(store: Store) -> tuple[Project, ...]:
@@ -72,6 +81,8 @@ def known_projects(store: Store) -> tuple[Project, ...]:
 
 
 def _page(tx: Tx, section: Section, only: ItemFilter, limit: int) -> Page:
+    if section is Section.SETTLED and not only.text:  # A search still finds them.
+        only = replace(only, formations=False)
     found = items.in_section(tx, section, only, limit + 1)
     more = len(found) > limit
     total = None if more and only.text else items.count(tx, section, only) if more else len(found)
@@ -81,5 +92,33 @@ def _page(tx: Tx, section: Section, only: ItemFilter, limit: int) -> Page:
     questions = items.in_section(tx, section, replace(only, states=(State.NEEDS_DECISION,)), limit)
     distinct = {item.id: item for item in (*questions, *found[:limit])}
     rows = [row_of(tx, item) for item in distinct.values()]
-    owed = [row for row in rows if not row.being_followed_up]
-    return Page(owed, more, total and total - (len(rows) - len(owed)))
+    owed = [row for row in rows if not (row.being_followed_up or _is_carried(tx, row.item))]
+    needs = [*_besides_items(tx, only.text), *owed]
+    return Page(needs, more, None if total is None else total - len(rows) + len(needs))
+
+
+def _is_carried(tx: Tx, item: WorkItem) -> bool:
+    """An unfinished campaign answers for its cycles, and escalates if it needs the owner."""
+    campaign = campaigns.find(tx, item.campaign) if item.campaign and item.cycle else None
+    return campaign is not None and not campaign.status.has_ended
+
+
+def _besides_items(tx: Tx, text: str) -> list[Entry]:
+    """These come before any item, since each holds up more work than one."""
+
+    def matches(*facts: str) -> bool:
+        return all(word in " ".join(facts).casefold() for word in text.casefold().split())
+
+    down = (each for each in outages.current(tx).values() if each.until is None)
+    stopped = (
+        each
+        for each in escalations.escalated(tx)
+        if matches(
+            "escalated campaign",
+            each.campaign.name,
+            each.campaign.project,
+            each.escalation.reason,
+            each.escalation.question or "",
+        )
+    )
+    return [*stopped, *(each for each in down if matches(each.reason))]

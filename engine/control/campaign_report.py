@@ -12,6 +12,7 @@ from stores import campaigns, sessions
 from stores.database import Tx
 from stores.events import Event
 from stores.record import Json, Record
+from stores.runs import GateResult
 from stores.sessions import AgentSession
 from stores.store import Store
 
@@ -41,6 +42,12 @@ class Report:
     @property
     def total(self) -> Tally:
         return tally("total", self.sessions)
+
+    @property
+    def done_gates(self) -> list[GateResult]:
+        """As they stood at the last formation that ran them."""
+        results = (event.payload.get("gate_results") for event in reversed(self.decisions))
+        return [*map(GateResult.model_validate, next(filter(None, results), ()))]
 
     def of_item(self, item_id: str) -> Tally:
         return tally(item_id, [session for session in self.sessions if session.item_id == item_id])

@@ -5,6 +5,7 @@ It is run as a file, through the same protocol as any other program that acts as
 
 import json
 import os
+import subprocess
 import sys
 import time
 from dataclasses import dataclass, field
@@ -112,9 +113,57 @@ ASKS_LATER = Scene(
     second_try=(("README.md", "", "\nNegative weights are refused.\n"),),
     seconds=20,
 )
+MISSION = "A new team can adopt config-kit without asking for help."
+CYCLES = (
+    Scene(
+        "config-kit",
+        "Add a checker that names the line of each mistake",
+        (
+            (
+                "check.py",
+                "",
+                "def mistakes(text):\n"
+                "    for number, line in enumerate(text.splitlines(), start=1):\n"
+                '        if line.strip() and "=" not in line:\n'
+                '            yield f"line {number} has no ="\n',
+            ),
+        ),
+    ),
+    Scene(
+        "config-kit",
+        "Find keys that are set twice",
+        (
+            (
+                "check.py",
+                "",
+                "\n\ndef repeats(text):\n"
+                '    keys = [line.split("=")[0].strip() for line in text.splitlines()]\n'
+                "    return {key for key in keys if key and keys.count(key) > 1}\n",
+            ),
+        ),
+        {
+            "verdict": "blocked_on_decision",
+            "summary": "Repeated keys are found. Some existing files may rely on them.",
+            "finding": "Is a repeated key an error?",
+            "options": ["Yes, refuse the file", "No, warn and keep the last value"],
+        },
+    ),
+    Scene(
+        "config-kit",
+        "Write the adoption guide",
+        (("ADOPTING.md", "", "Run `mistakes` and `repeats` from check.py over your files.\n"),),
+    ),
+)
+_REASONS = (
+    "A bad line fails with a bare ValueError, which a newcomer cannot act on.",
+    "Mistakes now name their line. A key that is set twice still passes in silence.",
+    "The owner has ruled on repeated keys. Only the guide is missing.",
+)
+_IMPROVISED = "Note the mission in NOTES.md"
+_SCRIPTED_USD = {"formation": 0.06, "execution": 0.74, "review": 0.21}
 OVERNIGHT = (LANDS, IS_PRESERVED, ASKS)
 THIS_MORNING = (TAKES_A_WHILE, ASKS_LATER, WAITS)
-SCENES = (*OVERNIGHT, *THIS_MORNING)
+SCENES = (*OVERNIGHT, *THIS_MORNING, *CYCLES)
 
 
 def main() -> None:
@@ -123,18 +172,45 @@ def main() -> None:
     improvised = Scene("", objective, (("NOTES.md", "", f"- {objective}\n"),), seconds=3)
     scene = next((scene for scene in SCENES if scene.objective == objective), improvised)
     edited = Path(scene.second_try[0][0]).read_text() if scene.second_try else ""
-    if os.environ["FOUNDRY_STAGE"] == "review":
+    stage = os.environ["FOUNDRY_STAGE"]
+    if stage == "formation":
+        print(json.dumps(_decision(prompt)))
+    elif stage == "review":
         mended = bool(scene.second_try) and scene.second_try[0][2] in edited
         print("Scripted reviewer: reading the diff against the objective.")
         review = {"verdict": "complete"} if mended else scene.review
         print(json.dumps({"summary": "A scripted verdict, for the demo.", **review}))
-    elif os.environ["FOUNDRY_STAGE"] == "execution":
-        resumed = "already holds an earlier attempt" in prompt
+    elif stage == "execution":
+        resumed = "already holds an earlier attempt" in prompt and scene not in CYCLES
         _play(scene.second_try or improvised.edits if resumed else scene.edits, scene.seconds)
+        if "proof.json" in prompt:
+            _prove()
+    usage = {"cost_usd": _SCRIPTED_USD.get(stage, 0)}
+    Path(os.environ["FOUNDRY_USAGE_FILE"]).write_text(json.dumps(usage))
+
+
+def _decision(prompt: str) -> dict[str, str]:
+    """The prompt lists the objectives so far, so the next is the first that it lacks."""
+    scripted = [(scene.objective, reason) for scene, reason in zip(CYCLES, _REASONS, strict=True)]
+    plan = scripted if MISSION in prompt else [(_IMPROVISED, "A scripted step, for the demo.")]
+    for objective, reason in plan:
+        if objective not in prompt:
+            return {"decision": "advance", "objective": objective, "reason": reason}
+    return {"decision": "done", "reason": "Every scripted step has been taken."}
+
+
+def _prove() -> None:
+    command, log = [sys.executable, "-m", "unittest"], Path(".foundry/corrected.log")
+    log.parent.mkdir(exist_ok=True)
+    with log.open("w") as output:
+        code = subprocess.run(command, stdout=output, stderr=output, check=False).returncode
+    corrected = {"command": "python -m unittest", "exit_code": code, "log": str(log)}
+    proof = {"kind": "direct", "reason": "It only adds to the project.", "corrected": corrected}
+    Path(".foundry/proof.json").write_text(json.dumps(proof))
 
 
 def _play(edits: tuple[tuple[str, str, str], ...], seconds: float) -> None:
-    print("Scripted agent: no model is called, and nothing is spent.", flush=True)
+    print("Scripted agent: no model is called, and its costs are made up.", flush=True)
     for name, old, new in edits:
         path = Path(name)
         for line in (f"Reading {name}.", f"Editing {name}:\n{new.strip()}"):

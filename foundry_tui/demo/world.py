@@ -9,7 +9,16 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from pathlib import Path
 
-from engine.control import Store, item_controls, open_store, projects, queue
+from engine.control import (
+    Store,
+    campaign_definitions,
+    campaigns,
+    item_controls,
+    missions,
+    open_store,
+    projects,
+    queue,
+)
 from engine.control.hosting import Host, Role
 from engine.control.projects import ProjectFields
 from engine.control.tasks import NewTask, submit_task
@@ -18,6 +27,18 @@ from stores.home import Home
 from stores.work_item import Section, WorkItem
 
 PROVIDER = "scripted-demo"
+CAMPAIGN = {
+    "name": "easy-start",
+    "project": "config-kit",
+    "mission": agent.MISSION,
+    "done_evidence": [
+        {"kind": "review", "statement": "Every mistake in a settings file is reported."},
+        {"kind": "gate", "command": "test -f ADOPTING.md"},
+    ],
+    "budget": {"max_cycles": 2, "max_usd": 5},
+    "escalation": ["Before refusing a file that loads today."],
+    "authorized_by": "Foundry demo",
+}
 
 
 @asynccontextmanager
@@ -51,6 +72,8 @@ async def set_the_scene(store: Store) -> None:
     await submit(store, agent.OVERNIGHT)
     await Host(store, Role.UNTIL_IDLE).run()
     await submit(store, agent.THIS_MORNING)
+    campaign = await campaign_definitions.add(store, campaign_definitions.definition_from(CAMPAIGN))
+    await campaigns.advance(store, campaign.name)
 
 
 def _isolate(home: Home) -> None:
@@ -66,6 +89,9 @@ def _isolate(home: Home) -> None:
 
 
 async def _stop_everything(store: Store) -> None:
+    for mission in await missions.missions(store):  # Or each would start another cycle.
+        if not mission.campaign.status.has_ended:
+            await campaigns.cancel(store, mission.campaign.name, "the demo ended")
     live = await queue.overview(store, {Section.QUEUED: None, Section.RUNNING: None})
     await item_controls.cancel(store, [row.item.id for row in live[Section.QUEUED]])
     if running := [row.item.id for row in live[Section.RUNNING]]:

@@ -70,7 +70,7 @@ class LiveScreen(Following, Readiness, Obstacles, Screen[None]):
         event.refresh_styles = self._styled_for != self.app.theme
         self._styled_for = self.app.theme
         self.header.update()
-        self.reload.hurry()
+        self.reload_before_the_next_key()  # Out of view, its rows have gone stale.
 
     def on_descendant_focus(self, event: events.DescendantFocus) -> None:
         if event.widget is self.focused:

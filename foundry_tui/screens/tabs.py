@@ -5,7 +5,9 @@ from dataclasses import dataclass
 
 from foundry_tui.desk import Desk
 from foundry_tui.screens.live import LiveScreen
+from foundry_tui.screens.missions.screen import MissionsScreen
 from foundry_tui.screens.projects.screen import ProjectsScreen
+from foundry_tui.screens.spend.screen import SpendScreen
 from foundry_tui.screens.traces.screen import TracesScreen
 from foundry_tui.screens.work.screen import WorkScreen
 
@@ -19,6 +21,8 @@ class Tab:
 
 TABS = (
     Tab("1", "Work", WorkScreen),
+    Tab("2", "Missions", MissionsScreen),
     Tab("3", "Projects", ProjectsScreen),
     Tab("4", "Traces", TracesScreen),
+    Tab("7", "Spend", SpendScreen),
 )

@@ -6,12 +6,14 @@ from textual.widget import Widget
 
 from foundry_tui.desk import Desk
 from foundry_tui.engine_room import Duty
-from foundry_tui.ink import ASKS, BAD, BOLD, CAUTION, GOOD, KEY, MUTED, ink, spread, stylesheet
+from foundry_tui.figures import spent_today
+from foundry_tui.ink import ASKS, BAD, BOLD, CAUTION, GOOD, KEY, MUTED, ink, stylesheet
 from stores.engine_card import Role
 from stores.work_item import Lane
 
 _ROLES = {Role.SCREEN: "in another screen", Role.LASTING: "headless", Role.UNTIL_IDLE: "detached"}
 _ROOMY = 76
+_DEMO = f"bold reverse {CAUTION}"
 
 
 class Header(Widget):
@@ -39,12 +41,21 @@ class Header(Widget):
         return self._text
 
     def _status(self, width: int) -> Content:
-        slots, roomy = self._desk.vitals.slots, width >= _ROOMY
+        roomy, terse = Content("   ").join(self._facts(roomy=True)), self._facts(roomy=False)
+        return _first_to_fit([roomy, Content("  ").join(filter(None, terse))], width)
+
+    def _facts(self, *, roomy: bool) -> list[Content]:
+        slots, today = self._desk.vitals.slots, self._desk.vitals.today
+        name = ink((" Foundry demo ", _DEMO) if self._is_demo else ("Foundry", KEY))
         running = ink(
             ("running " if roomy else "● ", MUTED), f"{slots.running}/{slots.max_running}"
         )
-        facts = [ink(("Foundry", KEY)), self._engine(roomy), running, self._lanes(roomy)]
-        return Content("   " if roomy else "  ").join(facts).truncate(width, ellipsis=True)
+        spent = spent_today(today, roomy=self.app.size.width >= _ROOMY)
+        return [name, self._engine(roomy), running, self._lanes(roomy), spent]
+
+    @property
+    def _is_demo(self) -> bool:
+        return self._desk.engine.duty is Duty.DEMO
 
     def _engine(self, roomy: bool) -> Content:
         room, card = self._desk.engine, self._desk.vitals.engine
@@ -61,25 +72,33 @@ class Header(Widget):
     def _lanes(self, roomy: bool) -> Content:
         paused = self._desk.vitals.slots.paused_lanes
         if not paused:
-            return ink(("lanes ", MUTED), "open")
+            return ink(("lanes ", MUTED), "open") if roomy else ink()
         some = ", ".join(paused) if roomy else str(len(paused))
         return ink((f"‖ {'all' if len(paused) == len(Lane) else some} paused", f"bold {CAUTION}"))
 
     def _tab_row(self, width: int) -> Content:
-        needs = self._desk.vitals.needs.total
+        """The notes give way first, then the space between the titles, then the titles."""
         away = self.app.current_mode != min(self._desk.tabs)
-        notes = [ink((f"? {needs} for you", ASKS))] if needs and away and width >= _ROOMY else []
-        if self._desk.engine.duty is Duty.DEMO:
-            label = " DEMO · scripted agent " if width >= _ROOMY else " scripted demo "
-            notes.append(ink((label, f"reverse {CAUTION}")))
-        tabs = Content(" ").join(self._tab(*tab) for tab in self._desk.tabs.items())
-        return spread(tabs, Content("  ").join(notes), width)
+        needs = self._desk.vitals.needs.total if away else 0
+        waiting = ink((f" ? {needs}" * bool(needs), ASKS))
+        in_full = ink(waiting, (" for you" * bool(needs), ASKS))
+        scripted = ink(in_full, ("  scripted agent and costs" * self._is_demo, CAUTION))
+        titled, bare = (
+            [self._tab(*tab, roomy=roomy) for tab in self._desk.tabs.items()]
+            for roomy in (True, False)
+        )
+        rows = [
+            ink(row, " " * (width - row.cell_length - note.cell_length), note)
+            for row in (Content(" ").join(titled), Content().join(titled), Content().join(bare))
+            for note in (scripted, in_full, waiting)
+        ]
+        return _first_to_fit(rows, width)
 
-    def _tab(self, digit: str, title: str) -> Content:
+    def _tab(self, digit: str, title: str, *, roomy: bool) -> Content:
         if digit == self.app.current_mode:
             return ink((f" {digit} {title} ", "bold reverse"))
         opens = Style.from_meta({"@click": f"app.tab('{digit}')"})
-        return ink(" ", (digit, BOLD), (f" {title} ", MUTED)).stylize(opens)
+        return ink(" ", (digit, BOLD), (f" {title} " if roomy else " ", MUTED)).stylize(opens)
 
     def _warnings(self, width: int) -> list[Content]:
         home, crash = self._desk.store.home, self._desk.engine.crash
@@ -91,3 +110,8 @@ class Header(Widget):
             for problem in problems
             for row in ink((f"! {problem}", f"bold {BAD}")).wrap(max(width, 1))[:3]
         ]
+
+
+def _first_to_fit(lines: list[Content], width: int) -> Content:
+    fitting = (line for line in lines if line.cell_length <= width)
+    return next(fitting, lines[-1].truncate(width, ellipsis=True))

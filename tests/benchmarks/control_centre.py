@@ -22,14 +22,13 @@ from stores.runs import Run
 from stores.store import open_store
 from stores.work_item import State
 from tests.foundry_tui.support_ledger import add_session, file, says, uses, work_item
-from tests.foundry_tui.support_terminal import Terminal
+from tests.foundry_tui.support_terminal import ESCAPE, Terminal
 from tests.support.waiting import until
 from tests.support.world import WRITES_A_FILE, World
 
 ITEMS, EVENTS, AGENTS = 100_000, 1_000_000, 8
 TRANSCRIPT_BYTES, DIFF_FILES, DIFF_LINES = 100_000_000, 100, 50_000
 KEYS, BETWEEN_KEYS, IDLE_SECONDS = 150, 0.1, 60
-ESCAPE = "\x1b[27u"
 STREAMER = """
 import itertools, os, sys, time
 for n in itertools.takewhile(lambda _: not os.path.exists(sys.argv[1]), itertools.count()):

@@ -65,6 +65,7 @@ def freeze(monkeypatch):
 async def set_up_morning(store):
     repos = _repositories(store)
     parcel = repos["parcel-cli"]
+    parcel.git("config", "user.name", "Owner")
     base = parcel.tip()
     parcel.git("switch", "--create", "foundry-task/skip-empty")
     test = 'def test_empty():\n    assert len(read_records("A,1\\n\\nB,2")) == 2\n'

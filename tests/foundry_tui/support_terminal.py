@@ -12,6 +12,9 @@ import pyte
 from tests.support.waiting import until
 from tests.support.world import FOUNDRY
 
+ESCAPE = "\x1b[27u"
+"""Spelt so that it cannot be taken for the start of another key."""
+
 # A session leader's first terminal becomes its controlling one when it is opened by name.
 _TAKE_THE_TERMINAL = 'exec "$@" <"$0" >"$0" 2>"$0"'
 

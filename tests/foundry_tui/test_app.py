@@ -29,7 +29,7 @@ async def test_every_screen_opens_with_no_readable_settings(store):
     for file in store.settings:
         file.path.write_text("{")
     async with seated(store, Duty.HOST) as seat:
-        await seat.press("n", "3", "4", "p", "+", "escape", "1")
+        await seat.press("n", "2", "N", "3", "4", "7", "p", "+", "escape", "1")
         await seat.sees("engine here", "! agents.json", "! pacing.json")
 
 
@@ -69,7 +69,7 @@ async def test_only_what_starts_to_need_you_rings(store, monkeypatch):
 async def test_help_lists_every_key_and_each_has_an_action(store):
     await add(store, work_item("Job", State.FAILED))
     async with seated(store, size=(120, 90)) as seat:
-        for way_there in ("1", "enter", "3", "4"):
+        for way_there in ("1", "enter", "2", "3", "4", "7"):
             await seat.press(way_there)
             keys = keys_of(seat.screen)
             await seat.press("?")

@@ -1,6 +1,7 @@
 """The control centre in a real terminal, which may be lost, stall or be lent out."""
 
 import base64
+import json
 import re
 import shlex
 import signal
@@ -9,13 +10,15 @@ import psutil
 import pytest
 
 from stores.locks import holder
-from tests.foundry_tui.support_terminal import Terminal
+from tests.foundry_tui.support_terminal import ESCAPE, Terminal
+from tests.support.campaigns import advance, definition, in_turn, proved
 from tests.support.waiting import until
 from tests.support.world import COMPLETE, QUESTION, WRITES_A_FILE
 
 LEAVES_THE_SCREEN = b"\x1b[?1049l"
 CHATTER = '(n=0; while sleep 0.02; do n=$((n+1)); seq -s " $n " 300; done) &'
 HOSTILE = "[/] [@click=app.quit]x[/] \x1b[2J\x1b]52;c;cHduZWQ=\x07\x1bc\x9b2J"
+CONTROL_CODES = re.compile(r"\x1b\[2J|\x1b\]52|\x1bc|\x9b|\x00")
 
 
 @pytest.fixture
@@ -166,33 +169,72 @@ def test_hostile_text_stays_text_in_every_widget(world):
         terminal.sees("engine here")
         world.submit(project=name, objective=HOSTILE)
         terminal.sees("needs you", "Needs you 1")
-        back = "\x1b[27u"  # Escape, spelt so that it cannot be taken for the start of another key.
         for keys, landmark in [
             ("a", "Evidence"),
-            (f"{back}l", "Land this item?"),
-            (f"{back}\r", "[Summary]"),
+            (f"{ESCAPE}l", "Land this item?"),
+            (f"{ESCAPE}\r", "[Summary]"),
             *(("\t", f"[{page}]") for page in ("Transcript", "Diff", "Gates", "Review", "Events")),
             ("zt", "Steps"),
             ("e", "Every event"),
             ("3", "Recent work"),
             ("e", "Setup"),
-            (f"{back}n\x1b[200~{HOSTILE.replace(chr(27), '')}\x1b[201~", "Objective"),
+            (f"{ESCAPE}n\x1b[200~{HOSTILE.replace(chr(27), '')}\x1b[201~", "Objective"),
         ]:
             terminal.type(keys)
             terminal.sees(landmark, "[/] [@click=app.quit]x[/]")
         world.home.pacing.write_text('{"\\u001bc[/]": 1, "max_running": "\\u001bc"}')
-        terminal.type(back)
+        terminal.type(ESCAPE)
         terminal.sees("! pacing.json")
         assert terminal.process.poll() is None
-    sent = terminal.received.decode()
-    assert not re.search(r"\x1b\[2J|\x1b\]52|\x1bc|\x9b|\x00", sent)
+    assert not CONTROL_CODES.search(terminal.received.decode())
+
+
+def test_hostile_text_stays_text_in_campaigns_outages_and_spend(world):
+    name = "[@click=app.quit]p\x1bc"
+    repo = world.repository("app")
+    world.register(name, path=str(repo.path), branch="main", agent="scripted")
+    (said := world.root / "hostile").write_text(f"{HOSTILE}\0\n")
+    cat = f"cat {shlex.quote(str(said))}"
+    evidence = [
+        {"kind": "review", "statement": HOSTILE},
+        {"kind": "gate", "command": f"{cat}; false # {HOSTILE}"},
+    ]
+    words = {"mission": HOSTILE, "escalation": [HOSTILE], "authorized_by": HOSTILE}
+    (file := world.root / "adopt.json").write_text(
+        json.dumps(definition(project=name, done_evidence=evidence, **words))
+    )
+    asks = QUESTION | {"finding": HOSTILE, "options": [HOSTILE]}
+    forms = in_turn(advance(HOSTILE) | {"reason": HOSTILE}, f"{cat} >&2; exit 75")
+    world.agent(proved(), asks, formation=forms)
+    world.foundry("campaign", "add", file)
+    with Terminal() as terminal:
+        for keys, landmark in [
+            ("2s", "Escalated"),
+            ("1", "1 ? asked"),
+            ("a", "Evidence"),
+            ("1\r", "! scripted"),
+            ("ka", "work again?"),
+            (f"{ESCAPE}2", "Your decisions"),
+            ("\t\tG", "Reasoning"),
+            ("N", "Dollar cap"),
+        ]:
+            terminal.sees("engine here")
+            terminal.type(keys)
+            terminal.sees(landmark, "[/] [@click=app.quit]x[/]")
+        terminal.type(f"{ESCAPE}7")
+        terminal.sees("By project", "[@click=app")
+    assert not CONTROL_CODES.search(terminal.received.decode())
 
 
 def test_the_demo_fills_every_pane_and_leaves_nothing_behind(tmp_path):
     with Terminal("demo", env={"TMPDIR": str(tmp_path)}) as terminal:
-        terminal.sees("scripted agent", "Needs you 2", "Running 2", "Queued 1", "Settled 1 · 1 new")
+        terminal.sees("scripted agent", "Needs you 2", "Running", "Queued", "Settled 1 · 1 new")
         terminal.type("a2\r")
         terminal.sees("✓ config-kit")
+        terminal.type("2")
+        terminal.sees("Is a repeated key an error?", "Escalated")
+        terminal.type("a2\r")
+        terminal.sees("Completed", "3 ✓ landed")
         terminal.type("q")
         assert terminal.exit_code() == 0
     assert b"Handed" not in terminal.received

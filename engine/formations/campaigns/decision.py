@@ -11,7 +11,7 @@ from stores.record import Omitted, Record
 from stores.runs import GateResult
 from stores.text import dollars, keep_end
 
-_ONLY_THE_OWNER_CAN_LAND = (
+ONLY_THE_OWNER_CAN_LAND = (
     LandBlocked.AWAITING_OWNER,
     LandBlocked.NO_REQUIRED_GATE,
     LandBlocked.GATES_WEAKENED,
@@ -89,7 +89,7 @@ def _for_the_owner(result: CycleResult) -> Decision | None:
         and result.land_blocked != LandBlocked.CONTINUATION_CONFLICT
     ):
         return Decision.escalate(f"a cycle failed: {result.detail}")
-    if result.land_blocked in _ONLY_THE_OWNER_CAN_LAND:
+    if result.land_blocked in ONLY_THE_OWNER_CAN_LAND:
         return Decision.escalate(f"a cycle waits for `foundry queue land` ({result.summary})")
     return None
 

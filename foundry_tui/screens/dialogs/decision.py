@@ -1,19 +1,20 @@
 """The decision form. Anything that has a question for the owner asks it through this."""
 
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar
 
 from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding
-from textual.containers import VerticalScroll
-from textual.widgets import Static
+from textual.containers import Horizontal, VerticalScroll
+from textual.widgets import Label, Static
 
 from foundry_tui.desk import Draft
 from foundry_tui.ink import BOLD, ink, stylesheet
 from foundry_tui.keys import Keys
 from foundry_tui.reading.passages import Paragraph, page
+from foundry_tui.screens.dialogs.form import Field
 from foundry_tui.screens.dialogs.sending import SendingDialog
 from foundry_tui.widgets.composer import Composer
 from foundry_tui.widgets.options import Options
@@ -27,6 +28,24 @@ class Question:
     text: str
     options: Sequence[str] = ()
     evidence: Sequence[Paragraph] = ()
+    fields: Sequence[Field] = ()
+    """What else the answer needs."""
+    optional: bool = False
+    """It may be sent with no answer."""
+    in_words: bool = True
+    """False if only one of the options will do."""
+
+    @property
+    def hint(self) -> str:
+        if self.optional:
+            return "A decision, if you have one"
+        return "Your own answer, or more on a choice" if self.options else "Your answer"
+
+    @property
+    def reminder(self) -> str:
+        if not self.options:
+            return "Type an answer."
+        return f"Pick a choice by its digit{', or type an answer' * self.in_words}."
 
 
 @dataclass(frozen=True)
@@ -36,6 +55,11 @@ class Answer:
     choice: int | None
     """Counted from 1."""
     words: str
+    fields: Draft = field(default_factory=dict)
+
+    def in_words(self, options: Sequence[str]) -> str:
+        chosen = options[self.choice - 1] if self.choice else ""
+        return "\n\n".join(filter(None, [chosen, self.words]))
 
 
 class DecisionForm(SendingDialog):
@@ -56,8 +80,8 @@ class DecisionForm(SendingDialog):
         self._question = question
         self._submit = submit
         self._options = Options(question.options, int(draft.get("choice") or 0) or None)
-        hint = "Or type your own answer, or add to a choice" if question.options else "Your answer"
-        self._words = Composer(draft.get("words", ""), hint)
+        self._words = Composer(draft.get("words", ""), question.hint)
+        self._fields = {f.name: f.widget(draft.get(f.name, f.value)) for f in question.fields}
         self._evidence = Pager("Evidence")
 
     def fields(self) -> ComposeResult:
@@ -65,22 +89,36 @@ class DecisionForm(SendingDialog):
             yield Static(ink((self._question.text, BOLD)))
             if self._question.options:
                 yield self._options
-        yield self._words
+        if self._question.in_words:
+            yield self._words
+        if self._fields:
+            with Horizontal(id="fields"):
+                for each in self._question.fields:
+                    yield Label(ink(each.label))
+                    yield self._fields[each.name]
         if self._question.evidence:
             self._evidence.show(page(*self._question.evidence))
             yield self._evidence
 
+    def on_mount(self) -> None:
+        """If no answer is needed, a typed digit belongs to a field, and is not a decision."""
+        if self._question.optional and self._fields:
+            self.set_focus(next(iter(self._fields.values())))
+
     def on_key(self, event: events.Key) -> None:
         """Typing on the choices begins an answer in words."""
-        if self.focused is self._options and event.is_printable:
+        if self.focused is self._options and event.is_printable and self._question.in_words:
             event.stop()
             self._words.insert(str(event.character))
             self.set_focus(self._words)
 
     def on_paste(self, event: events.Paste) -> None:
-        if self.focused is not self._words:
+        if self._question.in_words and self.focused not in (self._words, *self._fields.values()):
             self._words.insert(event.text)
             self.set_focus(self._words)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "edit" or self._question.in_words
 
     def action_edit(self) -> None:
         self._words.action_edit()
@@ -89,11 +127,14 @@ class DecisionForm(SendingDialog):
         self._evidence.action_leaf(direction)
 
     def entered(self) -> Draft:
-        return {"choice": str(self._options.chosen or ""), "words": self._words.value}
+        said = {"choice": str(self._options.chosen or ""), "words": self._words.value}
+        return said | self._field_values()
+
+    def _field_values(self) -> Draft:
+        return {name: widget.value for name, widget in self._fields.items()}
 
     async def send(self) -> str | None:
-        answer = Answer(self._options.chosen, self._words.value.strip())
-        if answer.choice is None and not answer.words:
-            pick = "Pick a choice by its digit, or type" if self._question.options else "Type"
-            raise InvalidInput(f"{pick} an answer.")
+        answer = Answer(self._options.chosen, self._words.value.strip(), self._field_values())
+        if not (answer.choice or answer.words or self._question.optional):
+            raise InvalidInput(self._question.reminder)
         return await self._submit(answer)

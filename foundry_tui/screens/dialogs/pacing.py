@@ -28,7 +28,7 @@ from foundry_tui.keys import Keys, key
 from foundry_tui.reading.passages import Paragraph, page, say
 from foundry_tui.refresher import Following, Refresher
 from foundry_tui.screens.dialogs.dialog import Dialog
-from foundry_tui.screens.work.summary import why
+from foundry_tui.screens.work.summary import shown_state, why
 from foundry_tui.typeahead import Readiness
 from foundry_tui.widgets.pager import Pager
 from foundry_tui.widgets.row_list import RowList
@@ -141,6 +141,6 @@ def _item_lines(row: Row) -> list[Paragraph]:
     item = row.item
     about = ink((f"{flat(item.project)}  ", MUTED), flat(item.objective))
     return [
-        Paragraph(about, state_mark(item.state) + " ", wraps=False),
+        Paragraph(about, state_mark(shown_state(item)) + " ", wraps=False),
         say((why(row), MUTED), lead="  "),
     ]

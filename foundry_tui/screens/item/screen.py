@@ -18,7 +18,7 @@ from foundry_tui.keys import Keys, key
 from foundry_tui.reading.passages import Chapter
 from foundry_tui.screens.item.sources import Page, Sources
 from foundry_tui.screens.work.controlling import ControllingScreen
-from foundry_tui.screens.work.summary import why
+from foundry_tui.screens.work.summary import shown_state, why
 from foundry_tui.widgets.page_tabs import PageTabs
 from foundry_tui.widgets.pager import Pager
 from foundry_tui.widgets.reader import Reader
@@ -86,7 +86,8 @@ class ItemScreen(ControllingScreen):
         page, detail = self.page, await queue.detail(self.store, self._row.item.id)
         self._row, item = detail.row, detail.item
         heading = dotted(
-            ink(state_mark(item.state), f" {flat(item.project)}"), (flat(item.objective), BOLD)
+            ink(state_mark(shown_state(item)), f" {flat(item.project)}"),
+            (flat(item.objective), BOLD),
         )
         if heading != self._heading.content:
             self._heading.update(heading, layout=False)

@@ -24,7 +24,7 @@ from foundry_tui.terminal import open_shell
 from stores.text import counted, shorten
 from stores.work_item import WorkItem
 
-_CONTROL_ACTIONS = {f"control('{action}')": action for action in CONTROLS}
+CONTROL_ACTIONS = {f"control('{action}')": action for action in CONTROLS}
 _MOST_LISTED = 6
 
 
@@ -52,7 +52,7 @@ class ControllingScreen(LiveScreen):
         """The owner's control took effect on these."""
 
     def obstacle(self, action: str) -> str | None:
-        control, row = _CONTROL_ACTIONS.get(action), self.row
+        control, row = CONTROL_ACTIONS.get(action), self.row
         if control and (targets := self.targets(control)):
             refusals = (actions.refusal(control, target) for target in targets)
             return next(filter(None, refusals), None)
@@ -111,9 +111,7 @@ class ControllingScreen(LiveScreen):
         item = row.item
 
         async def submit(answer: Answer) -> str:
-            decision = answer.words or str(answer.choice)
-            if answer.choice and answer.words:
-                decision = f"{item.outcome.options[answer.choice - 1]}\n\n{answer.words}"
+            decision = answer.in_words(item.outcome.options)
             return await self._apply(Action.DECIDE, [row], {"decision": decision})
 
         known = evidence(await queue.detail(self.store, item.id))

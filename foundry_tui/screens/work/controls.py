@@ -14,10 +14,14 @@ from foundry_tui.screens.dialogs.new_task import agent_field
 
 
 @dataclass(frozen=True)
-class Control:
+class Offer:
     key: str
     label: str
     effect: str
+
+
+@dataclass(frozen=True)
+class Control(Offer):
     done: str
     """Goes before the items in the message that it took effect."""
     apply: Callable[[Store, Sequence[str], Draft], Awaitable[object]]

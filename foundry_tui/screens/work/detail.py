@@ -1,14 +1,19 @@
 """The pane that follows the selection."""
 
-from engine.control import Store, board, queue
+from engine.control import Store, board, campaign_report, queue
+from engine.control.board import Entry
+from engine.control.escalations import Escalated
 from engine.control.queue import Detail, Row
 from foundry_tui.ink import BOLD, MUTED, dotted, flat, ink
 from foundry_tui.reading.passages import GAP, Paragraph, page, say
 from foundry_tui.reading.transcripts import last_words
 from foundry_tui.refresher import Refresher
+from foundry_tui.screens.missions.summary import title
 from foundry_tui.screens.projects.welcome import WELCOME, next_step
+from foundry_tui.screens.work.needs import escalation_page, gist, outage_page
 from foundry_tui.screens.work.summary import evidence, record, standing
 from foundry_tui.widgets.pager import Pager
+from stores.outages import Outage
 
 _GLIMPSE_SECONDS = 1
 _GLIMPSE_LINES = 6
@@ -21,7 +26,7 @@ class DetailPane(Pager):
         self.add_class("side")
         self.reload = Refresher(self._load)
         self._store = store
-        self._row: Row | None = None
+        self._entry: Entry | None = None
         self._streaming = False
 
     def on_mount(self) -> None:
@@ -31,8 +36,8 @@ class DetailPane(Pager):
     def on_resize(self) -> None:
         self.reload.request()
 
-    def follow(self, row: Row | None) -> None:
-        self._row = row
+    def follow(self, entry: Entry | None) -> None:
+        self._entry = entry
         self.reload.request()
 
     def _look_again(self) -> None:
@@ -40,17 +45,28 @@ class DetailPane(Pager):
             self.reload.request()
 
     async def _load(self) -> None:
-        if self._row is None:
-            self._streaming = False
-            begun = board.known_projects(self._store)
-            self.retitle("" if begun else "Welcome")
-            self.show(page(*([next_step("n", "Give an agent a task")] if begun else WELCOME)))
-            return
-        detail = await queue.detail(self._store, self._row.item.id)
+        self._streaming, terse = False, self.size.width < _ROOMY
+        match entry := self._entry:
+            case Row():
+                self._show_item(await queue.detail(self._store, entry.item.id), terse)
+            case Escalated():
+                report = await campaign_report.report(self._store, entry.campaign.name)
+                self.retitle(title(entry.campaign))
+                said = escalation_page(entry, report, self.size.width, terse=terse)
+                self.show(page(*said), gist(entry).key)
+            case Outage():
+                self.retitle(flat(gist(entry).key))
+                self.show(page(*outage_page(entry, terse=terse)), gist(entry).key)
+            case None:
+                begun = board.known_projects(self._store)
+                self.retitle("" if begun else "Welcome")
+                self.show(page(*([next_step("n", "Give an agent a task")] if begun else WELCOME)))
+
+    def _show_item(self, detail: Detail, terse: bool) -> None:
         item, glimpse = detail.item, _glimpse(detail)
         self._streaming = any(session.ended_at is None for session in detail.sessions)
         self.retitle(dotted(flat(item.project), flat(item.objective)))
-        lead = standing(detail.row, terse=self.size.width < _ROOMY)
+        lead = standing(detail.row, terse=terse)
         self.show(page(*lead, *glimpse, GAP, *evidence(detail), GAP, *record(item)), item.id)
 
 

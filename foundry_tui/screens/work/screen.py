@@ -11,20 +11,27 @@ from textual.widgets import Input
 
 from engine.control import board
 from engine.control.actions import Action
+from engine.control.board import Entry
+from engine.control.escalations import Escalated
+from engine.control.missions import Control
 from engine.control.queue import Row
 from foundry_tui.desk import Desk
 from foundry_tui.ink import stylesheet
 from foundry_tui.keys import Keys, key
 from foundry_tui.screens.item.screen import ItemScreen
 from foundry_tui.screens.item.sources import Page
+from foundry_tui.screens.missions.steering import obstacle_to, steer
 from foundry_tui.screens.projects.registering import RegisteringScreen
-from foundry_tui.screens.work.controlling import ControllingScreen
+from foundry_tui.screens.work import needs
+from foundry_tui.screens.work.controlling import CONTROL_ACTIONS, ControllingScreen
 from foundry_tui.screens.work.detail import DetailPane
 from foundry_tui.screens.work.sections import Sections
 from foundry_tui.widgets.search_bar import SearchBar
+from stores.outages import Outage
 from stores.work_item import Section
 
 _PAGE = 100
+_ON_A_CAMPAIGN = {Action.DECIDE: Control.DECIDE, Action.RESUME: Control.RESUME}
 
 
 class WorkScreen(ControllingScreen, RegisteringScreen):
@@ -47,8 +54,16 @@ class WorkScreen(ControllingScreen, RegisteringScreen):
         self._dealt_with: set[str] = set()
 
     @property
-    def row(self) -> Row | None:
+    def entry(self) -> Entry | None:
         return self.sections.current.selected
+
+    @property
+    def row(self) -> Row | None:
+        """An escalated campaign stands for its last cycle, whose diff and trace explain it."""
+        entry = self.entry
+        if isinstance(entry, Escalated):
+            return entry.last_cycle
+        return entry if isinstance(entry, Row) else None
 
     @property
     def _welcoming(self) -> bool:
@@ -74,8 +89,8 @@ class WorkScreen(ControllingScreen, RegisteringScreen):
         self._dealt_with -= dealt_with
         self._more = {section for section, page in found.pages.items() if page.more}
         self.sections.show(found, bool(text), dealt_with)
-        self.detail.follow(self.row)
-        begun = bool(self.row or self._filter.display or board.known_projects(self.store))
+        self.detail.follow(self.entry)
+        begun = bool(self.entry or self._filter.display or board.known_projects(self.store))
         if begun == self._welcoming:
             self.sections.set_class(not begun, "-absent")
             if self.focused is not self._filter.field:
@@ -95,12 +110,36 @@ class WorkScreen(ControllingScreen, RegisteringScreen):
             return "Nothing is marked or filtered."
         if action in ("add", "scan") and board.known_projects(self.store):
             return "Projects are added on their own screen: press 3."
+        if (control := CONTROL_ACTIONS.get(action)) and (need := self._need_for(control)):
+            return _obstacle(control, need)
+        if action == "open" and isinstance(self.entry, Escalated):
+            return None
+        if action == "mark" and not isinstance(self.entry, Row):
+            return "No item is selected."
         if action in ("open", "diff", "mark"):
             return None if self.row else "No item is selected."
         return super().obstacle(action)
 
+    async def action_control(self, name: str) -> None:
+        action = Action(name)
+        need = self._need_for(action)
+        if need is None or action is Action.LAND:
+            await super().action_control(name)
+        elif self.refuses(f"control('{name}')"):
+            return
+        elif isinstance(need, Outage) and action is Action.DECIDE:
+            form = needs.outage_form(self.store, need)
+            await self.app.push_screen(form, lambda _: self.reload_before_the_next_key())
+        elif isinstance(need, Outage):
+            self.attempt(needs.restore(self.store, need))
+        else:
+            await steer(self, _ON_A_CAMPAIGN[action], need.mission)
+
     async def action_open(self) -> None:
-        if not self.refuses("open") and self.row:
+        if isinstance(self.entry, Escalated):
+            self.desk.wanted_campaign = self.entry.campaign.name
+            await self.app.run_action("tab('2')")
+        elif not self.refuses("open") and self.row:
             await self.app.push_screen(ItemScreen(self.desk, self.row))
 
     async def action_diff(self) -> None:
@@ -125,9 +164,14 @@ class WorkScreen(ControllingScreen, RegisteringScreen):
         else:
             self._filter.action_abandon()
 
+    def _need_for(self, action: Action) -> Escalated | Outage | None:
+        """The selection, if it is no item and marked items do not take the control instead."""
+        taken = self.sections.marked and action is not Action.DECIDE
+        return None if taken or isinstance(self.entry, Row) else self.entry
+
     @on(Sections.Selected)
     def _follow_selection(self) -> None:
-        self.detail.follow(self.row)
+        self.detail.follow(self.entry)
         self.key_bar.update()
         for section in self._more:
             rows = self.sections.lists[section]
@@ -150,3 +194,11 @@ class WorkScreen(ControllingScreen, RegisteringScreen):
     def _back_to_the_list(self) -> None:
         self.enter(self.detail if self._welcoming else self.sections.current)
         self.reload.hurry()
+
+
+def _obstacle(action: Action, need: Escalated | Outage) -> str | None:
+    if isinstance(need, Outage):
+        return None if action in needs.offers(need) else "This is a provider, not an item."
+    if action not in needs.offers(need):
+        return "Press enter for this campaign's other controls."
+    return obstacle_to(_ON_A_CAMPAIGN[action], need.mission) if action in _ON_A_CAMPAIGN else None

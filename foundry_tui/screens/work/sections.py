@@ -1,5 +1,6 @@
 """The four lists of the Work screen, which share one selection and one column."""
 
+import re
 from collections.abc import Sequence
 from datetime import datetime
 from functools import partial
@@ -10,11 +11,13 @@ from textual.containers import Vertical
 from textual.content import Content
 from textual.message import Message
 
-from engine.control.board import Board, Page
+from engine.control.board import Board, Entry, Page
+from engine.control.escalations import Escalated
 from engine.control.queue import Row
 from foundry_tui import wording
-from foundry_tui.ink import ASKS, GOOD, LIVE, MUTED, column, flat, ink, spread, state_mark
-from foundry_tui.screens.work.summary import pushed, why
+from foundry_tui.ink import ASKS, BAD, GOOD, LIVE, MUTED, column, flat, ink, spread, state_mark
+from foundry_tui.screens.work.needs import gist
+from foundry_tui.screens.work.summary import pushed, shown_state, why
 from foundry_tui.widgets.row_list import RowList
 from stores.work_item import Section, State
 
@@ -26,6 +29,7 @@ TITLES = {
 }
 _BORDER = 2
 _ROOMY = 52
+_WAIT_DETAIL = re.compile(r": | \(| by operator$|(?<=unavailable) until ")
 
 
 class Sections(Vertical):
@@ -36,7 +40,7 @@ class Sections(Vertical):
         super().__init__(classes="side")
         self.marked: set[str] = set()
         self.lists = {
-            section: RowList[Row](title, _id_of, partial(self._draw, section), id=section)
+            section: RowList[Entry](title, _key_of, partial(self._draw, section), id=section)
             for section, (title, _) in TITLES.items()
         }
         self.current = self.lists[Section.OPEN]
@@ -47,7 +51,7 @@ class Sections(Vertical):
 
     @property
     def rows(self) -> list[Row]:
-        return [row for rows in self.lists.values() for row in rows.rows]
+        return [row for rows in self.lists.values() for row in rows.rows if isinstance(row, Row)]
 
     def compose(self) -> ComposeResult:
         yield from self.lists.values()
@@ -55,7 +59,7 @@ class Sections(Vertical):
     def show(self, board: Board, filtered: bool, dealt_with: set[str]) -> None:
         """The selection stays with its item, unless the owner has just dealt with that."""
         before = self.current.selected
-        names = (row.item.project for page in board.pages.values() for row in page.rows)
+        names = (gist(row).name for page in board.pages.values() for row in page.rows)
         self._name_width = max(map(len, names), default=0)
         for section, rows in self.lists.items():
             new = board.new_landings if section is Section.SETTLED and not filtered else 0
@@ -63,8 +67,8 @@ class Sections(Vertical):
             rows.retitle(_title(section, board.pages[section], new))
             rows.show(board.pages[section].rows)
         self.marked &= {row.item.id for row in self.rows}
-        if before and not (before.item.id in dealt_with and self.current.rows):
-            self.select(before.item.id)
+        if before and not (_key_of(before) in dealt_with and self.current.rows):
+            self.select(_key_of(before))
         if not self.current.rows:
             self.select_first()
         self._share_height()
@@ -75,8 +79,8 @@ class Sections(Vertical):
                 self._activate(rows)
 
     def select_first(self) -> None:
-        if rows := self.rows:
-            self.select(rows[0].item.id)
+        if rows := next((each.rows for each in self.lists.values() if each.rows), None):
+            self.select(_key_of(rows[0]))
 
     def on_resize(self) -> None:
         self._share_height()
@@ -99,7 +103,7 @@ class Sections(Vertical):
             self._activate(beyond)
             self.post_message(self.Selected())
 
-    def _activate(self, rows: RowList[Row]) -> None:
+    def _activate(self, rows: RowList[Entry]) -> None:
         before, self.current = self.current, rows
         for each in (before, rows):
             each.active = each is rows
@@ -113,24 +117,22 @@ class Sections(Vertical):
         for rows, height in zip(lists, heights, strict=True):
             rows.styles.height = height + _BORDER
 
-    def _draw(self, section: Section, row: Row, width: int) -> Content:
-        item = row.item
-        name = column(item.project, min(self._name_width, width // 4), MUTED)
-        asks = item.state is State.NEEDS_DECISION
-        about = flat(why(row) if asks else item.objective)
-        left = ink(state_mark(item.state), " ", name, "  " if width >= _ROOMY else " ", about)
-        return spread(left, self._note(section, row, width >= _ROOMY), width)
+    def _draw(self, section: Section, entry: Entry, width: int) -> Content:
+        name = column(gist(entry).name, min(self._name_width, width // 4), MUTED)
+        mark, about = _subject(entry)
+        left = ink(mark, " ", name, "  " if width >= _ROOMY else " ", flat(about))
+        return spread(left, self._note(section, entry, width >= _ROOMY), width)
 
-    def _note(self, section: Section, row: Row, roomy: bool) -> Content:
+    def _note(self, section: Section, row: Entry, roomy: bool) -> Content:
+        age = (f"{wording.age(gist(row).since):>3}", MUTED)
+        if section is Section.OPEN or not isinstance(row, Row):
+            return ink(age)
         item = row.item
-        age = (f"{wording.age(item.placed_at):>3}", MUTED)
-        if section is Section.RUNNING:
+        if shown_state(item) is State.RUNNING:
             step = flat(why(row)).partition(" by ")[0].partition(":")[0]
             return ink((step, LIVE), " ", age) if roomy else ink((step, LIVE))
-        if section is Section.QUEUED:
-            return ink((flat(why(row)).partition(": ")[0].removesuffix(" by operator"), MUTED))
-        if section is Section.OPEN:
-            return ink(age)
+        if item.state.is_live:
+            return ink((_WAIT_DETAIL.split(flat(why(row)))[0], MUTED))
         new = item.state is State.LANDED and item.placed_at >= self._last_visit
         notes = [ink(("new", f"bold {GOOD}")) if new else None, pushed(item)]
         return Content(" ").join(filter(None, [*notes, ink(age) if roomy else None]))
@@ -145,8 +147,17 @@ def share(room: int, wanted: Sequence[int]) -> list[int]:
     return given
 
 
-def _id_of(row: Row) -> str:
-    return row.item.id
+def _key_of(entry: Entry) -> str:
+    return gist(entry).key
+
+
+def _subject(entry: Entry) -> tuple[Content, str]:
+    if isinstance(entry, Row):
+        item = entry.item
+        asks = item.state is State.NEEDS_DECISION
+        return state_mark(shown_state(item)), why(entry) if asks else item.objective
+    mark = state_mark(State.NEEDS_DECISION) if isinstance(entry, Escalated) else ink(("!", BAD))
+    return mark, gist(entry).reason
 
 
 def _title(section: Section, page: Page, new: int) -> Content:

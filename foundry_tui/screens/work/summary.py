@@ -1,5 +1,6 @@
 """An item in words: why it is where it is and what can be done, then the evidence."""
 
+from collections.abc import Sequence
 from datetime import datetime
 
 from textual.content import Content
@@ -23,7 +24,7 @@ from foundry_tui.ink import (
     tick,
 )
 from foundry_tui.reading.passages import GAP, Paragraph, quote, say
-from foundry_tui.screens.work.controls import CONTROLS
+from foundry_tui.screens.work.controls import CONTROLS, Offer
 from stores.runs import GateResult
 from stores.sessions import AgentSession
 from stores.text import shorten
@@ -59,6 +60,11 @@ def why(row: Row) -> str:
     return short_ids(row.activity or item.reason if doing else item.reason)
 
 
+def shown_state(item: WorkItem) -> State:
+    """A parked item is `running` to the engine, and waiting to whoever looks at it."""
+    return State.QUEUED if item.parked and item.state is State.RUNNING else item.state
+
+
 def pushed(item: WorkItem) -> Content:
     if item.outcome.landed_commit is None or item.outcome.superseded:
         return ink()
@@ -79,8 +85,7 @@ def evidence(detail: Detail, *, whole: bool = False) -> list[Paragraph]:
     for number, gate in enumerate(run.gates if run else ()):
         found.append(field("" if number else "Gates", gate_line(gate)))
         if not gate.passed:
-            last_words = "\n".join(gate.output.rstrip().split("\n")[-_LAST_LINES:])
-            found.append(quote(last_words[-1000:], MUTED, lead=" " * (_LABEL + 2)))
+            found.append(last_output(gate, indent=_LABEL + 2))
     for number, session in enumerate(detail.sessions):
         found.append(field("" if number else "Agents", session_line(session)))
     return found
@@ -96,6 +101,11 @@ def gate_line(gate: GateResult) -> Content:
     return ink(tick(gate.passed), f" {gate.name}  ", (", ".join(filter(None, remarks)), MUTED))
 
 
+def last_output(gate: GateResult, indent: int) -> Paragraph:
+    last_words = "\n".join(gate.output.rstrip().split("\n")[-_LAST_LINES:])
+    return quote(last_words[-1000:], MUTED, lead=" " * indent)
+
+
 def session_line(session: AgentSession) -> Content:
     name = f" {session.stage} by {session.provider}  "
     if session.ended_at is None:
@@ -107,10 +117,12 @@ def session_line(session: AgentSession) -> Content:
 
 def standing(row: Row, *, terse: bool = False) -> list[Paragraph]:
     item = row.item
-    style = f"bold {STATE_STYLES.get(item.state, '')}".strip()
-    headline = dotted((_HEADLINES[item.state], style), (when(item.placed_at), MUTED), pushed(item))
+    state = shown_state(item)
+    style = f"bold {STATE_STYLES.get(state, '')}".strip()
+    word = _HEADLINES[state] if state is item.state else "Waiting"
+    headline = dotted((word, style), (when(item.placed_at), MUTED), pushed(item))
     said = [
-        say(headline, lead=state_mark(item.state) + " "),
+        say(headline, lead=state_mark(state) + " "),
         say((why(row), BAD if item.state is State.FAILED else BOLD), lead="  "),
     ]
     if item.state is State.NEEDS_DECISION:
@@ -119,15 +131,18 @@ def standing(row: Row, *, terse: bool = False) -> list[Paragraph]:
     if row.follow_up:
         later = f"Followed up by {short_ids(row.follow_up.id)}: {_HEADLINES[row.follow_up.state]}"
         said.append(say((later, MUTED), lead="  "))
-    offered = [CONTROLS[action] for action in actions.available(row)]
+    return [*said, *offered([CONTROLS[it] for it in actions.available(row)], terse=terse)]
+
+
+def offered(offers: Sequence[Offer], *, terse: bool) -> list[Paragraph]:
     keys = [
         say((each.effect, MUTED), lead=ink((f"  {each.key} ", KEY), column(each.label, 8)))
-        for each in offered
+        for each in offers
     ]
     if terse:
-        hints = [ink((f"  {each.key} ", KEY), column(each.label, 8)) for each in offered]
+        hints = [ink((f"  {each.key} ", KEY), column(each.label, 8)) for each in offers]
         keys = [say(*hints[n : n + 2]) for n in range(0, len(hints), 2)]
-    return [*said, *([GAP] if keys else []), *keys]
+    return [GAP, *keys] if keys else []
 
 
 def record(item: WorkItem) -> list[Paragraph]:

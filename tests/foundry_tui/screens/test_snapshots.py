@@ -5,6 +5,7 @@ import time
 import pytest
 from pytest_textual_snapshot import SVGImageExtension, normalize_svg
 
+from tests.foundry_tui.support_campaigns import set_up_campaigns
 from tests.foundry_tui.support_morning import freeze, set_up_morning
 from tests.foundry_tui.support_seat import seated
 
@@ -35,6 +36,17 @@ NARROW = {
     "diff": ["escape", "tab", "j", "d"],
     "projects": ["3"],
     "traces": ["4", "j", "enter"],
+}
+EMPTY = {"welcome": [], "scan": ["S"], "missions": ["escape", "2"], "spend": ["7"]}
+CAMPAIGNS = {
+    "escalation": [],
+    "answer": ["a", "2"],
+    "outage": ["escape", "j"],
+    "outage-answer": ["a"],
+    "missions": ["escape", "k", "enter"],
+    "detail": ["shift+tab", "G"],
+    "new-campaign": ["N"],
+    "spend": ["escape", "7"],
 }
 
 
@@ -72,6 +84,13 @@ async def test_one_pane_at_a_time(store, changed_pictures):
     assert not await changed_pictures(NARROW, (50, 24))
 
 
+@pytest.mark.parametrize("size", [(120, 36), (80, 24), (50, 24)], ids=["120x36", "80x24", "50x24"])
+async def test_campaigns_and_spend(store, changed_pictures, size):
+    await set_up_morning(store)
+    await set_up_campaigns(store)
+    assert not await changed_pictures(CAMPAIGNS, size)
+
+
 @pytest.mark.parametrize(("name", "value"), [("NO_COLOR", "1"), ("COLORFGBG", "0;15")])
 async def test_other_terminals(store, changed_pictures, monkeypatch, name, value):
     monkeypatch.setenv(name, value)
@@ -83,4 +102,4 @@ async def test_other_terminals(store, changed_pictures, monkeypatch, name, value
 async def test_an_empty_home(store, changed_pictures, size):
     store.home.create()
     store.home.pacing.write_text('{"max_running": 0}')
-    assert not await changed_pictures({"welcome": [], "scan": ["S"]}, size)
+    assert not await changed_pictures(EMPTY, size)

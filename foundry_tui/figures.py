@@ -1,0 +1,48 @@
+"""How a cost reads. What is not known never reads as nothing, and a lower bound says so."""
+
+from textual.content import Content
+
+from engine.control.spend import Tally, Today
+from foundry_tui.ink import BAD, CAUTION, LIVE, MUTED, ink
+from stores.text import dollars
+
+AT_LEAST = "≥"
+
+
+def is_lower_bound(tally: Tally) -> bool:
+    return bool(tally.unmeasured or tally.partial)
+
+
+def cost(tally: Tally) -> Content:
+    if tally.usd:
+        return ink(AT_LEAST * is_lower_bound(tally), dollars(tally.usd))
+    if is_lower_bound(tally):
+        return ink(("unmeasured" if tally.unmeasured else "unpriced", CAUTION))
+    return ink(("–", MUTED)) if tally.runs == tally.running else ink(dollars(0))
+
+
+def caveats(tally: Tally) -> str:
+    counts = {"unmeasured": tally.unmeasured, "partial": tally.partial}
+    return ", ".join(f"{count} {label}" for label, count in counts.items() if count)
+
+
+def cap(amount: float) -> str:
+    return dollars(amount).removesuffix(".00")
+
+
+def spent_today(today: Today, *, roomy: bool) -> Content:
+    label = ("today " * roomy, MUTED)
+    if today.unmeasured and not today.usd:
+        return ink(label, ("unmeasured", CAUTION))
+    amount = AT_LEAST * bool(today.unmeasured) + dollars(today.usd)
+    if today.cap_usd is None:
+        return ink(label, amount)
+    style = f"bold {BAD}" if today.usd >= today.cap_usd else ""
+    return ink(label, (amount, style), (f" of {cap(today.cap_usd)}" * roomy, MUTED))
+
+
+def bar(part: float, whole: float, width: int, style: str = LIVE) -> Content:
+    """Only nothing looks empty, and only everything looks full."""
+    filled = width if part >= whole else min(width - 1, max(1, round(width * part / whole)))
+    filled *= part > 0
+    return ink(("━" * filled, style), ("┄" * (width - filled), MUTED))

@@ -1,0 +1,176 @@
+"""A campaign in words: where it stands, what it has used, and why it went as it did."""
+
+from collections.abc import Sequence
+
+from textual.content import Content
+
+from engine.control import missions
+from engine.control.campaign_report import Report
+from engine.control.missions import Mission
+from foundry_tui.figures import bar, cap, caveats, cost
+from foundry_tui.ink import (
+    ASKS,
+    BOLD,
+    CAUTION,
+    GOOD,
+    KEY,
+    LIVE,
+    MUTED,
+    column,
+    dotted,
+    flat,
+    ink,
+    short_ids,
+    spread,
+    tick,
+)
+from foundry_tui.reading.passages import GAP, Paragraph, quote, say
+from foundry_tui.screens.missions.cycles import cycle_line, cycles_of
+from foundry_tui.screens.projects.welcome import next_step
+from foundry_tui.screens.work.summary import last_output, when
+from stores.campaign import Campaign, Status
+from stores.text import shorten
+
+_STATUSES = {
+    Status.ESCALATED: ("?", ASKS),
+    Status.ACTIVE: ("●", LIVE),
+    Status.PAUSED: ("‖", CAUTION),
+    Status.STAGED: ("○", MUTED),
+    Status.COMPLETED: ("✓", GOOD),
+    Status.CANCELLED: ("–", MUTED),
+}
+_DECISIONS = {"advance": LIVE, "escalate": ASKS, "done": GOOD}
+_LONGEST = 2000
+_ROOMY, _ROOM_FOR_THE_PROJECT = 36, 44
+NO_CAMPAIGNS = (
+    say(("A campaign works towards a mission, one task at a time.", BOLD)),
+    GAP,
+    say("You say what should become true, what would prove it, and what it may spend."),
+    say(
+        "Each cycle, an agent looks at trunk and picks the next task, which is gated and reviewed."
+    ),
+    say("It stops when the evidence holds, the budget is spent, or it needs your decision."),
+    GAP,
+    next_step("N", "Start a campaign"),
+)
+
+
+def urgency(mission: Mission) -> int:
+    return list(_STATUSES).index(mission.campaign.status)
+
+
+def status_mark(status: Status) -> Content:
+    return ink(_STATUSES[status])
+
+
+def campaign_line(mission: Mission, width: int) -> Content:
+    campaign = mission.campaign
+    used = (f" {campaign.cycles_completed}/{campaign.budget.max_cycles}", MUTED)
+    status = ink((campaign.status, _STATUSES[campaign.status][1]), used)
+    if width >= _ROOM_FOR_THE_PROJECT:
+        name = ink(column(campaign.name, width // 3), (f" {flat(campaign.project)}", MUTED))
+    else:
+        name = ink(flat(campaign.name))
+    return spread(ink(status_mark(campaign.status), " ", name), status, width)
+
+
+def title(campaign: Campaign) -> Content:
+    return dotted(flat(campaign.name), flat(campaign.project))
+
+
+def standing(mission: Mission) -> list[Paragraph]:
+    campaign, escalation = mission.campaign, mission.campaign.open_escalation
+    status = (campaign.status.capitalize(), f"bold {_STATUSES[campaign.status][1]}")
+    since = (when(escalation.escalated_at) if escalation else "", MUTED)
+    said = [say(dotted(status, since), lead=status_mark(campaign.status) + " ")]
+    if why := (escalation and escalation.question) or campaign.status_reason:
+        said.append(say((short_ids(shorten(why, _LONGEST)), BOLD), lead="  "))
+    for number, choice in enumerate(escalation.choices if escalation else (), start=1):
+        said.append(say(choice, lead=(f"    {number}  ", MUTED)))
+    if item := mission.in_flight:
+        doing = (
+            f"Cycle {item.cycle}: {flat(item.objective)}" if item.cycle else "Deciding what is next"
+        )
+        waits = item.parked or item.started_at is None
+        said.append(say(doing, (f"\n{short_ids(item.reason)}" * waits, MUTED), lead="  "))
+    elif not missions.refusal(campaign, missions.Control.ADVANCE):
+        said.append(say(("Nothing is in flight. ", MUTED), ("s", KEY), " advances it.", lead="  "))
+    return said
+
+
+def timeline(report: Report, width: int) -> list[Paragraph]:
+    return [Paragraph(cycle_line(item, report, width), wraps=False) for item in cycles_of(report)]
+
+
+def budget(report: Report, width: int) -> list[Paragraph]:
+    mission, campaign, roomy = report.mission, report.mission.campaign, width >= _ROOMY
+    length = min(20, width // 4) if roomy else 5
+    used, most, limit = (
+        campaign.cycles_completed,
+        campaign.budget.max_cycles,
+        campaign.budget.max_usd,
+    )
+    cycles = bar(used, most, length, CAUTION if campaign.out_of_cycles else LIVE)
+    landed = (f"{campaign.cycles_landed} landed" * roomy, MUTED)
+    if limit is None:
+        money = ink(cost(report.total), (", no cap", MUTED))
+    else:
+        spent = bar(mission.spent, limit, length, CAUTION if mission.needs_money else LIVE)
+        money = ink(spent, " ", cost(report.total), f" of {cap(limit)}")
+    return [
+        say(cycles, " ", dotted(f"{used}/{most}", landed), lead=column("Cycles", 7, MUTED)),
+        say(dotted(money, (caveats(report.total), MUTED)), lead=column("Cost", 7, MUTED)),
+    ]
+
+
+def background(report: Report) -> list[Paragraph]:
+    campaign = report.mission.campaign
+    return [
+        *_part("Mission", [quote(campaign.mission)]),
+        *_part("Done when", _done_evidence(report)),
+        *_part("Ask when", [quote(rule, lead="· ") for rule in campaign.escalation]),
+        *_part("Your decisions", _owner_decisions(campaign)),
+        *_part("Reasoning, latest first", _reasoning(report)),
+    ]
+
+
+def _part(heading: str, paragraphs: Sequence[Paragraph]) -> list[Paragraph]:
+    return [GAP, say((heading, BOLD)), *paragraphs] if paragraphs else []
+
+
+def _done_evidence(report: Report) -> list[Paragraph]:
+    results = {gate.command: gate for gate in report.done_gates}
+    said = []
+    for evidence in report.mission.campaign.done_evidence:
+        if evidence.statement:
+            said.append(quote(evidence.statement, lead=("· ", MUTED)))
+            continue
+        gate = results.get(str(evidence.command))
+        verdict = "not run yet" if gate is None else "passes" if gate.passed else "fails"
+        note = (f"  {verdict}{'' if evidence.is_required else ', advisory'}", MUTED)
+        mark = ink(("○", MUTED)) if gate is None else tick(gate.passed)
+        said.append(say(str(evidence.command), note, lead=mark + " "))
+        if gate and not gate.passed and gate.output.strip():
+            said.append(last_output(gate, indent=2))
+    return said
+
+
+def _owner_decisions(campaign: Campaign) -> list[Paragraph]:
+    said = []
+    for each in campaign.owner_decisions:
+        asked = f"Asked: {shorten(each.question, _LONGEST)}" if each.question else ""
+        record = dotted(*((it, MUTED) for it in (each.authorized_by, when(each.decided_at), asked)))
+        said += [quote(each.decision, lead=("· ", MUTED)), say(record, lead="  ")]
+    return said
+
+
+def _reasoning(report: Report) -> list[Paragraph]:
+    said = []
+    for event in reversed(report.decisions):
+        decision = event.payload["decision"]
+        word = (decision.replace("_", " "), _DECISIONS.get(decision, MUTED))
+        said += [
+            say(dotted(word, (when(event.occurred_at), MUTED))),
+            say(short_ids(shorten(event.payload["reason"], _LONGEST)), lead="  "),
+        ]
+    return said

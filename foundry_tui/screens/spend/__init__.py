@@ -1,0 +1,1 @@
+"""The Spend screen: what agents have cost, by day and by what they were doing."""

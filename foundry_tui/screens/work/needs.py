@@ -1,0 +1,103 @@
+"""What needs the owner and is no work item: an escalated campaign, or a provider that is down."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from engine.control import Store, providers
+from engine.control.actions import Action
+from engine.control.board import Entry
+from engine.control.campaign_report import Report
+from engine.control.escalations import Escalated
+from engine.control.queue import Row
+from foundry_tui.ink import BAD, BOLD, MUTED, dotted
+from foundry_tui.reading.passages import GAP, Paragraph, quote, say
+from foundry_tui.screens.dialogs.decision import Answer, DecisionForm, Question
+from foundry_tui.screens.missions import summary as campaign
+from foundry_tui.screens.work.controls import CONTROLS, Offer
+from foundry_tui.screens.work.summary import offered, when
+from stores.outages import Outage
+
+_ABOUT_AN_OUTAGE = (
+    say("Its work waits, and none is lost. Other providers carry on."),
+    GAP,
+    say("Mend the cause first, such as its login or billing. `foundry doctor` checks logins."),
+)
+
+
+@dataclass(frozen=True)
+class Gist:
+    """What every kind of entry has."""
+
+    key: str
+    name: str
+    reason: str
+    since: datetime
+
+
+def gist(entry: Entry) -> Gist:
+    match entry:
+        case Row(item=item):
+            return Gist(item.id, item.project, item.reason, item.placed_at)
+        case Escalated(escalation=stop):
+            name, reason = entry.campaign.name, stop.question or stop.reason
+            return Gist(f"campaign {name}", name, reason, stop.escalated_at)
+        case Outage():
+            reason = f"Unavailable: {entry.message}"
+            return Gist(f"provider {entry.provider}", entry.provider, reason, entry.since)
+
+
+def offers(need: Escalated | Outage) -> dict[Action, Offer]:
+    """The keys of the controls on items, put to their nearest use."""
+    answer, resume = CONTROLS[Action.DECIDE], CONTROLS[Action.RESUME]
+    if isinstance(need, Outage):
+        return {
+            Action.DECIDE: Offer(answer.key, answer.label, "Says whether it works again"),
+            Action.RESUME: Offer(resume.key, resume.label, "It does: its work carries on"),
+        }
+    found: dict[Action, Offer] = {Action.LAND: CONTROLS[Action.LAND]} if need.awaits_landing else {}
+    found[Action.DECIDE] = Offer(answer.key, answer.label, "The campaign then carries on")
+    if not need.escalation.question:
+        found[Action.RESUME] = Offer(resume.key, resume.label, "Carries on with no decision")
+    return found
+
+
+def escalation_page(need: Escalated, report: Report, width: int, *, terse: bool) -> list[Paragraph]:
+    cycles = campaign.timeline(report, width)
+    return [
+        *campaign.standing(need.mission),
+        *offered(list(offers(need).values()), terse=terse),
+        GAP,
+        *campaign.budget(report, width),
+        *([GAP, *cycles] if cycles else []),
+        *campaign.background(report),
+    ]
+
+
+def outage_page(outage: Outage, *, terse: bool) -> list[Paragraph]:
+    kind = outage.kind.replace("_", " ")
+    headline = dotted(("Unavailable", f"bold {BAD}"), (when(outage.since), MUTED), (kind, MUTED))
+    return [
+        say(headline, lead=("! ", BAD)),
+        say((outage.message, BOLD), lead="  "),
+        *offered(list(offers(outage).values()), terse=terse),
+        GAP,
+        *_ABOUT_AN_OUTAGE,
+    ]
+
+
+def outage_form(store: Store, outage: Outage) -> DecisionForm:
+    async def submit(answer: Answer) -> str:
+        if answer.choice == 1:
+            return f"Work that needs {outage.provider} still waits."
+        return await restore(store, outage)
+
+    choices = ("Not yet: keep its work waiting", "Yes: carry on with its work")
+    known = [quote(outage.message, BAD), GAP, *_ABOUT_AN_OUTAGE]
+    asked = f"Does {outage.provider} work again?"
+    question = Question(f"{outage.provider} is unavailable", asked, choices, known, in_words=False)
+    return DecisionForm(question, submit, {})
+
+
+async def restore(store: Store, outage: Outage) -> str:
+    await providers.restore(store, outage.provider)
+    return f"Work that waits for {outage.provider} carries on."

@@ -1,0 +1,47 @@
+"""What agents have cost, on its screen and in the header."""
+
+import pytest
+
+from foundry_tui.figures import bar
+from stores.work_item import State
+from tests.foundry_tui.support_campaigns import ran
+from tests.foundry_tui.support_ledger import work_item
+from tests.foundry_tui.support_seat import seated
+
+
+async def spend(store, usd, days_ago=0, project="app"):
+    item = work_item(
+        f"{usd} {days_ago}", State.LANDED, project=project, minutes_ago=days_ago * 1440
+    )
+    await store.db.transaction(lambda tx: ran(tx, item, "execution", usd))
+
+
+async def test_the_header_follows_today_and_never_shows_the_unknown_as_nothing(store):
+    await spend(store, 9, days_ago=2)
+    async with seated(store) as seat:
+        await seat.sees("today $0.00 of $50")
+        await spend(store, None)
+        await seat.sees("today unmeasured")
+        await spend(store, 1.25)
+        await seat.sees("today ≥$1.25 of $50")
+
+
+async def test_the_chart_and_totals_cover_the_chosen_days(store):
+    for usd, days_ago, project in [(8, 2, "app"), (2, 4, "portal"), (5, 10, "portal")]:
+        await spend(store, usd, days_ago, project)
+    async with seated(store) as seat:
+        await seat.press("7")
+        await seat.sees("Last 7 days · $10.00")
+        assert seat.line_of("$8.00") < seat.line_of("$2.00") < seat.line_of("Totals")
+        await seat.press("d")
+        await seat.sees("Last 14 days · $15.00")
+        assert "$7.00" in seat.lines()[seat.line_of("portal")]
+        await seat.press("d")
+        await seat.sees("Last 30 days · $15.00")
+
+
+@pytest.mark.parametrize(
+    ("part", "whole", "filled"), [(0, 5, 0), (0.01, 5, 1), (4.99, 5, 9), (7, 5, 10), (0, 0, 0)]
+)
+def test_only_nothing_looks_empty_and_only_everything_full(part, whole, filled):
+    assert bar(part, whole, 10).plain == "━" * filled + "┄" * (10 - filled)
