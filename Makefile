@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: demo test test-agents lint kill-sweep screenshots bench-screen
+.PHONY: demo test test-agents test-ecosystems lint kill-sweep screenshots bench-screen
 
 demo: $(INSTALLED)
 	$(BIN)/foundry demo
@@ -12,6 +12,9 @@ test: $(INSTALLED)
 
 test-agents: $(INSTALLED)
 	tests/agents/run $(BIN)/pytest -m agents tests/agents
+
+test-ecosystems: $(INSTALLED)
+	tests/ecosystems/run $(BIN)/pytest -m ecosystems tests/ecosystems
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

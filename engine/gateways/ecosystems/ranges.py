@@ -19,6 +19,7 @@ from engine.gateways.ecosystems.tags import Ecosystem
 
 Accepts: TypeAlias = Callable[[str], bool]
 
+_BELOW_PARTIAL = re.compile(r"<\s*(\d+)(\.\d+)?(?:\.[xX*])*(?=\s|$)")
 _HEX_TERM = re.compile(r"(~>|[<>=!]=|[<>])?\s*(\d+\.\d\S*)")
 _PYTHON_TERM = re.compile(r"([<>=!~^]*)\s*([^\s,<>=~^][^\s,]*)")
 _SWIFT_VERSION = re.compile(r'"([^"]*)"')
@@ -46,6 +47,8 @@ def read(ecosystem: Ecosystem, constraint: str) -> Accepts:
 def _npm(constraint: str) -> Accepts:
     # npm takes an empty alternative to mean anything, as it does an empty range.
     stated = " || ".join(part.strip() or "*" for part in constraint.split("||"))
+    # The library lets `<1` admit pre-releases of 1.0.0, which npm does not.
+    stated = _BELOW_PARTIAL.sub(lambda found: f"<{found[1]}{found[2] or '.0'}.0-0", stated)
     accepts: Accepts = nodesemver.make_range(stated, loose=False).test
     return accepts
 

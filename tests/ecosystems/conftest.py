@@ -1,0 +1,41 @@
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from tests.support.package_registry import PackageRegistry
+
+_QUIET = {
+    "UV_PYTHON_DOWNLOADS": "never",
+    "npm_config_audit": "false",
+    "npm_config_fund": "false",
+    "npm_config_update_notifier": "false",
+}
+
+
+@pytest.fixture(autouse=True)
+def tools():
+    """The folder that they are installed in."""
+    if "ECOSYSTEM_TOOLS" not in os.environ:
+        pytest.fail("Use `make test-ecosystems`, which installs the tools and isolates them.")
+    return Path(os.environ["ECOSYSTEM_TOOLS"])
+
+
+@pytest.fixture
+def registry(monkeypatch):
+    """Every client that the test starts, through Foundry or not, uses this."""
+    with PackageRegistry() as started:
+        for name, value in (started.environment | _QUIET).items():
+            monkeypatch.setenv(name, value)
+        yield started
+
+
+@pytest.fixture
+def shell():
+    def run(script, folder):
+        done = subprocess.run(["sh", "-ec", script], cwd=folder, capture_output=True, text=True)
+        assert done.returncode == 0, f"{script}\n{done.stdout}\n{done.stderr}"
+        return done.stdout
+
+    return run
