@@ -5,7 +5,7 @@ import json
 from collections.abc import Collection
 from datetime import datetime, timedelta
 from enum import StrEnum
-from typing import ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple, TypeVar
 
 from stores import times
 from stores.database import Tx
@@ -23,6 +23,9 @@ class Payload(Record):
 
     EVENT: ClassVar[str]
     REPEATS_PROJECT: ClassVar[bool] = True
+
+
+P = TypeVar("P", bound=Payload)
 
 
 class Envelope(Record):
@@ -115,10 +118,14 @@ def of_item(tx: Tx, item_id: str, types: Collection[str] = ()) -> list[Logged]:
     return _select(tx, f"item_id = ? {of_type} ORDER BY seq", item_id, *types)
 
 
-def last_in_chain(tx: Tx, chain_id: str, types: Collection[str]) -> Event | None:
+def in_chain(tx: Tx, chain_id: str, types: Collection[str]) -> list[Logged]:
     where = f"chain_id = ? AND event_type IN ({', '.join('?' * len(types))})"
-    found = _select(tx, f"{where} ORDER BY seq DESC LIMIT 1", chain_id, *types)
-    return found[0].event if found else None
+    return _select(tx, f"{where} ORDER BY seq", chain_id, *types)
+
+
+def last_in_chain(tx: Tx, chain_id: str, types: Collection[str]) -> Event | None:
+    found = in_chain(tx, chain_id, types)
+    return found[-1].event if found else None
 
 
 def last_in_earnest(tx: Tx, event_type: str) -> Event | None:
@@ -126,6 +133,16 @@ def last_in_earnest(tx: Tx, event_type: str) -> Event | None:
     where = "event_type = ? AND json_extract(body, '$.throttle') = ? ORDER BY seq DESC LIMIT 1"
     found = _select(tx, where, event_type, Throttle.FULL)
     return found[0].event if found else None
+
+
+def latest(tx: Tx, kind: type[P], chain_id: str) -> P | None:
+    """The root counts, though it is not filed under its own chain."""
+    event = last_in_chain(tx, chain_id, [kind.EVENT]) or get(tx, chain_id)
+    return kind.model_validate(event.payload) if event.event_type == kind.EVENT else None
+
+
+def payloads_of(tx: Tx, kind: type[P], item_id: str) -> list[P]:
+    return [kind.model_validate(it.event.payload) for it in of_item(tx, item_id, [kind.EVENT])]
 
 
 def last_seq(tx: Tx) -> int:

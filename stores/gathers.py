@@ -1,7 +1,7 @@
 """Fan-outs that still wait for their children. A gather is deleted when it is delivered."""
 
 from stores.database import Tx
-from stores.record import Json, Record
+from stores.record import Json, Record, Timestamp
 
 
 class Gather(Record):
@@ -14,6 +14,7 @@ class Gather(Record):
     completed_by: tuple[str, ...]
     reduce_event: str
     context: Json
+    gives_up_at: Timestamp | None = None
 
 
 def add(tx: Tx, gather: Gather) -> None:

@@ -42,6 +42,13 @@ class Run(Record):
     branch: str
     worktree: Path
     provider: str | None = None
+    continues: str | None = None
+    """The ref of the preserved work that it takes up."""
+    title: str | None = None
+    """The commit's subject if the agent proposes none. Unset, it is the item's objective."""
+    plan: str | None = None
+    """What the agent was asked to do."""
+    retries: int = 0
     start: str | None = None
     """The commit the worktree began on: the base, plus any work it continues."""
     rebased: bool = False

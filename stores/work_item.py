@@ -83,6 +83,8 @@ class Disposition(Record):
     verdict: str | None = None
     land_blocked: str | None = None
     landed_commit: str | None = None
+    earlier_landings: Annotated[tuple[str, ...], Omitted] = ()
+    """An item that makes several changes lands each as a commit of its own. Oldest first."""
     superseded: Annotated[bool, Omitted] = False
     """The landed commit is someone else's, and holds this item's work."""
     landed_by: str | None = None
@@ -93,6 +95,22 @@ class Disposition(Record):
     worktree_removed: bool | None = None
     options: Annotated[tuple[str, ...], Omitted] = ()
     """The choices offered with a question."""
+
+    @property
+    def landings(self) -> tuple[str, ...]:
+        return (*self.earlier_landings, *filter(None, [self.landed_commit]))
+
+    def after(self, before: "Disposition") -> "Disposition":
+        """What the same item has already landed stays on record."""
+        if self.landed_commit in (None, before.landed_commit):
+            kept = ("landed_commit", "earlier_landings", "pushed")
+            return self.but(**{name: getattr(before, name) for name in kept})
+        return self.but(earlier_landings=before.landings)
+
+
+class Settlement(Record):
+    state: State
+    reason: str
 
 
 class OperatorAction(Record):
@@ -141,6 +159,8 @@ class WorkItem(Record):
     """Running, but waiting on a time or an answer: it keeps its repository and frees its slot."""
     awaits_provider: str | None = None
     """It is parked until a run on this provider is allowed."""
+    settles_as: Settlement | None = None
+    """How it will settle when its chain ends, unless that is interrupted."""
     execution_completed: bool = False
 
     @property

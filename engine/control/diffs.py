@@ -7,6 +7,7 @@ from engine.gateways.git import Repository, Worktree
 from engine.landing.replay import find_preserved
 from engine.landing.workspace import SCRATCH
 from stores.store import Store
+from stores.work_item import State
 
 
 async def write_diff(store: Store, item_id: str, target: Path) -> None:
@@ -14,12 +15,13 @@ async def write_diff(store: Store, item_id: str, target: Path) -> None:
     found = await detail(store, item_id)
     run, outcome = found.run, found.item.outcome
     target.write_bytes(b"")
-    if run is None or run.start is None:
+    if run is None:
         return
     repository = await Repository.open(store.home, run.project.path)
-    if outcome.landed_commit and not outcome.superseded:
-        await repository.write_diff(f"{outcome.landed_commit}^", outcome.landed_commit, target)
-    elif run.commit is None and run.worktree.exists():
+    is_done = found.item.state is not State.RUNNING and not outcome.preservation_ref
+    if outcome.landed_commit and is_done and not outcome.superseded:
+        await repository.write_changes(outcome.landings, target)
+    elif run.start and run.commit is None and run.worktree.exists():
         leave_out = [SCRATCH, *run.provided]
         await Worktree(repository, run.worktree).write_live_diff(run.base, leave_out, target)
     elif run.commit:

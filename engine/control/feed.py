@@ -8,11 +8,14 @@ from engine.control.engines import Launcher
 from engine.control.queue import activity_of
 from engine.work import parking
 from engine.work.conditions import Conditions
-from stores import chains, events, items
+from stores import chains, events, gathers, items
 from stores.database import Tx
 from stores.doorbell import listening
 from stores.events import Event, Logged
 from stores.store import Store
+from stores.work_item import State
+
+ENDINGS = ("work_item_settled", "work_item_cancelled")
 
 
 @dataclass(frozen=True)
@@ -78,18 +81,34 @@ def _progress(tx: Tx, root_id: str, seq: int, conditions: Conditions) -> tuple[P
     in_trace = events.in_trace(tx, str(events.get(tx, root_id).trace_id), seq)
     ours = [one.event for one in in_trace if root_id in (one.event.id, one.filing.chain_id)]
     chain, item = chains.find(tx, root_id), items.with_root(tx, root_id)
+    if item is None:  # Its work is that of the items that it has queued.
+        ours = [it.event for it in in_trace if it.event in ours or it.event.event_type in ENDINGS]
     if chain is None:
         assert item is not None, "a root is either queued or started"
         progress = Progress(ours, item.reason, waiting=True, done=not item.state.is_live)
     else:
         done = chain.finished_at is not None
-        progress = Progress(ours, activity_of(tx, root_id), waiting=False, done=done)
+        progress = _gathering(tx, root_id, ours) or Progress(
+            ours, activity_of(tx, root_id), waiting=False, done=done
+        )
         for waiting in parking.parked(tx, conditions):
             if waiting.item == item:
                 progress = Progress(
                     ours, waiting.item.reason, waiting=True, done=waiting.needs_owner
                 )
     return progress, in_trace[-1].seq if in_trace else seq
+
+
+def _gathering(tx: Tx, root_id: str, ours: list[Event]) -> Progress | None:
+    roots = [child for it in gathers.waiting(tx) if it.chain_id == root_id for child in it.children]
+    live = [it for root in roots if (it := items.with_root(tx, root)) and it.state.is_live]
+    if not live:
+        return None
+    running = [it for it in live if it.state is State.RUNNING and not it.parked]
+    if not running:
+        return Progress(ours, live[0].reason, waiting=True, done=False)
+    doing = "; ".join(f"{it.project}: {activity_of(tx, it.root_event_id)}" for it in running)
+    return Progress(ours, f"{len(live)} of {len(roots)} to go; {doing}", waiting=False, done=False)
 
 
 async def result_of(store: Store, root_id: str, event_type: str) -> Event | None:

@@ -24,8 +24,8 @@ from engine.core.recording import Place
 from engine.formations.catalog import work_root_payload
 from engine.formations.shared.payloads import RunRequested
 from engine.formations.tasks.continuation import continuation
-from engine.formations.tasks.payloads import LandingRequested, RevertRequested
-from engine.formations.tasks.request import request_of
+from engine.formations.tasks.payloads import ExecutionRequested, LandingRequested, RevertRequested
+from engine.formations.tasks.request import REQUESTS, request_of
 from engine.gateways.git import Repository
 from engine.landing.replay import find_preserved
 from engine.work import campaign_ledger, campaign_transitions, lifecycle, transitions
@@ -58,7 +58,7 @@ async def resume(
     scheduling: Scheduling = AT_ONCE,
 ) -> list[WorkItem]:
     def request(tx: Tx, item: WorkItem) -> RunRequested:
-        if request_of(tx, item) is None:
+        if request_of(tx, item) is None and item.outcome.preservation_ref is None:
             return work_root_payload(events.get(tx, item.root_event_id))
         return continuation(tx, item, storable(note or "").strip(), agent)
 
@@ -93,11 +93,10 @@ async def revert(
     why = required_text(reason, "A reason")
 
     def request(tx: Tx, item: WorkItem) -> RunRequested:
-        commit = str(item.outcome.landed_commit)
-        objective = (
-            f'Revert "{one_line(item.objective, 62)}"\n\n{why}\n\nThis reverts commit {commit}.'
-        )
-        return RevertRequested(objective=objective, commit=commit)
+        *earlier, commit = item.outcome.landings
+        reverts = "\n".join(f"This reverts commit {each}." for each in item.outcome.landings)
+        objective = f'Revert "{one_line(item.objective, 62)}"\n\n{why}\n\n{reverts}'
+        return RevertRequested(objective=objective, commit=commit, earlier_commits=tuple(earlier))
 
     return await _queue(store, ids, _FollowUp(Action.REVERT, request, origin))
 
@@ -139,8 +138,8 @@ def _submit(
     tx: Tx, store: Store, item: WorkItem, request: RunRequested, follow_up: _FollowUp
 ) -> WorkItem:
     ticket = Ticket(
-        Kind.TASK if item.campaign else item.kind,
-        item.objective,
+        _kind_of(request, item),
+        request.prompt if isinstance(request, ExecutionRequested) else item.objective,
         origin_of(f"queue {follow_up.action}", follow_up.origin),
         agent=request.first_agent,
         resumes=item.id,
@@ -155,6 +154,12 @@ def _submit(
     linked = enqueue(tx, store, item.project, request, ticket, follow_up.scheduling, source)
     lifecycle.change(tx, item.id, lambda it: it.but(followed_by=linked.id))
     return linked
+
+
+def _kind_of(request: RunRequested, item: WorkItem) -> Kind:
+    """Whatever made the work, taking it up is a task, which is reviewed."""
+    same = item.kind is Kind.MAJOR_UPGRADE or not isinstance(request, REQUESTS)
+    return item.kind if same else Kind.TASK
 
 
 def _pause_its_campaign(tx: Tx, reverted: WorkItem) -> None:

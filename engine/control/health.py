@@ -55,8 +55,7 @@ async def _examine(store: Store, health: Health) -> None:
     repository = await Repository.open(store.home, project.path)
     health.checked_out = (await repository.checkouts()).get(project.path.resolve())
     trunk = await Trunk.look(repository, project.branch, fetch=False)
-    if trunk.local and trunk.remote:
-        health.unpushed = len(await repository.commits(trunk.remote, trunk.local))
+    health.unpushed = await trunk.unpushed()
     base = await trunk.newest()
     health.gates = await trunk_gates(repository, base)
     if not await charter_sources(repository, base):

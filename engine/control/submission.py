@@ -52,10 +52,11 @@ def enqueue(
     ticket: Ticket,
     scheduling: Scheduling = AT_ONCE,
     source: Source | None = None,
+    throttle: Throttle = Throttle.FULL,
 ) -> WorkItem:
     depends_on = tuple(dict.fromkeys(items.get(tx, id_).id for id_ in scheduling.after))
     ticket = replace(ticket, depends_on=depends_on, not_before=scheduling.not_before)
-    root = record(tx, request, envelope_for(project, source or operator()))
+    root = record(tx, request, envelope_for(project, source or operator(), throttle))
     return admission.admit(tx, root, ticket, Conditions.of(store))
 
 

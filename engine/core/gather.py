@@ -6,9 +6,10 @@ from engine.core.claim import Claim, load
 from engine.core.outcome import Scatter
 from engine.core.payloads import Gathered, GatheredChild, MissingChild
 from engine.core.router import Router
-from stores import chains, events, gathers, items, steps
+from stores import chains, events, gathers, items, steps, times
 from stores.database import Tx
 from stores.gathers import Gather
+from stores.steps import StepState
 
 
 def scatter(tx: Tx, router: Router, claim: Claim, spec: Scatter) -> None:
@@ -24,6 +25,7 @@ def scatter(tx: Tx, router: Router, claim: Claim, spec: Scatter) -> None:
         completed_by=tuple(payload.EVENT for payload in spec.completed_by),
         reduce_event=spec.reduce.EVENT,
         context=spec.context,
+        gives_up_at=times.now() + spec.patience if spec.patience else None,
     )
     gathers.add(tx, gather)
 
@@ -36,6 +38,12 @@ def ready(tx: Tx) -> list[Gather]:
         if steps.next_in(tx, gather.chain_id) is None
         and all(_has_ended(tx, child) for child in reversed(gather.children))
     ]
+
+
+def stalled(tx: Tx) -> list[Gather]:
+    """Those out of patience. While any item runs, their children may be next in line."""
+    overdue = [it for it in gathers.waiting(tx) if it.gives_up_at and it.gives_up_at <= times.now()]
+    return overdue if overdue and all(item.parked for item in items.occupying(tx)) else []
 
 
 def deliver(tx: Tx, router: Router, gather: Gather) -> None:
@@ -72,8 +80,12 @@ def _report(tx: Tx, gather: Gather, child: str) -> GatheredChild | MissingChild:
             success=completion.payload.get("success") is not False,
             payload=completion.payload,
         )
-    project = events.get(tx, child).project
-    if ran := steps.started_in(tx, child):
-        return MissingChild(project=project, block=ran[-1].block, summary=ran[-1].summary)
-    item = items.with_root(tx, child)
+    project, item = events.get(tx, child).project, items.with_root(tx, child)
+    if item and item.state.is_live:
+        return MissingChild(project=project, summary=f"still waiting: {item.reason}")
+    ran = steps.started_in(tx, child)
+    # What comes after the step that stopped it only saves its work.
+    ended_badly = [step for step in ran if step.state in (StepState.FAILED, StepState.STOOD_DOWN)]
+    if last := (ended_badly or ran)[-1:]:
+        return MissingChild(project=project, block=last[0].block, summary=last[0].summary)
     return MissingChild(project=project, summary=item.reason if item else "no block took it")

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import TypeAlias
 
 from stores.database import Tx
@@ -21,6 +21,8 @@ class Emit:
     payload: Payload
     project: str | None = None
     source: Source | None = None
+    queued: bool = False
+    """The root of a work item of its own, where it would otherwise run within this one."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,8 @@ class Scatter:
     completed_by: Sequence[type[Payload]]
     reduce: type[Payload]
     context: Json = field(default_factory=dict)
+    patience: timedelta | None = None
+    """After this long, children that are only waiting are reported missing. They still run."""
 
 
 @dataclass(frozen=True)

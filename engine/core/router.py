@@ -74,9 +74,12 @@ class Router:
         self.route(tx, chain, [root])
 
     def emit(self, tx: Tx, claim: Claim, emits: Sequence[Payload | Emit]) -> None:
-        within_item = claim.item is not None
-        emitted = [self.record_for(tx, claim, emit) for emit in emits]
-        ours = [event for event in emitted if not self.ledger.admit(tx, event, within_item)]
+        emitted = [(emit, self.record_for(tx, claim, emit)) for emit in emits]
+        ours = []
+        for emit, event in emitted:
+            within_item = claim.item is not None and not (isinstance(emit, Emit) and emit.queued)
+            if not self.ledger.admit(tx, event, within_item):
+                ours.append(event)
         self.route(tx, claim.chain, ours)
 
     def record_for(

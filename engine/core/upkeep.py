@@ -32,9 +32,16 @@ def close_what_has_ended(tx: Tx, router: Router) -> None:
             gather.deliver(tx, router, ready)
 
 
+def give_up_on_stalled(tx: Tx, router: Router) -> None:
+    """Call it once the scheduler has started all that it can."""
+    for stalled in gather.stalled(tx):
+        gather.deliver(tx, router, stalled)
+
+
 def agenda(tx: Tx) -> Agenda:
     tops = _next_steps(tx)
-    wakes = [step.wake_at for step in tops if step.wake_at and step.wake_at > times.now()]
+    moments = [*(step.wake_at for step in tops), *(it.gives_up_at for it in gathers.waiting(tx))]
+    wakes = [moment for moment in moments if moment and moment > times.now()]
     return Agenda([step.chain_id for step in tops if is_due(step)], min(wakes, default=None))
 
 
@@ -44,6 +51,7 @@ def has_work(tx: Tx) -> bool:
         any(step.state is not StepState.WAITING for step in _next_steps(tx))
         or bool(_ended_chains(tx))
         or bool(gather.ready(tx))
+        or any(waiting.gives_up_at for waiting in gathers.waiting(tx))
     )
 
 

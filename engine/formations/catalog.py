@@ -4,10 +4,15 @@ from collections.abc import Sequence
 
 from engine.core.router import Router
 from engine.formations.campaigns.formation import CAMPAIGNS
+from engine.formations.changes.formation import CHANGES
 from engine.formations.formation import Formation
 from engine.formations.gate_proposal.formation import GATE_PROPOSAL
 from engine.formations.greeting.formation import GREETING
+from engine.formations.iteration.formation import ITERATION
+from engine.formations.maintenance.formation import MAINTENANCE
+from engine.formations.nightly.formation import NIGHTLY
 from engine.formations.reconcile.formation import RECONCILE
+from engine.formations.scout.formation import SCOUT
 from engine.formations.shared.formation import SHARED
 from engine.formations.shared.payloads import RunRequested
 from engine.formations.tasks.formation import TASKS
@@ -16,7 +21,20 @@ from engine.work.ledger import WorkLedger
 from stores.events import Event
 from stores.store import Store
 
-FORMATIONS = (SHARED, GREETING, TASKS, CAMPAIGNS, VALIDATION, GATE_PROPOSAL, RECONCILE)
+FORMATIONS = (
+    SHARED,
+    CHANGES,
+    GREETING,
+    TASKS,
+    CAMPAIGNS,
+    VALIDATION,
+    GATE_PROPOSAL,
+    RECONCILE,
+    ITERATION,
+    MAINTENANCE,
+    SCOUT,
+    NIGHTLY,
+)
 _WORK_ROOTS = {kind.EVENT: kind for each in FORMATIONS for kind in each.work_roots}
 
 

@@ -12,7 +12,7 @@ def shortage(paths: Iterable[Path]) -> str | None:
     floor_gb = number_from_environment("FOUNDRY_MIN_FREE_DISK_GB", 15)
     floor_percent = number_from_environment("FOUNDRY_MIN_FREE_DISK_PERCENT", 10)
     for path in paths:
-        usage = shutil.disk_usage(next(p for p in (path, *path.parents) if p.exists()))
+        usage = shutil.disk_usage(_nearest(path))
         free_gb, free_percent = usage.free / 1e9, 100 * usage.free / max(usage.total, 1)
         if free_gb < floor_gb and free_percent < floor_percent:
             return (
@@ -21,3 +21,15 @@ def shortage(paths: Iterable[Path]) -> str | None:
                 f" under both {floor_gb:g} GB and {floor_percent:g}%"
             )
     return None
+
+
+def shortages(paths: Iterable[Path]) -> list[str]:
+    """One for each filesystem that is low."""
+    first_on_device: dict[int, Path] = {}
+    for path in paths:
+        first_on_device.setdefault(_nearest(path).stat().st_dev, path)
+    return [found for path in first_on_device.values() if (found := shortage([path]))]
+
+
+def _nearest(path: Path) -> Path:
+    return next(each for each in (path, *path.parents) if each.exists())

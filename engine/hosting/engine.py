@@ -78,6 +78,7 @@ class Engine:
         look_again = scheduler.schedule(tx, self._router, Conditions.of(self._store))
         # Starting an item can end its chain at once, and stranding one can complete a gather.
         upkeep.close_what_has_ended(tx, self._router)
+        upkeep.give_up_on_stalled(tx, self._router)
         agenda = upkeep.agenda(tx)
         return _Turn(
             due=agenda.due,

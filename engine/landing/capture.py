@@ -22,7 +22,7 @@ async def save_work(space: Workspace) -> Workspace:
     await worktree.reclaim()
     await worktree.detach_at(start)
     evidence = await archive_scratch(space)
-    message = _proposed_message(space) or space.step.item.objective
+    message = _proposed_message(space) or space.run.title or space.step.item.objective
     found = await worktree.differences()
     unsaved = tuple(storable(d.path) for d in found if d.nested and _may_land(space, d))
     tree = await stage_changes(space, found, against=start)

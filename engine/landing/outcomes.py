@@ -28,3 +28,9 @@ class Landing(Record):
     blocked: LandBlocked | None = None
     note: str = ""
     arrivals: tuple[Commit, ...] = ()
+
+    def describe(self, trunk: str) -> str:
+        if self.blocked:
+            return f"{self.blocked}: {self.note}"
+        headline = f"landed on {trunk} as {self.commit[:12]}" if self.commit else "nothing to land"
+        return "; ".join(filter(None, [headline + " and pushed" * self.pushed, self.note]))

@@ -7,6 +7,10 @@ from engine.gateways.git.proofs import prove_held
 from stores.errors import FoundryError
 
 
+class Diverged(FoundryError):
+    code = "diverged"
+
+
 @dataclass(frozen=True)
 class Trunk:
     repository: Repository
@@ -36,7 +40,7 @@ class Trunk:
         newest = await self.likely_base()
         if self.remote is None or await self.repository.contains(newest, self.remote):
             return newest
-        raise FoundryError(
+        raise Diverged(
             f"{self.branch} and origin/{self.branch} have diverged in {self.repository.checkout}."
             " Merge or rebase them there first."
         )
@@ -61,6 +65,12 @@ class Trunk:
                     return commit, f"superseded by {label} at {commit} ({proof.explanation})"
                 explanation = f"trunk does not hold it: {proof.explanation}"
         return None, explanation
+
+    async def unpushed(self) -> int | None:
+        """How many commits are only here. None if there are not two trunks to compare."""
+        if self.local is None or self.remote is None:
+            return None
+        return len(await self.repository.commits(self.remote, self.local))
 
     async def holds_locally(self, commit: str) -> bool:
         return self.local is not None and await self.repository.contains(self.local, commit)

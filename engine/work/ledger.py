@@ -6,7 +6,7 @@ from functools import partial
 from engine.work import admission, campaign_ledger, lifecycle, transitions
 from engine.work.admission import WorkRoot
 from engine.work.conditions import Conditions
-from stores import events, items, steps, times
+from stores import chains, events, items, steps, times
 from stores.chains import Chain
 from stores.database import Tx
 from stores.events import Event, Throttle
@@ -14,7 +14,7 @@ from stores.items import ItemFilter
 from stores.source import Source, SourceKind
 from stores.steps import StepState
 from stores.store import Store
-from stores.work_item import Section, State, WorkItem
+from stores.work_item import Section, Settlement, State, WorkItem
 
 DRY_RUN = "dry-run completed; mutations simulated"
 
@@ -40,20 +40,19 @@ class WorkLedger:
         if item is None:
             return
         if item.state is State.RUNNING:
-            _settle_by_its_steps(tx, item, chain)
+            _settle(tx, item, chain)
         lifecycle.change(tx, item.id, lambda it: it.but(execution_completed=True))
         campaign_ledger.close_if_campaign_ended(tx, item)
 
 
-def _settle_by_its_steps(tx: Tx, item: WorkItem, chain: Chain) -> None:
-    ran = steps.started_in(tx, chain.id)
-    failed = [step for step in ran if step.state is StepState.FAILED]
-    dry_run = events.get(tx, chain.id).throttle is Throttle.DRY_RUN
-    if chain.success:
-        state, reason = State.LANDED, DRY_RUN if dry_run else ran[-1].summary if ran else "done"
-    else:
-        state, reason = State.FAILED, "; then ".join(dict.fromkeys(s.summary for s in failed))
-    now = times.now()
+def _settle(tx: Tx, item: WorkItem, chain: Chain) -> None:
+    settlement = None if chain.interrupted else item.settles_as
+    settlement = settlement or _by_its_steps(tx, chain)
+    state, reason = settlement.state, settlement.reason
+    dry_run, now = events.get(tx, chain.id).throttle is Throttle.DRY_RUN, times.now()
+    if dry_run and state is State.LANDED:
+        reason = DRY_RUN
+    chains.save(tx, chain.but(success=state is State.LANDED))  # A retry may have mended a step.
     lifecycle.change(
         tx, item.id, lambda it: transitions.settle(it, state, reason, it.disposition, now)
     )
@@ -66,6 +65,14 @@ def _settle_by_its_steps(tx: Tx, item: WorkItem, chain: Chain) -> None:
                 now=now,
             )
             lifecycle.change(tx, earlier.id, succeeded)
+
+
+def _by_its_steps(tx: Tx, chain: Chain) -> Settlement:
+    ran = steps.started_in(tx, chain.id)
+    if chain.success:
+        return Settlement(state=State.LANDED, reason=ran[-1].summary if ran else "done")
+    faults = dict.fromkeys(step.summary for step in ran if step.state is StepState.FAILED)
+    return Settlement(state=State.FAILED, reason="; then ".join(faults))
 
 
 def open_attempts(tx: Tx, item: WorkItem) -> list[WorkItem]:

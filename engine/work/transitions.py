@@ -66,6 +66,7 @@ def settle(
         stop_reason=None,
         parked=False,
         awaits_provider=None,
+        settles_as=None,
     )
 
 

@@ -14,6 +14,7 @@ import click
 from engine.control import Store, open_store
 from stores import times
 from stores.errors import InvalidInput
+from stores.events import Throttle
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -125,6 +126,13 @@ no_wait_flag = click.option("--no-wait", is_flag=True, help="Return at once. The
 origin_option = click.option("--origin", metavar="TEXT", help="A note on why, kept in the record.")
 agent_option = click.option(
     "--agent", metavar="PROVIDER", help="Instead of the project's provider."
+)
+throttle_option = click.option(
+    "--throttle",
+    type=one_of(Throttle),
+    default="full",
+    callback=lambda _context, _option, name: Throttle(name),
+    help="dry_run simulates every change.",
 )
 after_option = click.option(
     "--after", metavar="ID", multiple=True, help="Wait until this item has landed. Repeatable."

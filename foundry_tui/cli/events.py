@@ -4,7 +4,7 @@ from contextlib import aclosing
 import click
 
 from engine.control import Store, feed, traces
-from foundry_tui.cli.base import EXIT_NOT_LANDED, Command, json_flag, one_of, with_store
+from foundry_tui.cli.base import EXIT_NOT_LANDED, Command, json_flag, throttle_option, with_store
 from foundry_tui.cli.output import bold, dim, echo, echo_json
 from foundry_tui.cli.progress import leave_running, watch_root
 from foundry_tui.cli.traces import echo_tree
@@ -15,9 +15,7 @@ from stores.events import Throttle
 @click.argument("event_type")
 @click.option("--project", required=True, metavar="NAME")
 @click.option("--payload", default="{}", metavar="JSON")
-@click.option(
-    "--throttle", type=one_of(Throttle), default="full", help="dry_run simulates every change."
-)
+@throttle_option
 @click.option("--wait", is_flag=True, help="Wait for what it sets off, then show the trace.")
 @json_flag
 @with_store
@@ -26,7 +24,7 @@ async def emit(
     event_type: str,
     project: str,
     payload: str,
-    throttle: str,
+    throttle: Throttle,
     wait: bool,
     as_json: bool,
 ) -> int:
@@ -34,7 +32,7 @@ async def emit(
     from engine.control import emit as emission  # Loads every formation, which `watch` can skip.
 
     body = emission.parse_payload(payload)
-    event = await emission.emit(store, event_type, project, body, Throttle(throttle))
+    event = await emission.emit(store, event_type, project, body, throttle)
     echo(f"Event emitted: {event.id}", err=as_json)
     await leave_running(store)
     waited = wait and await watch_root(store, event.id, err=True, quiet=True)

@@ -41,6 +41,8 @@ async def watch_root(store: Store, root_id: str, *, err: bool, quiet: bool = Fal
                 for event in progress.events:
                     if event.event_type == "block_completed" and not quiet:
                         _echo_step(event, err)
+                    elif event.event_type in feed.ENDINGS and event.causation_id != root_id:
+                        _echo_child(event, err)
                 if (
                     progress.waiting
                     and progress.activity not in (waits_for, "ready")
@@ -80,6 +82,18 @@ def _echo_step(event: Event, err: bool) -> None:
     summary = one_line(step["summary"], 160)
     echo(
         "  ", mark(step["success"]), f" {step['block']:<24}", dim(f"{took:>7}  "), summary, err=err
+    )
+
+
+def _echo_child(event: Event, err: bool) -> None:
+    state, reason = State(event.payload["state"]), one_line(event.payload["reason"], 160)
+    echo(
+        "  ",
+        mark(state is State.LANDED),
+        f" {event.project:<24}",
+        dim(f"{state:>7}  "),
+        reason,
+        err=err,
     )
 
 

@@ -80,6 +80,7 @@ async def test_concurrent_edits_all_take_effect_through_a_symlink(home, tmp_path
     )
     assert json.loads((tmp_path / "dotfiles.json").read_text()) == {
         "max_running": 6,
+        "max_usd_per_day": 50,
         "why": "small laptop",
     }
 

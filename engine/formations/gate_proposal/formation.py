@@ -13,9 +13,9 @@ from engine.formations.shared.base import ChooseBase
 from engine.formations.shared.gates import try_on_trunk
 from engine.gateways.agents import Access
 from engine.landing.provisions import open_worktree
+from engine.landing.put_away import put_away
 from engine.landing.workspace import Workspace
 from engine.work.admission import Ticket, WorkRoot
-from engine.work.providers import provider_for
 from stores.errors import FoundryError
 from stores.record import Record
 from stores.settings.agents import Effort, Tier
@@ -50,7 +50,7 @@ class ProposeGates(Observer[GateProposalRequested]):
 
     async def run(self, payload: GateProposalRequested, step: StepContext) -> Outcome:
         space = await open_worktree(await Workspace.of(step))
-        provider = provider_for(space.project, step.store.agents.current(), payload.agent_provider)
+        provider = str(space.run.provider)
         proposal = by_convention(space.run.worktree)
         try:
             proposal, author = await _ask(space, provider, proposal), provider
@@ -79,7 +79,8 @@ class ProveGates(Observer[GatesProposed]):
     async def run(self, payload: GatesProposed, step: StepContext) -> Outcome:
         space = await open_worktree(await Workspace.of(step))  # Afresh, whatever the agent did.
         setup = space.project.setup_command or payload.setup_command
-        results = await try_on_trunk(space, payload.gates, setup)
+        results = (await try_on_trunk(space, payload.gates, setup)).run.gates
+        await put_away(space)
         gates = tuple(
             gate.but(required=gate.required and result.passed)
             for gate, result in zip(payload.gates, results, strict=True)

@@ -1,21 +1,16 @@
 from typing import Literal
 
-from engine.formations.shared.payloads import RunRequested
+from engine.formations.shared.payloads import AgentRunRequested
 from stores.events import Payload
 from stores.record import Record
 from stores.runs import GateResult
 from stores.settings.gates import Gate
 
 
-class GateProposalRequested(RunRequested):
+class GateProposalRequested(AgentRunRequested):
     EVENT = "gate_proposal_requested"
 
     workflow: Literal["propose_gates"] = "propose_gates"
-    agent_provider: str | None = None
-
-    @property
-    def first_agent(self) -> str:
-        return self.agent_provider or ""
 
 
 class Proposal(Record):

@@ -1,6 +1,7 @@
 from engine.core import Observer, Outcome, StepContext
 from engine.formations.shared.payloads import RunRequested
 from engine.landing.workspace import Workspace
+from engine.work.providers import provider_for
 
 
 class ChooseBase(Observer[RunRequested]):
@@ -10,7 +11,15 @@ class ChooseBase(Observer[RunRequested]):
     needs_item = True
 
     async def run(self, payload: RunRequested, step: StepContext) -> Outcome:
-        project = payload.unregistered or step.store.registry.current().get(step.event.project)
-        space = await Workspace.begin(step, project)
-        caveat = "" if space.run.base_is_fresh else "; origin is unreachable"
-        return Outcome(f"{project.branch} at {space.run.base[:12]}{caveat}", changes=[space.saved])
+        space = await choose_base(step, payload)
+        run = space.run
+        caveat = "" if run.base_is_fresh else "; origin is unreachable"
+        return Outcome(f"{run.project.branch} at {run.base[:12]}{caveat}", changes=[space.saved])
+
+
+async def choose_base(step: StepContext, request: RunRequested) -> Workspace:
+    """An item that makes several changes begins each one here."""
+    project = request.unregistered or step.store.registry.current().get(step.event.project)
+    provider = provider_for(project, step.store.agents.current(), request.first_agent)
+    space = await Workspace.begin(step, project)
+    return space.but(provider=provider, continues=request.starts_from)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from engine.core import Observer, Outcome, StepContext
-from engine.formations.shared.payloads import CharterCheckCompleted, InWorkflow
+from engine.formations.shared.payloads import CharterCheckCompleted, RunRequested
 from engine.gateways.git import Repository
 from engine.landing.workspace import Workspace
 
@@ -48,11 +48,14 @@ async def charter_sources(repository: Repository, commit: str) -> tuple[str, ...
     return tuple(found)
 
 
-class CheckCharter(Observer[InWorkflow]):
+class CheckCharter(Observer[RunRequested]):
     name = "Check Charter"
     needs_item = True
 
-    async def run(self, payload: InWorkflow, step: StepContext) -> Outcome:
+    def accepts(self, payload: RunRequested) -> bool:
+        return not payload.delegates
+
+    async def run(self, payload: RunRequested, step: StepContext) -> Outcome:
         space = await Workspace.of(step)
         sources = await charter_sources(space.repository, space.run.base)
         checked = CharterCheckCompleted(

@@ -4,7 +4,7 @@ from functools import partial
 
 from engine.core import Observer, Outcome, StepContext
 from engine.formations.shared.payloads import (
-    TASK,
+    ITERATE,
     VALIDATE,
     CharterCheckCompleted,
     ExecutionCompleted,
@@ -15,11 +15,11 @@ from engine.formations.shared.payloads import (
 )
 from engine.landing.checking import check_and_mend, gates_for
 from engine.landing.gate_files import gates_on_disk, trunk_gates
+from engine.landing.message import commit_message
 from engine.landing.provisions import open_worktree, provide
 from engine.landing.put_away import put_away
 from engine.landing.sealing import Sealed, seal
 from engine.landing.workspace import Workspace
-from stores.runs import GateResult
 from stores.settings.gates import GATES_FILE, Gate
 from stores.text import counted
 
@@ -44,27 +44,30 @@ class ResolveGates(Observer[InWorkflow]):
 
 
 class RunPreflightGates(Observer[GateResolutionCompleted]):
-    """Checks trunk as it stands. A task skips this: mending a red trunk may be its whole point."""
+    """Checks trunk as it stands. Other work skips this: mending a red trunk may be its point."""
 
     name = "Run Preflight Gates"
     sinks_on = (GateResolutionCompleted,)
     needs_item = True
 
     async def run(self, payload: GateResolutionCompleted, step: StepContext) -> Outcome:
-        if payload.workflow == TASK or not payload.gates:
-            done = PreflightCompleted.of(payload.workflow, (), skipped=payload.workflow == TASK)
+        skipped = payload.workflow not in (VALIDATE, ITERATE)
+        if skipped or not payload.gates:
+            done = PreflightCompleted.of(payload.workflow, (), skipped)
             return Outcome(done.tally, [done])
         space = await open_worktree(await Workspace.of(step))
-        results = await try_on_trunk(space, payload.gates, space.project.setup_command)
-        done = PreflightCompleted.of(payload.workflow, results)
-        changes = [space.but(gates=results).saved]
-        return Outcome(done.tally, [done], success=done.required_passed, changes=changes)
+        space = await try_on_trunk(space, payload.gates, space.project.setup_command)
+        if payload.workflow == VALIDATE:
+            await put_away(space)
+        done = PreflightCompleted.of(payload.workflow, space.run.gates)
+        return Outcome(done.tally, [done], done.required_passed, [space.saved])
 
 
 async def try_on_trunk(
     space: Workspace, gates: tuple[Gate, ...], setup_command: str | None
-) -> tuple[GateResult, ...]:
-    """Run gates in a worktree that is then thrown away, along with any fixes."""
+) -> Workspace:
+    """Whatever their fix commands mend becomes the commit that the worktree starts from."""
+    repository, base, once = space.repository, space.run.base, space.step.journal.once
 
     async def ready() -> tuple[str, ...]:
         return (await provide(space, setup_command)).run.provided
@@ -73,10 +76,17 @@ async def try_on_trunk(
         await space.restore(draft)
         return Sealed(commit=draft)
 
-    space = space.but(provided=await space.step.journal.once("provide", tuple[str, ...], ready))
-    _, results = await check_and_mend(space, gates, space.run.base, as_it_is)
-    await put_away(space)
-    return results
+    space = space.but(provided=await once("provide", tuple[str, ...], ready))
+    mended, results = await check_and_mend(space, gates, base, as_it_is)
+    if mended.commit == base:
+        return space.but(gates=results)
+    title = "Apply the fixes for " + ", ".join(it.name for it in results if it.fix_applied)
+    tree, message = (
+        await repository.tree_of(mended.commit),
+        commit_message(title, space.run.item_id),
+    )
+    start = await once("healed", str, partial(repository.record_commit, tree, base, message))
+    return space.but(gates=results, start=start, title=title)
 
 
 class RunVerifyGates(Observer[ExecutionCompleted]):
@@ -100,5 +110,6 @@ class RunVerifyGates(Observer[ExecutionCompleted]):
         await space.repository.set_branch(space.run.branch, sealed.commit)
         await space.restore(sealed.commit)
         done = GateVerificationCompleted.of(payload.workflow, (*broken, *results))
+        done = done.but(retry_count=space.run.retries)
         space = space.but(commit=sealed.commit, commit_refusal=sealed.refusal, gates=done.results)
         return Outcome(done.tally, [done], success=done.required_passed, changes=[space.saved])

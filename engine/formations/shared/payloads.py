@@ -9,6 +9,10 @@ from stores.work_item import Kind
 
 TASK = "task"
 VALIDATE = "validate"
+ITERATE = "iterate"
+MAINTAIN = "maintain"
+OWNER = "owner"
+"""The workflow of a change that the owner has ruled on, and that needs no agent."""
 
 
 class InWorkflow(Payload):
@@ -32,6 +36,21 @@ class RunRequested(InWorkflow):
     def starts_from(self) -> str | None:
         """The preserved work that it takes up."""
         return None
+
+    @property
+    def delegates(self) -> bool:
+        """It makes no change itself, but further requests that do."""
+        return False
+
+
+class AgentRunRequested(RunRequested):
+    """A root whose work begins with an agent."""
+
+    agent_provider: str | None = None
+
+    @property
+    def first_agent(self) -> str:
+        return self.agent_provider or ""
 
 
 class CharterCheckCompleted(InWorkflow):
@@ -89,6 +108,8 @@ class PlanCompleted(InWorkflow):
     EVENT = "plan_completed"
 
     plan: str
+    title: str | None = None
+    """One line, for the commit and for whoever takes the work up."""
     correction_needed: bool = True
     correction_reason: str = ""
 

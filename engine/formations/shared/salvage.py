@@ -13,14 +13,15 @@ from engine.landing.workspace import Workspace
 from engine.work import lifecycle
 from stores import runs
 from stores.runs import Run
-from stores.work_item import Disposition
+from stores.work_item import Disposition, WorkItem
 
 
 def record_disposition(item_id: str, disposition: Disposition) -> Change:
-    kept = None if disposition == Disposition() else disposition
-    return partial(
-        lifecycle.change, item_id=item_id, transition=lambda it: it.but(disposition=kept)
-    )
+    def record(item: WorkItem) -> WorkItem:
+        whole = disposition.after(item.outcome)
+        return item.but(disposition=None if whole == Disposition() else whole)
+
+    return partial(lifecycle.change, item_id=item_id, transition=record)
 
 
 class SalvageWork(Observer[WorkInterrupted]):

@@ -3,7 +3,7 @@
 from engine.formations.tasks.payloads import ExecutionRequested
 from engine.formations.tasks.request import request_of
 from engine.landing.outcomes import LandBlocked
-from stores import items
+from stores import items, runs
 from stores.database import Tx
 from stores.work_item import State, WorkItem
 
@@ -37,6 +37,9 @@ def _last_agent_request(tx: Tx, item: WorkItem) -> ExecutionRequested:
     request = request_of(tx, item)
     if isinstance(request, ExecutionRequested):
         return request.but(campaign=None, campaign_cycle=None, operator_origin=None)
+    if request is None and (run := runs.find(tx, item.id)) and run.plan:
+        objective = "\n\n".join(filter(None, [run.title, run.plan]))
+        return ExecutionRequested(prompt=objective, agent_provider=item.agent or None)
     if item.resumes:
         return _last_agent_request(tx, items.get(tx, item.resumes))
     return ExecutionRequested(prompt=item.objective)

@@ -15,11 +15,10 @@ from engine.formations.tasks.verdict import (
     Tag,
     Verdict,
     deserves_landing,
-    left_to_owner,
     state_for,
     summarise,
 )
-from engine.landing.gate_files import gates_at, trunk_gates
+from engine.landing.clearance import withheld
 from engine.landing.land import land, red_after_rebase, refused
 from engine.landing.outcomes import LandBlocked, Landing
 from engine.landing.put_away import put_away
@@ -28,7 +27,6 @@ from engine.work import lifecycle, transitions
 from engine.work.ledger import DRY_RUN
 from stores import times
 from stores.record import Record
-from stores.settings.registry import Landing as LandingPolicy
 from stores.work_item import Disposition, Kind, State
 
 TASK_KINDS = (Kind.TASK, Kind.CAMPAIGN_CYCLE, Kind.MAJOR_UPGRADE)
@@ -84,15 +82,11 @@ async def _decide(space: Workspace, verdict: Verdict) -> _Decision:
         return _Decision()
     if not run.has_work:
         return _Decision(instead=Landing() if verdict.verdict is Tag.COMPLETE else None)
-    if run.commit_refusal is not None:
-        return _Decision(instead=refused(run.commit_refusal))
     if isinstance(request, ExecutionRequested):
-        of_trunk = await trunk_gates(space.repository, run.base)
-        of_change = await gates_at(space.repository, space.commit, "in this change")
-        asked = request.no_land or space.project.landing is LandingPolicy.ASK
-        if held := left_to_owner(asked, of_trunk, of_change):
-            return _Decision(instead=held)
-    return _Decision(land=True)
+        instead = await withheld(space, asked=request.no_land)
+    else:  # The owner has spoken already.
+        instead = None if run.commit_refusal is None else refused(run.commit_refusal)
+    return _Decision(land=instead is None, instead=instead)
 
 
 class ReportUnfinishedTask(Observer[WorkSalvaged | CharterCheckCompleted]):

@@ -3,7 +3,7 @@ from dataclasses import replace
 from engine.formations.formation import Formation
 from engine.formations.shared.base import ChooseBase
 from engine.formations.shared.charter import CheckCharter
-from engine.formations.tasks.execute import DirectPrompt, ExecutePlan, PrepareWorktree
+from engine.formations.tasks.direct_prompt import DirectPrompt
 from engine.formations.tasks.finalize import FinalizeTask, ReportUnfinishedTask
 from engine.formations.tasks.owner import AcceptOwnersVerdict, PrepareOwnersChange
 from engine.formations.tasks.payloads import ExecutionRequested
@@ -32,8 +32,6 @@ TASKS = Formation(
         ChooseBase.on(*REQUESTS),
         CheckCharter.on(ExecutionRequested),
         DirectPrompt(),
-        PrepareWorktree(),
-        ExecutePlan(),
         PrepareOwnersChange(),
         ReviewTask(),
         ReportFailedExecution(),

@@ -3,9 +3,9 @@
 from functools import partial
 
 from engine.core import Change, Mutator, Observer, Outcome, StepContext
-from engine.formations.shared.payloads import ExecutionCompleted, GateVerificationCompleted
-from engine.formations.tasks.execute import in_progress, prepare
-from engine.formations.tasks.payloads import OWNER, LandingRequested, RevertRequested
+from engine.formations.shared.payloads import OWNER, ExecutionCompleted, GateVerificationCompleted
+from engine.formations.shared.worktrees import in_progress, prepare
+from engine.formations.tasks.payloads import LandingRequested, RevertRequested
 from engine.formations.tasks.review import reviewed
 from engine.formations.tasks.verdict import Tag, Verdict, held_to_gates
 from engine.gateways.git import Conflict
@@ -50,17 +50,16 @@ def _ready(changed: bool, changes: list[Change]) -> Outcome:
 
 async def _undo(request: RevertRequested, space: Workspace) -> str:
     repository, base = space.repository, space.run.base
-    commit = await repository.resolve(request.commit)
-    if commit is None or not await repository.contains(base, commit):
-        raise FoundryError(
-            f"{request.commit[:12]} is no longer on trunk, so it cannot be reverted."
-        )
-    try:
-        tree = await space.worktree.apply(commit, backwards=True)
-    except Conflict as conflict:
-        raise FoundryError(
-            f"Reverting {commit[:12]} {conflict}. Resume this item to have an agent do it."
-        ) from None
+    for landed in (request.commit, *reversed(request.earlier_commits)):
+        commit = await repository.resolve(landed)
+        if commit is None or not await repository.contains(base, commit):
+            raise FoundryError(f"{landed[:12]} is no longer on trunk, so it cannot be reverted.")
+        try:
+            tree = await space.worktree.apply(commit, backwards=True)
+        except Conflict as conflict:
+            raise FoundryError(
+                f"Reverting {commit[:12]} {conflict}. Resume this item to have an agent do it."
+            ) from None
     return await repository.record_commit(tree, base, request.objective)
 
 

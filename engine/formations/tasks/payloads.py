@@ -3,7 +3,7 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator
 
-from engine.formations.shared.payloads import TASK, RunRequested
+from engine.formations.shared.payloads import TASK, AgentRunRequested, RunRequested
 from engine.formations.tasks.verdict import Verdict
 from engine.gateways.git import Commit
 from engine.landing.outcomes import LandBlocked
@@ -13,18 +13,14 @@ from stores.record import Omitted
 from stores.runs import GateResult
 from stores.settings.document import NonBlank
 
-OWNER = "owner"
-"""The workflow of a change that the owner has ruled on, and that needs no agent."""
 
-
-class ExecutionRequested(RunRequested):
+class ExecutionRequested(AgentRunRequested):
     EVENT = "execution_requested"
 
     workflow: Annotated[
         Literal["task"], BeforeValidator(lambda name: TASK if name == "prompt" else name)
     ] = "task"
     prompt: NonBlank
-    agent_provider: str | None = None
     review_provider: str | None = None
     """If unset, the same."""
     campaign: str | None = None
@@ -37,10 +33,6 @@ class ExecutionRequested(RunRequested):
     """Why the attempt that this one resumes did not land."""
     guidance: Annotated[tuple[str, ...], Omitted] = ()
     """The owner's notes and answers so far, oldest first."""
-
-    @property
-    def first_agent(self) -> str:
-        return self.agent_provider or ""
 
     @property
     def starts_from(self) -> str | None:
@@ -65,6 +57,8 @@ class RevertRequested(RunRequested):
     workflow: Literal["owner"] = "owner"
     objective: NonBlank
     commit: NonBlank
+    earlier_commits: Annotated[tuple[NonBlank, ...], Omitted] = ()
+    """Landed by the same item, oldest first."""
 
 
 class TaskRunStarted(Payload):

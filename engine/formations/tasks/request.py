@@ -28,7 +28,5 @@ async def execution_request(step: StepContext) -> ExecutionRequested:
 
 def authors_account(tx: Tx, item_id: str) -> str:
     """The executor's closing message."""
-    executed = events.of_item(tx, item_id, [ExecutionCompleted.EVENT])
-    return "".join(
-        ExecutionCompleted.model_validate(e.event.payload).execution_output for e in executed
-    )
+    executed = events.payloads_of(tx, ExecutionCompleted, item_id)
+    return "".join(each.execution_output for each in executed)

@@ -6,11 +6,9 @@ from typing import Self
 
 from pydantic import model_validator
 
-from engine.landing.gate_files import weakened
-from engine.landing.outcomes import LandBlocked, Landing
+from engine.landing.outcomes import Landing
 from stores.record import Record
 from stores.runs import GateResult, failures
-from stores.settings.gates import GATES_FILE, Gate
 from stores.work_item import State
 
 
@@ -80,21 +78,6 @@ def deserves_landing(verdict: Verdict, results: Sequence[GateResult]) -> bool:
     return green and verdict.verdict in (Tag.COMPLETE, Tag.REMAINDER)
 
 
-def left_to_owner(
-    asked: bool, of_trunk: Sequence[Gate], of_change: Sequence[Gate]
-) -> Landing | None:
-    if not any(gate.required for gate in of_trunk):
-        note = f"trunk has no required gate in {GATES_FILE} to vouch for it, so it is yours to land"
-        return Landing(blocked=LandBlocked.NO_REQUIRED_GATE, note=note)
-    # It passed them this once, but every later change would land without them.
-    if names := ", ".join(weakened(of_trunk, of_change)):
-        note = f"it drops or alters the required gate {names}, so it is yours to land"
-        return Landing(blocked=LandBlocked.GATES_WEAKENED, note=note)
-    if asked:
-        return Landing(blocked=LandBlocked.AWAITING_OWNER, note="checked, and yours to land")
-    return None
-
-
 def state_for(verdict: Verdict, landing: Landing | None) -> State:
     if verdict.verdict is Tag.RUNNER_ERROR:
         return State.FAILED
@@ -107,11 +90,4 @@ def summarise(verdict: Verdict, landing: Landing | None, trunk: str) -> str:
     remains = f"remaining: {verdict.explanation}" if verdict.verdict is Tag.REMAINDER else ""
     if landing is None:
         return f"not landed; {remains}" if remains else verdict.explanation
-    if landing.blocked:
-        headline, note = f"{landing.blocked}: {landing.note}", ""
-    elif landing.commit:
-        pushed = " and pushed" if landing.pushed else ""
-        headline, note = f"landed on {trunk} as {landing.commit[:12]}{pushed}", landing.note
-    else:
-        headline, note = "nothing to land", landing.note
-    return "; ".join(filter(None, [headline, note, remains]))
+    return "; ".join(filter(None, [landing.describe(trunk), remains]))

@@ -1,7 +1,7 @@
 from typing import Literal
 
+from engine.formations.shared.housekeeping import ReadyForTidying
 from engine.formations.shared.payloads import RunRequested
-from stores.events import Payload
 from stores.runs import GateResult
 
 
@@ -11,8 +11,12 @@ class ValidationRequested(RunRequested):
     workflow: Literal["validate"] = "validate"
 
 
-class ValidationCompleted(Payload):
+class ValidationCompleted(ReadyForTidying):
     EVENT = "validation_completed"
 
     success: bool
     results: tuple[GateResult, ...]
+
+    @property
+    def found_in_order(self) -> bool:
+        return self.success

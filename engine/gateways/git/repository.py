@@ -1,6 +1,10 @@
 """A repository's commits and refs."""
 
+import asyncio
 import os
+import shutil
+import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 from engine.gateways.git.commands import Git, GitError
@@ -89,6 +93,14 @@ class Repository:
 
     async def write_diff(self, old: str, new: str, target: Path) -> None:
         await self.git.read("diff-tree", "-r", "-M", "--patch", f"--output={target}", old, new)
+
+    async def write_changes(self, commits: Sequence[str], target: Path) -> None:
+        """Each one's own change in turn, without whatever came between them."""
+        with target.open("wb") as whole, tempfile.NamedTemporaryFile() as part:
+            for commit in commits:
+                await self.write_diff(f"{commit}^", commit, Path(part.name))
+                part.seek(0)
+                await asyncio.to_thread(shutil.copyfileobj, part, whole)
 
     async def diff_stat(self, old: str, new: str) -> str:
         stat = await self.git.read("diff-tree", "-r", "-M", "--stat=160,120,200", old, new)

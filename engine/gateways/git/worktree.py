@@ -69,6 +69,9 @@ class Worktree:
         entries = (line.partition(" ") for line in log.split("\n"))
         return [commit for commit, _, action in entries if _MAKES_A_COMMIT.match(action)]
 
+    async def forget_commits_made(self) -> None:
+        await self.git.write("reflog", "expire", "--expire=all", "HEAD")
+
     async def differences(self, untracked: str = "all") -> list[Difference]:
         return await differences(self.git, untracked)
 

@@ -3,22 +3,29 @@
 from pathlib import Path
 
 from engine.core import Mutator, Outcome, StepContext
-from engine.formations.shared.payloads import VALIDATE, PreflightCompleted
 from engine.gateways.git import GitError, Worktree
 from engine.landing.branches import delete_if_held
 from engine.landing.trunk import Trunk
 from engine.landing.workspace import BRANCH_PREFIX, Workspace, live_worktrees
+from stores.events import Payload
 
 
-class CleanupBranches(Mutator[PreflightCompleted]):
+class ReadyForTidying(Payload):
+    """The base of a verdict on a project. One that is not in order is left exactly as it is."""
+
+    @property
+    def found_in_order(self) -> bool:
+        raise NotImplementedError
+
+
+class CleanupBranches(Mutator[ReadyForTidying]):
     name = "Cleanup Branches"
-    sinks_on = (PreflightCompleted,)
     needs_item = True
 
-    def accepts(self, payload: PreflightCompleted) -> bool:
-        return payload.workflow == VALIDATE and payload.required_passed
+    def accepts(self, payload: ReadyForTidying) -> bool:
+        return payload.found_in_order
 
-    async def run(self, payload: PreflightCompleted, step: StepContext) -> Outcome:
+    async def run(self, payload: ReadyForTidying, step: StepContext) -> Outcome:
         space = await Workspace.of(step)
         trunk, notes = await space.trunk(fetch=False), []
         for path in list(await space.repository.checkouts())[1:]:
@@ -36,7 +43,7 @@ class CleanupBranches(Mutator[PreflightCompleted]):
             notes += [f"deleted {result.reference}" for result in results if result.deleted]
         return Outcome("; ".join(notes) or "nothing to tidy", output="\n".join(notes))
 
-    def simulate(self, payload: PreflightCompleted, step: StepContext) -> Outcome:
+    def simulate(self, payload: ReadyForTidying, step: StepContext) -> Outcome:
         return Outcome("would remove spent worktrees and branches")
 
 

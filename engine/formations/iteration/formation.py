@@ -1,0 +1,120 @@
+from engine.core import Emit, Observer, Outcome, StepContext
+from engine.formations.changes.payloads import ChangeConcluded, Ending
+from engine.formations.formation import Formation
+from engine.formations.iteration.assessing import (
+    AssessProject,
+    CreatePlan,
+    DropRejectedFinding,
+    RefuseUnfitProject,
+    TriageAssessment,
+)
+from engine.formations.iteration.payloads import (
+    InnerIterationCompleted,
+    InnerIterationStarted,
+    ProjectIterationCompleted,
+    ProjectIterationRequested,
+    StrategicCycleStarted,
+)
+from engine.formations.iteration.strategy import (
+    DEFAULT_ITERATIONS,
+    EnterInnerIteration,
+    StrategicAssessor,
+    StrategicLoopController,
+)
+from engine.formations.maintenance.payloads import ProjectMaintenanceRequested
+from engine.formations.shared.base import ChooseBase
+from engine.formations.shared.charter import CheckCharter
+from engine.formations.shared.payloads import ITERATE
+from engine.formations.shared.recall import recall
+from engine.work.admission import Ticket, WorkRoot
+from stores.work_item import Kind
+
+
+class BeginStrategicCycle(Observer[ProjectIterationRequested]):
+    name = "Begin Strategic Cycle"
+    sinks_on = (ProjectIterationRequested,)
+    needs_item = True
+
+    def accepts(self, payload: ProjectIterationRequested) -> bool:
+        return payload.strategic
+
+    async def run(self, payload: ProjectIterationRequested, step: StepContext) -> Outcome:
+        started = StrategicCycleStarted(
+            agent_provider=payload.agent_provider,
+            max_iterations=payload.max_iterations or DEFAULT_ITERATIONS,
+            strategic_prompt=payload.strategic_prompt,
+        )
+        return Outcome(f"at most {started.max_iterations} iterations", [started])
+
+
+class CompleteIteration(Observer[ChangeConcluded]):
+    name = "Complete Iteration"
+    sinks_on = (ChangeConcluded,)
+    needs_item = True
+
+    def accepts(self, payload: ChangeConcluded) -> bool:
+        return payload.workflow == ITERATE
+
+    async def run(self, payload: ChangeConcluded, step: StepContext) -> Outcome:
+        loop = (await recall(step, ProjectIterationRequested)).loop_context
+        if loop is None:
+            return Outcome(
+                payload.summary, [ProjectIterationCompleted.of(payload)], payload.success
+            )
+        done = InnerIterationCompleted(
+            success=payload.success,
+            summary=payload.summary,
+            subject=payload.subject,
+            loop_context=loop,
+        )
+        return Outcome(payload.summary, [done], payload.success)
+
+
+class ChainMaintenance(Observer[ProjectIterationRequested]):
+    """Steps run depth-first, so the whole iteration has ended by the time this one runs."""
+
+    name = "Chain Maintenance"
+    sinks_on = (ProjectIterationRequested,)
+    needs_item = True
+
+    def accepts(self, payload: ProjectIterationRequested) -> bool:
+        return payload.actions.maintain
+
+    async def run(self, payload: ProjectIterationRequested, step: StepContext) -> Outcome:
+        request = ProjectMaintenanceRequested(agent_provider=payload.agent_provider)
+        if (await recall(step, ProjectIterationCompleted)).success:
+            return Outcome("on to maintenance", [request])
+        # An item keeps one branch for its owner, so a second change needs an item of its own.
+        if (await recall(step, ChangeConcluded)).ending is Ending.WITHHELD:
+            return Outcome("maintenance is queued by itself", [Emit(request, queued=True)])
+        return Outcome("no maintenance, as the iteration did not succeed")
+
+
+def ticket_for(request: ProjectIterationRequested) -> Ticket:
+    objective = "Improve the project strategically" if request.strategic else "Improve the project"
+    return Ticket(Kind.WORKFLOW, request.strategic_prompt or objective, agent=request.first_agent)
+
+
+ITERATION = Formation(
+    blocks=[
+        ChooseBase.on(ProjectIterationRequested),
+        CheckCharter.on(ProjectIterationRequested),
+        RefuseUnfitProject(),
+        AssessProject(),
+        TriageAssessment(),
+        DropRejectedFinding(),
+        CreatePlan(),
+        CompleteIteration(),
+        BeginStrategicCycle(),
+        StrategicAssessor(),
+        StrategicLoopController(),
+        EnterInnerIteration(),
+        ChainMaintenance(),
+    ],
+    span_openers=[ProjectIterationRequested, StrategicCycleStarted, InnerIterationStarted],
+    work_roots={
+        ProjectIterationRequested: WorkRoot(
+            lambda root: ticket_for(ProjectIterationRequested.model_validate(root.payload))
+        )
+    },
+)

@@ -1,0 +1,74 @@
+from engine.core import Observer, Outcome, StepContext
+from engine.formations.formation import Formation
+from engine.formations.prompt import load_prompt
+from engine.formations.scout.payloads import (
+    Candidate,
+    DriftAssessmentCompleted,
+    DriftAssessmentRequested,
+)
+from engine.formations.shared.base import ChooseBase
+from engine.formations.shared.questions import Question
+from engine.formations.shared.worktrees import ask_of_trunk
+from engine.landing.workspace import Workspace
+from engine.work.admission import Ticket, WorkRoot
+from stores.record import Record
+from stores.settings.agents import Tier
+from stores.text import counted
+from stores.work_item import Kind
+
+
+class _Findings(Record):
+    candidates: list[Candidate]
+
+
+_DRIFT = Question("scout", load_prompt(__file__, "scout.md"), _Findings, Tier.DEEP)
+
+
+class ScoutDrift(Observer[DriftAssessmentRequested]):
+    name = "Scout Drift"
+    sinks_on = (DriftAssessmentRequested,)
+    needs_item = True
+
+    async def run(self, payload: DriftAssessmentRequested, step: StepContext) -> Outcome:
+        space = await Workspace.of(step)
+        found = (await ask_of_trunk(space, _DRIFT)).candidates
+        found.sort(key=lambda each: each.rank or len(found))
+        ranked = tuple(each.but(rank=rank) for rank, each in enumerate(found, start=1))
+        done = DriftAssessmentCompleted(
+            candidate_count=len(ranked),
+            high_value_count=sum(bool(each.high_value) for each in ranked),
+            candidates=ranked,
+        )
+        summary = f"{counted(len(ranked), 'candidate')}, {done.high_value_count} of high value"
+        report = "\n\n".join(map(_in_words, ranked)) or "No drift was found."
+        return Outcome(summary, [done], changes=[space.but(review=report).saved], output=report)
+
+
+def _in_words(found: Candidate) -> str:
+    kind = ", ".join(
+        filter(None, [found.divergence_type, found.confidence and f"{found.confidence} confidence"])
+    )
+    details = [
+        kind,
+        found.explanation,
+        found.triggering_scenario and f"When: {found.triggering_scenario}",
+        *(f"{signal.source}: {signal.observation}" for signal in found.signals or ()),
+        found.suggested_next_step and f"Next: {found.suggested_next_step}",
+    ]
+    heading = f"{found.rank}. {'*** ' * bool(found.high_value)}{found.summary}"
+    return "\n   ".join([heading, *filter(None, details)])
+
+
+def ticket_for(request: DriftAssessmentRequested) -> Ticket:
+    return Ticket(Kind.WORKFLOW, "Scout for drift from intent", agent=request.first_agent)
+
+
+SCOUT = Formation(
+    blocks=[ChooseBase.on(DriftAssessmentRequested), ScoutDrift()],
+    span_openers=[DriftAssessmentRequested],
+    work_roots={
+        DriftAssessmentRequested: WorkRoot(
+            lambda root: ticket_for(DriftAssessmentRequested.model_validate(root.payload))
+        )
+    },
+)

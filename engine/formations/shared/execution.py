@@ -1,0 +1,99 @@
+"""From a plan to saved work."""
+
+from engine.core import Mutator, Outcome, StepContext
+from engine.formations.prompt import load_prompt
+from engine.formations.shared.agent_runs import Stage, run_agent
+from engine.formations.shared.cycle_reports import collect_reports
+from engine.formations.shared.payloads import TASK, ExecutionCompleted, PlanCompleted, RunBase
+from engine.gateways.agents import Access, AgentResult
+from engine.landing.capture import escaped_commits, save_work
+from engine.landing.gate_files import trunk_gates
+from engine.landing.suppressions import new_suppressions
+from engine.landing.workspace import Workspace
+from stores.settings.agents import Effort, Tier
+from stores.text import keep_end
+
+EXECUTION = Stage("execution", Access.FULL, Tier.BALANCED, Effort.HIGH)
+SILENT_NO_OP = "the agent changed nothing, though the plan called for a change"
+_PROMPT = load_prompt(__file__, "execution.md")
+
+
+class ExecutePlan(Mutator[PlanCompleted]):
+    name = "Execute Plan"
+    sinks_on = (PlanCompleted,)
+    needs_item = True
+
+    async def run(self, payload: PlanCompleted, step: StepContext) -> Outcome:
+        return await execute(await Workspace.of(step), payload)
+
+    def simulate(self, payload: PlanCompleted, step: StepContext) -> Outcome:
+        return simulated(payload.workflow)
+
+
+async def execute(space: Workspace, plan: PlanCompleted, failure: str = "") -> Outcome:
+    """`failure` is why the attempt that the worktree already holds was turned down."""
+    run, step = space.run, space.step
+    prompt = _PROMPT.render(
+        plan=plan,
+        failure=failure,
+        reviewed=plan.workflow == TASK,
+        run=run,
+        cycle=step.item.cycle,
+        gates=await trunk_gates(space.repository, run.base),
+    )
+    result = await run_agent(space, str(run.provider), EXECUTION, prompt)
+    await step.say("saving the work")
+    space = await save_work(space)
+    changed = bool(await space.repository.changed_paths(str(run.start), space.commit))
+    done = ExecutionCompleted(
+        workflow=plan.workflow,
+        success=True,
+        summary="made changes" if changed else "changed nothing",
+        changes_detected=changed,
+        execution_output=keep_end(result.text, 4000),
+        run_base=RunBase(head=run.base, origin=(await space.trunk(fetch=False)).remote),
+    )
+    done = await _guarded(space, done)
+    if done.success and (fault := _fault(str(run.provider), result, changed, plan)):
+        done = done.but(success=False, summary=fault)
+    if done.success and step.item.cycle:
+        space, defect = await collect_reports(space)
+        done = done.but(success=False, defective=True, summary=defect) if defect else done
+    return Outcome(done.summary, [done], done.success, [space.saved], output=result.text)
+
+
+def simulated(workflow: str) -> Outcome:
+    done = ExecutionCompleted(
+        workflow=workflow, success=True, summary="would run the agent", changes_detected=False
+    )
+    return Outcome(done.summary, [done])
+
+
+async def _guarded(space: Workspace, done: ExecutionCompleted) -> ExecutionCompleted:
+    """A suppression can be taken out again. A push cannot."""
+    beyond_repair = await escaped_commits(space) or _unsaved_work(space)
+    suppressed = await new_suppressions(space)
+    concerns = "; ".join(filter(None, [beyond_repair, suppressed]))
+    if not concerns:
+        return done
+    return done.but(success=False, needs_review=True, defective=not beyond_repair, summary=concerns)
+
+
+def _fault(provider: str, result: AgentResult, changed: bool, plan: PlanCompleted) -> str | None:
+    if result.failure:
+        return f"{provider} failed ({result.failure.kind}): {result.failure.message}"
+    if result.refusals and not changed:
+        return f"{provider} changed nothing, and was refused: {result.refusals[0]}"
+    # Whether a task needed a change is for its reviewer to say.
+    if plan.correction_needed and not changed and plan.workflow != TASK:
+        return SILENT_NO_OP
+    return None
+
+
+def _unsaved_work(space: Workspace) -> str | None:
+    if not space.run.unsaved:
+        return None
+    return (
+        f"needs review: the agent changed {', '.join(space.run.unsaved)}, which is a repository"
+        f" of its own and cannot land from here. The worktree is kept at {space.run.worktree}"
+    )

@@ -1,0 +1,58 @@
+"""Putting a question to a read-only agent, and holding it to the shape of the answer."""
+
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from jinja2 import Template
+
+from engine.formations.shared.agent_runs import Stage, run_agent
+from engine.gateways.agents import Access, AgentResult, FailureKind
+from engine.landing.workspace import Workspace
+from stores.errors import FoundryError, SettingsError
+from stores.record import Record
+from stores.settings.agents import Effort, Tier
+from stores.settings.document import validate
+
+A = TypeVar("A", bound=Record)
+
+
+class NoAnswer(FoundryError):
+    def __init__(self, message: str, prose: str = "") -> None:
+        super().__init__(message)
+        self.prose = prose
+        """What it said instead, if it ran to its end."""
+
+
+@dataclass(frozen=True)
+class Question(Generic[A]):
+    name: str
+    prompt: Template
+    answer: type[A]
+    tier: Tier
+
+    @property
+    def stage(self) -> Stage:
+        effort = Effort.LOW if self.tier is Tier.FAST else Effort.HIGH
+        return Stage(
+            self.name, Access.READ_ONLY, self.tier, effort, self.answer.model_json_schema()
+        )
+
+    async def ask(self, space: Workspace, **facts: object) -> A:
+        """Raises NoAnswer."""
+        return self.read(await self.put(space, **facts))
+
+    async def put(self, space: Workspace, **facts: object) -> AgentResult:
+        prompt = self.prompt.render(run=space.run, **facts)
+        return await run_agent(space, str(space.run.provider), self.stage, prompt)
+
+    def read(self, result: AgentResult) -> A:
+        failure = result.failure
+        if failure and failure.kind is not FailureKind.INVALID_ANSWER:
+            raise NoAnswer(f"the {self.name} agent failed ({failure.kind}): {failure.message}")
+        if result.answer is None:
+            raise NoAnswer(f"the {self.name} agent gave no answer", result.text)
+        given = {key: value for key, value in result.answer.items() if value is not None}
+        try:
+            return validate(self.answer, given, f"the {self.name} agent's answer")
+        except SettingsError as error:
+            raise NoAnswer(str(error), result.text) from None
