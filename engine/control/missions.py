@@ -13,7 +13,7 @@ from stores.record import Json, Record
 from stores.store import Store
 from stores.work_item import Section, WorkItem
 
-__all__ = ["Control", "Mission", "Option", "mission", "missions", "refusal"]
+__all__ = ["Control", "Mission", "Option", "listing", "mission", "missions", "refusal"]
 
 refusal = campaign_transitions.refusal
 
@@ -101,6 +101,11 @@ async def missions(store: Store, status: Status | None = None) -> list[Mission]:
     return await store.db.read(
         lambda tx: [mission_of(tx, it) for it in campaigns.by_name(tx, status)]
     )
+
+
+async def listing(store: Store) -> list[Campaign]:
+    """Without their items, which are most of the cost of reading one."""
+    return await store.db.read(lambda tx: campaigns.by_name(tx, None))
 
 
 def mission_of(tx: Tx, campaign: Campaign) -> Mission:

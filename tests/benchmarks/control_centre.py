@@ -1,32 +1,38 @@
 """How fast the control centre is on a large, busy home: `make bench-screen`.
 
 It drives the installed command in a pseudo-terminal, with the engine running inside it. A key has
-been painted when text that only its result shows has come out of the terminal.
+been painted when text that only its result shows has come out of the terminal. Other load on the
+machine stretches those times, so beside each is the CPU time that the process used meanwhile.
 """
 
 import asyncio
 import os
+import platform
 import re
 import shlex
 import statistics
 import sys
 import tempfile
 import time
+from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
 
-from stores import marks, runs, times
+from stores import campaigns, marks, runs, times
+from stores.campaign import Status
 from stores.home import Home
 from stores.runs import Run
 from stores.store import open_store
 from stores.work_item import State
+from tests.foundry_tui.support_campaigns import campaign, item_of, ran
 from tests.foundry_tui.support_ledger import add_session, file, says, uses, work_item
 from tests.foundry_tui.support_terminal import ESCAPE, Terminal
 from tests.support.waiting import until
 from tests.support.world import WRITES_A_FILE, World
 
 ITEMS, EVENTS, AGENTS = 100_000, 1_000_000, 8
+CAMPAIGNS, CYCLES = 100, 10
 TRANSCRIPT_BYTES, DIFF_FILES, DIFF_LINES = 100_000_000, 100, 50_000
 KEYS, BETWEEN_KEYS, IDLE_SECONDS = 150, 0.1, 60
 STREAMER = """
@@ -44,7 +50,17 @@ def past(number):
 
 def write_history(tx):
     for number in range(ITEMS):
-        file(tx, past(number))
+        ran(tx, file(tx, past(number)), "execution", 0.01)
+    for number in range(CAMPAIGNS):
+        ended = {"status": Status.COMPLETED, "cycles_completed": CYCLES}
+        campaigns.save(
+            tx, each := campaign(name=f"c{number:03}", mission=f"Aim {number}.", **ended)
+        )
+        for cycle in range(1, CYCLES + 1):
+            item = item_of(
+                each, cycle, f"{each.name} {cycle}", State.LANDED, minutes_ago=ITEMS // 2
+            )
+            ran(tx, file(tx, item), "execution", 0.01)
     for copy in range(EVENTS // ITEMS - 1):
         tx.execute(
             "INSERT INTO events (id, event_type, project, trace_id, item_id, body)"
@@ -80,60 +96,88 @@ def watch(terminal, seconds):
         terminal.read(left)
 
 
+@dataclass(frozen=True)
+class Took:
+    wall_ms: float
+    cpu_ms: float
+
+
+def cpu_seconds(terminal):
+    return sum(psutil.Process(terminal.process.pid).cpu_times()[:2])
+
+
 def timed(terminal, keys, expected):
-    """Milliseconds from typing to the expected text."""
+    """From typing to the expected text."""
     watch(terminal, BETWEEN_KEYS)
-    began, arrived = time.perf_counter(), b""
+    spent, began, arrived = cpu_seconds(terminal), time.perf_counter(), b""
     terminal.type(keys)
     while expected.encode() not in _CODES.sub(b"", arrived):
         arrived += terminal.read(1)
         assert time.perf_counter() - began < 30, f"{expected} never came:\n{terminal.text()}"
-    return 1000 * (time.perf_counter() - began)
+    return Took(1000 * (time.perf_counter() - began), 1000 * (cpu_seconds(terminal) - spent))
 
 
-def report(what, value, unit, target=None):
-    verdict = "" if target is None else f"target {target}: {'met' if value < target else 'MISSED'}"
-    print(f"{what:<52}{value:>9.1f} {unit:<5}{verdict}", flush=True)
+def report(what, figure, value=None, target=None, cpu=""):
+    """As a row of the table in docs/control-centre.md."""
+    verdict = "" if target is None else f"{target}: {'met' if value < target else 'missed'}"
+    print(f"| {what} | {figure} | {cpu} | {verdict} |", flush=True)
+
+
+def report_once(what, took, target=None):
+    report(what, f"{took.wall_ms:.0f} ms", took.wall_ms, target, f"{took.cpu_ms:.0f} ms")
 
 
 def report_keys(what, samples):
-    p95 = statistics.quantiles(samples, n=20)[-1]
-    report(f"{what}, p95 (median {statistics.median(samples):.0f})", p95, "ms", 50)
+    """The system counts CPU in ticks of about 10 ms, so only its mean is worth giving."""
+    wall = [took.wall_ms for took in samples]
+    p95, cpu = statistics.quantiles(wall, n=20)[-1], statistics.mean(it.cpu_ms for it in samples)
+    figure = f"p95 {p95:.0f} ms, median {statistics.median(wall):.0f}"
+    report(f"{what} ({len(samples)} keys)", figure, p95, 50, f"{cpu:.0f} ms")
 
 
-def measure_busy(terminal):
+def back_and_forth(terminal, there, back):
+    return [timed(terminal, *step) for _ in range(30) for step in (there, back)]
+
+
+def measure_reading(terminal):
     timed(terminal, "\r", "[Summary]")
-    report("Open a 100 MB transcript", timed(terminal, "\t", "Turn 0."), "ms", 500)
-    report("  and jump to its end", timed(terminal, "G", "Fin."), "ms", 500)
+    report_once("Open a 100 MB transcript", timed(terminal, "\t", "Turn 0."), 500)
+    report_once("Jump to its end", timed(terminal, "G", "Fin."), 500)
     timed(terminal, "g", "Turn 0.")
     report_keys("Page through it", [timed(terminal, "\x04", "Turn") for _ in range(KEYS)])
-    report("  and search to its end", timed(terminal, "/Fin.\r", " end "), "ms")
+    report_once("Search to its end", timed(terminal, "/Fin.\r", " end "))
     timed(terminal, ESCAPE, "Needs you")
-    report("Open a 50,000-line diff", timed(terminal, "d", "value_1 ="), "ms", 500)
+    report_once("Open a 50,000-line diff", timed(terminal, "d", "value_1 ="), 500)
     files = range(1, DIFF_FILES)
     report_keys("Next file in it", [timed(terminal, "]", f"{n:03}.py · +") for n in files])
     timed(terminal, ESCAPE, "Needs you")
+
+
+def measure_moving(terminal):
     timed(terminal, "\t\t", past(0).id)
     moves = [timed(terminal, "j", past(n).id) for n in range(1, KEYS + 1)]
-    report_keys("Move the selection, with its detail", moves)
-    dialogs = [
-        (timed(terminal, "n", "Landing"), timed(terminal, ESCAPE, "Settled")) for _ in range(20)
-    ]
-    report_keys("Open and close a form", [ms for pair in dialogs for ms in pair])
-    tabs = [
-        (timed(terminal, "4", "all projects"), timed(terminal, "1", "Settled")) for _ in range(20)
-    ]
-    report_keys("Switch screens", [ms for pair in tabs for ms in pair])
-    report("Filter to the oldest item", timed(terminal, "/99999.\r", past(ITEMS - 1).id), "ms")
-    terminal.type(ESCAPE)
+    report_keys("Move through Work, with each detail", moves)
+    form = back_and_forth(terminal, ("n", "Landing"), (ESCAPE, "Settled"))
+    report_keys("Open and close a form", form)
+    tabs = back_and_forth(terminal, ("4", "all projects"), ("1", "Settled"))
+    report_keys("Switch screens", tabs)
+    report_once("Filter to the oldest item", timed(terminal, "/99999.\r", past(ITEMS - 1).id))
+    timed(terminal, f"{ESCAPE}2", "Aim 0.")
+    moves = [timed(terminal, "j", f"Aim {n}.") for n in range(1, CAMPAIGNS)]
+    report_keys("Move through Missions", moves)
+    report_once("First open Spend, on 7 days of runs", timed(terminal, "7", "By project"))
+    timed(terminal, "dd", "Last 30 days")
+    timed(terminal, "1", "Settled")
 
 
-def measure_idle(terminal, process):
+def measure_idle(terminal):
     watch(terminal, 2)
-    spent, sent = sum(process.cpu_times()[:2]), len(terminal.received)
+    spent, sent = cpu_seconds(terminal), len(terminal.received)
     watch(terminal, IDLE_SECONDS)
-    report("Idle CPU", 100 * (sum(process.cpu_times()[:2]) - spent) / IDLE_SECONDS, "%", 1.5)
-    report("Idle output", (len(terminal.received) - sent) / IDLE_SECONDS, "B/s", 200)
+    cpu = 100 * (cpu_seconds(terminal) - spent) / IDLE_SECONDS
+    output = (len(terminal.received) - sent) / IDLE_SECONDS
+    report("Idle CPU", f"{cpu:.1f}%", cpu, 1.5)
+    report("Idle output", f"{output:.0f} bytes a second", output, 200)
 
 
 def peak_megabytes(process):
@@ -151,18 +195,22 @@ def run(world):
     for number in range(AGENTS):
         world.project(f"busy-{number}")
     busy = [world.submit("--offline", project=f"busy-{number}") for number in range(AGENTS)]
-    print(f"{ITEMS:,} items, {EVENTS:,} events, {AGENTS} agents printing 50 lines a second each")
-    print(f"{os.cpu_count()} cores, load average {os.getloadavg()[0]:.1f}")
+    print("| Measure | Result | CPU | Target |\n|---|---|---|---|")
+    loads = [os.getloadavg()[0]]
     with Terminal() as terminal:
-        process = psutil.Process(terminal.process.pid)
-        report("Launch to the first full screen", timed(terminal, "", "It is big"), "ms")
+        report_once("Launch to the first full screen", timed(terminal, "", "It is big"))
         until(lambda: terminal.text().count("execution") >= AGENTS, "the agents")
-        measure_busy(terminal)
+        for measure in (measure_reading, measure_moving):
+            measure(terminal)
+            loads.append(os.getloadavg()[0])
         enough.touch()
         for item in busy:
             until(lambda it=item: not terminal.read() and world.item(it)["execution_completed"])
-        measure_idle(terminal, process)
-        report("Peak resident memory", peak_megabytes(process), "MB", 200)
+        measure_idle(terminal)
+        peak = peak_megabytes(psutil.Process(terminal.process.pid))
+        report("Peak resident memory", f"{peak:.0f} MB", peak, 200)
+    machine = f"{platform.system()} with {os.cpu_count()} cores, Python {platform.python_version()}"
+    print(f"\nMeasured on {machine}, at a load average of {min(loads):.1f} to {max(loads):.1f}.")
 
 
 def main():

@@ -1,5 +1,6 @@
 """Sitting at the control centre: pressing keys, and reading the screen as its owner would."""
 
+import asyncio
 from contextlib import asynccontextmanager
 
 from textual import events
@@ -38,6 +39,17 @@ class Seat:
 
     async def settle(self):
         """Wait until the keys are handled and whatever they asked for is loaded and drawn."""
+        waits = [
+            asyncio.create_task(it) for it in (self._settle(), self.app._exception_event.wait())
+        ]
+        await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
+        for each in waits:
+            each.cancel()
+        if self.app._exception:  # It has crashed, so it would never settle.
+            raise self.app._exception
+        await waits[0]
+
+    async def _settle(self):
         await self.pilot.pause(0)
         await self.app.typeahead.drained()
         for _ in range(2):  # One load can ask for another.

@@ -24,6 +24,7 @@ from foundry_tui.screens.missions.new_campaign import new_campaign_form
 from foundry_tui.screens.missions.steering import CONTROLS, obstacle_to, steer
 from foundry_tui.widgets.pager import Pager
 from foundry_tui.widgets.row_list import RowList
+from stores.campaign import Campaign
 from stores.errors import FoundryError
 from stores.work_item import WorkItem
 
@@ -45,8 +46,8 @@ class MissionsScreen(LiveScreen):
 
     def __init__(self, desk: Desk) -> None:
         super().__init__(desk)
-        self.campaigns = RowList[Mission](
-            "Campaigns", lambda it: it.campaign.name, summary.campaign_line, id="campaigns"
+        self.campaigns = RowList[Campaign](
+            "Campaigns", lambda it: it.name, summary.campaign_line, id="campaigns"
         )
         self.cycles = RowList[WorkItem]("Cycles", lambda it: it.id, self._draw, empty="None yet")
         self.detail = Pager()
@@ -55,7 +56,7 @@ class MissionsScreen(LiveScreen):
 
     @property
     def mission(self) -> Mission | None:
-        return self.campaigns.selected
+        return self._report.mission if self._report else None
 
     @property
     def project(self) -> str | None:
@@ -78,7 +79,7 @@ class MissionsScreen(LiveScreen):
 
     async def load(self) -> None:
         wanted = self.desk.wanted_campaign
-        found = sorted(await missions.missions(self.store), key=summary.urgency)
+        found = sorted(await missions.listing(self.store), key=summary.urgency)
         self.campaigns.retitle("Campaigns", (f" {len(found)}", MUTED))
         self.campaigns.styles.height = len(found) + _BORDER
         self.campaigns.show(found)
@@ -87,8 +88,8 @@ class MissionsScreen(LiveScreen):
         if bool(found) == self._lists.has_class("-absent"):
             self._lists.set_class(not found, "-absent")
             self.enter(self.panes()[0])
-        if self.mission:
-            self._describe(await campaign_report.report(self.store, self.mission.campaign.name))
+        if selected := self.campaigns.selected:
+            self._describe(await campaign_report.report(self.store, selected.name))
         else:
             self.detail.retitle("Missions")
             self.detail.show(page(*summary.NO_CAMPAIGNS))

@@ -55,16 +55,15 @@ NO_CAMPAIGNS = (
 )
 
 
-def urgency(mission: Mission) -> int:
-    return list(_STATUSES).index(mission.campaign.status)
+def urgency(campaign: Campaign) -> int:
+    return list(_STATUSES).index(campaign.status)
 
 
 def status_mark(status: Status) -> Content:
     return ink(_STATUSES[status])
 
 
-def campaign_line(mission: Mission, width: int) -> Content:
-    campaign = mission.campaign
+def campaign_line(campaign: Campaign, width: int) -> Content:
     used = (f" {campaign.cycles_completed}/{campaign.budget.max_cycles}", MUTED)
     status = ink((campaign.status, _STATUSES[campaign.status][1]), used)
     if width >= _ROOM_FOR_THE_PROJECT:

@@ -7,7 +7,7 @@ from typing import ClassVar
 from textual.app import ComposeResult
 from textual.widget import Widget
 
-from engine.control.spend_breakdown import breakdown
+from engine.control.spend_breakdown import Books
 from foundry_tui.desk import Desk
 from foundry_tui.engine_room import Duty
 from foundry_tui.figures import caveats, cost
@@ -25,12 +25,13 @@ _PERIODS = (7, 14, 30)
 
 class SpendScreen(LiveScreen):
     BINDINGS: ClassVar[Keys] = [key("d", "period", "Days", "Shows the last 7, 14 or 30 days")]
-    REST = 2  # It reads every run of the period, and a figure changes only when one ends.
+    REST = 2  # It reads every run of today, and a figure changes only when one ends.
 
     def __init__(self, desk: Desk) -> None:
         super().__init__(desk)
         self.chart = DayChart()
         self.totals = Pager("Totals")
+        self._books = Books(desk.store)
         self._periods = cycle(_PERIODS)
         self._days = next(self._periods)
 
@@ -45,7 +46,7 @@ class SpendScreen(LiveScreen):
         self.reload.hurry()
 
     async def load(self) -> None:
-        found = await breakdown(self.store, self._days)
+        found = await self._books.breakdown(self._days)
         total, scripted = found.total, self.desk.engine.duty is Duty.DEMO
         label = ("scripted costs: nothing is spent" * scripted, CAUTION)
         self.chart.retitle(dotted(f"Last {len(found.days)} days", cost(total), label))

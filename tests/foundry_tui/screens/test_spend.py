@@ -5,7 +5,7 @@ import pytest
 from foundry_tui.figures import bar
 from stores.work_item import State
 from tests.foundry_tui.support_campaigns import ran
-from tests.foundry_tui.support_ledger import work_item
+from tests.foundry_tui.support_ledger import add_session, work_item
 from tests.foundry_tui.support_seat import seated
 
 
@@ -38,6 +38,17 @@ async def test_the_chart_and_totals_cover_the_chosen_days(store):
         assert "$7.00" in seat.lines()[seat.line_of("portal")]
         await seat.press("d")
         await seat.sees("Last 30 days · $15.00")
+
+
+async def test_a_run_that_ends_after_its_day_is_still_counted(store):
+    await spend(store, 2, days_ago=2)
+    late = work_item("Late", State.RUNNING, minutes_ago=2 * 1440)
+    await add_session(store, late, [])
+    async with seated(store) as seat:
+        await seat.press("7")
+        await seat.sees("Last 7 days · $2.00", "1 not priced yet")
+        await store.db.transaction(lambda tx: ran(tx, late, "execution", 3))
+        await seat.sees("Last 7 days · $5.00", "2 runs")
 
 
 @pytest.mark.parametrize(
