@@ -1,8 +1,10 @@
 """Cron expressions, read in local time."""
 
+import os
 import re
 from collections.abc import Iterator
 from datetime import UTC, datetime, tzinfo
+from functools import lru_cache
 from zoneinfo import ZoneInfoNotFoundError
 
 from stores.errors import InvalidInput
@@ -52,10 +54,16 @@ def _can_fire(cron: str) -> bool:
 
 
 def _local_zone() -> tzinfo:
-    from tzlocal import get_localzone
+    return _zone_for(os.environ.get("TZ"))
+
+
+@lru_cache(maxsize=1)
+def _zone_for(_tz: str | None) -> tzinfo:
+    """tzlocal would keep its first answer even after TZ has changed."""
+    from tzlocal import reload_localzone
 
     try:
-        return get_localzone()
+        return reload_localzone()
     except ZoneInfoNotFoundError:
         raise InvalidInput(
             "Schedules need a named time zone. Set TZ to one, such as Europe/Berlin."

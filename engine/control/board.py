@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import TypeAlias
 
-from engine.control import escalations, pacing, spend
+from engine.control import escalations, pacing, schedule, spend
 from engine.control.engines import engine_status
 from engine.control.escalations import Escalated
 from engine.control.pacing import Slots
 from engine.control.queue import Row, row_of
+from engine.control.schedule import Upcoming
 from engine.control.spend import Today
 from stores import campaigns, items, outages
 from stores.database import Tx
@@ -50,6 +51,7 @@ class Vitals:
     needs: Page
     """The first of what needs the owner."""
     today: Today
+    upcoming: Upcoming | None
 
 
 async def board(
@@ -69,7 +71,8 @@ async def board(
 async def vitals(store: Store) -> Vitals:
     needs = await store.db.read(lambda tx: _page(tx, Section.OPEN, EVERY_ITEM, _NEWEST_NEEDS))
     slots, today = await pacing.slots(store), await spend.today(store)
-    return Vitals(engine_status(store), slots, store.settings_problems(), needs, today)
+    problems = store.settings_problems()
+    return Vitals(engine_status(store), slots, problems, needs, today, schedule.upcoming(store))
 
 
 def known_projects(store: Store) -> tuple[Project, ...]:

@@ -86,6 +86,9 @@ async def get_sentinel(store: Store, name: str) -> Scheduled:
 
 
 def upcoming(store: Store) -> Upcoming | None:
+    """The next firing, if there is an engine to make it."""
+    if timekeeper(store) is None:
+        return None
     try:
         now, sentinels = times.now(), store.sentinels.current().seeded().sentinels
         due = [Upcoming(it.name, it.schedule.next_after(now)) for it in sentinels if it.enabled]

@@ -26,6 +26,11 @@ async def set_enabled(store: Store, name: str, enabled: bool) -> Scheduled:
     return await get_sentinel(store, name)
 
 
+async def toggle(store: Store, name: str) -> Scheduled:
+    await _change(store, name, lambda it: it.switching(name, not it.get(name).enabled))
+    return await get_sentinel(store, name)
+
+
 async def add(
     store: Store,
     name: str,

@@ -18,6 +18,7 @@ from engine.control import (
     open_store,
     projects,
     queue,
+    sentinels,
 )
 from engine.control.hosting import Host, Role
 from engine.control.projects import ProjectFields
@@ -27,6 +28,7 @@ from stores.home import Home
 from stores.work_item import Section, WorkItem
 
 PROVIDER = "scripted-demo"
+_HARMLESS = "work-reconciler"
 CAMPAIGN = {
     "name": "easy-start",
     "project": "config-kit",
@@ -56,6 +58,7 @@ async def demo_store() -> AsyncIterator[Store]:
                 checkout = await asyncio.to_thread(repositories.create, project, folder)
                 fields = ProjectFields(path=checkout, agent=PROVIDER, push=True)
                 await projects.add_project(store, fields)
+            await _quieten_sentinels(store)
             try:
                 yield store
             finally:
@@ -71,9 +74,17 @@ async def set_the_scene(store: Store) -> None:
     await queue.note_visit(store)
     await submit(store, agent.OVERNIGHT)
     await Host(store, Role.UNTIL_IDLE).run()
+    await sentinels.run_now(store, _HARMLESS)
+    await Host(store, Role.UNTIL_IDLE).run()
     await submit(store, agent.THIS_MORNING)
     campaign = await campaign_definitions.add(store, campaign_definitions.definition_from(CAMPAIGN))
     await campaigns.advance(store, campaign.name)
+
+
+async def _quieten_sentinels(store: Store) -> None:
+    """Nothing that runs an agent or asks the network may start merely because a demo is open."""
+    for seed in store.sentinels.read().seeded().sentinels:
+        await sentinels.set_enabled(store, seed.name, seed.name == _HARMLESS)
 
 
 def _isolate(home: Home) -> None:

@@ -7,6 +7,8 @@ from foundry_tui.desk import Desk
 from foundry_tui.screens.live import LiveScreen
 from foundry_tui.screens.missions.screen import MissionsScreen
 from foundry_tui.screens.projects.screen import ProjectsScreen
+from foundry_tui.screens.reports.screen import ReportsScreen
+from foundry_tui.screens.schedule.screen import ScheduleScreen
 from foundry_tui.screens.spend.screen import SpendScreen
 from foundry_tui.screens.traces.screen import TracesScreen
 from foundry_tui.screens.work.screen import WorkScreen
@@ -24,5 +26,7 @@ TABS = (
     Tab("2", "Missions", MissionsScreen),
     Tab("3", "Projects", ProjectsScreen),
     Tab("4", "Traces", TracesScreen),
+    Tab("5", "Schedule", ScheduleScreen),
+    Tab("6", "Reports", ReportsScreen),
     Tab("7", "Spend", SpendScreen),
 )

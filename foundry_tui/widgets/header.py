@@ -7,7 +7,8 @@ from textual.widget import Widget
 from foundry_tui.desk import Desk
 from foundry_tui.engine_room import Duty
 from foundry_tui.figures import spent_today
-from foundry_tui.ink import ASKS, BAD, BOLD, CAUTION, GOOD, KEY, MUTED, ink, stylesheet
+from foundry_tui.ink import ASKS, BAD, BOLD, CAUTION, GOOD, KEY, MUTED, flat, ink, stylesheet
+from foundry_tui.schedule_wording import when
 from stores.engine_card import Role
 from stores.work_item import Lane
 
@@ -42,7 +43,14 @@ class Header(Widget):
 
     def _status(self, width: int) -> Content:
         roomy, terse = Content("   ").join(self._facts(roomy=True)), self._facts(roomy=False)
-        return _first_to_fit([roomy, Content("  ").join(filter(None, terse))], width)
+        tight = Content("  ").join(filter(None, terse))
+        return _first_to_fit([*self._with_next_firing(roomy, tight), roomy, tight], width)
+
+    def _with_next_firing(self, roomy: Content, tight: Content) -> list[Content]:
+        if (upcoming := self._desk.vitals.upcoming) is None:
+            return []
+        firing = ink(("next ", MUTED), f"{flat(upcoming.name)} {when(upcoming.at)}")
+        return [ink(roomy, "   ", firing), ink(tight, "  ", firing)]
 
     def _facts(self, *, roomy: bool) -> list[Content]:
         slots, today = self._desk.vitals.slots, self._desk.vitals.today

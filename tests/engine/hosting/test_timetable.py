@@ -1,20 +1,21 @@
 import json
 import signal
+from datetime import timedelta
 
 import pytest
 
-from engine.control import item_controls, schedule, sentinels
+from engine.control import schedule, sentinels
 from engine.core import Emit, Observer, Outcome, Scatter
 from engine.core.payloads import Gathered
 from engine.formations.catalog import FORMATIONS, build_router
 from engine.formations.formation import Formation
 from engine.hosting.timetable import Timetable
 from engine.work.admission import Ticket, WorkRoot
-from stores import firings, items
+from stores import firings
 from stores.errors import FoundryError, Refused
 from stores.events import Payload
 from stores.settings.sentinels import Sentinels
-from stores.work_item import Kind, Section
+from stores.work_item import Kind
 from tests.support.engine import engine_running, run_until_idle
 from tests.support.waiting import eventually, until
 
@@ -124,7 +125,10 @@ class FanOut(Observer[Night]):
 
     async def run(self, payload, step):
         parts = [Emit(Part(), project) for project in ("one", "two")]
-        return Outcome("two parts", scatter=Scatter(parts, completed_by=[], reduce=Dawn))
+        return Outcome(
+            "two parts",
+            scatter=Scatter(parts, completed_by=[], reduce=Dawn, patience=timedelta(hours=4)),
+        )
 
 
 def part_ticket(root):
@@ -134,19 +138,20 @@ def part_ticket(root):
 NIGHTS = [Formation([FanOut()], work_roots={Part: WorkRoot(part_ticket)})]
 
 
-async def test_one_held_part_of_a_night_does_not_block_later_nights(store, world, look):
+async def test_parts_of_a_night_that_are_held_up_do_not_block_later_nights(
+    store, clock, world, look
+):
     only(store.home, "night")
     world.foundry("pacing", "pause", "--offline")
     await look("2027-01-01T01:00", NIGHTS)
     await look("2027-01-01T02:30", NIGHTS)
-    await run_until_idle(store, NIGHTS)
-    assert fates(await look("2027-01-02T02:30", NIGHTS))[-1] == ("overlapped", 1)
-
-    held, _ = await store.db.read(lambda tx: items.in_section(tx, Section.QUEUED))
-    await item_controls.hold(store, [held.id])
-    world.foundry("pacing", "resume", "--offline")
-    await run_until_idle(store, NIGHTS)
-    assert fates(await look("2027-01-03T02:30", NIGHTS))[-1] == ("fired", 1)
+    async with engine_running(store, NIGHTS):
+        await eventually(lambda: len(world.events("part")) == 2)
+        clock.set("2027-01-01T09:00Z")
+        await eventually(lambda: world.events("dawn"))
+        clock.set("2027-01-02T02:30Z")
+        await eventually(lambda: len(world.events("night")) == 2)
+    assert set(world.query("SELECT state FROM items")) == {"queued"}
 
 
 async def test_a_payload_that_cannot_be_read_is_shown_and_emits_nothing(store, world, look):

@@ -7,6 +7,7 @@ from pytest_textual_snapshot import SVGImageExtension, normalize_svg
 
 from tests.foundry_tui.support_campaigns import set_up_campaigns
 from tests.foundry_tui.support_morning import freeze, set_up_morning
+from tests.foundry_tui.support_schedule import set_up_night
 from tests.foundry_tui.support_seat import seated
 
 # Each picture, and the keys that lead to it from the one before.
@@ -48,6 +49,7 @@ CAMPAIGNS = {
     "new-campaign": ["N"],
     "spend": ["escape", "7"],
 }
+NIGHT = {"schedule": ["5"], "run-now": ["r"], "reports": ["escape", "6"], "reading": ["enter"]}
 
 
 @pytest.fixture(autouse=True)
@@ -89,6 +91,12 @@ async def test_campaigns_and_spend(store, changed_pictures, size):
     await set_up_morning(store)
     await set_up_campaigns(store)
     assert not await changed_pictures(CAMPAIGNS, size)
+
+
+@pytest.mark.parametrize("size", [(120, 36), (80, 24), (50, 24)], ids=["120x36", "80x24", "50x24"])
+async def test_schedule_and_reports(store, changed_pictures, size):
+    await set_up_night(store)
+    assert not await changed_pictures(NIGHT, size)
 
 
 @pytest.mark.parametrize(("name", "value"), [("NO_COLOR", "1"), ("COLORFGBG", "0;15")])
