@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from tests.support.kill_sweep import CampaignSweep, TaskSweep
+from tests.support.kill_sweep import CampaignSweep, NightSweep, TaskSweep
 
 SHARDS = 4
 
@@ -46,3 +46,10 @@ def test_kills_at_random_instants_of_a_three_cycle_campaign(world):
     sweep = CampaignSweep(world)
     sweep.kill_at_random(12, random.Random("seed"))
     assert sweep.kills == 12
+
+
+def test_kills_at_a_sample_of_the_points_of_a_nightly_cycle(world):
+    sweep = NightSweep(world)
+    points = random.Random("seed").sample(list(dict.fromkeys(sweep.named_points())), 24)
+    sweep.kill_at(points)
+    assert sweep.kills == 24

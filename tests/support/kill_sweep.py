@@ -8,11 +8,13 @@ import signal
 import subprocess
 import time
 from collections import Counter
+from pathlib import Path
 
-from engine.control import campaign_definitions, campaigns, open_store
+from engine.control import campaign_definitions, campaigns, improvement, open_store
 from engine.control.tasks import NewTask, submit_task
 from engine.core.dispatcher import MOST_DEATHS
 from tests.support.campaigns import DONE, advance, costs, definition, proved, says
+from tests.support.iteration import script_iteration
 from tests.support.repo import GATE
 from tests.support.waiting import until
 from tests.support.world import COMPLETE, DEFECT, FOUNDRY
@@ -198,6 +200,37 @@ class CampaignSweep(Sweep):
         assert self.repo.subjects() == ["Step 3", "Step 2"] * runs + ["Start"]
         assert sum(file.startswith("wi_") for file in self.repo.files()) == 3 * runs
         assert len(world.events("campaign_completed")) == runs
+
+
+class NightSweep(Sweep):
+    """A cycle over one project, whose iteration needs one retry before it lands and is pushed."""
+
+    def __init__(self, world):
+        super().__init__(world)
+        self.repo, self._nights = world.project("app", actions={"iterate": True, "push": True}), 0
+        mend = 'rm broken; touch "$FOUNDRY_WORK_ITEM"'
+        script_iteration(world, execution=f"if [ -e broken ]; then {mend}; else touch broken; fi")
+
+    def _submit(self):
+        async def submit():
+            async with open_store(self.world.home) as store:
+                return await improvement.run_cycle(store)
+
+        self._nights += 1
+        return asyncio.run(submit()).id
+
+    def _is_over(self, root_id):
+        return len(self.world.events("maintenance_summary_written")) == self._nights
+
+    def _check(self, root_id):
+        world, repo = self.world, self.repo
+        summaries = [event["payload"] for event in world.events("maintenance_summary_written")]
+        assert [it["headline"] for it in summaries] == ["1 project: 1 improved"] * self._nights
+        assert Path(summaries[-1]["summary_path"]).read_text() == summaries[-1]["markdown"]
+        stages = ["assessment", "triage", "plan", "execution", "execution", "summary"]
+        assert world.calls() == stages * self._nights
+        assert len(repo.subjects()) == 1 + self._nights
+        assert (repo.origin.tip(), repo.branches()) == (repo.tip(), ["main"])
 
 
 _ONCE_EACH = {

@@ -51,8 +51,16 @@ class Question(Generic[A]):
             raise NoAnswer(f"the {self.name} agent failed ({failure.kind}): {failure.message}")
         if result.answer is None:
             raise NoAnswer(f"the {self.name} agent gave no answer", result.text)
-        given = {key: value for key, value in result.answer.items() if value is not None}
         try:
-            return validate(self.answer, given, f"the {self.name} agent's answer")
+            return validate(
+                self.answer, _without_nulls(result.answer), f"the {self.name} agent's answer"
+            )
         except SettingsError as error:
             raise NoAnswer(str(error), result.text) from None
+
+
+def _without_nulls(value: object) -> object:
+    """A strict schema makes the model write null for a key that it would have left out."""
+    if isinstance(value, dict):
+        return {key: _without_nulls(each) for key, each in value.items() if each is not None}
+    return [*map(_without_nulls, value)] if isinstance(value, list) else value

@@ -20,6 +20,7 @@ from foundry_tui.refresher import Refresher
 from foundry_tui.screens.dialogs.confirm import Confirm
 from foundry_tui.screens.projects.forms import edit_form, skip_form
 from foundry_tui.screens.projects.health import describe, project_line
+from foundry_tui.screens.projects.improving import iterate_form, scout_form
 from foundry_tui.screens.projects.registering import RegisteringScreen
 from foundry_tui.screens.projects.welcome import WELCOME
 from foundry_tui.terminal import open_shell
@@ -31,13 +32,27 @@ from stores.work_item import Section
 
 _RECENT = 4
 _SECONDS_BETWEEN_EXAMINATIONS = 3
-_ON_A_PROJECT = ("edit", "skip", "validate", "remove", "shell")
+_ON_A_PROJECT = ("edit", "skip", "validate", "iterate", "scout", "remove", "shell")
 
 
 class ProjectsScreen(RegisteringScreen):
     BINDINGS: ClassVar[Keys] = [
         key("e,enter", "edit", "Edit", "Changes its trunk, agent, landing and setup"),
         key("v", "validate", "Validate", "Runs its gates on trunk, in a fresh worktree"),
+        key(
+            "i",
+            "iterate",
+            "Iterate",
+            "Has an agent find one thing to improve, and improve it",
+            show=False,
+        ),
+        key(
+            "o",
+            "scout",
+            "Scout",
+            "Has an agent list where it has drifted from its intent",
+            show=False,
+        ),
         key("s", "skip", "Skip", "Leaves it out of scheduled work, or takes it back in"),
         key("x", "remove", "Remove", "Forgets it; the repository stays", show=False),
         key("exclamation_mark", "shell", "Shell", "Opens a shell in its checkout", show=False),
@@ -102,6 +117,14 @@ class ProjectsScreen(RegisteringScreen):
 
         if project := self._selected():
             self.attempt(validate(project.name))
+
+    async def action_iterate(self) -> None:
+        if project := self._selected():
+            await self.app.push_screen(iterate_form(self.desk, project.name))
+
+    async def action_scout(self) -> None:
+        if project := self._selected():
+            await self.app.push_screen(scout_form(self.desk, project.name))
 
     async def action_remove(self) -> None:
         async def remove(name: str) -> str:

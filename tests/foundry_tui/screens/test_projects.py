@@ -2,6 +2,7 @@
 
 from foundry_tui.engine_room import Duty
 from tests.foundry_tui.support_seat import seated
+from tests.support.iteration import script_iteration
 from tests.support.waiting import eventually
 
 
@@ -61,3 +62,15 @@ async def test_health_and_validation(store, world, repo):
         await seat.sees("✓ check", "$ test ! -e broken")
     [done] = world.events("validation_completed")
     assert done["payload"]["success"]
+
+
+async def test_iterating_and_scouting(store, world, repo):
+    script_iteration(world, scout={"candidates": [{"summary": "Retries [b]never[/b] stop"}]})
+    async with seated(store, Duty.HOST) as seat:
+        await seat.press("3", "i", "enter")
+        await seat.sees("✓ Improve the project")
+        await seat.press("o", "enter")
+        await seat.sees("✓ Scout for drift")
+        await seat.press("1", "g")
+        await seat.sees("1. Retries [b]never[/b] stop")
+    assert repo.show("notes.txt") == "better"
