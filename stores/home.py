@@ -148,6 +148,10 @@ class Home:
         return self.root / "agent-cache"
 
     @property
+    def release_cache(self) -> Path:
+        return self.root / "release-cache"
+
+    @property
     def evidence(self) -> Path:
         return self.root / "evidence"
 

@@ -8,6 +8,7 @@ from stores.store import open_store
 from tests.support.clock import Clock
 from tests.support.github import Site
 from tests.support.hub import REPO
+from tests.support.package_registry import PackageRegistry
 from tests.support.world import World
 
 pytest.register_assert_rewrite("tests.support.gh_contract")
@@ -15,6 +16,7 @@ pytest.register_assert_rewrite("tests.support.gh_contract")
 _OF_THE_USER = (
     *("FOUNDRY", "GIT_", "GH_", "GITHUB_", "XDG_", "SSH_"),
     *("ANTHROPIC_", "OPENAI_", "CODEX_", "CLAUDE"),
+    *("UV_", "PIP_", "POETRY_", "NPM_CONFIG_", "CARGO_", "HEX_", "GRADLE_", "NETRC"),
 )
 
 
@@ -23,7 +25,12 @@ def throwaway_home(tmp_path_factory, monkeypatch):
     """No test sees the real home, git configuration or keys of whoever runs it."""
     user = tmp_path_factory.mktemp("user")
     for name in list(os.environ):
-        if name.startswith(_OF_THE_USER) or name in ("NO_COLOR", "TRACEPARENT", "EDITOR", "VISUAL"):
+        if name.upper().startswith(_OF_THE_USER) or name in (
+            "NO_COLOR",
+            "TRACEPARENT",
+            "EDITOR",
+            "VISUAL",
+        ):
             monkeypatch.delenv(name)
     monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)  # It slows every command.
     monkeypatch.setenv("HOME", str(user))
@@ -56,6 +63,15 @@ def clock(world, monkeypatch):
     monkeypatch.setattr(times, "now", made.now)
     world.command = made.command
     return made
+
+
+@pytest.fixture
+def registry(monkeypatch):
+    """The user's mirror of every package registry."""
+    with PackageRegistry() as started:
+        for name, value in started.environment.items():
+            monkeypatch.setenv(name, value)
+        yield started
 
 
 @pytest.fixture

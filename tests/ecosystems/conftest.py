@@ -4,8 +4,6 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.package_registry import PackageRegistry
-
 _QUIET = {
     "UV_PYTHON_DOWNLOADS": "never",
     "npm_config_audit": "false",
@@ -23,12 +21,10 @@ def tools():
 
 
 @pytest.fixture
-def registry(monkeypatch):
-    """Every client that the test starts, through Foundry or not, uses this."""
-    with PackageRegistry() as started:
-        for name, value in (started.environment | _QUIET).items():
-            monkeypatch.setenv(name, value)
-        yield started
+def registry(registry, monkeypatch):
+    for name, value in _QUIET.items():
+        monkeypatch.setenv(name, value)
+    return registry
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ from engine.gateways.ecosystems.manifests import cargo, gradle, hex, npm, pypi, 
 from engine.gateways.ecosystems.manifests.reader import Reader
 from engine.gateways.ecosystems.matching import match_up
 from engine.gateways.ecosystems.tags import Ecosystem
-from engine.gateways.ecosystems.tree import Tree, beside
+from engine.gateways.ecosystems.tree import MISSHAPEN, Tree, beside
 from engine.gateways.git import Repository
 from stores.text import one_line
 
@@ -41,8 +41,6 @@ _FILES = {
     *(name for names in _UNREAD_LOCKFILES.values() for name in names),
     *_UNREAD_MANIFESTS,
 }
-# The readers index into parsed files freely, so a file of another shape raises one of these.
-_MISSHAPEN = (ValueError, LookupError, TypeError, AttributeError, RecursionError, YAMLError)
 
 
 async def inventory_at(repository: Repository, commit: str) -> Inventory:
@@ -83,7 +81,7 @@ def _read_all(reader: Reader, tree: Tree) -> Iterator[Scope | Unclassified]:
                 yield from match_up(reader.ECOSYSTEM, manifest, lockfile, declared, lock)
             elif manifest not in served and list(reader.declared(tree, manifest)):
                 yield _unread(reader, manifest, _why_unlocked(reader, tree, manifest))
-        except _MISSHAPEN as error:
+        except (*MISSHAPEN, YAMLError) as error:
             yield _unread(reader, manifest, f"{reading or manifest} {_fault(error)}")
 
 

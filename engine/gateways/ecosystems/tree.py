@@ -10,6 +10,9 @@ from dataclasses import dataclass
 from engine.gateways.git import Repository
 from stores.record import Json
 
+# Readers index into parsed files freely, so a file of another shape raises one of these.
+MISSHAPEN = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
+
 _NOT_THE_PROJECTS_OWN = {
     *("node_modules", "deps", "site-packages", "venv", "pods"),
     *("target", "_build", "build", "dist"),

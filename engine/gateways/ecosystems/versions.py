@@ -68,6 +68,11 @@ def is_below(ecosystem: Ecosystem, one: str, other: str) -> bool:
     return low is not None and high is not None and bool(low.order < high.order)
 
 
+def is_same(ecosystem: Ecosystem, one: str, other: str) -> bool:
+    """However each is spelt, as with 1.0 and 1.0.0 in Python."""
+    return one == other or (read(ecosystem, one) or one) == read(ecosystem, other)
+
+
 def ascending(ecosystem: Ecosystem, texts: Iterable[str]) -> list[str]:
     """Without repeats, and without those that cannot be read."""
     orders = {text: version.order for text in texts if (version := read(ecosystem, text))}

@@ -1,0 +1,75 @@
+"""What has been published of each dependency, or why that is not known."""
+
+import asyncio
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from engine.gateways.ecosystems import versions
+from engine.gateways.ecosystems.inventory import Dependency, Inventory, Scope
+from engine.gateways.ecosystems.registries.addresses import Unavailable
+from engine.gateways.ecosystems.registries.cargo import CargoIndex
+from engine.gateways.ecosystems.registries.hex import HexRepository
+from engine.gateways.ecosystems.registries.lookups import Lookups, open_lookups
+from engine.gateways.ecosystems.registries.maven import MavenRepositories
+from engine.gateways.ecosystems.registries.npm import NpmRegistry
+from engine.gateways.ecosystems.registries.pypi import PythonIndex
+from engine.gateways.ecosystems.registries.registry import Registry
+from engine.gateways.ecosystems.registries.swiftpm import GitTags
+from engine.gateways.ecosystems.tags import Ecosystem
+from engine.gateways.ecosystems.tree import MISSHAPEN, Tree
+
+_REGISTRIES: Mapping[Ecosystem, type[Registry]] = {
+    Ecosystem.CARGO: CargoIndex,
+    Ecosystem.HEX: HexRepository,
+    Ecosystem.MAVEN: MavenRepositories,
+    Ecosystem.NPM: NpmRegistry,
+    Ecosystem.PYPI: PythonIndex,
+    Ecosystem.SWIFTPM: GitTags,
+}
+_MISCONFIGURED = "the settings that name its registry cannot be used"
+
+
+@dataclass(frozen=True)
+class Published:
+    newer: tuple[str, ...] = ()
+    """The releases that it could move to, oldest first."""
+    withdrawn: bool = False
+    """The locked release is yanked, retired or deprecated."""
+    unknown: str | None = None
+
+
+async def look_up(inventory: Inventory, cache: Path) -> dict[Dependency, Published]:
+    if not inventory.dependencies:
+        return {}
+    async with open_lookups(cache) as lookups:
+        asked = (_of_scope(inventory.tree, scope, lookups) for scope in inventory.scopes)
+        answers = [answer for of_scope in await asyncio.gather(*asked) for answer in of_scope]
+    return dict(zip(inventory.dependencies, answers, strict=True))
+
+
+async def _of_scope(tree: Tree, scope: Scope, lookups: Lookups) -> list[Published]:
+    try:
+        registry = await asyncio.to_thread(_REGISTRIES[scope.ecosystem], tree, scope.manifest)
+    except (Unavailable, OSError, *MISSHAPEN) as error:
+        return [_unknown(error)] * len(scope.dependencies)
+    return await asyncio.gather(*(_of(each, registry, lookups) for each in scope.dependencies))
+
+
+async def _of(dependency: Dependency, registry: Registry, lookups: Lookups) -> Published:
+    try:
+        releases = await registry.releases(dependency, lookups)
+    except (Unavailable, ValueError) as error:
+        return _unknown(error)
+    ecosystem, locked = dependency.ecosystem, dependency.locked
+    current = [each for each in releases if versions.is_same(ecosystem, each.version, locked)]
+    if not current:
+        # It may be another package of the same name, whose releases are no upgrades.
+        return Published(unknown=f"its registry does not list the locked version, {locked}")
+    offered = (each.version for each in releases if not each.withdrawn)
+    return Published(tuple(versions.upgrades(ecosystem, locked, offered)), current[0].withdrawn)
+
+
+def _unknown(error: Exception) -> Published:
+    """Only Foundry's own words are passed on, since a library's may quote a password."""
+    return Published(unknown=str(error) if isinstance(error, Unavailable) else _MISCONFIGURED)

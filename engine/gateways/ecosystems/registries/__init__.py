@@ -1,0 +1,1 @@
+"""Asking each ecosystem's registry what has been published, where its own client would ask."""
