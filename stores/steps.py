@@ -37,8 +37,10 @@ class Step(Record):
     output: str = ""
 
 
-def add(tx: Tx, chain_id: str, event_id: str, block: str, span_id: str) -> None:
-    next_id = tx.execute("SELECT coalesce(max(id), 0) + 1 FROM steps").fetchone()[0]
+def add(tx: Tx, chain_id: str, event_id: str, block: str, span_id: str, last: bool = False) -> None:
+    """On top of its chain's stack or, if it is to run last, at the bottom."""
+    place = "min(coalesce(min(id), 0), 0) - 1" if last else "max(coalesce(max(id), 0), 0) + 1"
+    next_id = tx.execute(f"SELECT {place} FROM steps").fetchone()[0]
     save(tx, Step(id=next_id, chain_id=chain_id, event_id=event_id, block=block, span_id=span_id))
 
 

@@ -75,6 +75,14 @@ class BranchCleanup(Record):
         return dict(self)
 
 
+class PullRequest(Record):
+    number: int
+    url: str
+    repo: str
+    branch: str
+    merge_commit: str | None = None
+
+
 class Disposition(Record):
     """What became of an item's work."""
 
@@ -90,6 +98,7 @@ class Disposition(Record):
     landed_by: str | None = None
     """The linked item that landed it."""
     pushed: bool | None = None
+    pull_request: PullRequest | None = None
     preservation_ref: str | None = None
     worktree: str | None = None
     worktree_removed: bool | None = None
@@ -101,11 +110,12 @@ class Disposition(Record):
         return (*self.earlier_landings, *filter(None, [self.landed_commit]))
 
     def after(self, before: "Disposition") -> "Disposition":
-        """What the same item has already landed stays on record."""
+        """What the same item has already landed or proposed stays on record."""
+        whole = self.but(pull_request=self.pull_request or before.pull_request)
         if self.landed_commit in (None, before.landed_commit):
             kept = ("landed_commit", "earlier_landings", "pushed")
-            return self.but(**{name: getattr(before, name) for name in kept})
-        return self.but(earlier_landings=before.landings)
+            return whole.but(**{name: getattr(before, name) for name in kept})
+        return whole.but(earlier_landings=before.landings)
 
 
 class Settlement(Record):
@@ -157,6 +167,8 @@ class WorkItem(Record):
     discard_work: Annotated[bool, Omitted] = False
     parked: Annotated[bool, Omitted] = False
     """Running, but waiting on a time or an answer: it keeps its repository and frees its slot."""
+    aside: Annotated[bool, Omitted] = False
+    """Parked for as long as a person takes, so it frees its repository too, and needs no engine."""
     awaits_provider: str | None = None
     """It is parked until a run on this provider is allowed."""
     settles_as: Settlement | None = None

@@ -13,6 +13,7 @@ from engine.control.providers import current_outages
 from engine.gateways import disk
 from engine.gateways.agents import Agent, agent_for
 from engine.gateways.checks import Check
+from engine.gateways.github.examination import github_checks
 from engine.work.providers import default_provider, provider_for
 from stores import times
 from stores.errors import FoundryError, SettingsError
@@ -39,6 +40,7 @@ async def examine(store: Store) -> list[Check]:
             health = await health_of(store, project)
             ready = f"{counted(len(health.gates), 'gate')} on {project.branch}"
             checks += health.concerns or [Check(subject=project.name, status="ok", detail=ready)]
+    checks += await github_checks(projects)
     if not projects and not store.registry.problem():
         fix = "Run `foundry registry add --path DIR`."
         checks.append(

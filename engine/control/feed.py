@@ -102,6 +102,7 @@ def _progress(tx: Tx, root_id: str, seq: int, conditions: Conditions) -> tuple[P
 def _gathering(tx: Tx, root_id: str, ours: list[Event]) -> Progress | None:
     roots = [child for it in gathers.waiting(tx) if it.chain_id == root_id for child in it.children]
     live = [it for root in roots if (it := items.with_root(tx, root)) and it.state.is_live]
+    live = [it for it in live if not it.aside]
     if not live:
         return None
     running = [it for it in live if it.state is State.RUNNING and not it.parked]

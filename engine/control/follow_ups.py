@@ -137,9 +137,12 @@ async def _check(store: Store, item: WorkItem, request: RunRequested) -> None:
 def _submit(
     tx: Tx, store: Store, item: WorkItem, request: RunRequested, follow_up: _FollowUp
 ) -> WorkItem:
+    was_no_task = request_of(tx, item) is None
     ticket = Ticket(
         _kind_of(request, item),
-        request.prompt if isinstance(request, ExecutionRequested) else item.objective,
+        request.prompt
+        if was_no_task and isinstance(request, ExecutionRequested)
+        else item.objective,
         origin_of(f"queue {follow_up.action}", follow_up.origin),
         agent=request.first_agent,
         resumes=item.id,

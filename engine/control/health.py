@@ -54,7 +54,7 @@ async def _examine(store: Store, health: Health) -> None:
     project = health.project
     repository = await Repository.open(store.home, project.path)
     health.checked_out = (await repository.checkouts()).get(project.path.resolve())
-    trunk = await Trunk.look(repository, project.branch, fetch=False)
+    trunk = await Trunk.of(repository, project, fetch=False)
     health.unpushed = await trunk.unpushed()
     base = await trunk.newest()
     health.gates = await trunk_gates(repository, base)
@@ -69,11 +69,13 @@ async def _examine(store: Store, health: Health) -> None:
             if uncommitted
             else f"Run `foundry gates --init {project.name}`.",
         )
-    if project.actions.push and not trunk.has_origin:
+    if trunk.origin_leads and not trunk.has_origin:
+        health._note("problem", "it lands by pull request, and there is no origin", "Add one.")
+    elif project.actions.push and not trunk.has_origin:
         health._note(
             "warning", "push is on, and there is no origin", "Add one, or switch push off."
         )
-    if project.actions.push and health.unpushed:
+    if project.actions.push and health.unpushed and not trunk.origin_leads:
         health._note(
             "warning",
             f"{counted(health.unpushed, 'unpushed commit')} will keep landings local",

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from engine.control.emit import emit
 from engine.control.owner import operator, require_owner
-from engine.control.submission import enqueue, origin_of, require_agent, require_workable
+from engine.control.submission import origin_of, submit_agent_run
 from engine.formations.iteration import formation as iteration
 from engine.formations.iteration.payloads import ProjectIterationRequested
 from engine.formations.nightly import formation as nightly
@@ -16,8 +16,6 @@ from engine.formations.nightly.payloads import (
 )
 from engine.formations.scout import formation as scouting
 from engine.formations.scout.payloads import DriftAssessmentCompleted, DriftAssessmentRequested
-from engine.formations.shared.payloads import AgentRunRequested
-from engine.work.admission import Ticket
 from stores.errors import Refused
 from stores.events import Event, Throttle
 from stores.store import Store
@@ -53,20 +51,20 @@ async def iterate(
         strategic_prompt=direction,
     )
     ticket = replace(iteration.ticket_for(request), origin=origin_of("iterate"))
-    return await _submit(store, project, request, ticket, throttle)
+    return await submit_agent_run(store, project, request, ticket, throttle)
 
 
 async def scout(store: Store, project: str, *, agent: str | None = None) -> WorkItem:
     request = DriftAssessmentRequested(agent_provider=agent)
     ticket = replace(scouting.ticket_for(request), origin=origin_of("scout"))
-    return await _submit(store, project, request, ticket, Throttle.FULL)
+    return await submit_agent_run(store, project, request, ticket, Throttle.FULL)
 
 
 async def run_project(store: Store, project: str, throttle: Throttle = Throttle.FULL) -> WorkItem:
     if idle := why_idle(store.registry.read().get(project)):
         raise Refused(f"{project} is left out of runs: {idle}. See `foundry registry edit --help`.")
     ticket = replace(nightly.TICKET, origin=origin_of("run"))
-    return await _submit(store, project, ProjectRunStarted(), ticket, throttle)
+    return await submit_agent_run(store, project, ProjectRunStarted(), ticket, throttle)
 
 
 async def run_cycle(store: Store, throttle: Throttle = Throttle.FULL) -> Event:
@@ -74,15 +72,3 @@ async def run_cycle(store: Store, throttle: Throttle = Throttle.FULL) -> Event:
     await require_owner(store)
     store.registry.read()
     return await emit(store, MaintenanceCycleStarted.EVENT, "system", {}, throttle, operator())
-
-
-async def _submit(
-    store: Store, name: str, request: AgentRunRequested, ticket: Ticket, throttle: Throttle
-) -> WorkItem:
-    await require_owner(store)
-    project = store.registry.read().get(name)
-    require_agent(store, project, request.agent_provider)
-    await require_workable(store, project)
-    return await store.db.transaction(
-        lambda tx: enqueue(tx, store, name, request, ticket, throttle=throttle)
-    )

@@ -5,11 +5,13 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 
 from engine.control.engines import engine_status
-from engine.control.owner import operator, operator_origin
+from engine.control.owner import operator, operator_origin, require_owner
 from engine.core.recording import record
 from engine.core.stamping import root_envelope
+from engine.formations.shared.payloads import AgentRunRequested
 from engine.gateways.agents import Agent, agent_for
 from engine.gateways.git import Repository
+from engine.gateways.github import GitHub, require_gh
 from engine.landing.gate_files import gates_on_disk, trunk_gates
 from engine.landing.trunk import Trunk
 from engine.work import admission
@@ -19,7 +21,7 @@ from engine.work.providers import provider_for
 from stores import items
 from stores.database import Tx
 from stores.events import Envelope, Payload, Throttle
-from stores.settings.registry import Project
+from stores.settings.registry import Landing, Project
 from stores.source import Source
 from stores.store import Store
 from stores.work_item import WorkItem
@@ -63,7 +65,9 @@ def enqueue(
 async def require_workable(store: Store, project: Project) -> None:
     """Catch now, while the owner is there to see it, what would otherwise fail in the night."""
     repository = await Repository.open(store.home, project.path)
-    trunk = await Trunk.look(repository, project.branch, fetch=False)
+    if project.landing is Landing.PR:
+        require_github(store, project)
+    trunk = await Trunk.of(repository, project, fetch=False)
     if not await trunk_gates(repository, await trunk.likely_base()):
         gates_on_disk(project.path)
 
@@ -75,3 +79,22 @@ def require_agent(store: Store, project: Project, asked: str | None) -> Agent:
     agent = agent_for(provider, agents)
     agent.require_installed(engine.search_path if engine else None)
     return agent
+
+
+async def submit_agent_run(
+    store: Store, name: str, request: AgentRunRequested, ticket: Ticket, throttle: Throttle
+) -> WorkItem:
+    await require_owner(store)
+    project = store.registry.read().get(name)
+    require_agent(store, project, request.agent_provider)
+    await require_workable(store, project)
+    return await store.db.transaction(
+        lambda tx: enqueue(tx, store, name, request, ticket, throttle=throttle)
+    )
+
+
+def require_github(store: Store, project: Project) -> None:
+    """Without the network, so that submitting stays instant. `doctor` tries the login."""
+    GitHub(project)
+    engine = engine_status(store)
+    require_gh(engine.search_path if engine else None)

@@ -10,7 +10,7 @@ from engine.core.patience import insist
 from engine.core.recording import Place
 from engine.core.stamping import traceparent
 from engine.gateways.processes import Processes
-from stores import steps
+from stores import steps, times
 from stores.database import Tx
 from stores.errors import Refused
 from stores.events import Payload, Throttle
@@ -42,6 +42,8 @@ class StepContext:
             traceparent(claim.chain.trace_id, claim.step.span_id),
             self._clear_suspicion,
         )
+        self.started_at = claim.step.started_at or times.now()
+        """Of its first attempt, however often it has waited since."""
         self.irrevocable = claim.step.irrevocable
         self._claim = claim
         self._suspected = claim.step.deaths > 0

@@ -65,9 +65,9 @@ def deliver(tx: Tx, router: Router, gather: Gather) -> None:
 
 
 def _has_ended(tx: Tx, child: str) -> bool:
-    if chain := chains.find(tx, child):
-        return chain.finished_at is not None
     item = items.with_root(tx, child)
+    if chain := chains.find(tx, child):
+        return chain.finished_at is not None or bool(item and item.aside)
     return item is None or not item.state.is_live
 
 

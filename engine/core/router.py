@@ -99,8 +99,8 @@ class Router:
         """Steps go onto the chain's stack last first, so they come off it in order."""
         for event in reversed(events):
             for name in reversed(self._sinks.get(event.event_type, {})):
-                if self._accepts(self._blocks[name], event, chain):
-                    steps.add(tx, chain.id, event.id, name, new_span_id())
+                if self._accepts(block := self._blocks[name], event, chain):
+                    steps.add(tx, chain.id, event.id, name, new_span_id(), block.runs_last)
 
     def _accepts(self, block: Block[Any], event: Event, chain: Chain) -> bool:
         if block.needs_item and chain.item_id is None:

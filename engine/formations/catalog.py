@@ -8,10 +8,14 @@ from engine.formations.changes.formation import CHANGES
 from engine.formations.formation import Formation
 from engine.formations.gate_proposal.formation import GATE_PROPOSAL
 from engine.formations.greeting.formation import GREETING
+from engine.formations.installs.formation import INSTALLS
 from engine.formations.iteration.formation import ITERATION
 from engine.formations.maintenance.formation import MAINTENANCE
 from engine.formations.nightly.formation import NIGHTLY
+from engine.formations.pipelines.formation import PIPELINES
+from engine.formations.pull_requests.formation import PULL_REQUESTS
 from engine.formations.reconcile.formation import RECONCILE
+from engine.formations.releases.formation import RELEASES
 from engine.formations.scout.formation import SCOUT
 from engine.formations.shared.formation import SHARED
 from engine.formations.shared.payloads import RunRequested
@@ -24,6 +28,10 @@ from stores.store import Store
 FORMATIONS = (
     SHARED,
     CHANGES,
+    PULL_REQUESTS,
+    INSTALLS,
+    RELEASES,
+    PIPELINES,
     GREETING,
     TASKS,
     CAMPAIGNS,

@@ -12,7 +12,7 @@ from engine.core.patience import insist
 from engine.core.router import Router
 from engine.gateways.crash_points import crash_point, crash_scope
 from engine.hosting.timetable import Timetable
-from engine.work import scheduler
+from engine.work import parking, scheduler
 from engine.work.conditions import Conditions
 from engine.work.demand import has_work
 from stores import items, times
@@ -47,6 +47,7 @@ class Engine:
     async def run(self, should_stop: Callable[[], bool], until_idle: bool = False) -> None:
         """However it ends, running agents carry on and the next engine adopts them."""
         await self._dispatcher.clear_leftovers()
+        await insist(self._store, parking.look_again)
         news, next_wake = True, None
         try:
             while not should_stop():

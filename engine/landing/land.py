@@ -4,15 +4,18 @@ from dataclasses import dataclass
 from functools import partial
 
 from engine.gateways.git import Conflict, GitError, checkout, origin
+from engine.gateways.github import GitHubError
 from engine.landing.checking import check, gates_for
 from engine.landing.message import TRAILER
 from engine.landing.outcomes import LandBlocked, Landing
+from engine.landing.proposal import already_proposed, propose, trunk_on_origin
 from engine.landing.sealing import hook_timeout, seal
 from engine.landing.trunk import Trunk
 from engine.landing.workspace import Workspace
 from stores.errors import FoundryError, Refused
 from stores.record import Record
 from stores.runs import GateResult, failures
+from stores.settings.registry import Landing as LandingPolicy
 from stores.text import keep_end, storable
 
 MOST_REBASES = 2
@@ -25,12 +28,14 @@ class _Progress(Record):
     commit: str = ""
 
 
-async def land(space: Workspace) -> tuple[Landing, tuple[GateResult, ...]]:
-    """Also returns the latest gate results, which are the rebase's if there was one."""
-    attempt = _Attempt(space, space.commit, space.run.base, space.run.gates)
+async def land(space: Workspace, remarks: str = "") -> tuple[Workspace, Landing]:
+    """The run comes back with its latest gate results. `remarks` are for a pull request."""
+    attempt = _Attempt(space, space.commit, space.run.base, space.run.gates, remarks)
     landing = await attempt.run()
     arrivals = await space.repository.commits(space.run.base, attempt.parent)
-    return landing.but(arrivals=tuple(arrivals)), attempt.results
+    if landing.awaited:  # Its branch must be the one that origin has.
+        space = space.but(base=attempt.parent, commit=attempt.candidate)
+    return space.but(gates=attempt.results), landing.but(arrivals=tuple(arrivals))
 
 
 @dataclass
@@ -41,18 +46,48 @@ class _Attempt:
     candidate: str
     parent: str
     results: tuple[GateResult, ...]
+    remarks: str
 
     async def run(self) -> Landing:
         for rebases in range(MOST_REBASES + 1):
             await self.space.step.say("landing")
-            offer = partial(_try, self.space, self.candidate, self.parent)
-            tried = await self.space.step.journal.once(f"land-{rebases}", _Progress, offer)
+            tried = await self.space.step.journal.once(f"land-{rebases}", _Progress, self._offer)
             if tried.ended:
                 return tried.ended
             self.parent = tried.commit
             if rebases < MOST_REBASES and (ended := await self._catch_up(rebases)):
                 return ended
         return _blocked(LandBlocked.TRUNK_MOVED_REPEATEDLY, "trunk moved again after two rebases")
+
+    async def _offer(self) -> _Progress:
+        try:
+            if self.space.project.landing is LandingPolicy.PR:
+                return await self._propose()
+            return await _try(self.space, self.candidate, self.parent)
+        except Refused:
+            raise
+        except GitHubError as error:
+            return _Progress(ended=_blocked(LandBlocked.PULL_REQUEST_FAILED, str(error)))
+        except FoundryError as error:
+            return _Progress(ended=_blocked(LandBlocked.GIT_FAILED, str(error)))
+
+    async def _propose(self) -> _Progress:
+        space = self.space
+        if proposed := await already_proposed(space):
+            return _Progress(ended=proposed)
+        try:
+            if await origin.fetch(space.repository, space.run.branch) != self.candidate:
+                # Sitting on origin's trunk, it cannot carry a commit of the owner's along.
+                if (tip := await trunk_on_origin(space)) != self.parent:
+                    return _Progress(commit=tip)
+                await space.step.pass_point_of_no_return()
+                git, timeout = space.worktree.git, hook_timeout(space)
+                await origin.push(
+                    git, self.candidate, space.run.branch, hooks=True, timeout=timeout
+                )
+        except GitError as error:
+            return _Progress(ended=_blocked(LandBlocked.PUSH_FAILED, error.output))
+        return _Progress(ended=await propose(space, self.candidate, self.results, self.remarks))
 
     async def _catch_up(self, number: int) -> Landing | None:
         space = self.space
@@ -87,22 +122,17 @@ async def already_landed(space: Workspace) -> Landing | None:
 
 
 async def _try(space: Workspace, candidate: str, parent: str) -> _Progress:
-    try:
-        trunk = await space.trunk(fetch=True)
-        if await trunk.holds_on_origin(candidate) or await trunk.holds_locally(candidate):
-            return _Progress(ended=await _finish(space, trunk, candidate, parent))
-        if (newest := await trunk.newest()) != parent:
-            return _Progress(commit=newest)
-        if obstacle := await checkout.obstacle(space.repository, trunk.branch, candidate):
-            return _Progress(ended=_blocked(LandBlocked.CHECKOUT_NOT_READY, obstacle))
-        if space.project.actions.push and trunk.unreachable is not None:
-            return _Progress(ended=_blocked(LandBlocked.PUSH_FAILED, trunk.unreachable))
-        await space.step.pass_point_of_no_return()
-        return await _publish(space, trunk, candidate, parent)
-    except Refused:
-        raise
-    except FoundryError as error:
-        return _Progress(ended=_blocked(LandBlocked.GIT_FAILED, str(error)))
+    trunk = await space.trunk(fetch=True)
+    if await trunk.holds_on_origin(candidate) or await trunk.holds_locally(candidate):
+        return _Progress(ended=await _finish(space, trunk, candidate, parent))
+    if (newest := await trunk.newest()) != parent:
+        return _Progress(commit=newest)
+    if obstacle := await checkout.obstacle(space.repository, trunk.branch, candidate):
+        return _Progress(ended=_blocked(LandBlocked.CHECKOUT_NOT_READY, obstacle))
+    if space.project.actions.push and trunk.unreachable is not None:
+        return _Progress(ended=_blocked(LandBlocked.PUSH_FAILED, trunk.unreachable))
+    await space.step.pass_point_of_no_return()
+    return await _publish(space, trunk, candidate, parent)
 
 
 async def _publish(space: Workspace, trunk: Trunk, candidate: str, parent: str) -> _Progress:

@@ -14,8 +14,12 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _OUR_TRAILER = re.compile(rf"^{TRAILER}:.*$\n?", re.MULTILINE | re.IGNORECASE)
 
 
+def without_trailer(message: str) -> str:
+    return _OUR_TRAILER.sub("", message)
+
+
 def commit_message(text: str, item_id: str) -> str:
-    plain = _OUR_TRAILER.sub("", _CONTROL.sub("", storable(text))).strip() or "Change by Foundry"
+    plain = without_trailer(_CONTROL.sub("", storable(text))).strip() or "Change by Foundry"
     first, _, rest = plain.partition("\n")
     subject = shorten(first.strip(), _LONGEST_SUBJECT)
     body = shorten(rest.strip() if subject == first.strip() else plain, _LONGEST_BODY)

@@ -4,6 +4,7 @@ from enum import StrEnum
 
 from engine.gateways.git import Commit
 from stores.record import Record
+from stores.work_item import PullRequest
 
 
 class LandBlocked(StrEnum):
@@ -19,6 +20,9 @@ class LandBlocked(StrEnum):
     NO_REQUIRED_GATE = "no_required_gate"
     GATES_WEAKENED = "gates_weakened"
     AWAITING_OWNER = "awaiting_owner"
+    AWAITING_MERGE = "awaiting_merge"
+    PULL_REQUEST_FAILED = "pull_request_failed"
+    PULL_REQUEST_CLOSED = "pull_request_closed"
 
 
 class Landing(Record):
@@ -28,9 +32,23 @@ class Landing(Record):
     blocked: LandBlocked | None = None
     note: str = ""
     arrivals: tuple[Commit, ...] = ()
+    pull_request: PullRequest | None = None
+
+    @property
+    def awaited(self) -> PullRequest | None:
+        return self.pull_request if self.blocked is LandBlocked.AWAITING_MERGE else None
+
+    @property
+    def tip(self) -> str | None:
+        """Trunk as the landing left it, with whatever a reviewer added to its pull request."""
+        return self.pull_request.merge_commit if self.pull_request else self.commit
 
     def describe(self, trunk: str) -> str:
+        if self.awaited:
+            return f"proposed as {self.awaited.url}"
         if self.blocked:
             return f"{self.blocked}: {self.note}"
+        if self.commit and self.pull_request:
+            return f"#{self.pull_request.number} merged into {trunk} as {self.commit[:12]}"
         headline = f"landed on {trunk} as {self.commit[:12]}" if self.commit else "nothing to land"
         return "; ".join(filter(None, [headline + " and pushed" * self.pushed, self.note]))

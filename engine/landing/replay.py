@@ -28,7 +28,7 @@ async def continue_from(ref: str, space: Workspace) -> str:
     """Preserved work, as one commit on the base. Its own ref is left as it is."""
     repository, base = space.repository, space.run.base
     tip = await find_preserved(repository, ref, fetch=True)
-    fork = tip and await repository.merge_base(base, tip)
+    fork = tip and await _fork_of(space, tip)
     if not tip or not fork:
         raise FoundryError(f"The preserved work at {ref} is gone, or shares no history with trunk.")
     # Whatever the owner has added to the branch, its first commit says what it is for.
@@ -46,6 +46,15 @@ async def continue_from(ref: str, space: Workspace) -> str:
             f"{ref} ({tip[:12]}) is {behind} behind trunk and does not rebase: {conflict}."
             " Rebase that branch yourself, or resume this new item to have an agent redo it."
         ) from None
+
+
+async def _fork_of(space: Workspace, tip: str) -> str | None:
+    """Where the work left either trunk. The owner's unpushed commits are no part of it."""
+    repository = space.repository
+    fork = await repository.merge_base(space.run.base, tip)
+    local = await repository.branch_tip(space.run.project.branch)
+    later = local and await repository.merge_base(local, tip)
+    return later if fork and later and await repository.contains(later, fork) else fork
 
 
 async def _from_bundle(repository: Repository, path: str, fetch: bool) -> str | None:

@@ -67,9 +67,7 @@ async def settle_superseded(
         if branch is None or item.state.section is not Section.OPEN:
             return ()
         landed = [one.item_id for one in proved]
-        return await delete_if_held(
-            step, trunk, branch, landed=landed, on_origin=project.actions.push
-        )
+        return await delete_if_held(step, trunk, branch, landed=landed, on_origin=project.publishes)
 
     changes: list[Change] = []
     for one in proved:

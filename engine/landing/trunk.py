@@ -1,10 +1,11 @@
 """Where trunk is, given that there is one here and one on origin."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from engine.gateways.git import GitError, Repository, origin
 from engine.gateways.git.proofs import prove_held
 from stores.errors import FoundryError
+from stores.settings.registry import Landing, Project
 
 
 class Diverged(FoundryError):
@@ -20,6 +21,13 @@ class Trunk:
     has_origin: bool
     unreachable: str | None = None
     """Why origin could not be fetched. `remote` is then what was last seen of it."""
+    origin_leads: bool = False
+    """Work goes by pull request, so it builds on origin's trunk whatever the owner's holds."""
+
+    @classmethod
+    async def of(cls, repository: Repository, project: Project, *, fetch: bool) -> "Trunk":
+        trunk = await cls.look(repository, project.branch, fetch=fetch)
+        return replace(trunk, origin_leads=project.landing is Landing.PR)
 
     @classmethod
     async def look(cls, repository: Repository, branch: str, *, fetch: bool) -> "Trunk":
@@ -47,6 +55,8 @@ class Trunk:
 
     async def likely_base(self) -> str:
         """For a look ahead without fetching, when divergence may yet be mended."""
+        if self.remote and self.origin_leads:
+            return self.remote
         if self.local and self.remote and await self.repository.contains(self.remote, self.local):
             return self.remote
         return self.local or self.remote or self._missing()

@@ -20,9 +20,16 @@ SCRATCH = ".foundry"
 
 
 def worktrees_of(home: Home, project: Project) -> Path:
+    return home.worktrees.resolve() / _folder_name(project)
+
+
+def install_folder(home: Home, project: Project) -> Path:
+    return home.root.resolve() / "installs" / _folder_name(project)
+
+
+def _folder_name(project: Project) -> str:
     plain = slug(project.name, "project")
-    unique = plain if plain == project.name else f"{plain}-{digest(project.name)[:6]}"
-    return home.worktrees.resolve() / unique
+    return plain if plain == project.name else f"{plain}-{digest(project.name)[:6]}"
 
 
 def live_runs(tx: Tx) -> list[Run]:
@@ -44,14 +51,16 @@ class Workspace:
     async def begin(cls, step: StepContext, project: Project) -> "Workspace":
         """Choose the base and the names. Nothing is created yet."""
         repository = await Repository.open(step.home, project.path)
-        trunk = await Trunk.look(repository, project.branch, fetch=not step.dry_run)
+        trunk = await Trunk.of(repository, project, fetch=not step.dry_run)
         item = step.item
+        # A branch that has been a pull request would be taken for the same one again.
+        again = f"-after-{earlier.number}" if (earlier := item.outcome.pull_request) else ""
         run = Run(
             item_id=item.id,
             project=project,
             base=await trunk.newest(),
             base_is_fresh=trunk.unreachable is None,
-            branch=f"{BRANCH_PREFIX}{slug(item.objective, 'task')}-{item.id[3:11]}",
+            branch=f"{BRANCH_PREFIX}{slug(item.objective, 'task')}-{item.id[3:11]}{again}",
             worktree=worktrees_of(step.home, project) / item.id,
         )
         return cls(step, run, repository)
@@ -91,7 +100,8 @@ class Workspace:
         return replace(self, run=self.run.but(**changes))
 
     async def trunk(self, *, fetch: bool) -> Trunk:
-        return await Trunk.look(self.repository, self.run.project.branch, fetch=fetch)
+        project = self.project.but(branch=self.run.project.branch)
+        return await Trunk.of(self.repository, project, fetch=fetch)
 
     async def restore(self, commit: str) -> None:
         """Discard whatever a gate, a hook or a reviewer left in the worktree."""

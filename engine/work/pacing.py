@@ -69,7 +69,8 @@ class Occupancy:
         self.parked = {item.id for item in situation.occupying if item.parked}
         self.slots = 0
         for item in situation.occupying:
-            self.take(item, item.reserved_projects)
+            if not item.aside:
+                self.take(item, item.reserved_projects)
 
     def take(self, item: WorkItem, reserved: Iterable[str]) -> None:
         self.slots += not item.parked

@@ -1,4 +1,7 @@
-"""Running work that waits: it keeps its worktree and repository, and has given up its slot."""
+"""Running work that waits: it keeps its worktree and repository, and has given up its slot.
+
+Work that has stepped aside has given up its repository too, and takes both back to go on.
+"""
 
 from dataclasses import dataclass
 from functools import partial
@@ -7,7 +10,7 @@ from engine.core import claim
 from engine.work import lifecycle, transitions
 from engine.work.allowance import Allowances, Held
 from engine.work.conditions import Conditions
-from engine.work.pacing import LANE_PAUSED, Obstacle, at_capacity
+from engine.work.pacing import LANE_PAUSED, Obstacle, Occupancy, Situation, at_capacity
 from stores import items, pauses, steps, times
 from stores.database import Tx
 from stores.work_item import WorkItem
@@ -21,7 +24,7 @@ class Parked:
 
     @property
     def needs_owner(self) -> bool:
-        return self.obstacle is not None and self.obstacle.until is None
+        return self.item.aside or (self.obstacle is not None and self.obstacle.until is None)
 
 
 def parked(tx: Tx, conditions: Conditions) -> list[Parked]:
@@ -33,12 +36,27 @@ def resume_what_may(tx: Tx, conditions: Conditions) -> list[Obstacle]:
     """Returns what the rest are waiting for."""
     found = parked(tx, conditions)
     for each in found:
-        if reason := _why_wait(tx, each, conditions.pacing.max_running):
-            lifecycle.change(tx, each.item.id, partial(transitions.park, reason=reason))
-        else:
+        reason = _why_wait(tx, each, conditions)
+        if reason is None:
             lifecycle.change(tx, each.item.id, transitions.unpark)
             claim.wake(tx, each.item.root_event_id)
+        elif not each.item.aside:  # Or it would hide what it is really waiting for.
+            lifecycle.change(tx, each.item.id, partial(transitions.park, reason=reason))
     return [each.obstacle for each in found if each.obstacle]
+
+
+def gets_somewhere(tx: Tx, waiting: Parked, conditions: Conditions) -> bool:
+    """Whether an engine should run for its sake."""
+    if waiting.item.aside:
+        return _why_wait(tx, waiting, conditions) is None
+    return not waiting.needs_owner and waiting.item.lane not in pauses.paused(tx)
+
+
+def look_again(tx: Tx) -> None:
+    """Have whatever has stepped aside see now whether its wait is over."""
+    for item in items.occupying(tx):
+        if item.aside and (step := steps.next_in(tx, item.root_event_id)):
+            steps.save(tx, step.but(wake_at=times.now()))
 
 
 def _obstacle(tx: Tx, item: WorkItem, conditions: Conditions) -> Obstacle | None:
@@ -50,10 +68,13 @@ def _obstacle(tx: Tx, item: WorkItem, conditions: Conditions) -> Obstacle | None
     return None if until and until <= times.now() else Obstacle(item.reason, until)
 
 
-def _why_wait(tx: Tx, waiting: Parked, max_running: int) -> str | None:
+def _why_wait(tx: Tx, waiting: Parked, conditions: Conditions) -> str | None:
     if waiting.obstacle:
         return waiting.obstacle.reason
-    taken = sum(not item.parked for item in items.occupying(tx))
-    if taken >= max_running:
-        return at_capacity(taken, max_running)
+    most, repositories = conditions.pacing.max_running, conditions.registry.repositories
+    taken = Occupancy(Situation(times.now(), most, items.occupying(tx), repositories=repositories))
+    if waiting.item.aside and (holder := taken.holder_of([waiting.item.project])):
+        return f"repository busy: {holder}"
+    if taken.slots >= most:
+        return at_capacity(taken.slots, most)
     return LANE_PAUSED if waiting.item.lane in pauses.paused(tx) else None

@@ -55,10 +55,9 @@ def wait_reason(tx: Tx, item: WorkItem, conditions: Conditions) -> str:
 
 def has_work(tx: Tx, conditions: Conditions) -> bool:
     """Whether any waiting item would get somewhere, now or merely by waiting."""
-    paused, queued = pauses.paused(tx), _queued(tx)
-    for waiting in parking.parked(tx, conditions):
-        if waiting.item.lane not in paused and not waiting.needs_owner:
-            return True
+    if any(parking.gets_somewhere(tx, it, conditions) for it in parking.parked(tx, conditions)):
+        return True
+    queued = _queued(tx)
     whenever = replace(survey(tx, queued, conditions), now=times.END_OF_TIME)
     return any(isinstance(verdict, Start | Stranded) for _, verdict in plan(queued, whenever))
 
@@ -77,7 +76,7 @@ def survey(tx: Tx, queued: Sequence[WorkItem], conditions: Conditions) -> Situat
         max_running=conditions.pacing.max_running,
         occupying=items.occupying(tx),
         paused=pauses.paused(tx),
-        repositories={project.name: project.repository for project in conditions.registry.projects},
+        repositories=conditions.registry.repositories,
         states={item.id: item.state for item in dependencies if item},
         obstacles={item.id: found for item in queued if (found := obstacle_to(item))},
     )

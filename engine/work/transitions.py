@@ -41,8 +41,12 @@ def park(item: WorkItem, reason: str) -> WorkItem:
     return item.but(parked=True, reason=one_line(reason))
 
 
+def step_aside(item: WorkItem) -> WorkItem:
+    return item.but(aside=True)
+
+
 def unpark(item: WorkItem) -> WorkItem:
-    return item.but(parked=False, awaits_provider=None, reason="running")
+    return item.but(parked=False, aside=False, awaits_provider=None, reason="running")
 
 
 def strand(item: WorkItem, reason: str, now: datetime) -> WorkItem:
@@ -65,6 +69,7 @@ def settle(
         stop_requested=False,
         stop_reason=None,
         parked=False,
+        aside=False,
         awaits_provider=None,
         settles_as=None,
     )

@@ -76,6 +76,11 @@ def echo_outcome(detail: Detail) -> None:
     echo(f"{wording.STATE_MARKS[item.state]} ", state_of(item), f"  {item.reason}")
     for number, option in enumerate(item.outcome.options, start=1):
         echo(f"  {number}. {option}")
+    if item.aside:
+        echo(
+            dim("  A running engine settles it when that ends, as does `foundry queue reconcile`.")
+        )
+        return
     if item.outcome.preservation_ref and item.state is not State.LANDED:
         echo(dim(f"  The work is on {item.outcome.preservation_ref}."))
     if item.state is not State.LANDED:
@@ -112,6 +117,7 @@ def echo_detail(detail: Detail) -> None:
             ("Operator action", action and f"{action.command} ({action.origin})"),
             ("Verdict", outcome.verdict),
             ("Land blocked", outcome.land_blocked),
+            ("Pull request", outcome.pull_request and outcome.pull_request.url),
             ("Landed by", outcome.landed_by),
             ("Landed commit", outcome.landed_commit),
             ("Pushed", _yes_no(outcome.pushed)),

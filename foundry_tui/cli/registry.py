@@ -18,7 +18,7 @@ _ACTIONS = {
     "iterate": "Recorded for scheduled iteration.",
     "maintain": "Recorded for scheduled maintenance.",
     "audit": "Recorded for audits.",
-    "release": "Recorded for releases.",
+    "release": "Allow releases, asked for or automatic.",
 }
 
 
@@ -29,7 +29,11 @@ def _entry_options(*, switches: bool) -> Callable[[F], F]:
         click.option("--path", type=Path, metavar="DIR", help="The checkout."),
         click.option("--branch", help="Its trunk."),
         click.option("--agent", help="Its default provider, or else a Claude agent file."),
-        click.option("--landing", type=one_of(Landing), help="With ask, you land each task."),
+        click.option(
+            "--landing",
+            type=one_of(Landing),
+            help="ask: you land each change. pr: by pull request.",
+        ),
         *(click.option(f"--{name}", help=text, **action) for name, text in _ACTIONS.items()),
         click.option("--setup-command", metavar="COMMAND", help="Run in each new worktree."),
         click.option(

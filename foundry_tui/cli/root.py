@@ -15,6 +15,8 @@ _MODULES = {
     "iterate": "improvement",
     "scout": "improvement",
     "run": "improvement",
+    "release": "shipping",
+    "pipeline": "shipping",
     "pacing": "pacing",
     "spend": "spend",
     "registry": "registry",

@@ -34,6 +34,7 @@ class Stack(StrEnum):
 class Landing(StrEnum):
     AUTO = "auto"
     ASK = "ask"
+    PR = "pr"
 
 
 class UpdatePolicy(StrEnum):
@@ -107,6 +108,11 @@ class Project(Document):
         return self.timeout_secs or DEFAULT_TIMEOUT_SECS
 
     @property
+    def publishes(self) -> bool:
+        """Whether what lands reaches origin."""
+        return self.actions.push or self.landing is Landing.PR
+
+    @property
     def repository(self) -> str:
         """Projects with the same value take turns."""
         return self.repo.lower() or str(self.path)
@@ -120,6 +126,10 @@ class Registry(Document):
     def _names_differ(self) -> "Registry":
         require_unique("project", (project.name for project in self.projects))
         return self
+
+    @property
+    def repositories(self) -> dict[str, str]:
+        return {project.name: project.repository for project in self.projects}
 
     def find(self, name: str) -> Project | None:
         return next((project for project in self.projects if project.name == name), None)

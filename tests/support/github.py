@@ -35,6 +35,10 @@ class Site(Hub):
                 (copy / name).symlink_to(Path(folder, name))
         return str(copy)
 
+    def set(self, **facts):
+        with self.state() as state:
+            state.update(facts)
+
     def issue(self, title, body, state="OPEN"):
         return self.add("issues", title=title, body=body, state=state)["number"]
 

@@ -7,6 +7,7 @@ from engine.formations.formation import Formation
 from engine.formations.shared.base import ChooseBase
 from engine.formations.tasks.payloads import TaskRunCompleted
 from engine.formations.tasks.request import authors_account
+from engine.landing.outcomes import LandBlocked
 from engine.work import campaign_ledger, campaign_transitions
 from engine.work.admission import Ticket, WorkRoot
 from stores import campaigns
@@ -31,19 +32,21 @@ class RequestCampaignAdvance(Observer[TaskRunCompleted]):
         item, name = step.item, str(payload.campaign)
         account = await step.read(partial(authors_account, item_id=item.id))
         result = CycleResult.model_validate(payload.to_json() | {"account": account or None})
-        stopped = item.state is State.CANCELLED and item.outcome.verdict is None
+        declined = payload.land_blocked is LandBlocked.PULL_REQUEST_CLOSED
+        stopped = declined or (item.state is State.CANCELLED and item.outcome.verdict is None)
+        why = f"cycle {item.cycle} was {'closed without merging' if declined else 'stopped'}"
 
         def record(campaign: Campaign) -> Campaign:
             campaign = campaign_transitions.record_result(
                 campaign, item.cycle or 0, step.event.id, result
             )
             if stopped and campaign.status is Status.ACTIVE:
-                campaign = campaign_transitions.pause(campaign, f"cycle {item.cycle} was stopped")
+                campaign = campaign_transitions.pause(campaign, why)
             return campaign.but(result_seen_by_owner=stopped)
 
         changes = [partial(campaign_ledger.change, name=name, transition=record, place=step.place)]
         if stopped:
-            return Outcome(f"cycle {item.cycle} was stopped", changes=changes)
+            return Outcome(why, changes=changes)
         provider = (await step.read(partial(campaigns.get, name=name))).provider_of("formation")
         request = CampaignAdvanceRequested(
             campaign=name, run_event_id=step.event.id, run_result=result, agent_provider=provider

@@ -11,6 +11,7 @@ from engine.formations.changes.payloads import (
     ProjectChangesCommitted,
     ProjectChangesPushed,
 )
+from engine.formations.pull_requests.payloads import PullRequestOpened
 from engine.formations.shared.salvage import record_disposition
 from engine.formations.shared.settling import will_settle
 from engine.landing.clearance import withheld
@@ -36,22 +37,27 @@ class CommitAndPush(Mutator[ChangeVerified]):
         # Decided once: a restart must not reopen the question halfway through a landing.
         landing = (await step.journal.once("decide", _Clearance, partial(_clear, space))).instead
         if landing is None:
-            landing, results = await land(space)
-            space = space.but(gates=results)
-        ending = Ending.LANDED if landing.commit else Ending.UNCHANGED
+            space, landing = await land(space)
         ended = ChangeEnded(
             workflow=payload.workflow,
-            ending=Ending.WITHHELD if landing.blocked else ending,
+            ending=_ending(landing),
             summary=landing.describe(space.run.project.branch),
             landing=landing,
         )
         said = space.run.commit_refusal or ""
-        return Outcome(ended.summary, [ended], not landing.blocked, [space.saved], output=said)
+        success = ended.ending is not Ending.WITHHELD
+        return Outcome(ended.summary, [ended], success, [space.saved], output=said)
 
     def simulate(self, payload: ChangeVerified, step: StepContext) -> Outcome:
         summary = "would make the change and land it"
         ended = ChangeEnded(workflow=payload.workflow, ending=Ending.UNCHANGED, summary=summary)
         return Outcome(summary, [ended])
+
+
+def _ending(landing: Landing) -> Ending:
+    if landing.blocked:
+        return Ending.PROPOSED if landing.awaited else Ending.WITHHELD
+    return Ending.LANDED if landing.commit else Ending.UNCHANGED
 
 
 async def _clear(space: Workspace) -> _Clearance:
@@ -68,7 +74,9 @@ class ConcludeChange(Observer[ChangeEnded]):
     async def run(self, payload: ChangeEnded, step: StepContext) -> Outcome:
         space, landing = await Workspace.of(step), payload.landing
         disposition = await put_away(space, landing)
-        disposition = disposition.but(land_blocked=landing and landing.blocked)
+        disposition = disposition.but(
+            land_blocked=landing and landing.blocked, pull_request=landing and landing.pull_request
+        )
         commit = disposition.landed_commit or (disposition.preservation_ref and space.commit)
         message = await space.repository.message_of(commit) if commit else ""
         concluded = ChangeConcluded(
@@ -97,6 +105,8 @@ def _reason(change: ChangeConcluded) -> str:
 
 def _news(space: Workspace, ended: ChangeEnded, message: str) -> list[Payload]:
     landing = ended.landing
+    if landing and landing.awaited:
+        return [PullRequestOpened(workflow=ended.workflow, pull_request=landing.awaited)]
     if landing is None or landing.commit is None:
         return []
     committed = ProjectChangesCommitted(

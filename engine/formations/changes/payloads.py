@@ -8,6 +8,8 @@ from stores.work_item import State
 
 class Ending(StrEnum):
     LANDED = "landed"
+    PROPOSED = "proposed"
+    """It is a pull request, and `pull_request_settled` will say what became of it."""
     UNCHANGED = "unchanged"
     REJECTED = "rejected"
     """It was judged not worth making."""
@@ -20,7 +22,7 @@ class Ending(StrEnum):
     @property
     def state(self) -> State:
         match self:
-            case Ending.LANDED | Ending.UNCHANGED | Ending.REJECTED:
+            case Ending.LANDED | Ending.PROPOSED | Ending.UNCHANGED | Ending.REJECTED:
                 return State.LANDED
             case Ending.WITHHELD | Ending.PRESERVED:
                 return State.PRESERVED

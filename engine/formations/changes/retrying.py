@@ -9,6 +9,7 @@ from engine.formations.shared.payloads import (
     ITERATE,
     MAINTAIN,
     OWNER,
+    RELEASE,
     TASK,
     ExecutionCompleted,
     GateVerificationCompleted,
@@ -20,6 +21,8 @@ from stores.runs import GateResult, failures
 from stores.text import counted
 
 RETRIES = {ITERATE: 3, MAINTAIN: 3}
+CHECKED_FURTHER = (RELEASE,)
+"""Workflows with a block of their own between green gates and `change_verified`."""
 _Attempt = ExecutionCompleted | GateVerificationCompleted
 
 
@@ -29,7 +32,10 @@ class RouteGateResult(Observer[_Attempt]):
     needs_item = True
 
     def accepts(self, payload: _Attempt) -> bool:
-        still_to_verify = isinstance(payload, ExecutionCompleted) and payload.success
+        if isinstance(payload, ExecutionCompleted):
+            still_to_verify = payload.success
+        else:
+            still_to_verify = payload.required_passed and payload.workflow in CHECKED_FURTHER
         return payload.workflow not in (TASK, OWNER) and not still_to_verify
 
     async def run(self, payload: _Attempt, step: StepContext) -> Outcome:

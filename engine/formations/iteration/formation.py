@@ -1,5 +1,5 @@
 from engine.core import Emit, Observer, Outcome, StepContext
-from engine.formations.changes.payloads import ChangeConcluded, Ending
+from engine.formations.changes.payloads import ChangeConcluded
 from engine.formations.formation import Formation
 from engine.formations.iteration.assessing import (
     AssessProject,
@@ -82,11 +82,11 @@ class ChainMaintenance(Observer[ProjectIterationRequested]):
 
     async def run(self, payload: ProjectIterationRequested, step: StepContext) -> Outcome:
         request = ProjectMaintenanceRequested(agent_provider=payload.agent_provider)
+        # An item keeps one branch for its owner, so a second change needs an item of its own.
+        if step.item.outcome.land_blocked:
+            return Outcome("maintenance is queued by itself", [Emit(request, queued=True)])
         if (await recall(step, ProjectIterationCompleted)).success:
             return Outcome("on to maintenance", [request])
-        # An item keeps one branch for its owner, so a second change needs an item of its own.
-        if (await recall(step, ChangeConcluded)).ending is Ending.WITHHELD:
-            return Outcome("maintenance is queued by itself", [Emit(request, queued=True)])
         return Outcome("no maintenance, as the iteration did not succeed")
 
 

@@ -97,7 +97,8 @@ async def _reason_to_stop(
 ) -> str | None:
     if not rounds:
         return None if loop.total_areas else "nothing to improve"
-    if not rounds[-1].success:
+    # The next iteration must start from this one, and a pull request is not on trunk yet.
+    if not rounds[-1].success or step.item.outcome.pull_request:
         return rounds[-1].summary
     if loop.iteration >= loop.max:
         return "that is the most allowed"

@@ -11,6 +11,7 @@ from engine.core.payloads import MissingChild
 from engine.formations.nightly.payloads import MaintenanceSummaryRequested
 from engine.gateways import disk
 from engine.gateways.git import Repository
+from engine.landing.outcomes import LandBlocked
 from engine.landing.trunk import Trunk
 from stores import events, items, sessions
 from stores.database import Tx
@@ -29,6 +30,10 @@ class ProjectRun:
     events: list[Event]
     sessions: list[AgentSession]
     missing: MissingChild | None
+
+    @property
+    def awaits_merge(self) -> bool:
+        return self.item.outcome.land_blocked == LandBlocked.AWAITING_MERGE
 
     def said(self, kind: type[P]) -> list[P]:
         return [

@@ -11,7 +11,9 @@ from engine.formations.nightly.payloads import (
     ProjectRunStarted,
     ProjectValidationCompleted,
 )
+from engine.formations.pull_requests.awaited import awaiting_merge
 from engine.formations.shared.base import choose_base
+from engine.formations.shared.payloads import ITERATE, MAINTAIN
 from engine.formations.shared.settling import will_settle
 from engine.landing.gate_files import trunk_gates
 from engine.work import lifecycle, transitions
@@ -51,16 +53,22 @@ class ValidateProject(Observer[ProjectRunStarted]):
 class RouteProjectWorkflow(Observer[ProjectValidationCompleted]):
     name = "Route Project Workflow"
     sinks_on = (ProjectValidationCompleted,)
+    needs_item = True
 
     def accepts(self, payload: ProjectValidationCompleted) -> bool:
         return payload.found_in_order and (payload.actions.iterate or payload.actions.maintain)
 
     async def run(self, payload: ProjectValidationCompleted, step: StepContext) -> Outcome:
-        maintain = payload.actions.maintain
-        if not payload.actions.iterate:
+        # Until it merges, trunk is as it was, and the same change would be made again.
+        proposed = await step.read(partial(awaiting_merge, besides=step.item))
+        maintain = payload.actions.maintain and MAINTAIN not in proposed
+        if payload.actions.iterate and ITERATE not in proposed:
+            request = ProjectIterationRequested(actions=Chaining(maintain=maintain))
+            return Outcome("iterate, then maintain" if maintain else "iterate", [request])
+        if maintain:
             return Outcome("maintain", [ProjectMaintenanceRequested()])
-        request = ProjectIterationRequested(actions=Chaining(maintain=maintain))
-        return Outcome("iterate, then maintain" if maintain else "iterate", [request])
+        why = f"still awaiting merge: {', '.join(it.url for it in proposed.values())}"
+        return Outcome(why, changes=[will_settle(step, State.LANDED, why)])
 
 
 class CompleteProjectRun(Observer[ProjectRunStarted]):

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from engine.formations.changes.payloads import ChangeConcluded, Ending, SummarizeCompleted
+from engine.formations.nightly import local_installs
 from engine.formations.nightly.night import Night, ProjectRun
 from engine.formations.nightly.payloads import ProjectValidationCompleted
 from stores import markdown
@@ -26,9 +27,13 @@ class Section:
     body: Callable[[Night], str]
     """Empty if there is nothing to say."""
     is_warning: bool = False
+    warns_if: Callable[[Night], bool] = lambda night: False
+    """For a section that is a warning only on some nights."""
 
 
 def result_of(run: ProjectRun) -> str:
+    if run.awaits_merge:
+        return "awaiting merge"
     if run.item.state.is_live:
         return "unfinished"
     if run.item.state is not State.LANDED:
@@ -112,11 +117,14 @@ SECTIONS = (
     Section("Out of step with origin", _out_of_touch, is_warning=True),
     Section("Projects", _projects),
     Section("What landed", _landed),
+    Section("Local installs", local_installs.listing, warns_if=local_installs.any_failed),
 )
 
 
 def warnings(night: Night) -> list[str]:
-    return [each.heading for each in SECTIONS if each.is_warning and each.body(night)]
+    return [
+        it.heading for it in SECTIONS if (it.is_warning and it.body(night)) or it.warns_if(night)
+    ]
 
 
 def render(night: Night) -> str:

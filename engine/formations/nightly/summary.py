@@ -22,7 +22,7 @@ class GenerateSummary(Observer[MaintenanceSummaryRequested]):
         night = await recollect(step, payload)
         done = MaintenanceSummaryWritten(
             headline=sections.headline(night),
-            success=all(run.item.state is State.LANDED for run in night.runs),
+            success=all(run.item.state is State.LANDED or run.awaits_merge for run in night.runs),
             markdown=sections.render(night),
         )
         warnings = sections.warnings(night)

@@ -16,6 +16,7 @@ from engine.formations.reconcile.report import render
 from engine.gateways.git import Repository
 from engine.landing.supersession import settle_superseded
 from engine.landing.trunk import Trunk
+from engine.work.parking import look_again
 from stores import times
 from stores.files import write_atomically
 from stores.text import digest
@@ -49,7 +50,7 @@ class ReconcileWork(Mutator[WorkReconcileStarted]):
         summary = (
             f"{len(done.findings)} findings, {len(changes)} settled, {len(done.errors)} errors"
         )
-        return Outcome(summary, [done], done.success, changes, output=done.markdown)
+        return Outcome(summary, [done], done.success, [*changes, look_again], output=done.markdown)
 
     def simulate(self, payload: WorkReconcileStarted, step: StepContext) -> Outcome:
         done = _completion([], None).but(markdown="Dry run: nothing was inspected.\n")

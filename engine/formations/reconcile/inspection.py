@@ -12,7 +12,7 @@ from engine.landing.branches import claimants
 from engine.landing.replay import find_preserved
 from engine.landing.supersession import Examined, examine
 from engine.landing.trunk import Trunk
-from engine.landing.workspace import BRANCH_PREFIX, live_worktrees, worktrees_of
+from engine.landing.workspace import BRANCH_PREFIX, install_folder, live_worktrees, worktrees_of
 from stores import items
 from stores.errors import FoundryError
 from stores.items import ItemFilter
@@ -100,6 +100,7 @@ async def _worktrees(
     on_disk = set(worktrees_of(step.home, project).glob("*"))
     owned = await step.read(live_worktrees)
     owned |= {Path(item.outcome.worktree) for item in open_items if item.outcome.worktree}
+    owned.add(install_folder(step.home, project))
     for path in sorted((registered.keys() | on_disk) - owned):
         if not path.is_relative_to(step.home.worktrees.resolve()):
             yield Category.INFORMATIONAL, path, "a worktree that is not Foundry's"

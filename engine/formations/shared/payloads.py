@@ -11,6 +11,7 @@ TASK = "task"
 VALIDATE = "validate"
 ITERATE = "iterate"
 MAINTAIN = "maintain"
+RELEASE = "release"
 OWNER = "owner"
 """The workflow of a change that the owner has ruled on, and that needs no agent."""
 

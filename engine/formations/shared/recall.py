@@ -1,10 +1,14 @@
-"""Reading what an earlier step of the same item said."""
+"""Reading what an earlier step said, of the same item or of another."""
 
 from typing import TypeVar
 
 from engine.core import StepContext
-from stores import events
+from engine.work.ledger import open_attempts
+from stores import events, items
+from stores.database import Tx
 from stores.events import Payload
+from stores.items import ItemFilter
+from stores.work_item import Section, WorkItem
 
 P = TypeVar("P", bound=Payload)
 
@@ -14,3 +18,15 @@ async def recall(step: StepContext, kind: type[P]) -> P:
     found = await step.read(lambda tx: events.latest(tx, kind, step.item.root_event_id))
     assert found is not None, f"no {kind.EVENT} came before {step.event.event_type}"
     return found
+
+
+def unsettled_with(tx: Tx, kind: type[P], besides: WorkItem) -> list[tuple[WorkItem, P]]:
+    """The project's other running or open items that said this, less any that it takes up."""
+    only, own = ItemFilter(project=besides.project), {besides.id}
+    own |= {attempt.id for attempt in open_attempts(tx, besides)}
+    return [
+        (item, said)
+        for section in (Section.RUNNING, Section.OPEN)
+        for item in items.in_section(tx, section, only)
+        if item.id not in own and (said := events.latest(tx, kind, item.root_event_id))
+    ]

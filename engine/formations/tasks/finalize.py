@@ -3,7 +3,10 @@
 from functools import partial
 
 from engine.core import Change, Mutator, Observer, Outcome, StepContext
+from engine.formations.pull_requests.payloads import PullRequestOpened, PullRequestSettled
 from engine.formations.shared.payloads import TASK, CharterCheckCompleted, WorkSalvaged
+from engine.formations.shared.recall import recall
+from engine.formations.shared.salvage import record_disposition
 from engine.formations.tasks.payloads import (
     ExecutionRequested,
     LandingRequested,
@@ -43,22 +46,17 @@ class FinalizeTask(Mutator[TaskReviewed]):
         decided = await step.journal.once("decide", _Decision, partial(_decide, space, verdict))
         landing = decided.instead
         if decided.land:
-            landing, results = await land(space)
-            space = space.but(gates=results)
+            space, landing = await land(space, verdict.remarks)
         disposition = await put_away(space, landing)
-        summary = summarise(verdict, landing, space.run.project.branch)
-        completed = _completion(verdict, landing, summary, disposition).but(
-            uncommitted_artifacts=space.run.evidence,
-            proof_evidence=space.run.proof,
-            learning=space.run.learning,
+        if landing is None or landing.awaited is None:
+            return _finished(space, verdict, landing, disposition)
+        disposition = disposition.but(
+            verdict=verdict.verdict, land_blocked=landing.blocked, pull_request=landing.awaited
         )
-        settlement = _settle(step, completed, state_for(verdict, landing), disposition)
         return Outcome(
-            summary,
-            [completed],
-            success=completed.success or completed.landed,
-            changes=[space.saved, settlement],
-            output=space.run.commit_refusal or "",
+            summarise(verdict, landing, space.run.project.branch),
+            [PullRequestOpened(workflow=TASK, pull_request=landing.awaited)],
+            changes=[space.saved, record_disposition(step.item.id, disposition)],
         )
 
     def simulate(self, payload: TaskReviewed, step: StepContext) -> Outcome:
@@ -66,6 +64,38 @@ class FinalizeTask(Mutator[TaskReviewed]):
         return Outcome(
             DRY_RUN, [completed], changes=[_settle(step, completed, State.LANDED, Disposition())]
         )
+
+
+class FinishProposedTask(Observer[PullRequestSettled]):
+    name = "Finish Proposed Task"
+    sinks_on = (PullRequestSettled,)
+    needs_item = True
+
+    def accepts(self, payload: PullRequestSettled) -> bool:
+        return payload.workflow == TASK
+
+    async def run(self, payload: PullRequestSettled, step: StepContext) -> Outcome:
+        verdict = (await recall(step, TaskReviewed)).bare()
+        return _finished(await Workspace.of(step), verdict, payload.landing, step.item.outcome)
+
+
+def _finished(
+    space: Workspace, verdict: Verdict, landing: Landing | None, disposition: Disposition
+) -> Outcome:
+    summary = summarise(verdict, landing, space.run.project.branch)
+    completed = _completion(verdict, landing, summary, disposition).but(
+        uncommitted_artifacts=space.run.evidence,
+        proof_evidence=space.run.proof,
+        learning=space.run.learning,
+    )
+    settlement = _settle(space.step, completed, state_for(verdict, landing), disposition)
+    return Outcome(
+        summary,
+        [completed],
+        success=completed.success or completed.landed,
+        changes=[space.saved, settlement],
+        output=space.run.commit_refusal or "",
+    )
 
 
 class _Decision(Record):

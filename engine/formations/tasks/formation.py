@@ -4,7 +4,7 @@ from engine.formations.formation import Formation
 from engine.formations.shared.base import ChooseBase
 from engine.formations.shared.charter import CheckCharter
 from engine.formations.tasks.direct_prompt import DirectPrompt
-from engine.formations.tasks.finalize import FinalizeTask, ReportUnfinishedTask
+from engine.formations.tasks.finalize import FinalizeTask, FinishProposedTask, ReportUnfinishedTask
 from engine.formations.tasks.owner import AcceptOwnersVerdict, PrepareOwnersChange
 from engine.formations.tasks.payloads import ExecutionRequested
 from engine.formations.tasks.request import REQUESTS
@@ -37,6 +37,7 @@ TASKS = Formation(
         ReportFailedExecution(),
         AcceptOwnersVerdict(),
         FinalizeTask(),
+        FinishProposedTask(),
         ReportUnfinishedTask(),
         SettleSupersededWork(),
     ],

@@ -6,7 +6,7 @@ from typing import Self
 
 from pydantic import model_validator
 
-from engine.landing.outcomes import Landing
+from engine.landing.outcomes import LandBlocked, Landing
 from stores.record import Record
 from stores.runs import GateResult, failures
 from stores.work_item import State
@@ -55,6 +55,11 @@ class Verdict(Record):
         value = getattr(self, _EXPLAINED_BY.get(self.verdict, ""), None)
         return "; ".join(value) if isinstance(value, tuple) else value or ""
 
+    @property
+    def remarks(self) -> str:
+        remains = f" Remaining: {self.explanation}" if self.verdict is Tag.REMAINDER else ""
+        return f"Verdict: {self.verdict}.{remains}"
+
     def bare(self) -> "Verdict":
         """Only the keys that go with its tag."""
         keys = [_EXPLAINED_BY[self.verdict]] if self.verdict in _EXPLAINED_BY else []
@@ -83,6 +88,8 @@ def state_for(verdict: Verdict, landing: Landing | None) -> State:
         return State.FAILED
     if verdict.verdict is Tag.BLOCKED_ON_DECISION:
         return State.NEEDS_DECISION
+    if landing and landing.blocked is LandBlocked.PULL_REQUEST_CLOSED:
+        return State.CANCELLED
     return State.LANDED if landing and not landing.blocked else State.PRESERVED
 
 

@@ -54,16 +54,24 @@ async def fetch_from(repository: Repository, source: str, refspec: str) -> None:
 
 async def branches(repository: Repository, pattern: str = "*") -> dict[str, str]:
     """Asked of origin itself, not read from what was last fetched."""
-    listing = await repository.git.write(
-        "ls-remote", "--heads", "origin", f"refs/heads/{pattern}", timeout=_NETWORK_SECONDS
-    )
+    listing = await list_refs(repository, "--heads", f"refs/heads/{pattern}")
     pairs = (line.split("\t") for line in listing.splitlines())
     return {name.removeprefix("refs/heads/"): commit for commit, name in pairs}
+
+
+async def list_refs(repository: Repository, kind: str, *patterns: str) -> str:
+    asked = ("ls-remote", kind, "origin", *patterns)
+    return await repository.git.write(*asked, timeout=_NETWORK_SECONDS)
 
 
 async def push(git: Git, commit: str, branch: str, *, hooks: bool, timeout: float) -> None:
     """Never with force."""
     await _push(git, f"{commit}:refs/heads/{branch}", hooks=hooks, timeout=timeout)
+
+
+async def push_tag(repository: Repository, name: str) -> None:
+    """Fails if origin has another tag of that name."""
+    await _push(repository.git, f"refs/tags/{name}:refs/tags/{name}")
 
 
 async def delete(repository: Repository, branch: str, expected: str) -> None:

@@ -127,9 +127,9 @@ class Worktree:
         """Merge one commit's change into the index and files. Returns the resulting tree."""
         verb = "revert" if backwards else "cherry-pick"
         try:
-            await self.git.write(
-                verb, "--no-commit", commit, settings=await self.repository.identity()
-            )
+            # A pull request can land as a merge, whose change is what it did to its first parent.
+            asked = (verb, "--no-commit", "--mainline=1", commit)
+            await self.git.write(*asked, settings=await self.repository.identity())
         except GitError:
             unmerged = await self.git.read_list(
                 "diff-files", "-z", "--name-only", "--diff-filter=U"

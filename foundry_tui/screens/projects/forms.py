@@ -19,6 +19,7 @@ from stores.text import counted
 _LANDINGS: dict[str, str] = {
     Landing.AUTO: "when gates and review pass",
     Landing.ASK: "ask me first",
+    Landing.PR: "by pull request",
 }
 _DETECTED = "detected"
 

@@ -151,6 +151,7 @@ def record(item: WorkItem) -> list[Paragraph]:
         "Id": item.id,
         "Commit": outcome.landed_commit and outcome.landed_commit[:12],
         "Branch": not outcome.landed_commit and (outcome.preservation_ref or outcome.task_branch),
+        "Pull req": outcome.pull_request and outcome.pull_request.url,
         "Resumes": item.resumes,
         "Reverts": item.reverts,
         "Continues": ", ".join(item.continues),

@@ -1,0 +1,1 @@
+"""Installing, on this machine, what has just been pushed or released."""

@@ -1,0 +1,1 @@
+"""Reading GitHub Actions: whether trunk's pipeline passes, and mending it if not."""

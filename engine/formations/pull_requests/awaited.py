@@ -1,0 +1,14 @@
+from engine.formations.pull_requests.payloads import PullRequestOpened
+from engine.formations.shared.recall import unsettled_with
+from engine.landing.outcomes import LandBlocked
+from stores.database import Tx
+from stores.work_item import PullRequest, WorkItem
+
+
+def awaiting_merge(tx: Tx, besides: WorkItem) -> dict[str, PullRequest]:
+    """The project's open pull requests, by the workflow that made them."""
+    return {
+        opened.workflow: opened.pull_request
+        for item, opened in unsettled_with(tx, PullRequestOpened, besides)
+        if item.outcome.land_blocked == LandBlocked.AWAITING_MERGE
+    }

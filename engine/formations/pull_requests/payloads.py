@@ -1,0 +1,16 @@
+from engine.formations.shared.payloads import InWorkflow
+from engine.landing.outcomes import Landing
+from stores.work_item import PullRequest
+
+
+class PullRequestOpened(InWorkflow):
+    EVENT = "pull_request_opened"
+
+    pull_request: PullRequest
+
+
+class PullRequestSettled(PullRequestOpened):
+    EVENT = "pull_request_settled"
+
+    merged: bool
+    landing: Landing

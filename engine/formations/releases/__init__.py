@@ -1,0 +1,1 @@
+"""An agent prepares a release as an ordinary change, and Foundry alone tags and publishes it."""

@@ -1,0 +1,75 @@
+from typing import Annotated, Literal, Self
+
+from engine.formations.releases.versions import Bump
+from engine.formations.shared.payloads import RELEASE, AgentRunRequested
+from stores.events import Payload
+from stores.record import Omitted
+from stores.settings.document import AnyCase
+
+
+class ReleaseRequested(AgentRunRequested):
+    EVENT = "release_requested"
+
+    workflow: str = RELEASE
+    bump: Annotated[Bump | None, AnyCase] = None
+    cve: str | None = None
+    """The advisory that calls for it, if nobody asked."""
+
+
+class _OfRelease(Payload):
+    release: Literal["manual", "patch"] = "manual"
+    """A patch release is one that an advisory called for."""
+    cve: str = "none"
+
+
+class ReleaseStarted(_OfRelease):
+    EVENT = "release_started"
+
+    bump: Bump | None = None
+    previous_tag: str | None = None
+
+    @classmethod
+    def of(cls, request: ReleaseRequested) -> Self:
+        if request.cve is None:
+            return cls(bump=request.bump)
+        return cls(release="patch", cve=request.cve, bump=request.bump)
+
+
+class ReleasePrepared(Payload):
+    """Its change has passed the gates, and its tag is free."""
+
+    EVENT = "release_prepared"
+
+    tag: str
+
+
+class ReleaseLanded(Payload):
+    EVENT = "release_landed"
+
+    tag: str
+    commit: str
+
+
+class ReleaseCompleted(_OfRelease):
+    EVENT = "release_completed"
+
+    success: bool
+    summary: str
+    new_tag: str | None = None
+    commit: str | None = None
+    pushed: bool = False
+    dry_run: Annotated[bool, Omitted] = False
+
+    @classmethod
+    def of(cls, started: ReleaseStarted, summary: str, *, success: bool) -> Self:
+        return cls(release=started.release, cve=started.cve, success=success, summary=summary)
+
+
+class ReleasePipelineCompleted(Payload):
+    EVENT = "release_pipeline_completed"
+
+    status: Literal["success", "failure"]
+    conclusion: str | None = None
+    run_url: str | None = None
+    commit: str | None = None
+    dry_run: Annotated[bool, Omitted] = False

@@ -1,0 +1,108 @@
+"""From a change that has landed to a tag on origin."""
+
+from functools import partial
+
+from engine.core import Mutator, Observer, Outcome, StepContext
+from engine.formations.changes.payloads import ChangeConcluded, Ending
+from engine.formations.pull_requests.payloads import PullRequestSettled
+from engine.formations.releases.payloads import (
+    ReleaseCompleted,
+    ReleaseLanded,
+    ReleasePrepared,
+    ReleaseStarted,
+)
+from engine.formations.releases.published import Tags
+from engine.formations.releases.readiness import require_permission
+from engine.formations.shared.payloads import RELEASE
+from engine.formations.shared.recall import recall
+from engine.formations.shared.settling import will_settle
+from engine.gateways.git import GitError, origin, tagging
+from engine.landing.message import commit_message
+from engine.landing.sealing import hook_timeout
+from engine.landing.workspace import Workspace
+from stores.errors import FoundryError
+from stores.work_item import State
+
+_Ended = ChangeConcluded | PullRequestSettled
+
+
+class FollowReleaseChange(Observer[_Ended]):
+    name = "Follow Release Change"
+    sinks_on = (ChangeConcluded, PullRequestSettled)
+    needs_item = True
+
+    def accepts(self, payload: _Ended) -> bool:
+        proposed = isinstance(payload, ChangeConcluded) and payload.ending is Ending.PROPOSED
+        return payload.workflow == RELEASE and not proposed
+
+    async def run(self, payload: _Ended, step: StepContext) -> Outcome:
+        if commit := await _commit_to_tag(payload, step):
+            tag = (await recall(step, ReleasePrepared)).tag
+            return Outcome(f"{tag} is {commit[:12]}", [ReleaseLanded(tag=tag, commit=commit)])
+        started = await recall(step, ReleaseStarted)
+        if isinstance(payload, PullRequestSettled):
+            return not_released(step, started, "its pull request did not merge", State.CANCELLED)
+        if payload.ending is Ending.WITHHELD:
+            why = f"once it has landed, `foundry release {step.item.project}` tags it"
+            return not_released(step, started, why)
+        return not_released(step, started, "its change did not land")
+
+
+async def _commit_to_tag(ended: _Ended, step: StepContext) -> str | None:
+    if isinstance(ended, PullRequestSettled):
+        return ended.landing.tip if ended.merged else None
+    run = (await Workspace.of(step)).run
+    was_ready = ended.ending is Ending.UNCHANGED and not run.has_work
+    return run.base if was_ready else ended.landed_commit
+
+
+class TagRelease(Mutator[ReleaseLanded]):
+    name = "Tag Release"
+    sinks_on = (ReleaseLanded,)
+    needs_item = True
+
+    async def run(self, payload: ReleaseLanded, step: StepContext) -> Outcome:
+        started, space = await recall(step, ReleaseStarted), await Workspace.of(step)
+        try:
+            pushed = await step.journal.once("tag", bool, partial(_publish, space, payload))
+        except FoundryError as error:
+            return not_released(step, started, f"{payload.tag} is ready to tag, and {error}")
+        summary = f"released {payload.tag}" + ("" if pushed else " on this machine only")
+        done = ReleaseCompleted.of(started, summary, success=True)
+        done = done.but(new_tag=payload.tag, commit=payload.commit, pushed=pushed)
+        return Outcome(summary, [done], changes=[will_settle(step, State.LANDED, summary)])
+
+    def simulate(self, payload: ReleaseLanded, step: StepContext) -> Outcome:
+        return Outcome(f"would tag {payload.tag}")
+
+
+async def _publish(space: Workspace, landed: ReleaseLanded) -> bool:
+    """Looks before each act, so that it can be cut short anywhere. Returns whether it pushed."""
+    repository, name, commit = space.repository, landed.tag, landed.commit
+    require_permission(space.project)
+    found, trunk = await Tags.of(space), await space.trunk(fetch=False)
+    if clash := found.clash(name, commit):
+        raise FoundryError(clash)
+    if found.remote is not None and not await trunk.holds_on_origin(commit):
+        raise FoundryError(f"origin's {trunk.branch} lacks {commit[:12]}. Push it, then resume.")
+    await space.step.pass_point_of_no_return()
+    if name not in found.known:
+        message = commit_message(f"Release {name}", space.step.item.id)
+        await tagging.create(repository, name, commit, message, hook_timeout(space))
+    if name not in found.published and found.remote is not None:
+        try:
+            await origin.push_tag(repository, name)
+        except GitError:  # The reply may be all that was lost.
+            if (await tagging.on_origin(repository)).get(name) != commit:
+                raise
+    return found.remote is not None
+
+
+def not_released(
+    step: StepContext,
+    started: ReleaseStarted,
+    why: str,
+    state: State = State.FAILED,
+) -> Outcome:
+    done = ReleaseCompleted.of(started, f"not released: {why}", success=False)
+    return Outcome(done.summary, [done], False, [will_settle(step, state, done.summary)])

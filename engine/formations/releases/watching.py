@@ -1,0 +1,86 @@
+"""Waiting for the workflows that a release sets off."""
+
+from datetime import timedelta
+
+from engine.core import Mutator, Outcome, StepContext, Wait
+from engine.formations.pipelines import standing
+from engine.formations.pipelines.standing import ABSENT, IN_PROGRESS, SUCCESS, Standing, standing_of
+from engine.formations.releases.payloads import ReleaseCompleted, ReleasePipelineCompleted
+from engine.formations.shared.polling import next_look, waited
+from engine.formations.shared.settling import will_settle
+from engine.gateways.github import GitHub, GitHubError, NotSetUp
+from engine.landing.workspace import Workspace
+from stores.work_item import State
+
+_TO_APPEAR = timedelta(minutes=3)
+"""How long GitHub gets to start a run for the tag."""
+_NONE = Standing("no_pipeline")
+
+
+class WatchPipeline(Mutator[ReleaseCompleted]):
+    name = "Watch Pipeline"
+    sinks_on = (ReleaseCompleted,)
+    needs_item = True
+
+    def accepts(self, payload: ReleaseCompleted) -> bool:
+        return payload.success
+
+    async def run(self, payload: ReleaseCompleted, step: StepContext) -> Outcome | Wait:
+        patient, later = waited(step) < standing.PATIENCE, next_look(step, standing.LONGEST_PAUSE)
+        try:
+            found = await _look(await Workspace.of(step), payload)
+        except GitHubError as error:
+            if patient and not isinstance(error, NotSetUp):
+                return Wait(f"watching the pipeline (cannot check: {error})", later)
+            return _ended(step, payload, Standing("unknown"), str(error))
+        if found.conclusion == IN_PROGRESS and patient:
+            return Wait(f"watching {found}" if found.run else "watching for a run to start", later)
+        late = ", after an hour" * (found.conclusion == IN_PROGRESS)
+        return _ended(step, payload, found, f"{found}{late}")
+
+    def simulate(self, payload: ReleaseCompleted, step: StepContext) -> Outcome:
+        done = ReleasePipelineCompleted(status="success", dry_run=True)
+        return Outcome("would watch the pipeline", [done])
+
+
+async def _look(space: Workspace, release: ReleaseCompleted) -> Standing:
+    """The tag's runs decide. A tag that sets none off is judged by its commit's."""
+    project, commit = space.project, str(release.commit)
+    if not (release.pushed and project.repo):
+        return _NONE
+    expected = await _has_workflow(space, commit)
+    try:
+        github = GitHub(project)
+        found = standing_of(commit, await github.runs(str(release.new_tag)))
+    except GitHubError:
+        if expected:
+            raise
+        return _NONE  # The repository need not be on GitHub at all.
+    if found.conclusion != ABSENT:
+        return found
+    if not expected:
+        return _NONE
+    if waited(space.step) < _TO_APPEAR:
+        return Standing(IN_PROGRESS)
+    return standing_of(commit, await github.runs(project.branch))
+
+
+async def _has_workflow(space: Workspace, commit: str) -> bool:
+    """Errs towards yes: it looks only for the names of the triggers."""
+    triggers = ("-e", "push", "-e", "release", "-e", "create")
+    search = ("grep", "--quiet", "--word-regexp", *triggers, commit, "--", ".github/workflows")
+    return await space.repository.git.read_or_none(*search) is not None
+
+
+def _ended(step: StepContext, release: ReleaseCompleted, found: Standing, said: str) -> Outcome:
+    passed = found is _NONE or found.conclusion == SUCCESS
+    done = ReleasePipelineCompleted(
+        status="success" if passed else "failure",
+        conclusion=found.conclusion,
+        run_url=found.run.url if found.run else None,
+        commit=release.commit,
+    )
+    if passed:
+        return Outcome("no pipeline to watch" if found is _NONE else said, [done])
+    summary = f"the pipeline of {release.new_tag} did not pass: {said}"
+    return Outcome(summary, [done], False, [will_settle(step, State.FAILED, summary)])

@@ -1,0 +1,97 @@
+"""Landing by pull request: offering a checked commit, and learning what became of it."""
+
+import asyncio
+from collections.abc import Sequence
+from functools import partial
+
+from engine.gateways.git import origin
+from engine.gateways.github import GitHub, GitHubError, PullRequestStatus
+from engine.landing.branches import delete_if_held
+from engine.landing.message import TRAILER
+from engine.landing.outcomes import LandBlocked, Landing
+from engine.landing.proposal_text import description, latest_review
+from engine.landing.workspace import Workspace
+from stores.files import write_atomically
+from stores.runs import GateResult
+from stores.work_item import Disposition, PullRequest
+
+
+async def already_proposed(space: Workspace) -> Landing | None:
+    """By this run, before a restart."""
+    found = await GitHub(space.project).pull_request_from(space.run.branch)
+    return None if found is None else _awaiting(space, found)
+
+
+async def trunk_on_origin(space: Workspace) -> str:
+    branch = space.run.project.branch
+    if tip := await origin.fetch(space.repository, branch):
+        return tip
+    raise GitHubError(f"origin has no {branch} to open a pull request against. Push it first.")
+
+
+async def propose(
+    space: Workspace, commit: str, gates: Sequence[GateResult], remarks: str
+) -> Landing:
+    """The commit is on origin already, as the run's branch."""
+    run, body = space.run, space.step.folder / "pull-request.md"
+    title, _, message = (await space.repository.message_of(commit)).partition("\n")
+    review = await space.step.read(partial(latest_review, item=space.step.item))
+    text = description(space.step.item, message, review, remarks, gates)
+    await asyncio.to_thread(write_atomically, body, text.encode())
+    opened = await GitHub(space.project).open_pull_request(
+        space.step.processes, head=run.branch, base=run.project.branch, title=title, body=body
+    )
+    return _awaiting(space, opened)
+
+
+def _awaiting(space: Workspace, status: PullRequestStatus) -> Landing:
+    proposed = PullRequest(
+        number=status.number, url=status.url, repo=space.project.repo, branch=space.run.branch
+    )
+    return Landing(blocked=LandBlocked.AWAITING_MERGE, pull_request=proposed)
+
+
+async def fate_of(space: Workspace, proposed: PullRequest) -> Landing | None:
+    """None while it is open. Raises FoundryError if that cannot be told just now."""
+    status = await GitHub(space.project.but(repo=proposed.repo)).pull_request(proposed.number)
+    if status.state == "OPEN":
+        return None
+    if status.state == "CLOSED":
+        return _declined(proposed, "was closed without merging")
+    if status.base_ref_name != space.run.project.branch:
+        return _declined(proposed, f"was merged into {status.base_ref_name} instead")
+    trunk, merge = await space.trunk(fetch=True), status.merge_commit
+    if not (merge and await space.repository.resolve(merge) and await trunk.holds_on_origin(merge)):
+        why = trunk.unreachable or "it is not there yet"
+        raise GitHubError(f"it has merged, and origin's {trunk.branch} does not show it: {why}")
+    merged = proposed.but(merge_commit=merge)
+    return Landing(commit=await _our_part(space, merge), pushed=True, pull_request=merged)
+
+
+def _declined(proposed: PullRequest, how: str) -> Landing:
+    note = f"{proposed.url} {how}"
+    return Landing(blocked=LandBlocked.PULL_REQUEST_CLOSED, note=note, pull_request=proposed)
+
+
+async def _our_part(space: Workspace, merge: str) -> str:
+    """What a revert should undo. A rebase ends on whatever commit a reviewer added last."""
+    trailer = f"--grep=^{TRAILER}: {space.run.item_id}$"
+    ours = await space.repository.commits(space.run.base, merge, "--first-parent", trailer)
+    return ours[-1].commit if ours else merge
+
+
+async def clear_up(space: Workspace, proposed: PullRequest, fate: Landing) -> Disposition:
+    """A merged branch goes, here and on origin. A closed one is the work, and stays."""
+    disposition = space.step.item.outcome.but(land_blocked=fate.blocked, pull_request=proposed)
+    if fate.commit is None:
+        return disposition
+    trunk, landed = await space.trunk(fetch=False), [space.run.item_id]
+    remains = await origin.fetch(space.repository, proposed.branch) is not None
+    return disposition.but(
+        landed_commit=fate.commit,
+        pushed=True,
+        preservation_ref=None,
+        branch_cleanup=await delete_if_held(
+            space.step, trunk, proposed.branch, landed=landed, on_origin=remains
+        ),
+    )
