@@ -1,0 +1,216 @@
+"""An initiative: one outcome, the members that work towards it, and the evidence so far."""
+
+from enum import StrEnum
+from graphlib import CycleError, TopologicalSorter
+from pathlib import Path
+from typing import Annotated, Literal, Self, TypeAlias
+
+from pydantic import Field, StringConstraints, model_validator
+
+from stores.campaign import Evidence, OwnerDecision, StageProviders, Status
+from stores.errors import NotFound
+from stores.record import Omitted, Record, Timestamp
+from stores.settings.document import AnyCase, Document, NonBlank, Positive, Trimmed, require_unique
+from stores.source import Source, SourceKind
+from stores.steering import Steering, Wake
+
+Name: TypeAlias = Annotated[
+    str, StringConstraints(strip_whitespace=True, pattern=r"^[A-Za-z0-9_][A-Za-z0-9._-]{0,119}$")
+]
+
+
+class SharedEvidence(Evidence):
+    """A gate here runs beside copies of every trunk."""
+
+    host: NonBlank | None = None
+    """An SSH destination. If unset, the engine's own host."""
+    timeout_secs: Positive | None = None
+
+
+class IntentState(StrEnum):
+    APPROVED = "approved"
+    COMPLETED = "completed"
+    WITHDRAWN = "withdrawn"
+
+
+class Member(Document):
+    kind: Annotated[Literal["campaign", "candidate", "task"], AnyCase] = "campaign"
+    """A candidate is work that has yet to be given a project."""
+    name: NonBlank
+    after: tuple[NonBlank, ...] = ()
+    intent_ref: str | None = None
+    description: str | None = None
+    intent_state: str | None = None
+    audit_finding_id: str | None = None
+    staged_by_steering: Annotated[bool, Omitted] = False
+
+
+class SharedBudget(Document):
+    max_cycles: Positive = 20
+    max_active_members: Positive = 2
+    max_open_questions: Positive = 3
+
+
+class Definition(Document):
+    """What the owner writes."""
+
+    name: Name
+    outcome: NonBlank
+    projects: Annotated[tuple[NonBlank, ...], Field(min_length=1)]
+    done_evidence: Annotated[tuple[SharedEvidence, ...], Field(min_length=1)]
+    intent_refs: tuple[NonBlank, ...] = ()
+    members: tuple[Member, ...] = ()
+    budget: SharedBudget = SharedBudget()
+    authorized_by: Trimmed | None = None
+    agent_provider: NonBlank | None = None
+    providers: StageProviders = StageProviders()
+    provider_pairings: tuple[StageProviders, ...] = ()
+
+    @model_validator(mode="after")
+    def _members_can_all_start(self) -> Self:
+        require_unique("project", self.projects)
+        require_unique("member", (member.name for member in self.members))
+        order = {member.name: member.after for member in self.members}
+        for name, earlier in order.items():
+            for stranger in sorted(set(earlier) - order.keys()):
+                raise ValueError(f"'{name}' comes after '{stranger}', which is not a member")
+        try:
+            TopologicalSorter(order).prepare()
+        except CycleError as loop:
+            raise ValueError(f"members wait for each other: {' > '.join(loop.args[1])}") from None
+        return self
+
+    @property
+    def gates(self) -> list[SharedEvidence]:
+        return [evidence for evidence in self.done_evidence if evidence.command]
+
+    @property
+    def statements(self) -> list[str]:
+        return [evidence.statement for evidence in self.done_evidence if evidence.statement]
+
+    def member(self, name: str) -> Member:
+        names = [member.name for member in self.members]
+        if name not in names:
+            advice = f"`foundry initiative show {self.name}` lists them."
+            raise NotFound.among("member", name, names, advice)
+        return self.members[names.index(name)]
+
+
+class Brief(Record):
+    path: Path
+    hash: str
+    """SHA-256, in hex."""
+
+
+class SharedDecision(OwnerDecision):
+    members: tuple[str, ...] = ()
+
+
+class SharedQuestion(Record):
+    id: str
+    question: str
+    members: tuple[str, ...] = ()
+    opened_at: Timestamp
+    choices: Annotated[tuple[str, ...], Omitted] = ()
+    asked_of: tuple[str, ...] | None = None
+    """Set if the initiative itself asks it. Its other members are there while they ask it."""
+
+
+class Hold(Record):
+    member: str
+    until: tuple[str, ...] = ()
+    """Each is `member:milestone`. With none, it lasts until the owner releases it."""
+    reason: str
+    owner: bool = False
+
+
+class Milestone(Record):
+    member: str
+    name: str
+    evidence: tuple[str, ...] = ()
+
+
+class TaskDispatch(Record):
+    member: str | None = None
+    work_item: str
+    project: str
+
+
+class DeriveSource(Record):
+    repo: Path
+    ref: Annotated[str, Field(alias="from")]
+    branch: str | None = None
+    """Where its projection is committed, so that switching branches changes no intent."""
+
+
+class IntegrationResult(Record):
+    command: str
+    host: str | None = None
+    passed: bool
+    commits: dict[str, str] = Field(default_factory=dict)
+    """What was tested, by project."""
+    output: str = ""
+    logs: Annotated[tuple[str, ...], Omitted] = ()
+    checked_at: Timestamp
+
+
+class Review(Record):
+    statement: str
+    affirmed: bool
+    evidence: tuple[str, ...] = ()
+
+
+class Proposal(Record):
+    steer_id: str
+    proposed_at: Timestamp
+    commits: dict[str, str]
+    reviews: tuple[Review, ...]
+    policy: str
+    """A digest of what it was judged under. It lapses when that changes."""
+    closes: tuple[str, ...] = ()
+    """The intent that confirming it will close."""
+
+
+class Confirmation(Record):
+    reason: str
+    confirmed_at: Timestamp
+
+
+class Receipt(Record):
+    intent_ref: str
+    state: str
+    closed_at: Timestamp
+
+
+class Initiative(Definition):
+    status: Status = Status.STAGED
+    status_reason: str | None = None
+    created_at: Timestamp | None = None
+    member_activity_at: Timestamp | None = None
+    brief: Brief | None = None
+    owner_decisions: tuple[SharedDecision, ...] = ()
+    open_questions: tuple[SharedQuestion, ...] = ()
+    deferred_questions: tuple[SharedQuestion, ...] = ()
+    """Members' questions that wait for a place among the open ones."""
+    holds: tuple[Hold, ...] = ()
+    milestones: tuple[Milestone, ...] = ()
+    task_dispatches: tuple[TaskDispatch, ...] = ()
+    derive_source: DeriveSource | None = None
+    intent_revision: str | None = None
+    close_proposals: tuple[str, ...] = ()
+    """Intent that an audit found realised already."""
+    steering_enabled: bool = False
+    steering: Steering | None = None
+    """The latest, without its prompt."""
+    wake: Wake | None = None
+    """An assessment is owed, and is queued as soon as none is under way."""
+    waits_for_projects: Annotated[tuple[str, ...], Omitted] = ()
+    """They were in use at the last assessment, so another is owed once they are free."""
+    integration_results: tuple[IntegrationResult, ...] = ()
+    completion_proposal: Proposal | None = None
+    completion_confirmation: Confirmation | None = None
+    completion_receipts: tuple[Receipt, ...] = ()
+
+    @property
+    def source(self) -> Source:
+        return Source(kind=SourceKind.INITIATIVE, ref=self.name)
