@@ -147,6 +147,9 @@ class Campaign(Definition):
     objective_history: Annotated[tuple[HistoryEntry, ...], Omitted] = ()
     open_escalation: Escalation | None = None
     paused_for_provider: str | None = None
+    initiative: str | None = None
+    pairing: int | None = None
+    """Which of its initiative's provider pairings ran its last cycle."""
 
     @property
     def out_of_cycles(self) -> bool:

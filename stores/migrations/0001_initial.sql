@@ -75,6 +75,8 @@ CREATE TABLE items (
 CREATE INDEX items_by_section ON items (section, placed_at, id);
 CREATE INDEX items_by_project ON items (project, section, placed_at, id);
 CREATE INDEX items_by_source ON items (source, section, placed_at, id);
+CREATE INDEX items_by_campaign ON items (json_extract(body, '$.campaign'), section, placed_at, id)
+    WHERE json_extract(body, '$.campaign') IS NOT NULL;
 CREATE INDEX items_by_root ON items (root_event_id);
 CREATE INDEX items_by_branch ON items (branch) WHERE branch IS NOT NULL;
 CREATE INDEX occupying_items ON items (id) WHERE occupying;
@@ -102,6 +104,29 @@ CREATE TABLE campaigns (
     body TEXT NOT NULL
 );
 CREATE INDEX campaigns_by_status ON campaigns (status, name);
+
+CREATE TABLE initiatives (
+    name TEXT PRIMARY KEY,
+    status TEXT NOT NULL,
+    body TEXT NOT NULL
+);
+CREATE INDEX initiatives_by_status ON initiatives (status, name);
+
+CREATE TABLE steerings (
+    seq INTEGER PRIMARY KEY,
+    initiative TEXT NOT NULL,
+    id TEXT NOT NULL,
+    body TEXT NOT NULL,
+    UNIQUE (initiative, id)
+);
+
+CREATE TABLE findings (
+    seq INTEGER PRIMARY KEY,
+    initiative TEXT NOT NULL,
+    id TEXT NOT NULL,
+    body TEXT NOT NULL,
+    UNIQUE (initiative, id)
+);
 
 CREATE TABLE outages (
     provider TEXT PRIMARY KEY,
