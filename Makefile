@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: demo test test-agents test-ecosystems lint kill-sweep screenshots bench-screen
+.PHONY: demo test test-agents test-ecosystems test-host lint kill-sweep screenshots bench-screen
 
 demo: $(INSTALLED)
 	$(BIN)/foundry demo
@@ -15,6 +15,9 @@ test-agents: $(INSTALLED)
 
 test-ecosystems: $(INSTALLED)
 	tests/ecosystems/run $(BIN)/pytest -m ecosystems tests/ecosystems
+
+test-host: $(INSTALLED)
+	tests/host/run $(BIN)/pytest -m host tests/host
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -109,6 +109,12 @@ def after(tx: Tx, seq: int, limit: int = 500) -> list[Logged]:
     return _select(tx, "seq > ? ORDER BY seq LIMIT ?", seq, limit)
 
 
+def of_types_after(tx: Tx, types: Collection[str], seq: int) -> list[Logged]:
+    # Told only to order by seq, SQLite would read every later event rather than use the index.
+    where = f"event_type IN ({', '.join('?' * len(types))}) AND seq > ?"
+    return _select(tx, f"{where} ORDER BY +seq", *types, seq)
+
+
 def in_trace(tx: Tx, trace_id: str, after_seq: int = 0) -> list[Logged]:
     return _select(tx, "trace_id = ? AND seq > ? ORDER BY seq", trace_id, after_seq)
 

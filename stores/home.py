@@ -72,6 +72,10 @@ class Home:
         return self._place("token-rates.json")
 
     @property
+    def notifications(self) -> Path:
+        return self.root / "notifications.json"
+
+    @property
     def engine_lock(self) -> Path:
         return self._place("foundryd.lock")
 
@@ -138,6 +142,10 @@ class Home:
     @property
     def steps(self) -> Path:
         return self.root / "steps"
+
+    @property
+    def outbox(self) -> Path:
+        return self.root / "outbox"
 
     @property
     def agent_sessions(self) -> Path:

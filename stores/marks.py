@@ -10,3 +10,7 @@ def get(tx: Tx, name: str) -> float | None:
 
 def put(tx: Tx, name: str, value: float) -> None:
     tx.execute("INSERT OR REPLACE INTO marks (name, value) VALUES (?, ?)", (name, value))
+
+
+def remove(tx: Tx, name: str) -> None:
+    tx.execute("DELETE FROM marks WHERE name = ?", (name,))

@@ -7,6 +7,7 @@ from stores.database import Database
 from stores.home import Home
 from stores.settings.agents import Agents
 from stores.settings.file import SettingsFile
+from stores.settings.notifications import Notifications
 from stores.settings.pacing import Pacing
 from stores.settings.rates import Rates
 from stores.settings.registry import Registry
@@ -22,7 +23,15 @@ class Store:
         self.pacing = SettingsFile(home, home.pacing, Pacing)
         self.sentinels = SettingsFile(home, home.sentinels, Sentinels)
         self.rates = SettingsFile(home, home.rates, Rates)
-        self.settings = (self.registry, self.agents, self.pacing, self.sentinels, self.rates)
+        self.notifications = SettingsFile(home, home.notifications, Notifications)
+        self.settings = (
+            self.registry,
+            self.agents,
+            self.pacing,
+            self.sentinels,
+            self.rates,
+            self.notifications,
+        )
 
     def settings_problems(self) -> list[str]:
         return [problem for file in self.settings if (problem := file.problem())]

@@ -7,6 +7,7 @@ import subprocess
 import sys
 from contextlib import suppress
 
+from engine.control import alerts
 from engine.control.engines import engine_status, is_stalled
 from engine.control.health import health_of
 from engine.control.providers import current_outages
@@ -22,6 +23,8 @@ from stores.settings.registry import Project
 from stores.store import Store
 from stores.text import counted
 
+__all__ = ["Check", "examine"]
+
 _OLDEST_GIT = (2, 30)
 _GIT_FOR_EVERY_PROOF = (2, 38)
 
@@ -36,6 +39,7 @@ async def examine(store: Store) -> list[Check]:
         checks += await asyncio.to_thread(_providers, store, projects)
     if checks[1].status != "problem":
         checks += map(_outage, await current_outages(store))
+        checks += await alerts.checks(store)
         for project in projects:
             health = await health_of(store, project)
             ready = f"{counted(len(health.gates), 'gate')} on {project.branch}"
@@ -118,7 +122,7 @@ def _logout() -> list[Check]:
     )
     if _output("busctl", "get-property", *manager, "KillUserProcesses") != "b true":
         return []
-    fix = "Run `loginctl enable-linger`, then `systemd-run --user --scope foundry headless`."
+    fix = "Run the engine as a service: see `foundry service install`."
     detail = "systemd ends your processes when you log out, agents included"
     return [Check(subject="logout", status="warning", detail=detail, fix=fix)]
 

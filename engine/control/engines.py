@@ -14,7 +14,7 @@ from stores.files import last_text, size_of
 from stores.store import Store
 
 # -P keeps the working directory off sys.path: `engine` and `stores` are common folder names.
-_COMMAND = (sys.executable, "-P", "-m", "foundry_tui", "headless", "--until-idle")
+HEADLESS = (sys.executable, "-P", "-m", "foundry_tui", "headless")
 _LARGEST_LOG = 8 << 20
 _MOST_FAILED_STARTS = 3
 
@@ -56,7 +56,7 @@ class Launcher:
             home.engine_log.replace(home.engine_log.with_suffix(".log.1"))
         with home.engine_log.open("ab") as log:
             self._process = subprocess.Popen(
-                _COMMAND,
+                (*HEADLESS, "--until-idle"),
                 env={**os.environ, **home.environment()},
                 cwd=home.root,
                 stdin=subprocess.DEVNULL,

@@ -11,6 +11,7 @@ from engine.core.dispatcher import Dispatcher
 from engine.core.patience import insist
 from engine.core.router import Router
 from engine.gateways.crash_points import crash_point, crash_scope
+from engine.hosting.alerts.courier import Courier
 from engine.hosting.timetable import Timetable
 from engine.work import parking, scheduler
 from engine.work.conditions import Conditions
@@ -41,6 +42,7 @@ class Engine:
         self._doorbell = doorbell
         self._timetable = timetable
         self._dispatcher = Dispatcher(store, router, on_chain_idle=doorbell.ring)
+        self._courier = Courier(store, on_done=doorbell.ring)
         self._event_log = EventLog(store)
         self._problems: list[str] = []
 
@@ -48,22 +50,31 @@ class Engine:
         """However it ends, running agents carry on and the next engine adopts them."""
         await self._dispatcher.clear_leftovers()
         await insist(self._store, parking.look_again)
+        await self._courier.clear_leftovers()
         news, next_wake = True, None
         try:
             while not should_stop():
                 if news or (next_wake and next_wake <= times.now()):
                     next_wake = await self._take_turn()
-                    if until_idle and not self._dispatcher.busy and not await has_work(self._store):
+                    if until_idle and await self._is_idle():
                         return
                 left = (next_wake - times.now()).total_seconds() if next_wake else POLL_SECONDS
                 news = await self._doorbell.wait(max(0, min(left, POLL_SECONDS)))
         finally:
+            await self._courier.close()
             with suppress(StoreError):
                 await self._dispatcher.close()
             await self._export()
 
+    async def _is_idle(self) -> bool:
+        if self._dispatcher.busy or await has_work(self._store):
+            return False
+        await self._courier.send_due()  # The last step may have called for an alert.
+        return not self._courier.busy
+
     async def _take_turn(self) -> datetime | None:
         self._report_broken_settings()
+        next_retry = await self._courier.send_due()
         next_firing = await self._timetable.fire_due() if self._timetable else None
         turn = await insist(self._store, self._advance)
         if turn.due and not self._dispatcher.busy:
@@ -72,7 +83,7 @@ class Engine:
         self._dispatcher.stop(turn.to_stop)
         self._dispatcher.run(turn.due)
         await self._export()
-        return min(filter(None, [turn.next_wake, next_firing]), default=None)
+        return min(filter(None, [turn.next_wake, next_firing, next_retry]), default=None)
 
     def _advance(self, tx: Tx) -> _Turn:
         upkeep.close_what_has_ended(tx, self._router)

@@ -52,6 +52,10 @@ class _Cap:
         return Held(reason, tomorrow if self.cause is Cause.DAILY_CAP else None, cause=self.cause)
 
 
+def _first_reached(caps: list[_Cap]) -> Held | None:
+    return next((cap.held for cap in caps if cap.spent >= cap.limit), None)
+
+
 class Allowances:
     """Good for one transaction."""
 
@@ -65,6 +69,9 @@ class Allowances:
         ruling = self._rule(item, provider, self._daily)
         return ruling if isinstance(ruling, Held) else None
 
+    def daily_hold(self) -> Held | None:
+        return _first_reached(self._daily)
+
     def for_run(self, item: WorkItem, provider: str) -> Grant | Held:
         tx, caps = self._tx, []
         if (limit := self._conditions.pacing.max_usd_per_item) is not None:
@@ -77,9 +84,8 @@ class Allowances:
         return self._rule(item, provider, [*caps, *self._daily])
 
     def _rule(self, item: WorkItem, asked: str, caps: list[_Cap]) -> Grant | Held:
-        for cap in caps:
-            if cap.spent >= cap.limit:
-                return cap.held
+        if held := _first_reached(caps):
+            return held
         left = min((round(cap.limit - cap.spent, 9) for cap in caps), default=None)
         down = []
         for name in self._conditions.agents.with_fallbacks(asked):

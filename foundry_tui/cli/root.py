@@ -29,6 +29,8 @@ _MODULES = {
     "emit": "events",
     "sentinel": "sentinel",
     "headless": "headless",
+    "service": "service",
+    "alerts": "alerts",
     "doctor": "upkeep",
     "gc": "upkeep",
     "capture": "capture",

@@ -4,7 +4,7 @@ import click
 
 from engine.control import Store
 from engine.control import gc as collection
-from engine.control.doctor import examine
+from engine.control.doctor import Check, examine
 from foundry_tui import wording
 from foundry_tui.cli.base import DURATION, EXIT_ERROR, Command, json_flag, with_store
 from foundry_tui.cli.output import Styled, bold, dim, echo, echo_json, echo_table
@@ -22,7 +22,10 @@ _MARKS = {
 @with_store
 async def doctor(store: Store, as_json: bool) -> int:
     """Check git, agents, settings, disk and projects. Exits 1 on a problem."""
-    checks = await examine(store)
+    return report(await examine(store), as_json)
+
+
+def report(checks: list[Check], as_json: bool) -> int:
     healthy = all(check.status != "problem" for check in checks)
     if as_json:
         echo_json({"ok": healthy, "checks": [check.to_output() for check in checks]})

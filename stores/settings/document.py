@@ -109,7 +109,8 @@ def validate(model: type[M], data: object, where: object) -> M:
     try:
         return model.model_validate(data)
     except ValidationError as error:
-        raise SettingsError(f"{where}: {_field_fault(error.errors()[0])}") from None
+        fault = _field_fault(error.errors()[0], not model.model_config.get("hide_input_in_errors"))
+        raise SettingsError(f"{where}: {fault}") from None
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> Json:
@@ -127,7 +128,7 @@ def _syntax_fault(error: json.JSONDecodeError) -> str:
     return f"line {error.lineno}: {error.msg} (column {error.colno})"
 
 
-def _field_fault(fault: ErrorDetails) -> str:
+def _field_fault(fault: ErrorDetails, quoting: bool) -> str:
     steps = (f"[{part}]" if isinstance(part, int) else f".{part}" for part in fault["loc"])
     field = "".join(steps).removeprefix(".")
     if fault["type"] == "missing":
@@ -140,5 +141,6 @@ def _field_fault(fault: ErrorDetails) -> str:
             "tuple_type": "should be a list",
             "path_type": "should be a path",
         }.get(fault["type"], fault["msg"].removeprefix("Input "))
-        cause = f"{expected}, not {json.dumps(fault['input'], default=str)[:60]}"
+        given = json.dumps(fault["input"], default=str)[:60]
+        cause = f"{expected}, not {given}" if quoting else expected
     return f"{field}: {cause}" if field else cause

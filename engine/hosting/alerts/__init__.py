@@ -1,0 +1,1 @@
+"""Alerts that leave the machine: noticing what deserves one, and delivering it once."""
