@@ -58,6 +58,13 @@ class Seat:
                     if node.is_running:
                         await refresher.now()
             await self.pilot.pause(0)
+        await eventually(self._is_laid_out, "the layout")
+
+    async def _is_laid_out(self):
+        """A change of size goes to the widget, then to the screen, and then waits for a timer."""
+        asking = any(it._layout_required for it in self.screen.walk_children(with_self=True))
+        await self.pilot.pause(0)
+        return not self.app.is_running or not (asking or self.screen._layout_required)
 
     def lines(self):
         return [strip.text for strip in self.screen._compositor.render_strips()]

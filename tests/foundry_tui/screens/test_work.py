@@ -63,7 +63,7 @@ async def test_controls_act_on_every_marked_item_and_cancelling_asks_first(store
         await seat.press("c", "y")
         await seat.is_told("Cancelled")
         assert await states() == [State.CANCELLED, State.HELD, State.QUEUED]
-        assert seat.selected == both[1].id
+        await eventually(lambda: seat.selected == both[1].id, "the selection to move on")
 
 
 @pytest.mark.parametrize(
