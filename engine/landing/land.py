@@ -8,7 +8,12 @@ from engine.gateways.github import GitHubError
 from engine.landing.checking import check, gates_for
 from engine.landing.message import TRAILER
 from engine.landing.outcomes import LandBlocked, Landing
-from engine.landing.proposal import already_proposed, propose, trunk_on_origin
+from engine.landing.proposal import (
+    already_proposed,
+    propose,
+    require_no_earlier_proposal,
+    trunk_on_origin,
+)
 from engine.landing.sealing import hook_timeout, seal
 from engine.landing.trunk import Trunk
 from engine.landing.workspace import Workspace
@@ -75,6 +80,7 @@ class _Attempt:
         space = self.space
         if proposed := await already_proposed(space):
             return _Progress(ended=proposed)
+        await require_no_earlier_proposal(space)
         try:
             if await origin.fetch(space.repository, space.run.branch) != self.candidate:
                 # Sitting on origin's trunk, it cannot carry a commit of the owner's along.

@@ -11,15 +11,36 @@ from engine.landing.message import TRAILER
 from engine.landing.outcomes import LandBlocked, Landing
 from engine.landing.proposal_text import description, latest_review
 from engine.landing.workspace import Workspace
+from stores import items, runs
+from stores.database import Tx
 from stores.files import write_atomically
 from stores.runs import GateResult
-from stores.work_item import Disposition, PullRequest
+from stores.work_item import Disposition, PullRequest, WorkItem
 
 
 async def already_proposed(space: Workspace) -> Landing | None:
     """By this run, before a restart."""
     found = await GitHub(space.project).pull_request_from(space.run.branch)
     return None if found is None else _awaiting(space, found)
+
+
+async def require_no_earlier_proposal(space: Workspace) -> None:
+    """The work it takes up may have one open: it was stopped, or never learnt of its success."""
+    for branch in await space.step.read(partial(_earlier_branches, item=space.step.item)):
+        found = await GitHub(space.project).pull_request_from(branch)
+        if found and found.state == "OPEN":
+            raise GitHubError(
+                f"{found.url} is still open for this work. Merge it, or close it and land this."
+            )
+
+
+def _earlier_branches(tx: Tx, item: WorkItem) -> list[str]:
+    branches = []
+    for earlier in filter(None, [item.resumes, *item.continues]):
+        if (run := runs.find(tx, earlier)) and run.has_work:
+            branches.append(run.branch)
+        branches += _earlier_branches(tx, items.get(tx, earlier))
+    return branches
 
 
 async def trunk_on_origin(space: Workspace) -> str:

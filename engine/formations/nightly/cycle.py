@@ -11,6 +11,7 @@ from engine.formations.nightly.payloads import (
     ProjectRunStarted,
     Skips,
 )
+from engine.formations.pull_requests.awaited import awaits_merge
 from stores import events, items, times
 from stores.database import Tx
 from stores.settings.registry import Project
@@ -44,8 +45,9 @@ class FanOutMaintenance(Observer[MaintenanceCycleStarted]):
 
 
 def _unfinished_runs(tx: Tx) -> dict[str, WorkItem]:
+    """A pull request can stay open for weeks, and must not cost the project its other upkeep."""
     live = (*items.in_section(tx, Section.QUEUED), *items.in_section(tx, Section.RUNNING))
-    return {item.project: item for item in live if item.kind is Kind.MAINTENANCE}
+    return {it.project: it for it in live if it.kind is Kind.MAINTENANCE and not awaits_merge(it)}
 
 
 def why_idle(project: Project) -> str | None:

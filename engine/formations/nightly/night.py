@@ -9,9 +9,9 @@ from typing import TypeVar
 from engine.core import StepContext
 from engine.core.payloads import MissingChild
 from engine.formations.nightly.payloads import MaintenanceSummaryRequested
+from engine.formations.pull_requests.awaited import awaits_merge
 from engine.gateways import disk
 from engine.gateways.git import Repository
-from engine.landing.outcomes import LandBlocked
 from engine.landing.trunk import Trunk
 from stores import events, items, sessions
 from stores.database import Tx
@@ -33,7 +33,7 @@ class ProjectRun:
 
     @property
     def awaits_merge(self) -> bool:
-        return self.item.outcome.land_blocked == LandBlocked.AWAITING_MERGE
+        return awaits_merge(self.item)
 
     def said(self, kind: type[P]) -> list[P]:
         return [

@@ -5,10 +5,14 @@ from stores.database import Tx
 from stores.work_item import PullRequest, WorkItem
 
 
+def awaits_merge(item: WorkItem) -> bool:
+    return item.outcome.land_blocked == LandBlocked.AWAITING_MERGE
+
+
 def awaiting_merge(tx: Tx, besides: WorkItem) -> dict[str, PullRequest]:
     """The project's open pull requests, by the workflow that made them."""
     return {
         opened.workflow: opened.pull_request
         for item, opened in unsettled_with(tx, PullRequestOpened, besides)
-        if item.outcome.land_blocked == LandBlocked.AWAITING_MERGE
+        if awaits_merge(item)
     }

@@ -28,6 +28,10 @@ class ReleaseStarted(_OfRelease):
     bump: Bump | None = None
     previous_tag: str | None = None
 
+    @property
+    def is_automatic(self) -> bool:
+        return self.release == "patch"
+
     @classmethod
     def of(cls, request: ReleaseRequested) -> Self:
         if request.cve is None:

@@ -84,9 +84,9 @@ def _not_wanted(step: StepContext) -> str | None:
 
 async def _release(step: StepContext, request: ReleaseRequested) -> Outcome:
     """One release answers every advisory. The owner, though, may always ask for another."""
-    started, automatic = ReleaseStarted.of(request), request.cve is not None
+    started = ReleaseStarted.of(request)
     others = await step.read(partial(earlier.unfinished_releases, item=step.item))
-    if automatic and others:
+    if started.is_automatic and others:
         return Outcome(f"no second release while {others[0].id} is {others[0].state}")
     try:
         require_permission(_project(step))
@@ -94,7 +94,8 @@ async def _release(step: StepContext, request: ReleaseRequested) -> Outcome:
             raise Refused(f"{running.id} is a release that is {running.reason}")
         space = await choose_base(step, request)
         tags = await Tags.of(space)
-        if automatic and not step.item.resumes and (tag := tags.release_of(space.run.base)):
+        unasked = started.is_automatic and not step.item.resumes
+        if unasked and (tag := tags.release_of(space.run.base)):
             return Outcome(f"{space.project.branch} is already released, as {tag}")
         return await _begin(space, tags, started)
     except FoundryError as error:

@@ -17,10 +17,13 @@ from engine.formations.shared.payloads import RELEASE
 from engine.formations.shared.recall import recall
 from engine.formations.shared.settling import will_settle
 from engine.gateways.git import GitError, origin, tagging
+from engine.landing.clearance import left_to_owner
+from engine.landing.gate_files import trunk_gates
 from engine.landing.message import commit_message
 from engine.landing.sealing import hook_timeout
 from engine.landing.workspace import Workspace
 from stores.errors import FoundryError
+from stores.settings.registry import Landing
 from stores.work_item import State
 
 _Ended = ChangeConcluded | PullRequestSettled
@@ -64,6 +67,8 @@ class TagRelease(Mutator[ReleaseLanded]):
     async def run(self, payload: ReleaseLanded, step: StepContext) -> Outcome:
         started, space = await recall(step, ReleaseStarted), await Workspace.of(step)
         try:
+            if started.is_automatic and not step.item.resumes:
+                await _require_clearance(space, payload.commit)
             pushed = await step.journal.once("tag", bool, partial(_publish, space, payload))
         except FoundryError as error:
             return not_released(step, started, f"{payload.tag} is ready to tag, and {error}")
@@ -74,6 +79,13 @@ class TagRelease(Mutator[ReleaseLanded]):
 
     def simulate(self, payload: ReleaseLanded, step: StepContext) -> Outcome:
         return Outcome(f"would tag {payload.tag}")
+
+
+async def _require_clearance(space: Workspace, commit: str) -> None:
+    """Where the version is only a tag, there was no landing for the owner to be asked about."""
+    gates = await trunk_gates(space.repository, commit)
+    if left := left_to_owner(space.project.landing is Landing.ASK, gates, gates):
+        raise FoundryError(f"waits for you ({left.blocked}). Resume it to tag it.")
 
 
 async def _publish(space: Workspace, landed: ReleaseLanded) -> bool:

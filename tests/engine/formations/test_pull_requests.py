@@ -173,6 +173,22 @@ async def test_a_failure_to_propose_preserves_it(repo, github, task, fault, bloc
     assert github["pulls"] == []
 
 
+async def test_one_that_was_opened_unawares_is_not_opened_again(store, github, task, finish):
+    github["faults"] = {"pr create": "down"}
+    item = await task()
+    github["faults"] = {}
+    head = item.outcome.preservation_ref
+    url = github.open_pull(head, "main", "Add a file", "")["url"]
+
+    again = await finish(await follow_ups.land(store, [item.id]))
+
+    assert (again.state, f"{url} is still open" in again.reason) == (State.PRESERVED, True)
+    assert len(github["pulls"]) == 1
+    github.close()
+    landing = await finish(await follow_ups.land(store, [again.id]))
+    assert landing.outcome.pull_request.number == 2
+
+
 async def test_without_gh_nothing_is_spent(world, github, task):
     github.gh.unlink()
 
@@ -250,6 +266,21 @@ async def test_the_night_reports_at_once_and_proposes_nothing_twice(store, world
     github.merge()
     await run_until_idle(store)
     assert installed(world) == ["2.0"]
+
+
+async def test_an_open_iteration_does_not_cost_later_nights_their_maintenance(store, world, github):
+    script_iteration(world)
+    world.register("app", actions={"iterate": True, "maintain": True})
+    await improvement.run_cycle(store)
+    await run_until_idle(store)
+    github.merge(2)
+    await run_until_idle(store)
+
+    await improvement.run_cycle(store)
+    await run_until_idle(store)
+
+    opened = [it["payload"]["workflow"] for it in world.events("pull_request_opened")]
+    assert opened == ["iterate", "maintain", "maintain"]
 
 
 async def test_a_strategic_run_stops_at_its_first_pull_request(store, world, github, finish):

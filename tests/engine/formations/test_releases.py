@@ -225,6 +225,20 @@ class TestWatching:
         assert (done["status"], done["conclusion"]) == ("failure", conclusion)
 
 
+async def test_under_ask_an_automatic_tag_waits_for_the_owner(store, world, repo, finish):
+    world.register("app", landing="ask")
+    world.agent("echo v1.2.4")
+    await emit(store, "release_requested", "app", {"bump": "patch", "cve": "CVE-1"})
+    await run_until_idle(store)
+    [item_id] = world.query("SELECT id FROM items")
+    assert "waits for you (awaiting_owner)" in said(world, "release_completed")[0]["summary"]
+    assert tags(repo) == tags(repo.origin) == ["v1.2.3"]
+
+    await finish(await follow_ups.resume(store, [item_id]))
+
+    assert (repo.origin.tip("v1.2.4^{commit}"), world.calls()) == (repo.tip(), ["execution"])
+
+
 async def test_a_failed_install_fails_the_release(world, repo, release):
     world.register("app", install={"command": "echo no compiler >&2; exit 7"}, installs_skill=True)
 
