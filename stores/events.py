@@ -141,6 +141,19 @@ def last_in_earnest(tx: Tx, event_type: str) -> Event | None:
     return found[0].event if found else None
 
 
+def in_earnest_since(
+    tx: Tx, types: Collection[str], moment: datetime, project: str | None = None
+) -> list[Logged]:
+    """Oldest first, without those of dry runs."""
+    where = (
+        f"event_type IN ({', '.join('?' * len(types))}) AND project = coalesce(?, project)"
+        " AND julianday(json_extract(body, '$.occurred_at')) >= julianday(?)"
+        " AND json_extract(body, '$.throttle') = ? ORDER BY seq"
+    )
+    found = _select(tx, where, *types, project, times.rfc3339(moment), Throttle.FULL)
+    return [it for it in found if it.event.occurred_at > moment]  # SQLite rounds to a millisecond.
+
+
 def latest(tx: Tx, kind: type[P], chain_id: str) -> P | None:
     """The root counts, though it is not filed under its own chain."""
     event = last_in_chain(tx, chain_id, [kind.EVENT]) or get(tx, chain_id)

@@ -18,6 +18,7 @@ _MOVABLE = {
     "audits": "FOUNDRY_AUDITS_DIR",
     "digests": "FOUNDRY_DIGESTS_DIR",
     "ops-digests": "FOUNDRY_OPS_DIGESTS_DIR",
+    "ops-intake": "FOUNDRY_OPS_EVENTS_DIR",
     "triage": "FOUNDRY_TRIAGE_DIR",
     "supply-chain": "FOUNDRY_SUPPLY_CHAIN_DIR",
 }
@@ -102,6 +103,14 @@ class Home:
     @property
     def ops_digests(self) -> Path:
         return self._place("ops-digests")
+
+    @property
+    def ops_intake(self) -> Path:
+        return self.moved.get("ops-intake") or Path.home() / "Work/Operations/Events/intake"
+
+    @property
+    def ops_watermark(self) -> Path:
+        return self.root / "ops-digest.watermark"
 
     @property
     def triage(self) -> Path:

@@ -19,16 +19,17 @@ class ItemFilter:
     since: datetime | None = None
     text: str = ""
     """Every word must occur in the id, project, state, objective or reason."""
-    formations: bool = True
-    """Whether to include the items in which a campaign decides its next step."""
+    chores: bool = True
+    """Whether to include routine reports, and items in which a campaign decides its next step."""
 
 
 EVERY_ITEM = ItemFilter()
 
 # By id, so that counting a long history still needs nothing but an index.
-_NOT_A_FORMATION = (
+_NOT_A_CHORE = (
     "id NOT IN (SELECT id FROM items WHERE source GLOB 'campaign:*'"
     " AND json_extract(body, '$.source.cycle') IS NULL)"
+    " AND id NOT IN (SELECT id FROM items WHERE json_extract(body, '$.routine'))"
 )
 
 
@@ -101,8 +102,8 @@ def _conditions(section: Section, only: ItemFilter) -> tuple[str, list[object]]:
     ]
     clauses = [clause for clause, value in equal_to if value is not None]
     values = [value for _, value in equal_to if value is not None]
-    if not only.formations:
-        clauses.append(_NOT_A_FORMATION)
+    if not only.chores:
+        clauses.append(_NOT_A_CHORE)
     if only.states:
         clauses.append(f"state IN ({', '.join('?' * len(only.states))})")
     return " AND ".join(clauses), [*values, *only.states]

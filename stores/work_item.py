@@ -9,6 +9,9 @@ from pydantic import model_serializer
 from stores.record import Json, Omitted, Record, Timestamp
 from stores.source import Source
 
+SYSTEM = "system"
+"""The project of whatever concerns the whole home."""
+
 
 class Kind(StrEnum):
     TASK = "task"
@@ -162,6 +165,8 @@ class WorkItem(Record):
     not_before: Timestamp | None = None
     reserved_projects: Annotated[tuple[str, ...], Omitted] = ()
     reservation_if_free: Annotated[bool, Omitted] = False
+    routine: Annotated[bool, Omitted] = False
+    """A report on the whole home, which needs no project and little disk."""
     stop_requested: Annotated[bool, Omitted] = False
     stop_reason: str | None = None
     discard_work: Annotated[bool, Omitted] = False

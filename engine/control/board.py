@@ -59,7 +59,7 @@ async def board(
 ) -> Board:
     """From one snapshot. Landings count as new from `since`."""
     only = ItemFilter(text=text)
-    landings = ItemFilter(states=(State.LANDED,), since=since, formations=False)
+    landings = ItemFilter(states=(State.LANDED,), since=since, chores=False)
 
     def read(tx: Tx) -> Board:
         pages = {section: _page(tx, section, only, limit) for section, limit in limits.items()}
@@ -85,7 +85,7 @@ def known_projects(store: Store) -> tuple[Project, ...]:
 
 def _page(tx: Tx, section: Section, only: ItemFilter, limit: int) -> Page:
     if section is Section.SETTLED and not only.text:  # A search still finds them.
-        only = replace(only, formations=False)
+        only = replace(only, chores=False)
     found = items.in_section(tx, section, only, limit + 1)
     more = len(found) > limit
     total = None if more and only.text else items.count(tx, section, only) if more else len(found)

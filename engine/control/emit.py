@@ -4,7 +4,7 @@ import json
 
 from engine.control.owner import operator, require_owner
 from engine.control.submission import envelope_for
-from engine.formations.catalog import build_router, is_work_root
+from engine.formations.catalog import build_router, is_routine, is_work_root
 from engine.formations.emission import emit_root, wire_name
 from engine.formations.reconcile.payloads import WorkReconcileStarted
 from stores.errors import InvalidInput
@@ -40,7 +40,7 @@ async def emit(
     name, router = wire_name(storable(event_type), project), build_router(store)
     if is_work_root(name):
         await require_owner(store)
-        if "unregistered" not in payload:
+        if "unregistered" not in payload and not is_routine(name):
             store.registry.read().get(project)
     envelope = envelope_for(storable(project), source, throttle)
     return await store.db.transaction(lambda tx: emit_root(tx, router, name, payload, envelope))

@@ -113,7 +113,8 @@ async def _queue(store: Store, ids: Sequence[str], follow_up: _FollowUp) -> list
 
     await require_owner(store)
     for item, request in await store.db.read(plan):
-        await _check(store, item, request)
+        if not item.routine:
+            await _check(store, item, request)
     # Planned again in the transaction, so that two owners at once cannot both follow it up.
     return await store.db.transaction(
         lambda tx: [_submit(tx, store, item, request, follow_up) for item, request in plan(tx)]
@@ -150,6 +151,8 @@ def _submit(
             item, follow_up.action, operator_origin(follow_up.origin)
         ),
     )
+    if item.routine:
+        ticket = replace(ticket, routine=True, reserved_projects=item.reserved_projects)
     if isinstance(request, RevertRequested):
         ticket = replace(ticket, objective=request.objective, resumes=None, reverts=item.id)
         _pause_its_campaign(tx, item)

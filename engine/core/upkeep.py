@@ -6,7 +6,7 @@ from datetime import datetime
 from engine.core import gather
 from engine.core.claim import is_due
 from engine.core.router import Router
-from stores import chains, gathers, steps, times
+from stores import chains, events, gathers, steps, times, undelivered
 from stores.chains import Chain
 from stores.database import Tx
 from stores.steps import Step, StepState
@@ -21,6 +21,7 @@ class Agenda:
 
 def close_what_has_ended(tx: Tx, router: Router) -> None:
     """Ending a chain can complete a gather, and delivering that can end another chain."""
+    _deliver_announcements(tx, router)
     while (ended := _ended_chains(tx), gathered := gather.ready(tx)) != ([], []):
         for chain in ended:
             ran = steps.started_in(tx, chain.id)
@@ -51,8 +52,14 @@ def has_work(tx: Tx) -> bool:
         any(step.state is not StepState.WAITING for step in _next_steps(tx))
         or bool(_ended_chains(tx))
         or bool(gather.ready(tx))
+        or undelivered.exist(tx)
         or any(waiting.gives_up_at for waiting in gathers.waiting(tx))
     )
+
+
+def _deliver_announcements(tx: Tx, router: Router) -> None:
+    for event_id in undelivered.take_all(tx):
+        router.open_chain(tx, events.get(tx, event_id), item_id=None)
 
 
 def _next_steps(tx: Tx) -> list[Step]:

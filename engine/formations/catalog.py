@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from engine.core.router import Router
 from engine.formations.campaigns.formation import CAMPAIGNS
 from engine.formations.changes.formation import CHANGES
+from engine.formations.commit_digest.formation import COMMIT_DIGEST
 from engine.formations.formation import Formation
 from engine.formations.gate_proposal.formation import GATE_PROPOSAL
 from engine.formations.greeting.formation import GREETING
@@ -12,6 +13,7 @@ from engine.formations.installs.formation import INSTALLS
 from engine.formations.iteration.formation import ITERATION
 from engine.formations.maintenance.formation import MAINTENANCE
 from engine.formations.nightly.formation import NIGHTLY
+from engine.formations.ops_digest.formation import OPS_DIGEST
 from engine.formations.pipelines.formation import PIPELINES
 from engine.formations.pull_requests.formation import PULL_REQUESTS
 from engine.formations.reconcile.formation import RECONCILE
@@ -19,7 +21,9 @@ from engine.formations.releases.formation import RELEASES
 from engine.formations.scout.formation import SCOUT
 from engine.formations.shared.formation import SHARED
 from engine.formations.shared.payloads import RunRequested
+from engine.formations.shared.routine import RoutineRequested
 from engine.formations.tasks.formation import TASKS
+from engine.formations.triage.formation import TRIAGE
 from engine.formations.validation.formation import VALIDATION
 from engine.work.ledger import WorkLedger
 from stores.events import Event
@@ -42,12 +46,19 @@ FORMATIONS = (
     MAINTENANCE,
     SCOUT,
     NIGHTLY,
+    TRIAGE,
+    COMMIT_DIGEST,
+    OPS_DIGEST,
 )
 _WORK_ROOTS = {kind.EVENT: kind for each in FORMATIONS for kind in each.work_roots}
 
 
 def is_work_root(event_type: str) -> bool:
     return event_type in _WORK_ROOTS
+
+
+def is_routine(event_type: str) -> bool:
+    return is_work_root(event_type) and issubclass(_WORK_ROOTS[event_type], RoutineRequested)
 
 
 def work_root_payload(root: Event) -> RunRequested:

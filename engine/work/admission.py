@@ -39,6 +39,7 @@ class Ticket:
     operator_action: OperatorAction | None = None
     reserved_projects: tuple[str, ...] = ()
     reservation_if_free: bool = False
+    routine: bool = False
 
 
 @dataclass(frozen=True)

@@ -7,22 +7,45 @@ from engine.core import claim
 from engine.core.recording import Place
 from engine.work import campaign_transitions, lifecycle, transitions
 from engine.work.allowance import Cause, Held
-from stores import campaigns, events, items, times
+from stores import campaigns, events, items, times, undelivered
 from stores.campaign import Campaign, Status
 from stores.database import Tx
-from stores.events import Filing
+from stores.events import Filing, Payload
 from stores.items import ItemFilter
 from stores.record import Json
 from stores.source import Source, SourceKind
 from stores.work_item import Section, WorkItem
 
+
+class CampaignEnded(Payload):
+    campaign: str
+    cycles_completed: int = 0
+    cycles_landed: int = 0
+    reason: str = ""
+
+
+class CampaignEscalated(CampaignEnded):
+    EVENT = "campaign_escalated"
+
+
+class CampaignCompleted(CampaignEnded):
+    EVENT = "campaign_completed"
+
+
+class CampaignCancelled(CampaignEnded):
+    EVENT = "campaign_cancelled"
+
+
+ENDINGS = (CampaignEscalated, CampaignCompleted, CampaignCancelled)
+"""Blocks may sink on these. A campaign's other announcements are only recorded."""
+
 _FIRST_ADVANCE = (Status.STAGED, Status.ACTIVE)
 _ON_ENTERING = {
     Status.ACTIVE: "campaign_resumed",
     Status.PAUSED: "campaign_paused",
-    Status.ESCALATED: "campaign_escalated",
-    Status.COMPLETED: "campaign_completed",
-    Status.CANCELLED: "campaign_cancelled",
+    Status.ESCALATED: CampaignEscalated.EVENT,
+    Status.COMPLETED: CampaignCompleted.EVENT,
+    Status.CANCELLED: CampaignCancelled.EVENT,
 }
 
 
@@ -70,7 +93,9 @@ def announce(tx: Tx, event_type: str, campaign: Campaign, place: Place, facts: J
         **facts,
     }
     known = {key: value for key, value in payload.items() if value is not None}
-    events.append(tx, event_type, known, place.envelope, place.filing or Filing())
+    event = events.append(tx, event_type, known, place.envelope, place.filing or Filing())
+    if any(event_type == ending.EVENT for ending in ENDINGS):
+        undelivered.add(tx, event.id)
 
 
 def withdraw(tx: Tx, unwanted: Iterable[WorkItem], reason: str, discard: bool = False) -> None:

@@ -67,7 +67,8 @@ def survey(tx: Tx, queued: Sequence[WorkItem], conditions: Conditions) -> Situat
     on_host, allowances = cache(conditions.obstacle), Allowances(tx, conditions)
 
     def obstacle_to(item: WorkItem) -> Obstacle | None:
-        if fault := on_host(item.project):
+        # A low disk must not hold back the digest that tells of it.
+        if fault := conditions.unreadable if item.routine else on_host(item.project):
             return Obstacle(fault)
         return None if item.agent is None else allowances.before_starting(item)
 

@@ -80,6 +80,7 @@ CREATE INDEX items_by_campaign ON items (json_extract(body, '$.campaign'), secti
 CREATE INDEX items_by_root ON items (root_event_id);
 CREATE INDEX items_by_branch ON items (branch) WHERE branch IS NOT NULL;
 CREATE INDEX occupying_items ON items (id) WHERE occupying;
+CREATE INDEX routine_items ON items (id) WHERE json_extract(body, '$.routine');
 
 CREATE TABLE runs (
     item_id TEXT PRIMARY KEY,
@@ -148,6 +149,15 @@ CREATE TABLE deliveries (
 );
 CREATE INDEX deliveries_by_target ON deliveries (target, id);
 CREATE INDEX pending_deliveries ON deliveries (id) WHERE pending;
+
+CREATE TABLE reported (
+    key TEXT PRIMARY KEY,
+    occurred_at REAL NOT NULL
+);
+
+CREATE TABLE undelivered (
+    event_id TEXT NOT NULL
+);
 
 CREATE TABLE paused_lanes (
     lane TEXT PRIMARY KEY

@@ -1,6 +1,9 @@
 import pytest
 
+from engine.control import emit
 from engine.control.tasks import NewTask, submit_task
+from stores import items
+from stores.events import Throttle
 from tests.support.engine import fresh, run_until_idle
 
 
@@ -20,5 +23,17 @@ def finish(store):
 def task(store, finish):
     async def run(objective="Add a file", project="app", **options):
         return await finish(await submit_task(store, NewTask(project, objective, **options)))
+
+    return run
+
+
+@pytest.fixture
+def routine(store):
+    """Run a report on the whole home, and return its item."""
+
+    async def run(event_type, throttle=Throttle.FULL):
+        root = await emit.emit(store, event_type, "system", {}, throttle)
+        await run_until_idle(store)
+        return await store.db.read(lambda tx: items.with_root(tx, root.id))
 
     return run

@@ -3,7 +3,7 @@ from engine.formations.changes.payloads import ChangeConcluded, SummarizeComplet
 from engine.formations.prompt import load_prompt
 from engine.formations.shared.agent_runs import AgentHeld, run_agent_without_repository
 from engine.formations.shared.payloads import ITERATE, MAINTAIN
-from engine.formations.shared.questions import Question
+from engine.formations.shared.questions import QUICK, Question
 from engine.landing.workspace import Workspace
 from stores.errors import FoundryError
 from stores.record import Record
@@ -16,7 +16,7 @@ class _Summary(Record):
     summary: str = ""
 
 
-_QUESTION = Question("summary", load_prompt(__file__, "summary.md"), _Summary, Tier.FAST)
+_QUESTION = Question("summary", load_prompt(__file__, "summary.md"), _Summary, Tier.FAST, QUICK)
 
 
 class SummarizeResult(Observer[ChangeConcluded]):

@@ -21,7 +21,7 @@ from engine.formations.shared.payloads import (
     PlanCompleted,
     PreflightCompleted,
 )
-from engine.formations.shared.questions import NoAnswer, Question
+from engine.formations.shared.questions import QUICK, NoAnswer, Question
 from engine.formations.shared.recall import recall
 from engine.formations.shared.worktrees import for_an_agent, in_progress
 from engine.landing.supersession import open_with_work
@@ -43,7 +43,7 @@ class _Plan(Record):
 
 
 _ASSESSMENT = Question("assessment", load_prompt(__file__, "assessment.md"), Assessment, Tier.DEEP)
-_TRIAGE = Question("triage", load_prompt(__file__, "triage.md"), Triage, Tier.FAST)
+_TRIAGE = Question("triage", load_prompt(__file__, "triage.md"), Triage, Tier.FAST, QUICK)
 _PLAN = Question("plan", load_prompt(__file__, "plan.md"), _Plan, Tier.DEEP)
 
 

@@ -156,7 +156,7 @@ async def _launch(
         argv=launch.argv,
         cwd=request.directory,
         env=launch.env,
-        timeout=site.deadline,
+        timeout=stage.timeout or site.deadline,
         idle_timeout=launch.idle_timeout,
         last_words=launch.last_words,
         stdin=files.prompt,

@@ -39,6 +39,8 @@ class Stage:
     tier: Tier
     effort: Effort
     answer_schema: Json | None = None
+    timeout: int | None = None
+    """In seconds, in place of the project's."""
 
 
 class AgentSessionStarted(Payload):

@@ -15,6 +15,9 @@ from stores.settings.document import validate
 
 A = TypeVar("A", bound=Record)
 
+QUICK = 120
+"""The seconds allowed for an answer that takes no digging."""
+
 
 class NoAnswer(FoundryError):
     def __init__(self, message: str, prose: str = "") -> None:
@@ -29,13 +32,13 @@ class Question(Generic[A]):
     prompt: Template
     answer: type[A]
     tier: Tier
+    timeout: int | None = None
 
     @property
     def stage(self) -> Stage:
         effort = Effort.LOW if self.tier is Tier.FAST else Effort.HIGH
-        return Stage(
-            self.name, Access.READ_ONLY, self.tier, effort, self.answer.model_json_schema()
-        )
+        schema = self.answer.model_json_schema()
+        return Stage(self.name, Access.READ_ONLY, self.tier, effort, schema, self.timeout)
 
     async def ask(self, space: Workspace, **facts: object) -> A:
         """Raises NoAnswer."""

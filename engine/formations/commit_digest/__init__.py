@@ -1,0 +1,1 @@
+"""What reached each trunk in the last day."""

@@ -1,0 +1,1 @@
+"""Sorting a night's failures by what each calls for. It proposes, and applies nothing."""

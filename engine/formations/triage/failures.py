@@ -1,0 +1,91 @@
+"""Finding what was still failing when one project's run ended, and for how long it has been."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from itertools import takewhile
+
+from engine.core.payloads import WorkInterrupted
+from engine.formations.iteration.payloads import TriageCompleted
+from engine.formations.shared.payloads import (
+    TASK,
+    ExecutionCompleted,
+    GatesRan,
+    GateVerificationCompleted,
+    PreflightCompleted,
+)
+from engine.formations.triage.classification import Diagnosis, classify_gate, classify_interruption
+from engine.formations.triage.payloads import FailureClass
+from stores import events, times
+from stores.database import Tx
+from stores.events import Event
+from stores.runs import GateResult
+from stores.text import one_line
+
+LOOK_BACK = timedelta(days=14)
+
+_GATE_RUNS = (PreflightCompleted.EVENT, GateVerificationCompleted.EVENT)
+
+
+@dataclass(frozen=True)
+class Failure:
+    project: str
+    gate: str
+    """Or the stage, if it was no gate that failed."""
+    diagnosis: Diagnosis
+    streak: int = 1
+    item_id: str | None = None
+
+
+def failures_of(tx: Tx, project: str, item_id: str) -> list[Failure]:
+    happened = [logged.event for logged in events.of_item(tx, item_id, _GATE_RUNS)]
+    red = [result for result in _last_results(happened).values() if not result.passed]
+    earlier = _earlier_runs(tx, project, item_id) if red else []
+    return [
+        *(
+            Failure(project, it.name, classify_gate(it), 1 + _streak(it.name, earlier), item_id)
+            for it in red
+        ),
+        *(Failure(project, *found, item_id=item_id) for found in _besides_gates(tx, item_id)),
+    ]
+
+
+def _last_results(happened: Iterable[Event]) -> dict[str, GateResult]:
+    """A gate that passed on a later try is no failure."""
+    runs = (GatesRan.model_validate(it.payload) for it in happened)
+    return {result.name: result for run in runs if not run.skipped for result in run.results}
+
+
+def _earlier_runs(tx: Tx, project: str, item_id: str) -> list[dict[str, GateResult]]:
+    """Newest first. A run counts once however often it retried, and a task is no run of trunk."""
+    by_item: dict[str, list[Event]] = {}
+    since = times.now() - LOOK_BACK
+    for _, event, filing in events.in_earnest_since(tx, _GATE_RUNS, since, project):
+        if filing.item_id and filing.item_id != item_id and event.payload["workflow"] != TASK:
+            by_item.setdefault(filing.item_id, []).append(event)
+    return [_last_results(happened) for happened in reversed(by_item.values())]
+
+
+def _streak(gate: str, earlier: Sequence[dict[str, GateResult]]) -> int:
+    results = (run[gate] for run in earlier if gate in run)
+    return sum(1 for _ in takewhile(lambda result: not result.passed, results))
+
+
+def _besides_gates(tx: Tx, item_id: str) -> Iterator[tuple[str, Diagnosis]]:
+    for triaged in events.payloads_of(tx, TriageCompleted, item_id):
+        if not triaged.accepted:
+            yield "triage", Diagnosis(FailureClass.NOISE, one_line(triaged.reason, 300))
+    executions = events.payloads_of(tx, ExecutionCompleted, item_id)
+    for last in {each.workflow: each for each in executions}.values():
+        if not last.success:
+            yield f"{last.workflow} agent", Diagnosis(_class_of(last), one_line(last.summary, 300))
+    for interruption in events.payloads_of(tx, WorkInterrupted, item_id):
+        if interruption.cause == "failed":
+            yield interruption.block, classify_interruption(interruption.detail)
+
+
+def _class_of(failed: ExecutionCompleted) -> FailureClass:
+    """Work that Foundry refused is the owner's to look at, and never a passing fault."""
+    if failed.needs_review:
+        return FailureClass.MISCONFIG
+    return FailureClass.CODE_ERROR if failed.defective else FailureClass.AGENT_FAULT
