@@ -39,6 +39,22 @@ def throwaway_home(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("FOUNDRY_MIN_FREE_DISK_GB", "0")
 
 
+@pytest.fixture(scope="session")
+def refusing_scanners(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("scanners")
+    for name in ("pip-audit", "npm", "cargo-audit", "osv-scanner", "mix"):
+        (folder / name).write_text(f"#!/bin/sh\necho 'no real {name} in this test' >&2; exit 127\n")
+        (folder / name).chmod(0o755)
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def no_real_scanner(request, refusing_scanners, monkeypatch):
+    """Any push is followed by an audit, which would ask a public service."""
+    if not any(map(request.node.get_closest_marker, ["ecosystems", "agents"])):
+        monkeypatch.setenv("PATH", str(refusing_scanners), prepend=os.pathsep)
+
+
 @pytest.fixture
 def home(throwaway_home):
     return Home.from_environment()

@@ -22,9 +22,11 @@ from engine.formations.scout.formation import SCOUT
 from engine.formations.shared.formation import SHARED
 from engine.formations.shared.payloads import RunRequested
 from engine.formations.shared.routine import RoutineRequested
+from engine.formations.supply_chain.formation import SUPPLY_CHAIN
 from engine.formations.tasks.formation import TASKS
 from engine.formations.triage.formation import TRIAGE
 from engine.formations.validation.formation import VALIDATION
+from engine.formations.vulnerabilities.formation import VULNERABILITIES
 from engine.work.ledger import WorkLedger
 from stores.events import Event
 from stores.store import Store
@@ -49,6 +51,8 @@ FORMATIONS = (
     TRIAGE,
     COMMIT_DIGEST,
     OPS_DIGEST,
+    SUPPLY_CHAIN,
+    VULNERABILITIES,
 )
 _WORK_ROOTS = {kind.EVENT: kind for each in FORMATIONS for kind in each.work_roots}
 

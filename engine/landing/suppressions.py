@@ -5,12 +5,14 @@ file suppresses is compared before and after, so reformatting or moving an entry
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import PurePosixPath
 
 from pydantic import ValidationError
 
+from engine.gateways.scanners.finding import Finding
+from engine.landing.overrides import vulnerable_pins
 from engine.landing.workspace import Workspace
 from stores.record import Record
 from stores.text import storable
@@ -46,23 +48,30 @@ class _Allowlist(Record):
     allowed: tuple[_Acceptance, ...] = ()
 
 
-async def new_suppressions(space: Workspace) -> str | None:
-    """Says so if the work, taken whole, suppresses something that trunk does not."""
+async def new_suppressions(space: Workspace, known: Sequence[Finding]) -> str | None:
+    """Says so if the work, taken whole, suppresses something that trunk does not.
+
+    `known` is what the latest scan found in the project.
+    """
     repository, base, found = space.repository, space.run.base, []
     for path in await repository.changed_paths(base, space.commit, "--diff-filter=AMT"):
         if _reader_for(path):
             before, after = [await repository.file_at(at, path) for at in (base, space.commit)]
-            found += [f"{what} in {path}" for what in added(path, before or b"", after or b"")]
+            found += [
+                f"{what} in {path}" for what in added(path, before or b"", after or b"", known)
+            ]
     if not found:
         return None
     return storable(f"needs review: it suppresses {', '.join(found[:8])} instead of fixing it")
 
 
-def added(path: str, before: bytes, after: bytes) -> list[str]:
+def added(path: str, before: bytes, after: bytes, known: Sequence[Finding] = ()) -> list[str]:
     read = _reader_for(path)
     if read is None:
         return []
     old, new = (read(content.decode("utf-8-sig", errors="replace")) for content in (before, after))
+    if PurePosixPath(path).name == "package.json":
+        old, new = old | vulnerable_pins(before, known), new | vulnerable_pins(after, known)
     return sorted(new - old)
 
 

@@ -43,6 +43,7 @@ class CommitAndPush(Mutator[ChangeVerified]):
             ending=_ending(landing),
             summary=landing.describe(space.run.project.branch),
             landing=landing,
+            cve=payload.cve,
         )
         said = space.run.commit_refusal or ""
         success = ended.ending is not Ending.WITHHELD
@@ -106,11 +107,13 @@ def _reason(change: ChangeConcluded) -> str:
 def _news(space: Workspace, ended: ChangeEnded, message: str) -> list[Payload]:
     landing = ended.landing
     if landing and landing.awaited:
-        return [PullRequestOpened(workflow=ended.workflow, pull_request=landing.awaited)]
+        return [
+            PullRequestOpened(workflow=ended.workflow, pull_request=landing.awaited, cve=ended.cve)
+        ]
     if landing is None or landing.commit is None:
         return []
     committed = ProjectChangesCommitted(
-        workflow=ended.workflow, message=message, commit=landing.commit
+        workflow=ended.workflow, cve=ended.cve, message=message, commit=landing.commit
     )
     if landing.pushed:
         return [committed, ProjectChangesPushed(**dict(committed))]

@@ -1,7 +1,7 @@
 from enum import StrEnum
 from typing import Self
 
-from engine.formations.shared.payloads import InWorkflow
+from engine.formations.shared.payloads import UNKNOWN, InWorkflow
 from engine.landing.outcomes import Landing
 from stores.work_item import State
 
@@ -42,6 +42,9 @@ class RetryRequested(InWorkflow):
 class ChangeVerified(InWorkflow):
     EVENT = "change_verified"
 
+    cve: str = UNKNOWN
+    """The advisory that it removes."""
+
 
 class ChangeEnded(InWorkflow):
     """Nothing more will be done to it. Its worktree is still there."""
@@ -51,6 +54,7 @@ class ChangeEnded(InWorkflow):
     ending: Ending
     summary: str
     landing: Landing | None = None
+    cve: str = UNKNOWN
 
 
 class ChangeConcluded(InWorkflow):
@@ -88,7 +92,7 @@ class WorkflowCompleted(InWorkflow):
 class ProjectChangesCommitted(InWorkflow):
     EVENT = "project_changes_committed"
 
-    cve: str = "unknown"
+    cve: str = UNKNOWN
     message: str
     commit: str
     push_failure: str | None = None

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from engine.formations.changes.payloads import ChangeConcluded, Ending, SummarizeCompleted
-from engine.formations.nightly import local_installs
+from engine.formations.nightly import audits, local_installs
 from engine.formations.nightly.night import Night, ProjectRun
 from engine.formations.nightly.payloads import ProjectValidationCompleted
 from stores import markdown
@@ -114,9 +114,11 @@ SECTIONS = (
     Section("Did not finish", _unfinished, is_warning=True),
     Section("Needs you", _needs_you, is_warning=True),
     Section("Unpushed commits", _unpushed, is_warning=True),
+    Section("Scanner failures", audits.scanner_failures, is_warning=True),
     Section("Out of step with origin", _out_of_touch, is_warning=True),
     Section("Projects", _projects),
     Section("What landed", _landed),
+    Section("Release audits", audits.of_releases),
     Section("Local installs", local_installs.listing, warns_if=local_installs.any_failed),
 )
 

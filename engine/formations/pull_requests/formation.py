@@ -62,7 +62,9 @@ async def _news(space: Workspace, opened: PullRequestOpened, fate: Landing) -> l
     if fate.commit is None or opened.workflow == TASK:
         return []
     message = await space.repository.message_of(fate.commit)
-    committed = ProjectChangesCommitted(workflow=opened.workflow, message=message, commit=fate.tip)
+    committed = ProjectChangesCommitted(
+        workflow=opened.workflow, cve=opened.cve, message=message, commit=fate.tip
+    )
     return [committed, ProjectChangesPushed(**dict(committed))]
 
 

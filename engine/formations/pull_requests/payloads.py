@@ -1,4 +1,4 @@
-from engine.formations.shared.payloads import InWorkflow
+from engine.formations.shared.payloads import UNKNOWN, InWorkflow
 from engine.landing.outcomes import Landing
 from stores.work_item import PullRequest
 
@@ -7,6 +7,7 @@ class PullRequestOpened(InWorkflow):
     EVENT = "pull_request_opened"
 
     pull_request: PullRequest
+    cve: str = UNKNOWN
 
 
 class PullRequestSettled(PullRequestOpened):

@@ -20,10 +20,9 @@ from engine.formations.shared.base import choose_base
 from engine.formations.shared.payloads import RELEASE, PlanCompleted
 from engine.formations.vulnerabilities.payloads import MainBranchAudited
 from engine.landing.workspace import Workspace
-from stores import events
 from stores.errors import FoundryError, Refused
 from stores.settings.registry import Project
-from stores.work_item import Kind, State
+from stores.work_item import State
 
 _PLAN = load_prompt(__file__, "release.md")
 
@@ -54,12 +53,10 @@ class CutRelease(Mutator[MainBranchAudited]):
     async def run(self, payload: MainBranchAudited, step: StepContext) -> Outcome:
         if why_not := _not_wanted(step):
             return Outcome(why_not)
-        if await step.read(lambda tx: events.latest(tx, ReleaseStarted, step.item.root_event_id)):
-            return Outcome("a release is under way")
         request = _patch_for(payload, step)
-        if step.item.kind is Kind.REMEDIATION:
+        if not payload.after_push:
             return await _release(step, request)
-        # Any other item is in the middle of changes of its own.
+        # An item that has pushed has a change of its own, and may have more to make.
         return Outcome("queued a patch release", [Emit(request, queued=True)])
 
     def simulate(self, payload: MainBranchAudited, step: StepContext) -> Outcome:

@@ -5,6 +5,7 @@ from engine.formations.prompt import load_prompt
 from engine.formations.shared.agent_runs import Stage, run_agent
 from engine.formations.shared.cycle_reports import collect_reports
 from engine.formations.shared.payloads import TASK, ExecutionCompleted, PlanCompleted, RunBase
+from engine.formations.supply_chain.latest import latest_scan
 from engine.gateways.agents import Access, AgentResult
 from engine.landing.capture import escaped_commits, save_work
 from engine.landing.gate_files import trunk_gates
@@ -72,7 +73,10 @@ def simulated(workflow: str) -> Outcome:
 async def _guarded(space: Workspace, done: ExecutionCompleted) -> ExecutionCompleted:
     """A suppression can be taken out again. A push cannot."""
     beyond_repair = await escaped_commits(space) or _unsaved_work(space)
-    suppressed = await new_suppressions(space)
+    scan = await space.step.read(latest_scan)
+    suppressed = await new_suppressions(
+        space, scan.live_findings(space.project.name) if scan else ()
+    )
     concerns = "; ".join(filter(None, [beyond_repair, suppressed]))
     if not concerns:
         return done

@@ -39,13 +39,9 @@ def latest_scan(tx: Tx) -> LatestScan | None:
 
 def less_what_was_fixed(scan: SupplyChainRemediated) -> SupplyChainRemediated:
     applied = (it for it in scan.outcomes if it.status is FixStatus.APPLIED)
-    fixed = {(it.project, it.lockfile, it.package, it.cve) for it in applied}
+    fixed = {(it.project, it.identity) for it in applied}
 
     def still_live(each: ProjectScan) -> tuple[Finding, ...]:
-        return tuple(
-            it
-            for it in each.findings
-            if (each.project, it.lockfile, it.package, it.cve) not in fixed
-        )
+        return tuple(it for it in each.findings if (each.project, it.identity) not in fixed)
 
     return scan.but(projects=tuple(each.but(findings=still_live(each)) for each in scan.projects))

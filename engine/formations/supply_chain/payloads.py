@@ -1,10 +1,15 @@
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
+from engine.core.payloads import Gathered
+from engine.formations.shared.payloads import RunRequested
 from engine.gateways.scanners.finding import Finding
 from stores.events import Payload
 from stores.record import Omitted, Record
+from stores.text import counted
+
+AUTO_FIX = "auto_fix"
 
 
 class Suppressed(Record):
@@ -13,7 +18,12 @@ class Suppressed(Record):
     cve: str
     reason: str
     status: Literal["allowlisted", "expired"]
+    expires: str | None = None
     expired_on: str | None = None
+
+    @property
+    def lapsed(self) -> bool:
+        return self.status == "expired"
 
 
 class ProjectScan(Record):
@@ -27,6 +37,19 @@ class ProjectScan(Record):
     """Some or all of it could not be audited, so there may be more than `findings`."""
     allowlist_warning: str | None = None
     no_manifests: Annotated[bool, Omitted] = False
+
+    @property
+    def summary(self) -> str:
+        """It names what was accepted, so that nothing is suppressed in silence."""
+        count = len({found.cve for found in self.findings})
+        accepted = ", ".join(it.cve for it in self.suppressed if not it.lapsed)
+        said = [
+            "no dependency manifests" if self.no_manifests else "",
+            f"{count} live {'advisory' if count == 1 else 'advisories'}" if count else "",
+            f"not scanned: {self.scan_error}" if self.scan_error else "",
+        ]
+        notes = [f"accepted: {accepted} (allowlist)" if accepted else "", self.allowlist_warning]
+        return "; ".join(filter(None, [*(said if any(said) else ["no live advisories"]), *notes]))
 
 
 class FixStatus(StrEnum):
@@ -49,9 +72,42 @@ class FixOutcome(Record):
     command: str | None = None
     """For a major upgrade, the `foundry task` command that would make it."""
 
+    @classmethod
+    def of(cls, project: str, found: Finding, status: FixStatus, detail: str) -> Self:
+        return cls(
+            project=project,
+            cve=found.cve,
+            package=found.package,
+            lockfile=found.lockfile,
+            fix_version=found.fix_version,
+            status=status,
+            detail=detail,
+        )
+
+    @property
+    def identity(self) -> tuple[str | None, str, str]:
+        """That of its finding."""
+        return self.lockfile, self.package, self.cve
+
 
 class SupplyChainScanStarted(Payload):
     EVENT = "supply_chain_scan_started"
+
+
+class ProjectAuditRequested(RunRequested):
+    EVENT = "project_audit_requested"
+
+    workflow: str = "supply_chain"
+
+
+class ProjectAudited(Payload):
+    EVENT = "project_audited"
+
+    scan: ProjectScan
+
+
+class AuditsGathered(Gathered):
+    EVENT = "project_audits_gathered"
 
 
 class SupplyChainScanned(Payload):
@@ -62,6 +118,35 @@ class SupplyChainScanned(Payload):
     finding_count: int = 0
     affected_project_count: int = 0
 
+    @property
+    def caveat(self) -> str:
+        unknown = sum(bool(each.scan_error) for each in self.projects)
+        return f"{counted(unknown, 'project')} not scanned" if unknown else ""
+
+    @property
+    def summary(self) -> str:
+        found = (
+            f"{counted(self.finding_count, 'finding')} in {counted(self.project_count, 'project')}"
+        )
+        return "; ".join(filter(None, [found, self.caveat]))
+
+
+class AutoFixRequested(RunRequested):
+    EVENT = "auto_fix_requested"
+
+    workflow: str = AUTO_FIX
+    scan: ProjectScan
+
+
+class AutoFixCompleted(Payload):
+    EVENT = "auto_fix_completed"
+
+    outcomes: tuple[FixOutcome, ...]
+
+
+class AutoFixesGathered(Gathered):
+    EVENT = "auto_fixes_gathered"
+
 
 class SupplyChainRemediated(SupplyChainScanned):
     EVENT = "supply_chain_remediated"
@@ -70,6 +155,15 @@ class SupplyChainRemediated(SupplyChainScanned):
     no_fix_count: int = 0
     remediated_count: int = 0
     outcomes: tuple[FixOutcome, ...] = ()
+
+    @property
+    def triage(self) -> str:
+        if not self.finding_count:
+            clean = "No live supply-chain advisories."
+            return f"Nothing found, with {self.caveat}." if self.caveat else clean
+        fixed = f"{self.remediated_count} auto-fixed" if self.outcomes else ""
+        counts = [f"{self.fixable_count} auto-fixable", f"{self.no_fix_count} policy-call"]
+        return " · ".join(filter(None, [*counts, fixed, self.caveat]))
 
 
 class SupplyChainScanCompleted(Payload):

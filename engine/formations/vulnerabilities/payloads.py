@@ -1,11 +1,10 @@
 from typing import Annotated
 
-from engine.formations.shared.payloads import RunRequested
+from engine.formations.shared.payloads import REMEDIATE, UNKNOWN, AgentRunRequested, RunRequested
+from engine.gateways.scanners.finding import Finding
 from stores.events import Payload
 from stores.record import Omitted
-
-REMEDIATE = "remediate"
-UNKNOWN = "unknown"
+from stores.settings.document import NonBlank
 
 
 class ScanRequested(RunRequested):
@@ -14,15 +13,19 @@ class ScanRequested(RunRequested):
     workflow: str = "scan"
 
 
-class VulnerabilityDetected(RunRequested):
+class VulnerabilityDetected(AgentRunRequested):
     EVENT = "vulnerability_detected"
 
     workflow: str = REMEDIATE
-    cve: str
+    cve: NonBlank
     vulnerable: bool = True
     dirty: bool | None = None
     package: str | None = None
     severity: str | None = None
+    related: Annotated[tuple[str, ...], Omitted] = ()
+    """Other advisories that the same upgrade removes. They are followed along with this one."""
+    handled_by: str | None = None
+    """The advisory or work item that takes care of this one, so that it sets off nothing."""
 
 
 class ReleaseTagAudited(Payload):
@@ -34,6 +37,7 @@ class ReleaseTagAudited(Payload):
     dirty: bool | None = None
     scan_error: str | None = None
     """The tag could not be audited, so `vulnerable` is only what was reported."""
+    related: Annotated[tuple[str, ...], Omitted] = ()
     after_push: Annotated[bool, Omitted] = False
 
 
@@ -47,6 +51,10 @@ class MainBranchAudited(Payload):
     """Trunk has it."""
     scan_error: str | None = None
     """Trunk could not be audited, so `dirty` is only what was reported."""
+    findings: Annotated[tuple[Finding, ...], Omitted] = ()
+    """What makes trunk dirty, if a scanner saw it."""
+    nearby: Annotated[tuple[Finding, ...], Omitted] = ()
+    """Other advisories that an upgrade of the same packages could remove."""
     after_push: Annotated[bool, Omitted] = False
 
     @property
@@ -67,3 +75,4 @@ class RemediationCompleted(Payload):
     success: bool
     summary: str
     needs_review: str | None = None
+    dry_run: Annotated[bool, Omitted] = False

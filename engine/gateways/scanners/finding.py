@@ -16,6 +16,8 @@ class Finding(Record):
     """The release of `upgrade` that removes the advisory."""
     fix_package: str | None = None
     """The direct dependency to upgrade, where that is not the vulnerable package."""
+    fix_package_version: str | None = None
+    """As locked now."""
     fix_command: str | None = None
     """The scanner's own remedy. npm can offer one without naming a version."""
     vulnerable_range: str | None = None
@@ -27,6 +29,15 @@ class Finding(Record):
     @property
     def upgrade(self) -> str:
         return self.fix_package or self.package
+
+    @property
+    def upgrade_from(self) -> str | None:
+        return self.fix_package_version if self.fix_package else self.version
+
+    @property
+    def identity(self) -> tuple[str | None, str, str]:
+        """What stays the same while the package moves between affected versions."""
+        return self.lockfile, self.package, self.cve
 
     @property
     def fixable(self) -> bool:

@@ -9,11 +9,14 @@ from engine.control.emit import emit
 from engine.control.shipping import Bump
 from stores import times
 from stores.errors import Refused
+from stores.events import Throttle
 from stores.work_item import State
 from tests.support.engine import engine_running, finished, fresh, run_until_idle
 from tests.support.github import WORKFLOW
 from tests.support.releases import BUMPS, installed, make_releasable, tags
 from tests.support.waiting import eventually
+
+FIXED_ON_TRUNK = {"vulnerable": True, "dirty": False}
 
 
 @pytest.fixture(autouse=True)
@@ -237,6 +240,62 @@ async def test_under_ask_an_automatic_tag_waits_for_the_owner(store, world, repo
     await finish(await follow_ups.resume(store, [item_id]))
 
     assert (repo.origin.tip("v1.2.4^{commit}"), world.calls()) == (repo.tip(), ["execution"])
+
+
+class TestAutomatic:
+    @pytest.fixture
+    def advisories(self, store):
+        async def report(*ids, throttle=Throttle.FULL):
+            for cve in ids:
+                await emit(
+                    store, "vulnerability_detected", "app", {"cve": cve} | FIXED_ON_TRUNK, throttle
+                )
+            await run_until_idle(store)
+
+        return report
+
+    async def test_several_advisories_cut_one_release(self, world, repo, advisories):
+        await advisories("CVE-1", "CVE-2", "CVE-3")
+
+        assert (tags(repo.origin), installed(world)) == (["v1.2.3", "v1.2.4"], ["1.2.4"])
+        [done] = said(world, "release_completed")
+        assert (done["release"], done["cve"], world.calls()) == ("patch", "CVE-1", ["execution"])
+
+    @pytest.mark.parametrize("landing", ["ask", "pr"])
+    async def test_one_that_is_waiting_holds_off_the_next(self, world, advisories, landing):
+        world.register("app", landing=landing)
+
+        await advisories("CVE-1", "CVE-2")
+
+        assert world.calls() == ["execution"]
+
+    async def test_a_trunk_that_was_tagged_elsewhere_is_released(self, world, repo, advisories):
+        repo.origin.git("tag", "--annotate", "--message", "Theirs", "v1.3.0", "main")
+
+        await advisories("CVE-1")
+
+        assert (world.calls(), world.events("release_completed")) == ([], [])
+
+    async def test_it_needs_the_release_action(self, world, repo, advisories):
+        world.register("app", push=True)
+
+        await advisories("CVE-1")
+
+        assert (world.calls(), tags(repo), world.events("release_completed")) == (
+            [],
+            ["v1.2.3"],
+            [],
+        )
+
+    async def test_a_dry_run_changes_nothing(self, world, repo, github, advisories, release):
+        before = repo.git("for-each-ref"), repo.origin.git("for-each-ref")
+
+        await advisories("CVE-1", throttle=Throttle.DRY_RUN)
+        await release(throttle=Throttle.DRY_RUN)
+
+        assert (repo.git("for-each-ref"), repo.origin.git("for-each-ref")) == before
+        assert (world.calls(), github["calls"], installed(world)) == ([], [], [])
+        assert [done["dry_run"] for done in said(world, "local_install_completed")] == [True, True]
 
 
 async def test_a_failed_install_fails_the_release(world, repo, release):

@@ -1,0 +1,140 @@
+"""Having an agent remove an advisory from trunk, and checking that it did."""
+
+from functools import partial
+
+from engine.core import Mutator, Observer, Outcome, StepContext
+from engine.formations.changes.payloads import ChangeConcluded, ChangeVerified, Ending
+from engine.formations.changes.retrying import turn_down
+from engine.formations.dependencies.holds import holds_at
+from engine.formations.prompt import load_prompt
+from engine.formations.shared.payloads import REMEDIATE, GateVerificationCompleted, PlanCompleted
+from engine.formations.supply_chain.auditing import audit_change
+from engine.formations.vulnerabilities.detecting import announce
+from engine.formations.vulnerabilities.payloads import (
+    MainBranchAudited,
+    RemediationCompleted,
+    RemediationStarted,
+    VulnerabilityDetected,
+)
+from engine.gateways.scanners.finding import Finding
+from engine.landing.workspace import Workspace
+from stores import events, times
+from stores.work_item import Kind
+
+_PLAN = load_prompt(__file__, "remediation.md")
+
+
+class RemediateVulnerability(Mutator[MainBranchAudited]):
+    name = "Remediate Vulnerability"
+    sinks_on = (MainBranchAudited,)
+    needs_item = True
+
+    def accepts(self, payload: MainBranchAudited) -> bool:
+        return payload.dirty
+
+    async def run(self, payload: MainBranchAudited, step: StepContext) -> Outcome:
+        if payload.after_push:
+            return await _after_a_push(payload, step)
+        space = await Workspace.of(step)
+        root = await step.read(lambda tx: events.get(tx, step.item.root_event_id))
+        plan = _PLAN.render(
+            audited=payload,
+            names=_names(payload),
+            package=VulnerabilityDetected.model_validate(root.payload).package,
+            holds=(await holds_at(space.repository, space.run.base, times.today())).active,
+            describe=_describe,
+        )
+        return _begin(payload, "remediating", plan.strip())
+
+    def simulate(self, payload: MainBranchAudited, step: StepContext) -> Outcome:
+        if payload.after_push:
+            return Outcome(f"would queue a remediation of {_names(payload)}")
+        return _begin(payload, "would remediate", "")
+
+
+def _begin(audited: MainBranchAudited, verb: str, plan: str) -> Outcome:
+    planned = PlanCompleted(workflow=REMEDIATE, plan=plan, title=f"Fix {_names(audited)}")
+    return Outcome(f"{verb} {_names(audited)}", [RemediationStarted(cve=audited.cve), planned])
+
+
+async def _after_a_push(audited: MainBranchAudited, step: StepContext) -> Outcome:
+    """A remediation's own push starts no other, which is what ends the cycle."""
+    # Nobody asked for this scan, so no agent is paid for an advisory that has no known fix.
+    fixable = [found for found in audited.findings if found.fixable]
+    if step.item.kind is Kind.REMEDIATION or not fixable:
+        return Outcome(f"{_names(audited)} left for the next scan")
+    emits, plan = await announce(step, fixable)
+    return Outcome(plan, emits)
+
+
+class ConfirmRemediation(Observer[GateVerificationCompleted]):
+    """Green gates show that nothing broke. Only a scanner shows that the advisory has gone."""
+
+    name = "Confirm Remediation"
+    sinks_on = (GateVerificationCompleted,)
+    needs_item = True
+
+    def accepts(self, payload: GateVerificationCompleted) -> bool:
+        return payload.workflow == REMEDIATE and payload.required_passed
+
+    async def run(self, payload: GateVerificationCompleted, step: StepContext) -> Outcome:
+        audited = await _what_was_found(step)
+        verified = ChangeVerified(workflow=REMEDIATE, cve=audited.cve)
+        if step.dry_run or not audited.findings:
+            return Outcome(
+                "not confirmed: no scanner has seen both sides of the change", [verified]
+            )
+        scan = await audit_change(
+            await Workspace.of(step), {it.lockfile for it in audited.findings}
+        )
+        names = [name for found in audited.findings for name in (found.cve, *found.aliases)]
+        if left := [found for found in scan.findings if found.goes_by(names)]:
+            still = ", ".join(f"{it.cve} in {it.package} {it.version or ''}".strip() for it in left)
+            return await turn_down(step, REMEDIATE, f"the change leaves {still}")
+        if scan.scan_error:
+            return await turn_down(step, REMEDIATE, f"it could not be scanned: {scan.scan_error}")
+        return Outcome(f"no longer has {_names(audited)}", [verified])
+
+
+class CompleteRemediation(Observer[ChangeConcluded]):
+    name = "Complete Remediation"
+    sinks_on = (ChangeConcluded,)
+    needs_item = True
+
+    def accepts(self, payload: ChangeConcluded) -> bool:
+        return payload.workflow == REMEDIATE
+
+    async def run(self, payload: ChangeConcluded, step: StepContext) -> Outcome:
+        audited = await _what_was_found(step)
+        caveat = (
+            "; no scanner could confirm it"
+            if payload.landed_commit and not audited.findings
+            else ""
+        )
+        done = RemediationCompleted(
+            cve=audited.cve,
+            success=payload.success,
+            summary=payload.summary + caveat,
+            needs_review=payload.summary if payload.ending is Ending.NEEDS_REVIEW else None,
+            dry_run=step.dry_run,
+        )
+        return Outcome(done.summary, [done], done.success)
+
+
+async def _what_was_found(step: StepContext) -> MainBranchAudited:
+    """The first audit of trunk. One after the push may have followed it."""
+    find = partial(events.payloads_of, kind=MainBranchAudited, item_id=step.item.id)
+    return (await step.read(find))[0]
+
+
+def _names(audited: MainBranchAudited) -> str:
+    return ", ".join(dict.fromkeys(found.cve for found in audited.findings)) or audited.cve
+
+
+def _describe(found: Finding) -> str:
+    also = f" (also {', '.join(found.aliases)})" if found.aliases else ""
+    where = " ".join(filter(None, [found.package, found.version]))
+    fix = (
+        f"fixed by {found.upgrade} {found.fix_version}" if found.fix_version else found.fix_command
+    )
+    return f"{found.cve}{also} in {where}, locked in {found.lockfile}: {fix or 'no fix is named'}"

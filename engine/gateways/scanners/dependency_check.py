@@ -1,0 +1,79 @@
+"""OWASP Dependency-Check, as the project's Gradle build configures it. It names no fixes."""
+
+import asyncio
+
+from packageurl import PackageURL
+from pydantic import Field
+
+from engine.gateways.scanners.finding import Finding
+from engine.gateways.scanners.site import ScanError, Site, failure, read_report
+from stores.record import Record
+
+_TASK = ("dependencyCheckAggregate", "--rerun", "--no-parallel", "--no-daemon")
+_REPORTS = (
+    "build/reports/dependency-check-report.json",
+    "build/reports/dependency-check/dependency-check-report.json",
+)
+_AN_HOUR = 3600
+
+
+class _Identifier(Record):
+    id: str
+
+
+class _Vulnerability(Record):
+    name: str
+    severity: str = ""
+
+
+class _Dependency(Record):
+    file_name: str = Field(alias="fileName")
+    packages: tuple[_Identifier, ...] = ()
+    vulnerabilities: tuple[_Vulnerability, ...] = ()
+
+
+class _Exception(Record):
+    message: str
+
+
+class _Fault(Record):
+    exception: _Exception
+
+
+class _ScanInfo(Record):
+    faults: tuple[_Fault, ...] = Field((), alias="analysisExceptions")
+
+
+class _Report(Record):
+    info: _ScanInfo = Field(_ScanInfo(), alias="scanInfo")
+    dependencies: tuple[_Dependency, ...]
+
+
+async def audit(site: Site) -> list[Finding]:
+    # A process, so that a replay does not delete the new report.
+    await site.run("rm", "-f", *_REPORTS)
+    finished = await site.run("./gradlew", *_TASK, timeout=_AN_HOUR)
+    written = next((path for it in _REPORTS if (path := site.lockfile.parent / it).exists()), None)
+    if written is None:
+        how = "without a JSON report; add JSON to its formats" if finished.ok else ""
+        raise failure("Dependency-Check", finished, how)
+    content = await asyncio.to_thread(written.read_bytes)
+    report = await asyncio.to_thread(read_report, "Dependency-Check", finished, _Report, content)
+    findings = [_finding(each, it) for each in report.dependencies for it in each.vulnerabilities]
+    if report.info.faults:
+        raise ScanError(f"Dependency-Check: {report.info.faults[0].exception.message}", findings)
+    if not finished.ok and not findings:  # Only `failBuildOnCVSS` excuses a failed build.
+        raise failure("Dependency-Check", finished)
+    return findings
+
+
+def _finding(dependency: _Dependency, found: _Vulnerability) -> Finding:
+    finding = Finding(
+        cve=found.name, package=dependency.file_name, severity=found.severity.lower() or None
+    )
+    for url in (
+        PackageURL.from_string(it.id) for it in dependency.packages if it.id.startswith("pkg:")
+    ):
+        name = ":".join(filter(None, [url.namespace, url.name]))
+        return finding.but(package=name, version=url.version)
+    return finding

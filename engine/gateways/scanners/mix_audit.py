@@ -1,0 +1,54 @@
+"""mix_audit, which a Mix project has as a dependency of its own."""
+
+from engine.gateways.scanners.finding import Finding
+from engine.gateways.scanners.site import ScanError, Site, failure, nearest_fix, read_report
+from stores.files import last_text
+from stores.record import Record
+
+
+class _Advisory(Record):
+    id: str
+    severity: str | None = None
+    first_patched_versions: tuple[str | None, ...] | None = None
+
+
+class _Dependency(Record):
+    package: str
+    version: str
+
+
+class _Vulnerability(Record):
+    advisory: _Advisory
+    dependency: _Dependency
+
+
+class _Report(Record):
+    vulnerabilities: tuple[_Vulnerability, ...]
+
+
+async def audit(site: Site) -> list[Finding]:
+    if b"mix_audit" not in site.lockfile.read_bytes():
+        raise ScanError("mix_audit is not among its dependencies")
+    # Without the check, Mix would bring a stale lockfile up to date and that would be audited.
+    fetched = await site.run("mix", "deps.get", "--check-locked")
+    if not fetched.ok:
+        raise failure("mix deps.get", fetched)
+    finished = await site.run("mix", "deps.audit", "--format=json")
+    # It passes a project against no advisories at all if git cannot fetch them.
+    if "fatal:" in last_text(finished.stderr, 1 << 16):
+        raise failure("mix deps.audit", finished, "without its advisories")
+    # The report is one line, after whatever Mix said while compiling.
+    lines = [it for it in finished.stdout.read_bytes().splitlines() if it.startswith(b"{")]
+    report = read_report("mix deps.audit", finished, _Report, lines[-1] if lines else b"")
+    return [_finding(site, each.advisory, each.dependency) for each in report.vulnerabilities]
+
+
+def _finding(site: Site, advisory: _Advisory, locked: _Dependency) -> Finding:
+    fixes = filter(None, advisory.first_patched_versions or ())
+    return Finding(
+        cve=advisory.id,
+        package=locked.package,
+        severity=advisory.severity,
+        version=locked.version,
+        fix_version=nearest_fix(site.ecosystem, locked.version, fixes),
+    )

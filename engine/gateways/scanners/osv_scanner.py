@@ -1,0 +1,92 @@
+"""osv-scanner 2, for the lockfiles that have no auditor of their own."""
+
+from collections.abc import Iterator, Mapping
+
+from engine.gateways.ecosystems import versions
+from engine.gateways.ecosystems.tags import Ecosystem, canonical
+from engine.gateways.scanners.finding import Finding
+from engine.gateways.scanners.site import Site, nearest_fix, other_names, read_report
+from stores.record import Record
+
+
+class _Package(Record):
+    name: str = ""
+    version: str = ""
+
+
+class _Event(Record):
+    fixed: str | None = None
+
+
+class _Range(Record):
+    events: tuple[_Event, ...] = ()
+
+
+class _Affected(Record):
+    package: _Package = _Package()
+    ranges: tuple[_Range, ...] = ()
+
+
+class _Vulnerability(Record):
+    id: str
+    aliases: tuple[str, ...] | None = None
+    affected: tuple[_Affected, ...] = ()
+    database_specific: Mapping[str, object] = {}
+
+
+class _Group(Record):
+    """One advisory, as several databases record it."""
+
+    ids: tuple[str, ...]
+
+
+class _Audited(Record):
+    package: _Package
+    vulnerabilities: tuple[_Vulnerability, ...] = ()
+    groups: tuple[_Group, ...] = ()
+
+
+class _Source(Record):
+    packages: tuple[_Audited, ...] = ()
+
+
+class _Report(Record):
+    results: tuple[_Source, ...] | None
+
+
+async def audit(site: Site) -> list[Finding]:
+    arguments = ("scan", "source", "--format", "json", "--lockfile", site.lockfile.name)
+    finished = await site.run("osv-scanner", *arguments)
+    report = read_report("osv-scanner", finished, _Report, finished.stdout.read_bytes())
+    packages = (each for source in report.results or () for each in source.packages)
+    return [found for each in packages for found in _findings(site.ecosystem, each)]
+
+
+def _findings(ecosystem: Ecosystem, audited: _Audited) -> Iterator[Finding]:
+    leaders = {id_: group.ids[0] for group in audited.groups for id_ in group.ids}
+    grouped: dict[str, list[_Vulnerability]] = {}
+    for each in audited.vulnerabilities:
+        grouped.setdefault(leaders.get(each.id, each.id), []).append(each)
+    for name, records in grouped.items():
+        fixes = filter(None, (_fix(ecosystem, audited.package, each) for each in records))
+        rated = filter(None, (each.database_specific.get("severity") for each in records))
+        names = [alias for each in records for alias in (each.id, *(each.aliases or ()))]
+        yield Finding(
+            cve=name,
+            package=audited.package.name,
+            severity=str(next(rated, "")).lower() or None,
+            version=audited.package.version,
+            fix_version=next(reversed(versions.ascending(ecosystem, fixes)), None),
+            aliases=other_names(name, names),
+        )
+
+
+def _fix(ecosystem: Ecosystem, package: _Package, record: _Vulnerability) -> str | None:
+    fixes = (
+        event.fixed
+        for affected in record.affected
+        if canonical(ecosystem, affected.package.name) == canonical(ecosystem, package.name)
+        for span in affected.ranges
+        for event in span.events
+    )
+    return nearest_fix(ecosystem, package.version, filter(None, fixes))
