@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: demo test test-agents test-ecosystems test-host lint kill-sweep screenshots bench-screen
+.PHONY: demo test test-agents test-ecosystems test-host lint kill-sweep screenshots bench-screen bench-deps
 
 demo: $(INSTALLED)
 	$(BIN)/foundry demo
@@ -33,6 +33,9 @@ screenshots: $(INSTALLED)
 
 bench-screen: $(INSTALLED)
 	$(BIN)/python -m tests.benchmarks.control_centre
+
+bench-deps: $(INSTALLED)
+	$(BIN)/python -m tests.benchmarks.dependencies
 
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

@@ -141,6 +141,16 @@ def last_in_earnest(tx: Tx, event_type: str) -> Event | None:
     return found[0].event if found else None
 
 
+def last_about(tx: Tx, project: str, event_type: str, unless: str) -> Event | None:
+    """The project's latest of a type, but for those whose payload sets the key `unless`."""
+    where = (
+        "event_type = ? AND project = ? AND coalesce(json_extract(body, ?), 0) = 0"
+        " ORDER BY seq DESC LIMIT 1"
+    )
+    found = _select(tx, where, event_type, project, f"$.payload.{unless}")
+    return found[0].event if found else None
+
+
 def in_earnest_since(
     tx: Tx, types: Collection[str], moment: datetime, project: str | None = None
 ) -> list[Logged]:

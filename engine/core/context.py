@@ -49,6 +49,10 @@ class StepContext:
         self._suspected = claim.step.deaths > 0
 
     @property
+    def has_item(self) -> bool:
+        return self._claim.item is not None
+
+    @property
     def item(self) -> WorkItem:
         assert self._claim.item is not None, "only for blocks that declare needs_item"
         return self._claim.item

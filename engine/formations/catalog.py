@@ -6,6 +6,7 @@ from engine.core.router import Router
 from engine.formations.campaigns.formation import CAMPAIGNS
 from engine.formations.changes.formation import CHANGES
 from engine.formations.commit_digest.formation import COMMIT_DIGEST
+from engine.formations.dependencies.formation import DEPENDENCIES
 from engine.formations.formation import Formation
 from engine.formations.gate_proposal.formation import GATE_PROPOSAL
 from engine.formations.greeting.formation import GREETING
@@ -45,6 +46,7 @@ FORMATIONS = (
     GATE_PROPOSAL,
     RECONCILE,
     ITERATION,
+    DEPENDENCIES,
     MAINTENANCE,
     SCOUT,
     NIGHTLY,

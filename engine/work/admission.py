@@ -40,6 +40,8 @@ class Ticket:
     reserved_projects: tuple[str, ...] = ()
     reservation_if_free: bool = False
     routine: bool = False
+    lane: Lane | None = None
+    """Instead of the one that its source implies."""
 
 
 @dataclass(frozen=True)
@@ -55,16 +57,17 @@ def admit(tx: Tx, root: Event, ticket: Ticket, conditions: Conditions) -> WorkIt
     source = root.source
     if ticket.campaign and not (source and source.kind is SourceKind.CAMPAIGN):
         source = Source(kind=SourceKind.CAMPAIGN, ref=ticket.campaign)
+    implied = _LANES.get(source.kind, Lane.INTERACTIVE) if source else Lane.INTERACTIVE
     item = WorkItem(
         id="wi_" + secrets.token_hex(12),
         project=root.project,
-        lane=_LANES.get(source.kind, Lane.INTERACTIVE) if source else Lane.INTERACTIVE,
         source=source,
         submitted_at=times.now(),
         state=State.QUEUED,
         reason=READY,
         trace_id=root.trace_id,
         root_event_id=root.id,
-        **vars(ticket) | {"origin": ticket.origin or root.event_type},
+        **vars(ticket)
+        | {"origin": ticket.origin or root.event_type, "lane": ticket.lane or implied},
     )
     return lifecycle.submit(tx, item.but(reason=wait_reason(tx, item, conditions)))

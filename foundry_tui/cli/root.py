@@ -15,6 +15,7 @@ _MODULES = {
     "iterate": "improvement",
     "scout": "improvement",
     "run": "improvement",
+    "deps": "deps",
     "release": "shipping",
     "pipeline": "shipping",
     "pacing": "pacing",

@@ -1,7 +1,26 @@
-"""Taking stock of files without a repository."""
+"""Taking stock of files and ruling on them without a repository, and running a night."""
 
+import shlex
+from datetime import date
+
+from engine.control import feed, improvement
+from engine.core.recording import record
+from engine.core.stamping import root_envelope
+from engine.formations.dependencies.classification import Choices, classify
+from engine.formations.dependencies.holds import read_holds
+from engine.formations.dependencies.policy import write_brief
+from engine.formations.dependencies.security import exposures
+from engine.formations.supply_chain.payloads import ProjectScan, SupplyChainScanned
+from engine.gateways.ecosystems import versions
 from engine.gateways.ecosystems.discovery import take_stock
+from engine.gateways.ecosystems.inventory import Published
 from engine.gateways.ecosystems.tree import Tree
+from engine.gateways.scanners.finding import Finding
+from stores.events import Throttle
+from stores.settings.registry import UpdatePolicy
+from tests.support.engine import run_until_idle
+
+TODAY = date(2027, 3, 9)
 
 
 def stock(files):
@@ -15,3 +34,49 @@ def locked(inventory):
 
 def reasons(inventory):
     return {each.package or each.scope: each.reason for each in inventory.unclassified}
+
+
+def advisory(package, version, fix, **more):
+    return Finding(
+        **{"cve": f"CVE-{package}"} | more, package=package, version=version, fix_version=fix
+    )
+
+
+def rule_on(files, published, policy="minor", findings=()):
+    """The classification and the brief, given the releases of each package, as one string."""
+    inventory = stock(files)
+    holds = holds_in(files)
+    newer = {
+        it: versions.upgrades(it.ecosystem, it.locked, published.get(it.package, "").split())
+        for it in inventory.dependencies
+    }
+    known = classify("abc", inventory, {it: Published(tuple(newer[it])) for it in newer}, holds)
+    choices = [Choices(it, newer[it]) for it in newer]
+    chosen = policy and UpdatePolicy(policy)
+    return known, write_brief(choices, chosen, holds, exposures(inventory, findings))
+
+
+def holds_in(files):
+    text = files.get(".dependency-holds.json")
+    return read_holds(text.encode() if isinstance(text, str) else text, TODAY)
+
+
+def writes(files):
+    """A script that leaves these files as a package manager would."""
+    return "\n".join(f"printf %s {shlex.quote(text)} > {path}" for path, text in files.items())
+
+
+async def record_scan(store, project, *findings, **fields):
+    scan = SupplyChainScanned(projects=[ProjectScan(project=project, findings=findings, **fields)])
+    await store.db.transaction(lambda tx: record(tx, scan, root_envelope("system")))
+
+
+async def run_night(store, throttle=Throttle.FULL):
+    """Returns its summary, once the majors that it queued have run too."""
+    root = await improvement.run_cycle(store, throttle)
+    await run_until_idle(store)
+    return (await feed.result_of(store, root.id, "maintenance_summary_written")).payload["markdown"]
+
+
+def section(summary, heading):
+    return summary.partition(f"# {heading}\n\n")[2].partition("\n\n")[0].strip()

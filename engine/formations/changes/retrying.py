@@ -22,7 +22,7 @@ from stores.runs import GateResult, failures
 from stores.text import counted
 
 RETRIES = {ITERATE: 3, MAINTAIN: 3}
-CHECKED_FURTHER = (RELEASE, REMEDIATE)
+CHECKED_FURTHER = (MAINTAIN, RELEASE, REMEDIATE)
 """Workflows with a block of their own between green gates and `change_verified`."""
 _Attempt = ExecutionCompleted | GateVerificationCompleted
 

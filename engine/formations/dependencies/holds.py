@@ -1,10 +1,11 @@
 """Which holds are in force, and what each lets through."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import date
 
 from engine.gateways.ecosystems import versions
+from engine.gateways.ecosystems.inventory import Inventory, Scope
 from engine.gateways.ecosystems.tags import Ecosystem, canonical
 from engine.gateways.git import Repository
 from stores.errors import SettingsError
@@ -20,6 +21,14 @@ class LapsedHold(Record):
     reason: str
     expires: str
     why: str
+
+    @property
+    def subject(self) -> str:
+        return f"{self.package} at {self.max}"
+
+    @property
+    def remarks(self) -> str:
+        return self.why + (self.reason and f" ({self.reason})")
 
 
 @dataclass(frozen=True)
@@ -38,6 +47,23 @@ class Holds:
         ]
         # "1" lets more through than "1.9" does.
         return min(matching, key=lambda hold: (*_cap(hold), float("inf")), default=None)
+
+    def idle(self, inventory: Inventory) -> Iterator[Hold]:
+        """Those that name nothing in any lockfile, which is how a misspelling shows."""
+        known = {(it.ecosystem, name) for it in inventory.scopes for name in it.locked}
+        known |= {(it.ecosystem, name) for it in inventory.dependencies for name in it.names}
+        for hold in self.active:
+            ecosystems = [Ecosystem(hold.ecosystem)] if hold.ecosystem else list(Ecosystem)
+            if not any((it, canonical(it, hold.package)) in known for it in ecosystems):
+                yield hold
+
+    def passed(self, before: Inventory, scope: Scope) -> Iterator[tuple[str, str, Hold]]:
+        """Each package, direct or not, that is newly locked above its hold, with that version."""
+        for name, locked in scope.locked.items():
+            if hold := self.on(scope.ecosystem, name):
+                new = sorted(locked - before.versions_of(scope.manifest, name))
+                beyond = (each for each in new if not permits(hold, scope.ecosystem, each))
+                yield from ((name, version, hold) for version in beyond)
 
 
 def permits(hold: Hold, ecosystem: Ecosystem, version: str) -> bool:

@@ -1,40 +1,38 @@
 from engine.core import Observer, Outcome, StepContext
 from engine.formations.changes.payloads import ChangeConcluded
+from engine.formations.dependencies.payloads import DependencyUpdatesClassified
 from engine.formations.formation import Formation
 from engine.formations.maintenance.payloads import (
     ProjectMaintenanceCompleted,
     ProjectMaintenanceRequested,
 )
-from engine.formations.prompt import load_prompt
+from engine.formations.maintenance.plan import plan_for
 from engine.formations.shared.base import ChooseBase
 from engine.formations.shared.gates import ResolveGates
-from engine.formations.shared.payloads import MAINTAIN, PlanCompleted, PreflightCompleted
-from engine.landing.workspace import Workspace
+from engine.formations.shared.payloads import MAINTAIN, PlanCompleted
 from engine.work.admission import Ticket, WorkRoot
 from stores.events import Event
-from stores.settings.registry import UpdatePolicy
+from stores.text import counted
 from stores.work_item import Kind
 
-_PLAN = load_prompt(__file__, "plan.md")
 
-
-class PlanMaintenance(Observer[PreflightCompleted]):
+class PlanMaintenance(Observer[DependencyUpdatesClassified]):
     name = "Plan Maintenance"
-    sinks_on = (PreflightCompleted,)
+    sinks_on = (DependencyUpdatesClassified,)
     needs_item = True
 
-    def accepts(self, payload: PreflightCompleted) -> bool:
-        return payload.workflow == MAINTAIN
+    def accepts(self, payload: DependencyUpdatesClassified) -> bool:
+        return payload.phase == "before"
 
-    async def run(self, payload: PreflightCompleted, step: StepContext) -> Outcome:
-        policy = (await Workspace.of(step)).project.update_policy or UpdatePolicy.MINOR
+    async def run(self, payload: DependencyUpdatesClassified, step: StepContext) -> Outcome:
         plan = PlanCompleted(
             workflow=MAINTAIN,
             title="Update dependencies",
-            plan=_PLAN.render(policy=policy),
+            plan=plan_for(payload.brief),
             correction_needed=False,
         )
-        return Outcome(f"under the {policy} policy", [plan])
+        updates = counted(len(payload.brief.apply), "update")
+        return Outcome(f"{updates} under the {payload.brief.policy} policy", [plan])
 
 
 class CompleteMaintenance(Observer[ChangeConcluded]):

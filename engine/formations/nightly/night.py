@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from engine.core import StepContext
 from engine.core.payloads import MissingChild
+from engine.formations.dependencies.payloads import MajorUpgradesPlanned
 from engine.formations.nightly.payloads import MaintenanceSummaryRequested
 from engine.formations.pull_requests.awaited import awaits_merge
 from engine.gateways import disk
@@ -50,9 +51,12 @@ class Night:
     unpushed: dict[str, str]
     """What each project that should push is holding back."""
     low_disk: list[str]
+    majors: MajorUpgradesPlanned
 
 
-async def recollect(step: StepContext, request: MaintenanceSummaryRequested) -> Night:
+async def recollect(
+    step: StepContext, request: MaintenanceSummaryRequested, majors: MajorUpgradesPlanned
+) -> Night:
     missing = {child.project: child for child in request.missing}
 
     def read(tx: Tx) -> list[ProjectRun]:
@@ -77,6 +81,7 @@ async def recollect(step: StepContext, request: MaintenanceSummaryRequested) -> 
         skipped=request.skip_reasons,
         unpushed={name: found for name, found in unpushed.items() if found},
         low_disk=await asyncio.to_thread(disk.shortages, places),
+        majors=majors,
     )
 
 

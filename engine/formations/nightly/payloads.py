@@ -75,3 +75,4 @@ class MaintenanceSummaryWritten(Payload):
     success: bool
     summary_path: Path | None = None
     markdown: str
+    majors_to_dispatch: Annotated[int, Omitted] = 0

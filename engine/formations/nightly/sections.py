@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from engine.formations.changes.payloads import ChangeConcluded, Ending, SummarizeCompleted
-from engine.formations.nightly import audits, local_installs
+from engine.formations.nightly import audits, drift, local_installs
 from engine.formations.nightly.night import Night, ProjectRun
 from engine.formations.nightly.payloads import ProjectValidationCompleted
 from stores import markdown
@@ -116,10 +116,15 @@ SECTIONS = (
     Section("Unpushed commits", _unpushed, is_warning=True),
     Section("Scanner failures", audits.scanner_failures, is_warning=True),
     Section("Out of step with origin", _out_of_touch, is_warning=True),
+    Section("Applied beyond the brief", drift.beyond_the_brief, is_warning=True),
+    Section("Lapsed holds — re-decide", drift.holds_to_decide, is_warning=True),
     Section("Projects", _projects),
     Section("What landed", _landed),
+    Section("Dependency drift", drift.overview),
+    Section("No update policy set", drift.without_a_policy),
     Section("Release audits", audits.of_releases),
     Section("Local installs", local_installs.listing, warns_if=local_installs.any_failed),
+    Section("Dependencies by project", drift.details),
 )
 
 

@@ -4,26 +4,33 @@ from functools import partial
 from pathlib import Path
 
 from engine.core import Observer, Outcome, StepContext
+from engine.formations.dependencies.payloads import MajorUpgradesPlanned
 from engine.formations.nightly import sections
 from engine.formations.nightly.night import recollect
 from engine.formations.nightly.payloads import (
     MaintenanceSummaryRequested,
     MaintenanceSummaryWritten,
 )
+from engine.formations.shared.recall import recall_cause
 from stores.files import write_atomically
 from stores.work_item import State
 
 
-class GenerateSummary(Observer[MaintenanceSummaryRequested]):
+class GenerateSummary(Observer[MajorUpgradesPlanned]):
     name = "Generate Summary"
-    sinks_on = (MaintenanceSummaryRequested,)
+    sinks_on = (MajorUpgradesPlanned,)
 
-    async def run(self, payload: MaintenanceSummaryRequested, step: StepContext) -> Outcome:
-        night = await recollect(step, payload)
+    def accepts(self, payload: MajorUpgradesPlanned) -> bool:
+        return not payload.review
+
+    async def run(self, payload: MajorUpgradesPlanned, step: StepContext) -> Outcome:
+        request = await recall_cause(step, MaintenanceSummaryRequested)
+        night = await recollect(step, request, payload)
         done = MaintenanceSummaryWritten(
             headline=sections.headline(night),
             success=all(run.item.state is State.LANDED or run.awaits_merge for run in night.runs),
             markdown=sections.render(night),
+            majors_to_dispatch=len(payload.to_dispatch),
         )
         warnings = sections.warnings(night)
         path = step.home.audits / "runs" / f"{night.began:%Y-%m-%d}" / "summary.md"

@@ -20,6 +20,13 @@ async def recall(step: StepContext, kind: type[P]) -> P:
     return found
 
 
+async def recall_cause(step: StepContext, kind: type[P]) -> P:
+    """The event that led to this step's own."""
+    cause = step.event.causation_id
+    assert cause is not None, f"nothing caused {step.event.event_type}"
+    return kind.model_validate((await step.read(lambda tx: events.get(tx, cause))).payload)
+
+
 def unsettled_with(tx: Tx, kind: type[P], besides: WorkItem) -> list[tuple[WorkItem, P]]:
     """The project's other running or open items that said this, less any that it takes up."""
     only, own = ItemFilter(project=besides.project), {besides.id}

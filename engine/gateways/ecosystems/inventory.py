@@ -2,8 +2,11 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from typing import Protocol
 
-from engine.gateways.ecosystems import versions
+from pydantic import ConfigDict, Field
+
+from engine.gateways.ecosystems import ranges, versions
 from engine.gateways.ecosystems.tags import Ecosystem, canonical
 from engine.gateways.ecosystems.tree import Tree
 from engine.gateways.ecosystems.versions import Move
@@ -30,6 +33,19 @@ class Dependency:
     def names(self) -> set[str]:
         return {canonical(self.ecosystem, name) for name in (self.package, *self.artifacts)}
 
+    def accepts(self, version: str) -> bool:
+        """Without an edit to any manifest."""
+        return all(ranges.admits(self.ecosystem, each, version) for each in self.constraints)
+
+
+@dataclass(frozen=True)
+class Published:
+    newer: tuple[str, ...] = ()
+    """The releases that it could move to, oldest first."""
+    withdrawn: bool = False
+    """The locked release is yanked, retired or deprecated."""
+    unknown: str | None = None
+
 
 @dataclass(frozen=True)
 class Scope:
@@ -51,12 +67,17 @@ class Unclassified(Record):
 
 
 class Moved(Record):
+    model_config = ConfigDict(validate_by_name=True)
+
     ecosystem: Ecosystem
     manifest: str
     package: str
-    old: str
-    new: str
+    old: str = Field(alias="from")
+    new: str = Field(alias="to")
     kind: Move
+
+    def __str__(self) -> str:
+        return f"{self.package} {self.old} → {self.new}"
 
 
 @dataclass(frozen=True)
@@ -87,6 +108,11 @@ class Inventory:
                     kind=versions.move(ecosystem, old, after.locked) or Move.MAJOR,
                 )
 
+    def versions_of(self, manifest: str, name: str) -> frozenset[str]:
+        """Direct or not, by canonical name."""
+        locks = (scope.locked for scope in self.scopes if scope.manifest == manifest)
+        return next(locks, {}).get(name, frozenset())
+
     def direct_versions(self) -> dict[tuple[str, str], list[str]]:
         """Oldest first, by `identity`."""
         found: dict[tuple[str, str], list[str]] = {}
@@ -96,5 +122,14 @@ class Inventory:
         return found
 
 
-def identity(dependency: Dependency | Moved) -> tuple[str, str]:
+class _InScope(Protocol):
+    @property
+    def ecosystem(self) -> Ecosystem: ...
+    @property
+    def manifest(self) -> str: ...
+    @property
+    def package(self) -> str: ...
+
+
+def identity(dependency: _InScope) -> tuple[str, str]:
     return dependency.manifest, canonical(dependency.ecosystem, dependency.package)

@@ -2,11 +2,10 @@
 
 import asyncio
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 
 from engine.gateways.ecosystems import versions
-from engine.gateways.ecosystems.inventory import Dependency, Inventory, Scope
+from engine.gateways.ecosystems.inventory import Dependency, Inventory, Published, Scope
 from engine.gateways.ecosystems.registries.addresses import Unavailable
 from engine.gateways.ecosystems.registries.cargo import CargoIndex
 from engine.gateways.ecosystems.registries.hex import HexRepository
@@ -28,15 +27,6 @@ _REGISTRIES: Mapping[Ecosystem, type[Registry]] = {
     Ecosystem.SWIFTPM: GitTags,
 }
 _MISCONFIGURED = "the settings that name its registry cannot be used"
-
-
-@dataclass(frozen=True)
-class Published:
-    newer: tuple[str, ...] = ()
-    """The releases that it could move to, oldest first."""
-    withdrawn: bool = False
-    """The locked release is yanked, retired or deprecated."""
-    unknown: str | None = None
 
 
 async def look_up(inventory: Inventory, cache: Path) -> dict[Dependency, Published]:

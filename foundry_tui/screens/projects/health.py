@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from textual.content import Content
 
 from engine.control import projects
+from engine.control.dependencies import Outlook
 from engine.control.health import Health
 from engine.control.queue import Row
 from foundry_tui.ink import (
@@ -22,6 +23,7 @@ from foundry_tui.ink import (
     state_mark,
 )
 from foundry_tui.reading.passages import GAP, Paragraph, say
+from foundry_tui.screens.dependencies.entries import advisories_in_brief, drift_in_brief
 from foundry_tui.screens.projects.forms import tilde
 from foundry_tui.screens.work.summary import field, when, why
 from stores.settings.registry import Project
@@ -46,7 +48,9 @@ def project_line(project: Project, health: Health | None, width: int) -> Content
     return spread(name, Content("  ").join(filter(None, notes)), width)
 
 
-def describe(project: Project, health: Health | None, recent: Sequence[Row]) -> list[Paragraph]:
+def describe(
+    project: Project, health: Health | None, outlook: Outlook, recent: Sequence[Row]
+) -> list[Paragraph]:
     said = _findings(health) if health else [say(("Looking…", MUTED))]
     if project.skip:
         said.append(say(f"Skipped: {project.skip}", lead=("– ", MUTED)))
@@ -59,6 +63,8 @@ def describe(project: Project, health: Health | None, recent: Sequence[Row]) -> 
             dotted(project.branch, (f"{elsewhere} is checked out" * bool(elsewhere), MUTED)),
         ),
         *(_facts(health) if health else ()),
+        field("Drift", drift_in_brief(outlook)),
+        field("Scan", advisories_in_brief(outlook)),
         field("Agent", project.agent or ("the default", MUTED)),
         *([field("Notes", project.notes)] if project.notes else ()),
         GAP,

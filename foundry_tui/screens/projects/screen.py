@@ -9,7 +9,7 @@ from textual.containers import Horizontal
 from textual.content import Content
 from textual.widget import Widget
 
-from engine.control import board, gates, projects, queue
+from engine.control import board, dependencies, gates, projects, queue
 from engine.control.health import Health, health_of
 from engine.control.projects import ProjectFields
 from foundry_tui.desk import Desk
@@ -17,6 +17,7 @@ from foundry_tui.ink import MUTED, flat, ink
 from foundry_tui.keys import Keys, key
 from foundry_tui.reading.passages import page
 from foundry_tui.refresher import Refresher
+from foundry_tui.screens.dependencies.screen import DependenciesScreen
 from foundry_tui.screens.dialogs.confirm import Confirm
 from foundry_tui.screens.projects.forms import edit_form, skip_form
 from foundry_tui.screens.projects.health import describe, project_line
@@ -32,27 +33,16 @@ from stores.work_item import Section
 
 _RECENT = 4
 _SECONDS_BETWEEN_EXAMINATIONS = 3
-_ON_A_PROJECT = ("edit", "skip", "validate", "iterate", "scout", "remove", "shell")
+_ON_A_PROJECT = ("edit", "skip", "validate", "dependencies", "iterate", "scout", "remove", "shell")
 
 
 class ProjectsScreen(RegisteringScreen):
     BINDINGS: ClassVar[Keys] = [
         key("e,enter", "edit", "Edit", "Changes its trunk, agent, landing and setup"),
         key("v", "validate", "Validate", "Runs its gates on trunk, in a fresh worktree"),
-        key(
-            "i",
-            "iterate",
-            "Iterate",
-            "Has an agent find one thing to improve, and improve it",
-            show=False,
-        ),
-        key(
-            "o",
-            "scout",
-            "Scout",
-            "Has an agent list where it has drifted from its intent",
-            show=False,
-        ),
+        key("d", "dependencies", "Dependencies", "Shows its drift, holds and advisories"),
+        key("i", "iterate", "Iterate", "Has an agent find one thing to improve, and improve it"),
+        key("o", "scout", "Scout", "Has an agent list where it has drifted from its intent"),
         key("s", "skip", "Skip", "Leaves it out of scheduled work, or takes it back in"),
         key("x", "remove", "Remove", "Forgets it; the repository stays", show=False),
         key("exclamation_mark", "shell", "Shell", "Opens a shell in its checkout", show=False),
@@ -118,6 +108,10 @@ class ProjectsScreen(RegisteringScreen):
         if project := self._selected():
             self.attempt(validate(project.name))
 
+    async def action_dependencies(self) -> None:
+        if project := self._selected():
+            await self.app.push_screen(DependenciesScreen(self.desk, project.name))
+
     async def action_iterate(self) -> None:
         if project := self._selected():
             await self.app.push_screen(iterate_form(self.desk, project.name))
@@ -172,7 +166,7 @@ class ProjectsScreen(RegisteringScreen):
         found = await queue.overview(self.store, dict.fromkeys(Section, _RECENT), only)
         rows = [row for section in found.values() for row in section]
         recent = sorted(rows, key=lambda row: row.item.placed_at, reverse=True)[:_RECENT]
+        outlook = await dependencies.outlook(self.store, project.name)
+        said = describe(project, self._health.get(project.name), outlook, recent)
         self.detail.retitle(flat(project.name))
-        self.detail.show(
-            page(*describe(project, self._health.get(project.name), recent)), project.name
-        )
+        self.detail.show(page(*said), project.name)

@@ -1,0 +1,1 @@
+"""One project's drift, holds and advisories."""

@@ -1,0 +1,112 @@
+"""A project's dependencies and advisories, as rows and in words."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from textual.content import Content
+
+from engine.control.dependencies import Finding, Outlook, Topic, Upgrade
+from foundry_tui.ink import (
+    ASKS,
+    BAD,
+    CAUTION,
+    GOOD,
+    LIVE,
+    MUTED,
+    column,
+    dotted,
+    flat,
+    ink,
+    short_ids,
+)
+from foundry_tui.screens.work.summary import when
+from stores.text import counted
+
+_STYLES = {
+    Topic.APPLIED: GOOD,
+    Topic.NOT_APPLIED: CAUTION,
+    Topic.TO_APPLY: LIVE,
+    Topic.MAJOR: ASKS,
+    Topic.LAPSED: CAUTION,
+    Topic.WITHDRAWN: CAUTION,
+    Topic.UNCLASSIFIED: CAUTION,
+}
+# What the owner can act on comes first.
+_FIRST = (Topic.MAJOR, Topic.LAPSED, Topic.HELD, Topic.HELD_BY_POLICY)
+_TOPIC = 15
+
+
+@dataclass(frozen=True)
+class Entry:
+    topic: str
+    style: str
+    subject: str
+    remarks: str
+    upgrade: Upgrade | None = None
+
+    @property
+    def key(self) -> str:
+        """A major's remarks change as it is taken up, and it must stay selected."""
+        return f"{self.topic} {self.subject} {'' if self.upgrade else self.remarks}"
+
+
+def entries(outlook: Outlook) -> list[Entry]:
+    lines = outlook.drift.lines if outlook.drift else []
+    lines.sort(key=lambda it: _FIRST.index(it.topic) if it.topic in _FIRST else len(_FIRST))
+    return [
+        *_advisories(outlook),
+        *(
+            Entry(it.topic, _STYLES.get(it.topic, MUTED), it.subject, it.remarks, it.upgrade)
+            for it in lines
+        ),
+    ]
+
+
+def entry_line(entry: Entry, width: int) -> Content:
+    subject = column(entry.subject, min(44, max(24, (width - _TOPIC) * 2 // 5)))
+    remarks = (short_ids(flat(entry.remarks)), MUTED)
+    return ink(column(entry.topic, _TOPIC, entry.style), subject, " ", remarks)
+
+
+def drift_in_brief(outlook: Outlook) -> Content:
+    if (drift := outlook.drift) is None:
+        return ink(("being checked…" if outlook.reviewing else "never checked", MUTED))
+    held = len(drift.found.brief.held_by_hold)
+    return dotted(
+        drift.found.classification.tally,
+        (counted(len(drift.upgrades), "major") * bool(drift.upgrades), ASKS),
+        f"{held} held" * bool(held),
+        ("being checked…" if outlook.reviewing else when(drift.as_of), MUTED),
+    )
+
+
+def advisories_in_brief(outlook: Outlook) -> Content:
+    """A scan that could not run is never shown as clean."""
+    if outlook.scan is None or outlook.scanned_at is None:
+        return ink(("not scanned", MUTED))
+    scan = outlook.scan
+    nothing = "nothing to scan" if scan.no_manifests else "" if scan.scan_error else "none"
+    return dotted(
+        (f"{len(scan.findings)} live", BAD) if scan.findings else nothing,
+        ("the scan failed" * bool(scan.scan_error), CAUTION),
+        (when(outlook.scanned_at), MUTED),
+    )
+
+
+def _advisories(outlook: Outlook) -> Iterator[Entry]:
+    if (scan := outlook.scan) is None:
+        return
+    if scan.scan_error:
+        yield Entry("Not scanned", CAUTION, scan.project, scan.scan_error)
+    for found in scan.findings:
+        subject = " ".join(filter(None, [found.package, found.version]))
+        yield Entry("Advisory", BAD, subject, _remarks(found))
+    for accepted in scan.suppressed:
+        if accepted.status == "allowlisted":
+            yield Entry("Allowlisted", MUTED, accepted.cve, accepted.reason)
+
+
+def _remarks(found: Finding) -> str:
+    fix = found.fix_version and f"fixed by {found.upgrade} {found.fix_version}"
+    said = (found.cve, found.severity, fix or found.fix_command or "no fix", found.lockfile)
+    return ", ".join(filter(None, said))
