@@ -134,11 +134,18 @@ def last_in_chain(tx: Tx, chain_id: str, types: Collection[str]) -> Event | None
     return found[-1].event if found else None
 
 
+def newest_first(tx: Tx, event_type: str, limit: int, **payload: str) -> list[Event]:
+    """Of a type, with these values in their payloads, and without those of dry runs."""
+    wanted = {"$.throttle": str(Throttle.FULL)} | {f"$.payload.{k}": v for k, v in payload.items()}
+    where = f"event_type = ?{' AND json_extract(body, ?) = ?' * len(wanted)}"
+    values = [part for pair in wanted.items() for part in pair]
+    found = _select(tx, f"{where} ORDER BY seq DESC LIMIT ?", event_type, *values, limit)
+    return [it.event for it in found]
+
+
 def last_in_earnest(tx: Tx, event_type: str) -> Event | None:
     """The latest of a type that was no dry run."""
-    where = "event_type = ? AND json_extract(body, '$.throttle') = ? ORDER BY seq DESC LIMIT 1"
-    found = _select(tx, where, event_type, Throttle.FULL)
-    return found[0].event if found else None
+    return next(iter(newest_first(tx, event_type, 1)), None)
 
 
 def last_about(tx: Tx, project: str, event_type: str, unless: str) -> Event | None:

@@ -35,6 +35,8 @@ class Run(Record):
     item_id: str
     project: Project
     """As it was registered when the run began."""
+    onto: str | None = None
+    """A local branch that stands in for trunk, for the owner to review. Nothing is pushed."""
     base: str
     """The trunk commit that the work is a change to."""
     base_is_fresh: bool = True
@@ -66,6 +68,11 @@ class Run(Record):
     learning: Learning | None = None
     gates: tuple[GateResult, ...] = ()
     review: str | None = None
+
+    @property
+    def target(self) -> str:
+        """The branch that it lands on."""
+        return self.onto or self.project.branch
 
     @property
     def has_work(self) -> bool:

@@ -12,6 +12,7 @@ class SourceKind(StrEnum):
     OPERATOR = "operator"
     WORK_ITEM = "work_item"
     INITIATIVE = "initiative"
+    BUCKET = "bucket"
 
 
 class Source(Record):

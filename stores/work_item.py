@@ -21,6 +21,7 @@ class Kind(StrEnum):
     RELEASE = "release"
     REMEDIATION = "remediation"
     WORKFLOW = "workflow"
+    LOOP = "loop"
 
 
 class Lane(StrEnum):

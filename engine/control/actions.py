@@ -6,7 +6,7 @@ from engine.control.queue import Row
 from engine.work import transitions
 from stores import times
 from stores.errors import Refused
-from stores.work_item import Section, State
+from stores.work_item import Kind, Section, State
 
 
 class Action(StrEnum):
@@ -56,6 +56,8 @@ def require(action: Action, row: Row) -> None:
 def _require_follow_up(action: Action, row: Row) -> None:
     item, follow_up = row.item, row.follow_up
     unlanded = item.state.section is Section.OPEN or item.state is State.CANCELLED
+    if item.kind is Kind.LOOP:
+        raise Refused(f"{item.id} stands for a loop worked by hand. See `foundry loop status`.")
     if item.stranded and action is not Action.RESUME:
         raise Refused(f"{item.id} never ran: it {item.reason}. You can release or close it.")
     if item.campaign and action in (Action.DECIDE, Action.RESUME):

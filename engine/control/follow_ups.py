@@ -25,7 +25,7 @@ from engine.formations.catalog import work_root_payload
 from engine.formations.shared.payloads import RunRequested
 from engine.formations.tasks.continuation import continuation
 from engine.formations.tasks.payloads import ExecutionRequested, LandingRequested, RevertRequested
-from engine.formations.tasks.request import REQUESTS, request_of
+from engine.formations.tasks.request import REQUESTS, aimed_as, request_of
 from engine.gateways.git import Repository
 from engine.landing.replay import find_preserved
 from engine.work import campaign_ledger, campaign_transitions, lifecycle, transitions
@@ -80,9 +80,8 @@ async def decide(
 
 async def land(store: Store, ids: Sequence[str], *, origin: str | None = None) -> list[WorkItem]:
     def request(tx: Tx, item: WorkItem) -> RunRequested:
-        return LandingRequested(
-            objective=item.objective, base_ref=str(item.outcome.preservation_ref)
-        )
+        ref = str(item.outcome.preservation_ref)
+        return aimed_as(tx, item, LandingRequested(objective=item.objective, base_ref=ref))
 
     return await _queue(store, ids, _FollowUp(Action.LAND, request, origin))
 
@@ -96,7 +95,8 @@ async def revert(
         *earlier, commit = item.outcome.landings
         reverts = "\n".join(f"This reverts commit {each}." for each in item.outcome.landings)
         objective = f'Revert "{one_line(item.objective, 62)}"\n\n{why}\n\n{reverts}'
-        return RevertRequested(objective=objective, commit=commit, earlier_commits=tuple(earlier))
+        undo = RevertRequested(objective=objective, commit=commit, earlier_commits=tuple(earlier))
+        return aimed_as(tx, item, undo)
 
     return await _queue(store, ids, _FollowUp(Action.REVERT, request, origin))
 
@@ -126,13 +126,17 @@ async def _check(store: Store, item: WorkItem, request: RunRequested) -> None:
     if request.first_agent is not None:
         require_agent(store, project, request.first_agent)
     await require_workable(store, project)
-    if ref := request.starts_from:
-        repository = await Repository.open(store.home, project.path)
-        if await find_preserved(repository, ref, fetch=True) is None:
-            run = await store.db.read(partial(runs.find, item_id=item.id))
-            commit = run and run.has_work and await repository.resolve(str(run.commit))
-            advice = f"`git branch {ref} {commit}` brings it back" if commit else "Submit it afresh"
-            raise Refused(f"The work of {item.id} was on {ref}, which is gone. {advice}.")
+    repository = await Repository.open(store.home, project.path)
+    if request.lands_on and await repository.branch_tip(request.lands_on) is None:
+        raise Refused(
+            f"{item.id} belongs on {request.lands_on}, which is gone."
+            " Restore that branch, or set the unit's status to open and run its bucket again."
+        )
+    if (ref := request.starts_from) and await find_preserved(repository, ref, fetch=True) is None:
+        run = await store.db.read(partial(runs.find, item_id=item.id))
+        commit = run and run.has_work and await repository.resolve(str(run.commit))
+        advice = f"`git branch {ref} {commit}` brings it back" if commit else "Submit it afresh"
+        raise Refused(f"The work of {item.id} was on {ref}, which is gone. {advice}.")
 
 
 def _submit(

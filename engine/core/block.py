@@ -31,6 +31,8 @@ class Block(ABC, Generic[P]):
     retry: ClassVar[RetryPolicy] = RetryPolicy()
     needs_item: ClassVar[bool] = False
     """It acts for a work item, so the same event emitted from outside one does nothing."""
+    needs_in_root: ClassVar[str | None] = None
+    """It acts only in a chain whose root event has this key in its payload."""
     runs_last: ClassVar[bool] = False
     """Its step comes after every other in its chain, rather than depth-first."""
 

@@ -32,6 +32,7 @@ class StepContext:
         self.store = store
         self.home = store.home
         self.event = claim.event
+        self.chain_id = claim.chain.id
         self.key = f"{claim.step.span_id}-{claim.step.attempt}"
         """Unique to this attempt at this step, and the same after a restart."""
         self.folder = folder_of(store.home, claim.step) / str(claim.step.attempt)

@@ -11,7 +11,7 @@ from engine.core.claim import Claim
 from engine.core.outcome import Emit
 from engine.core.recording import record
 from engine.core.stamping import consequence_of, new_span_id
-from stores import chains, steps, times
+from stores import chains, events, steps, times
 from stores.chains import Chain
 from stores.database import Tx
 from stores.events import Envelope, Event, Payload
@@ -95,15 +95,17 @@ class Router:
         opened_by = claim.step.span_id if event_type in self._span_openers else None
         return consequence_of(claim.event, claim.event.id, opened_by)
 
-    def route(self, tx: Tx, chain: Chain, events: Sequence[Event]) -> None:
+    def route(self, tx: Tx, chain: Chain, emitted: Sequence[Event]) -> None:
         """Steps go onto the chain's stack last first, so they come off it in order."""
-        for event in reversed(events):
+        for event in reversed(emitted):
             for name in reversed(self._sinks.get(event.event_type, {})):
-                if self._accepts(block := self._blocks[name], event, chain):
+                if self._accepts(tx, block := self._blocks[name], event, chain):
                     steps.add(tx, chain.id, event.id, name, new_span_id(), block.runs_last)
 
-    def _accepts(self, block: Block[Any], event: Event, chain: Chain) -> bool:
+    def _accepts(self, tx: Tx, block: Block[Any], event: Event, chain: Chain) -> bool:
         if block.needs_item and chain.item_id is None:
+            return False
+        if block.needs_in_root and block.needs_in_root not in events.get(tx, chain.id).payload:
             return False
         try:
             return block.accepts(self.payload_for(block.name, event.event_type, event.payload))

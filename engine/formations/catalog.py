@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from engine.core.router import Router
+from engine.formations.buckets.formation import BUCKETS
 from engine.formations.campaigns.formation import CAMPAIGNS
 from engine.formations.changes.formation import CHANGES
 from engine.formations.commit_digest.formation import COMMIT_DIGEST
@@ -33,6 +34,7 @@ from stores.events import Event
 from stores.store import Store
 
 FORMATIONS = (
+    BUCKETS,  # First, so that a unit's file is told of a stage before the next one begins.
     SHARED,
     CHANGES,
     PULL_REQUESTS,

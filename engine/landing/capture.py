@@ -53,7 +53,7 @@ async def escaped_commits(space: Workspace) -> str | None:
     made = await space.worktree.commits_made()
     if not made:
         return None
-    trunk = await space.trunk(fetch=True)
+    trunk = await space.projects_trunk(fetch=True)
     published: dict[str, str] = {}
     if trunk.has_origin and not trunk.unreachable:
         with suppress(GitError):
@@ -66,6 +66,8 @@ async def escaped_commits(space: Workspace) -> str | None:
             return f"needs review: agent pushed directly to origin/{branch} ({commit[:12]})"
         if await trunk.holds_locally(commit):
             return f"needs review: agent committed directly to {trunk.branch} ({commit[:12]})"
+        if space.run.onto and await (await space.trunk(fetch=False)).holds_locally(commit):
+            return f"needs review: agent committed directly to {space.run.onto} ({commit[:12]})"
     return None
 
 

@@ -4,14 +4,17 @@ import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 
 from engine.gateways.gates import bounded_view, keep_logs, shell_command
 from engine.gateways.processes import Finished
+from engine.gateways.processes.runner import passing_processes
 from engine.landing.capture import stage_changes
 from engine.landing.gate_files import combine, gates_at, trunk_gates
 from engine.landing.sealing import Sealed
 from engine.landing.workspace import Workspace
 from stores.errors import SettingsError
+from stores.home import Home
 from stores.runs import GateResult
 from stores.settings.gates import GATES_FILE, Gate
 from stores.text import slug
@@ -48,6 +51,19 @@ async def check(
     """Without fixes. The worktree must hold `commit`."""
     runs = await _run_each(space, gates, commit, label)
     return await _results(space, list(map(_Trial, gates, runs)))
+
+
+async def check_in_place(
+    home: Home, folder: Path, gates: Sequence[Gate], starting: Callable[[Gate], None]
+) -> tuple[GateResult, ...]:
+    """In the owner's own working tree, so without fixes, and with nothing undone afterwards."""
+    results = []
+    async with passing_processes() as processes:
+        for number, gate in enumerate(gates):
+            starting(gate)
+            command = shell_command(gate.command, folder, "", gate.timeout)
+            results.append(_result(home, _Trial(gate, await processes.run(str(number), command))))
+    return tuple(results)
 
 
 async def check_and_mend(
@@ -121,10 +137,10 @@ async def _run(space: Workspace, key: str, script: str, gate: Gate) -> Finished:
 
 
 async def _results(space: Workspace, trials: Sequence[_Trial]) -> tuple[GateResult, ...]:
-    return tuple([await asyncio.to_thread(_result, space, trial) for trial in trials])
+    return tuple([await asyncio.to_thread(_result, space.step.home, trial) for trial in trials])
 
 
-def _result(space: Workspace, trial: _Trial) -> GateResult:
+def _result(home: Home, trial: _Trial) -> GateResult:
     gate, last = trial.gate, trial.recheck or trial.first
     output = bounded_view(last)
     if trial.fix and not last.ok:
@@ -145,5 +161,5 @@ def _result(space: Workspace, trial: _Trial) -> GateResult:
         exit_code=-1 if last.exit.code is None else last.exit.code,
         duration_ms=round(1000 * sum(run.exit.seconds for run in ran.values())),
         fix_applied=bool(trial.fix and trial.fix.ok and last.ok),
-        logs=() if last.ok else keep_logs(space.step.home.gate_logs, ran),
+        logs=() if last.ok else keep_logs(home.gate_logs, ran),
     )

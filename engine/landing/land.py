@@ -6,7 +6,7 @@ from functools import partial
 from engine.gateways.git import Conflict, GitError, checkout, origin
 from engine.gateways.github import GitHubError
 from engine.landing.checking import check, gates_for
-from engine.landing.message import TRAILER
+from engine.landing.message import TRAILER, commit_message
 from engine.landing.outcomes import LandBlocked, Landing
 from engine.landing.proposal import (
     already_proposed,
@@ -68,6 +68,8 @@ class _Attempt:
         try:
             if self.space.project.landing is LandingPolicy.PR:
                 return await self._propose()
+            if self.space.run.onto:
+                return await _merge(self.space, self.candidate, self.parent)
             return await _try(self.space, self.candidate, self.parent)
         except Refused:
             raise
@@ -121,10 +123,21 @@ async def already_landed(space: Workspace) -> Landing | None:
     if not space.run.has_work:
         return None
     trunk, trailer = await space.trunk(fetch=False), f"--grep=^{TRAILER}: {space.run.item_id}$"
+    filters = [trailer, "--merges"] if space.run.onto else [trailer]
     for tip in filter(None, [trunk.remote, trunk.local]):
-        for ours in await space.repository.commits(space.run.base, tip, trailer):
+        for ours in await space.repository.commits(space.run.base, tip, *filters):
             return Landing(commit=ours.commit, pushed=tip == trunk.remote)
     return None
+
+
+async def _merge(space: Workspace, candidate: str, parent: str) -> _Progress:
+    """As `--no-ff` would. The merge has the very tree that was checked."""
+    if merged := await already_landed(space):
+        return _Progress(ended=merged)
+    heading = space.step.item.objective.partition("\n")[0]
+    message = commit_message(f"Merge {heading}", space.run.item_id)
+    merge = await space.repository.record_merge(parent, candidate, message, hook_timeout(space))
+    return await _try(space, merge, parent)
 
 
 async def _try(space: Workspace, candidate: str, parent: str) -> _Progress:

@@ -52,7 +52,7 @@ async def _put_away(space: Workspace, landing: Landing | None) -> Disposition:
 async def _preserve(space: Workspace) -> None:
     await space.repository.set_branch(space.run.branch, space.commit)
     # A branch on top of the owner's unpushed commits would publish them too.
-    trunk = await space.trunk(fetch=False)
+    trunk = await space.projects_trunk(fetch=False)
     if space.project.actions.push and await trunk.holds_on_origin(space.run.base):
         with suppress(GitError):  # The local branch is what preserves it.
             git, branch = space.repository.git, space.run.branch

@@ -52,7 +52,7 @@ async def _fork_of(space: Workspace, tip: str) -> str | None:
     """Where the work left either trunk. The owner's unpushed commits are no part of it."""
     repository = space.repository
     fork = await repository.merge_base(space.run.base, tip)
-    local = await repository.branch_tip(space.run.project.branch)
+    local = await repository.branch_tip(space.run.target)
     later = local and await repository.merge_base(local, tip)
     return later if fork and later and await repository.contains(later, fork) else fork
 

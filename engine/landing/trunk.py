@@ -23,6 +23,7 @@ class Trunk:
     """Why origin could not be fetched. `remote` is then what was last seen of it."""
     origin_leads: bool = False
     """Work goes by pull request, so it builds on origin's trunk whatever the owner's holds."""
+    stands_in: bool = False
 
     @classmethod
     async def of(cls, repository: Repository, project: Project, *, fetch: bool) -> "Trunk":
@@ -42,6 +43,12 @@ class Trunk:
             remote = await origin.last_seen(repository, branch)
         local = await repository.branch_tip(branch)
         return cls(repository, branch, local, remote, has_origin, unreachable)
+
+    @classmethod
+    async def kept_local(cls, repository: Repository, branch: str) -> "Trunk":
+        """A branch that stands in for trunk, and has no counterpart on origin."""
+        tip = await repository.branch_tip(branch)
+        return cls(repository, branch, tip, remote=None, has_origin=False, stands_in=True)
 
     async def newest(self) -> str:
         """Whichever of the two contains the other."""
@@ -89,6 +96,8 @@ class Trunk:
         return self.remote is not None and await self.repository.contains(self.remote, commit)
 
     def _missing(self) -> str:
+        if self.stands_in:
+            raise FoundryError(f"{self.branch} is gone from {self.repository.checkout}.")
         raise FoundryError(
             f"{self.repository.checkout} has no commit on a branch named '{self.branch}'."
             " Make a first commit, or name the trunk with --branch."

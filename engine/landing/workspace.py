@@ -12,7 +12,7 @@ from stores.database import Tx
 from stores.errors import FoundryError
 from stores.home import Home
 from stores.runs import Run
-from stores.settings.registry import Project
+from stores.settings.registry import Landing, Project
 from stores.text import digest, slug
 
 BRANCH_PREFIX = "foundry-task/"
@@ -48,16 +48,22 @@ class Workspace:
     repository: Repository
 
     @classmethod
-    async def begin(cls, step: StepContext, project: Project) -> "Workspace":
+    async def begin(
+        cls, step: StepContext, project: Project, onto: str | None = None
+    ) -> "Workspace":
         """Choose the base and the names. Nothing is created yet."""
         repository = await Repository.open(step.home, project.path)
-        trunk = await Trunk.of(repository, project, fetch=not step.dry_run)
+        if onto:
+            trunk = await Trunk.kept_local(repository, onto)
+        else:
+            trunk = await Trunk.of(repository, project, fetch=not step.dry_run)
         item = step.item
         # A branch that has been a pull request would be taken for the same one again.
         again = f"-after-{earlier.number}" if (earlier := item.outcome.pull_request) else ""
         run = Run(
             item_id=item.id,
             project=project,
+            onto=onto,
             base=await trunk.newest(),
             base_is_fresh=trunk.unreachable is None,
             branch=f"{BRANCH_PREFIX}{slug(item.objective, 'task')}-{item.id[3:11]}{again}",
@@ -81,7 +87,10 @@ class Workspace:
     @property
     def project(self) -> Project:
         """As registered now, so that switching off `push` reaches work in flight."""
-        return self.step.store.registry.current().find(self.run.project.name) or self.run.project
+        project = self.step.store.registry.current().find(self.run.project.name) or self.run.project
+        if self.run.onto:  # The owner reviews that branch, and publishes it themselves.
+            return project.but(landing=Landing.AUTO, actions=project.actions.but(push=False))
+        return project
 
     @property
     def commit(self) -> str:
@@ -100,6 +109,12 @@ class Workspace:
         return replace(self, run=self.run.but(**changes))
 
     async def trunk(self, *, fetch: bool) -> Trunk:
+        """What the work lands on."""
+        if self.run.onto:
+            return await Trunk.kept_local(self.repository, self.run.onto)
+        return await self.projects_trunk(fetch=fetch)
+
+    async def projects_trunk(self, *, fetch: bool) -> Trunk:
         project = self.project.but(branch=self.run.project.branch)
         return await Trunk.of(self.repository, project, fetch=fetch)
 

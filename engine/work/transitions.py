@@ -54,6 +54,12 @@ def strand(item: WorkItem, reason: str, now: datetime) -> WorkItem:
     return item.but(state=State.NEEDS_DECISION, reason=reason, settled_at=now, stranded=True)
 
 
+def flag(item: WorkItem, reason: str, now: datetime) -> WorkItem:
+    """It has nothing to run, and only stands for something that needs the owner."""
+    require(item, item.state is State.QUEUED, "flagging", "a queued item")
+    return item.but(state=State.NEEDS_DECISION, reason=one_line(reason), settled_at=now)
+
+
 def settle(
     item: WorkItem, state: State, reason: str, disposition: Disposition | None, now: datetime
 ) -> WorkItem:

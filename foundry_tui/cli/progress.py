@@ -2,6 +2,7 @@
 
 import asyncio
 import shutil
+from collections.abc import Awaitable, Callable
 from contextlib import aclosing
 
 import click
@@ -26,8 +27,18 @@ async def leave_running(store: Store) -> None:
         await Launcher(store).ensure()
 
 
-async def watch_root(store: Store, root_id: str, *, err: bool, quiet: bool = False) -> bool:
-    """Returns False, without waiting, if --offline leaves nothing to do the work."""
+async def watch_root(
+    store: Store,
+    root_id: str,
+    *,
+    err: bool,
+    quiet: bool = False,
+    narrate: Callable[[], Awaitable[None]] | None = None,
+) -> bool:
+    """Returns False, without waiting, if --offline leaves nothing to do the work.
+
+    `narrate` is called at each change, to say what has happened in place of the steps.
+    """
     if not may_start_engine() and await is_stalled(store):
         echo("No engine is running, and --offline starts none. The work waits for one.", err=True)
         return False
@@ -38,7 +49,9 @@ async def watch_root(store: Store, root_id: str, *, err: bool, quiet: bool = Fal
         ) as reports:
             async for progress in reports:
                 _status_line("", lively, err)
-                for event in progress.events:
+                if narrate:
+                    await narrate()
+                for event in () if narrate else progress.events:
                     if event.event_type == "block_completed" and not quiet:
                         _echo_step(event, err)
                     elif event.event_type in feed.ENDINGS and event.causation_id != root_id:

@@ -12,6 +12,8 @@ _MODULES = {
     "task": "task",
     "queue": "queue",
     "campaign": "campaign",
+    "bucket": "bucket",
+    "loop": "loop",
     "iterate": "improvement",
     "scout": "improvement",
     "run": "improvement",

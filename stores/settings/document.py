@@ -109,7 +109,7 @@ def validate(model: type[M], data: object, where: object) -> M:
     try:
         return model.model_validate(data)
     except ValidationError as error:
-        fault = _field_fault(error.errors()[0], not model.model_config.get("hide_input_in_errors"))
+        fault = field_fault(error.errors()[0], not model.model_config.get("hide_input_in_errors"))
         raise SettingsError(f"{where}: {fault}") from None
 
 
@@ -128,7 +128,7 @@ def _syntax_fault(error: json.JSONDecodeError) -> str:
     return f"line {error.lineno}: {error.msg} (column {error.colno})"
 
 
-def _field_fault(fault: ErrorDetails, quoting: bool) -> str:
+def field_fault(fault: ErrorDetails, quoting: bool = True) -> str:
     steps = (f"[{part}]" if isinstance(part, int) else f".{part}" for part in fault["loc"])
     field = "".join(steps).removeprefix(".")
     if fault["type"] == "missing":

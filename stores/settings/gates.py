@@ -1,7 +1,10 @@
 """`.hone-gates.json`: the checks that a repository asks of every change."""
 
+from typing import Annotated
+
 from pydantic import StrictBool, model_validator
 
+from stores.record import Omitted
 from stores.settings.document import Document, NonBlank, Positive, require_unique
 
 GATES_FILE = ".hone-gates.json"
@@ -13,6 +16,8 @@ class Gate(Document):
     required: StrictBool
     timeout: Positive | None = None
     fix_command: str | None = None
+    suite: Annotated[StrictBool, Omitted] = False
+    """It runs tests, which an evidence loop leaves until it is complete."""
 
 
 class Gates(Document):

@@ -14,12 +14,12 @@ class ChooseBase(Observer[RunRequested]):
         space = await choose_base(step, payload)
         run = space.run
         caveat = "" if run.base_is_fresh else "; origin is unreachable"
-        return Outcome(f"{run.project.branch} at {run.base[:12]}{caveat}", changes=[space.saved])
+        return Outcome(f"{run.target} at {run.base[:12]}{caveat}", changes=[space.saved])
 
 
 async def choose_base(step: StepContext, request: RunRequested) -> Workspace:
     """An item that makes several changes begins each one here."""
     project = request.unregistered or step.store.registry.current().get(step.event.project)
     provider = provider_for(project, step.store.agents.current(), request.first_agent)
-    space = await Workspace.begin(step, project)
+    space = await Workspace.begin(step, project, request.lands_on)
     return space.but(provider=provider, continues=request.starts_from)

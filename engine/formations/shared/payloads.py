@@ -42,6 +42,11 @@ class RunRequested(InWorkflow):
         return None
 
     @property
+    def lands_on(self) -> str | None:
+        """A local branch, instead of trunk."""
+        return None
+
+    @property
     def delegates(self) -> bool:
         """It makes no change itself, but further requests that do."""
         return False

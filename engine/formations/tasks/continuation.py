@@ -42,4 +42,4 @@ def _last_agent_request(tx: Tx, item: WorkItem) -> ExecutionRequested:
         return ExecutionRequested(prompt=objective, agent_provider=item.agent or None)
     if item.resumes:
         return _last_agent_request(tx, items.get(tx, item.resumes))
-    return ExecutionRequested(prompt=item.objective)
+    return ExecutionRequested(prompt=item.objective, onto=request.onto if request else None)

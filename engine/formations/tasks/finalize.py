@@ -54,7 +54,7 @@ class FinalizeTask(Mutator[TaskReviewed]):
             verdict=verdict.verdict, land_blocked=landing.blocked, pull_request=landing.awaited
         )
         return Outcome(
-            summarise(verdict, landing, space.run.project.branch),
+            summarise(verdict, landing, space.run.target),
             [PullRequestOpened(workflow=TASK, pull_request=landing.awaited)],
             changes=[space.saved, record_disposition(step.item.id, disposition)],
         )
@@ -82,7 +82,7 @@ class FinishProposedTask(Observer[PullRequestSettled]):
 def _finished(
     space: Workspace, verdict: Verdict, landing: Landing | None, disposition: Disposition
 ) -> Outcome:
-    summary = summarise(verdict, landing, space.run.project.branch)
+    summary = summarise(verdict, landing, space.run.target)
     completed = _completion(verdict, landing, summary, disposition).but(
         uncommitted_artifacts=space.run.evidence,
         proof_evidence=space.run.proof,
@@ -106,7 +106,7 @@ class _Decision(Record):
 async def _decide(space: Workspace, verdict: Verdict) -> _Decision:
     run = space.run
     request = await space.step.read(lambda tx: request_of(tx, space.step.item))
-    if not deserves_landing(verdict, run.gates):
+    if not deserves_landing(verdict, run.gates, whole=bool(run.onto)):
         if isinstance(request, LandingRequested) and verdict.verdict is Tag.COMPLETE:
             return _Decision(instead=red_after_rebase(run.gates, began_level=False))
         return _Decision()

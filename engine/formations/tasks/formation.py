@@ -20,6 +20,8 @@ def _ticket(root: Event) -> Ticket:
         return Ticket(Kind.TASK, root.payload["objective"])
     asked = ExecutionRequested.model_validate(root.payload)
     ticket = Ticket(Kind.TASK, asked.prompt, agent=asked.first_agent)
+    if asked.unit:
+        return replace(ticket, objective=asked.unit.heading, origin=f"bucket {asked.onto}")
     if root.source is None or root.source.cycle is None:
         return ticket
     by = f" ({asked.operator_origin})" if asked.operator_origin else ""

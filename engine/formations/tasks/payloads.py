@@ -9,12 +9,36 @@ from engine.gateways.git import Commit
 from engine.landing.outcomes import LandBlocked
 from stores.events import Payload
 from stores.learning import Learning
-from stores.record import Omitted
+from stores.record import Omitted, Record
 from stores.runs import GateResult
 from stores.settings.document import NonBlank
 
 
-class ExecutionRequested(AgentRunRequested):
+class BucketUnit(Record):
+    id: str
+    title: str
+    file: Path
+    criteria: str
+
+    @property
+    def heading(self) -> str:
+        return f"{self.id}: {self.title}"
+
+
+class TaskRequested(RunRequested):
+    """The base of every request for a task. A follow-up keeps both fields."""
+
+    onto: NonBlank | None = None
+    """A local branch to merge into, instead of landing on trunk."""
+    unit: BucketUnit | None = None
+    """The written unit that it is for."""
+
+    @property
+    def lands_on(self) -> str | None:
+        return self.onto
+
+
+class ExecutionRequested(TaskRequested, AgentRunRequested):
     EVENT = "execution_requested"
 
     workflow: Annotated[
@@ -39,7 +63,7 @@ class ExecutionRequested(AgentRunRequested):
         return self.base_ref
 
 
-class LandingRequested(RunRequested):
+class LandingRequested(TaskRequested):
     EVENT = "landing_requested"
 
     workflow: Literal["owner"] = "owner"
@@ -51,7 +75,7 @@ class LandingRequested(RunRequested):
         return self.base_ref
 
 
-class RevertRequested(RunRequested):
+class RevertRequested(TaskRequested):
     EVENT = "revert_requested"
 
     workflow: Literal["owner"] = "owner"

@@ -4,7 +4,12 @@ from typing import TypeAlias
 
 from engine.core import StepContext
 from engine.formations.shared.payloads import ExecutionCompleted
-from engine.formations.tasks.payloads import ExecutionRequested, LandingRequested, RevertRequested
+from engine.formations.tasks.payloads import (
+    BucketUnit,
+    ExecutionRequested,
+    LandingRequested,
+    RevertRequested,
+)
 from stores import events
 from stores.database import Tx
 from stores.work_item import WorkItem
@@ -18,6 +23,17 @@ def request_of(tx: Tx, item: WorkItem) -> Request | None:
     root = events.get(tx, item.root_event_id)
     kind = next((kind for kind in REQUESTS if root.event_type == kind.EVENT), None)
     return None if kind is None else kind.model_validate(root.payload)
+
+
+def unit_of(tx: Tx, item: WorkItem) -> BucketUnit | None:
+    request = request_of(tx, item)
+    return request.unit if request else None
+
+
+def aimed_as(tx: Tx, item: WorkItem, follow_up: Request) -> Request:
+    """Landing or reverting a unit's work concerns its bucket's branch, not trunk."""
+    request = request_of(tx, item)
+    return follow_up.but(onto=request.onto, unit=request.unit) if request else follow_up
 
 
 async def execution_request(step: StepContext) -> ExecutionRequested:

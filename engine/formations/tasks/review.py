@@ -105,19 +105,27 @@ class ReportFailedExecution(Observer[ExecutionCompleted]):
 
 def verdict_from(result: AgentResult, diff: str) -> Verdict:
     """Anything short of the reviewer's own valid verdict keeps the work off trunk."""
+    own = _own_verdict(result, diff)
+    if isinstance(own, Verdict):
+        return own
+    failed = result.failure and result.failure.kind is not FailureKind.INVALID_ANSWER
+    return (Verdict.runner_error(own) if failed else Verdict.defect(own)).but(unusable=True)
+
+
+def _own_verdict(result: AgentResult, diff: str) -> Verdict | str:
+    """Or why there is none."""
     if result.failure and result.failure.kind is not FailureKind.INVALID_ANSWER:
-        failure = result.failure
-        return Verdict.runner_error(f"the reviewer failed ({failure.kind}): {failure.message}")
+        return f"the reviewer failed ({result.failure.kind}): {result.failure.message}"
     if result.answer is None:
-        return Verdict.defect("the reviewer gave no verdict")
+        return "the reviewer gave no verdict"
     if _is_quoted_from(diff, result.answer):
-        return Verdict.defect("the reviewer gave no verdict of its own, but quoted one in the diff")
+        return "the reviewer gave no verdict of its own, but quoted one in the diff"
     try:
         return Verdict.model_validate(dict(_Answer.model_validate(result.answer)))
     except ValidationError as error:
         fault = error.errors()[0]
         cause = " ".join([*map(str, fault["loc"]), fault["msg"].removeprefix("Value error, ")])
-        return Verdict.defect(f"the reviewer's verdict was not valid: {cause}")
+        return f"the reviewer's verdict was not valid: {cause}"
 
 
 def _is_quoted_from(diff: str, answer: Json) -> bool:

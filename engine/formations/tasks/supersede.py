@@ -23,6 +23,8 @@ class SettleSupersededWork(Mutator[TaskRunCompleted]):
         if not linked and not others:
             return Outcome("nothing else is open")
         space = await Workspace.of(step)
+        if space.run.onto:  # What that branch holds has not reached trunk.
+            others = []
         trunk = await space.trunk(fetch=False)
 
         async def examine_all() -> list[Examined]:

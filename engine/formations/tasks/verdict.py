@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from enum import StrEnum
-from typing import Self
+from typing import Annotated, Self
 
 from pydantic import model_validator
 
 from engine.landing.outcomes import LandBlocked, Landing
-from stores.record import Record
+from stores.record import Omitted, Record
 from stores.runs import GateResult, failures
 from stores.work_item import State
 
@@ -35,6 +35,8 @@ class Verdict(Record):
     finding: str | None = None
     options: tuple[str, ...] | None = None
     detail: str | None = None
+    unusable: Annotated[bool, Omitted] = False
+    """It stands in for a verdict that the reviewer did not give."""
 
     @model_validator(mode="after")
     def _is_explained(self) -> Self:
@@ -66,7 +68,7 @@ class Verdict(Record):
         kept = {key: getattr(self, key) for key in keys}
         if self.verdict is Tag.BLOCKED_ON_DECISION:
             kept["options"] = self.options or ()
-        return Verdict(verdict=self.verdict, **kept)
+        return Verdict(verdict=self.verdict, unusable=self.unusable, **kept)
 
 
 def held_to_gates(verdict: Verdict, results: Sequence[GateResult]) -> Verdict:
@@ -77,10 +79,15 @@ def held_to_gates(verdict: Verdict, results: Sequence[GateResult]) -> Verdict:
     return verdict
 
 
-def deserves_landing(verdict: Verdict, results: Sequence[GateResult]) -> bool:
-    """A remainder is converging work, which is better on trunk than on a long-lived branch."""
+def deserves_landing(verdict: Verdict, results: Sequence[GateResult], whole: bool = False) -> bool:
+    """A remainder is converging work, which is better on trunk than on a long-lived branch.
+
+    `whole` is for work that counts only once all of it is done.
+    """
     green = not any(result.blocks for result in results)
-    return green and verdict.verdict in (Tag.COMPLETE, Tag.REMAINDER)
+    return green and (
+        verdict.verdict is Tag.COMPLETE or (verdict.verdict is Tag.REMAINDER and not whole)
+    )
 
 
 def state_for(verdict: Verdict, landing: Landing | None) -> State:

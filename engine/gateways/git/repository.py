@@ -4,7 +4,7 @@ import asyncio
 import os
 import shutil
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from engine.gateways.git.commands import Git, GitError
@@ -55,6 +55,10 @@ class Repository:
     async def tree_of(self, commit: str) -> str:
         return await self.git.read("rev-parse", f"{commit}^{{tree}}")
 
+    async def has_tree(self, tree: str) -> bool:
+        code, _, _ = await self.git.ask("cat-file", "-e", f"{tree}^{{tree}}")
+        return code == 0
+
     async def contains(self, commit: str, ancestor: str) -> bool:
         if commit == ancestor:
             return True
@@ -91,8 +95,13 @@ class Repository:
     async def changed_paths(self, old: str, new: str, *filters: str) -> list[str]:
         return await self.git.read_list("diff-tree", "-r", "-z", "--name-only", *filters, old, new)
 
-    async def write_diff(self, old: str, new: str, target: Path) -> None:
-        await self.git.read("diff-tree", "-r", "-M", "--patch", f"--output={target}", old, new)
+    async def write_diff(
+        self, old: str, new: str, target: Path, leave_out: Collection[str] = ()
+    ) -> None:
+        excluded = [f":(exclude,literal){path}" for path in leave_out]
+        await self.git.read(
+            "diff-tree", "-r", "-M", "--patch", f"--output={target}", old, new, "--", *excluded
+        )
 
     async def write_changes(self, commits: Sequence[str], target: Path) -> None:
         """Each one's own change in turn, without whatever came between them."""
@@ -133,6 +142,17 @@ class Repository:
             *("commit-tree", "--no-gpg-sign", "-p", parent, tree),
             stdin=message,
             settings=await self.identity(),
+        )
+
+    async def record_merge(self, parent: str, commit: str, message: str, timeout: float) -> str:
+        """Of a commit that sits on `parent`. It is signed if the owner's commits are."""
+        signs = await self.git.read_or_none("config", "--type=bool", "commit.gpgSign") == "true"
+        return await self.git.write(
+            *("commit-tree", "--gpg-sign" if signs else "--no-gpg-sign"),
+            *("-p", parent, "-p", commit, f"{commit}^{{tree}}"),
+            stdin=message,
+            settings=await self.identity(),
+            timeout=timeout,
         )
 
     async def set_branch(self, branch: str, commit: str) -> None:

@@ -1,4 +1,4 @@
-"""Every campaign, and the selected one's cycles, budget, evidence and reasoning."""
+"""Every campaign and recent bucket, and how the selected one is getting on."""
 
 from collections.abc import Sequence
 from typing import ClassVar
@@ -9,7 +9,8 @@ from textual.containers import Horizontal, Vertical
 from textual.content import Content
 from textual.widget import Widget
 
-from engine.control import campaign_report, missions, queue
+from engine.control import buckets, campaign_report, missions, queue
+from engine.control.buckets import BucketRun
 from engine.control.campaign_report import Report
 from engine.control.missions import Control, Mission
 from foundry_tui.desk import Desk
@@ -18,7 +19,7 @@ from foundry_tui.keys import Keys, key
 from foundry_tui.reading.passages import GAP, page
 from foundry_tui.screens.item.screen import ItemScreen
 from foundry_tui.screens.live import LiveScreen
-from foundry_tui.screens.missions import summary
+from foundry_tui.screens.missions import bucket, summary
 from foundry_tui.screens.missions.cycles import cycle_line, cycles_of
 from foundry_tui.screens.missions.new_campaign import new_campaign_form
 from foundry_tui.screens.missions.steering import CONTROLS, obstacle_to, steer
@@ -46,13 +47,12 @@ class MissionsScreen(LiveScreen):
 
     def __init__(self, desk: Desk) -> None:
         super().__init__(desk)
-        self.campaigns = RowList[Campaign](
-            "Campaigns", lambda it: it.name, summary.campaign_line, id="campaigns"
-        )
+        self.campaigns = RowList[Campaign | BucketRun]("Campaigns", _key_of, _line, id="campaigns")
         self.cycles = RowList[WorkItem]("Cycles", lambda it: it.id, self._draw, empty="None yet")
         self.detail = Pager()
         self._lists = Vertical(self.campaigns, self.cycles, id="lists", classes="side")
         self._report: Report | None = None
+        self._bucket: BucketRun | None = None
 
     @property
     def mission(self) -> Mission | None:
@@ -60,7 +60,8 @@ class MissionsScreen(LiveScreen):
 
     @property
     def project(self) -> str | None:
-        return self.mission.campaign.project if self.mission else None
+        selected = self.campaigns.selected
+        return selected.project if selected else None
 
     def body(self) -> ComposeResult:
         yield Horizontal(self._lists, self.detail.add_class("side"))
@@ -79,8 +80,13 @@ class MissionsScreen(LiveScreen):
 
     async def load(self) -> None:
         wanted = self.desk.wanted_campaign
-        found = sorted(await missions.listing(self.store), key=summary.urgency)
-        self.campaigns.retitle("Campaigns", (f" {len(found)}", MUTED))
+        runs = await buckets.recent(self.store)
+        found: list[Campaign | BucketRun] = [
+            *(run for run in runs if not run.finished_at),
+            *sorted(await missions.listing(self.store), key=summary.urgency),
+            *(run for run in runs if run.finished_at),
+        ]
+        self.campaigns.retitle("Missions" if runs else "Campaigns", (f" {len(found)}", MUTED))
         self.campaigns.styles.height = len(found) + _BORDER
         self.campaigns.show(found)
         if wanted and self.campaigns.select(wanted):
@@ -88,13 +94,17 @@ class MissionsScreen(LiveScreen):
         if bool(found) == self._lists.has_class("-absent"):
             self._lists.set_class(not found, "-absent")
             self.enter(self.panes()[0])
-        if selected := self.campaigns.selected:
+        if isinstance(selected := self.campaigns.selected, BucketRun):
+            self._describe_bucket(selected)
+        elif selected:
             self._describe(await campaign_report.report(self.store, selected.name))
         else:
             self.detail.retitle("Missions")
             self.detail.show(page(*summary.NO_CAMPAIGNS))
 
     def obstacle(self, action: str) -> str | None:
+        if self._bucket:
+            return bucket.obstacle_to(action, self._bucket)
         control = _CONTROL_ACTIONS.get(action)
         if self.mission is None:
             return "There is no campaign yet." if control or action == "open" else None
@@ -103,7 +113,11 @@ class MissionsScreen(LiveScreen):
         return obstacle_to(control, self.mission) if control else None
 
     async def action_control(self, name: str) -> None:
-        if not self.refuses(f"control('{name}')") and self.mission:
+        if self.refuses(f"control('{name}')"):
+            return
+        if self._bucket:
+            self.attempt(bucket.stop(self.store, self._bucket))
+        elif self.mission:
             await steer(self, Control(name), self.mission)
 
     async def action_open(self) -> None:
@@ -136,13 +150,36 @@ class MissionsScreen(LiveScreen):
             self.reload_before_the_next_key()
 
     def _describe(self, report: Report) -> None:
-        self._report, campaign = report, report.mission.campaign
+        self._report, self._bucket, campaign = report, None, report.mission.campaign
+        self.cycles.retitle("Cycles")
         self.cycles.show(cycles_of(report))
         self.detail.retitle(summary.title(campaign))
         budget = summary.budget(report, self.detail.size.width or self.size.width // 2)
         said = [*summary.standing(report.mission), GAP, *budget, *summary.background(report)]
         self.detail.show(page(*said), campaign.name)
 
+    def _describe_bucket(self, run: BucketRun) -> None:
+        self._report, self._bucket = None, run
+        self.cycles.retitle("Units")
+        self.cycles.show([it.item for it in run.units if it.item])
+        self.detail.retitle(bucket.title(run))
+        width = self.detail.size.width or self.size.width // 2
+        self.detail.show(page(*bucket.account(run, width)), run.id)
+
     def _draw(self, cycle: WorkItem, width: int) -> Content:
+        if self._bucket:
+            return bucket.unit_line(
+                next(it for it in self._bucket.units if it.item is cycle), width
+            )
         assert self._report is not None
         return cycle_line(cycle, self._report, width)
+
+
+def _key_of(row: Campaign | BucketRun) -> str:
+    return row.id if isinstance(row, BucketRun) else row.name
+
+
+def _line(row: Campaign | BucketRun, width: int) -> Content:
+    if isinstance(row, BucketRun):
+        return bucket.run_line(row, width)
+    return summary.campaign_line(row, width)

@@ -1,0 +1,52 @@
+from pathlib import Path
+
+from engine.core.payloads import Gathered
+from engine.formations.buckets.status import Status
+from stores.events import Payload
+from stores.record import Record
+from stores.settings.document import NonBlank
+
+
+class Listed(Record):
+    id: str
+    title: str
+    file: Path
+
+
+class BucketRunStarted(Payload):
+    EVENT = "bucket_run_started"
+
+    folder: Path
+    glob: str
+    branch: NonBlank
+    units: tuple[Listed, ...]
+    """Those that were open, in the order in which to take them."""
+    agent_provider: str | None = None
+
+
+class BucketUnitEnded(Gathered):
+    EVENT = "bucket_unit_ended"
+
+
+class BucketUnitPassedOver(Payload):
+    """By its turn, its file was no longer open, or could no longer be read."""
+
+    EVENT = "bucket_unit_passed_over"
+
+    unit: str
+    reason: str
+    unreadable: bool
+
+
+class BucketStopRequested(Payload):
+    EVENT = "bucket_stop_requested"
+
+
+class BucketRunCompleted(Payload):
+    EVENT = "bucket_run_completed"
+
+    branch: str
+    success: bool
+    tally: dict[Status, int]
+    halted: str | None = None
+    """Why it ended with units still open."""

@@ -1,0 +1,160 @@
+"""How far a run has come, worked out from its events and its units' items."""
+
+from collections import Counter
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+from engine.formations.buckets.payloads import (
+    BucketRunCompleted,
+    BucketRunStarted,
+    BucketStopRequested,
+    BucketUnitPassedOver,
+    Listed,
+)
+from engine.formations.buckets.status import Status, ending_of
+from engine.formations.shared.payloads import ExecutionCompleted
+from engine.formations.tasks.payloads import ExecutionRequested, TaskRunCompleted
+from stores import chains, events, items, runs, steps
+from stores.database import Tx
+from stores.events import Event
+from stores.record import Json
+from stores.steps import StepState
+from stores.work_item import State, WorkItem
+
+
+@dataclass(frozen=True)
+class Standing:
+    unit: Listed
+    status: Status = Status.OPEN
+    reason: str = ""
+    item: WorkItem | None = None
+    """Its task, or the owner's latest follow-up to that."""
+
+    def to_output(self) -> Json:
+        outcome = self.item.outcome if self.item else None
+        facts = {
+            "status": self.status,
+            "reason": self.reason,
+            "item_id": self.item and self.item.id,
+            "merge_commit": outcome and self.status is Status.MERGED and outcome.landed_commit,
+            "preservation_ref": outcome and outcome.preservation_ref,
+        }
+        return self.unit.to_output() | {name: value for name, value in facts.items() if value}
+
+
+@dataclass(frozen=True)
+class BucketRun:
+    id: str
+    """Of the event that started it."""
+    project: str
+    plan: BucketRunStarted
+    started_at: datetime
+    finished_at: datetime | None
+    units: list[Standing]
+    """Without those that the owner withdrew before their turn."""
+    stopping: bool
+    halted: str | None
+
+    @property
+    def to_come(self) -> list[Listed]:
+        return [it.unit for it in self.units if it.status is Status.OPEN and it.item is None]
+
+    @property
+    def tally(self) -> Counter[Status]:
+        return Counter(it.status for it in self.units)
+
+    @property
+    def all_merged(self) -> bool:
+        return self.tally[Status.MERGED] == len(self.units)
+
+    def to_output(self) -> Json:
+        return {
+            "id": self.id,
+            "project": self.project,
+            "folder": str(self.plan.folder),
+            "branch": self.plan.branch,
+            "state": "finished" if self.finished_at else "running",
+            "all_merged": self.all_merged,
+            **({"halted": self.halted} if self.halted else {}),
+            "tally": self.tally,
+            "units": [it.to_output() for it in self.units],
+        }
+
+
+def recent(tx: Tx, limit: int) -> list[BucketRun]:
+    return [run_of(tx, root) for root in events.newest_first(tx, BucketRunStarted.EVENT, limit)]
+
+
+def latest_of(tx: Tx, folder: Path) -> BucketRun | None:
+    roots = events.newest_first(tx, BucketRunStarted.EVENT, 1, folder=str(folder))
+    return run_of(tx, roots[0]) if roots else None
+
+
+def run_of(tx: Tx, root: Event) -> BucketRun:
+    def said(event_type: str) -> list[Event]:
+        return [it.event for it in events.in_chain(tx, root.id, [event_type])]
+
+    plan, chain = BucketRunStarted.model_validate(root.payload), chains.get(tx, root.id)
+    standings = {unit.id: Standing(unit) for unit in plan.units}
+    for request in said(ExecutionRequested.EVENT):
+        unit, item = standings[request.payload["unit"]["id"]].unit, items.with_root(tx, request.id)
+        assert item is not None, "a request is admitted with its event"
+        item = _latest_attempt(tx, item)
+        standings[unit.id] = Standing(unit, status_of(tx, item), item.reason, item)
+    for event in said(BucketUnitPassedOver.EVENT):
+        passed = BucketUnitPassedOver.model_validate(event.payload)
+        if passed.unreadable:
+            unit = standings[passed.unit].unit
+            standings[unit.id] = Standing(unit, Status.FAILED, passed.reason)
+        else:
+            del standings[passed.unit]
+    completed = events.latest(tx, BucketRunCompleted, root.id)
+    halted = completed.halted if completed else None
+    return BucketRun(
+        id=root.id,
+        project=root.project,
+        plan=plan,
+        started_at=root.occurred_at,
+        finished_at=chain.finished_at,
+        units=list(standings.values()),
+        stopping=bool(said(BucketStopRequested.EVENT)),
+        halted=_fault_in(tx, root.id) if chain.interrupted else halted,
+    )
+
+
+def status_of(tx: Tx, item: WorkItem) -> Status:
+    if item.state is State.LANDED:
+        return Status.REJECTED if item.reverts else Status.MERGED
+    if item.state.is_live and item.started_at is None:
+        return Status.IN_PROGRESS if item.resumes else Status.OPEN
+    if item.state.is_live:
+        executed = events.latest(tx, ExecutionCompleted, item.root_event_id)
+        return Status.CODE_COMPLETE if executed and executed.success else Status.IN_PROGRESS
+    completed = events.latest(tx, TaskRunCompleted, item.root_event_id)
+    if completed is None:
+        return Status.FAILED if item.state is State.FAILED else Status.BLOCKED
+    if item.outcome.verdict is None:  # The owner stopped it.
+        return Status.BLOCKED
+    run = runs.find(tx, item.id)
+    return ending_of(completed, run.gates if run else ())
+
+
+def speaks_for_its_unit(item: WorkItem) -> bool:
+    """A revert that has not landed leaves its unit merged."""
+    if item.reverts:
+        return item.state is State.LANDED
+    return item.state.is_live or item.started_at is not None
+
+
+def _latest_attempt(tx: Tx, item: WorkItem) -> WorkItem:
+    latest = item
+    while item.followed_by and not item.reverts:  # A revert's own follow-ups only settle it.
+        item = items.get(tx, item.followed_by)
+        latest = item if speaks_for_its_unit(item) else latest
+    return latest
+
+
+def _fault_in(tx: Tx, chain_id: str) -> str:
+    failed = (step for step in steps.started_in(tx, chain_id) if step.state is StepState.FAILED)
+    return "; ".join(step.summary for step in failed)

@@ -1,0 +1,58 @@
+"""Everything that a loop's reviewer needs, as one Markdown file."""
+
+import secrets
+import tempfile
+from enum import StrEnum
+from pathlib import Path
+
+from engine.formations.loops import working_tree
+from engine.formations.loops.loop import Loop
+from engine.formations.prompt import load_prompt
+from engine.gateways.git import Repository
+from engine.gateways.git.snapshot import snapshot
+from stores.errors import InvalidInput
+from stores.text import storable
+
+_PACKET = load_prompt(__file__, "packet.md")
+_MOST_CHARACTERS = 400_000
+
+
+class Stage(StrEnum):
+    FINAL = "final"
+    BOUNDARY = "boundary"
+
+
+async def compose(
+    repository: Repository, loop: Loop, stage: Stage, requirements: Path | None
+) -> str:
+    if requirements and not requirements.is_file():
+        raise InvalidInput(f"There is no requirements file at {requirements}.")
+    start, tree = loop.terms.tree, await snapshot(repository)
+    reviewed = next((it for it in reversed(loop.history) if it.review), None)
+
+    async def work_since(old: str) -> list[str]:
+        return await working_tree.work_between(repository, old, tree, loop.evidence)
+
+    with tempfile.NamedTemporaryFile() as file:
+        aside = working_tree.set_aside(loop.evidence)
+        await repository.write_diff(start, tree, Path(file.name), leave_out=aside)
+        diff = _beginning(Path(file.name))
+    packet = _PACKET.render(
+        loop=loop,
+        stage=stage,
+        tree=tree,
+        requirements=requirements and _beginning(requirements).strip(),
+        changed=await work_since(start),
+        reviewed=reviewed,
+        since_review=await work_since(reviewed.tree) if reviewed else [],
+        preflight_stands=loop.preflight and not await work_since(loop.preflight.tree),
+        diff=diff,
+        cut=len(diff) == _MOST_CHARACTERS,
+        fence=f"=====EVIDENCE-{secrets.token_hex(8)}=====",
+    )
+    return storable(packet) + "\n"
+
+
+def _beginning(path: Path) -> str:
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        return file.read(_MOST_CHARACTERS)
