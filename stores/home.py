@@ -121,6 +121,10 @@ class Home:
         return self._place("supply-chain")
 
     @property
+    def workflows(self) -> Path:
+        return self.root / "workflows"
+
+    @property
     def database(self) -> Path:
         return self.root / "foundry.db"
 

@@ -101,6 +101,8 @@ class Disposition(Record):
     """The landed commit is someone else's, and holds this item's work."""
     landed_by: str | None = None
     """The linked item that landed it."""
+    continued_by: str | None = None
+    """The linked item that took over its workflow run, and its work."""
     pushed: bool | None = None
     pull_request: PullRequest | None = None
     preservation_ref: str | None = None

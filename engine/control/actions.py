@@ -58,6 +58,7 @@ def _require_follow_up(action: Action, row: Row) -> None:
     unlanded = item.state.section is Section.OPEN or item.state is State.CANCELLED
     if item.kind is Kind.LOOP:
         raise Refused(f"{item.id} stands for a loop worked by hand. See `foundry loop status`.")
+    transitions.require_latest(item)
     if item.stranded and action is not Action.RESUME:
         raise Refused(f"{item.id} never ran: it {item.reason}. You can release or close it.")
     if item.campaign and action in (Action.DECIDE, Action.RESUME):

@@ -4,6 +4,7 @@ import json
 
 from engine.control.owner import operator, require_owner
 from engine.control.submission import envelope_for
+from engine.control.workflows import require_startable
 from engine.formations.catalog import build_router, is_routine, is_work_root
 from engine.formations.emission import emit_root, wire_name
 from engine.formations.reconcile.payloads import WorkReconcileStarted
@@ -42,6 +43,7 @@ async def emit(
         await require_owner(store)
         if "unregistered" not in payload and not is_routine(name):
             store.registry.read().get(project)
+    await require_startable(store, name, project, payload)
     envelope = envelope_for(storable(project), source, throttle)
     return await store.db.transaction(lambda tx: emit_root(tx, router, name, payload, envelope))
 

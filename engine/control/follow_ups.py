@@ -20,12 +20,15 @@ from engine.control.submission import (
     require_agent,
     require_workable,
 )
+from engine.control.workflows import rehearse
 from engine.core.recording import Place
 from engine.formations.catalog import work_root_payload
 from engine.formations.shared.payloads import RunRequested
 from engine.formations.tasks.continuation import continuation
 from engine.formations.tasks.payloads import ExecutionRequested, LandingRequested, RevertRequested
 from engine.formations.tasks.request import REQUESTS, aimed_as, request_of
+from engine.formations.workflows.continuation import AS_IT_WAS, Revision, going_on, is_under_way
+from engine.formations.workflows.payloads import WorkflowRequested
 from engine.gateways.git import Repository
 from engine.landing.replay import find_preserved
 from engine.work import campaign_ledger, campaign_transitions, lifecycle, transitions
@@ -56,11 +59,17 @@ async def resume(
     agent: str | None = None,
     origin: str | None = None,
     scheduling: Scheduling = AT_ONCE,
+    revision: Revision = AS_IT_WAS,
 ) -> list[WorkItem]:
+    """`revision` concerns only an item that is part of the way through a workflow."""
+    said = storable(note or "").strip()
+
     def request(tx: Tx, item: WorkItem) -> RunRequested:
+        if is_under_way(tx, item):
+            return going_on(tx, item, revision, note=said, agent=agent)
         if request_of(tx, item) is None and item.outcome.preservation_ref is None:
             return work_root_payload(events.get(tx, item.root_event_id))
-        return continuation(tx, item, storable(note or "").strip(), agent)
+        return continuation(tx, item, said, agent)
 
     return await _queue(store, ids, _FollowUp(Action.RESUME, request, origin, scheduling))
 
@@ -72,6 +81,8 @@ async def decide(
     answer = required_text(decision, "A decision")
 
     def request(tx: Tx, item: WorkItem) -> RunRequested:
+        if is_under_way(tx, item):
+            return going_on(tx, item, answer=answer)
         chosen = transitions.answer_from(answer, item.outcome.options)
         return continuation(tx, item, transitions.ruling(item.reason, chosen))
 
@@ -137,6 +148,8 @@ async def _check(store: Store, item: WorkItem, request: RunRequested) -> None:
         commit = run and run.has_work and await repository.resolve(str(run.commit))
         advice = f"`git branch {ref} {commit}` brings it back" if commit else "Submit it afresh"
         raise Refused(f"The work of {item.id} was on {ref}, which is gone. {advice}.")
+    if isinstance(request, WorkflowRequested):
+        await rehearse(store, project, request)
 
 
 def _submit(

@@ -5,7 +5,18 @@ from dataclasses import dataclass
 
 from engine.control.missions import Mission, mission_of
 from engine.work.lifecycle import LIFECYCLE_EVENTS
-from stores import campaigns, events, items, marks, outages, runs, sessions, steps, times
+from stores import (
+    campaigns,
+    events,
+    items,
+    marks,
+    outages,
+    runs,
+    sessions,
+    steps,
+    times,
+    workflow_runs,
+)
 from stores.campaign import Campaign, Status
 from stores.database import Tx
 from stores.errors import NotFound
@@ -17,6 +28,7 @@ from stores.runs import Run
 from stores.sessions import AgentSession
 from stores.store import Store
 from stores.work_item import Section, State, WorkItem
+from stores.workflow_runs import WorkflowRun
 
 _LAST_VISIT = "last_visit"
 
@@ -40,6 +52,7 @@ class Detail:
     run: Run | None
     sessions: list[AgentSession]
     lifecycle: list[Event]
+    workflow: WorkflowRun | None = None
 
     @property
     def item(self) -> WorkItem:
@@ -51,6 +64,7 @@ class Detail:
             "gate_results": run.get("gates"),
             "review": run.get("review"),
             "uncommitted_artifacts": run.get("evidence"),
+            "workflow": self.workflow and self.workflow.to_output(),
             "agent_sessions": [session.to_output() for session in self.sessions],
         }
         known = {key: value for key, value in evidence.items() if value}
@@ -100,9 +114,9 @@ async def detail(store: Store, item_id: str) -> Detail:
     def read(tx: Tx) -> Detail:
         item = items.get(tx, item_id)
         lifecycle = [logged.event for logged in events.of_item(tx, item.id, LIFECYCLE_EVENTS)]
-        return Detail(
-            row_of(tx, item), runs.find(tx, item.id), sessions.of_item(tx, item.id), lifecycle
-        )
+        run, workflow = runs.find(tx, item.id), workflow_runs.find(tx, item.id)
+        workflow = workflow and workflow_runs.priced(tx, workflow)
+        return Detail(row_of(tx, item), run, sessions.of_item(tx, item.id), lifecycle, workflow)
 
     return await store.db.read(read)
 

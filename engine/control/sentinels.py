@@ -5,6 +5,7 @@ from difflib import get_close_matches
 
 from engine.control.owner import require_owner
 from engine.control.schedule import Scheduled, get_sentinel
+from engine.control.workflows import require_startable
 from engine.formations.catalog import FORMATIONS, build_router, is_work_root
 from engine.formations.emission import require_readable, wire_name
 from engine.hosting.firing import StillGoing, fire
@@ -49,6 +50,7 @@ async def add(
     require_readable(build_router(store), event_type, payload)
     if is_work_root(event_type) and project != "system":
         store.registry.read().get(project)
+    await require_startable(store, event_type, project, payload)
     await _change(store, new.name, lambda stored: stored.adding(new))
     return await get_sentinel(store, new.name)
 

@@ -29,6 +29,7 @@ from engine.formations.tasks.formation import TASKS
 from engine.formations.triage.formation import TRIAGE
 from engine.formations.validation.formation import VALIDATION
 from engine.formations.vulnerabilities.formation import VULNERABILITIES
+from engine.formations.workflows.formation import WORKFLOWS
 from engine.work.ledger import WorkLedger
 from stores.events import Event
 from stores.store import Store
@@ -57,6 +58,7 @@ FORMATIONS = (
     OPS_DIGEST,
     SUPPLY_CHAIN,
     VULNERABILITIES,
+    WORKFLOWS,
 )
 _WORK_ROOTS = {kind.EVENT: kind for each in FORMATIONS for kind in each.work_roots}
 

@@ -32,6 +32,11 @@ def require(item: WorkItem, allowed: bool, command: str, needs: str) -> None:
         )
 
 
+def require_latest(item: WorkItem) -> None:
+    if later := item.outcome.continued_by:
+        raise Refused(f"The run of {item.id} has moved on, and is now {later}.")
+
+
 def start(item: WorkItem, now: datetime) -> WorkItem:
     require(item, item.state is State.QUEUED, "start", "a queued item")
     return item.but(state=State.RUNNING, reason="running", started_at=now)

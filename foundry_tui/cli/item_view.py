@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from engine.control import actions
 from engine.control.actions import Action
 from engine.control.queue import Detail, Row
-from foundry_tui import wording
+from foundry_tui import graph, wording
 from foundry_tui.cli.output import (
     Cell,
     Styled,
@@ -21,6 +21,7 @@ from stores.runs import GateResult
 from stores.sessions import AgentSession
 from stores.text import keep_end, one_line, shorten
 from stores.work_item import State, WorkItem
+from stores.workflow_runs import Budget, WorkflowRun
 
 _COLOURS = {
     State.RUNNING: "cyan",
@@ -74,6 +75,8 @@ def echo_outcome(detail: Detail) -> None:
     item = detail.item
     echo()
     echo(f"{wording.STATE_MARKS[item.state]} ", state_of(item), f"  {item.reason}")
+    if details := graph.question_details(detail):
+        echo("\n", indented(details, 4), "\n")
     for number, option in enumerate(item.outcome.options, start=1):
         echo(f"  {number}. {option}")
     if item.aside:
@@ -103,6 +106,7 @@ def echo_detail(detail: Detail) -> None:
             ("State", state_of(item)),
             ("Reason", item.reason),
             *(("Option", f"{n}. {text}") for n, text in enumerate(outcome.options, start=1)),
+            ("Details", graph.question_details(detail) or None),
             ("Step", detail.row.activity or None),
             ("Submitted", wording.stamp(item.submitted_at)),
             ("Not before", item.not_before and wording.stamp(item.not_before)),
@@ -134,6 +138,8 @@ def echo_detail(detail: Detail) -> None:
             *(("Agent", _session(session)) for session in detail.sessions),
         ]
     )
+    if detail.workflow:
+        _echo_graph(detail.workflow, item)
     if run and run.gates:
         echo("\n", bold("Gates:"))
         echo_gates(run.gates)
@@ -153,6 +159,20 @@ def echo_detail(detail: Detail) -> None:
         indent="  ",
     )
     _echo_next(detail)
+
+
+def _echo_graph(run: WorkflowRun, item: WorkItem) -> None:
+    echo("\n", bold("Workflow: "), " · ".join(graph.headline(run)))
+    table: list[list[Cell]] = [
+        [
+            Styled(f"{line.indent}{line.mark} {line.name}", _COLOURS.get(line.state)),
+            dim(line.kind),
+            dim(line.leads_to),
+            one_line(line.summary, 80),
+        ]
+        for line in graph.lines(run, item)
+    ]
+    echo_table(table, indent="  ")
 
 
 def echo_gates(results: Sequence[GateResult], *, whole: bool = False, err: bool = False) -> None:
@@ -182,6 +202,11 @@ def _echo_next(detail: Detail) -> None:
         offered.sort(key=lambda action: action is Action.LAND)  # It would fail the same way.
     if offered:
         echo("\n", bold("Next:"))
+    halt = detail.workflow.halt if detail.workflow else None
+    if halt and halt.kind == "budget" and Action.RESUME in offered:
+        offered.remove(Action.RESUME)
+        cap = next(key for key in Budget.model_fields if f"{key}, " in halt.reason)
+        echo(f"  foundry workflow resume {detail.item.id[:11]} --{cap.replace('_', '-')} ...")
     for action in offered:
         echo(f"  foundry queue {action} {detail.item.id[:11]}{_ARGUMENTS.get(action, '')}")
 

@@ -14,6 +14,7 @@ _MODULES = {
     "campaign": "campaign",
     "bucket": "bucket",
     "loop": "loop",
+    "workflow": "workflow",
     "iterate": "improvement",
     "scout": "improvement",
     "run": "improvement",

@@ -87,6 +87,11 @@ CREATE TABLE runs (
     body TEXT NOT NULL
 );
 
+CREATE TABLE workflow_runs (
+    item_id TEXT PRIMARY KEY,
+    body TEXT NOT NULL
+);
+
 CREATE TABLE agent_sessions (
     id TEXT PRIMARY KEY,
     item_id TEXT,

@@ -31,17 +31,20 @@ class ExecutePlan(Mutator[PlanCompleted]):
         return simulated(payload.workflow)
 
 
-async def execute(space: Workspace, plan: PlanCompleted, failure: str = "") -> Outcome:
+async def briefing(space: Workspace, plan: PlanCompleted, failure: str) -> str:
     """`failure` is why the attempt that the worktree already holds was turned down."""
-    run, step = space.run, space.step
-    prompt = _PROMPT.render(
+    return _PROMPT.render(
         plan=plan,
         failure=failure,
         reviewed=plan.workflow == TASK,
-        run=run,
-        cycle=step.item.cycle,
-        gates=await trunk_gates(space.repository, run.base),
+        run=space.run,
+        cycle=space.step.item.cycle,
+        gates=await trunk_gates(space.repository, space.run.base),
     )
+
+
+async def execute(space: Workspace, plan: PlanCompleted, failure: str = "") -> Outcome:
+    run, step, prompt = space.run, space.step, await briefing(space, plan, failure)
     result = await run_agent(space, str(run.provider), EXECUTION, prompt)
     await step.say("saving the work")
     space = await save_work(space)
@@ -54,7 +57,7 @@ async def execute(space: Workspace, plan: PlanCompleted, failure: str = "") -> O
         execution_output=keep_end(result.text, 4000),
         run_base=RunBase(head=run.base, origin=(await space.trunk(fetch=False)).remote),
     )
-    done = await _guarded(space, done)
+    done = await guarded(space, done)
     if done.success and (fault := _fault(str(run.provider), result, changed, plan)):
         done = done.but(success=False, summary=fault)
     if done.success and step.item.cycle:
@@ -70,9 +73,13 @@ def simulated(workflow: str) -> Outcome:
     return Outcome(done.summary, [done])
 
 
-async def _guarded(space: Workspace, done: ExecutionCompleted) -> ExecutionCompleted:
+async def irreparable(space: Workspace) -> str | None:
+    return await escaped_commits(space) or _unsaved_work(space)
+
+
+async def guarded(space: Workspace, done: ExecutionCompleted) -> ExecutionCompleted:
     """A suppression can be taken out again. A push cannot."""
-    beyond_repair = await escaped_commits(space) or _unsaved_work(space)
+    beyond_repair = await irreparable(space)
     scan = await space.step.read(latest_scan)
     suppressed = await new_suppressions(
         space, scan.live_findings(space.project.name) if scan else ()
@@ -83,11 +90,17 @@ async def _guarded(space: Workspace, done: ExecutionCompleted) -> ExecutionCompl
     return done.but(success=False, needs_review=True, defective=not beyond_repair, summary=concerns)
 
 
-def _fault(provider: str, result: AgentResult, changed: bool, plan: PlanCompleted) -> str | None:
+def agent_fault(provider: str, result: AgentResult, changed: bool) -> str | None:
     if result.failure:
         return f"{provider} failed ({result.failure.kind}): {result.failure.message}"
     if result.refusals and not changed:
         return f"{provider} changed nothing, and was refused: {result.refusals[0]}"
+    return None
+
+
+def _fault(provider: str, result: AgentResult, changed: bool, plan: PlanCompleted) -> str | None:
+    if fault := agent_fault(provider, result, changed):
+        return fault
     # Whether a task needed a change is for its reviewer to say.
     if plan.correction_needed and not changed and plan.workflow != TASK:
         return SILENT_NO_OP

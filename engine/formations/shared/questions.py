@@ -56,14 +56,14 @@ class Question(Generic[A]):
             raise NoAnswer(f"the {self.name} agent gave no answer", result.text)
         try:
             return validate(
-                self.answer, _without_nulls(result.answer), f"the {self.name} agent's answer"
+                self.answer, without_nulls(result.answer), f"the {self.name} agent's answer"
             )
         except SettingsError as error:
             raise NoAnswer(str(error), result.text) from None
 
 
-def _without_nulls(value: object) -> object:
+def without_nulls(value: object) -> object:
     """A strict schema makes the model write null for a key that it would have left out."""
     if isinstance(value, dict):
-        return {key: _without_nulls(each) for key, each in value.items() if each is not None}
-    return [*map(_without_nulls, value)] if isinstance(value, list) else value
+        return {key: without_nulls(each) for key, each in value.items() if each is not None}
+    return [*map(without_nulls, value)] if isinstance(value, list) else value

@@ -85,6 +85,14 @@ class RevertRequested(TaskRequested):
     """Landed by the same item, oldest first."""
 
 
+class ChangeSubmitted(Payload):
+    """Work that did not begin as a task asks to be gated, reviewed and landed as one."""
+
+    EVENT = "change_submitted"
+
+    request: ExecutionRequested
+
+
 class TaskRunStarted(Payload):
     EVENT = "task_run_started"
 

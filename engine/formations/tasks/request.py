@@ -6,6 +6,7 @@ from engine.core import StepContext
 from engine.formations.shared.payloads import ExecutionCompleted
 from engine.formations.tasks.payloads import (
     BucketUnit,
+    ChangeSubmitted,
     ExecutionRequested,
     LandingRequested,
     RevertRequested,
@@ -19,10 +20,13 @@ REQUESTS = (ExecutionRequested, LandingRequested, RevertRequested)
 
 
 def request_of(tx: Tx, item: WorkItem) -> Request | None:
-    """None for an item that is not a task."""
+    """None for an item that is not a task, and has not submitted its change as one."""
     root = events.get(tx, item.root_event_id)
     kind = next((kind for kind in REQUESTS if root.event_type == kind.EVENT), None)
-    return None if kind is None else kind.model_validate(root.payload)
+    if kind is None:
+        submitted = events.latest(tx, ChangeSubmitted, root.id)
+        return submitted.request if submitted else None
+    return kind.model_validate(root.payload)
 
 
 def unit_of(tx: Tx, item: WorkItem) -> BucketUnit | None:

@@ -22,7 +22,7 @@ from stores.runs import GateResult
 from stores.settings.agents import Effort, Tier
 from stores.text import shorten
 
-_DIFF_IN_PROMPT = 150_000
+DIFF_IN_PROMPT = 150_000
 _DIFF_SEARCHED = 8_000_000
 _PROMPT = load_prompt(__file__, "review.md")
 
@@ -59,14 +59,14 @@ class ReviewTask(Observer[GateVerificationCompleted]):
         if step.dry_run:
             return Outcome("no change to review", [reviewed(step, Verdict(verdict=Tag.COMPLETE))])
         space = await Workspace.of(step)
-        diff, request = await _diff(space), await execution_request(step)
+        diff, request = await diff_of(space), await execution_request(step)
         prompt = _PROMPT.render(
             request=request,
             run=space.run,
             account=await step.read(lambda tx: authors_account(tx, step.item.id)),
             stat=await space.repository.diff_stat(space.run.base, space.commit),
-            diff=diff[:_DIFF_IN_PROMPT],
-            cut=len(diff) > _DIFF_IN_PROMPT,
+            diff=diff[:DIFF_IN_PROMPT],
+            cut=len(diff) > DIFF_IN_PROMPT,
             fence=f"=====EVIDENCE-{step.key}=====",  # Made after the change, so not forgeable.
         )
         result = await run_agent(
@@ -137,8 +137,8 @@ def _is_quoted_from(diff: str, answer: Json) -> bool:
     return squeezed(json.dumps(answer, ensure_ascii=False)) in squeezed(diff)
 
 
-async def _diff(space: Workspace) -> str:
-    path = space.step.folder / "change.diff"
+async def diff_of(space: Workspace, label: str = "") -> str:
+    path = space.step.folder / f"change{label}.diff"
     path.parent.mkdir(parents=True, exist_ok=True)
     await space.repository.write_diff(space.run.base, space.commit, path)
     return await asyncio.to_thread(_beginning, path)

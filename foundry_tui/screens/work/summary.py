@@ -7,7 +7,7 @@ from textual.content import Content
 
 from engine.control import actions
 from engine.control.queue import Detail, Row
-from foundry_tui import wording
+from foundry_tui import graph, wording
 from foundry_tui.ink import (
     BAD,
     BOLD,
@@ -18,6 +18,7 @@ from foundry_tui.ink import (
     Part,
     column,
     dotted,
+    flat,
     ink,
     short_ids,
     state_mark,
@@ -29,6 +30,7 @@ from stores.runs import GateResult
 from stores.sessions import AgentSession
 from stores.text import shorten
 from stores.work_item import State, WorkItem
+from stores.workflow_runs import WorkflowRun
 
 _HEADLINES = {
     State.SUBMITTED: "Queued",
@@ -79,6 +81,10 @@ def evidence(detail: Detail, *, whole: bool = False) -> list[Paragraph]:
     """Unless `whole`, a long objective is cut so that the rest stays in view."""
     item, run = detail.item, detail.run
     found = [field("Objective", shorten(item.objective, 100_000 if whole else 600))]
+    if details := graph.question_details(detail):
+        found.insert(0, quote(details, lead=column("Details", _LABEL, MUTED)))
+    if detail.workflow:
+        found += progress(detail.workflow, item)
     if item.outcome.verdict or (run and run.review):
         verdict = (item.outcome.verdict or "").replace("_", " ")
         found.append(field("Review", dotted((verdict, BOLD), (run and run.review) or "")))
@@ -88,6 +94,22 @@ def evidence(detail: Detail, *, whole: bool = False) -> list[Paragraph]:
             found.append(last_output(gate, indent=_LABEL + 2))
     for number, session in enumerate(detail.sessions):
         found.append(field("" if number else "Agents", session_line(session)))
+    return found
+
+
+def progress(run: WorkflowRun, item: WorkItem) -> list[Paragraph]:
+    name, *used = graph.headline(run)
+    lines = graph.lines(run, item)
+    found = [field("Workflow", dotted((name, BOLD), *((each, MUTED) for each in used)))]
+    widest = max(len(line.indent + line.name) for line in lines)
+    for line in lines:
+        lead = ink(" " * _LABEL, line.indent, (line.mark, STATE_STYLES.get(line.state, MUTED)), " ")
+        named = line.name.ljust(widest - len(line.indent))
+        shape = f"  {line.kind} {line.leads_to}".rstrip()
+        found.append(say((named, BOLD if line.is_current else ""), (shape, MUTED), lead=lead))
+        if line.summary:
+            said = ink((flat(line.summary), MUTED))
+            found.append(Paragraph(said, ink(" " * (lead.cell_length + 2)), wraps=False))
     return found
 
 

@@ -1,0 +1,257 @@
+"""The parts of a workflow file."""
+
+import json
+import re
+from collections.abc import Collection, Iterator
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self, TypeAlias
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StrictBool,
+    field_validator,
+    model_validator,
+)
+
+from engine.formations.workflows.language import answers
+from stores.record import Json, Record
+from stores.settings.agents import Effort, Tier
+from stores.settings.document import AnyCase, NonBlank, Positive, require_unique
+from stores.workflow_runs import Budget, Seconds
+
+DONE = "done"
+FAIL = "fail"
+ENDS = (DONE, FAIL)
+UNREAD = "?"
+"""Stands in for a name that could not be read, while the rest of a file is checked."""
+
+_TEMPLATE_IN_COMMAND = re.compile(r"\{\{-?\s*(vars|outputs|run|item|index)\b")
+
+
+def _spelled_out(value: object) -> object:
+    if value is None:
+        return ""
+    return json.dumps(value) if isinstance(value, bool | int | float) else value
+
+
+def _variable_name(name: str) -> str:
+    if not (name.isascii() and name.isidentifier()):
+        raise ValueError(f"'{name}' cannot name an environment variable")
+    if name.startswith("FOUNDRY_"):
+        raise ValueError("names that start with FOUNDRY_ are Foundry's own")
+    return name
+
+
+Text: TypeAlias = Annotated[str, BeforeValidator(_spelled_out)]
+Words: TypeAlias = Annotated[NonBlank, BeforeValidator(_spelled_out)]
+
+
+class Snippet(NamedTuple):
+    """A piece of Jinja, and where in its node it is."""
+
+    at: tuple[str | int, ...]
+    text: str
+    is_expression: bool = False
+
+
+class Part(Record):
+    model_config = ConfigDict(extra="forbid")
+
+
+class Node(Part):
+    TEMPLATES: ClassVar[tuple[str, ...]] = ()
+    EXPRESSIONS: ClassVar[tuple[str, ...]] = ()
+    GIVES: ClassVar[tuple[str, ...]] = ()
+    CAN_BRANCH: ClassVar[bool] = True
+
+    type: Annotated[str, AnyCase]
+
+    @property
+    def gives(self) -> Collection[str]:
+        """The names in its output."""
+        return ("ok", *self.GIVES)
+
+    def will_edit(self, *, as_branch: bool) -> bool:
+        """In a workflow with `worktree: true`. In any other, nothing does."""
+        return False
+
+    def snippets(self) -> Iterator[Snippet]:
+        for key in (*self.TEMPLATES, *self.EXPRESSIONS):
+            yield from _snippets((key,), getattr(self, key), key in self.EXPRESSIONS)
+
+
+def _snippets(at: tuple[str | int, ...], value: object, is_expression: bool) -> Iterator[Snippet]:
+    if isinstance(value, str):
+        yield Snippet(at, value, is_expression)
+    elif isinstance(value, dict | list | tuple):
+        # A list that is written out, where an expression might have been, holds templates.
+        is_expression = is_expression and isinstance(value, dict)
+        for key, part in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _snippets((*at, key), part, is_expression)
+
+
+class Prompted(Node):
+    TEMPLATES = ("prompt", "provider")
+
+    prompt: Words
+    provider: str = ""
+    tier: Annotated[Tier, AnyCase] = Tier.BALANCED
+    effort: Annotated[Effort, AnyCase] = Effort.HIGH
+
+
+class Agent(Prompted):
+    GIVES = ("text", "changed")
+
+    edits: StrictBool = True
+
+    def will_edit(self, *, as_branch: bool) -> bool:
+        return self.edits
+
+
+class Judge(Prompted):
+    answer: Annotated[Json, AfterValidator(answers.checked_schema)] = Field(alias="schema")
+
+    @property
+    def gives(self) -> Collection[str]:
+        return ("ok", *self.answer["properties"])
+
+
+class Tool(Node):
+    TEMPLATES = ("env",)
+    GIVES = ("exit_code", "stdout", "stderr")
+
+    command: Words
+    env: dict[Annotated[str, AfterValidator(_variable_name)], Text] = Field(default_factory=dict)
+    timeout: Seconds | None = None
+    edits: StrictBool | None = None
+
+    def will_edit(self, *, as_branch: bool) -> bool:
+        return not as_branch if self.edits is None else self.edits
+
+    @field_validator("command")
+    @classmethod
+    def _is_no_template(cls, command: str) -> str:
+        if _TEMPLATE_IN_COMMAND.search(command):
+            raise ValueError('a command is not a template. Put the value in `env` and use "$NAME"')
+        return command
+
+
+class Human(Node):
+    TEMPLATES = ("question", "details")
+    GIVES = ("answer", "note")
+    CAN_BRANCH = False
+
+    question: Words
+    details: Text = ""
+    choices: tuple[Words, ...] = Field(default=(), max_length=9)
+
+    @field_validator("choices")
+    @classmethod
+    def _differ(cls, choices: tuple[str, ...]) -> tuple[str, ...]:
+        require_unique("choice", (choice.casefold() for choice in choices))
+        return tuple(" ".join(choice.split()) for choice in choices)
+
+
+class Compute(Node):
+    EXPRESSIONS = ("values",)
+
+    values: dict[str, Words] = Field(min_length=1)
+
+    @property
+    def gives(self) -> Collection[str]:
+        return ("ok", *self.values)
+
+
+class FanOut(Node):
+    EXPRESSIONS = ("over",)
+    GIVES = ("results", "failed")
+    CAN_BRANCH = False
+
+    branches: tuple[Words, ...] = ()
+    over: Any = None
+    each: Words | None = None
+    join: Annotated[Literal["wait_all", "best_effort"], AnyCase] = "wait_all"
+    max_parallel: Positive = 4
+
+    @property
+    def members(self) -> tuple[str, ...]:
+        return (self.each,) if self.each else self.branches
+
+    @model_validator(mode="after")
+    def _takes_one_form(self) -> Self:
+        if (self.each is None) != (self.over is None) or bool(self.each) == bool(self.branches):
+            raise ValueError("give either `branches`, or `over` and `each`")
+        if not isinstance(self.over, str | list | None):
+            raise ValueError("`over` is a list, or an expression that gives one")
+        require_unique("branch", self.branches)
+        return self
+
+
+class Nested(Node):
+    TEMPLATES = ("vars",)
+    GIVES = ("outputs",)
+    CAN_BRANCH = False
+
+    workflow: Words
+    vars: Json = Field(default_factory=dict)
+
+
+class Emit(Node):
+    TEMPLATES = ("project", "payload")
+
+    event: Words
+    project: Text = ""
+    payload: Json = Field(default_factory=dict)
+
+
+NODE_TYPES: dict[str, type[Node]] = {
+    "agent": Agent,
+    "judge": Judge,
+    "tool": Tool,
+    "human": Human,
+    "compute": Compute,
+    "fan_out": FanOut,
+    "workflow": Nested,
+    "emit": Emit,
+}
+
+
+class Edge(Part):
+    source: Words = Field(alias="from")
+    to: Words
+    when: Words | None = None
+    max: Positive | None = None
+
+
+class Heading(Part):
+    """A file, before its nodes and edges are read one by one."""
+
+    name: Words
+    description: Text = ""
+    vars: Json = Field(default_factory=dict)
+    worktree: StrictBool = False
+    budget: Budget = Budget()
+    start: Words
+    nodes: Json
+    edges: list[Any]
+
+
+class Workflow(Record):
+    name: str
+    description: str
+    vars: Json
+    """Defaults. None means that a value must be given."""
+    worktree: bool
+    budget: Budget
+    start: str
+    nodes: dict[str, Node]
+    edges: tuple[Edge, ...]
+
+    def edges_from(self, name: str) -> list[Edge]:
+        return [edge for edge in self.edges if edge.source == name]
+
+    @property
+    def fan_outs(self) -> dict[str, FanOut]:
+        return {name: node for name, node in self.nodes.items() if isinstance(node, FanOut)}

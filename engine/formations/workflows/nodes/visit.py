@@ -1,0 +1,51 @@
+"""What a node is given, and what it gives back."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from engine.core import Change, StepContext
+from engine.landing.workspace import Workspace
+from stores.errors import FoundryError
+from stores.record import Json
+from stores.workflow_runs import WorkflowRun
+
+
+class NodeFailed(FoundryError):
+    """It has no output to give. A command that exits 1 does have one."""
+
+
+@dataclass(frozen=True)
+class Visit:
+    space: Workspace
+    run: WorkflowRun
+    name: str
+    scope: Json
+    edits: bool
+    label: str = ""
+    """Tells a branch's processes from those of the others in its step."""
+
+    @property
+    def step(self) -> StepContext:
+        return self.space.step
+
+    @property
+    def path(self) -> str:
+        """Its name, after those of the nodes that it is nested in."""
+        return "/".join([*(frame.at for frame in self.run.frames[:-1]), self.name])
+
+
+@dataclass(frozen=True)
+class Result:
+    output: Json
+    summary: str
+    log: str = ""
+    changes: Sequence[Change] = ()
+    asked: str = ""
+    """What it was told to change, for the reviewer."""
+    account: str = ""
+
+    def applied_to(self, run: WorkflowRun, visit: Visit) -> WorkflowRun:
+        if not self.asked:
+            return run
+        asked = run.asked | {visit.path: run.asked.get(visit.path, self.asked)}
+        return run.but(asked=asked, account=self.account or run.account)

@@ -1,0 +1,67 @@
+from typing import Annotated
+
+from pydantic import Field
+
+from engine.formations.shared.payloads import RunRequested
+from stores.events import Payload
+from stores.record import Json, Omitted, Record
+from stores.settings.document import NonBlank
+from stores.workflow_runs import Budget, Halt
+
+
+class Resumption(Record):
+    """How a run is to be taken up from the item that last carried it."""
+
+    item_id: str
+    base_ref: str | None = None
+    answer: str | None = None
+    note: str | None = None
+    force: Annotated[bool, Omitted] = False
+    """Go on with the files as they are now."""
+
+
+class WorkflowRequested(RunRequested):
+    EVENT = "workflow_requested"
+
+    workflow: NonBlank
+    """A name or a file."""
+    vars: Json = Field(default_factory=dict)
+    budget: Budget = Budget()
+    """In place of the file's."""
+    agent_provider: str | None = None
+    resumes: Resumption | None = None
+
+    @property
+    def starts_from(self) -> str | None:
+        return self.resumes.base_ref if self.resumes else None
+
+
+class WorkflowResumed(Payload):
+    EVENT = "workflow_resumed"
+
+    item_id: str
+    """The one that it was taken over from."""
+    branch: str | None = None
+    commit: str | None = None
+    """The tip of that item's branch, whose work this one now holds."""
+
+
+class NodeReached(Payload):
+    EVENT = "workflow_node_reached"
+
+    node: str
+    type: str
+
+
+class NodeCompleted(Payload):
+    EVENT = "workflow_node_completed"
+
+    node: str
+    success: bool
+    summary: str
+
+
+class WorkflowHalted(Payload, Halt):
+    EVENT = "workflow_halted"
+
+    node: str

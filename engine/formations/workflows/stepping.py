@@ -1,0 +1,105 @@
+"""One step for each node that a run reaches."""
+
+import asyncio
+from datetime import datetime
+
+from engine.core import Observer, Outcome, StepContext
+from engine.formations.shared.execution import irreparable
+from engine.formations.workflows import walk
+from engine.formations.workflows.language.definition import FanOut, Human, Nested, Node
+from engine.formations.workflows.language.templates import fill, render
+from engine.formations.workflows.nodes.fan_out import OutOfBudget, run_fan_out
+from engine.formations.workflows.nodes.single import perform
+from engine.formations.workflows.nodes.visit import NodeFailed, Result, Visit
+from engine.formations.workflows.onward import onward
+from engine.formations.workflows.payloads import NodeCompleted, NodeReached
+from engine.gateways.crash_points import crash_point, crash_scope
+from engine.landing.capture import save_work
+from engine.landing.workspace import Workspace
+from stores import times, workflow_runs
+from stores.errors import FoundryError, StoreError
+from stores.text import one_line
+from stores.workflow_runs import Halt, WorkflowRun
+
+
+class RunNode(Observer[NodeReached]):
+    """No dry run gets this far."""
+
+    name = "Run Node"
+    sinks_on = (NodeReached,)
+    needs_item = True
+
+    async def run(self, payload: NodeReached, step: StepContext) -> Outcome:
+        run = await _as_recorded(step)
+        node = await asyncio.to_thread(walk.node_of, run)  # The first look parses the file.
+        space = (await Workspace.of(step)).but(commit=run.saved)
+        scope = walk.scope(run, step.item.project)
+        visit = Visit(space, run, run.frame.at, scope, walk.will_edit(run))
+        with crash_scope(visit.path):
+            if isinstance(node, Human | Nested):
+                outcome = _turn_aside(visit, node)
+            else:
+                outcome = await _work(visit, node)
+            crash_point("node: ended")
+        return outcome
+
+
+def _turn_aside(visit: Visit, node: Human | Nested) -> Outcome:
+    """Their outputs come later: with the answer, or when the nested workflow ends."""
+    run = visit.run
+    try:
+        if isinstance(node, Human):
+            question, details = (render(it, visit.scope) for it in (node.question, node.details))
+            halt = Halt(kind="question", reason=question, choices=node.choices, details=details)
+            run, summary = run.but(halt=halt), "asks you"
+        else:
+            path = walk.file_at(run, run.frame.path).calls[node.workflow]
+            run = walk.descend(walk.counted_step(run), path, fill(node.vars, visit.scope))
+            summary = f"begins {run.frame.name}"
+    except FoundryError as error:
+        return _failed(visit.space, run, error)
+    return onward(visit.space, run, Outcome(f"{visit.path}: {summary}"))
+
+
+async def _work(visit: Visit, node: Node) -> Outcome:
+    step = visit.step
+    began = await step.journal.once("began", datetime, _now)
+    result: Result | FoundryError
+    try:
+        result = await (
+            run_fan_out(visit, node) if isinstance(node, FanOut) else perform(visit, node)
+        )
+    except StoreError:
+        raise
+    except FoundryError as error:
+        result = error
+    space = await save_work(visit.space) if visit.edits else visit.space
+    if visit.edits and (harm := await irreparable(space)):
+        result = NodeFailed(harm)
+    elif walk.outermost(visit.run).worktree:  # Otherwise nothing lands, so nothing need go.
+        await space.restore(space.commit)
+    run = await _as_recorded(step)
+    seconds = run.used.seconds + max(0, (times.now() - began).total_seconds())
+    run = run.but(used=run.used.but(seconds=round(seconds, 3)))
+    if isinstance(result, FoundryError):
+        return _failed(space, run, result)
+    run = walk.counted_step(result.applied_to(run, visit))
+    summary = one_line(result.summary)
+    done = NodeCompleted(node=visit.path, success=bool(result.output["ok"]), summary=summary)
+    so_far = Outcome(
+        f"{visit.path}: {summary}", [done], done.success, result.changes, output=result.log
+    )
+    return onward(space, walk.finish(run, result.output, summary), so_far)
+
+
+def _failed(space: Workspace, run: WorkflowRun, error: FoundryError) -> Outcome:
+    halt = walk.out_of_budget if isinstance(error, OutOfBudget) else walk.fail
+    return onward(space, halt(run, error), Outcome(f"{run.position}: {error}", success=False))
+
+
+async def _as_recorded(step: StepContext) -> WorkflowRun:
+    return await step.read(lambda tx: workflow_runs.priced(tx, workflow_runs.get(tx, step.item.id)))
+
+
+async def _now() -> datetime:
+    return times.now()

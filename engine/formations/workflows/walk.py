@@ -1,0 +1,171 @@
+"""Moving through the graph. Pure: each function takes a run and returns it further on."""
+
+from pathlib import Path
+
+from engine.formations.workflows import budget
+from engine.formations.workflows.language.definition import DONE, FAIL, FanOut, Node, Workflow
+from engine.formations.workflows.language.reading import read
+from engine.formations.workflows.language.templates import TemplateFault, evaluate
+from engine.formations.workflows.language.variables import bind
+from stores.record import Json
+from stores.text import one_line
+from stores.workflow_runs import Budget, Frame, Halt, NodeRecord, WorkflowFile, WorkflowRun
+
+
+def file_at(run: WorkflowRun, path: Path) -> WorkflowFile:
+    return next(file for file in run.files if file.path == path)
+
+
+def workflow_at(run: WorkflowRun, path: Path) -> Workflow:
+    return read(path, file_at(run, path).text).workflow
+
+
+def current(run: WorkflowRun) -> Workflow:
+    return workflow_at(run, run.frame.path)
+
+
+def outermost(run: WorkflowRun) -> Workflow:
+    return workflow_at(run, run.files[0].path)
+
+
+def node_of(run: WorkflowRun) -> Node:
+    return current(run).nodes[run.frame.at]
+
+
+def will_edit(run: WorkflowRun) -> bool:
+    workflow, node = current(run), node_of(run)
+    if isinstance(node, FanOut):
+        edits = any(workflow.nodes[name].will_edit(as_branch=True) for name in node.members)
+    else:
+        edits = node.will_edit(as_branch=False)
+    return workflow.worktree and edits
+
+
+def scope(run: WorkflowRun, project: str) -> Json:
+    """All that a template can see."""
+    first_item = (*run.earlier_items, run.item_id)[0]
+    return {
+        "vars": current(run).vars | run.frame.given,
+        "outputs": run.frame.outputs,
+        "run": {"id": first_item, "project": project, "workflow": run.frame.name},
+    }
+
+
+def begin(item_id: str, files: tuple[WorkflowFile, ...], given: Json, caps: Budget) -> WorkflowRun:
+    run = WorkflowRun(item_id=item_id, files=files, frames=(), caps=caps)
+    return descend(run, files[0].path, given)
+
+
+def descend(run: WorkflowRun, path: Path, given: Json) -> WorkflowRun:
+    """To the start of a file. Raises InvalidInput if the variables do not suit it."""
+    workflow = workflow_at(run, path)
+    values = bind(workflow, given)
+    frame = Frame(
+        path=path,
+        name=workflow.name,
+        budget=workflow.budget,
+        given={name: values[name] for name in given},
+        nodes=outline(workflow),
+        at=workflow.start,
+        began=run.used,
+        entered={workflow.start: run.used},
+    )
+    return run.but(frames=(*run.frames, frame))
+
+
+def outline(workflow: Workflow) -> dict[str, NodeRecord]:
+    return {
+        name: NodeRecord(
+            type=node.type,
+            leads_to=tuple(dict.fromkeys(edge.to for edge in workflow.edges_from(name))),
+            branches=node.members if isinstance(node, FanOut) else (),
+        )
+        for name, node in workflow.nodes.items()
+    }
+
+
+def counted_step(run: WorkflowRun) -> WorkflowRun:
+    return run.but(used=run.used.but(steps=run.used.steps + 1))
+
+
+def noted(run: WorkflowRun, name: str, ok: bool, summary: str) -> WorkflowRun:
+    before = run.frame.nodes[name]
+    after = before.but(visits=before.visits + 1, ok=ok, summary=one_line(summary, 200))
+    return run.here(nodes=run.frame.nodes | {name: after})
+
+
+def finish(run: WorkflowRun, output: Json, summary: str) -> WorkflowRun:
+    at = run.frame.at
+    run = noted(run, at, bool(output["ok"]), summary)
+    return run.here(outputs=run.frame.outputs | {at: output}, finished=True, branches={})
+
+
+def fail(run: WorkflowRun, cause: object) -> WorkflowRun:
+    return run.but(halt=Halt(kind="failed", reason=f"{run.position}: {cause}"))
+
+
+def out_of_budget(run: WorkflowRun, cap: object) -> WorkflowRun:
+    return run.but(halt=Halt(kind="budget", reason=f"out of budget at {run.position}: {cap}"))
+
+
+def advance(run: WorkflowRun, project: str) -> WorkflowRun:
+    """To the next node that is to run, or to a halt."""
+    try:
+        while run.frame.finished and not run.halt:
+            run = _leave(run, project)
+    except TemplateFault as fault:
+        return fail(run, f"no edge could be chosen: {fault}")
+    if not run.halt and (cap := budget.exhausted(run, current(run), node_of(run))):
+        return out_of_budget(run, cap)
+    return run
+
+
+def _leave(run: WorkflowRun, project: str) -> WorkflowRun:
+    frame, names = run.frame, scope(run, project)
+    taken, worn_out = frame.taken.get(frame.at, {}), ""
+    unfunded: tuple[int, str] | None = None
+    for number, edge in enumerate(current(run).edges_from(frame.at)):
+        if edge.when and not evaluate(edge.when, names):
+            continue
+        if edge.max and taken.get(number, 0) >= edge.max:
+            worn_out = f", having gone to {edge.to} its `max` of {edge.max} times"
+            continue
+        last_lap = frame.entered.get(edge.to) if edge.max else None
+        if last_lap and (cap := budget.cannot_fund(run, run.used.since(last_lap))):
+            unfunded = unfunded or (number, f"another go at {edge.to} would pass {cap}")
+            continue
+        if edge.to != FAIL:
+            return _take(run, number)
+        if len(run.frames) > 1:
+            return _ascend(run, ok=False)
+        if unfunded:
+            return out_of_budget(run, unfunded[1])
+        return _dead_end(run, f"{frame.nodes[frame.at].summary}; that leads to fail{worn_out}")
+    # A loop with no other way out goes on for as long as the budget does.
+    return _take(run, unfunded[0]) if unfunded else _dead_end(run, f"no edge matches{worn_out}")
+
+
+def _take(run: WorkflowRun, number: int) -> WorkflowRun:
+    frame = run.frame
+    to, taken = current(run).edges_from(frame.at)[number].to, frame.taken.get(frame.at, {})
+    if to == DONE and len(run.frames) > 1:
+        return _ascend(run, ok=True)
+    if to == DONE:
+        return run.but(halt=Halt(kind="done", reason=f"{frame.name} reached done"))
+    return run.here(
+        at=to,
+        finished=False,
+        came_from=frame.at,
+        taken=frame.taken | {frame.at: taken | {number: taken.get(number, 0) + 1}},
+        entered=frame.entered | {to: run.used},
+    )
+
+
+def _ascend(run: WorkflowRun, ok: bool) -> WorkflowRun:
+    inner, summary = run.frame, f"{run.frame.name} reached {DONE if ok else FAIL}"
+    return finish(run.but(frames=run.frames[:-1]), {"ok": ok, "outputs": inner.outputs}, summary)
+
+
+def _dead_end(run: WorkflowRun, cause: str) -> WorkflowRun:
+    """Left so that resuming runs the node again, with its loops to spend afresh."""
+    return fail(run.here(finished=False, taken=run.frame.taken | {run.frame.at: {}}), cause)

@@ -1,0 +1,172 @@
+import math
+from collections.abc import Callable
+from datetime import timedelta
+
+import click
+
+from engine.control import Store, follow_ups, workflows
+from engine.control.workflows import Revision
+from foundry_tui.cli.base import (
+    DURATION,
+    EXIT_ERROR,
+    Group,
+    Parsed,
+    agent_option,
+    json_flag,
+    no_wait_flag,
+    origin_option,
+    with_store,
+)
+from foundry_tui.cli.output import Cell, Styled, dim, echo, echo_json, echo_table, mark
+from foundry_tui.cli.progress import see_through
+from stores.errors import InvalidInput
+from stores.text import counted, one_line, storable
+from stores.workflow_runs import Budget
+
+
+def _assignment(text: str) -> tuple[str, str]:
+    name, equals, value = storable(text).partition("=")
+    if not (equals and name.strip()):
+        raise InvalidInput(f"'{text}' should be NAME=VALUE.")
+    return name.strip(), value
+
+
+def _run_options(command: Callable[..., None]) -> Callable[..., None]:
+    options = [
+        click.option(
+            "--var",
+            "variables",
+            type=Parsed("name=value", _assignment),
+            multiple=True,
+            help="Repeatable.",
+        ),
+        click.option("--max-cost-usd", type=click.FloatRange(0), help="In place of the file's."),
+        click.option("--max-duration", type=DURATION, help="In place of the file's."),
+        click.option("--max-steps", type=click.IntRange(1), help="In place of the file's."),
+        *(agent_option, origin_option, no_wait_flag, json_flag),
+    ]
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
+def _caps(usd: float | None, duration: timedelta | None, steps: int | None) -> Budget:
+    if not math.isfinite(usd or 0) or duration == timedelta():
+        raise click.UsageError("A cap must be a number, and a duration more than 0.")
+    seconds = int(duration.total_seconds()) if duration else None
+    return Budget(max_cost_usd=usd, max_duration=seconds, max_steps=steps)
+
+
+@click.group(cls=Group)
+def workflow() -> None:
+    """Run a graph of agents, commands and questions, declared in a YAML file."""
+
+
+@workflow.command("list")
+@json_flag
+@with_store
+async def list_(store: Store, as_json: bool) -> None:
+    """List those in the home's workflows folder, and the examples."""
+    found = workflows.listing(store)
+    if as_json:
+        echo_json([each.to_output() for each in found])
+        return
+    table: list[list[Cell]] = [
+        [
+            each.name,
+            dim("example" if each.example else "yours"),
+            Styled(counted(len(each.faults), "fault"), "red")
+            if each.faults
+            else one_line(each.description, 80),
+            dim(" ".join(f"--var {k}=…" for k, default in each.vars.items() if default is None)),
+        ]
+        for each in found
+    ]
+    echo_table(table)
+    echo(dim(f"Add your own to {store.home.workflows}"))
+
+
+@workflow.command()
+@click.argument("file_or_name")
+@json_flag
+@with_store
+async def validate(store: Store, file_or_name: str, as_json: bool) -> int:
+    """Report every fault, with its line. Exits 1 if there is one."""
+    found = workflows.examine(store, file_or_name)
+    if as_json:
+        echo_json(found.to_output())
+    elif found.faults:
+        echo("\n".join(map(str, found.faults)))
+        echo(mark(False), f" {counted(len(found.faults), 'fault')}")
+    else:
+        echo(mark(True), f" {found.file} is valid")
+    return EXIT_ERROR if found.faults else 0
+
+
+@workflow.command()
+@click.argument("file_or_name")
+@json_flag
+@with_store
+async def diagram(store: Store, file_or_name: str, as_json: bool) -> None:
+    """Print the graph as a Mermaid flowchart."""
+    chart = workflows.diagram(store, file_or_name)
+    if as_json:
+        echo_json({"mermaid": chart})
+    else:
+        echo(chart)
+
+
+@workflow.command()
+@click.argument("file_or_name")
+@click.option("--project", required=True, metavar="NAME")
+@_run_options
+@with_store
+async def run(
+    store: Store,
+    file_or_name: str,
+    project: str,
+    variables: tuple[tuple[str, str], ...],
+    max_cost_usd: float | None,
+    max_duration: timedelta | None,
+    max_steps: int | None,
+    agent: str | None,
+    origin: str | None,
+    no_wait: bool,
+    as_json: bool,
+) -> int:
+    """Run a workflow on a project. Exits 3 if it fails, or stops to ask you something."""
+    caps = _caps(max_cost_usd, max_duration, max_steps)
+    item = await workflows.start(store, file_or_name, project, dict(variables), caps, agent, origin)
+    return await see_through(store, [item], no_wait=no_wait, as_json=as_json)
+
+
+@workflow.command()
+@click.argument("item_id", metavar="ID")
+@click.option("--force", is_flag=True, help="Go on even though the file has changed.")
+@click.option("--note", metavar="TEXT", help="For its agents and the reviewer.")
+@_run_options
+@with_store
+async def resume(
+    store: Store,
+    item_id: str,
+    force: bool,
+    note: str | None,
+    variables: tuple[tuple[str, str], ...],
+    max_cost_usd: float | None,
+    max_duration: timedelta | None,
+    max_steps: int | None,
+    agent: str | None,
+    origin: str | None,
+    no_wait: bool,
+    as_json: bool,
+) -> int:
+    """Go on from the node where a run failed, was stopped or ran out of budget.
+
+    A cap is for the whole run, what it has already used included.
+    """
+    await workflows.require_run(store, item_id)
+    revision = Revision(_caps(max_cost_usd, max_duration, max_steps), dict(variables), force)
+    linked = await follow_ups.resume(
+        store, [item_id], note=note, agent=agent, origin=origin, revision=revision
+    )
+    return await see_through(store, linked, no_wait=no_wait, as_json=as_json)

@@ -1,0 +1,26 @@
+import pytest
+
+from engine.control import queue, workflows
+from stores.workflow_runs import Budget
+from tests.support.workflows import Tally
+
+
+@pytest.fixture
+def run(store, repo, finish):
+    async def start(name="flow", **given):
+        return await finish(await workflows.start(store, name, "app", given, Budget()))
+
+    return start
+
+
+@pytest.fixture
+def outputs(store):
+    async def of(item):
+        return (await queue.detail(store, item.id)).to_output()["workflow"]["outputs"]
+
+    return of
+
+
+@pytest.fixture
+def tally(world):
+    return Tally(world)

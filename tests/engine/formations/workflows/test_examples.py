@@ -1,0 +1,41 @@
+"""The workflows that come with Foundry."""
+
+from engine.control import follow_ups
+from stores.work_item import State
+from tests.support.campaigns import in_turn
+
+APPROVED = {"approved": True, "problems": []}
+
+
+async def test_fix_until_green(world, repo, run):
+    world.agent(in_turn("touch draft", "mv draft fixed"))
+    item = await run("fix-until-green", goal="Fix the parser", check="ls fixed")
+    assert (item.state, world.calls()) == (State.LANDED, ["execution", "execution", "review"])
+    assert "No such file" in world.prompt(item.id)
+    assert (repo.subjects()[0], "fixed" in repo.files()) == (
+        "fix-until-green: Fix the parser",
+        True,
+    )
+
+
+async def test_two_provider_review(world, repo, run):
+    fussy = """test -e second && echo "$0" || echo '{"approved": false, "problems": ["No test"]}'"""
+    approves = '{"approved": true, "problems": []}'
+    world.providers(scripted={}, fussy={"command": ["/bin/sh", "-c", fussy, approves]})
+    world.agent(in_turn("touch first", "touch second"), judge=APPROVED)
+    item = await run("two-provider-review", goal="Add it", first="scripted", second="fussy")
+    assert item.state is State.LANDED, item.reason
+    assert "- No test" in world.prompt(item.id)
+    assert world.calls() == ["execution", "judge", "execution", "judge", "review"]
+    assert {"first", "second"} <= repo.files()
+
+
+async def test_plan_and_approve(store, world, repo, run, finish):
+    world.agent(answer=in_turn("echo A grand plan", "echo A modest plan"))
+    asked = await run("plan-and-approve", goal="Add a file")
+    again = await finish(await follow_ups.decide(store, [asked.id], "revise: less"))
+    assert all(said in world.prompt(again.id, "answer") for said in ("grand plan", "revise: less"))
+    assert world.query("SELECT id FROM items WHERE section = 'open'") == [again.id]
+    landed = await finish(await follow_ups.decide(store, [again.id], "1"))
+    assert "A modest plan" in world.prompt(landed.id)
+    assert f"{landed.id}.txt" in repo.files()

@@ -1,0 +1,83 @@
+"""A declared workflow, as its owner meets it: from the shell, through kills, and by keys."""
+
+import signal
+
+from engine.control import workflows
+from foundry_tui.engine_room import Duty
+from stores.workflow_runs import Budget
+from tests.foundry_tui.support_seat import seated
+from tests.support.campaigns import costs
+from tests.support.engine import run_until_idle
+from tests.support.waiting import eventually
+from tests.support.workflows import Tally, declare, tool
+
+ASK = {"type": "human", "question": "Land it?", "choices": ["yes", "no"]}
+
+
+def test_a_kill_at_every_node_repeats_none(world, repo):
+    tally = Tally(world)
+    world.agent(f"{costs(1)}; echo once >> made", judge={"fine": True})
+    declare(world.home, {"deep": tally.tool("deep")}, name="inner")
+    schema = {"properties": {"fine": {"type": "boolean"}}}
+    nodes = {
+        "make": {"type": "agent", "prompt": "Make it"},
+        "test": tally.tool("test"),
+        "sum": {"type": "compute", "values": {"one": 1}},
+        "both": {"type": "fan_out", "branches": ["lint", "judge"], "max_parallel": 1},
+        "lint": tally.tool("lint"),
+        "judge": {"type": "judge", "prompt": "Well?", "schema": schema},
+        "sub": {"type": "workflow", "workflow": "inner"},
+        "tell": {"type": "emit", "event": "flow_got_far"},
+        "ask": ASK,
+    }
+    declare(world.home, nodes, worktree=True)
+    in_mid_process = ["make", "test", "both/judge"]
+    before_commit = ["make", "test", "sum", "both", "sub", "sub/deep", "tell", "ask"]
+    points = {f"Run Node/{node}/process: spawned #1" for node in in_mid_process}
+    points |= {f"Run Node/{node}/node: ended #1" for node in before_commit}
+    log, fatal = world.root / "points", world.root / "fatal"
+    env = {"FOUNDRY_CRASH_LOG": str(log), "FOUNDRY_CRASH_AT": str(fatal)}
+    started = world.foundry("--offline", "workflow", "run", "flow", "--project", "app", "--json")
+
+    while points:
+        fatal.write_text("\n".join(points))
+        world.foundry("headless", "--until-idle", env=env, code=-signal.SIGKILL)
+        points.remove(log.read_text().splitlines()[-1])
+    world.foundry("headless", "--until-idle")
+    item = world.foundry("queue", "decide", started.json["id"], "--decision", "yes", "--json").json
+
+    assert (tally.ran, world.calls()) == (
+        ["test", "lint", "deep"],
+        ["execution", "judge", "review"],
+    )
+    assert (len(world.events("flow_got_far")), repo.show("made")) == (1, "once")
+    assert (item["workflow"]["used"]["usd"], item["workflow"]["used"]["steps"]) == (1, 8)
+    assert (repo.branches(), repo.worktrees()) == (["main"], [])
+
+
+def test_from_the_shell(world, repo):
+    nodes = {"say": tool('echo "$TEXT"', env={"TEXT": "{{ vars.text }}"}), "more": tool("true")}
+    declare(world.home, nodes, vars={"text": None}, budget={"max_steps": 1})
+    (world.root / "bad.yaml").write_text("name: bad\nstart: a\nnodes: {}\nedges: []\n")
+    checked = world.foundry("workflow", "validate", "bad.yaml", code=1)
+    assert "bad.yaml:2: unknown node 'a'" in checked.out
+
+    ran = world.foundry("workflow", "run", "flow", "--project=app", "--var=text=$(id)=x", code=3)
+    [item_id] = world.query("SELECT id FROM items")
+    assert f"foundry workflow resume {item_id[:11]} --max-steps" in ran.out
+    done = world.foundry("workflow", "resume", item_id, "--max-steps", "2", "--json").json
+    assert (done["state"], done["workflow"]["outputs"]["say"]["stdout"]) == ("landed", "$(id)=x")
+
+
+async def test_the_graph_is_on_screen_and_a_1_enter_answers(store, world, repo):
+    ask = ASK | {"details": "It says {{ outputs.make.stdout }}"}
+    nodes = {"make": tool("touch made; echo '[/]hello'"), "ask": ask, "last": tool("true")}
+    declare(world.home, nodes, worktree=True)
+    await workflows.start(store, "flow", "app", {}, Budget())
+    await run_until_idle(store)
+    async with seated(store, Duty.HOST) as seat:
+        await seat.sees("Needs you 1", "It says [/]hello")
+        await seat.press("enter")
+        await seat.sees("✓ make  tool → ask", "? ask   human → last", "○ last  tool → done")
+        await seat.press("a", "1", "enter")
+        await eventually(lambda: "made" in repo.files())
