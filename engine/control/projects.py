@@ -112,20 +112,24 @@ async def remove_project(store: Store, name: str) -> None:
 
 def unattended(project: Project) -> list[str]:
     """What Foundry will do to this project with nobody watching."""
-    lands = (
-        "Tasks are gated and reviewed, then wait for you to land them."
-        if project.landing is Landing.ASK
-        else f"Tasks that pass the gates and the review land on {project.branch} without asking."
-    )
-    pushes = (
-        "Landings and preserved branches are pushed to origin."
-        if project.actions.push
-        else "Nothing is pushed."
-    )
-    setup = (
-        [f"Each new worktree first runs: {project.setup_command}"] if project.setup_command else []
-    )
-    return [lands, pushes, *setup, "No agent runs until you ask for one."]
+    actions, branch = project.actions, project.branch
+    lands = {
+        Landing.AUTO: f"Tasks that pass the gates and the review land on {branch} without asking.",
+        Landing.ASK: "Tasks are gated and reviewed, then wait for you to land them.",
+        Landing.PR: "Tasks are gated and reviewed, then pushed and opened as pull requests.",
+    }
+    nightly = " and ".join(it for it in actions.enabled if it in ("iterate", "maintain"))
+    said = [
+        lands[project.landing],
+        actions.push and "Landings and preserved branches are pushed to origin.",
+        not project.publishes and "Nothing is pushed.",
+        project.setup_command and f"Each new worktree first runs: {project.setup_command}",
+        f"Each night an agent will {nightly} it, if an engine is running."
+        if nightly and not project.skip
+        else "No agent works on it at night.",
+        actions.release and "A fix for a vulnerability may be released.",
+    ]
+    return [line for line in said if isinstance(line, str) and line]
 
 
 async def _checked(store: Store, entry: Json, fields: ProjectFields) -> Project:

@@ -124,6 +124,7 @@ def echo_detail(detail: Detail) -> None:
             ("Pull request", outcome.pull_request and outcome.pull_request.url),
             ("Landed by", outcome.landed_by),
             ("Landed commit", outcome.landed_commit),
+            ("Landed earlier", ", ".join(outcome.earlier_landings) or None),
             ("Pushed", _yes_no(outcome.pushed)),
             ("Task branch", outcome.task_branch),
             ("Preservation ref", outcome.preservation_ref),

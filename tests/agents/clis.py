@@ -44,8 +44,6 @@ def configure_clis(folder: Path, url: str) -> dict[str, str]:
     (codex / "rules").mkdir(parents=True, exist_ok=True)
     (codex / "rules" / "default.rules").write_text(_CODEX_RULES)
     (codex / "config.toml").write_text(_CODEX_CONFIG.format(url=url))
-    # An old bwrap needs a helper that codex will not make in a home below the temporary folder.
-    (folder / "tmp").mkdir(exist_ok=True)
     return dict.fromkeys(_KEYS.values(), "dummy") | {
         "ANTHROPIC_BASE_URL": url,
         "CLAUDE_CONFIG_DIR": str(claude),
@@ -54,5 +52,11 @@ def configure_clis(folder: Path, url: str) -> dict[str, str]:
         "CODEX_HOME": str(codex),
         "DISABLE_AUTOUPDATER": "1",
         "DISABLE_TELEMETRY": "1",
-        "TMPDIR": str(folder / "tmp"),
+        "TMPDIR": str(scratch_folder(folder)),
     }
+
+
+def scratch_folder(parent: Path) -> Path:
+    """An old bwrap needs a helper that codex will not make in a home below the temporary folder."""
+    (parent / "tmp").mkdir(exist_ok=True)
+    return parent / "tmp"

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 
 from engine.gateways.agents import Access, FailureKind, agent_for
 from stores.settings.agents import Agents
-from tests.agents.clis import Serve
+from tests.agents.clis import Serve, scratch_folder
 from tests.agents.model_script import Failure, Shell, Text, Typed, in_turn
 from tests.agents.workshop import Workshop
 
@@ -103,7 +103,9 @@ def test_doctor_finds_a_working_cli_in_order(workshop: Workshop, serve: Serve) -
     assert server.requests == []
 
 
-def test_doctor_notices_a_missing_login(provider: str) -> None:
+def test_doctor_notices_a_missing_login(provider, tmp_path, monkeypatch) -> None:
+    monkeypatch.setenv("TMPDIR", str(scratch_folder(tmp_path)))
+
     checks = agent_for(provider, Agents()).checks()
 
     assert [check.subject for check in checks if check.status != "ok"] == [f"{provider} login"]
