@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: demo test test-agents test-ecosystems test-host lint kill-sweep screenshots bench-screen bench-deps
+.PHONY: demo test test-agents test-ecosystems test-host lint kill-sweep screenshots bench bench-screen bench-deps
 
 demo: $(INSTALLED)
 	$(BIN)/foundry demo
@@ -31,6 +31,9 @@ kill-sweep: $(INSTALLED)
 screenshots: $(INSTALLED)
 	$(BIN)/python -m tests.foundry_tui.support_pictures
 
+bench: $(INSTALLED) .bench/installed
+	$(BIN)/python -m tests.benchmarks.speed
+
 bench-screen: $(INSTALLED)
 	$(BIN)/python -m tests.benchmarks.control_centre
 
@@ -40,4 +43,9 @@ bench-deps: $(INSTALLED)
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[dev]'
+	touch $@
+
+.bench/installed: tests/benchmarks/peers/requirements.txt
+	$(PYTHON) -m venv .bench
+	.bench/bin/pip install --quiet --disable-pip-version-check -r $<
 	touch $@

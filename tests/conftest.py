@@ -6,6 +6,7 @@ from stores import times
 from stores.home import Home
 from stores.store import open_store
 from tests.support.clock import Clock
+from tests.support.environment import of_the_user
 from tests.support.github import Site
 from tests.support.hub import REPO
 from tests.support.package_registry import PackageRegistry
@@ -13,26 +14,13 @@ from tests.support.world import World
 
 pytest.register_assert_rewrite("tests.support.gh_contract")
 
-_OF_THE_USER = (
-    *("FOUNDRY", "GIT_", "GH_", "GITHUB_", "XDG_", "SSH_"),
-    *("ANTHROPIC_", "OPENAI_", "CODEX_", "CLAUDE"),
-    *("UV_", "PIP_", "POETRY_", "NPM_CONFIG_", "CARGO_", "HEX_", "GRADLE_", "NETRC"),
-)
-
 
 @pytest.fixture(autouse=True)
 def throwaway_home(tmp_path_factory, monkeypatch):
     """No test sees the real home, git configuration or keys of whoever runs it."""
     user = tmp_path_factory.mktemp("user")
-    for name in list(os.environ):
-        if name.upper().startswith(_OF_THE_USER) or name in (
-            "NO_COLOR",
-            "TRACEPARENT",
-            "EDITOR",
-            "VISUAL",
-        ):
-            monkeypatch.delenv(name)
-    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)  # It slows every command.
+    for name in of_the_user():
+        monkeypatch.delenv(name)
     monkeypatch.setenv("HOME", str(user))
     monkeypatch.setenv("FOUNDRY_HOME", str(user / "foundry-home"))
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")

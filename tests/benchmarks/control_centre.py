@@ -6,33 +6,28 @@ machine stretches those times, so beside each is the CPU time that the process u
 """
 
 import asyncio
-import os
-import platform
 import re
 import shlex
 import statistics
 import sys
-import tempfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
 
-from stores import campaigns, marks, runs, times
-from stores.campaign import Status
-from stores.home import Home
+from stores import runs, times
 from stores.runs import Run
 from stores.store import open_store
 from stores.work_item import State
-from tests.foundry_tui.support_campaigns import campaign, item_of, ran
+from tests.benchmarks.harness import machine, throwaway_world
+from tests.benchmarks.history import CAMPAIGNS, ITEMS, past, write_history
 from tests.foundry_tui.support_ledger import add_session, file, says, uses, work_item
 from tests.foundry_tui.support_terminal import ESCAPE, Terminal
 from tests.support.waiting import until
-from tests.support.world import WRITES_A_FILE, World
+from tests.support.world import WRITES_A_FILE
 
-ITEMS, EVENTS, AGENTS = 100_000, 1_000_000, 8
-CAMPAIGNS, CYCLES = 100, 10
+AGENTS = 8
 TRANSCRIPT_BYTES, DIFF_FILES, DIFF_LINES = 100_000_000, 100, 50_000
 KEYS, BETWEEN_KEYS, IDLE_SECONDS = 150, 0.1, 60
 STREAMER = """
@@ -42,33 +37,6 @@ for n in itertools.takewhile(lambda _: not os.path.exists(sys.argv[1]), itertool
     time.sleep(0.02)
 """
 _CODES = re.compile(rb"\x1b\[[0-9;?]*[a-zA-Z]")
-
-
-def past(number):
-    return work_item(f"Past job {number}.", State.LANDED, minutes_ago=number + 1, reason="landed")
-
-
-def write_history(tx):
-    for number in range(ITEMS):
-        ran(tx, file(tx, past(number)), "execution", 0.01)
-    for number in range(CAMPAIGNS):
-        ended = {"status": Status.COMPLETED, "cycles_completed": CYCLES}
-        campaigns.save(
-            tx, each := campaign(name=f"c{number:03}", mission=f"Aim {number}.", **ended)
-        )
-        for cycle in range(1, CYCLES + 1):
-            item = item_of(
-                each, cycle, f"{each.name} {cycle}", State.LANDED, minutes_ago=ITEMS // 2
-            )
-            ran(tx, file(tx, item), "execution", 0.01)
-    for copy in range(EVENTS // ITEMS - 1):
-        tx.execute(
-            "INSERT INTO events (id, event_type, project, trace_id, item_id, body)"
-            " SELECT id || ?, event_type, project, trace_id, item_id, body"
-            " FROM events WHERE seq <= ?",
-            (copy, ITEMS),
-        )
-    marks.put(tx, "exported_seq", EVENTS)
 
 
 async def fill(world):
@@ -118,7 +86,7 @@ def timed(terminal, keys, expected):
 
 
 def report(what, figure, value=None, target=None, cpu=""):
-    """As a row of the table in docs/control-centre.md."""
+    """As a row of the table in docs/speed.md."""
     verdict = "" if target is None else f"{target}: {'met' if value < target else 'missed'}"
     print(f"| {what} | {figure} | {cpu} | {verdict} |", flush=True)
 
@@ -196,36 +164,20 @@ def run(world):
         world.project(f"busy-{number}")
     busy = [world.submit("--offline", project=f"busy-{number}") for number in range(AGENTS)]
     print("| Measure | Result | CPU | Target |\n|---|---|---|---|")
-    loads = [os.getloadavg()[0]]
     with Terminal() as terminal:
         report_once("Launch to the first full screen", timed(terminal, "", "It is big"))
         until(lambda: terminal.text().count("execution") >= AGENTS, "the agents")
-        for measure in (measure_reading, measure_moving):
-            measure(terminal)
-            loads.append(os.getloadavg()[0])
+        measure_reading(terminal)
+        measure_moving(terminal)
         enough.touch()
         for item in busy:
             until(lambda it=item: not terminal.read() and world.item(it)["execution_completed"])
         measure_idle(terminal)
         peak = peak_megabytes(psutil.Process(terminal.process.pid))
         report("Peak resident memory", f"{peak:.0f} MB", peak, 200)
-    machine = f"{platform.system()} with {os.cpu_count()} cores, Python {platform.python_version()}"
-    print(f"\nMeasured on {machine}, at a load average of {min(loads):.1f} to {max(loads):.1f}.")
-
-
-def main():
-    with tempfile.TemporaryDirectory(prefix="foundry-bench-") as folder:
-        for name in [
-            name for name in os.environ if name.startswith(("FOUNDRY", "GIT_", "NO_COLOR"))
-        ]:
-            del os.environ[name]
-        os.environ.update(HOME=folder, FOUNDRY_HOME=f"{folder}/home", FOUNDRY_MIN_FREE_DISK_GB="0")
-        world = World(Path(folder, "world"), Home.from_environment())
-        try:
-            run(world)
-        finally:
-            world.end_processes()
+    print(f"\n{machine()}.")
 
 
 if __name__ == "__main__":
-    main()
+    with throwaway_world() as world:
+        run(world)

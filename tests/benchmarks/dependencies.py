@@ -1,16 +1,12 @@
 """`foundry deps` on 300 dependencies, start to exit: `make bench-deps`."""
 
-import os
 import statistics
-import tempfile
 import time
 from contextlib import contextmanager
-from pathlib import Path
 
-from stores.home import Home
+from tests.benchmarks.harness import throwaway_world
 from tests.support.manifests import npm_project, uv_project
 from tests.support.package_registry import PackageRegistry
-from tests.support.world import World
 
 NAMES = [f"package-{number}" for number in range(150)]
 RELEASES = [f"{major}.{minor}.0" for major in (1, 2) for minor in range(20)]
@@ -20,16 +16,10 @@ LOOKUP_SECONDS = 0.1
 @contextmanager
 def fresh_world(registry):
     """With nothing cached, and no engine running."""
-    with tempfile.TemporaryDirectory(prefix="foundry-bench-") as name:
-        root = Path(name).resolve()
-        os.environ.update(registry.environment, HOME=name, FOUNDRY_HOME=str(root / "home"))
-        world = World(root, Home.from_environment())
+    with throwaway_world(**registry.environment) as world:
         locked = dict.fromkeys(NAMES, (">=1.0.0", "1.0.0"))
         world.project("app", npm_project(**locked) | uv_project(f"{registry.url}/simple", **locked))
-        try:
-            yield world
-        finally:
-            world.end_processes()
+        yield world
 
 
 def measure(label, registry, expected, runs):
@@ -49,10 +39,6 @@ def measure(label, registry, expected, runs):
 
 
 def main():
-    for name in list(os.environ):
-        if name.upper().startswith(("FOUNDRY", "GIT_", "XDG_", "UV_", "PIP_", "NPM_CONFIG_")):
-            del os.environ[name]
-    os.environ.update(GIT_CONFIG_NOSYSTEM="1")
     with PackageRegistry() as registry:
         for name in NAMES:
             registry.python(name, *RELEASES)

@@ -22,7 +22,7 @@ _TAKE_THE_TERMINAL = 'exec "$@" <"$0" >"$0" 2>"$0"'
 class Terminal:
     """Nothing is read from the terminal except while a test is looking at it."""
 
-    def __init__(self, *args, size=(120, 36), env=None, controlling=True):
+    def __init__(self, *args, size=(120, 36), env=None, controlling=True, command=(FOUNDRY,)):
         self.fd, self._far_end = pty.openpty()
         termios.tcsetwinsize(self.fd, size[::-1])
         self.received = bytearray()
@@ -32,7 +32,7 @@ class Terminal:
         taking = ["/bin/sh", "-c", _TAKE_THE_TERMINAL, os.ttyname(self._far_end)]
         inherited = {k: v for k, v in os.environ.items() if k not in ("COLUMNS", "LINES")}
         self.process = subprocess.Popen(
-            [*(taking if controlling else []), FOUNDRY, *args],
+            [*(taking if controlling else []), *command, *args],
             stdin=self._far_end,
             stdout=self._far_end,
             stderr=self._far_end,
