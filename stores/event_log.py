@@ -14,7 +14,7 @@ from itertools import groupby
 from pathlib import Path
 
 from stores import events, marks
-from stores.events import Logged
+from stores.events import Line
 from stores.store import Store
 
 _MARK = "exported_seq"
@@ -32,19 +32,22 @@ class EventLog:
         db = self._store.db
         if self._exported is None:
             self._exported = self._saved = int(await db.read(lambda tx: marks.get(tx, _MARK)) or 0)
-        while batch := await db.read(partial(events.after, seq=self._exported)):
-            for month, logged in groupby(batch, lambda one: f"{one.event.recorded_at:%Y-%m}"):
-                await self._append(self._store.home.events / f"{month}.jsonl", list(logged))
+        # Only as far as there is now: chasing a busy writer would never end.
+        last = await db.read(events.last_seq)
+        while self._exported < last:
+            batch = await db.read(partial(events.lines_after, seq=self._exported))
+            for month, lines in groupby(batch, lambda line: line.month):
+                await self._append(self._store.home.events / f"{month}.jsonl", list(lines))
             self._exported = batch[-1].seq
         if self._exported - self._saved >= _SAVE_EVERY:
             await db.transaction(partial(marks.put, name=_MARK, value=self._exported))
             self._saved = self._exported
 
-    async def _append(self, path: Path, logged: list[Logged]) -> None:
+    async def _append(self, path: Path, lines: list[Line]) -> None:
         last_id = await asyncio.to_thread(_last_whole_event, path)
         written = await self._store.db.read(lambda tx: events.seq_of(tx, last_id)) or 0
-        lines = "".join(one.event.to_line() + "\n" for one in logged if one.seq > written)
-        await asyncio.to_thread(_append_durably, path, lines.encode())
+        text = "".join(line.text + "\n" for line in lines if line.seq > written)
+        await asyncio.to_thread(_append_durably, path, text.encode())
 
 
 def _last_whole_event(path: Path) -> str:

@@ -7,6 +7,8 @@ from datetime import datetime, timedelta
 from enum import StrEnum
 from typing import ClassVar, NamedTuple, TypeVar
 
+from pydantic_core import to_json
+
 from stores import times
 from stores.database import Tx
 from stores.record import Json, Record, Timestamp
@@ -41,6 +43,10 @@ class Envelope(Record):
     source: Source | None = None
 
 
+_OF_ENVELOPE = tuple(Envelope.model_fields)
+_sorted_json = json.JSONEncoder(separators=(",", ":"), sort_keys=True, ensure_ascii=False).encode
+
+
 class Event(Envelope):
     id: str
     event_type: str
@@ -50,15 +56,8 @@ class Event(Envelope):
 
     def to_line(self) -> str:
         """The event log's form: compact, keys in a fixed order, payload keys sorted."""
-        fields = self.model_dump(mode="json", exclude_none=True, exclude={"payload"})
-        head = _compact({key: fields[key] for key in _KEY_ORDER if key in fields}, sort=False)
-        return f'{head[:-1]},"payload":{_compact(self.payload)}}}'
-
-
-_KEY_ORDER = (
-    *("id", "event_type", "project", "occurred_at", "recorded_at", "throttle"),
-    *("trace_id", "span_id", "parent_span_id", "causation_id", "gather_id", "source"),
-)
+        moments = times.stored(self.occurred_at), times.stored(self.recorded_at)
+        return _line(self.id, self.event_type, self, *moments, _sorted_json(self.payload))
 
 
 class Filing(NamedTuple):
@@ -75,30 +74,44 @@ class Logged(NamedTuple):
     filing: Filing
 
 
-def event_id(event_type: str, project: str, occurred_at: datetime, payload: Json) -> str:
-    content = event_type + project + times.rfc3339(occurred_at) + _compact(payload)
-    return "evt_" + hashlib.sha256(content.encode()).hexdigest()[:24]
+class Line(NamedTuple):
+    """An event as it is stored, for copying without parsing it."""
+
+    seq: int
+    month: str
+    text: str
 
 
 def append(tx: Tx, event_type: str, payload: Json, envelope: Envelope, filing: Filing) -> Event:
-    moment = times.now()
-    # The id is a hash of the content, so a twin in the same instant moves to the next one.
-    while _exists(tx, new_id := event_id(event_type, envelope.project, moment, payload)):
-        moment += timedelta(microseconds=1)
-    event = Event(
-        id=new_id,
+    id_, moment = insert(tx, event_type, payload, envelope, filing)
+    told = {name: getattr(envelope, name) for name in _OF_ENVELOPE}
+    return Event(
+        id=id_,
         event_type=event_type,
         occurred_at=moment,
         recorded_at=moment,
         payload=payload,
-        **{name: getattr(envelope, name) for name in Envelope.model_fields},
+        **told,
     )
-    tx.execute(
-        "INSERT INTO events (id, event_type, project, trace_id, chain_id, item_id, step_id, body)"
-        " VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-        (event.id, event_type, event.project, event.trace_id, *filing, event.to_line()),
-    )
-    return event
+
+
+def insert(
+    tx: Tx, event_type: str, payload: Json, envelope: Envelope, filing: Filing
+) -> tuple[str, datetime]:
+    """Returns its id and time."""
+    moment, said, project = times.now(), _sorted_json(payload), envelope.project
+    while True:
+        content = event_type + project + times.rfc3339(moment) + said
+        id_, at = "evt_" + hashlib.sha256(content.encode()).hexdigest()[:24], times.stored(moment)
+        line = _line(id_, event_type, envelope, at, at, said)
+        if tx.execute(
+            "INSERT INTO events (id, event_type, project, trace_id, chain_id, item_id, step_id, body)"
+            " VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO NOTHING",
+            (id_, event_type, project, envelope.trace_id, *filing, line),
+        ).rowcount:
+            return id_, moment
+        # The id is a hash of the content, so a twin in the same instant moves to the next one.
+        moment += timedelta(microseconds=1)
 
 
 def get(tx: Tx, id_: str) -> Event:
@@ -107,6 +120,15 @@ def get(tx: Tx, id_: str) -> Event:
 
 def after(tx: Tx, seq: int, limit: int = 500) -> list[Logged]:
     return _select(tx, "seq > ? ORDER BY seq LIMIT ?", seq, limit)
+
+
+def lines_after(tx: Tx, seq: int, limit: int = 2000) -> list[Line]:
+    rows = tx.execute(
+        "SELECT seq, substr(json_extract(body, '$.recorded_at'), 1, 7), body FROM events"
+        " WHERE seq > ? ORDER BY seq LIMIT ?",
+        (seq, limit),
+    )
+    return [Line(*row) for row in rows]
 
 
 def of_types_after(tx: Tx, types: Collection[str], seq: int) -> list[Logged]:
@@ -190,10 +212,6 @@ def seq_of(tx: Tx, id_: str) -> int | None:
     return None if row is None else int(row["seq"])
 
 
-def _exists(tx: Tx, id_: str) -> bool:
-    return seq_of(tx, id_) is not None
-
-
 def _select(tx: Tx, where: str, *values: object) -> list[Logged]:
     rows = tx.execute(
         f"SELECT seq, body, chain_id, item_id, step_id FROM events WHERE {where}", values
@@ -201,5 +219,15 @@ def _select(tx: Tx, where: str, *values: object) -> list[Logged]:
     return [Logged(row[0], Event.model_validate_json(row[1]), Filing(*row[2:])) for row in rows]
 
 
-def _compact(value: Json, sort: bool = True) -> str:
-    return json.dumps(value, separators=(",", ":"), sort_keys=sort, ensure_ascii=False)
+def _line(
+    id_: str, event_type: str, envelope: Envelope, occurred_at: str, recorded_at: str, payload: str
+) -> str:
+    head = {
+        "id": id_,
+        "event_type": event_type,
+        "project": envelope.project,
+        "occurred_at": occurred_at,
+        "recorded_at": recorded_at,
+        **{name: value for name in _OF_ENVELOPE if (value := getattr(envelope, name)) is not None},
+    }
+    return f'{to_json(head, exclude_none=True).decode()[:-1]},"payload":{payload}}}'

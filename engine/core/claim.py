@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from engine.core.payloads import BlockStarted
-from engine.core.recording import Place, record
+from engine.core.recording import Place, note
 from engine.core.stamping import consequence_of
 from stores import chains, events, items, steps, times
 from stores.chains import Chain
@@ -36,13 +36,14 @@ class Claim:
 
     def observe(self, tx: Tx, payload: Payload) -> None:
         """Record progress, which no block is given."""
-        record(tx, payload, *self.place)
+        note(tx, payload, *self.place)
 
 
-def load(tx: Tx, step: Step) -> Claim:
+def load(tx: Tx, step: Step, event: Event | None = None) -> Claim:
+    """An event never changes, so one that is at hand is not read again."""
     chain = chains.get(tx, step.chain_id)
     item = items.find(tx, chain.item_id) if chain.item_id else None
-    return Claim(step, chain, events.get(tx, step.event_id), item)
+    return Claim(step, chain, event or events.get(tx, step.event_id), item)
 
 
 def is_due(step: Step) -> bool:

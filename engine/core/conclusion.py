@@ -36,9 +36,9 @@ class Fault:
         )
 
 
-def conclude(tx: Tx, router: Router, step_id: int, result: Outcome | Wait | Fault) -> bool:
+def conclude(tx: Tx, router: Router, claimed: Claim, result: Outcome | Wait | Fault) -> bool:
     """Returns whether the step is over, as opposed to waiting or due for a retry."""
-    claim = load(tx, steps.get(tx, step_id))
+    claim = load(tx, steps.get(tx, claimed.step.id), claimed.event)
     if claim.must_stop:
         _finish(tx, claim, StepState.STOOD_DOWN, "stopped")
         stopped = WorkInterrupted(cause="stopped", block=claim.step.block, detail="stopped")

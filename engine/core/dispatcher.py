@@ -88,7 +88,7 @@ class Dispatcher:
         self, claim: Claim, result: Outcome | Wait | Fault, tx: Tx
     ) -> tuple[bool, Claim | None]:
         """Claiming the next step in the same transaction makes it one disk sync a step."""
-        return conclude(tx, self._router, claim.step.id, result), claim_next(tx, claim.chain.id)
+        return conclude(tx, self._router, claim, result), claim_next(tx, claim.chain.id)
 
     async def _perform(self, claim: Claim) -> Outcome | Wait | Fault:
         step, event = claim.step, claim.event

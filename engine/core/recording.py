@@ -18,8 +18,16 @@ class Place(NamedTuple):
 
 def record(tx: Tx, payload: Payload, envelope: Envelope, filing: Filing | None = None) -> Event:
     """Only records. Giving the event to blocks is the router's job."""
+    return events.append(tx, payload.EVENT, _body(payload, envelope), envelope, filing or Filing())
+
+
+def note(tx: Tx, payload: Payload, envelope: Envelope, filing: Filing | None = None) -> None:
+    """As `record`, for the many events that nobody needs back."""
+    events.insert(tx, payload.EVENT, _body(payload, envelope), envelope, filing or Filing())
+
+
+def _body(payload: Payload, envelope: Envelope) -> Json:
     repeated: Json = {"project": envelope.project}
     if (source := envelope.source) and source.kind is SourceKind.CAMPAIGN and source.cycle:
         repeated |= {"campaign": source.ref, "campaign_cycle": source.cycle}
-    body = (repeated if payload.REPEATS_PROJECT else {}) | payload.to_json()
-    return events.append(tx, payload.EVENT, body, envelope, filing or Filing())
+    return (repeated if payload.REPEATS_PROJECT else {}) | payload.to_json()

@@ -1,6 +1,7 @@
 """The main loop. Whoever runs it holds the home's engine lock."""
 
 import logging
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -23,6 +24,9 @@ from stores.errors import StoreError
 from stores.event_log import EventLog
 from stores.store import Store
 
+_EXPORT_DELAY_SECONDS = 0.5
+"""The copy costs a disk sync, so a burst of events shares one."""
+
 log = logging.getLogger(__name__)
 
 
@@ -44,6 +48,7 @@ class Engine:
         self._dispatcher = Dispatcher(store, router, on_chain_idle=doorbell.ring)
         self._courier = Courier(store, on_done=doorbell.ring)
         self._event_log = EventLog(store)
+        self._export_at: float | None = None
         self._problems: list[str] = []
 
     async def run(self, should_stop: Callable[[], bool], until_idle: bool = False) -> None:
@@ -58,6 +63,8 @@ class Engine:
                     next_wake = await self._take_turn()
                     if until_idle and await self._is_idle():
                         return
+                if self._export_at and self._export_at <= time.monotonic():
+                    await self._export()
                 left = (next_wake - times.now()).total_seconds() if next_wake else POLL_SECONDS
                 news = await self._doorbell.wait(max(0, min(left, POLL_SECONDS)))
         finally:
@@ -82,7 +89,7 @@ class Engine:
                 crash_point("commit: after")
         self._dispatcher.stop(turn.to_stop)
         self._dispatcher.run(turn.due)
-        await self._export()
+        self._export_at = self._export_at or time.monotonic() + _EXPORT_DELAY_SECONDS
         return min(filter(None, [turn.next_wake, next_firing, next_retry]), default=None)
 
     def _advance(self, tx: Tx) -> _Turn:
@@ -99,12 +106,10 @@ class Engine:
         )
 
     async def _export(self) -> None:
+        self._export_at = None
         try:
             await self._event_log.export()
-        except (
-            OSError,
-            StoreError,
-        ) as error:  # The database has them, and the next try catches up.
+        except (OSError, StoreError) as error:  # The next try catches up.
             log.warning("Could not export events: %s", error)
 
     def _report_broken_settings(self) -> None:

@@ -109,14 +109,15 @@ async def passing_processes() -> AsyncIterator[Processes]:
 
 async def end_all(step_folder: Path) -> None:
     """End whatever is still running below a step's folder, then delete the folder."""
+    if not step_folder.exists():
+        return
     for folder in [lock.parent for lock in step_folder.glob("*/*/lock")]:
         if locks.is_held(folder / "lock"):
             (folder / "stop").touch()
             await _released(folder)
         if (folder / "started").exists() and not (folder / "exit.json").exists():
             await asyncio.to_thread(wrapper.end_descendants, _marker(folder))
-    if step_folder.exists():
-        await asyncio.to_thread(shutil.rmtree, step_folder, ignore_errors=True)
+    await asyncio.to_thread(shutil.rmtree, step_folder, ignore_errors=True)
 
 
 def _write_spec(folder: Path, command: Command) -> None:
