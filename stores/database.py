@@ -119,6 +119,7 @@ class Database:
             if lock := await locks.take_lock(self._home.engine_lock, patience=0.05):
                 with lock:
                     await connection.execute_fetchall("PRAGMA journal_mode = WAL")
+                    await connection.run(self._back_up)
                     await connection.run(migrations.migrate)
             elif time.monotonic() > deadline:
                 raise SchemaError(
@@ -126,6 +127,16 @@ class Database:
                     f"{self._home.database}. Stop it; its agents will carry on."
                 )
         self._refuse_newer(version)
+
+    def _back_up(self, connection: Tx) -> None:
+        """Named for its format, and only once it is whole."""
+        if 0 < (version := migrations.version_of(connection)) < migrations.LATEST:
+            backup = self._home.database.with_name(f"foundry-format-{version}.db")
+            draft = backup.with_suffix(".draft")
+            draft.unlink(missing_ok=True)
+            draft.touch(mode=0o600)
+            connection.execute("VACUUM INTO ?", (str(draft),))
+            draft.replace(backup)
 
     def _refuse_newer(self, version: int) -> None:
         if version > migrations.LATEST:

@@ -55,6 +55,37 @@ async def test_a_newer_schema_stops_even_a_process_that_is_already_connected(sto
         await put(store, 2)
 
 
+async def test_a_newer_database_is_left_exactly_as_it_was(store):
+    await put(store, 1)
+    await store.db.close()
+    with closing(sqlite3.connect(store.home.database)) as other:
+        other.execute(f"PRAGMA user_version = {migrations.LATEST + 1}")
+    before = store.home.database.read_bytes()
+
+    with pytest.raises(SchemaError, match="Upgrade Foundry"):
+        await put(store, 2)
+
+    assert store.home.database.read_bytes() == before
+
+
+async def test_the_database_is_backed_up_before_a_migration(store, tmp_path, monkeypatch):
+    await put(store, 1)
+    await store.db.close()
+    assert list(store.home.root.glob("foundry-format-*")) == []
+    earlier, script = migrations.LATEST, tmp_path / "next.sql"
+    script.write_text("DELETE FROM marks")
+    monkeypatch.setattr(migrations, "_SCRIPTS", [*migrations._SCRIPTS, script])
+    monkeypatch.setattr(migrations, "LATEST", earlier + 1)
+
+    assert await store.db.read(lambda tx: marks.get(tx, "x")) is None
+
+    [path] = store.home.root.glob("foundry-format-*")
+    assert (path.name, path.stat().st_mode & 0o777) == (f"foundry-format-{earlier}.db", 0o600)
+    with closing(sqlite3.connect(path)) as backup:
+        backup.row_factory = sqlite3.Row
+        assert (migrations.version_of(backup), marks.get(backup, "x")) == (earlier, 1)
+
+
 async def test_the_schema_is_not_moved_under_a_running_engine(store, monkeypatch):
     monkeypatch.setattr(database, "_MIGRATION_PATIENCE_SECONDS", 0)
     with locks.try_lock(store.home.engine_lock), pytest.raises(SchemaError, match="older Foundry"):
