@@ -6,7 +6,7 @@ import importlib
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from datetime import datetime, timedelta
 from difflib import get_close_matches
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 from urllib.parse import urlsplit
 
 import click
@@ -15,6 +15,9 @@ from engine.control import Store, open_store
 from stores import times
 from stores.errors import InvalidInput
 from stores.events import Throttle
+
+if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -49,9 +52,30 @@ def _global_options(shown: bool) -> list[click.Option]:
     ]
 
 
+class _Known(click.types.StringParamType):
+    """Any text, though the shell offers the names that this home knows."""
+
+    def __init__(self, kind: str) -> None:
+        self._kind = kind
+
+    def shell_complete(
+        self, ctx: click.Context, param: click.Parameter, incomplete: str
+    ) -> "list[CompletionItem]":
+        from foundry_tui.cli.completion import offer
+
+        return offer(self._kind, incomplete)
+
+
+_COMPLETED = {"project": _Known("project")} | dict.fromkeys(
+    ("item_id", "ids", "after"), _Known("item")
+)
+
+
 class Command(click.Command):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
+        for parameter in self.params:
+            parameter.type = _COMPLETED.get(parameter.name or "", parameter.type)
         self.params += _global_options(shown=self.name == "foundry")
 
 

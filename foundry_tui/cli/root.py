@@ -38,6 +38,7 @@ _MODULES = {
     "doctor": "upkeep",
     "gc": "upkeep",
     "capture": "capture",
+    "completion": "completion",
     "demo": "demo",
 }
 

@@ -1,0 +1,39 @@
+import os
+import subprocess
+
+from tests.support.world import FOUNDRY
+
+IN_BASH = """
+eval "$(foundry completion bash)"
+COMP_WORDS=("$@") COMP_CWORD=$(($# - 1))
+_foundry_completion foundry
+echo "${COMPREPLY[@]}"
+"""
+
+
+def offered(*words):
+    path = f"{FOUNDRY.parent}{os.pathsep}{os.environ['PATH']}"
+    done = subprocess.run(
+        ["bash", "-c", IN_BASH, "bash", "foundry", *words],
+        env=os.environ | {"PATH": path},
+        capture_output=True,
+        text=True,
+    )
+    assert done.stderr == ""
+    return done.stdout.split()
+
+
+def test_bash_completes_commands_flags_projects_and_items(world, repo):
+    world.project("other")
+    item = world.submit("--offline")
+
+    assert offered("queue", "rec") == ["reconcile"]
+    assert offered("task", "--no-l") == ["--no-land"]
+    assert offered("task", "a") == ["app"]
+    assert offered("queue", "--project", "") == ["app", "other"]
+    assert offered("queue", "hold", "wi_") == [item]
+
+
+def test_a_home_that_cannot_be_read_offers_nothing(world):
+    world.home.database.write_text("not a database" * 100)
+    assert offered("queue", "show", "") == []
