@@ -32,7 +32,7 @@ class Alert(Record):
 class Delivery(Record):
     alert: Alert
     target: str
-    due_at: Timestamp | None
+    due_at: Timestamp | None = None
     """None once it has been sent or given up."""
     attempts: int = 0
     fault: str | None = None

@@ -69,10 +69,10 @@ class State(StrEnum):
 
 class BranchCleanup(Record):
     reference: str
-    commit: str | None
+    commit: str | None = None
     remote: bool
     deleted: bool
-    error: str | None
+    error: str | None = None
 
     @model_serializer
     def _with_nulls(self) -> Json:

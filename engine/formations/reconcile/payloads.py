@@ -36,4 +36,4 @@ class WorkReconcileCompleted(Payload):
     unresolved: int
     errors: tuple[str, ...]
     markdown: str
-    digest_path: Path | None
+    digest_path: Path | None = None

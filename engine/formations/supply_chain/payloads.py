@@ -171,6 +171,6 @@ class SupplyChainScanCompleted(Payload):
 
     success: bool
     skipped: bool
-    digest_path: Path | None
+    digest_path: Path | None = None
     project_count: int
     finding_count: int
