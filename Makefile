@@ -2,13 +2,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: demo test test-agents test-ecosystems test-host lint kill-sweep screenshots bench bench-screen bench-deps
+.PHONY: demo test test-crashes test-agents test-ecosystems test-host lint kill-sweep reference screenshots bench bench-screen bench-deps
 
 demo: $(INSTALLED)
 	$(BIN)/foundry demo
 
 test: $(INSTALLED)
 	$(BIN)/pytest -n auto --dist worksteal
+
+test-crashes: $(INSTALLED)
+	$(BIN)/pytest -n auto --dist worksteal -m crashes
 
 test-agents: $(INSTALLED)
 	tests/agents/run $(BIN)/pytest -m agents tests/agents
@@ -27,6 +30,9 @@ lint: $(INSTALLED)
 
 kill-sweep: $(INSTALLED)
 	$(BIN)/python -m tests.benchmarks.kill_sweep
+
+reference: $(INSTALLED)
+	$(BIN)/python -m tests.reference.pages
 
 screenshots: $(INSTALLED)
 	$(BIN)/python -m tests.foundry_tui.support_pictures

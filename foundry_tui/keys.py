@@ -56,7 +56,7 @@ def keys_of(screen: Screen[Any]) -> list[Key]:
         Key(
             owner,
             bindings[0],
-            tuple(dict.fromkeys(map(_name, bindings))),
+            tuple(dict.fromkeys(map(name_of, bindings))),
             owner.obstacle(action) if isinstance(owner, Obstacles) else None,
         )
         for (owner, action), bindings in grouped.items()
@@ -69,5 +69,5 @@ def _our_actions(kind: type) -> set[str]:
     return {binding.action for base in ours for binding in vars(base).get("BINDINGS", ())}
 
 
-def _name(binding: Binding) -> str:
+def name_of(binding: Binding) -> str:
     return binding.key_display or _NAMES.get(binding.key) or format_key(binding.key)

@@ -20,7 +20,7 @@ class SettingsFile(Generic[D]):
     def __init__(self, home: Home, path: Path, model: type[D]) -> None:
         self.path = path
         self._home = home
-        self._model = model
+        self.model = model
         self._last_good = home.last_good / f"{model.__name__.lower()}.json"
         self._parsed: tuple[bytes, D] | None = None
         self._remembered: D | None = None
@@ -34,7 +34,7 @@ class SettingsFile(Generic[D]):
         except OSError as error:
             raise SettingsError(f"{self.path}: {error.strerror}") from None
         if self._parsed is None or self._parsed[0] != content:
-            self._parsed = content, parse(self._model, content, self.path)
+            self._parsed = content, parse(self.model, content, self.path)
         return self._parsed[1]
 
     def current(self) -> D:
@@ -44,7 +44,7 @@ class SettingsFile(Generic[D]):
         except SettingsError:
             if self._remembered is None and not self._last_good.exists():
                 raise
-            return self._remembered or parse(self._model, self._last_good.read_bytes(), self.path)
+            return self._remembered or parse(self.model, self._last_good.read_bytes(), self.path)
         if value is not self._remembered and self._home.root.exists():
             self._remember(value)
         return value
