@@ -105,7 +105,8 @@ def insert(
         id_, at = "evt_" + hashlib.sha256(content.encode()).hexdigest()[:24], times.stored(moment)
         line = _line(id_, event_type, envelope, at, at, said)
         if tx.execute(
-            "INSERT INTO events (id, event_type, project, trace_id, chain_id, item_id, step_id, body)"
+            "INSERT INTO events"
+            " (id, event_type, project, trace_id, chain_id, item_id, step_id, body)"
             " VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO NOTHING",
             (id_, event_type, project, envelope.trace_id, *filing, line),
         ).rowcount:

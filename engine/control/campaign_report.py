@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from engine.control.missions import Mission, decisions_of, mission_of
 from engine.control.spend import Grouping, Tally, grouped, tally
-from engine.gateways.agents import parse_line
+from engine.gateways.agents.streams import parse_line
 from engine.gateways.agents.streams.reading import lines_of
 from engine.gateways.agents.transcript import ToolCall, ToolResult
 from stores import campaigns, sessions

@@ -5,7 +5,8 @@ from collections.abc import AsyncIterator
 from functools import partial
 from typing import IO, TypeAlias
 
-from engine.gateways.agents import SessionFiles, TranscriptEvent, parse_line, transcript
+from engine.gateways.agents import SessionFiles, TranscriptEvent, transcript
+from engine.gateways.agents.streams import parse_line
 from stores import events, items, sessions
 from stores.files import last_text
 from stores.runs import GateResult

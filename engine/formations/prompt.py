@@ -1,12 +1,30 @@
 """Prompts are template files beside their formation."""
 
+from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from jinja2 import Environment, StrictUndefined, Template
+if TYPE_CHECKING:
+    from jinja2 import Template
 
-_TEMPLATES = Environment(undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+
+class Prompt:
+    """Compiled on first use, since most processes render few prompts or none."""
+
+    def __init__(self, source: str) -> None:
+        self._source = source
+
+    def render(self, **values: object) -> str:
+        return self._template.render(**values)
+
+    @cached_property
+    def _template(self) -> "Template":
+        from jinja2 import Environment, StrictUndefined
+
+        settings = Environment(undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+        return settings.from_string(self._source)
 
 
-def load_prompt(module_file: str, name: str) -> Template:
+def load_prompt(module_file: str, name: str) -> Prompt:
     """Call it on import, so that an upgrade cannot change a prompt under a running engine."""
-    return _TEMPLATES.from_string(Path(module_file).with_name(name).read_text(encoding="utf-8"))
+    return Prompt(Path(module_file).with_name(name).read_text(encoding="utf-8"))

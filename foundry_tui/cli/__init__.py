@@ -1,5 +1,16 @@
 """The `foundry` command."""
 
-from foundry_tui.cli.root import main
+import gc
 
 __all__ = ["main"]
+
+
+def main() -> None:
+    # Starting and exiting make next to no garbage, and looking for it is a fifth of a command.
+    gc.set_threshold(50_000)
+    from foundry_tui.cli.root import main as run
+
+    try:
+        run()
+    finally:
+        gc.freeze()

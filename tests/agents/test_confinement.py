@@ -8,7 +8,8 @@ from shlex import quote
 import psutil
 import pytest
 
-from engine.gateways.agents import SANDBOX_LITTER, Access, FailureKind, read_result
+from engine.gateways.agents import SANDBOX_LITTER, Access, FailureKind
+from engine.gateways.agents.streams import read_result
 from tests.agents.clis import Serve
 from tests.agents.model_script import Shell, Text, ToolCall, in_turn
 from tests.agents.workshop import Workshop

@@ -5,14 +5,8 @@ import uuid
 from dataclasses import replace
 from pathlib import Path
 
-from engine.gateways.agents import (
-    Access,
-    AgentRequest,
-    AgentResult,
-    SessionFiles,
-    agent_for,
-    read_result,
-)
+from engine.gateways.agents import Access, AgentRequest, AgentResult, SessionFiles, agent_for
+from engine.gateways.agents.streams import read_result
 from stores.settings.agents import Agents, Effort, Tier
 from tests.agents.clis import agents_json
 

@@ -53,14 +53,14 @@ class ValidateProject(Observer[ProjectRunStarted]):
 class RouteProjectWorkflow(Observer[ProjectValidationCompleted]):
     name = "Route Project Workflow"
     sinks_on = (ProjectValidationCompleted,)
-    needs_item = True
 
     def accepts(self, payload: ProjectValidationCompleted) -> bool:
         return payload.found_in_order and (payload.actions.iterate or payload.actions.maintain)
 
     async def run(self, payload: ProjectValidationCompleted, step: StepContext) -> Outcome:
         # Until it merges, trunk is as it was, and the same change would be made again.
-        proposed = await step.read(partial(awaiting_merge, besides=step.item))
+        others = partial(awaiting_merge, besides=step.item) if step.has_item else None
+        proposed = await step.read(others) if others else {}
         maintain = payload.actions.maintain and MAINTAIN not in proposed
         if payload.actions.iterate and ITERATE not in proposed:
             request = ProjectIterationRequested(actions=Chaining(maintain=maintain))

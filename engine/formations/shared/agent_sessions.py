@@ -16,8 +16,8 @@ from engine.gateways.agents import (
     FailureKind,
     Launch,
     SessionFiles,
-    read_result,
 )
+from engine.gateways.agents.streams import read_result
 from engine.work import health
 from engine.work.pricing import price
 from stores import sessions, times
@@ -59,7 +59,7 @@ class AgentSessionStarted(Payload):
     working_dir: Path
     source_log_path: Path
     started_at: Timestamp
-    trace_id: str | None
+    trace_id: str | None = None
 
 
 class AgentSessionEnded(Payload):

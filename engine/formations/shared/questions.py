@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from jinja2 import Template
-
+from engine.formations.prompt import Prompt
 from engine.formations.shared.agent_runs import Stage, run_agent
 from engine.gateways.agents import Access, AgentResult, FailureKind
 from engine.landing.workspace import Workspace
@@ -29,7 +28,7 @@ class NoAnswer(FoundryError):
 @dataclass(frozen=True)
 class Question(Generic[A]):
     name: str
-    prompt: Template
+    prompt: Prompt
     answer: type[A]
     tier: Tier
     timeout: int | None = None

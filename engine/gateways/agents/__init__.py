@@ -1,7 +1,7 @@
 """Coding agents: how to start each provider's program, and how to read what it wrote.
 
 Nothing here runs an agent. `prepare` describes a process, the process gateway runs it, and
-`read_result` works from files alone, so an engine can finish a run that another one started.
+`streams.read_result` works from files alone, so an engine can finish a run that another started.
 """
 
 from engine.gateways.agents.agent import Agent
@@ -9,7 +9,6 @@ from engine.gateways.agents.claude import SANDBOX_LITTER
 from engine.gateways.agents.providers import agent_for, provider_names
 from engine.gateways.agents.request import Access, AgentRequest, Launch, SessionFiles
 from engine.gateways.agents.result import AgentFailure, AgentResult, FailureKind
-from engine.gateways.agents.streams import parse_line, read_result
 from engine.gateways.agents.transcript import TranscriptEvent
 
 __all__ = [
@@ -24,7 +23,5 @@ __all__ = [
     "SessionFiles",
     "TranscriptEvent",
     "agent_for",
-    "parse_line",
     "provider_names",
-    "read_result",
 ]

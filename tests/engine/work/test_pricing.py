@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from engine.gateways.agents import SessionFiles, read_result
+from engine.gateways.agents import SessionFiles
+from engine.gateways.agents.streams import read_result
 from engine.work.pricing import price
 from stores.settings.document import parse
 from stores.settings.rates import Rates

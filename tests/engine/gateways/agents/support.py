@@ -11,8 +11,8 @@ from engine.gateways.agents import (
     Launch,
     SessionFiles,
     agent_for,
-    read_result,
 )
+from engine.gateways.agents.streams import read_result
 from stores.record import Json
 from stores.settings.agents import Agents, Effort, Tier
 

@@ -8,7 +8,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from engine.gateways.agents import FailureKind, read_result
+from engine.gateways.agents import FailureKind
+from engine.gateways.agents.streams import read_result
 from engine.gateways.agents.streams.last_object import last_object
 from stores.record import Json
 from stores.usage import Usage

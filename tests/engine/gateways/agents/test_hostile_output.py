@@ -7,8 +7,8 @@ from dataclasses import astuple
 
 import pytest
 
-from engine.gateways.agents import FailureKind, parse_line, read_result
-from engine.gateways.agents.streams import TEXT_LIMIT, reading
+from engine.gateways.agents import FailureKind
+from engine.gateways.agents.streams import TEXT_LIMIT, parse_line, read_result, reading
 from tests.engine.gateways.agents.support import Bench, captured, jsonl
 
 STREAMS = ["claude", "codex", "opencode"]

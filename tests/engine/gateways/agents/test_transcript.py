@@ -1,6 +1,7 @@
 import pytest
 
-from engine.gateways.agents import TranscriptEvent, parse_line
+from engine.gateways.agents import TranscriptEvent
+from engine.gateways.agents.streams import parse_line
 from engine.gateways.agents.transcript import (
     AgentText,
     Notice,
