@@ -66,6 +66,7 @@ def clock(world, monkeypatch):
     made = Clock(world.root / "clock")
     monkeypatch.setattr(times, "now", made.now)
     world.command = made.command
+    world.with_built_in_sentinels()
     return made
 
 

@@ -49,7 +49,11 @@ def test_skip(written, read):
         (Pacing, "[]", "should be an object"),
         (Registry, registry(path="app"), "projects[0].path: 'app' must be an absolute path"),
         (Registry, registry(actions={"psuh": True}), "did you mean 'push'?"),
-        (Registry, registry(landing="maybe"), "projects[0].landing: should be 'auto' or 'ask'"),
+        (
+            Registry,
+            registry(landing="maybe"),
+            "projects[0].landing: should be 'auto', 'ask' or 'pr'",
+        ),
         (
             Registry,
             json.dumps({"projects": [ENTRY, ENTRY]}),

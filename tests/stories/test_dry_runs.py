@@ -18,23 +18,37 @@ from engine.formations.shared.formation import SHARED
 from engine.formations.triage.formation import TRIAGE
 from stores import times
 from stores.events import Throttle
+from tests.support.buckets import write_units
 from tests.support.campaigns import advance, definition
 from tests.support.engine import run_until_idle
 from tests.support.github import WORKFLOW
 from tests.support.iteration import script_iteration
 
 ROOTS = {kind.EVENT for each in FORMATIONS for kind in (*each.span_openers, *each.work_roots)}
+ADVISORY = {"cve": "CVE-1", "dirty": True}
 PAYLOADS = {
     "execution_requested": {"prompt": "Add a file"},
     "landing_requested": {"objective": "Land it", "base_ref": "foundry-task/unlanded"},
     "revert_requested": {"objective": "Undo it", "commit": "main"},
     "campaign_advance_requested": {"campaign": "adopt"},
+    "bucket_run_started": {
+        "folder": "units",
+        "glob": "UNIT-*.md",
+        "branch": "foundry/app-20270105",
+        "units": [{"id": "UNIT-01", "title": "Greet", "file": "units/UNIT-01.md"}],
+    },
+    "vulnerability_detected": ADVISORY,
+    "auto_fix_requested": {"scan": {"project": "app"}},
 }
 EMITTED_BY = {
+    "remediation_started": ("vulnerability_detected", ADVISORY),
     "maintenance_summary_requested": ("maintenance_cycle_started", {}),
     "strategic_cycle_started": ("project_iteration_requested", {"strategic": True}),
     "inner_iteration_started": ("project_iteration_requested", {"strategic": True}),
 }
+OF_ONE_PROJECT = ("dependency_review_requested", "bucket_run_started")
+ONLY_ANNOUNCED = ("remediation_started",)
+FINDS_THE_RED_PIPELINE = "Check Pipeline"
 TRIED_THROUGH_THE_REST = (SHARED, CHANGES, TRIAGE, INSTALLS, PULL_REQUESTS)
 BOOKKEEPING = (
     *("foundry.db*", "doorbell", "*.lock", "locks", "engine.json", "last-good", "events"),
@@ -46,7 +60,7 @@ EVERY_ACTION = dict.fromkeys(("iterate", "maintain", "push", "audit", "release")
 
 
 @pytest.fixture(autouse=True)
-async def temptations(world, repo, github, home, store):
+async def temptations(world, repo, github, home, store, monkeypatch):
     """Something for each formation to fetch, fix, tidy away or report."""
     world.register("app", actions=EVERY_ACTION, install={"command": "touch ~/installed"})
     repo.git("switch", "-c", "foundry-task/unlanded")
@@ -57,6 +71,8 @@ async def temptations(world, repo, github, home, store):
     repo.colleague().publish({"theirs.txt": "Not fetched yet."})
     github.workflow_run("main", "failure", log="It broke.")
     repo.write({"scratch.txt": "The owner's."})
+    monkeypatch.chdir(Path.home())
+    write_units(Path("units"), 1)
     urgent = {"id": "1", "type": "ci_pipeline_failure", "occurredAt": times.now().isoformat()}
     home.ops_intake.mkdir(parents=True)
     (home.ops_intake / "ci.jsonl").write_text(json.dumps(urgent))
@@ -96,7 +112,9 @@ def everything(world, repo):
 
 async def changed_by(world, repo, store, root, throttle):
     first, payload = EMITTED_BY.get(root, (root, PAYLOADS.get(root, {})))
-    project = "app" if is_work_root(first) and not is_routine(first) else "system"
+    for_all = is_routine(first) or not (is_work_root(first) or first in OF_ONE_PROJECT)
+    project = "system" if for_all else "app"
+    await run_until_idle(store)  # The first engine on a home writes out the default settings.
     before = everything(world, repo)
     await emit.emit(store, first, project, payload, throttle)
     await run_until_idle(store)
@@ -109,8 +127,11 @@ async def test_it_runs_to_its_end_and_changes_nothing(world, repo, store, root):
     assert await changed_by(world, repo, store, root, Throttle.DRY_RUN) == set()
 
     [started, *_] = world.events(root)
-    assert world.query("SELECT block FROM steps WHERE event_id = ?", started["id"])
-    assert world.query("SELECT block || ': ' || summary FROM steps WHERE state != 'ok'") == []
+    assert world.query("SELECT block FROM steps WHERE event_id = ?", started["id"]) or (
+        root in ONLY_ANNOUNCED
+    )
+    faults = "SELECT block || ': ' || summary FROM steps WHERE state != 'ok' AND block != ?"
+    assert world.query(faults, FINDS_THE_RED_PIPELINE) == []
 
 
 async def test_the_same_night_in_earnest_is_seen_to_change_things(world, repo, home, store):

@@ -6,6 +6,8 @@ import pytest
 
 from tests.support.kill_sweep import CampaignSweep, NightSweep, TaskSweep
 
+pytestmark = pytest.mark.crashes
+
 SHARDS = 4
 
 

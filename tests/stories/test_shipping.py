@@ -2,6 +2,8 @@
 
 import re
 
+import pytest
+
 from tests.support.kill_sweep import Sweep
 from tests.support.releases import installed, make_releasable, tags
 
@@ -80,6 +82,7 @@ class ReleaseSweep(Sweep):
         assert not [*self.world.home.worktrees.glob("*/*"), *self.world.home.steps.glob("*")]
 
 
+@pytest.mark.crashes
 def test_a_kill_around_each_outward_effect_repeats_none(world, repo, github):
     sweep = ReleaseSweep(world, repo, github)
     points = [

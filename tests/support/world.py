@@ -14,6 +14,7 @@ from pathlib import Path
 import psutil
 
 from stores.locks import holder, is_held
+from stores.settings.sentinels import Sentinels
 from tests.support.repo import CHARTER, GATE, Repo, gates_file
 from tests.support.waiting import until
 
@@ -84,10 +85,19 @@ class World:
         self._spawned = []
         (self.scripts / "agent").write_text(_AGENT)
         home.create()
+        self.without_sentinels()
         self.providers(scripted={})
         self.agent(WRITES_A_FILE, COMPLETE)
 
     # Setting the scene
+
+    def without_sentinels(self):
+        """On the real clock, a built-in one would fire in whichever test met its minute."""
+        seeds = [seed.name for seed in Sentinels().seeded().sentinels]
+        self.home.sentinels.write_text(json.dumps({"sentinels": [], "seeds_offered": seeds}))
+
+    def with_built_in_sentinels(self):
+        self.home.sentinels.unlink()
 
     def providers(self, **providers):
         if "scripted" in providers:

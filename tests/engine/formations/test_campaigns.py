@@ -305,7 +305,7 @@ async def test_a_control_issued_during_formation_wins(it, world, store, control)
             campaign.status,
         )
         assert ("prompt" in advanced, world.calls()) == (True, ["formation"])
-    assert world.query("SELECT state FROM items") == ["landed"]
+    assert world.query("SELECT state FROM items WHERE project = 'app'") == ["landed"]
 
 
 async def test_a_campaign_that_keeps_changing_applies_nothing(it, world, store):

@@ -148,7 +148,8 @@ async def test_parts_of_a_night_that_are_held_up_do_not_block_later_nights(
     async with engine_running(store, NIGHTS):
         await eventually(lambda: len(world.events("part")) == 2)
         clock.set("2027-01-01T09:00Z")
-        await eventually(lambda: world.events("dawn"))
+        await eventually(lambda: world.query("SELECT id FROM chains WHERE finished_at"))
+        assert world.events("dawn")
         clock.set("2027-01-02T02:30Z")
         await eventually(lambda: len(world.events("night")) == 2)
     assert set(world.query("SELECT state FROM items")) == {"queued"}

@@ -100,7 +100,7 @@ def test_doctor_passes_a_sound_home_and_says_how_to_mend_the_rest(world, repo):
     ).out
     assert "foundry gates --init bare" in shown
     assert "without a charter" in shown
-    assert ("loginctl enable-linger" in shown) is (os.uname().sysname == "Linux")
+    assert ("foundry service install" in shown) is (os.uname().sysname == "Linux")
 
 
 def test_a_sentinel_fires_only_while_enabled_and_under_a_lasting_engine(world):
