@@ -1,4 +1,8 @@
-"""Events: immutable facts, in the order they were committed."""
+"""Events: immutable facts, in the order they were committed.
+
+Imported events are numbered below zero. That puts them before all others, and out of the sight of
+whatever follows the log or looks for the latest of a type: they are there only to be read.
+"""
 
 import hashlib
 import json
@@ -13,6 +17,14 @@ from stores import times
 from stores.database import Tx
 from stores.record import Json, Record, Timestamp
 from stores.source import Source
+
+_EARLIEST = -(2**62)
+_INSERT = (
+    "INSERT INTO events (seq, id, event_type, project, trace_id, chain_id, item_id, step_id, body)"
+    " VALUES ((SELECT {} FROM events WHERE {}), ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO NOTHING"
+)
+_INSERT_OWN = _INSERT.format("coalesce(max(seq), 0) + 1", "seq > 0")
+_INSERT_EARLIER = _INSERT.format(f"coalesce(max(seq), {_EARLIEST}) + 1", "seq < 0")
 
 
 class Throttle(StrEnum):
@@ -104,15 +116,26 @@ def insert(
         content = event_type + project + times.rfc3339(moment) + said
         id_, at = "evt_" + hashlib.sha256(content.encode()).hexdigest()[:24], times.stored(moment)
         line = _line(id_, event_type, envelope, at, at, said)
-        if tx.execute(
-            "INSERT INTO events"
-            " (id, event_type, project, trace_id, chain_id, item_id, step_id, body)"
-            " VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO NOTHING",
-            (id_, event_type, project, envelope.trace_id, *filing, line),
-        ).rowcount:
+        row = (id_, event_type, project, envelope.trace_id, *filing, line)
+        if tx.execute(_INSERT_OWN, row).rowcount:
             return id_, moment
         # The id is a hash of the content, so a twin in the same instant moves to the next one.
         moment += timedelta(microseconds=1)
+
+
+def add_earlier(tx: Tx, event: Event, filing: Filing) -> bool:
+    """An imported event. Returns whether it is new."""
+    row = (event.id, event.event_type, event.project, event.trace_id, *filing, event.to_line())
+    return bool(tx.execute(_INSERT_EARLIER, row).rowcount)
+
+
+def find(tx: Tx, id_: str) -> Event | None:
+    return next((it.event for it in _select(tx, "id = ?", id_)), None)
+
+
+def is_own(tx: Tx, id_: str) -> bool:
+    """It happened in this home, as opposed to being imported."""
+    return (seq_of(tx, id_) or 0) > 0
 
 
 def get(tx: Tx, id_: str) -> Event:
@@ -138,7 +161,7 @@ def of_types_after(tx: Tx, types: Collection[str], seq: int) -> list[Logged]:
     return _select(tx, f"{where} ORDER BY +seq", *types, seq)
 
 
-def in_trace(tx: Tx, trace_id: str, after_seq: int = 0) -> list[Logged]:
+def in_trace(tx: Tx, trace_id: str, after_seq: int = _EARLIEST) -> list[Logged]:
     return _select(tx, "trace_id = ? AND seq > ? ORDER BY seq", trace_id, after_seq)
 
 
@@ -159,8 +182,17 @@ def last_in_chain(tx: Tx, chain_id: str, types: Collection[str]) -> Event | None
 
 def newest_first(tx: Tx, event_type: str, limit: int, **payload: str) -> list[Event]:
     """Of a type, with these values in their payloads, and without those of dry runs."""
+    return _newest(tx, "seq > 0", event_type, limit, payload)
+
+
+def last_earlier(tx: Tx, event_type: str, **payload: str) -> Event | None:
+    """Likewise, among those that were imported."""
+    return next(iter(_newest(tx, "seq < 0", event_type, 1, payload)), None)
+
+
+def _newest(tx: Tx, era: str, event_type: str, limit: int, payload: Json) -> list[Event]:
     wanted = {"$.throttle": str(Throttle.FULL)} | {f"$.payload.{k}": v for k, v in payload.items()}
-    where = f"event_type = ?{' AND json_extract(body, ?) = ?' * len(wanted)}"
+    where = f"{era} AND event_type = ?{' AND json_extract(body, ?) = ?' * len(wanted)}"
     values = [part for pair in wanted.items() for part in pair]
     found = _select(tx, f"{where} ORDER BY seq DESC LIMIT ?", event_type, *values, limit)
     return [it.event for it in found]
@@ -175,7 +207,7 @@ def last_about(tx: Tx, project: str, event_type: str, unless: str) -> Event | No
     """The project's latest of a type, but for those whose payload sets the key `unless`."""
     where = (
         "event_type = ? AND project = ? AND coalesce(json_extract(body, ?), 0) = 0"
-        " ORDER BY seq DESC LIMIT 1"
+        " AND seq > 0 ORDER BY seq DESC LIMIT 1"
     )
     found = _select(tx, where, event_type, project, f"$.payload.{unless}")
     return found[0].event if found else None
@@ -188,7 +220,7 @@ def in_earnest_since(
     where = (
         f"event_type IN ({', '.join('?' * len(types))}) AND project = coalesce(?, project)"
         " AND julianday(json_extract(body, '$.occurred_at')) >= julianday(?)"
-        " AND json_extract(body, '$.throttle') = ? ORDER BY seq"
+        " AND json_extract(body, '$.throttle') = ? AND seq > 0 ORDER BY +seq"
     )
     found = _select(tx, where, *types, project, times.rfc3339(moment), Throttle.FULL)
     return [it for it in found if it.event.occurred_at > moment]  # SQLite rounds to a millisecond.
@@ -205,7 +237,7 @@ def payloads_of(tx: Tx, kind: type[P], item_id: str) -> list[P]:
 
 
 def last_seq(tx: Tx) -> int:
-    return int(tx.execute("SELECT coalesce(max(seq), 0) FROM events").fetchone()[0])
+    return int(tx.execute("SELECT max(coalesce(max(seq), 0), 0) FROM events").fetchone()[0])
 
 
 def seq_of(tx: Tx, id_: str) -> int | None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import TypeAlias
 
-from engine.control import escalations, pacing, schedule, spend
+from engine.control import escalations, pacing, rust_home, schedule, spend
 from engine.control.engines import engine_status
 from engine.control.escalations import Escalated
 from engine.control.pacing import Slots
@@ -47,7 +47,7 @@ class Vitals:
     engine: EngineCard | None
     slots: Slots
     problems: list[str]
-    """Settings files that cannot be read."""
+    """Settings files that cannot be read, and a home that has yet to be imported."""
     needs: Page
     """The first of what needs the owner."""
     today: Today
@@ -71,7 +71,7 @@ async def board(
 async def vitals(store: Store) -> Vitals:
     needs = await store.db.read(lambda tx: _page(tx, Section.OPEN, EVERY_ITEM, _NEWEST_NEEDS))
     slots, today = await pacing.slots(store), await spend.today(store)
-    problems = store.settings_problems()
+    problems = [*store.settings_problems(), *filter(None, [await rust_home.suggestion(store)])]
     return Vitals(engine_status(store), slots, problems, needs, today, schedule.upcoming(store))
 
 

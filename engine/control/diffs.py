@@ -7,7 +7,7 @@ from engine.gateways.git import Repository, Worktree
 from engine.landing.replay import find_preserved
 from engine.landing.workspace import SCRATCH
 from stores.store import Store
-from stores.work_item import State
+from stores.work_item import State, WorkItem
 
 
 async def write_diff(store: Store, item_id: str, target: Path) -> None:
@@ -16,6 +16,7 @@ async def write_diff(store: Store, item_id: str, target: Path) -> None:
     run, outcome = found.run, found.item.outcome
     target.write_bytes(b"")
     if run is None:
+        await _write_imported(store, found.item, target)
         return
     repository = await Repository.open(store.home, run.project.path)
     is_done = found.item.state is not State.RUNNING and not outcome.preservation_ref
@@ -28,3 +29,16 @@ async def write_diff(store: Store, item_id: str, target: Path) -> None:
         ref = outcome.preservation_ref  # The owner may have added to the branch since.
         tip = ref and await find_preserved(repository, ref, fetch=False)
         await repository.write_diff(run.base, tip or run.commit, target)
+
+
+async def _write_imported(store: Store, item: WorkItem, target: Path) -> None:
+    """It has no run on record, and may have work all the same."""
+    outcome, project = item.outcome, store.registry.current().find(item.project)
+    if project is None or not (outcome.landed_commit or outcome.preservation_ref):
+        return
+    repository = await Repository.open(store.home, project.path)
+    if outcome.landed_commit:
+        await repository.write_changes(outcome.landings, target)
+    elif tip := await find_preserved(repository, str(outcome.preservation_ref), fetch=False):
+        fork = await repository.merge_base(f"refs/heads/{project.branch}", tip)
+        await repository.write_diff(fork or tip, tip, target)

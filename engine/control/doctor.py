@@ -7,7 +7,7 @@ import subprocess
 import sys
 from contextlib import suppress
 
-from engine.control import alerts
+from engine.control import alerts, rust_home
 from engine.control.engines import engine_status, is_stalled
 from engine.control.health import health_of
 from engine.control.providers import current_outages
@@ -40,6 +40,8 @@ async def examine(store: Store) -> list[Check]:
     if checks[1].status != "problem":
         checks += map(_outage, await current_outages(store))
         checks += await alerts.checks(store)
+        if suggestion := await rust_home.suggestion(store):
+            checks.append(Check(subject="import", status="warning", detail=suggestion))
         for project in projects:
             health = await health_of(store, project)
             ready = f"{counted(len(health.gates), 'gate')} on {project.branch}"

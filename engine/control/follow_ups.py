@@ -22,7 +22,7 @@ from engine.control.submission import (
 )
 from engine.control.workflows import rehearse
 from engine.core.recording import Place
-from engine.formations.catalog import work_root_payload
+from engine.formations.catalog import is_work_root, work_root_payload
 from engine.formations.shared.payloads import RunRequested
 from engine.formations.tasks.continuation import continuation
 from engine.formations.tasks.payloads import ExecutionRequested, LandingRequested, RevertRequested
@@ -68,7 +68,10 @@ async def resume(
         if is_under_way(tx, item):
             return going_on(tx, item, revision, note=said, agent=agent)
         if request_of(tx, item) is None and item.outcome.preservation_ref is None:
-            return work_root_payload(events.get(tx, item.root_event_id))
+            root = events.get(tx, item.root_event_id)
+            if not is_work_root(root.event_type):
+                raise Refused(f"{item.id} was imported without its request. Ask for it afresh.")
+            return work_root_payload(root)
         return continuation(tx, item, said, agent)
 
     return await _queue(store, ids, _FollowUp(Action.RESUME, request, origin, scheduling))

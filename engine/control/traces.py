@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from datetime import date, timedelta
+from functools import partial
 from typing import Literal
 
 from engine.control.queue import activity_of
@@ -47,6 +48,8 @@ class Trace:
     """In order, progress included."""
     blocks: list[BlockSpan]
     """In order."""
+    is_flat: bool = False
+    """It was imported, so there are no steps to make a tree of."""
 
     def to_output(self) -> Json:
         blocks = [
@@ -73,7 +76,7 @@ class Workflow(Record):
 
 async def trace(store: Store, id_: str) -> Trace:
     """The trace that an event, a work item or a trace id belongs to."""
-    return await store.db.read(lambda tx: _trace(tx, _trace_id(tx, storable(id_).strip())))
+    return await store.db.read(partial(_trace_around, id_=storable(id_).strip()))
 
 
 async def history(
@@ -126,13 +129,16 @@ def _workflow(tx: Tx, chain: Chain) -> Workflow:
     )
 
 
-def _trace_id(tx: Tx, id_: str) -> str:
+def _trace_around(tx: Tx, id_: str) -> Trace:
     if event_id := expand_id(tx, "events", "evt_", id_):
-        return str(events.get(tx, event_id).trace_id)
+        event = events.get(tx, event_id)
+        if event.trace_id is None:  # The oldest imported logs have no traces.
+            return Trace("", [Span(event)], [event], [], is_flat=True)
+        return _trace(tx, event.trace_id)
     if item_id := expand_id(tx, "items", "wi_", id_):
-        return str(items.get(tx, item_id).trace_id)
+        return _trace(tx, str(items.get(tx, item_id).trace_id))
     if events.in_trace(tx, id_):
-        return id_
+        return _trace(tx, id_)
     raise NotFound(f"No trace found for {id_} (expired or unknown).")
 
 
@@ -142,6 +148,9 @@ def _trace(tx: Tx, trace_id: str) -> Trace:
     ran = [
         step for chain in chains.in_trace(tx, trace_id) for step in steps.started_in(tx, chain.id)
     ]
+    if not ran and any(one.seq < 0 for one in logged):
+        in_order = sorted(by_id.values(), key=lambda event: event.occurred_at)
+        return Trace(trace_id, [Span(in_order[0])], in_order, [], is_flat=True)
     ran.sort(key=lambda step: step.started_at or times.END_OF_TIME)
     blocks = {step.id: BlockSpan(step, by_id[step.event_id]) for step in ran}
     by_span = {block.step.span_id: block for block in blocks.values()}

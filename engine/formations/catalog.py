@@ -30,6 +30,7 @@ from engine.formations.triage.formation import TRIAGE
 from engine.formations.validation.formation import VALIDATION
 from engine.formations.vulnerabilities.formation import VULNERABILITIES
 from engine.formations.workflows.formation import WORKFLOWS
+from engine.work.admission import Ticket
 from engine.work.ledger import WorkLedger
 from stores.events import Event
 from stores.store import Store
@@ -75,6 +76,15 @@ def work_root_payload(root: Event) -> RunRequested:
     request = _WORK_ROOTS[root.event_type].model_validate(root.payload)
     assert isinstance(request, RunRequested)
     return request
+
+
+def ticket_of(root: Event) -> Ticket:
+    """Raises ValidationError if its blocks could not read it."""
+    kind = _WORK_ROOTS[root.event_type]
+    kind.model_validate(root.payload)
+    return next(each.work_roots[kind] for each in FORMATIONS if kind in each.work_roots).ticket(
+        root
+    )
 
 
 def build_router(store: Store, formations: Sequence[Formation] = FORMATIONS) -> Router:

@@ -6,12 +6,14 @@ import importlib
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from datetime import datetime, timedelta
 from difflib import get_close_matches
+from keyword import iskeyword
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 from urllib.parse import urlsplit
 
 import click
 
-from engine.control import Store, open_store
+from engine.control import Store, open_store, rust_home
+from foundry_tui.cli.output import warn
 from stores import times
 from stores.errors import InvalidInput
 from stores.events import Throttle
@@ -25,6 +27,7 @@ T = TypeVar("T")
 EXIT_ERROR = 1
 EXIT_NOT_LANDED = 3
 EXIT_INTERRUPTED = 130
+_SPEAK_FOR_THEMSELVES = ("import", "doctor")
 
 
 def _remember(context: click.Context, option: click.Parameter, value: object) -> None:
@@ -96,7 +99,7 @@ class LazyGroup(Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name in self._elsewhere:
             module = importlib.import_module(f"foundry_tui.cli.{self._elsewhere[cmd_name]}")
-            command: click.Command = getattr(module, cmd_name)
+            command: click.Command = getattr(module, cmd_name + "_" * iskeyword(cmd_name))
             return command
         if cmd_name not in self.commands and not ctx.resilient_parsing:
             for nearest in get_close_matches(cmd_name, self.list_commands(ctx), n=1):
@@ -117,6 +120,10 @@ def with_store(
     def run(*args: P.args, **kwargs: P.kwargs) -> None:
         async def opened() -> int | None:
             async with open_store() as store:
+                if click.get_current_context().command.name not in _SPEAK_FOR_THEMSELVES and (
+                    suggestion := await rust_home.suggestion(store)
+                ):
+                    warn(suggestion)
                 return await command(store, *args, **kwargs)
 
         if code := asyncio.run(opened()):

@@ -37,6 +37,7 @@ _MODULES = {
     "alerts": "alerts",
     "doctor": "upkeep",
     "gc": "upkeep",
+    "import": "importing",
     "capture": "capture",
     "completion": "completion",
     "demo": "demo",

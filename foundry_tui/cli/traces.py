@@ -26,7 +26,7 @@ async def trace(store: Store, event_id: str, verbose: bool, flat: bool, as_json:
     found = await traces.trace(store, event_id)
     if as_json:
         echo_json(found.to_output())
-    elif flat:
+    elif flat or found.is_flat:
         for event in found.events:
             echo(
                 dim(f"{event.occurred_at.astimezone():%H:%M:%S.%f}"[:-3] + "  "),

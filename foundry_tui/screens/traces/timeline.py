@@ -100,6 +100,8 @@ TimelineRow = StepRow | EventRow
 
 
 def tree(trace: Trace) -> list[TimelineRow]:
+    if trace.is_flat:
+        return [EventRow(event) for event in trace.events]
     starts = [block.step.started_at or block.trigger.occurred_at for block in trace.blocks]
     ends = [start + block.duration for start, block in zip(starts, trace.blocks, strict=True)]
 

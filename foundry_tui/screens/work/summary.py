@@ -68,7 +68,7 @@ def shown_state(item: WorkItem) -> State:
 
 
 def pushed(item: WorkItem) -> Content:
-    if item.outcome.landed_commit is None or item.outcome.superseded:
+    if item.outcome.pushed is None or item.outcome.superseded:
         return ink()
     return ink(("pushed", MUTED) if item.outcome.pushed else ("not pushed", CAUTION))
 

@@ -1,0 +1,28 @@
+"""Noticing a home that the Rust Foundry kept, and remembering which have been imported."""
+
+import shlex
+from functools import partial
+from pathlib import Path
+
+from stores import marks
+from stores.store import Store
+from stores.text import digest
+
+LEDGER, MISSIONS, PAUSES = "work-items.json", "campaigns.json", "pacing-state.json"
+_ITS_OWN = (LEDGER, MISSIONS, PAUSES, "traces")
+
+
+def mark_of(folder: Path) -> str:
+    return f"imported:{digest(str(folder))}"
+
+
+async def suggestion(store: Store) -> str | None:
+    """What to tell the owner, if this very home is one and has not been imported."""
+    home = store.home
+    only_logs = not home.database.exists() and any(home.events.glob("*.jsonl"))
+    if not only_logs and not any((home.root / name).exists() for name in _ITS_OWN):
+        return None
+    if await store.db.read(partial(marks.get, name=mark_of(home.root))):
+        return None
+    command = f"foundry import {shlex.quote(str(home.root))}"
+    return f"This home holds the Rust Foundry's work. `{command}` brings it in."

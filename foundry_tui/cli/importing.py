@@ -1,0 +1,44 @@
+import sys
+from pathlib import Path
+
+import click
+
+from engine.control import Store
+from engine.control.importing import OldHome, Report
+from foundry_tui.cli.base import EXIT_ERROR, Command, json_flag, with_store
+from foundry_tui.cli.output import Cell, dim, echo, echo_json, echo_table, is_lively, mark
+
+
+@click.command("import", cls=Command)
+@click.argument("folder", metavar="DIR", type=Path)
+@json_flag
+@with_store
+async def import_(store: Store, folder: Path, as_json: bool) -> int:
+    """Bring in the settings, work and events of a Rust Foundry home.
+
+    It changes nothing in DIR and starts no work, and repeating it adds only what is new. Bad lines
+    and records are reported and left out. Exits 1 if a whole file could not be read.
+    """
+    old = OldHome.at(store, folder)
+    with click.progressbar(
+        length=old.log_bytes, label="Events", file=sys.stderr, hidden=not is_lively(err=True)
+    ) as bar:
+        report = await old.bring_in(bar.update)
+    echo_json(report.to_output()) if as_json else _echo_report(report)
+    return EXIT_ERROR if report.unreadable else 0
+
+
+def _echo_report(report: Report) -> None:
+    rows: list[list[Cell]] = [
+        [part.replace("_", " "), f"{it.added:,}", f"{it.present:,}", f"{it.bad:,}"]
+        for part, it in report.tallies.items()
+    ]
+    echo_table([[*map(dim, ("", "Added", "Here already", "Bad"))], *rows])
+    untold = report.bad - len(report.faults)
+    faults = [*report.unreadable, *report.faults, *[f"and {untold:,} more"] * bool(untold)]
+    if faults:
+        echo("\nLeft out:")
+    for fault in faults:
+        echo("  ", mark(False), f" {fault}")
+    if report.notes:
+        echo("\n", "\n".join(report.notes))
