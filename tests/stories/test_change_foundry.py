@@ -35,6 +35,9 @@ def installation(world):
 
 def test_change_foundry_while_work_continues(world, installation):
     world.project("sample-rs")
+    world.foundry(
+        "sentinel", "add", "yearly", "--cron", "0 0 29 2 *", "--event", "greeting_requested"
+    )
     repo, barrier = world.project("app"), world.barrier()
     world.agent(f'{barrier}; touch "$FOUNDRY_WORK_ITEM"')
     env = installation("1.0")
@@ -59,7 +62,7 @@ def test_change_foundry_while_work_continues(world, installation):
     world.engine(env)
     assert world.foundry("--version", env=env).out == "foundry 2.0\n"
     assert world.foundry("status", env=env).out == "No active workflows.\n"
-    assert "work-reconciler" in world.foundry("sentinel", "list", env=env).out
+    assert "yearly" in world.foundry("sentinel", "list", env=env).out
     paused = world.foundry("pacing", "show", env=env).out
     assert "Paused lanes: interactive, campaign, maintenance" in paused
     assert world.item(waiting)["reason"] == "lane paused"

@@ -37,6 +37,7 @@ PAYLOADS = {
         "branch": "foundry/app-20270105",
         "units": [{"id": "UNIT-01", "title": "Greet", "file": "units/UNIT-01.md"}],
     },
+    "workflow_requested": {"workflow": "fix-until-green", "vars": {"goal": "Add a file"}},
     "vulnerability_detected": ADVISORY,
     "auto_fix_requested": {"scan": {"project": "app"}},
 }

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import stat
 from pathlib import Path
 
@@ -12,8 +13,7 @@ def test_only_a_path_is_needed_to_register(world):
     repo = world.repository("tool", {"Cargo.toml": ""}, trunk="master")
     repo.git("remote", "set-url", "origin", "git@git.example.com:acme/tool.git")
     repo.git("switch", "--create", "feature")
-    world.home.root.joinpath("agents.json").unlink()
-    world.home.root.rmdir()
+    shutil.rmtree(world.home.root)
     entry = world.foundry("registry", "add", "--path", "tool", "--json").json
     detected = [entry[key] for key in ("name", "path", "stack", "branch", "repo")]
     assert detected == ["tool", str(repo.path), "rust", "master", "acme/tool"]
