@@ -193,7 +193,7 @@ async def test_initiatives_come_with_their_steering_and_findings(store, bring_in
 
 
 async def test_settings_replace_seeds_and_never_what_the_owner_set(world, repo, store, bring_in):
-    await store.sentinels.update(Sentinels.seeded)
+    await store.sentinels.update(lambda _: Sentinels().seeded())
     nightly = store.sentinels.read().get("nightly-maintenance").to_json() | {"enabled": False}
     entry = {"path": "/srv/x", "stack": "rust", "agent": "", "repo": "a/b", "branch": "main"}
     projects = [entry | {"name": name, "skip": None, "install": None} for name in ("app", "lib")]
