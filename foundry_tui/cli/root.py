@@ -40,6 +40,8 @@ _MODULES = {
     "import": "importing",
     "capture": "capture",
     "completion": "completion",
+    "mcp": "agent_tools",
+    "init": "agent_tools",
     "demo": "demo",
 }
 

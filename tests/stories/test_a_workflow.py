@@ -70,8 +70,9 @@ def test_from_the_shell(world, repo):
 
 
 async def test_the_graph_is_on_screen_and_a_1_enter_answers(store, world, repo):
+    barrier = world.barrier()
     ask = ASK | {"details": "It says {{ outputs.make.stdout }}"}
-    nodes = {"make": tool("touch made; echo '[/]hello'"), "ask": ask, "last": tool("true")}
+    nodes = {"make": tool("touch made; echo '[/]hello'"), "ask": ask, "last": tool(str(barrier))}
     declare(world.home, nodes, worktree=True)
     await workflows.start(store, "flow", "app", {}, Budget())
     await run_until_idle(store)
@@ -80,4 +81,8 @@ async def test_the_graph_is_on_screen_and_a_1_enter_answers(store, world, repo):
         await seat.press("enter")
         await seat.sees("✓ make  tool → ask", "? ask   human → last", "○ last  tool → done")
         await seat.press("a", "1", "enter")
+        await eventually(barrier.is_reached)
+        await seat.press("escape", "g")
+        await seat.sees("Running 1", "✓ ask   human", "● last  tool → done")
+        barrier.open()
         await eventually(lambda: "made" in repo.files())
