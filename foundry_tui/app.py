@@ -1,6 +1,7 @@
 """The control centre: it holds the screens together, and tells them when to look again."""
 
 import asyncio
+import gc
 import os
 from collections.abc import Iterable
 from contextlib import aclosing, suppress
@@ -77,7 +78,7 @@ class ControlCentre(App[None], inherit_bindings=False):
         engine, home = self.desk.engine, self.desk.store.home
         engine.on_change = self.pulse.hurry
         engine.on_warning = partial(self.notify, title="Engine", severity="warning")
-        engine.start()
+        self.run_worker(self._load_the_rest(self.screen))
         self.pulse.start(self)
         self.run_worker(self.typeahead.run())
         self.run_worker(self._follow_store())
@@ -140,6 +141,18 @@ class ControlCentre(App[None], inherit_bindings=False):
 
     async def action_help(self) -> None:
         await self.push_screen(help_for(self.screen))
+
+    async def _load_the_rest(self, first: Screen[Any]) -> None:
+        """All of it now, so that an upgrade cannot mix two versions in this process."""
+        assert isinstance(first, LiveScreen)
+        await first.ready.wait()
+        drawn = asyncio.Event()
+        self.call_after_refresh(drawn.set)
+        await drawn.wait()
+        await asyncio.to_thread(self.desk.engine.load)
+        self.desk.engine.start()
+        await asyncio.to_thread(lambda: [tab.load() for tab in TABS])
+        gc.freeze()  # Walking everything just imported makes a full collection a visible stutter.
 
     async def _follow_store(self) -> None:
         while True:

@@ -5,13 +5,16 @@ import logging
 from collections.abc import Callable
 from contextlib import suppress
 from enum import Enum, auto
+from typing import TYPE_CHECKING
 
 from engine.control import Store, queue
 from engine.control.engines import Launcher, engine_status
-from engine.control.hosting import Host, Role
 from stores.errors import FoundryError
 from stores.text import counted, one_line
 from stores.work_item import Section
+
+if TYPE_CHECKING:
+    from engine.control.hosting import Host
 
 _FIRST_RETRY_SECONDS = 5
 _LONGEST_RETRY_SECONDS = 300
@@ -36,14 +39,20 @@ class EngineRoom:
         self.on_change: Callable[[], object] = lambda: None
         self.on_warning: Callable[[str], object] = lambda text: None
         self._store = store
-        self._host = Host(store, Role.SCREEN, self._changed)
+        self._host: Host | None = None
         self._closing = asyncio.Event()
         self._running: asyncio.Task[None] | None = None
         self._closed: asyncio.Task[str] | None = None
 
+    def load(self) -> None:
+        """Imports every formation. It takes as long as the first frame, so it comes after."""
+        from engine.control.hosting import Host, Role
+
+        self._host = Host(self._store, Role.SCREEN, self._changed)
+
     def start(self) -> None:
-        if self.duty is not Duty.OFFLINE and not self._closed:
-            self._running = asyncio.create_task(self._keep_running())
+        if self._host and self.duty is not Duty.OFFLINE and not self._closed:
+            self._running = asyncio.create_task(self._keep_running(self._host))
 
     async def close(self) -> str:
         """Returns what becomes of unfinished work. It happens once, whoever asks."""
@@ -55,13 +64,13 @@ class EngineRoom:
         self.crash = None
         self.on_change()
 
-    async def _keep_running(self) -> None:
+    async def _keep_running(self, host: "Host") -> None:
         journal, pause = _Journal(self._store, self.on_warning), _FIRST_RETRY_SECONDS
         log.addHandler(journal)
         try:
             while not self._closing.is_set():
                 try:
-                    await self._host.run()
+                    await host.run()
                 except Exception as error:
                     self.crash = one_line(str(error) or type(error).__name__, 200)
                     log.exception("The engine stopped: %s", self.crash)
@@ -75,8 +84,8 @@ class EngineRoom:
 
     async def _close(self) -> str:
         self._closing.set()
-        self._host.stop()
-        if self._running:
+        if self._host and self._running:
+            self._host.stop()
             await self._running
         if self.duty is Duty.DEMO:
             return ""

@@ -20,9 +20,7 @@ from engine.control.submission import (
     require_agent,
     require_workable,
 )
-from engine.control.workflows import rehearse
 from engine.core.recording import Place
-from engine.formations.catalog import is_work_root, work_root_payload
 from engine.formations.shared.payloads import RunRequested
 from engine.formations.tasks.continuation import continuation
 from engine.formations.tasks.payloads import ExecutionRequested, LandingRequested, RevertRequested
@@ -62,6 +60,8 @@ async def resume(
     revision: Revision = AS_IT_WAS,
 ) -> list[WorkItem]:
     """`revision` concerns only an item that is part of the way through a workflow."""
+    from engine.formations.catalog import is_work_root, work_root_payload  # Slow to import.
+
     said = storable(note or "").strip()
 
     def request(tx: Tx, item: WorkItem) -> RunRequested:
@@ -152,6 +152,8 @@ async def _check(store: Store, item: WorkItem, request: RunRequested) -> None:
         advice = f"`git branch {ref} {commit}` brings it back" if commit else "Submit it afresh"
         raise Refused(f"The work of {item.id} was on {ref}, which is gone. {advice}.")
     if isinstance(request, WorkflowRequested):
+        from engine.control.workflows import rehearse  # Slow to import.
+
         await rehearse(store, project, request)
 
 

@@ -1,7 +1,6 @@
 """Opening the control centre."""
 
 import asyncio
-import gc
 
 import textual.screen
 
@@ -21,7 +20,6 @@ async def run_screen(store: Store, demo: bool = False) -> int:
     # a second, most of its time is spent waiting for the next frame. Idle, no frame is drawn.
     textual.screen.UPDATE_PERIOD = 1 / 240  # type: ignore[misc]
     app = await ControlCentre.on(store, duty)
-    gc.freeze()  # Walking everything just imported makes a full collection a visible stutter.
     watching = asyncio.create_task(watch_terminal(app, app.leave))
     await asyncio.sleep(0)  # Let it take the signals before the screen takes the terminal.
     try:

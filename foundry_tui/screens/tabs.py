@@ -1,32 +1,33 @@
 """The screens that digits switch between. Adding one is adding a line here."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
+from pkgutil import resolve_name
 
 from foundry_tui.desk import Desk
 from foundry_tui.screens.live import LiveScreen
-from foundry_tui.screens.missions.screen import MissionsScreen
-from foundry_tui.screens.projects.screen import ProjectsScreen
-from foundry_tui.screens.reports.screen import ReportsScreen
-from foundry_tui.screens.schedule.screen import ScheduleScreen
-from foundry_tui.screens.spend.screen import SpendScreen
-from foundry_tui.screens.traces.screen import TracesScreen
-from foundry_tui.screens.work.screen import WorkScreen
 
 
 @dataclass(frozen=True)
 class Tab:
     digit: str
     title: str
-    screen: Callable[[Desk], LiveScreen]
+
+    def load(self) -> type[LiveScreen]:
+        """By name, so that the first frame waits for no screen but its own."""
+        name = f"foundry_tui.screens.{self.title.lower()}.screen:{self.title}Screen"
+        kind: type[LiveScreen] = resolve_name(name)
+        return kind
+
+    def screen(self, desk: Desk) -> LiveScreen:
+        return self.load()(desk)
 
 
 TABS = (
-    Tab("1", "Work", WorkScreen),
-    Tab("2", "Missions", MissionsScreen),
-    Tab("3", "Projects", ProjectsScreen),
-    Tab("4", "Traces", TracesScreen),
-    Tab("5", "Schedule", ScheduleScreen),
-    Tab("6", "Reports", ReportsScreen),
-    Tab("7", "Spend", SpendScreen),
+    Tab("1", "Work"),
+    Tab("2", "Missions"),
+    Tab("3", "Projects"),
+    Tab("4", "Traces"),
+    Tab("5", "Schedule"),
+    Tab("6", "Reports"),
+    Tab("7", "Spend"),
 )
