@@ -18,8 +18,11 @@ def find(tx: Tx, name: str) -> Campaign | None:
 def get(tx: Tx, name: str) -> Campaign:
     if campaign := find(tx, name):
         return campaign
-    names = (row[0] for row in tx.execute("SELECT name FROM campaigns"))
-    raise NotFound.among("campaign", name, names, "`foundry campaign list` shows them.")
+    raise NotFound.among("campaign", name, names(tx), "`foundry campaign list` shows them.")
+
+
+def names(tx: Tx) -> set[str]:
+    return {row[0] for row in tx.execute("SELECT name FROM campaigns")}
 
 
 def by_name(tx: Tx, status: Status | None = None) -> list[Campaign]:

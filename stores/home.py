@@ -173,6 +173,10 @@ class Home:
         return self.root / "release-cache"
 
     @property
+    def initiatives(self) -> Path:
+        return self.root / "initiatives"
+
+    @property
     def evidence(self) -> Path:
         return self.root / "evidence"
 

@@ -17,12 +17,15 @@ from stores.steering import Steering, Wake
 Name: TypeAlias = Annotated[
     str, StringConstraints(strip_whitespace=True, pattern=r"^[A-Za-z0-9_][A-Za-z0-9._-]{0,119}$")
 ]
+Host: TypeAlias = Annotated[
+    str, StringConstraints(strip_whitespace=True, pattern=r"^[A-Za-z0-9_][A-Za-z0-9._@:/%\[\]-]*$")
+]
 
 
 class SharedEvidence(Evidence):
     """A gate here runs beside copies of every trunk."""
 
-    host: NonBlank | None = None
+    host: Host | None = None
     """An SSH destination. If unset, the engine's own host."""
     timeout_secs: Positive | None = None
 
@@ -41,8 +44,15 @@ class Member(Document):
     intent_ref: str | None = None
     description: str | None = None
     intent_state: str | None = None
+    removes: Annotated[bool, Omitted] = False
+    """Its intent is that something be taken out."""
     audit_finding_id: str | None = None
     staged_by_steering: Annotated[bool, Omitted] = False
+
+    @property
+    def awaits_audit(self) -> bool:
+        unchecked = self.kind == "candidate" and self.audit_finding_id is None
+        return unchecked and self.intent_state == IntentState.APPROVED
 
 
 class SharedBudget(Document):
@@ -104,6 +114,8 @@ class Brief(Record):
 
 class SharedDecision(OwnerDecision):
     members: tuple[str, ...] = ()
+    for_all: Annotated[bool, Omitted] = False
+    """It binds members that join later, too."""
 
 
 class SharedQuestion(Record):
@@ -210,6 +222,30 @@ class Initiative(Definition):
     completion_proposal: Proposal | None = None
     completion_confirmation: Confirmation | None = None
     completion_receipts: tuple[Receipt, ...] = ()
+
+    def member_for(self, intent_ref: str) -> Member | None:
+        """The latest, since intent that comes back after a withdrawal gets a new one."""
+        return next((it for it in reversed(self.members) if it.intent_ref == intent_ref), None)
+
+    @property
+    def next_to_close(self) -> str | None:
+        """A receipt from before the proposal is for intent that may have been reopened since."""
+        if (proposal := self.completion_proposal) is None:
+            return None
+        receipts = self.completion_receipts
+        closed = {it.intent_ref for it in receipts if it.closed_at >= proposal.proposed_at}
+        return next((ref for ref in proposal.closes if ref not in closed), None)
+
+    def decisions_for(self, member: str | None) -> tuple[OwnerDecision, ...]:
+        return tuple(
+            OwnerDecision.model_validate(dict(each))
+            for each in self.owner_decisions
+            if each.for_all or member in each.members
+        )
+
+    def result_of(self, gate: SharedEvidence) -> IntegrationResult | None:
+        results = {(it.command, it.host): it for it in self.integration_results}
+        return results.get((str(gate.command), gate.host))
 
     @property
     def source(self) -> Source:

@@ -6,7 +6,7 @@ from datetime import datetime
 from stores.database import Tx
 from stores.errors import NotFound
 from stores.lookup import expand_id
-from stores.source import Source
+from stores.source import Source, SourceKind
 from stores.text import storable
 from stores.work_item import Section, State, WorkItem
 
@@ -20,7 +20,7 @@ class ItemFilter:
     text: str = ""
     """Every word must occur in the id, project, state, objective or reason."""
     chores: bool = True
-    """Whether to include routine reports, and items in which a campaign decides its next step."""
+    """Whether to include routine reports, and items that only decide a next step."""
 
 
 EVERY_ITEM = ItemFilter()
@@ -29,6 +29,8 @@ EVERY_ITEM = ItemFilter()
 _NOT_A_CHORE = (
     "id NOT IN (SELECT id FROM items WHERE source GLOB 'campaign:*'"
     " AND json_extract(body, '$.source.cycle') IS NULL)"
+    " AND id NOT IN (SELECT id FROM items WHERE source GLOB 'initiative:*'"
+    " AND json_extract(body, '$.kind') = 'workflow')"
     " AND id NOT IN (SELECT id FROM items WHERE json_extract(body, '$.routine'))"
 )
 
@@ -93,10 +95,13 @@ def count(tx: Tx, section: Section, only: ItemFilter = EVERY_ITEM) -> int:
 
 
 def _conditions(section: Section, only: ItemFilter) -> tuple[str, list[object]]:
+    # A member's items have its initiative for their source, and are still the campaign's.
+    of_campaign = only.source is not None and only.source.kind is SourceKind.CAMPAIGN
+    source = only.source and (only.source.ref if of_campaign else only.source.key)
     equal_to: list[tuple[str, object]] = [
         ("section = ?", section),
         ("project = ?", only.project),
-        ("source = ?", only.source and only.source.key),
+        ("json_extract(body, '$.campaign') = ?" if of_campaign else "source = ?", source),
         ("placed_at >= ?", only.since and only.since.timestamp()),
         *(("instr(words, ?)", word) for word in storable(only.text).casefold().split()),
     ]

@@ -76,6 +76,10 @@ def usd_of_campaign(tx: Tx, name: str) -> float:
     return _usd(tx, "campaign = ?", name)
 
 
+def usd_of_source(tx: Tx, key: str) -> float:
+    return _usd(tx, "item_id IN (SELECT id FROM items WHERE source = ?)", key)
+
+
 def usd_since(tx: Tx, moment: datetime) -> float:
     return _usd(tx, "started_at >= ?", moment.timestamp())
 

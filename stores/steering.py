@@ -31,6 +31,7 @@ class Wake(Record):
     trigger_id: str | None = None
     follow_up_of: FollowUp | None = None
     stale_runs: Annotated[int, Omitted] = 0
+    """How many assessments in a row a moving trunk has spoilt."""
 
 
 class Steering(Record):

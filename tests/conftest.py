@@ -9,6 +9,7 @@ from tests.support.clock import Clock
 from tests.support.environment import of_the_user
 from tests.support.github import Site
 from tests.support.hub import REPO
+from tests.support.initiatives import Initiating, Tracker
 from tests.support.package_registry import PackageRegistry
 from tests.support.world import World
 
@@ -92,3 +93,17 @@ def github(world, repo, monkeypatch):
     monkeypatch.setenv("PATH", site.script_gh())
     world.register("app", repo=REPO)
     return site
+
+
+@pytest.fixture
+def shared(world, store):
+    """`api` and `portal`, for an initiative that has yet to be added."""
+    return Initiating(world, store)
+
+
+@pytest.fixture
+def tracker(world, shared, monkeypatch):
+    """`api` is where the intent is, and a scripted `et` serves it."""
+    made = Tracker(world, shared.api)
+    monkeypatch.setenv("PATH", made.path)
+    return made

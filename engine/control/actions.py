@@ -4,6 +4,7 @@ from enum import StrEnum
 
 from engine.control.queue import Row
 from engine.work import transitions
+from engine.work.initiatives.standing import desk_of
 from stores import times
 from stores.errors import Refused
 from stores.work_item import Kind, Section, State
@@ -65,6 +66,10 @@ def _require_follow_up(action: Action, row: Row) -> None:
         raise Refused(
             f"{item.id} belongs to a campaign, which carries its work on."
             f" See `foundry campaign show {item.campaign}`."
+        )
+    if item.source and item.project == desk_of(item.source.ref):
+        raise Refused(
+            f"{item.id} belongs to an initiative. See `foundry initiative show {item.source.ref}`."
         )
     if action is Action.DECIDE:
         transitions.require(item, item.state is State.NEEDS_DECISION, action, "a question")

@@ -8,11 +8,13 @@ from typing import TypeAlias
 from engine.control import escalations, pacing, rust_home, schedule, spend
 from engine.control.engines import engine_status
 from engine.control.escalations import Escalated
+from engine.control.initiatives.views import Attention, attention
 from engine.control.pacing import Slots
 from engine.control.queue import Row, row_of
 from engine.control.schedule import Upcoming
 from engine.control.spend import Today
-from stores import campaigns, items, outages
+from engine.work.initiatives.standing import desk_of
+from stores import campaigns, initiatives, items, outages
 from stores.database import Tx
 from stores.engine_card import EngineCard
 from stores.errors import SettingsError
@@ -22,7 +24,7 @@ from stores.settings.registry import Project
 from stores.store import Store
 from stores.work_item import Section, State, WorkItem
 
-Entry: TypeAlias = Row | Escalated | Outage
+Entry: TypeAlias = Row | Attention | Escalated | Outage
 """Only what needs the owner can be anything but an item."""
 
 _NEWEST_NEEDS = 20
@@ -101,7 +103,12 @@ def _page(tx: Tx, section: Section, only: ItemFilter, limit: int) -> Page:
 
 
 def _is_carried(tx: Tx, item: WorkItem) -> bool:
-    """An unfinished campaign answers for its cycles, and escalates if it needs the owner."""
+    """An unfinished campaign answers for its cycles, and escalates if it needs the owner.
+
+    A closure that failed is shown with the proposal, which is where it is tried again.
+    """
+    if item.source and item.project == desk_of(item.source.ref):
+        return initiatives.get(tx, item.source.ref).completion_confirmation is not None
     campaign = campaigns.find(tx, item.campaign) if item.campaign and item.cycle else None
     return campaign is not None and not campaign.status.has_ended
 
@@ -124,4 +131,5 @@ def _besides_items(tx: Tx, text: str) -> list[Entry]:
             each.escalation.question or "",
         )
     )
-    return [*stopped, *(each for each in down if matches(each.reason))]
+    shared = (each for each in attention(tx) if matches("initiative", *each.words))
+    return [*shared, *stopped, *(each for each in down if matches(each.reason))]

@@ -11,6 +11,7 @@ from engine.formations.campaigns.formation import ticket_for
 from engine.formations.campaigns.payloads import CampaignAdvanceRequested
 from engine.work import campaign_ledger, campaign_transitions, health, scheduler
 from engine.work.conditions import Conditions
+from engine.work.initiatives import membership
 from stores import campaigns, sessions, times
 from stores.campaign import Campaign
 from stores.database import Tx
@@ -40,10 +41,11 @@ async def advance(store: Store, name: str, origin: str | None = None) -> Advance
         campaign = _change(tx, name, campaign_transitions.activate)
         for item in campaign_ledger.in_flight(tx, name):
             return Advanced(item, dispatched=False)
+        membership.require_admission(tx, campaign)
         asked = CampaignAdvanceRequested(
             campaign=name,
             operator_origin=operator_origin(origin),
-            agent_provider=campaign.provider_of("formation"),
+            agent_provider=membership.former_of(tx, campaign),
         )
         source = campaign_ledger.source_of(name)
         item = enqueue(tx, store, campaign.project, asked, ticket_for(asked), source=source)

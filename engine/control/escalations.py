@@ -5,10 +5,12 @@ from dataclasses import dataclass
 
 from engine.control import actions, campaigns, missions
 from engine.control.actions import Action
-from engine.control.campaigns import NO_EXTENSION, Advanced, Extension
+from engine.control.campaigns import NO_EXTENSION, Extension
 from engine.control.missions import Mission, mission_of
 from engine.control.queue import Row, row_of
 from engine.formations.campaigns.decision import ONLY_THE_OWNER_CAN_LAND
+from engine.work.initiatives import questions
+from engine.work.initiatives.membership import membership
 from stores import campaigns as stored
 from stores.campaign import Campaign, Escalation, Status
 from stores.database import Tx
@@ -39,10 +41,10 @@ class Escalated:
 
 
 def escalated(tx: Tx) -> list[Escalated]:
-    """The one that has waited longest comes first."""
+    """The one that has waited longest comes first. An initiative asks for its members."""
     found = []
     for campaign in stored.by_name(tx, Status.ESCALATED):
-        if escalation := campaign.open_escalation:
+        if (escalation := campaign.open_escalation) and not questions.asked_by(campaign):
             mission = mission_of(tx, campaign)
             last = max(mission.cycles, key=lambda item: item.cycle or 0, default=None)
             found.append(Escalated(mission, escalation, row_of(tx, last) if last else None))
@@ -57,7 +59,7 @@ def suggested_extension(mission: Mission) -> Extension:
 
 async def carry_on(
     store: Store, seen: Campaign, decision: str = "", more: Extension = NO_EXTENSION
-) -> Advanced:
+) -> None:
     """Answer the campaign as the owner saw it, or with no decision resume it; then advance it."""
     campaign = (await missions.mission(store, seen.name)).campaign
     if campaign.open_escalation != seen.open_escalation:
@@ -66,4 +68,6 @@ async def carry_on(
         await campaigns.decide(store, seen.name, decision, more)
     else:
         await campaigns.resume(store, seen.name, more)
-    return await campaigns.advance(store, seen.name)
+    member = await store.db.read(lambda tx: membership(tx, campaign))
+    if not (member and member.steered):  # Otherwise it is for steering to say when.
+        await campaigns.advance(store, seen.name)

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from engine.control.missions import Mission, mission_of
+from engine.work.initiatives.questions import asked_by
 from engine.work.lifecycle import LIFECYCLE_EVENTS
 from stores import (
     campaigns,
@@ -92,9 +93,11 @@ async def needs_besides_items(
 
     def is_wanted(campaign: Campaign) -> bool:
         escalation = campaign.open_escalation
+        sources = (f"campaign:{campaign.name}", f"initiative:{campaign.initiative}")
         return (
-            only.project in (None, campaign.project)
-            and (only.source is None or only.source.key == f"campaign:{campaign.name}")
+            asked_by(campaign) is None  # Or else its initiative asks for it.
+            and only.project in (None, campaign.project)
+            and (only.source is None or only.source.key in sources)
             and not (only.since and escalation and escalation.escalated_at < only.since)
         )
 

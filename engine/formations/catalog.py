@@ -11,6 +11,7 @@ from engine.formations.dependencies.formation import DEPENDENCIES
 from engine.formations.formation import Formation
 from engine.formations.gate_proposal.formation import GATE_PROPOSAL
 from engine.formations.greeting.formation import GREETING
+from engine.formations.initiatives.formation import INITIATIVES
 from engine.formations.installs.formation import INSTALLS
 from engine.formations.iteration.formation import ITERATION
 from engine.formations.maintenance.formation import MAINTENANCE
@@ -46,6 +47,7 @@ FORMATIONS = (
     GREETING,
     TASKS,
     CAMPAIGNS,
+    INITIATIVES,
     VALIDATION,
     GATE_PROPOSAL,
     RECONCILE,

@@ -17,6 +17,7 @@ from engine.hosting.timetable import Timetable
 from engine.work import parking, scheduler
 from engine.work.conditions import Conditions
 from engine.work.demand import has_work
+from engine.work.initiatives import wakes
 from stores import items, times
 from stores.database import Tx
 from stores.doorbell import POLL_SECONDS, Doorbell
@@ -94,7 +95,9 @@ class Engine:
 
     def _advance(self, tx: Tx) -> _Turn:
         upkeep.close_what_has_ended(tx, self._router)
-        look_again = scheduler.schedule(tx, self._router, Conditions.of(self._store))
+        conditions = Conditions.of(self._store)
+        wakes.request_due(tx, conditions)
+        look_again = scheduler.schedule(tx, self._router, conditions)
         # Starting an item can end its chain at once, and stranding one can complete a gather.
         upkeep.close_what_has_ended(tx, self._router)
         upkeep.give_up_on_stalled(tx, self._router)

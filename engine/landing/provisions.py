@@ -7,9 +7,11 @@ from functools import partial
 from pathlib import Path
 
 from engine.gateways.gates import bounded_view, keep_logs, shell_command
+from engine.gateways.git import Worktree
 from engine.gateways.git.status import is_within
 from engine.landing.workspace import Workspace
 from stores.errors import FoundryError
+from stores.settings.registry import Project
 from stores.text import keep_end
 
 Groundwork = Callable[[Workspace], Awaitable[str]]
@@ -34,7 +36,10 @@ async def provide(space: Workspace, setup_command: str | None) -> Workspace:
     step = space.step
     if not space.project.copy_globs and not setup_command:
         return space
-    copied = await step.journal.once("copy", list[str], partial(_copy_local_files, space))
+    project = space.project.but(path=space.run.project.path)
+    copied = await step.journal.once(
+        "copy", list[str], partial(copy_local_files, project, space.worktree)
+    )
     if setup_command:
         await step.say("setup")
         command = shell_command(
@@ -50,14 +55,14 @@ async def provide(space: Workspace, setup_command: str | None) -> Workspace:
     return space.but(provided=await _untracked(space, copied))
 
 
-async def _copy_local_files(space: Workspace) -> list[str]:
-    checkout = space.run.project.path
+async def copy_local_files(project: Project, worktree: Worktree) -> list[str]:
+    checkout = project.path
     copied: list[str] = []
 
     def copy() -> None:
-        for source in (match for glob in space.project.copy_globs for match in checkout.glob(glob)):
+        for source in (match for glob in project.copy_globs for match in checkout.glob(glob)):
             relative = source.relative_to(checkout)
-            target = space.run.worktree / relative
+            target = worktree.path / relative
             if ".git" in relative.parts or is_within(str(relative), copied):
                 continue
             if str(relative) in tracked or not source.exists():
@@ -69,11 +74,11 @@ async def _copy_local_files(space: Workspace) -> list[str]:
                 shutil.copy2(source, target)
             copied.append(str(relative))
 
-    tracked = set(await space.worktree.git.read_list("ls-files", "-z"))
+    tracked = set(await worktree.git.read_list("ls-files", "-z"))
     # Start from a clean slate: copying a symlink over its earlier copy fails.
-    await space.worktree.git.write("clean", "-ffdxq")
+    await worktree.git.write("clean", "-ffdxq")
     await asyncio.to_thread(copy)
-    await space.worktree.restore_tracked()
+    await worktree.restore_tracked()
     return copied
 
 

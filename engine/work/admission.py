@@ -9,7 +9,7 @@ from engine.work import lifecycle
 from engine.work.conditions import Conditions
 from engine.work.scheduler import wait_reason
 from engine.work.transitions import READY
-from stores import times
+from stores import campaigns, times
 from stores.database import Tx
 from stores.events import Event
 from stores.source import Source, SourceKind
@@ -57,6 +57,9 @@ def admit(tx: Tx, root: Event, ticket: Ticket, conditions: Conditions) -> WorkIt
     source = root.source
     if ticket.campaign and not (source and source.kind is SourceKind.CAMPAIGN):
         source = Source(kind=SourceKind.CAMPAIGN, ref=ticket.campaign)
+    campaign = campaigns.find(tx, ticket.campaign) if ticket.campaign else None
+    if source and campaign and campaign.initiative:
+        source = source.but(kind=SourceKind.INITIATIVE, ref=campaign.initiative)
     implied = _LANES.get(source.kind, Lane.INTERACTIVE) if source else Lane.INTERACTIVE
     item = WorkItem(
         id="wi_" + secrets.token_hex(12),

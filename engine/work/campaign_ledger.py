@@ -7,6 +7,7 @@ from engine.core import claim
 from engine.core.recording import Place
 from engine.work import campaign_transitions, lifecycle, transitions
 from engine.work.allowance import Cause, Held
+from engine.work.initiatives import ledger as initiative_ledger
 from stores import campaigns, events, items, times, undelivered
 from stores.campaign import Campaign, Status
 from stores.database import Tx
@@ -72,6 +73,7 @@ def change(
     after = transition(before)
     if after == before:
         return after
+    initiative_ledger.require_allowed(tx, before, after)
     campaigns.save(tx, after)
     if after.owner_decisions != before.owner_decisions and not after.status.has_ended:
         announce(tx, "campaign_decided", after, place, after.owner_decisions[-1].to_json())
@@ -80,6 +82,7 @@ def change(
     if after.status.has_ended and not before.status.has_ended:
         parked = (item for item in items_of(tx, name, Section.RUNNING) if item.parked)
         withdraw(tx, [*items_of(tx, name, Section.OPEN), *parked], _ending(after))
+    initiative_ledger.member_changed(tx, before, after)
     return after
 
 

@@ -96,6 +96,14 @@ def decide(
     return _with_decision(campaign, decision, now)
 
 
+def take_answer(campaign: Campaign, answer: OwnerDecision, cycles_left: int) -> Campaign:
+    """From its initiative, which also grants a spent member the cycles that it has left."""
+    if campaign.out_of_cycles:
+        most = campaign.cycles_completed + cycles_left
+        campaign = campaign.but(budget=campaign.budget.but(max_cycles=most))
+    return _now(campaign, Status.ACTIVE).but(owner_decisions=(*campaign.owner_decisions, answer))
+
+
 def complete(campaign: Campaign, reason: str, now: datetime) -> Campaign:
     return _end(campaign, Control.COMPLETE, Status.COMPLETED, reason, now)
 
@@ -187,9 +195,10 @@ def _reactivate(campaign: Campaign, spent: float, add_cycles: int, add_usd: floa
         budget = budget.but(max_usd=round(max(budget.max_usd or 0, spent) + add_usd, 9))
     extended = campaign.but(budget=budget)
     if needs_cycles(extended):
+        shared = f" Initiative '{campaign.initiative}' owns the budget that they come from."
         raise Refused(
             f"campaign '{campaign.name}' has used its {budget.max_cycles} cycles."
-            " Authorize more with --add-cycles N."
+            f" Authorize more with --add-cycles N.{shared * bool(campaign.initiative)}"
         )
     if extended.out_of_money(spent):
         raise Refused(

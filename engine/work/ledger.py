@@ -6,6 +6,7 @@ from functools import partial
 from engine.work import admission, campaign_ledger, lifecycle, transitions
 from engine.work.admission import WorkRoot
 from engine.work.conditions import Conditions
+from engine.work.initiatives import results
 from stores import chains, events, items, steps, times
 from stores.chains import Chain
 from stores.database import Tx
@@ -43,6 +44,7 @@ class WorkLedger:
             _settle(tx, item, chain)
         lifecycle.change(tx, item.id, lambda it: it.but(execution_completed=True))
         campaign_ledger.close_if_campaign_ended(tx, item)
+        results.item_ended(tx, items.get(tx, item.id), self._store)
 
 
 def _settle(tx: Tx, item: WorkItem, chain: Chain) -> None:

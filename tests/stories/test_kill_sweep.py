@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from tests.support.kill_sweep import CampaignSweep, NightSweep, TaskSweep
+from tests.support.kill_sweep import CampaignSweep, InitiativeSweep, NightSweep, TaskSweep
 
 pytestmark = pytest.mark.crashes
 
@@ -55,3 +55,15 @@ def test_kills_at_a_sample_of_the_points_of_a_nightly_cycle(world):
     points = random.Random("seed").sample(list(dict.fromkeys(sweep.named_points())), 24)
     sweep.kill_at(points)
     assert sweep.kills == 24
+
+
+def test_a_kill_at_every_kind_of_point_that_an_initiative_adds(world, monkeypatch):
+    sweep = InitiativeSweep(world, monkeypatch)
+    own = ("Survey Initiative", "Steer Initiative", "Close Initiative", "Scheduler")
+    named = [point for point in dict.fromkeys(sweep.named_points()) if point.startswith(own)]
+    # Copying a trunk is many git commands, and a kill during the clone stands for them all.
+    points = [it for it in named if it.endswith("#1") and ("/git " not in it or ": during" in it)]
+    for block in own[:3]:
+        assert any(it.startswith(block) and "process: spawned" in it for it in points)
+    sweep.kill_at(points)
+    assert sweep.kills == len(points)

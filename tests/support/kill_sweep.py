@@ -11,9 +11,12 @@ from collections import Counter
 from pathlib import Path
 
 from engine.control import campaign_definitions, campaigns, improvement, open_store
+from engine.control.initiatives import controls, definitions
 from engine.control.tasks import NewTask, submit_task
 from engine.core.dispatcher import MOST_DEATHS
+from stores.initiative import SharedEvidence
 from tests.support.campaigns import DONE, advance, costs, definition, proved, says
+from tests.support.initiatives import ONE_CYCLE, SENSIBLE, Tracker, screenplay
 from tests.support.iteration import script_iteration
 from tests.support.repo import GATE
 from tests.support.waiting import until
@@ -38,7 +41,7 @@ class Sweep:
     def named_points(self):
         """Every point that an undisturbed run passes, in order."""
         work = self._submit()
-        assert self._engine([]).wait() == 0
+        assert not self._see_through([])
         self._check(work)
         return self._log.read_text().splitlines()
 
@@ -48,7 +51,7 @@ class Sweep:
         while left:
             work, deaths, before = self._submit(), Counter(), len(left)
             # Past its limit, a step that keeps dying is rightly failed.
-            while self._engine([p for p in left if deaths[_block(p)] < MOST_DEATHS - 2]).wait():
+            while self._see_through([p for p in left if deaths[_block(p)] < MOST_DEATHS - 2]):
                 point = self._log.read_text().splitlines()[-1]
                 left.remove(point)
                 deaths[_block(point)] += 1
@@ -78,6 +81,10 @@ class Sweep:
             assert self._engine([]).wait() == 0
             self._check(work)
             self._check_nothing_is_left()
+
+    def _see_through(self, fatal):
+        """True if the engine died."""
+        return self._engine(fatal).wait() != 0
 
     def _engine(self, fatal):
         self._log.unlink(missing_ok=True)
@@ -231,6 +238,77 @@ class NightSweep(Sweep):
         assert world.calls() == stages * self._nights
         assert len(repo.subjects()) == 1 + self._nights
         assert (repo.origin.tip(), repo.branches()) == (repo.tip(), ["main"])
+
+
+class InitiativeSweep(Sweep):
+    """Derived, audited, steered through a cycle in each of two projects, integrated and closed."""
+
+    def __init__(self, world, monkeypatch):
+        super().__init__(world)
+        self.repo, self._portal = world.project("api"), world.project("portal")
+        self._tracker, self._gate_runs = Tracker(world, self.repo), world.root / "gate-runs"
+        monkeypatch.setenv("PATH", self._tracker.path)
+        world.agent(proved('touch "$FOUNDRY_WORK_ITEM"'), formation=ONE_CYCLE, steering=SENSIBLE)
+        self._runs = 0
+
+    def _submit(self):
+        self._runs += 1
+        name = self._name = f"delays{self._runs}"
+        intent = screenplay(f"api-part{self._runs}", f"portal-part{self._runs}")
+        intent["journeys"][0]["id"] = name
+        self._tracker.set(**intent, changes=[])
+        check = SharedEvidence(kind="gate", command=f"echo $FOUNDRY_WORK_ITEM >> {self._gate_runs}")
+        source = (self.repo.path, f"et:journey:{name}", ["api", "portal"], "Owner", [check])
+        self._control(lambda store: definitions.derive(store, *source))
+        self._control(lambda store: controls.advance(store, name))
+        return name
+
+    def _engine(self, fatal):
+        """The owner confirms the proposal between one engine and the next."""
+        record = self._record()
+        if "completion_proposal" in record and "completion_confirmation" not in record:
+            self._control(lambda store: controls.complete(store, self._name, "It works."))
+        return super()._engine(fatal)
+
+    def _see_through(self, fatal):
+        return super()._see_through(fatal) or (
+            self._record()["status"] != "completed" and self._close(fatal)
+        )
+
+    def _close(self, fatal):
+        earlier = self._log.read_text() if self._log.exists() else ""
+        code = super()._see_through(fatal)
+        self._log.write_text(earlier + self._log.read_text())
+        return code
+
+    def _record(self):
+        [body] = self.world.query("SELECT body FROM initiatives WHERE name = ?", self._name)
+        return json.loads(body)
+
+    def _control(self, act):
+        async def opened():
+            async with open_store(self.world.home) as store:
+                await act(store)
+
+        asyncio.run(opened())
+
+    def _check(self, name):
+        world, runs, record = self.world, self._runs, self._record()
+        assert record["status"] == "completed"
+        closed = [f"api-part{runs}", f"portal-part{runs}", "explain"]
+        assert self._tracker.changes == [f"close {id_}" for id_ in closed]
+        assert len(record["completion_receipts"]) == 3
+        assert Counter(world.calls()) == {
+            "steering": len(world.query("SELECT id FROM steerings WHERE body LIKE '%prompt%'")),
+            "formation": 4 * runs,
+            "execution": 2 * runs,
+            "review": 2 * runs,
+        }
+        by_item = Counter((world.scripts / "calls").read_text().splitlines())
+        gate_runs = Counter(self._gate_runs.read_text().split())
+        assert set(by_item.values()) == set(gate_runs.values()) == {1}
+        assert len(self.repo.subjects()) == len(self._portal.subjects()) == 1 + runs
+        assert not world.query("SELECT id FROM items WHERE state != 'landed'")
 
 
 _ONCE_EACH = {

@@ -20,6 +20,7 @@ from engine.landing.put_away import put_away
 from engine.landing.workspace import Workspace
 from engine.work import campaign_ledger, campaign_transitions
 from engine.work.allowance import Cause
+from engine.work.initiatives.membership import Briefing, Membership, membership
 from engine.work.providers import provider_for
 from stores import campaigns, sessions, times
 from stores.campaign import Campaign, Status
@@ -30,6 +31,19 @@ from stores.record import Record
 Trigger: TypeAlias = CampaignAdvanceRequested | CampaignFormationDiscarded
 
 MOST_FORMATIONS = 3
+
+
+class _Seen(Record):
+    campaign: Campaign
+    membership: Membership | None = None
+
+    @property
+    def governed(self) -> Campaign:
+        return self.membership.governing(self.campaign) if self.membership else self.campaign
+
+    @property
+    def briefing(self) -> Briefing | None:
+        return self.membership.briefing if self.membership else None
 
 
 class _Ruling(Record):
@@ -49,16 +63,15 @@ class AdvanceCampaign(Mutator[Trigger]):
     needs_item = True
 
     async def run(self, payload: Trigger, step: StepContext) -> Outcome:
-        read = partial(step.read, partial(campaigns.get, name=payload.campaign))
-        campaign = await step.journal.once("campaign", Campaign, read)
+        read = partial(step.read, partial(_read, name=payload.campaign))
+        seen = await step.journal.once("campaign", _Seen, read)
+        campaign = seen.campaign
         if campaign.project != step.item.project:
             raise InvalidInput(f"campaign '{campaign.name}' belongs to {campaign.project}")
         space = await Workspace.of(step)
-        formed = await step.journal.once(
-            "formed", _Formed, partial(_form, space, campaign, payload)
-        )
+        formed = await step.journal.once("formed", _Formed, partial(_form, space, seen, payload))
         await put_away(space)
-        return _outcome(space, payload, campaign, formed)
+        return _outcome(space, payload, seen, formed)
 
     def simulate(self, payload: Trigger, step: StepContext) -> Outcome:
         name, objective = (
@@ -80,11 +93,16 @@ class AdvanceCampaign(Mutator[Trigger]):
         )
 
 
-async def _form(space: Workspace, campaign: Campaign, trigger: Trigger) -> _Formed:
-    step = space.step
+def _read(tx: Tx, name: str) -> _Seen:
+    campaign = campaigns.get(tx, name)
+    return _Seen(campaign=campaign, membership=membership(tx, campaign))
+
+
+async def _form(space: Workspace, seen: _Seen, trigger: Trigger) -> _Formed:
+    step, campaign = space.step, seen.governed
     spent = partial(step.read, partial(sessions.usd_of_campaign, name=campaign.name))
     # Decided once, or a restart could overrule a formation that has been paid for.
-    ruling = await step.journal.once("forced", _Ruling, partial(_ruling, step, campaign))
+    ruling = await step.journal.once("forced", _Ruling, partial(_ruling, step, seen))
     if decision := ruling.decision:
         earlier = FormationInputs.model_validate(trigger.to_json())
         was_formed = decision.decision == "stood_down" and earlier.prompt is not None
@@ -96,7 +114,7 @@ async def _form(space: Workspace, campaign: Campaign, trigger: Trigger) -> _Form
         )
     unmerged = await unmerged_work(space, campaign)
     try:
-        decision, inputs = await form(space, campaign, unmerged)
+        decision, inputs = await form(space, campaign, unmerged, seen.briefing)
     except AgentHeld as waiting:
         held = waiting.held
         if held.until or held.cause is Cause.ITEM_CAP:
@@ -116,19 +134,24 @@ def _formations_so_far(trigger: Trigger) -> int:
     return trigger.formations if isinstance(trigger, CampaignFormationDiscarded) else 0
 
 
-async def _ruling(step: StepContext, campaign: Campaign) -> _Ruling:
+async def _ruling(step: StepContext, seen: _Seen) -> _Ruling:
+    campaign, restraint = seen.governed, seen.membership and seen.membership.restraint
+
     def rule(tx: Tx) -> Decision | None:
         cycles = [item for item in campaign_ledger.in_flight(tx, campaign.name) if item.cycle]
         if cycles and not campaign.status.has_ended:
             return Decision.stand_down(campaign.status, f"{cycles[0].id} is already in flight")
-        return forced(campaign, sessions.usd_of_campaign(tx, campaign.name))
+        held = Decision.stand_down(campaign.status, restraint) if restraint else None
+        return forced(campaign, sessions.usd_of_campaign(tx, campaign.name)) or held
 
     return _Ruling(decision=await step.read(rule))
 
 
-def _outcome(space: Workspace, trigger: Trigger, campaign: Campaign, formed: _Formed) -> Outcome:
-    step, decision = space.step, formed.decision
+def _outcome(space: Workspace, trigger: Trigger, seen: _Seen, formed: _Formed) -> Outcome:
+    step, campaign, decision = space.step, seen.campaign, formed.decision
     after = _transition(formed)(campaign)
+    if seen.membership and decision.decision == "advance":
+        after = after.but(pairing=seen.membership.pairing)
 
     def unless_changed(fresh: Campaign) -> Campaign:
         if fresh != campaign:
@@ -149,7 +172,7 @@ def _outcome(space: Workspace, trigger: Trigger, campaign: Campaign, formed: _Fo
         formations=_formations_so_far(trigger) + 1,
         **dict(formed.inputs),
     )
-    cycle = [_cycle(space, trigger, campaign, formed)] if decision.decision == "advance" else []
+    cycle = [_cycle(space, trigger, seen, formed)] if decision.decision == "advance" else []
     return Outcome(
         f"{decision.decision}: {decision.objective if cycle else decision.reason}",
         [completed, *cycle],
@@ -192,7 +215,8 @@ def _transition(formed: _Formed) -> Callable[[Campaign], Campaign]:
     return lambda campaign: campaign
 
 
-def _cycle(space: Workspace, trigger: Trigger, campaign: Campaign, formed: _Formed) -> Emit:
+def _cycle(space: Workspace, trigger: Trigger, seen: _Seen, formed: _Formed) -> Emit:
+    campaign = seen.governed
     number, result = campaign.cycles_completed + 1, campaign.pending_run_result
     agents = space.step.store.agents.current()
     request = ExecutionRequested(
@@ -205,5 +229,6 @@ def _cycle(space: Workspace, trigger: Trigger, campaign: Campaign, formed: _Form
         base_ref=formed.base_ref,
         earlier_outcome=result.summary if result and formed.base_ref else None,
         guidance=decisions_of(campaign),
+        initiative=seen.briefing,
     )
     return Emit(request, source=campaign_ledger.source_of(campaign.name, number))

@@ -2,6 +2,7 @@ from functools import partial
 
 from engine.core import Emit, Observer, Outcome, StepContext
 from engine.formations.campaigns.advance import AdvanceCampaign
+from engine.formations.campaigns.decision import forced
 from engine.formations.campaigns.payloads import CampaignAdvanceRequested
 from engine.formations.formation import Formation
 from engine.formations.shared.base import ChooseBase
@@ -10,6 +11,7 @@ from engine.formations.tasks.request import authors_account
 from engine.landing.outcomes import LandBlocked
 from engine.work import campaign_ledger, campaign_transitions
 from engine.work.admission import Ticket, WorkRoot
+from engine.work.initiatives.membership import membership
 from stores import campaigns
 from stores.campaign import Campaign, CycleResult, Status
 from stores.events import Event
@@ -47,12 +49,23 @@ class RequestCampaignAdvance(Observer[TaskRunCompleted]):
         changes = [partial(campaign_ledger.change, name=name, transition=record, place=step.place)]
         if stopped:
             return Outcome(why, changes=changes)
-        provider = (await step.read(partial(campaigns.get, name=name))).provider_of("formation")
+        campaign = record(await step.read(partial(campaigns.get, name=name)))
+        if member := await step.read(partial(membership, campaign=campaign)):
+            campaign = member.governing(campaign)
+            if member.steered and not _needs_no_steering(campaign):
+                return Outcome(f"cycle {item.cycle} recorded; steering goes on", changes=changes)
+        provider = campaign.provider_of("formation")
         request = CampaignAdvanceRequested(
             campaign=name, run_event_id=step.event.id, run_result=result, agent_provider=provider
         )
         emits = [Emit(request, source=campaign_ledger.source_of(name))]
         return Outcome(f"cycle {item.cycle} recorded", emits, changes=changes)
+
+
+def _needs_no_steering(member: Campaign) -> bool:
+    """Its formation can start no cycle: it will put a question, or judge the last one."""
+    ruling = forced(member, spent=0)
+    return ruling.decision == "escalate" if ruling else member.out_of_cycles
 
 
 def ticket_for(request: CampaignAdvanceRequested) -> Ticket:

@@ -8,9 +8,11 @@ from engine.formations.campaigns.evidence import Unmerged, excerpts, run_done_ga
 from engine.formations.campaigns.payloads import FormationInputs
 from engine.formations.prompt import load_prompt
 from engine.formations.shared.agent_runs import Stage, run_agent
+from engine.formations.shared.briefing import told
 from engine.gateways.agents import Access, FailureKind
 from engine.landing.provisions import open_worktree
 from engine.landing.workspace import Workspace
+from engine.work.initiatives.membership import Briefing
 from engine.work.providers import provider_for
 from engine.work.transitions import ruling
 from stores.campaign import Campaign
@@ -42,8 +44,9 @@ def decisions_of(campaign: Campaign) -> tuple[str, ...]:
 
 
 async def form(
-    space: Workspace, campaign: Campaign, unmerged: Unmerged | None
+    space: Workspace, campaign: Campaign, unmerged: Unmerged | None, briefing: Briefing | None
 ) -> tuple[Decision, FormationInputs]:
+    initiative = told(briefing)
     space = await open_worktree(space)
     gates = await run_done_gates(space, campaign)
     recent = await space.repository.git.read(
@@ -51,6 +54,7 @@ async def form(
     )
     prompt = _PROMPT.render(
         campaign=campaign,
+        initiative=initiative,
         run=space.run,
         gates=gates,
         excerpts=excerpts(gates),

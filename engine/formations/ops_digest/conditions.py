@@ -9,6 +9,7 @@ from engine.gateways import disk
 from engine.work import parking
 from engine.work.allowance import Cause, Held
 from engine.work.conditions import Conditions
+from engine.work.initiatives import attention
 from stores import events, sessions, times
 from stores.database import Tx
 from stores.text import digest, dollars, one_line
@@ -56,6 +57,13 @@ def item_caps(tx: Tx, conditions: Conditions, horizon: datetime) -> Iterator[Ops
         if isinstance(held, Held) and held.cause is Cause.ITEM_CAP:
             summary = f"{item.project}: {one_line(item.objective, 80)}: {held.reason} ({item.id})"
             yield standing("spend_cap_reached", f"{item.id} {held.reason}", summary)
+
+
+def neglected_initiatives(tx: Tx, conditions: Conditions, horizon: datetime) -> Iterator[OpsEvent]:
+    """The detail counts the days, so each is reported again for every day that it lasts."""
+    for each in attention.neglected(tx, times.now()):
+        summary = f"initiative {each.initiative}: {each.detail}"
+        yield standing(f"initiative_{each.kind}", summary, summary)
 
 
 def last_reconciliation(tx: Tx, conditions: Conditions, horizon: datetime) -> Iterator[OpsEvent]:

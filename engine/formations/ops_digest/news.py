@@ -25,6 +25,7 @@ SOURCES: Sequence[Source] = (
     conditions.low_disk,
     conditions.daily_caps,
     conditions.item_caps,
+    conditions.neglected_initiatives,
     conditions.last_reconciliation,
 )
 PRESSURE = 25

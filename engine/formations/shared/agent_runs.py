@@ -72,13 +72,18 @@ async def run_agent(
 
 
 async def run_agent_without_repository(
-    step: StepContext, provider: str, stage: Stage, prompt: str, label: str = ""
+    step: StepContext,
+    provider: str,
+    stage: Stage,
+    prompt: str,
+    label: str = "",
+    directory: Path | None = None,
 ) -> AgentResult:
-    """For a prompt that holds all the facts: read-only, in an empty folder. Raises AgentHeld.
+    """Read-only, in a folder that is empty unless one is given. Raises AgentHeld.
 
-    Those facts may quote strangers, so the agent's tools get no network.
+    The prompt may quote strangers, so the agent's tools get no network.
     """
-    directory = step.folder / "empty"
+    directory = directory or step.folder / "empty"
     directory.mkdir(parents=True, exist_ok=True)
     read_only = replace(stage, access=Access.READ_ONLY)
     return await _run(_Site(step, directory), provider, read_only, prompt, label)

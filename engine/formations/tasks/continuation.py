@@ -3,6 +3,9 @@
 from engine.formations.tasks.payloads import ExecutionRequested
 from engine.formations.tasks.request import request_of
 from engine.landing.outcomes import LandBlocked
+from engine.work.initiatives import standing as standings
+from engine.work.initiatives.membership import briefing
+from engine.work.transitions import ruling
 from stores import items, runs
 from stores.database import Tx
 from stores.work_item import State, WorkItem
@@ -10,6 +13,14 @@ from stores.work_item import State, WorkItem
 
 def continuation(tx: Tx, item: WorkItem, note: str, agent: str | None = None) -> ExecutionRequested:
     asked = _last_agent_request(tx, item)
+    if told := asked.initiative:
+        standing = standings.read(tx, told.name)
+        since = (
+            ruling(it.question, it.decision)
+            for it in standing.initiative.decisions_for(told.member)
+        )
+        guidance = tuple(dict.fromkeys((*asked.guidance, *since)))
+        asked = asked.but(initiative=briefing(standing, told.member), guidance=guidance)
     says_nothing_of_the_work = item.stranded or item.state in (
         State.CANCELLED,
         State.NEEDS_DECISION,

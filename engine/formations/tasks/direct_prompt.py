@@ -1,5 +1,6 @@
 from engine.core import Observer, Outcome, StepContext
 from engine.formations.prompt import load_prompt
+from engine.formations.shared.briefing import told
 from engine.formations.shared.payloads import TASK, PlanCompleted, PreflightCompleted
 from engine.formations.tasks.payloads import TaskRunStarted
 from engine.formations.tasks.request import execution_request
@@ -18,7 +19,8 @@ class DirectPrompt(Observer[PreflightCompleted]):
         return payload.workflow == TASK
 
     async def run(self, payload: PreflightCompleted, step: StepContext) -> Outcome:
-        plan = _OBJECTIVE.render(request=await execution_request(step)).strip()
+        request = await execution_request(step)
+        plan = _OBJECTIVE.render(request=request, initiative=told(request.initiative)).strip()
         started = TaskRunStarted(objective=step.item.objective)
         return Outcome(
             "the objective is the plan", [started, PlanCompleted(workflow=TASK, plan=plan)]

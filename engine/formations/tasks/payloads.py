@@ -7,6 +7,7 @@ from engine.formations.shared.payloads import TASK, AgentRunRequested, RunReques
 from engine.formations.tasks.verdict import Verdict
 from engine.gateways.git import Commit
 from engine.landing.outcomes import LandBlocked
+from engine.work.initiatives.membership import Briefing
 from stores.events import Payload
 from stores.learning import Learning
 from stores.record import Omitted, Record
@@ -57,6 +58,7 @@ class ExecutionRequested(TaskRequested, AgentRunRequested):
     """Why the attempt that this one resumes did not land."""
     guidance: Annotated[tuple[str, ...], Omitted] = ()
     """The owner's notes and answers so far, oldest first."""
+    initiative: Briefing | None = None
 
     @property
     def starts_from(self) -> str | None:

@@ -11,6 +11,7 @@ from pydantic import ValidationError
 from engine.core import Observer, Outcome, StepContext
 from engine.formations.prompt import load_prompt
 from engine.formations.shared.agent_runs import Stage, run_agent
+from engine.formations.shared.briefing import for_review
 from engine.formations.shared.payloads import TASK, ExecutionCompleted, GateVerificationCompleted
 from engine.formations.tasks.payloads import TaskReviewed
 from engine.formations.tasks.request import authors_account, execution_request
@@ -62,6 +63,7 @@ class ReviewTask(Observer[GateVerificationCompleted]):
         diff, request = await diff_of(space), await execution_request(step)
         prompt = _PROMPT.render(
             request=request,
+            initiative=for_review(request.initiative),
             run=space.run,
             account=await step.read(lambda tx: authors_account(tx, step.item.id)),
             stat=await space.repository.diff_stat(space.run.base, space.commit),

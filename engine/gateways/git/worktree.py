@@ -7,6 +7,7 @@ import tempfile
 from collections.abc import Collection
 from pathlib import Path
 
+from engine.gateways.environment import NO_PUSH_URL
 from engine.gateways.git.commands import Git, GitError
 from engine.gateways.git.repository import Repository
 from engine.gateways.git.status import Difference, differences, is_within
@@ -40,6 +41,26 @@ class Worktree:
         )
         await self._require_lfs()
         await self._populate_submodules()
+
+    @classmethod
+    async def clone(cls, source: Repository, commit: str, path: Path) -> "Worktree":
+        """A repository of its own that borrows the objects, so deleting its folder is the end."""
+        path.parent.mkdir(parents=True, exist_ok=True)
+        lock = path.parent.with_name(f"{path.parent.name}.lock")
+        outside = Git(path.parent, lock)
+        await outside.settled()
+        await asyncio.to_thread(delete_tree, path)
+        cloning = ("clone", "--quiet", "--shared", "--no-checkout", "--origin=origin")
+        await outside.write(*cloning, "--", str(source.checkout), str(path))
+        copy = cls(Repository(Git(path, lock), path / ".git"), path)
+        await copy.git.write("config", "remote.origin.pushurl", NO_PUSH_URL)
+        await copy.git.write("checkout", "--quiet", "--detach", commit)
+        if (path / ".gitmodules").is_file():  # Their addresses may be relative to origin's.
+            url = await source.git.read_or_none("config", "--get", "remote.origin.url")
+            await copy.git.write("config", "remote.origin.url", url or str(source.checkout))
+        await copy._require_lfs()
+        await copy._populate_submodules()
+        return copy
 
     async def remove(self) -> None:
         try:

@@ -13,7 +13,8 @@ from engine.work import lifecycle, parking
 from engine.work.allowance import Allowances, Cause, Held
 from engine.work.conditions import Conditions
 from engine.work.health import ProviderUnavailable
-from stores import campaigns, events, items, times
+from engine.work.initiatives.questions import asked_by
+from stores import campaigns, events, initiatives, items, times
 from stores.alerts import Alert, Topic
 from stores.database import Tx
 from stores.events import Event, Throttle
@@ -62,6 +63,28 @@ def caps(tx: Tx, conditions: Conditions) -> Iterator[Alert]:
             )
 
 
+def of_initiatives(tx: Tx) -> Iterator[Alert]:
+    """One for a shared question, however many members ask it."""
+    for initiative in initiatives.unfinished(tx):
+        name, proposal = initiative.name, initiative.completion_proposal
+        waiting = [
+            (it.id, it.opened_at, "needs you", _lines(it.question, *_numbered(it.choices)))
+            for it in initiative.open_questions
+        ]
+        if proposal:
+            waiting.append(
+                (proposal.steer_id, proposal.proposed_at, "looks done", initiative.outcome)
+            )
+        for id_, since, predicament, said in waiting:
+            yield Alert(
+                id=f"initiative:{name}:{id_}:{since.timestamp()}",
+                topic=Topic.QUESTION,
+                title=f"Initiative {name} {predicament}",
+                body=_lines(said, f"foundry initiative show {name}"),
+                occurred_at=since,
+            )
+
+
 def _settled(tx: Tx, event: Event) -> Alert | None:
     """A campaign sees to its own cycles, and escalates when it cannot."""
     item = items.find(tx, str(event.payload.get("item_id")))
@@ -79,7 +102,7 @@ def _settled(tx: Tx, event: Event) -> Alert | None:
 
 def _escalated(tx: Tx, event: Event) -> Alert | None:
     campaign = campaigns.find(tx, str(event.payload.get("campaign")))
-    if campaign is None or (asked := campaign.open_escalation) is None:
+    if campaign is None or (asked := campaign.open_escalation) is None or asked_by(campaign):
         return None
     body = _lines(
         asked.question or asked.reason,

@@ -26,7 +26,7 @@ def refresh(settings: Notifications, conditions: Conditions, tx: Tx) -> list[Del
     found, seq = news.since(tx, events.last_seq(tx) if mark is None else int(mark))
     if seq != mark:
         marks.put(tx, _MARK, seq)
-    for alert in [*found, *news.caps(tx, conditions)]:
+    for alert in [*found, *news.caps(tx, conditions), *news.of_initiatives(tx)]:
         for target in targets if alert.topic in settings.topics else ():
             alerts.owe(tx, Delivery(alert=alert, target=target, due_at=times.now()))
     return alerts.pending(tx)

@@ -1,0 +1,1 @@
+"""Initiatives: defining them, the owner's controls, and reading them."""

@@ -1,0 +1,57 @@
+"""Recording and reading findings."""
+
+import secrets
+from pathlib import Path
+
+from engine.control.initiatives.controls import place_of
+from engine.control.owner import require_owner
+from engine.work.initiatives import ledger, transitions
+from stores import findings, initiatives
+from stores.database import Tx
+from stores.errors import InvalidInput, Refused
+from stores.finding import Finding
+from stores.settings.document import parse_json, validate
+from stores.steering import Wake
+from stores.store import Store
+
+
+def read_finding(path: Path) -> Finding:
+    """Its `id` and `from` may be left out."""
+    given = parse_json(path.expanduser().read_bytes(), path)
+    if isinstance(given, dict):
+        usual = {"id": f"fnd_{secrets.token_hex(4)}", "from": {"kind": "owner", "id": "owner"}}
+        keys = {key.strip().lower() for key in given}
+        given |= {key: value for key, value in usual.items() if key not in keys}
+    finding = validate(Finding, given, path)
+    for key in finding.unknown_keys():
+        raise InvalidInput(f"{path}: {key}: a finding has no such key")
+    if finding.consumed_by or finding.audit:
+        raise InvalidInput(f"{path}: only Foundry fills in `consumed_by` and `audit`.")
+    return finding
+
+
+async def add(store: Store, finding: Finding) -> Finding:
+    def record(tx: Tx) -> Finding:
+        name, initiative = finding.initiative, initiatives.get(tx, finding.initiative)
+        transitions.require_open(initiative)
+        for member in finding.to:
+            initiative.member(member)
+        if findings.find(tx, name, finding.id):
+            raise Refused(f"'{name}' has a finding '{finding.id}' already")
+        ledger.wake(tx, name, Wake())
+        return ledger.record_finding(tx, finding, place_of(name))
+
+    await require_owner(store)
+    return await store.db.transaction(record)
+
+
+async def listing(store: Store, name: str, member: str | None = None) -> list[Finding]:
+    """Newest first, with those that are consumed."""
+
+    def read(tx: Tx) -> list[Finding]:
+        initiative = initiatives.get(tx, name)
+        wanted = initiative.member(member).name if member else None
+        found = findings.of_initiative(tx, name)
+        return [each for each in found if wanted is None or each.reaches(wanted)]
+
+    return await store.db.read(read)

@@ -1,0 +1,35 @@
+"""This home as the host of another's integration gate. It needs no engine."""
+
+import asyncio
+import tempfile
+from functools import partial
+from pathlib import Path
+
+from engine.control.owner import require_owner
+from engine.core.journal import Journal
+from engine.gateways.processes import passing_processes
+from engine.landing.side_by_side import Bench, Trial, moved, trunks
+from stores.errors import FoundryError
+from stores.initiative import IntegrationResult
+from stores.settings.document import parse
+from stores.store import Store
+
+
+async def integrate(store: Store, request: bytes) -> IntegrationResult:
+    """A pass on other commits would vouch for nothing, so the trunks must be the very same."""
+    await require_owner(store)
+    trial = parse(Trial, request, "the request")
+    try:
+        projects = [*map(store.registry.read().get, trial.commits)]
+        here = await trunks(store.home, projects, fetch=True)
+    except FoundryError as error:
+        return trial.result(f"on {trial.gate.host}: {error}")
+    if why := moved(trial.commits, here):
+        return trial.result(
+            f"on {trial.gate.host}, {why}. Both hosts need the same trunks: push them."
+        )
+    with tempfile.TemporaryDirectory(prefix="foundry-") as scratch:
+        journal = Journal(Path(scratch), partial(asyncio.sleep, 0))
+        async with passing_processes() as processes:
+            bench = Bench(store.home, Path(scratch, "trunks").resolve(), processes, journal)
+            return await bench.run(trial, projects)

@@ -1,0 +1,1 @@
+"""One outcome across repositories: assessing it, steering its members, and closing it."""

@@ -1,0 +1,6 @@
+from engine.formations.formation import Formation
+from engine.formations.initiatives.closure import CloseInitiative
+from engine.formations.initiatives.steering import SteerInitiative
+from engine.formations.initiatives.survey import SurveyInitiative
+
+INITIATIVES = Formation(blocks=[SurveyInitiative(), SteerInitiative(), CloseInitiative()])

@@ -1,0 +1,118 @@
+"""Several projects' trunks in one folder, and a gate run across them. No checkout is touched."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from engine.core.journal import Journal
+from engine.gateways.gates import bounded_view, keep_logs, shell_command
+from engine.gateways.git import Repository, Worktree
+from engine.gateways.processes import Finished, Processes
+from engine.landing.provisions import copy_local_files
+from engine.landing.trunk import Trunk
+from stores import times
+from stores.errors import FoundryError
+from stores.files import delete_tree
+from stores.home import Home
+from stores.initiative import IntegrationResult, SharedEvidence
+from stores.record import Record
+from stores.settings.registry import Project
+
+
+class Trial(Record):
+    """All that a host needs to be told, since it has a registry of its own."""
+
+    gate: SharedEvidence
+    commits: dict[str, str]
+    item_id: str
+
+    def result(
+        self, output: str, passed: bool = False, logs: Sequence[str] = ()
+    ) -> IntegrationResult:
+        return IntegrationResult(
+            command=str(self.gate.command),
+            host=self.gate.host,
+            passed=passed,
+            commits=self.commits,
+            output=output,
+            logs=tuple(logs),
+            checked_at=times.now(),
+        )
+
+
+async def trunks(home: Home, projects: Sequence[Project], *, fetch: bool) -> dict[str, str]:
+    """By project. With `fetch` they are current, or this says why they cannot be known to be."""
+    found = {}
+    for project in projects:
+        trunk = await Trunk.of(await Repository.open(home, project.path), project, fetch=fetch)
+        if trunk.unreachable is not None:
+            raise FoundryError(f"Cannot fetch the trunk of {project.name}: {trunk.unreachable}")
+        found[project.name] = await (trunk.newest() if fetch else trunk.likely_base())
+    return found
+
+
+def moved(before: Mapping[str, str], now: Mapping[str, str]) -> str:
+    """Empty if none has."""
+    return "; ".join(
+        f"{name} is at {now[name][:12]}, not {commit[:12]}"
+        for name, commit in before.items()
+        if now[name] != commit
+    )
+
+
+async def lay_out(
+    home: Home, projects: Sequence[Project], commits: Mapping[str, str], folder: Path
+) -> list[Worktree]:
+    copies = []
+    for project in projects:
+        source = await Repository.open(home, project.path)
+        copies.append(await Worktree.clone(source, commits[project.name], folder / project.name))
+    return copies
+
+
+class Bench:
+    """Where one gate is tried. Each gets fresh copies, so none sees what another left."""
+
+    def __init__(self, home: Home, folder: Path, processes: Processes, journal: Journal) -> None:
+        self._home = home
+        self._folder = folder
+        self._processes = processes
+        self._journal = journal
+
+    async def run(self, trial: Trial, projects: Sequence[Project]) -> IntegrationResult:
+        try:
+            return await self._run(trial, projects)
+        except FoundryError as error:
+            return trial.result(str(error))
+
+    async def clear(self) -> None:
+        await asyncio.to_thread(delete_tree, self._folder)
+
+    async def _run(self, trial: Trial, projects: Sequence[Project]) -> IntegrationResult:
+        folder, gate = self._folder, trial.gate
+
+        async def prepare() -> list[str]:
+            copies = await lay_out(self._home, projects, trial.commits, folder)
+            for project, copy in zip(projects, copies, strict=True):
+                if project.copy_globs:
+                    await copy_local_files(project, copy)
+            return [path for path in gate.artifacts if not (folder / path).exists()]
+
+        # Unrun, because a runner may pass a test that is not there.
+        if missing := await self._journal.once(f"{folder.name}-copies", list[str], prepare):
+            return trial.result(f"missing artifact: {', '.join(missing)}")
+        for number, project in enumerate(projects):
+            if script := project.setup_command:
+                setup = shell_command(script, folder / project.name, trial.item_id, project.timeout)
+                finished = await self._processes.run(f"{folder.name}-setup{number}", setup)
+                if not finished.ok:
+                    return await self._ended(
+                        trial, finished, f"setting up {project.name} failed:\n"
+                    )
+        command = shell_command(str(gate.command), folder, trial.item_id, gate.timeout_secs)
+        return await self._ended(trial, await self._processes.run(folder.name, command))
+
+    async def _ended(self, trial: Trial, finished: Finished, lead: str = "") -> IntegrationResult:
+        logs = await asyncio.to_thread(keep_logs, self._home.gate_logs, {"integration": finished})
+        output = bounded_view(finished) or ("" if finished.ok else f"it {finished.how_it_ended}")
+        return trial.result(lead + output, finished.ok, logs)

@@ -1,0 +1,1 @@
+"""The rules of initiatives, and keeping their records in step with their members."""

@@ -1,0 +1,44 @@
+"""Ending members' work, gracefully: what is running finishes, and what is queued never starts."""
+
+from functools import partial
+
+from engine.core.recording import Place
+from engine.work import campaign_ledger, campaign_transitions
+from engine.work.initiatives import ledger, transitions, wakes
+from engine.work.initiatives import standing as standings
+from stores import times
+from stores.campaign import Status
+from stores.database import Tx
+from stores.initiative import Initiative
+from stores.work_item import Section
+
+
+def stop_member(tx: Tx, name: str, member: str | None, reason: str, place: Place) -> None:
+    """With no member, the tasks that belong to none."""
+    standing = standings.read(tx, name)
+    campaign = standing.campaigns.get(member or "")
+    if campaign and not campaign.status.has_ended:
+        cancel = partial(campaign_transitions.cancel, reason=reason, now=times.now())
+        campaign_ledger.change(tx, campaign.name, cancel, place)
+    tasks = {it.work_item for it in standing.initiative.task_dispatches if it.member == member}
+    its = (it for it in standing.work if it.id in tasks or (member and it.campaign == member))
+    campaign_ledger.withdraw(tx, [it for it in its if it.state.section is Section.QUEUED], reason)
+
+
+def end(tx: Tx, name: str, status: Status, reason: str, place: Place) -> Initiative:
+    standing, why = standings.read(tx, name), f"initiative {name} {status}: {reason}"
+    transitions.require_open(standing.initiative)
+    ledger.change(tx, name, lambda it: it.initiative.but(status=status, status_reason=reason))
+    for campaign in standing.campaigns.values():
+        if status is Status.COMPLETED and campaign.cycles_landed and not campaign.status.has_ended:
+            complete = partial(campaign_transitions.complete, reason=why, now=times.now())
+            campaign_ledger.change(tx, campaign.name, complete, place)
+    for member in (*(it.name for it in standing.initiative.members), None):
+        stop_member(tx, name, member, why, place)
+    ending = place.filing.item_id if place.filing else None
+    own = [it for it in standings.own_items(tx, name) if it.state.is_live and it.id != ending]
+    campaign_ledger.withdraw(tx, own, why)
+    wakes.retire_failures(tx, name, why)
+    ended = standings.read(tx, name).initiative
+    ledger.announce_status(tx, f"initiative_{status}", ended, place, reason=reason)
+    return ended

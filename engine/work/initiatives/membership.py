@@ -1,0 +1,125 @@
+"""What belonging to an initiative means for one piece of work."""
+
+import hashlib
+from collections.abc import Sequence
+
+from engine.work.initiatives import eligibility
+from engine.work.initiatives import standing as standings
+from engine.work.initiatives.standing import Standing
+from stores.campaign import Campaign, StageProviders
+from stores.database import Tx
+from stores.errors import FoundryError, Refused
+from stores.finding import Finding
+from stores.initiative import Brief
+from stores.record import Record
+from stores.text import shorten
+
+_BYTES_OF_FINDINGS = 6000
+_LONGEST_FINDING = 1200
+
+
+class Briefing(Record):
+    """What an initiative's agents are told. Work that lands consumes exactly these findings."""
+
+    name: str
+    member: str | None = None
+    outcome: str
+    brief: Brief | None = None
+    finding_ids: tuple[str, ...] = ()
+    findings: str = ""
+
+
+class Membership(Record):
+    briefing: Briefing
+    providers: StageProviders
+    pairing: int | None = None
+    cycles_left: int
+    restraint: str | None = None
+    steered: bool = False
+
+    def governing(self, campaign: Campaign) -> Campaign:
+        """The campaign as its formation must see it."""
+        most = min(campaign.budget.max_cycles, campaign.cycles_completed + self.cycles_left)
+        return campaign.but(providers=self.providers, budget=campaign.budget.but(max_cycles=most))
+
+
+def membership(tx: Tx, campaign: Campaign) -> Membership | None:
+    if campaign.initiative is None:
+        return None
+    standing = standings.read(tx, campaign.initiative)
+    pairing, providers = providers_for(standing, campaign)
+    return Membership(
+        briefing=briefing(standing, campaign.name),
+        providers=providers,
+        pairing=pairing,
+        cycles_left=standing.cycles_left,
+        restraint=eligibility.restraint(standing, standing.initiative.member(campaign.name)),
+        steered=standing.initiative.steering_enabled,
+    )
+
+
+def former_of(tx: Tx, campaign: Campaign) -> str | None:
+    """The provider of its next formation."""
+    found = membership(tx, campaign)
+    return (found.governing(campaign) if found else campaign).provider_of("formation")
+
+
+def require_admission(tx: Tx, campaign: Campaign) -> None:
+    """For the owner's own advance. A spent budget still lets formation find the mission done."""
+    if campaign.initiative:
+        standing = standings.read(tx, campaign.initiative)
+        member = standing.initiative.member(campaign.name)
+        if why := eligibility.restraint(standing, member) or eligibility.no_free_slot(standing):
+            raise Refused(f"'{campaign.name}' cannot advance in '{campaign.initiative}': {why}")
+
+
+def providers_for(
+    standing: Standing, campaign: Campaign | None = None
+) -> tuple[int | None, StageProviders]:
+    """Pairings take turns by cycle, except that unlanded work keeps the pairing it began with."""
+    initiative = standing.initiative
+    pairings, turn = initiative.provider_pairings, None
+    if pairings:
+        kept = campaign.pairing if campaign and campaign.unmerged_ref else None
+        turn = (standing.cycles_used if kept is None else kept) % len(pairings)
+    fallback = (campaign and campaign.agent_provider) or initiative.agent_provider
+    chosen = dict.fromkeys(StageProviders.model_fields, fallback) | initiative.providers.to_json()
+    chosen |= {} if turn is None else pairings[turn].to_json()
+    chosen |= campaign.providers.to_json() if campaign else {}
+    return turn, StageProviders.model_validate(chosen)
+
+
+def briefing(standing: Standing, member: str | None) -> Briefing:
+    initiative = standing.initiative
+    lines = bounded([finding for finding in standing.findings if finding.awaits(member)])
+    return Briefing(
+        name=initiative.name,
+        member=member,
+        outcome=initiative.outcome,
+        brief=initiative.brief,
+        finding_ids=tuple(lines),
+        findings="\n".join(lines.values()),
+    )
+
+
+def bounded(findings: Sequence[Finding], room: int = _BYTES_OF_FINDINGS) -> dict[str, str]:
+    """A line for each of the first that fit, by id. The rest are not shown, so not consumed."""
+    lines = {}
+    for finding in findings:
+        refs = f" (see {', '.join(finding.refs)})" if finding.refs else ""
+        said = shorten(finding.text, _LONGEST_FINDING) + shorten(refs, 240)
+        line = f"- {finding.id}, {finding.kind}: {said}".replace("\n", "\n  ")
+        if (room := room - len(line.encode())) < 0:
+            break
+        lines[finding.id] = line
+    return lines
+
+
+def read_brief(brief: Brief) -> str:
+    content = brief.path.read_bytes() if brief.path.is_file() else b""
+    if hashlib.sha256(content).hexdigest() != brief.hash:
+        raise FoundryError(
+            f"{brief.path} differs from the brief that was recorded."
+            " Record it again with `foundry initiative brief set`."
+        )
+    return content.decode("utf-8-sig")
