@@ -22,8 +22,12 @@ _COLOURS = {
 }
 
 
+def styled_status(status: Status) -> Styled:
+    return Styled(status, _COLOURS.get(status))
+
+
 def _status(mission: Mission) -> Styled:
-    return Styled(mission.campaign.status, _COLOURS.get(mission.campaign.status))
+    return styled_status(mission.campaign.status)
 
 
 def _cycles(mission: Mission) -> str:
@@ -101,6 +105,7 @@ def echo_mission(mission: Mission) -> None:
         [
             ("Name", campaign.name),
             ("Project", campaign.project),
+            ("Initiative", campaign.initiative),
             ("Status", _status(mission)),
             ("Reason", None if campaign.open_escalation else campaign.status_reason),
             ("Mission", campaign.mission),

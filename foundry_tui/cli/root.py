@@ -15,6 +15,8 @@ _MODULES = {
     "bucket": "bucket",
     "loop": "loop",
     "workflow": "workflow",
+    "initiative": "initiative",
+    "finding": "finding",
     "iterate": "improvement",
     "scout": "improvement",
     "run": "improvement",

@@ -8,8 +8,10 @@ import os
 import subprocess
 import sys
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -159,11 +161,29 @@ _REASONS = (
     "Mistakes now name their line. A key that is set twice still passes in silence.",
     "The owner has ruled on repeated keys. Only the guide is missing.",
 )
+MEMBERS = {
+    "send-fragile": Scene(
+        "depot",
+        "Pass on whether a parcel is fragile",
+        (("booking.py", '["to"]}', '["to"], "fragile": booking.get("fragile", False)}'),),
+    ),
+    "print-fragile": Scene(
+        "labels",
+        "Print FRAGILE on the label of a fragile parcel",
+        (("label.py", '["to"]', '["to"] + " FRAGILE" * record.get("fragile", False)'),),
+    ),
+}
+_SHARED_QUESTION = {
+    "decision": "escalate",
+    "reason": "The depot and the printer must agree on this.",
+    "question": "What about parcels that are booked already?",
+    "choices": ["Leave them unmarked", "Mark them when they are next scanned"],
+}
 _IMPROVISED = "Note the mission in NOTES.md"
-_SCRIPTED_USD = {"formation": 0.06, "execution": 0.74, "review": 0.21}
+_SCRIPTED_USD = {"steering": 0.04, "formation": 0.06, "execution": 0.74, "review": 0.21}
 OVERNIGHT = (LANDS, IS_PRESERVED, ASKS)
 THIS_MORNING = (TAKES_A_WHILE, ASKS_LATER, WAITS)
-SCENES = (*OVERNIGHT, *THIS_MORNING, *CYCLES)
+SCENES = (*OVERNIGHT, *THIS_MORNING, *CYCLES, *MEMBERS.values())
 
 
 def main() -> None:
@@ -173,7 +193,10 @@ def main() -> None:
     scene = next((scene for scene in SCENES if scene.objective == objective), improvised)
     edited = Path(scene.second_try[0][0]).read_text() if scene.second_try else ""
     stage = os.environ["FOUNDRY_STAGE"]
-    if stage == "formation":
+    if stage == "steering":
+        packet = json.loads(prompt.partition("```json\n")[2].partition("\n```")[0])
+        print(json.dumps({"action": _steer(packet)}))
+    elif stage == "formation":
         print(json.dumps(_decision(prompt)))
     elif stage == "review":
         mended = bool(scene.second_try) and scene.second_try[0][2] in edited
@@ -189,10 +212,28 @@ def main() -> None:
     Path(os.environ["FOUNDRY_USAGE_FILE"]).write_text(json.dumps(usage))
 
 
-def _decision(prompt: str) -> dict[str, str]:
+def _steer(packet: dict[str, Any]) -> dict[str, object]:
+    options = packet["eligibility"]
+    if options["eligible"]:
+        return {"decision": "advance", "member": packet["pinned_member"] or options["eligible"][0]}
+    if set(options["blocked"].values()) != {"completed"}:
+        return {"decision": "wait", "reason": "No member can advance just now."}
+    evidence = ["A scripted review, for the demo."]
+    reviews = [
+        {"statement": statement, "affirmed": True, "evidence": evidence}
+        for statement in packet["review_statements"]
+    ]
+    return {"decision": "done", "reviews": reviews}
+
+
+def _decision(prompt: str) -> Mapping[str, object]:
     """The prompt lists the objectives so far, so the next is the first that it lacks."""
     scripted = [(scene.objective, reason) for scene, reason in zip(CYCLES, _REASONS, strict=True)]
     plan = scripted if MISSION in prompt else [(_IMPROVISED, "A scripted step, for the demo.")]
+    if member := MEMBERS.get(prompt.split('"')[1]):
+        if "# OWNER DECISIONS" not in prompt:
+            return _SHARED_QUESTION
+        plan = [(member.objective, "The owner has ruled, so this side can change.")]
     for objective, reason in plan:
         if objective not in prompt:
             return {"decision": "advance", "objective": objective, "reason": reason}

@@ -66,6 +66,51 @@ class Describe(unittest.TestCase):
         self.assertEqual(describe({"late": False}), "On time")
 """,
     },
+    "depot": {
+        "README.md": "Turns a sender's booking into the record that the label printer is sent.",
+        "booking.py": """\
+def record(booking):
+    return {"to": booking["to"]}
+""",
+        "test_booking.py": """\
+import unittest
+
+from booking import record
+
+
+class Record(unittest.TestCase):
+    def test_address(self):
+        self.assertEqual(record({"to": "Oslo"})["to"], "Oslo")
+""",
+    },
+    "labels": {
+        "README.md": "Prints the label of a parcel from the record that the depot sends it.",
+        "label.py": """\
+def text(record):
+    return record["to"]
+""",
+        "test_label.py": """\
+import unittest
+
+from label import text
+
+
+class Text(unittest.TestCase):
+    def test_address(self):
+        self.assertEqual(text({"to": "Oslo"}), "Oslo")
+""",
+        "with_depot.py": """\
+import sys
+
+sys.path.append("depot")
+
+from booking import record
+from label import text
+
+printed = text(record({"to": "Oslo", "fragile": True}))
+sys.exit(None if "FRAGILE" in printed else f"a fragile parcel's label says only: {printed}")
+""",
+    },
 }
 _NOTE = "A throwaway project that `foundry demo` made, and deletes when it ends."
 

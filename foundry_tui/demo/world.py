@@ -21,6 +21,7 @@ from engine.control import (
     sentinels,
 )
 from engine.control.hosting import Host, Role
+from engine.control.initiatives import controls, definitions, views
 from engine.control.projects import ProjectFields
 from engine.control.tasks import NewTask, submit_task
 from foundry_tui.demo import agent, repositories
@@ -39,6 +40,18 @@ CAMPAIGN = {
     ],
     "budget": {"max_cycles": 2, "max_usd": 5},
     "escalation": ["Before refusing a file that loads today."],
+    "authorized_by": "Foundry demo",
+}
+INITIATIVE = {
+    "name": "fragile",
+    "outcome": "A parcel that is booked as fragile says so on its label.",
+    "projects": ["depot", "labels"],
+    "members": [{"name": name} for name in agent.MEMBERS],
+    "done_evidence": [
+        {"kind": "review", "statement": "Labels of other parcels are unchanged."},
+        {"kind": "gate", "command": "python3 labels/with_depot.py"},
+    ],
+    "budget": {"max_cycles": 4},
     "authorized_by": "Foundry demo",
 }
 
@@ -73,12 +86,25 @@ async def set_the_scene(store: Store) -> None:
     """As on a morning: some work ended in the night, and more is about to start."""
     await queue.note_visit(store)
     await submit(store, agent.OVERNIGHT)
+    await _start_the_initiative(store)
     await Host(store, Role.UNTIL_IDLE).run()
     await sentinels.run_now(store, _HARMLESS)
     await Host(store, Role.UNTIL_IDLE).run()
     await submit(store, agent.THIS_MORNING)
     campaign = await campaign_definitions.add(store, campaign_definitions.definition_from(CAMPAIGN))
     await campaigns.advance(store, campaign.name)
+
+
+async def _start_the_initiative(store: Store) -> None:
+    for name, scene in agent.MEMBERS.items():
+        mission = f"{scene.project} does its part in marking fragile parcels."
+        evidence = [{"kind": "review", "statement": mission}]
+        fields = {"name": name, "project": scene.project, "mission": mission}
+        await campaign_definitions.add(
+            store, campaign_definitions.definition_from(fields | {"done_evidence": evidence})
+        )
+    initiative = await definitions.add(store, definitions.definition_from(INITIATIVE))
+    await controls.advance(store, initiative.name)
 
 
 async def _quieten_sentinels(store: Store) -> None:
@@ -100,6 +126,9 @@ def _isolate(home: Home) -> None:
 
 
 async def _stop_everything(store: Store) -> None:
+    for initiative in await views.listing(store):
+        if not initiative.status.has_ended:
+            await controls.cancel(store, initiative.name, "the demo ended")
     for mission in await missions.missions(store):  # Or each would start another cycle.
         if not mission.campaign.status.has_ended:
             await campaigns.cancel(store, mission.campaign.name, "the demo ended")

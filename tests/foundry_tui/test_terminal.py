@@ -228,10 +228,16 @@ def test_hostile_text_stays_text_in_campaigns_outages_and_spend(world):
 
 def test_the_demo_fills_every_pane_and_leaves_nothing_behind(tmp_path):
     with Terminal("demo", env={"TMPDIR": str(tmp_path)}) as terminal:
-        terminal.sees("scripted agent", "Needs you 2", "Running", "Queued", "Settled 1 · 1 new")
-        terminal.type("a2\r")
+        terminal.sees("scripted agent", "Needs you 3", "Running", "Queued", "Settled 1 · 1 new")
+        terminal.type("ja2\r")
         terminal.sees("✓ config-kit")
         terminal.type("2")
+        terminal.sees("Initiative, escalated", "What about parcels")
+        terminal.type("a1\r")
+        terminal.sees("Looks done")
+        terminal.type("a1\r")
+        terminal.sees("Initiative, completed")
+        terminal.type("g")
         terminal.sees("Is a repeated key an error?", "Escalated")
         terminal.type("a2\r")
         terminal.sees("Completed", "3 ✓ landed")

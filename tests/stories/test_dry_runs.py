@@ -31,6 +31,7 @@ PAYLOADS = {
     "landing_requested": {"objective": "Land it", "base_ref": "foundry-task/unlanded"},
     "revert_requested": {"objective": "Undo it", "commit": "main"},
     "campaign_advance_requested": {"campaign": "adopt"},
+    "initiative_advance_requested": {"initiative": "delays"},
     "bucket_run_started": {
         "folder": "units",
         "glob": "UNIT-*.md",

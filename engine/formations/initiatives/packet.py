@@ -87,13 +87,14 @@ async def _recent(copy: Worktree) -> list[str]:
 def _history(tx: Tx, standing: Standing) -> Json:
     initiative = standing.initiative
     tasks = [
-        (it.member, items.get(tx, it.work_item)) for it in initiative.task_dispatches[-_RECENT:]
+        (it.member, items.find(tx, it.work_item)) for it in initiative.task_dispatches[-_RECENT:]
     ]
     return {
         "tasks": [
             {"member": member, "project": item.project, "state": item.state}
             | {"objective": one_line(item.objective, 200), "reason": one_line(item.reason, 300)}
             for member, item in tasks
+            if item
         ],
         "earlier_steering": [
             f"{each.outcome}: {one_line(each.text, 300)}"

@@ -7,9 +7,11 @@ import click
 
 from engine.control import Store
 from engine.control import queue as ledger
+from engine.control.initiatives import views
 from foundry_tui.cli.base import DURATION, LazyGroup, Parsed, json_flag, one_of, with_store
 from foundry_tui.cli.campaign_view import echo_escalated
 from foundry_tui.cli.held_up import warn_if_held_up
+from foundry_tui.cli.initiative_view import echo_needing
 from foundry_tui.cli.item_view import echo_detail, echo_rows
 from foundry_tui.cli.output import bold, dim, echo, echo_json
 from stores import times
@@ -111,6 +113,7 @@ async def _list(store: Store, sections: tuple[Section, ...], filters: _Filters) 
         found[section] = rows[:room]
         room = None if room is None else room - len(found[section])
     escalated, outages = await ledger.needs_besides_items(store, only)
+    shared = await views.needing_the_owner(store, only)
     if filters.as_json:
         listed = [row.item.to_output() for rows in found.values() for row in rows]
         down = {"provider_outages": [each.to_output() for each in outages]} if outages else {}
@@ -118,6 +121,7 @@ async def _list(store: Store, sections: tuple[Section, ...], filters: _Filters) 
             {
                 "items": listed,
                 "escalated_campaigns": [m.to_brief_output() for m in escalated],
+                **({"initiatives": [each.to_output() for each in shared]} if shared else {}),
                 **down,
             }
         )
@@ -131,7 +135,8 @@ async def _list(store: Store, sections: tuple[Section, ...], filters: _Filters) 
     for number, (section, rows) in enumerate(found.items()):
         echo("\n" if number else "", bold(headings[section]))
         echo_rows(rows)
-        if section is Section.OPEN and (escalated or outages):
+        if section is Section.OPEN and (shared or escalated or outages):
+            echo_needing(shared)
             echo_escalated(escalated)
             for outage in outages:
                 echo(

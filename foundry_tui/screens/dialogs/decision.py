@@ -1,5 +1,6 @@
 """The decision form. Anything that has a question for the owner asks it through this."""
 
+import json
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar
@@ -19,6 +20,7 @@ from foundry_tui.screens.dialogs.sending import SendingDialog
 from foundry_tui.widgets.composer import Composer
 from foundry_tui.widgets.options import Options
 from foundry_tui.widgets.pager import Pager
+from foundry_tui.widgets.ticks import Ticks
 from stores.errors import InvalidInput
 
 
@@ -34,6 +36,10 @@ class Question:
     """It may be sent with no answer."""
     in_words: bool = True
     """False if only one of the options will do."""
+    members: Sequence[str] = ()
+    """Whom the answer could reach."""
+    reached: Sequence[str] = ()
+    """Those of them that are ticked at first. If empty, all."""
 
     @property
     def hint(self) -> str:
@@ -56,6 +62,7 @@ class Answer:
     """Counted from 1."""
     words: str
     fields: Draft = field(default_factory=dict)
+    members: Sequence[str] = ()
 
     def in_words(self, options: Sequence[str]) -> str:
         chosen = options[self.choice - 1] if self.choice else ""
@@ -82,6 +89,12 @@ class DecisionForm(SendingDialog):
         self._options = Options(question.options, int(draft.get("choice") or 0) or None)
         self._words = Composer(draft.get("words", ""), question.hint)
         self._fields = {f.name: f.widget(draft.get(f.name, f.value)) for f in question.fields}
+        ticked = (
+            json.loads(draft["members"])
+            if "members" in draft
+            else question.reached or question.members
+        )
+        self._members = Ticks(question.members, ticked)
         self._evidence = Pager("Evidence")
 
     def fields(self) -> ComposeResult:
@@ -91,6 +104,8 @@ class DecisionForm(SendingDialog):
                 yield self._options
         if self._question.in_words:
             yield self._words
+        if self._question.members:
+            yield Horizontal(Label("Reaches"), self._members, id="members")
         if self._fields:
             with Horizontal(id="fields"):
                 for each in self._question.fields:
@@ -128,13 +143,16 @@ class DecisionForm(SendingDialog):
 
     def entered(self) -> Draft:
         said = {"choice": str(self._options.chosen or ""), "words": self._words.value}
-        return said | self._field_values()
+        return said | self._field_values() | {"members": json.dumps(self._members.ticked)}
 
     def _field_values(self) -> Draft:
         return {name: widget.value for name, widget in self._fields.items()}
 
     async def send(self) -> str | None:
-        answer = Answer(self._options.chosen, self._words.value.strip(), self._field_values())
+        words, members = self._words.value.strip(), self._members.ticked
+        answer = Answer(self._options.chosen, words, self._field_values(), members)
         if not (answer.choice or answer.words or self._question.optional):
             raise InvalidInput(self._question.reminder)
+        if self._question.members and not members:
+            raise InvalidInput("Tick at least one member for it to reach.")
         return await self._submit(answer)

@@ -1,4 +1,4 @@
-"""Every campaign and recent bucket, and how the selected one is getting on."""
+"""Every initiative, campaign and recent bucket, and how the selected one is getting on."""
 
 from collections.abc import Sequence
 from typing import ClassVar
@@ -12,6 +12,8 @@ from textual.widget import Widget
 from engine.control import buckets, campaign_report, missions, queue
 from engine.control.buckets import BucketRun
 from engine.control.campaign_report import Report
+from engine.control.initiatives import views
+from engine.control.initiatives.views import MemberView, Overview
 from engine.control.missions import Control, Mission
 from foundry_tui.desk import Desk
 from foundry_tui.ink import MUTED, stylesheet
@@ -19,14 +21,21 @@ from foundry_tui.keys import Keys, key
 from foundry_tui.reading.passages import GAP, page
 from foundry_tui.screens.item.screen import ItemScreen
 from foundry_tui.screens.live import LiveScreen
-from foundry_tui.screens.missions import bucket, summary
+from foundry_tui.screens.missions import (
+    bucket,
+    initiative_page,
+    initiative_steering,
+    listing,
+    summary,
+)
 from foundry_tui.screens.missions.cycles import cycle_line, cycles_of
+from foundry_tui.screens.missions.listing import Listed
 from foundry_tui.screens.missions.new_campaign import new_campaign_form
 from foundry_tui.screens.missions.steering import CONTROLS, obstacle_to, steer
 from foundry_tui.widgets.pager import Pager
 from foundry_tui.widgets.row_list import RowList
-from stores.campaign import Campaign
 from stores.errors import FoundryError
+from stores.initiative import Initiative
 from stores.work_item import WorkItem
 
 _CONTROL_ACTIONS = {f"control('{control}')": control for control in CONTROLS}
@@ -47,12 +56,19 @@ class MissionsScreen(LiveScreen):
 
     def __init__(self, desk: Desk) -> None:
         super().__init__(desk)
-        self.campaigns = RowList[Campaign | BucketRun]("Campaigns", _key_of, _line, id="campaigns")
+        self.campaigns = RowList[Listed]("Campaigns", listing.key_of, listing.line, id="campaigns")
+        self.members = RowList[MemberView](
+            "Members", lambda it: it.name, initiative_page.member_line, empty="None yet"
+        )
+        self.members.display = False
         self.cycles = RowList[WorkItem]("Cycles", lambda it: it.id, self._draw, empty="None yet")
         self.detail = Pager()
-        self._lists = Vertical(self.campaigns, self.cycles, id="lists", classes="side")
+        self._lists = Vertical(
+            self.campaigns, self.cycles, self.members, id="lists", classes="side"
+        )
         self._report: Report | None = None
         self._bucket: BucketRun | None = None
+        self._overview: Overview | None = None
 
     @property
     def mission(self) -> Mission | None:
@@ -61,7 +77,13 @@ class MissionsScreen(LiveScreen):
     @property
     def project(self) -> str | None:
         selected = self.campaigns.selected
+        if isinstance(selected, Initiative):
+            return selected.projects[0]
         return selected.project if selected else None
+
+    @property
+    def _member(self) -> MemberView | None:
+        return self.members.selected if self.focused is self.members else None
 
     def body(self) -> ComposeResult:
         yield Horizontal(self._lists, self.detail.add_class("side"))
@@ -69,24 +91,22 @@ class MissionsScreen(LiveScreen):
     def panes(self) -> Sequence[Widget]:
         if self._lists.has_class("-absent"):
             return [self.detail]
-        return [self.campaigns, self.cycles, self.detail]
+        return [self.campaigns, self.members if self._overview else self.cycles, self.detail]
 
     def on_resize(self) -> None:
         self.reload.hurry()
 
     def on_descendant_focus(self, event: events.DescendantFocus) -> None:
-        self.cycles.active = self.focused is self.cycles
-        self.cycles.redraw()
+        for rows in (self.cycles, self.members):
+            rows.active = self.focused is rows
+            rows.redraw()
 
     async def load(self) -> None:
         wanted = self.desk.wanted_campaign
-        runs = await buckets.recent(self.store)
-        found: list[Campaign | BucketRun] = [
-            *(run for run in runs if not run.finished_at),
-            *sorted(await missions.listing(self.store), key=summary.urgency),
-            *(run for run in runs if run.finished_at),
-        ]
-        self.campaigns.retitle("Missions" if runs else "Campaigns", (f" {len(found)}", MUTED))
+        runs, shared = await buckets.recent(self.store), await views.listing(self.store)
+        found = listing.in_order(shared, await missions.listing(self.store), runs)
+        heading = "Missions" if runs or shared else "Campaigns"
+        self.campaigns.retitle(heading, (f" {len(found)}", MUTED))
         self.campaigns.styles.height = len(found) + _BORDER
         self.campaigns.show(found)
         if wanted and self.campaigns.select(wanted):
@@ -94,7 +114,9 @@ class MissionsScreen(LiveScreen):
         if bool(found) == self._lists.has_class("-absent"):
             self._lists.set_class(not found, "-absent")
             self.enter(self.panes()[0])
-        if isinstance(selected := self.campaigns.selected, BucketRun):
+        if isinstance(selected := self.campaigns.selected, Initiative):
+            self._describe_initiative(await views.overview(self.store, selected.name))
+        elif isinstance(selected, BucketRun):
             self._describe_bucket(selected)
         elif selected:
             self._describe(await campaign_report.report(self.store, selected.name))
@@ -106,6 +128,8 @@ class MissionsScreen(LiveScreen):
         if self._bucket:
             return bucket.obstacle_to(action, self._bucket)
         control = _CONTROL_ACTIONS.get(action)
+        if seen := self._overview:
+            return initiative_steering.obstacle_to(control, seen, self._member) if control else None
         if self.mission is None:
             return "There is no campaign yet." if control or action == "open" else None
         if action == "open" and not self.cycles.rows:
@@ -117,13 +141,17 @@ class MissionsScreen(LiveScreen):
             return
         if self._bucket:
             self.attempt(bucket.stop(self.store, self._bucket))
+        elif self._overview:
+            await initiative_steering.steer(self, Control(name), self._overview, self._member)
         elif self.mission:
             await steer(self, Control(name), self.mission)
 
     async def action_open(self) -> None:
         if self.refuses("open"):
             return
-        if self.focused is not self.cycles:
+        if self._overview:
+            self._open_member()
+        elif self.focused is not self.cycles:
             self.cycles.place(len(self.cycles.rows))
             self.enter(self.cycles)
         elif cycle := self.cycles.selected:
@@ -149,7 +177,30 @@ class MissionsScreen(LiveScreen):
         if moved.rows is self.campaigns:
             self.reload_before_the_next_key()
 
+    def _open_member(self) -> None:
+        if (member := self._member) is None:
+            self.enter(self.members)
+        elif member.campaign and self.campaigns.select(member.name):
+            self.enter(self.campaigns)
+            self.reload_before_the_next_key()
+        else:
+            self.notify(f"{member.name} has no campaign.", severity="warning")
+
+    def _list_members_of(self, seen: Overview | None) -> None:
+        self._overview = seen
+        self.members.show(seen.members if seen else [])
+        self.cycles.display, self.members.display = seen is None, seen is not None
+
+    def _describe_initiative(self, seen: Overview) -> None:
+        self.cycles.show([])
+        self._report, self._bucket = None, None
+        self._list_members_of(seen)
+        self.detail.retitle(initiative_page.title(seen.initiative))
+        said = initiative_page.whole(seen, self.detail.size.width or self.size.width // 2)
+        self.detail.show(page(*said), listing.key_of(seen.initiative))
+
     def _describe(self, report: Report) -> None:
+        self._list_members_of(None)
         self._report, self._bucket, campaign = report, None, report.mission.campaign
         self.cycles.retitle("Cycles")
         self.cycles.show(cycles_of(report))
@@ -159,6 +210,7 @@ class MissionsScreen(LiveScreen):
         self.detail.show(page(*said), campaign.name)
 
     def _describe_bucket(self, run: BucketRun) -> None:
+        self._list_members_of(None)
         self._report, self._bucket = None, run
         self.cycles.retitle("Units")
         self.cycles.show([it.item for it in run.units if it.item])
@@ -173,13 +225,3 @@ class MissionsScreen(LiveScreen):
             )
         assert self._report is not None
         return cycle_line(cycle, self._report, width)
-
-
-def _key_of(row: Campaign | BucketRun) -> str:
-    return row.id if isinstance(row, BucketRun) else row.name
-
-
-def _line(row: Campaign | BucketRun, width: int) -> Content:
-    if isinstance(row, BucketRun):
-        return bucket.run_line(row, width)
-    return summary.campaign_line(row, width)

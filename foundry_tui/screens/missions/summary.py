@@ -29,6 +29,7 @@ from foundry_tui.screens.missions.cycles import cycle_line, cycles_of
 from foundry_tui.screens.projects.welcome import next_step
 from foundry_tui.screens.work.summary import last_output, when
 from stores.campaign import Campaign, Status
+from stores.initiative import Initiative
 from stores.text import shorten
 
 _STATUSES = {
@@ -55,17 +56,21 @@ NO_CAMPAIGNS = (
 )
 
 
-def urgency(campaign: Campaign) -> int:
-    return list(_STATUSES).index(campaign.status)
+def urgency(mission: Campaign | Initiative) -> int:
+    return list(_STATUSES).index(mission.status)
 
 
 def status_mark(status: Status) -> Content:
     return ink(_STATUSES[status])
 
 
+def status_word(status: Status) -> Content:
+    return ink((status, _STATUSES[status][1]))
+
+
 def campaign_line(campaign: Campaign, width: int) -> Content:
     used = (f" {campaign.cycles_completed}/{campaign.budget.max_cycles}", MUTED)
-    status = ink((campaign.status, _STATUSES[campaign.status][1]), used)
+    status = ink(status_word(campaign.status), used)
     if width >= _ROOM_FOR_THE_PROJECT:
         name = ink(column(campaign.name, width // 3), (f" {flat(campaign.project)}", MUTED))
     else:
@@ -125,15 +130,15 @@ def budget(report: Report, width: int) -> list[Paragraph]:
 def background(report: Report) -> list[Paragraph]:
     campaign = report.mission.campaign
     return [
-        *_part("Mission", [quote(campaign.mission)]),
-        *_part("Done when", _done_evidence(report)),
-        *_part("Ask when", [quote(rule, lead="· ") for rule in campaign.escalation]),
-        *_part("Your decisions", _owner_decisions(campaign)),
-        *_part("Reasoning, latest first", _reasoning(report)),
+        *part("Mission", [quote(campaign.mission)]),
+        *part("Done when", _done_evidence(report)),
+        *part("Ask when", [quote(rule, lead="· ") for rule in campaign.escalation]),
+        *part("Your decisions", _owner_decisions(campaign)),
+        *part("Reasoning, latest first", _reasoning(report)),
     ]
 
 
-def _part(heading: str, paragraphs: Sequence[Paragraph]) -> list[Paragraph]:
+def part(heading: str, paragraphs: Sequence[Paragraph]) -> list[Paragraph]:
     return [GAP, say((heading, BOLD)), *paragraphs] if paragraphs else []
 
 

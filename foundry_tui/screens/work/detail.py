@@ -3,14 +3,16 @@
 from engine.control import Store, board, campaign_report, queue
 from engine.control.board import Entry
 from engine.control.escalations import Escalated
+from engine.control.initiatives.views import Attention
 from engine.control.queue import Detail, Row
 from foundry_tui.ink import BOLD, MUTED, dotted, flat, ink
 from foundry_tui.reading.passages import GAP, Paragraph, page, say
 from foundry_tui.reading.transcripts import last_words
 from foundry_tui.refresher import Refresher
+from foundry_tui.screens.missions import initiative_page
 from foundry_tui.screens.missions.summary import title
 from foundry_tui.screens.projects.welcome import WELCOME, next_step
-from foundry_tui.screens.work.needs import escalation_page, gist, outage_page
+from foundry_tui.screens.work.needs import attention_page, escalation_page, gist, outage_page
 from foundry_tui.screens.work.summary import evidence, record, standing
 from foundry_tui.widgets.pager import Pager
 from stores.outages import Outage
@@ -54,6 +56,9 @@ class DetailPane(Pager):
                 self.retitle(title(entry.campaign))
                 said = escalation_page(entry, report, self.size.width, terse=terse)
                 self.show(page(*said), gist(entry).key)
+            case Attention():
+                self.retitle(initiative_page.title(entry.initiative))
+                self.show(page(*attention_page(entry, terse=terse)), gist(entry).key)
             case Outage():
                 self.retitle(flat(gist(entry).key))
                 self.show(page(*outage_page(entry, terse=terse)), gist(entry).key)

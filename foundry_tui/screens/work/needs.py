@@ -1,21 +1,29 @@
-"""What needs the owner and is no work item: an escalated campaign, or a provider that is down."""
+"""What needs the owner and is no work item: an initiative, a campaign or a provider."""
 
 from dataclasses import dataclass
 from datetime import datetime
+from typing import TypeAlias
 
 from engine.control import Store, providers
 from engine.control.actions import Action
 from engine.control.board import Entry
 from engine.control.campaign_report import Report
 from engine.control.escalations import Escalated
+from engine.control.initiatives.views import Attention
 from engine.control.queue import Row
+from foundry_tui import initiative_wording
 from foundry_tui.ink import BAD, BOLD, MUTED, dotted
 from foundry_tui.reading.passages import GAP, Paragraph, quote, say
 from foundry_tui.screens.dialogs.decision import Answer, DecisionForm, Question
+from foundry_tui.screens.missions import initiative_page
 from foundry_tui.screens.missions import summary as campaign
+from foundry_tui.screens.missions.initiative_page import LOOKS_DONE
 from foundry_tui.screens.work.controls import CONTROLS, Offer
 from foundry_tui.screens.work.summary import offered, when
+from stores.initiative import SharedQuestion
 from stores.outages import Outage
+
+Need: TypeAlias = Attention | Escalated | Outage
 
 _ABOUT_AN_OUTAGE = (
     say("Its work waits, and none is lost. Other providers carry on."),
@@ -41,14 +49,25 @@ def gist(entry: Entry) -> Gist:
         case Escalated(escalation=stop):
             name, reason = entry.campaign.name, stop.question or stop.reason
             return Gist(f"campaign {name}", name, reason, stop.escalated_at)
+        case Attention(about=SharedQuestion() as asked, initiative=initiative):
+            key = f"{initiative.source} {asked.id}"
+            return Gist(key, initiative.name, asked.question, entry.since)
+        case Attention(initiative=initiative):
+            return Gist(f"{initiative.source} done", initiative.name, LOOKS_DONE, entry.since)
         case Outage():
             reason = f"Unavailable: {entry.message}"
             return Gist(f"provider {entry.provider}", entry.provider, reason, entry.since)
 
 
-def offers(need: Escalated | Outage) -> dict[Action, Offer]:
+def offers(need: Need) -> dict[Action, Offer]:
     """The keys of the controls on items, put to their nearest use."""
     answer, resume = CONTROLS[Action.DECIDE], CONTROLS[Action.RESUME]
+    if isinstance(need, Attention):
+        asks = isinstance(need.about, SharedQuestion)
+        effect = (
+            "Once, for the members you pick" if asks else "Completes it, or says what is missing"
+        )
+        return {Action.DECIDE: Offer(answer.key, answer.label, effect)}
     if isinstance(need, Outage):
         return {
             Action.DECIDE: Offer(answer.key, answer.label, "Says whether it works again"),
@@ -70,6 +89,16 @@ def escalation_page(need: Escalated, report: Report, width: int, *, terse: bool)
         *campaign.budget(report, width),
         *([GAP, *cycles] if cycles else []),
         *campaign.background(report),
+    ]
+
+
+def attention_page(need: Attention, *, terse: bool) -> list[Paragraph]:
+    waiting = initiative_wording.deferred(need.initiative)
+    return [
+        *initiative_page.asking(need),
+        *([say((waiting, MUTED), lead="  ")] if waiting else []),
+        *offered(list(offers(need).values()), terse=terse),
+        *initiative_page.background(need.overview),
     ]
 
 

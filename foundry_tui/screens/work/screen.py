@@ -13,6 +13,7 @@ from engine.control import board
 from engine.control.actions import Action
 from engine.control.board import Entry
 from engine.control.escalations import Escalated
+from engine.control.initiatives.views import Attention
 from engine.control.missions import Control
 from engine.control.queue import Row
 from foundry_tui.desk import Desk
@@ -20,6 +21,8 @@ from foundry_tui.ink import stylesheet
 from foundry_tui.keys import Keys, key
 from foundry_tui.screens.item.screen import ItemScreen
 from foundry_tui.screens.item.sources import Page
+from foundry_tui.screens.missions.initiative_forms import form_for
+from foundry_tui.screens.missions.initiative_page import key_of
 from foundry_tui.screens.missions.steering import obstacle_to, steer
 from foundry_tui.screens.projects.registering import RegisteringScreen
 from foundry_tui.screens.work import needs
@@ -112,7 +115,7 @@ class WorkScreen(ControllingScreen, RegisteringScreen):
             return "Projects are added on their own screen: press 3."
         if (control := CONTROL_ACTIONS.get(action)) and (need := self._need_for(control)):
             return _obstacle(control, need)
-        if action == "open" and isinstance(self.entry, Escalated):
+        if action == "open" and isinstance(self.entry, Attention | Escalated):
             return None
         if action == "mark" and not isinstance(self.entry, Row):
             return "No item is selected."
@@ -127,6 +130,9 @@ class WorkScreen(ControllingScreen, RegisteringScreen):
             await super().action_control(name)
         elif self.refuses(f"control('{name}')"):
             return
+        elif isinstance(need, Attention):
+            form = form_for(self.desk, need)
+            await self.app.push_screen(form, lambda _: self.reload_before_the_next_key())
         elif isinstance(need, Outage) and action is Action.DECIDE:
             form = needs.outage_form(self.store, need)
             await self.app.push_screen(form, lambda _: self.reload_before_the_next_key())
@@ -136,8 +142,10 @@ class WorkScreen(ControllingScreen, RegisteringScreen):
             await steer(self, _ON_A_CAMPAIGN[action], need.mission)
 
     async def action_open(self) -> None:
-        if isinstance(self.entry, Escalated):
-            self.desk.wanted_campaign = self.entry.campaign.name
+        if isinstance(entry := self.entry, Attention | Escalated):
+            self.desk.wanted_campaign = (
+                key_of(entry.initiative) if isinstance(entry, Attention) else entry.campaign.name
+            )
             await self.app.run_action("tab('2')")
         elif not self.refuses("open") and self.row:
             await self.app.push_screen(ItemScreen(self.desk, self.row))
@@ -164,7 +172,7 @@ class WorkScreen(ControllingScreen, RegisteringScreen):
         else:
             self._filter.action_abandon()
 
-    def _need_for(self, action: Action) -> Escalated | Outage | None:
+    def _need_for(self, action: Action) -> needs.Need | None:
         """The selection, if it is no item and marked items do not take the control instead."""
         taken = self.sections.marked and action is not Action.DECIDE
         return None if taken or isinstance(self.entry, Row) else self.entry
@@ -196,9 +204,11 @@ class WorkScreen(ControllingScreen, RegisteringScreen):
         self.reload.hurry()
 
 
-def _obstacle(action: Action, need: Escalated | Outage) -> str | None:
+def _obstacle(action: Action, need: needs.Need) -> str | None:
     if isinstance(need, Outage):
         return None if action in needs.offers(need) else "This is a provider, not an item."
+    if isinstance(need, Attention):
+        return None if action in needs.offers(need) else "Press enter for its other controls."
     if action not in needs.offers(need):
         return "Press enter for this campaign's other controls."
     return obstacle_to(_ON_A_CAMPAIGN[action], need.mission) if action in _ON_A_CAMPAIGN else None

@@ -12,13 +12,13 @@ from textual.content import Content
 from textual.message import Message
 
 from engine.control.board import Board, Entry, Page
-from engine.control.escalations import Escalated
 from engine.control.queue import Row
 from foundry_tui import wording
 from foundry_tui.ink import ASKS, BAD, GOOD, LIVE, MUTED, column, flat, ink, spread, state_mark
 from foundry_tui.screens.work.needs import gist
 from foundry_tui.screens.work.summary import pushed, shown_state, why
 from foundry_tui.widgets.row_list import RowList
+from stores.outages import Outage
 from stores.work_item import Section, State
 
 TITLES = {
@@ -156,7 +156,7 @@ def _subject(entry: Entry) -> tuple[Content, str]:
         item = entry.item
         asks = item.state is State.NEEDS_DECISION
         return state_mark(shown_state(item)), why(entry) if asks else item.objective
-    mark = state_mark(State.NEEDS_DECISION) if isinstance(entry, Escalated) else ink(("!", BAD))
+    mark = ink(("!", BAD)) if isinstance(entry, Outage) else state_mark(State.NEEDS_DECISION)
     return mark, gist(entry).reason
 
 
