@@ -5,11 +5,14 @@ import logging
 from collections.abc import Callable
 from contextlib import suppress
 from enum import Enum, auto
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from engine.control import Store, queue
 from engine.control.engines import Launcher, engine_status
+from stores import keys
 from stores.errors import FoundryError
+from stores.files import create_privately
 from stores.text import counted, one_line
 from stores.work_item import Section
 
@@ -116,7 +119,11 @@ class _Journal(logging.FileHandler):
         self.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
         self._tell = tell
 
+    def format(self, record: logging.LogRecord) -> str:
+        return keys.masked(super().format(record))
+
     def emit(self, record: logging.LogRecord) -> None:
         with suppress(OSError):  # A full disk is one of the things it may be reporting.
+            create_privately(Path(self.baseFilename))
             super().emit(record)
-        self._tell(record.getMessage())
+        self._tell(keys.masked(record.getMessage()))

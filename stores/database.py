@@ -10,12 +10,13 @@ import sqlite3
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import aiosqlite
 
-from stores import locks, migrations
+from stores import keys, locks, migrations
 from stores.errors import SchemaError, StoreError
+from stores.files import create_privately
 from stores.home import Home
 
 T = TypeVar("T")
@@ -25,10 +26,24 @@ _BUSY_SECONDS = 60
 _MIGRATION_PATIENCE_SECONDS = 10
 
 
+class _Masking(sqlite3.Connection):
+    """Every value passes here, so no record, nor an alert or a log line made of one, has a key."""
+
+    hidden: keys.Keys = ()
+
+    def execute(self, sql: str, values: Any = (), /) -> sqlite3.Cursor:
+        if self.hidden:
+            values = [keys.masked(it, self.hidden) if isinstance(it, str) else it for it in values]
+        return super().execute(sql, values)
+
+
 class _Connection(aiosqlite.Connection):
     def __init__(self, target: object) -> None:
         def connect() -> Tx:
-            connection = sqlite3.connect(str(target), timeout=_BUSY_SECONDS, isolation_level=None)
+            connection = sqlite3.connect(
+                str(target), timeout=_BUSY_SECONDS, isolation_level=None, factory=_Masking
+            )
+            connection.hidden = keys.in_environment()
             connection.row_factory = sqlite3.Row
             return connection
 
@@ -98,6 +113,7 @@ class Database:
     async def _connect(self, role: str) -> None:
         if role != "blank":
             self._home.create()
+            create_privately(self._home.database)
         connection = _Connection(":memory:" if role == "blank" else self._home.database)
         await connection
         try:

@@ -15,6 +15,7 @@ from pathlib import Path
 
 from stores import events, marks
 from stores.events import Line
+from stores.files import create_privately
 from stores.store import Store
 
 _MARK = "exported_seq"
@@ -65,8 +66,7 @@ def _last_whole_event(path: Path) -> str:
 
 
 def _append_durably(path: Path, lines: bytes) -> None:
-    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with path.open("ab") as file:
+    with create_privately(path).open("ab") as file:
         file.write(lines)
         file.flush()
         os.fsync(file.fileno())

@@ -4,6 +4,7 @@ import os
 import shutil
 import stat
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
@@ -22,6 +23,16 @@ def write_atomically(path: Path, content: bytes, mode: int = 0o600) -> None:
         os.replace(temporary, target)
     finally:
         Path(temporary).unlink(missing_ok=True)
+
+
+def create_privately(path: Path) -> Path:
+    """Empty, and for its owner alone. One that exists is not even opened: closing it would drop
+    this process's SQLite locks.
+    """
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with suppress(FileExistsError):
+        path.touch(mode=0o600, exist_ok=False)
+    return path
 
 
 def last_bytes(source: Path | IO[bytes], limit: int) -> bytes:

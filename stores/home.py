@@ -1,6 +1,7 @@
 """Where everything lives."""
 
 import os
+import stat
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -47,7 +48,12 @@ class Home:
         return {"FOUNDRY_HOME": str(self.root), **places}
 
     def create(self) -> None:
+        """A folder that was there before is made private too, unless it is shared, like /tmp."""
         self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
+        found = self.root.stat()
+        is_ours = found.st_uid == os.getuid() and not found.st_mode & stat.S_ISVTX
+        if is_ours and found.st_mode & 0o077:
+            self.root.chmod(0o700)
 
     def _place(self, name: str) -> Path:
         return self.moved.get(name, self.root / name)

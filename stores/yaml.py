@@ -10,10 +10,11 @@ from ruamel.yaml.error import MarkedYAMLError
 from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
 from ruamel.yaml.reader import ReaderError
 
+from stores import limits
 from stores.errors import SettingsError
 
-MOST_BYTES = 128 * 1024
-MOST_DEPTH = 32
+MOST_BYTES = limits.YAML
+MOST_DEPTH = limits.YAML_DEPTH
 MOST_VALUES = 20_000
 MOST_EXPANDED = 8 * MOST_BYTES
 """Characters of text. Like values, they count each time an alias repeats them."""
@@ -24,8 +25,8 @@ Location: TypeAlias = tuple[str | int, ...]
 _TAG = "tag:yaml.org,2002:"
 _TYPED = {_TAG + name for name in ("null", "bool", "int", "float")}
 _TEXT = {_TAG + name for name in ("str", "timestamp", "value", "merge")}
-_TOO_DEEP = f"nested more than {MOST_DEPTH} levels deep"
-_TOO_LARGE = f"larger than {MOST_BYTES // 1024} KiB"
+_TOO_DEEP = limits.nested_beyond(MOST_DEPTH)
+_TOO_LARGE = limits.larger_than(MOST_BYTES)
 
 
 class YamlError(SettingsError):
@@ -51,12 +52,11 @@ class Yaml:
 def read_text(path: Path) -> str:
     """A YAML file's text, with plain line ends. Reads no further than the size limit."""
     try:
-        with path.open("rb") as file:
-            content = file.read(MOST_BYTES + 1)
+        content = limits.read(path, MOST_BYTES)
     except OSError as error:
         raise SettingsError(f"{path}: {error.strerror}") from None
-    if len(content) > MOST_BYTES:
-        raise YamlError(path, 1, _TOO_LARGE)
+    except limits.OverLimit:
+        raise YamlError(path, 1, _TOO_LARGE) from None
     try:
         return content.decode("utf-8-sig").replace("\r\n", "\n")
     except UnicodeDecodeError as error:

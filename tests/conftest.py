@@ -1,6 +1,7 @@
 import os
 
 import pytest
+from hypothesis import HealthCheck, settings
 
 from stores import times
 from stores.home import Home
@@ -12,6 +13,16 @@ from tests.support.hub import REPO
 from tests.support.initiatives import Initiating, Tracker
 from tests.support.package_registry import PackageRegistry
 from tests.support.world import World
+
+# The same examples on every run and every machine, however slow.
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
 
 pytest.register_assert_rewrite("tests.support.gh_contract")
 

@@ -11,7 +11,7 @@ from engine.gateways.git import Repository
 from engine.work import campaign_ledger
 from engine.work.conditions import Conditions
 from engine.work.providers import require_confined
-from stores import campaigns
+from stores import campaigns, limits
 from stores.campaign import Campaign, Definition
 from stores.database import Tx
 from stores.errors import FoundryError, InvalidInput, Refused
@@ -22,7 +22,7 @@ from stores.store import Store
 
 
 def read_definition(path: Path) -> Definition:
-    return parse(Definition, path.expanduser().read_bytes(), path)
+    return parse(Definition, limits.read(path.expanduser(), limits.DOCUMENT), path)
 
 
 def definition_from(fields: Json) -> Definition:

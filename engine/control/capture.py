@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from stores.errors import InvalidInput
-from stores.files import last_text
+from stores.files import create_privately, last_text
 from stores.home import Home
 
 _TAIL_BYTES = 2048
@@ -33,9 +33,8 @@ def capture(argv: Sequence[str], log_dir: Path | None) -> Captured:
         log_dir = home.tool_logs
     stem = log_dir.expanduser().resolve() / f"{os.getpid()}-{time.time_ns()}"
     stdout, stderr = stem.with_suffix(".stdout.log"), stem.with_suffix(".stderr.log")
-    stem.parent.mkdir(parents=True, exist_ok=True)
     try:
-        with stdout.open("wb") as out, stderr.open("wb") as err:
+        with create_privately(stdout).open("wb") as out, create_privately(stderr).open("wb") as err:
             return Captured(subprocess.call(argv, stdout=out, stderr=err), stdout, stderr)
     except OSError as error:
         stdout.unlink(missing_ok=True)

@@ -10,7 +10,7 @@ from engine.work.demand import has_work
 from stores import locks
 from stores.engine_card import EngineCard, running_engine
 from stores.errors import FoundryError
-from stores.files import last_text, size_of
+from stores.files import create_privately, last_text, size_of
 from stores.store import Store
 
 # -P keeps the working directory off sys.path: `engine` and `stores` are common folder names.
@@ -54,7 +54,7 @@ class Launcher:
             raise FoundryError(f"The engine keeps failing: {last_words} (see {home.engine_log})")
         if size_of(home.engine_log) > _LARGEST_LOG:
             home.engine_log.replace(home.engine_log.with_suffix(".log.1"))
-        with home.engine_log.open("ab") as log:
+        with create_privately(home.engine_log).open("ab") as log:
             self._process = subprocess.Popen(
                 (*HEADLESS, "--until-idle"),
                 env={**os.environ, **home.environment()},

@@ -7,7 +7,7 @@ from typing import IO, TypeAlias
 
 from engine.gateways.agents import SessionFiles, TranscriptEvent, transcript
 from engine.gateways.agents.streams import parse_line
-from stores import events, items, sessions
+from stores import events, items, limits, sessions
 from stores.files import last_text
 from stores.runs import GateResult
 from stores.sessions import AgentSession
@@ -20,7 +20,6 @@ Entry: TypeAlias = AgentSession | TranscriptEvent | GateResult
 
 _SESSION_STARTED = "agent_session_started"
 _GATES_RAN = ("preflight_completed", "gate_verification_completed", "gate_proposal_completed")
-_LONGEST_LINE = 16 << 20
 _FOLLOW_SECONDS = 0.2
 
 
@@ -66,6 +65,6 @@ async def _session(store: Store, session_id: str, follow: bool) -> AsyncIterator
 
 
 def _next_line(file: IO[bytes], unfinished_too: bool) -> bytes:
-    line = file.readline(_LONGEST_LINE)
-    whole = line.endswith(b"\n") or len(line) == _LONGEST_LINE
+    line = file.readline(limits.LINE)
+    whole = line.endswith(b"\n") or len(line) == limits.LINE
     return line if whole or unfinished_too else b""

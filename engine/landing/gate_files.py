@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from engine.gateways.git import Repository
+from stores import limits
 from stores.settings.document import parse
 from stores.settings.gates import GATES_FILE, Gate, Gates
 
@@ -20,7 +21,7 @@ async def trunk_gates(repository: Repository, commit: str) -> tuple[Gate, ...]:
 
 def gates_on_disk(folder: Path) -> tuple[Gate, ...]:
     path = folder / GATES_FILE
-    return parse(Gates, path.read_bytes(), path).gates if path.is_file() else ()
+    return parse(Gates, limits.read(path, limits.DOCUMENT), path).gates if path.is_file() else ()
 
 
 def combine(of_trunk: Sequence[Gate], of_change: Sequence[Gate]) -> tuple[Gate, ...]:

@@ -1,6 +1,5 @@
 """npm overrides that hold a package at a version known to be vulnerable."""
 
-import json
 import re
 from collections.abc import Iterator, Sequence
 
@@ -8,6 +7,7 @@ from engine.gateways.ecosystems import versions
 from engine.gateways.ecosystems.tags import Ecosystem
 from engine.gateways.scanners.finding import Finding
 from engine.gateways.scanners.site import covers
+from stores import limits
 
 # A key may name its parents, as in `a>b` or `**/b`, and the versions that it applies to.
 _PACKAGE = re.compile(r"((?:@[\w.-]+/)?[\w.-]+)(?:@[^/@]*)?$")
@@ -15,7 +15,7 @@ _PACKAGE = re.compile(r"((?:@[\w.-]+/)?[\w.-]+)(?:@[^/@]*)?$")
 
 def vulnerable_pins(manifest: bytes, findings: Sequence[Finding]) -> set[str]:
     try:
-        document = dict(json.loads(manifest))
+        document = dict(limits.load_json(manifest))
         tables = [document.get("overrides"), document.get("resolutions")]
         tables.append(dict(document.get("pnpm", {})).get("overrides"))
     except (ValueError, TypeError):  # No package manager will act on it either.

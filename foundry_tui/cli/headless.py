@@ -13,7 +13,7 @@ from engine.control.owner import require_owner
 from foundry_tui.cli.base import EXIT_INTERRUPTED, Command, with_store
 from foundry_tui.cli.output import echo
 from foundry_tui.cli.progress import leave_running
-from stores import times
+from stores import keys, times
 from stores.errors import StoreError
 from stores.events import Event
 from stores.text import one_line
@@ -71,7 +71,7 @@ class _Journal(logging.Handler):
         self.write(f"engine {'started' if running else 'stopped'} (pid {os.getpid()})")
 
     def emit(self, record: logging.LogRecord) -> None:
-        self.write(f"warning: {record.getMessage()}")
+        self.write(f"warning: {keys.masked(record.getMessage())}")
 
     def write(self, text: str) -> None:
         self._writer.submit(echo, f"{times.now().astimezone():%Y-%m-%d %H:%M:%S} {one_line(text)}")

@@ -16,8 +16,9 @@ from typing import Protocol
 from textual.content import Content
 
 from foundry_tui.ink import MUTED, Part, ink
+from stores import limits
 
-_LONGEST_LINE = 16 << 20
+_LONGEST_LINE = limits.LINE
 _LONGEST_PARAGRAPH = 100_000
 _BLOCK = 1 << 14
 

@@ -20,6 +20,7 @@ from pydantic import (
 )
 from pydantic_core import ErrorDetails
 
+from stores import limits
 from stores.errors import SettingsError
 from stores.record import Json, Record
 
@@ -93,15 +94,16 @@ def parse(model: type[M], content: bytes | str, where: object) -> M:
     return validate(model, parse_json(content, where), where)
 
 
-def parse_json(content: bytes | str, where: object) -> Any:
+def parse_json(content: bytes | str, where: object, limit: int = limits.DOCUMENT) -> Any:
+    limits.require_within(len(content), limit, where)
     try:
-        return json.loads(content, object_pairs_hook=_without_repeats)
+        return limits.load_json(content, _without_repeats)
     except json.JSONDecodeError as error:
         raise SettingsError(f"{where}, {_syntax_fault(error)}") from None
     except UnicodeDecodeError as error:
         line = error.object[: error.start].count(b"\n") + 1
         raise SettingsError(f"{where}, line {line}: not UTF-8. Save it as UTF-8.") from None
-    except (ValueError, RecursionError) as error:
+    except ValueError as error:
         raise SettingsError(f"{where}: {error}") from None
 
 

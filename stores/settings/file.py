@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Generic, TypeVar
 
+from stores import limits
 from stores.errors import SettingsError
 from stores.files import write_atomically
 from stores.home import Home
@@ -28,7 +29,7 @@ class SettingsFile(Generic[D]):
     def read(self) -> D:
         """The file as it is now, or the defaults if there is none. Raises SettingsError."""
         try:
-            content = self.path.read_bytes()
+            content = limits.read(self.path, limits.DOCUMENT)
         except FileNotFoundError:
             content = b"{}"
         except OSError as error:

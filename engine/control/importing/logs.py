@@ -3,15 +3,13 @@
 import json
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from itertools import count
 from pathlib import Path
-from typing import IO
 
 from engine.control.importing.records import fields_of
 from engine.control.importing.report import Report
 from engine.formations.emission import wire_name
 from engine.work.lifecycle import LIFECYCLE_EVENTS
-from stores import chains, events, items, steps
+from stores import chains, events, items, limits, steps
 from stores.chains import Chain
 from stores.database import Tx
 from stores.errors import SettingsError
@@ -21,7 +19,6 @@ from stores.settings.document import validate
 from stores.store import Store
 from stores.work_item import State
 
-_LONGEST_LINE = 16 << 20
 _BATCH_BYTES = 1 << 20
 
 
@@ -34,7 +31,7 @@ async def import_log(
     except OSError as error:
         raise SettingsError(f"{path}: {error.strerror}") from None
     with file:
-        lines, done = _numbered_lines(file), 0
+        lines, done = enumerate(limits.lines(file, limits.LINE), start=1), 0
         while True:
             batch = list(_batch_of(lines, f"events/{path.name}", report))
             await store.db.transaction(partial(_add, batch=batch, report=report))
@@ -52,17 +49,6 @@ def event_from(entry: object, where: str) -> Event:
     return event.but(event_type=wire_name(event.event_type, event.project))
 
 
-def _numbered_lines(file: IO[bytes]) -> Iterator[tuple[int, bytes]]:
-    """One that is too long to hold is cut."""
-    for number in count(1):
-        if not (line := file.readline(_LONGEST_LINE)):
-            return
-        rest = line
-        while len(rest) == _LONGEST_LINE and not rest.endswith(b"\n"):
-            rest = file.readline(_LONGEST_LINE)
-        yield number, line
-
-
 def _batch_of(lines: Iterator[tuple[int, bytes]], name: str, report: Report) -> Iterator[Event]:
     size = 0
     for number, line in lines:
@@ -74,15 +60,17 @@ def _batch_of(lines: Iterator[tuple[int, bytes]], name: str, report: Report) -> 
 
 
 def _parsed(line: bytes, where: str) -> Event | None:
+    if limits.is_cut(line, limits.LINE):
+        raise SettingsError(f"{where}: {limits.larger_than(limits.LINE)}")
     try:
         text = line.decode("utf-8-sig").strip()
         if not text:
             return None
-        event = event_from(json.loads(text), where)
+        event = event_from(limits.load_json(text), where)
         event.to_line().encode()
     except json.JSONDecodeError as error:
         raise SettingsError(f"{where}: not JSON ({error.msg}, column {error.colno})") from None
-    except (ValueError, RecursionError, OverflowError) as error:
+    except (ValueError, OverflowError) as error:
         raise SettingsError(f"{where}: {error}") from None
     return event
 

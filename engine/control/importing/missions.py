@@ -4,8 +4,9 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from engine.control.importing.records import Lists, fields_of, placed, without_nulls
+from engine.control.importing.records import Lists, fields_of, placed
 from engine.control.importing.report import Report
+from engine.formations.shared.questions import without_nulls
 from engine.work import campaign_ledger
 from stores import campaigns, events, findings, initiatives, times
 from stores.campaign import Campaign, Escalation, Status
@@ -34,7 +35,7 @@ def import_missions(tx: Tx, path: Path, lists: Lists, report: Report) -> None:
     ):
         for where, entry in placed(path, part, entries):
             with report.one_of(part) as tally:
-                tally.count(add(tx, without_nulls(fields_of(entry, where)), where, report))
+                tally.count(add(tx, fields_of(without_nulls(entry), where), where, report))
 
 
 def _add_campaign(tx: Tx, fields: Json, where: str, report: Report) -> bool:

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
+from stores import limits
 from stores.errors import SettingsError
 from stores.record import Json, Record
 from stores.settings.document import parse_json, validate
@@ -26,12 +27,12 @@ def lists_in(path: Path) -> Lists:
     content = content_of(path)
     if not content.decode("utf-8-sig", errors="replace").strip():
         return Lists()
-    return validate(Lists, parse_json(content, path), path)
+    return validate(Lists, parse_json(content, path, limits.BULK), path)
 
 
 def content_of(path: Path) -> bytes:
     try:
-        return path.read_bytes()
+        return limits.read(path, limits.BULK)
     except FileNotFoundError:
         return b""
     except OSError as error:
@@ -49,9 +50,3 @@ def fields_of(entry: object, where: str) -> Json:
     if not isinstance(entry, dict):
         raise SettingsError(f"{where}: should be an object")
     return {key: value for key, value in entry.items() if value is not None}
-
-
-def without_nulls(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: without_nulls(it) for key, it in value.items() if it is not None}
-    return list(map(without_nulls, value)) if isinstance(value, list) else value

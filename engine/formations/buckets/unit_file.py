@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from pydantic import BeforeValidator, ConfigDict, ValidationError
 
+from stores import limits
 from stores.errors import SettingsError
 from stores.files import write_atomically
 from stores.record import Record
@@ -16,7 +17,6 @@ from stores.settings.document import AnyCase, NonBlank, field_fault
 if TYPE_CHECKING:
     from stores.yaml import Yaml
 
-_MOST_KIB = 256
 _FRONT_MATTER = re.compile(
     r"\ufeff?\s*---[ \t]*(?:\r\n?|\n)(?P<keys>.*?)(?<=[\r\n])(?:---|\.\.\.)[ \t]*(?:\r\n?|\n|\Z)",
     re.DOTALL,
@@ -95,9 +95,9 @@ def write_status(path: Path, status: str) -> None:
 def _text_of(path: Path) -> str:
     """With its byte order mark and line ends, so that encoding it gives the same bytes."""
     try:
-        if path.stat().st_size > _MOST_KIB * 1024:
-            raise UnitError(path, f"it is larger than {_MOST_KIB} KiB")
-        return path.read_bytes().decode()
+        return limits.read(path, limits.UNIT).decode()
+    except limits.OverLimit:
+        raise UnitError(path, f"it is {limits.larger_than(limits.UNIT)}") from None
     except OSError as error:
         raise UnitError(path, str(error.strerror)) from None
     except UnicodeDecodeError as error:

@@ -1,11 +1,11 @@
 """The gates that a manifest suggests: a hint for the agent, and the answer if there is none."""
 
-import json
 import re
 from contextlib import suppress
 from pathlib import Path
 
 from engine.formations.gate_proposal.payloads import Proposal
+from stores import limits
 from stores.settings.gates import Gate
 
 _NODE_CLIENTS = {
@@ -38,7 +38,7 @@ def _node(root: Path) -> Proposal | None:
     known = (found for lock, found in _NODE_CLIENTS.items() if (root / lock).exists())
     client, setup = next(known, ("npm", "npm install --no-package-lock"))
     with suppress(ValueError, AttributeError, TypeError):
-        scripts = json.loads(_text(root / "package.json")).get("scripts", {})
+        scripts = limits.load_json(_text(root / "package.json")).get("scripts", {})
         if found := {name: f"{client} run {name}" for name in _CHECKS if name in scripts}:
             return _proposal(found, setup)
     return None
@@ -65,4 +65,4 @@ def _proposal(commands: dict[str, str], setup: str | None = None) -> Proposal:
 
 
 def _text(path: Path) -> str:
-    return path.read_text(encoding="utf-8-sig", errors="replace") if path.is_file() else ""
+    return limits.read_text(path).replace("\r\n", "\n")

@@ -8,11 +8,10 @@ from pathlib import Path
 from engine.formations.loops.loop import Loop
 from engine.formations.loops.payloads import Evidence
 from engine.gateways.git import Repository
+from stores import limits
 from stores.errors import InvalidInput
 from stores.home import Home
 from stores.text import slug, storable
-
-_MOST_MIB = 64
 
 
 @dataclass(frozen=True)
@@ -33,9 +32,7 @@ async def offer(repository: Repository, path: Path | None, archive: Path) -> Off
     source = path.expanduser().resolve()
     if not source.is_file():
         raise InvalidInput(f"There is no evidence file at {source}.")
-    if source.stat().st_size > _MOST_MIB << 20:
-        raise InvalidInput(f"{source} is larger than {_MOST_MIB} MiB. Give the part that matters.")
-    content = source.read_bytes()
+    content = limits.read(source, limits.EVIDENCE)
     if not content.decode("utf-8-sig", errors="replace").strip():
         raise InvalidInput(f"{source} is empty, so it is no evidence.")
     sha256 = hashlib.sha256(content).hexdigest()

@@ -9,8 +9,9 @@ from typing import TextIO
 from engine.formations.ops_digest.conditions import todays
 from engine.formations.ops_digest.intake_line import parse_line
 from engine.formations.ops_digest.payloads import OpsEvent, Unreadable
+from stores import limits
 
-LONGEST_LINE = 1 << 20
+LONGEST_LINE = limits.INTAKE_LINE
 
 _MONTH = re.compile(r"\d{4}-\d\d")
 

@@ -1,12 +1,12 @@
 """What one line of an intake file says, and whether that is an anomaly. Pure."""
 
-import json
 from datetime import UTC, datetime
 from typing import Annotated
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, ValidationError
 
 from engine.formations.ops_digest.payloads import OpsEvent
+from stores import limits
 from stores.record import Json, Record
 from stores.settings.document import NonBlank
 from stores.text import one_line
@@ -38,8 +38,10 @@ class _Essentials(Record):
 def parse_line(line: str) -> OpsEvent:
     """Raises ValueError, with the cause."""
     try:
-        record = json.loads(line, object_pairs_hook=_with_plain_keys)
-    except (ValueError, RecursionError):
+        record = limits.load_json(line, _with_plain_keys)
+    except limits.OverLimit as error:
+        raise ValueError(f"it is {error}") from None
+    except ValueError:
         raise ValueError("it is not JSON") from None
     if not isinstance(record, dict):
         raise ValueError("it is not a JSON object")

@@ -20,7 +20,7 @@ from engine.gateways.agents import (
 from engine.gateways.agents.streams import read_result
 from engine.work import health
 from engine.work.pricing import price
-from stores import sessions, times
+from stores import keys, sessions, times
 from stores.database import Tx
 from stores.errors import SettingsError
 from stores.events import Payload
@@ -127,6 +127,9 @@ async def end_open_sessions(step: StepContext) -> None:
     """A stopped agent has still spent money."""
     for session in await step.read(partial(sessions.of_item, item_id=step.item.id)):
         if session.ended_at is None:
+            files = SessionFiles(session.transcript.parent, session.id)
+            for output in (files.transcript, files.stderr):
+                await asyncio.to_thread(keys.mask_file, output, keys.in_environment())
             await end_session(step, session.id, None, "it was stopped")
 
 

@@ -1,6 +1,5 @@
 """An agent needs to be told what a project is for."""
 
-import json
 import re
 from collections.abc import Callable
 from contextlib import suppress
@@ -9,6 +8,7 @@ from engine.core import Observer, Outcome, StepContext
 from engine.formations.shared.payloads import CharterCheckCompleted, RunRequested
 from engine.gateways.git import Repository
 from engine.landing.workspace import Workspace
+from stores import limits
 
 GUIDANCE = (
     "The project has no charter. Commit a README.md or CHARTER.md of at least 100 bytes"
@@ -22,8 +22,8 @@ def _says_enough(text: str) -> bool:
 
 
 def _describes_package(text: str) -> bool:
-    with suppress(ValueError, AttributeError, RecursionError):
-        return bool(json.loads(text).get("description", "").strip())
+    with suppress(ValueError, AttributeError):
+        return bool(limits.load_json(text).get("description", "").strip())
     return False
 
 

@@ -9,13 +9,12 @@ from pydantic import BeforeValidator, StrictInt, model_validator
 from engine.gateways.gates.logs import copy_end
 from engine.landing.evidence import archive_of
 from engine.landing.workspace import SCRATCH, Workspace
+from stores import limits
 from stores.errors import SettingsError
 from stores.files import write_atomically
 from stores.learning import Learning, Lesson
 from stores.settings.document import AnyCase, Document, NonBlank, parse
 from stores.text import storable
-
-_LARGEST = 64_000
 
 
 def _joined(written: object) -> object:
@@ -92,6 +91,5 @@ def _content(worktree: Path, name: str) -> bytes | None:
     path = worktree / SCRATCH / name
     if not path.is_file():
         return None
-    if path.stat().st_size > _LARGEST:
-        raise SettingsError(f"{SCRATCH}/{name} is over {_LARGEST} bytes")
+    limits.require_within(path.stat().st_size, limits.AGENT_RECORD, f"{SCRATCH}/{name}")
     return path.read_bytes()

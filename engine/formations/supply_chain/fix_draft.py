@@ -18,7 +18,7 @@ from engine.gateways.scanners.site import failure
 from engine.landing.message import commit_message
 from engine.landing.provisions import open_worktree, provide
 from engine.landing.workspace import Workspace
-from stores import times
+from stores import limits, times
 from stores.errors import FoundryError
 from stores.record import Record
 
@@ -76,7 +76,7 @@ async def _move(space: Workspace, scope: Scope, attempt: Attempt, pins: Sequence
     )
 
     async def read() -> dict[str, str]:
-        return {path: (root / path).read_bytes().decode() for path in paths}
+        return {path: limits.read(root / path, limits.BULK).decode() for path in paths}
 
     async def write(manifests: Manifests) -> None:
         for path, text in manifests.items():

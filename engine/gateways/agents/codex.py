@@ -12,6 +12,7 @@ from engine.gateways.agents.examination import Examination
 from engine.gateways.agents.instructions import repository_instructions
 from engine.gateways.agents.request import AgentRequest
 from engine.gateways.checks import Check
+from stores import limits
 from stores.record import Json
 
 
@@ -102,7 +103,7 @@ class Codex(Agent):
 def _owners_config() -> Json:
     home = Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex")
     try:
-        return tomllib.loads((home / "config.toml").read_text(encoding="utf-8-sig"))
+        return tomllib.loads(limits.read(home / "config.toml", limits.DOCUMENT).decode("utf-8-sig"))
     except (OSError, ValueError):
         return {}  # codex itself says what is wrong with it.
 

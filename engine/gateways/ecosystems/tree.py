@@ -1,6 +1,5 @@
 """The manifests of one commit, read through git so that nobody's working files matter."""
 
-import json
 import posixpath
 import tempfile
 import tomllib
@@ -8,6 +7,7 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 
 from engine.gateways.git import Repository
+from stores import limits
 from stores.record import Json
 
 # Readers index into parsed files freely, so a file of another shape raises one of these.
@@ -58,7 +58,7 @@ class Tree:
         return tomllib.loads(self.text(path).rstrip())
 
     def json(self, path: str) -> Json:
-        return dict(json.loads(self.files[path]))
+        return dict(limits.load_json(self.files[path]))
 
 
 def beside(path: str, *parts: str) -> str:

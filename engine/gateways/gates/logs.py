@@ -9,7 +9,7 @@ from pathlib import Path
 
 from engine.gateways.processes import Finished
 from stores import times
-from stores.files import last_bytes, size_of
+from stores.files import create_privately, last_bytes, size_of
 
 LARGEST_LOG = 8 << 20
 OLDEST_SECONDS = 14 * 86_400
@@ -47,5 +47,5 @@ def prune(root: Path, most_bytes: int = MOST_BYTES) -> None:
 def copy_end(source: Path, target: Path) -> Path:
     size = size_of(source)
     note = f"[the last 8 MiB of {size} bytes]\n" if size > LARGEST_LOG else ""
-    target.write_bytes(note.encode() + last_bytes(source, LARGEST_LOG))
+    create_privately(target).write_bytes(note.encode() + last_bytes(source, LARGEST_LOG))
     return target

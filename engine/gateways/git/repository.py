@@ -8,6 +8,7 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from engine.gateways.git.commands import Git, GitError
+from stores import limits
 from stores.errors import InvalidInput
 from stores.home import Home
 from stores.record import Record
@@ -82,10 +83,11 @@ class Repository:
     async def file_at(self, commit: str, path: str) -> bytes | None:
         """Follows a symlink that stays inside the repository."""
         for _ in range(8):
-            entry = await self.git.read("ls-tree", commit, "--", path)
+            entry = await self.git.read("ls-tree", "--long", commit, "--", path)
             if not entry:
                 return None
-            mode, _, blob = entry.split(maxsplit=3)[:3]
+            mode, _, blob, size = entry.split(maxsplit=4)[:4]
+            limits.require_within(int(size) if size.isdigit() else 0, limits.BULK, path)
             content = await self.git.read("cat-file", "blob", blob)
             if mode != "120000":
                 return os.fsencode(content)

@@ -10,6 +10,7 @@ from engine.gateways.gates import bounded_view
 from engine.gateways.github.gh import GitHubError, NotSetUp, run_gh
 from engine.gateways.github.records import Access, Issue, PullRequestStatus, WorkflowRun
 from engine.gateways.processes import Processes, passing_processes
+from stores import limits
 from stores.settings.registry import Project
 from stores.text import one_line
 
@@ -73,7 +74,8 @@ class GitHub:
 
 async def _ask(shape: type[T], fields: str, *args: str) -> T:
     async with passing_processes() as processes:
-        reply = (await run_gh(processes, *args, "--json", fields)).stdout.read_bytes()
+        finished = await run_gh(processes, *args, "--json", fields)
+        reply = limits.read(finished.stdout, limits.BULK)
     try:
         return TypeAdapter(shape).validate_json(reply)
     except ValidationError:

@@ -21,7 +21,7 @@ from engine.gateways.crash_points import crash_point
 from engine.gateways.processes import wrapper
 from engine.gateways.processes.command import Command, Ending, Exit, Finished, Spec
 from engine.gateways.waiting import in_background
-from stores import locks
+from stores import keys, locks
 from stores.errors import FoundryError
 from stores.files import last_text, write_atomically
 from stores.text import digest
@@ -80,6 +80,9 @@ class Processes:
                     spawned = True
         crash_point("process: ended")
         spec = Spec.model_validate_json((folder / "spec.json").read_bytes())
+        if hidden := keys.in_environment():  # Before anything quotes, cuts or copies its output.
+            for output in spec.files[1:]:
+                await asyncio.to_thread(keys.mask_file, output, hidden)
         return Finished(spec, Exit.model_validate_json(record.read_bytes()))
 
     def _spawn(self, folder: Path, lock: locks.Lock, command: Command) -> None:

@@ -5,7 +5,7 @@ import re
 from pydantic import Field
 
 from engine.gateways.scanners.finding import Finding
-from engine.gateways.scanners.site import Site, nearest_fix, other_names, read_report
+from engine.gateways.scanners.site import Site, content_of, nearest_fix, other_names, read_report
 from stores.record import Record
 
 _LOWER_BOUND = re.compile(r"(?:^|,)\s*(?:>=|[=^~])?\s*(\d[^\s,]*)")
@@ -42,7 +42,7 @@ class _Report(Record):
 
 async def audit(site: Site) -> list[Finding]:
     finished = await site.run("cargo", "audit", "--json")
-    report = read_report("cargo audit", finished, _Report, finished.stdout.read_bytes())
+    report = read_report("cargo audit", finished, _Report, content_of(finished.stdout))
     return [
         Finding(
             cve=each.advisory.id,

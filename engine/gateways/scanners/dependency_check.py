@@ -6,7 +6,7 @@ from packageurl import PackageURL
 from pydantic import Field
 
 from engine.gateways.scanners.finding import Finding
-from engine.gateways.scanners.site import ScanError, Site, failure, read_report
+from engine.gateways.scanners.site import ScanError, Site, content_of, failure, read_report
 from stores.record import Record
 
 _TASK = ("dependencyCheckAggregate", "--rerun", "--no-parallel", "--no-daemon")
@@ -57,7 +57,7 @@ async def audit(site: Site) -> list[Finding]:
     if written is None:
         how = "without a JSON report; add JSON to its formats" if finished.ok else ""
         raise failure("Dependency-Check", finished, how)
-    content = await asyncio.to_thread(written.read_bytes)
+    content = await asyncio.to_thread(content_of, written)
     report = await asyncio.to_thread(read_report, "Dependency-Check", finished, _Report, content)
     findings = [_finding(each, it) for each in report.dependencies for it in each.vulnerabilities]
     if report.info.faults:

@@ -1,7 +1,14 @@
 """mix_audit, which a Mix project has as a dependency of its own."""
 
 from engine.gateways.scanners.finding import Finding
-from engine.gateways.scanners.site import ScanError, Site, failure, nearest_fix, read_report
+from engine.gateways.scanners.site import (
+    ScanError,
+    Site,
+    content_of,
+    failure,
+    nearest_fix,
+    read_report,
+)
 from stores.files import last_text
 from stores.record import Record
 
@@ -27,7 +34,7 @@ class _Report(Record):
 
 
 async def audit(site: Site) -> list[Finding]:
-    if b"mix_audit" not in site.lockfile.read_bytes():
+    if b"mix_audit" not in content_of(site.lockfile):
         raise ScanError("mix_audit is not among its dependencies")
     # Without the check, Mix would bring a stale lockfile up to date and that would be audited.
     fetched = await site.run("mix", "deps.get", "--check-locked")
@@ -38,7 +45,7 @@ async def audit(site: Site) -> list[Finding]:
     if "fatal:" in last_text(finished.stderr, 1 << 16):
         raise failure("mix deps.audit", finished, "without its advisories")
     # The report is one line, after whatever Mix said while compiling.
-    lines = [it for it in finished.stdout.read_bytes().splitlines() if it.startswith(b"{")]
+    lines = [it for it in content_of(finished.stdout).splitlines() if it.startswith(b"{")]
     report = read_report("mix deps.audit", finished, _Report, lines[-1] if lines else b"")
     return [_finding(site, each.advisory, each.dependency) for each in report.vulnerabilities]
 

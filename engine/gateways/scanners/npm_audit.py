@@ -12,6 +12,7 @@ from engine.gateways.scanners.finding import Finding
 from engine.gateways.scanners.site import (
     ScanError,
     Site,
+    content_of,
     covers,
     nearest_fix,
     other_names,
@@ -60,7 +61,7 @@ class _Fault(Record):
 
 async def audit(site: Site) -> list[Finding]:
     finished = await site.run("npm", "audit", *_ARGUMENTS)
-    output = finished.stdout.read_bytes()
+    output = content_of(finished.stdout)
     with suppress(ValidationError):
         fault = _Fault.model_validate_json(output)
         if said := fault.message or fault.error.summary:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from engine.gateways.ecosystems import versions
 from engine.gateways.ecosystems.tags import Ecosystem, canonical
 from engine.gateways.scanners.finding import Finding
-from engine.gateways.scanners.site import Site, nearest_fix, other_names, read_report
+from engine.gateways.scanners.site import Site, content_of, nearest_fix, other_names, read_report
 from stores.record import Record
 
 
@@ -57,7 +57,7 @@ class _Report(Record):
 async def audit(site: Site) -> list[Finding]:
     arguments = ("scan", "source", "--format", "json", "--lockfile", site.lockfile.name)
     finished = await site.run("osv-scanner", *arguments)
-    report = read_report("osv-scanner", finished, _Report, finished.stdout.read_bytes())
+    report = read_report("osv-scanner", finished, _Report, content_of(finished.stdout))
     packages = (each for source in report.results or () for each in source.packages)
     return [found for each in packages for found in _findings(site.ecosystem, each)]
 

@@ -7,7 +7,14 @@ from itertools import zip_longest
 
 from engine.gateways.ecosystems.manifests import pypi
 from engine.gateways.scanners.finding import Finding
-from engine.gateways.scanners.site import ScanError, Site, nearest_fix, other_names, read_report
+from engine.gateways.scanners.site import (
+    ScanError,
+    Site,
+    content_of,
+    nearest_fix,
+    other_names,
+    read_report,
+)
 from stores.files import write_atomically
 from stores.record import Record
 
@@ -40,7 +47,7 @@ async def audit(site: Site) -> list[Finding]:
             *(tool, "--format=json", "--progress-spinner=off", "--no-deps", "--disable-pip"),
             *("--requirement", str(path)),
         )
-        report = read_report("pip-audit", finished, _Report, finished.stdout.read_bytes())
+        report = read_report("pip-audit", finished, _Report, content_of(finished.stdout))
         audited += report.dependencies
     # A private package is unknown to the service. If all are, it is the service that is amiss.
     if audited and all(each.skip_reason for each in audited):

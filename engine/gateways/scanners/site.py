@@ -18,6 +18,7 @@ from engine.gateways.ecosystems.tree import Tree
 from engine.gateways.gates import shell_command
 from engine.gateways.processes import Finished, Processes
 from engine.gateways.scanners.finding import Finding
+from stores import limits
 from stores.errors import FoundryError
 from stores.files import last_text
 from stores.record import Record
@@ -55,7 +56,7 @@ class Site:
         """The versions of each package that is not the project's own, oldest first."""
         name, found = self.lockfile.name, defaultdict(list)
         try:
-            tree = Tree({name: self.lockfile.read_bytes()})
+            tree = Tree({name: content_of(self.lockfile)})
             lock = await asyncio.to_thread(reader.lock, tree, name)
         except (ValueError, LookupError, TypeError, AttributeError) as error:
             raise ScanError(f"{name} cannot be read: {error}") from None
@@ -65,6 +66,14 @@ class Site:
         return {
             package: versions.ascending(self.ecosystem, all_) for package, all_ in found.items()
         }
+
+
+def content_of(path: Path) -> bytes:
+    """Of a lockfile or a report."""
+    try:
+        return limits.read(path, limits.BULK)
+    except limits.OverLimit as error:
+        raise ScanError(str(error)) from None
 
 
 def read_report(tool: str, finished: Finished, shape: type[R], content: bytes) -> R:

@@ -56,7 +56,7 @@ def test_other_spellings_are_the_same_event(moment):
     ("written", "cause"),
     [
         ('{"id": "a", "ty', "it is not JSON"),
-        ("[" * 100_000, "it is not JSON"),
+        ("[" * 100_000, "it is nested more than 100 levels deep"),
         ("[]", "it is not a JSON object"),
         (line(id=None), "id: "),
         (line(occurredAt="01/02/2027"), "occurredAt: "),

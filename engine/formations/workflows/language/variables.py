@@ -1,10 +1,10 @@
 """Giving a workflow's variables their values."""
 
-import json
 from contextlib import suppress
 
 from engine.formations.workflows.language.definition import Workflow
 from engine.formations.workflows.language.faults import unknown
+from stores import limits
 from stores.errors import InvalidInput
 from stores.record import Json
 
@@ -31,7 +31,7 @@ def _like(default: object, name: str, value: object) -> object:
     kind = _kind(default)
     if kind and isinstance(value, str):
         with suppress(ValueError, RecursionError):
-            value = json.loads(value.lower() if isinstance(default, bool) else value)
+            value = limits.load_json(value.lower() if isinstance(default, bool) else value)
     if kind and _kind(value) != kind:
         raise InvalidInput(f"The variable '{name}' should be {kind}.")
     return value

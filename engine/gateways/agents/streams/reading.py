@@ -18,10 +18,11 @@ from pydantic import (
 )
 from pydantic_core import PydanticUseDefault
 
+from stores import limits
 from stores.record import Json
 from stores.text import storable
 
-LINE_LIMIT = 16 * 2**20
+LINE_LIMIT = limits.LINE
 _ESCAPED_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 
 Count: TypeAlias = Annotated[int, Field(ge=0, le=10**12)]
@@ -49,10 +50,10 @@ class Lenient(BaseModel):
 def json_object(text: str) -> Json | None:
     """The object that the whole text spells, with every string in it storable."""
     try:
-        value = json.loads(text)
+        value = limits.load_json(text)
         if _ESCAPED_SURROGATE.search(text):
             value = json.loads(storable(json.dumps(value, ensure_ascii=False)))
-    except (ValueError, RecursionError):
+    except ValueError:
         return None
     return value if isinstance(value, dict) else None
 
@@ -60,11 +61,7 @@ def json_object(text: str) -> Json | None:
 def lines_of(path: Path) -> Iterator[bytes]:
     """The lines that are not blank. One too long to hold is cut, and so will not parse."""
     with suppress(FileNotFoundError), path.open("rb") as file:
-        while piece := file.readline(LINE_LIMIT):
-            if not piece.isspace():
-                yield piece
-            while len(piece) == LINE_LIMIT and not piece.endswith(b"\n"):
-                piece = file.readline(LINE_LIMIT)
+        yield from (line for line in limits.lines(file, LINE_LIMIT) if not line.isspace())
 
 
 def from_epoch(seconds: float | None) -> datetime | None:

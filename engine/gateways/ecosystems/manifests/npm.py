@@ -16,6 +16,7 @@ from engine.gateways.ecosystems.manifests.reader import (
 )
 from engine.gateways.ecosystems.tags import Ecosystem
 from engine.gateways.ecosystems.tree import Tree, beside
+from stores import limits
 from stores.record import Json
 
 ECOSYSTEM = Ecosystem.NPM
@@ -47,10 +48,21 @@ def declared(tree: Tree, manifest: str) -> Iterator[Declared]:
 def lock(tree: Tree, lockfile: str) -> Lock:
     if lockfile.endswith(".yaml"):
         # pnpm puts a document about its own installation first.
-        return _pnpm(lockfile, list(yaml.load_all(tree.text(lockfile), _YAML))[-1])
+        return _pnpm(lockfile, list(yaml.load_all(_shallow(tree.text(lockfile)), _YAML))[-1])
     if lockfile.endswith("bun.lock"):
         return _bun(lockfile, jsonc.loads(tree.text(lockfile)))
     return _npm(tree, lockfile, tree.json(lockfile))
+
+
+def _shallow(text: str) -> str:
+    """Checked first, because the loader recurses in C."""
+    depth = 0
+    for event in yaml.parse(text, _YAML):
+        depth += isinstance(event, yaml.CollectionStartEvent)
+        depth -= isinstance(event, yaml.CollectionEndEvent)
+        if depth > limits.YAML_DEPTH:
+            raise limits.OverLimit(limits.nested_beyond(limits.YAML_DEPTH))
+    return text
 
 
 def _npm(tree: Tree, lockfile: str, document: Json) -> Lock:

@@ -8,6 +8,7 @@ from urllib.parse import unquote, urljoin, urlsplit
 
 from packageurl.contrib import purl2url
 
+from stores import limits
 from stores.errors import FoundryError
 from stores.record import Json
 
@@ -63,11 +64,14 @@ def user_folder(variable: str, otherwise: str) -> Path:
 
 def text_of(path: Path) -> str:
     """Empty if there is no such file."""
-    return path.read_text(encoding="utf-8-sig", errors="replace") if path.is_file() else ""
+    try:
+        return limits.read_text(path).replace("\r\n", "\n")
+    except limits.OverLimit as error:
+        raise Unavailable(str(error)) from None
 
 
 def toml_of(path: Path) -> Json:
     try:
         return tomllib.loads(text_of(path))
-    except tomllib.TOMLDecodeError as error:
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise Unavailable(f"{path} cannot be read: {error}") from None

@@ -11,6 +11,7 @@ from engine.gateways.ecosystems.registries.addresses import Unavailable, setting
 from engine.gateways.ecosystems.registries.cache import Release
 from engine.gateways.ecosystems.registries.lookups import Lookups, Releases
 from engine.gateways.ecosystems.tree import Tree
+from stores import limits
 from stores.record import Json
 
 _PUBLIC = "crates-io"
@@ -71,7 +72,7 @@ def _public_index(home: Path) -> str:
         host = config.parent.name.rpartition("-")[0]
         site = addresses.host_of(addresses.public_root("cargo"))
         with suppress(ValueError):
-            api = json.loads(config.read_bytes()).get("api") or ""
+            api = limits.load_json(limits.read(config, limits.DOCUMENT)).get("api") or ""
             if addresses.host_of(api) == site and host.endswith(f".{site}"):
                 return f"sparse+https://{host}"
     return ""

@@ -19,7 +19,7 @@ from engine.gateways.ecosystems.registries.cache import Cache, Release
 from engine.gateways.ecosystems.tree import MISSHAPEN
 from engine.gateways.environment import number_from_environment
 from engine.gateways.git.commands import Git, GitError
-from stores import times
+from stores import limits, times
 
 Releases: TypeAlias = tuple[Release, ...]
 Parse: TypeAlias = Callable[[bytes], Iterable[Release]]
@@ -109,13 +109,26 @@ class Lookups:
 
     async def _insist(self, url: str, headers: Mapping[str, str]) -> httpx.Response:
         for attempt in range(1, _ATTEMPTS):
-            response = await self._client.get(url, headers=headers)
+            response = await self._fetch(url, headers)
             asked = response.headers.get("Retry-After", "")
             pause = int(asked) if asked.isdecimal() else attempt / 4
             if response.status_code not in _BUSY or pause >= self._deadline - time.monotonic():
                 return response
             await asyncio.sleep(pause)
-        return await self._client.get(url, headers=headers)
+        return await self._fetch(url, headers)
+
+    async def _fetch(self, url: str, headers: Mapping[str, str]) -> httpx.Response:
+        """The limit is on the body as decompressed."""
+        async with self._client.stream("GET", url, headers=headers) as response:
+            body = bytearray()
+            async for piece in response.aiter_bytes():
+                body += piece
+                if len(body) > limits.BULK:
+                    raise Unavailable(
+                        f"the answer of {host_of(url)} is {limits.larger_than(limits.BULK)}"
+                    )
+        response.headers.pop("Content-Encoding", None)
+        return httpx.Response(response.status_code, headers=response.headers, content=bytes(body))
 
     async def _tags(self, repository: str) -> Releases:
         asking = ("ls-remote", "--tags", "--refs", "--", repository)

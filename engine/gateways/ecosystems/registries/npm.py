@@ -1,6 +1,5 @@
 """npm's package metadata, from the registry that `.npmrc` or `bunfig.toml` names."""
 
-import json
 import os
 import re
 import shutil
@@ -16,6 +15,7 @@ from engine.gateways.ecosystems.registries.cache import Release
 from engine.gateways.ecosystems.registries.lookups import Lookups
 from engine.gateways.ecosystems.tags import Ecosystem
 from engine.gateways.ecosystems.tree import Tree, beside
+from stores import limits
 from stores.record import Json
 
 _ACCEPT = "application/vnd.npm.install-v1+json; q=1.0, application/json; q=0.8, */*"
@@ -70,7 +70,7 @@ class NpmRegistry:
 
 
 def _parse(page: bytes) -> Iterator[Release]:
-    document = json.loads(page)
+    document = limits.load_json(page)
     latest = document.get("dist-tags", {}).get("latest", "")
     for version, entry in document["versions"].items():
         ahead = versions.is_below(Ecosystem.NPM, latest, version)

@@ -1,6 +1,5 @@
 """Python's simple repository API, as JSON or as HTML."""
 
-import json
 import re
 from collections import defaultdict
 from collections.abc import Iterator
@@ -19,6 +18,7 @@ from engine.gateways.ecosystems.registries.lookups import Lookups
 from engine.gateways.ecosystems.registries.python_indexes import Indexes
 from engine.gateways.ecosystems.tags import Ecosystem
 from engine.gateways.ecosystems.tree import Tree
+from stores import limits
 from stores.record import Json
 
 _ACCEPT = "application/vnd.pypi.simple.v1+json, text/html;q=0.1"
@@ -57,7 +57,9 @@ def _oldest_python(constraint: str) -> str:
 
 
 def _parse(page: bytes) -> Iterator[Release]:
-    files = json.loads(page)["files"] if page.lstrip().startswith(b"{") else _Links(page).files
+    files = (
+        limits.load_json(page)["files"] if page.lstrip().startswith(b"{") else _Links(page).files
+    )
     by_version: dict[str, list[Json]] = defaultdict(list)
     for file in files:
         name = file["filename"]

@@ -1,6 +1,5 @@
 """A Swift package's releases are the tags of its repository, or of that repository's mirror."""
 
-import json
 import re
 from pathlib import Path
 
@@ -9,6 +8,7 @@ from engine.gateways.ecosystems.registries import addresses
 from engine.gateways.ecosystems.registries.cache import Release
 from engine.gateways.ecosystems.registries.lookups import Lookups
 from engine.gateways.ecosystems.tree import Tree, beside
+from stores import limits
 
 _MIRRORS = ".swiftpm/configuration/mirrors.json"
 
@@ -17,7 +17,7 @@ class GitTags:
     def __init__(self, tree: Tree, manifest: str) -> None:
         # As in SwiftPM, a package's own mirrors replace the user's rather than add to them.
         text = tree.text(beside(manifest, _MIRRORS)) or addresses.text_of(Path.home() / _MIRRORS)
-        listed = json.loads(text)["object"] if text else []
+        listed = limits.load_json(text)["object"] if text else []
         self._mirrors = {entry["original"]: entry["mirror"] for entry in listed}
 
     async def releases(self, dependency: Dependency, lookups: Lookups) -> list[Release]:

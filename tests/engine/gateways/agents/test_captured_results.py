@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 import pytest
 
 from engine.gateways.agents import FailureKind as Kind
-from engine.gateways.agents import read_result
+from engine.gateways.agents.streams import read_result
 from stores.usage import Usage
 from tests.engine.gateways.agents.support import CAPTURED, Bench, captured
 

@@ -5,7 +5,7 @@ import subprocess
 from datetime import UTC, datetime
 
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from engine.gateways.agents import FailureKind
@@ -80,7 +80,6 @@ def test_the_answer_is_the_last_top_level_object(text: str, answer: Json | None)
     assert last_object(text) == answer
 
 
-@settings(deadline=None, suppress_health_check=[HealthCheck.too_slow])
 @given(st.dictionaries(st.text(), JSON_VALUES, min_size=1), st.sampled_from([None, 0, 2]))
 def test_any_object_is_found_after_another(answer: Json, indent: int | None) -> None:
     assert last_object(f'{{"a": 1}} so {json.dumps(answer, indent=indent)} there') == answer

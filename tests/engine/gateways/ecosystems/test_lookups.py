@@ -1,12 +1,14 @@
 """Registries that are down, slow, busy or talking nonsense, and the cache."""
 
+import gzip
+import json
 import threading
 from datetime import timedelta
 from pathlib import Path
 
 import pytest
 
-from stores import times
+from stores import limits, times
 from tests.support.manifests import npm_project
 from tests.support.package_registry import PackageRegistry, Reply
 
@@ -29,6 +31,16 @@ ONE = npm_project(a=("^1", "1.0.0"))
 async def test_a_bad_answer_is_never_taken_for_current(registry, ask, reply, reason):
     registry.routes["/npm/a"] = reply
     assert reason in (await ask(ONE))["a"]
+
+
+async def test_an_answer_is_limited_as_decompressed(registry, ask, monkeypatch):
+    registry.npm("a", "1.0.0", "1.0.1")
+    page = json.dumps(registry.routes["/npm/a"].body).encode() + b" " * (2 << 20)
+    registry.routes["/npm/a"] = Reply(gzip.compress(page), headers={"Content-Encoding": "gzip"})
+    with monkeypatch.context() as patch:
+        patch.setattr(limits, "BULK", 1 << 20)
+        assert "is larger than 1 MiB" in (await ask(ONE))["a"]
+    assert await ask(ONE) == {"a": ["1.0.1"]}
 
 
 async def test_a_busy_registry_is_asked_again(registry, ask):

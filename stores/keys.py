@@ -1,0 +1,41 @@
+"""Keeping the keys in Foundry's environment out of whatever it writes down.
+
+A key is replaced by as many asterisks, so JSON stays valid and a file can be mended in place.
+"""
+
+import os
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import TypeAlias
+
+Keys: TypeAlias = Sequence[str]
+
+_NAME = re.compile(r"(^|_)(API_?KEY|ACCESS_KEY|SECRET_KEY|TOKEN|SECRET|PASSWORD)$", re.IGNORECASE)
+# Anything shorter, or a path, could as well be an ordinary word of a record.
+_VALUE = re.compile(r"[\w+=-][\w+=./:~-]{15,}", re.ASCII)
+_BLOCK = 1 << 20
+
+
+def in_environment() -> Keys:
+    """Longest first, since one may contain another."""
+    values = {os.environ[name].strip() for name in os.environ if _NAME.search(name)}
+    return sorted(filter(_VALUE.fullmatch, values), key=len, reverse=True)
+
+
+def masked(text: str, keys: Keys | None = None) -> str:
+    for key in in_environment() if keys is None else keys:
+        text = text.replace(key, "*" * len(key))
+    return text
+
+
+def mask_file(path: Path, keys: Keys) -> None:
+    """Blocking. In bounded memory, whatever its size."""
+    if not keys or not path.is_file():
+        return
+    with suppress(OSError), path.open("r+b", buffering=0) as file:
+        for start in range(0, os.fstat(file.fileno()).st_size, _BLOCK):
+            block = os.pread(file.fileno(), _BLOCK + len(keys[0]), start).decode("latin-1")
+            if (clean := masked(block, keys)) != block:
+                os.pwrite(file.fileno(), clean.encode("latin-1"), start)
