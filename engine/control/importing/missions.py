@@ -91,6 +91,8 @@ def _add_initiative(tx: Tx, fields: Json, where: str, report: Report) -> bool:
             steering = validate(Steering, entry, f"{where}, steering_history[{number}]")
             initiatives.add_steering(tx, initiative.name, steering)
     latest = next(iter(initiatives.steerings(tx, initiative.name, 1)), initiative.steering)
+    decisions = tuple(it.but(for_all=not it.members) for it in initiative.owner_decisions)
+    initiative = initiative.but(owner_decisions=decisions)
     initiatives.save(tx, initiative.but(steering=latest.but(prompt=None) if latest else None))
     if lost := ", ".join(sorted(dropped - {"steering"})):
         report.notes.append(f"Initiative '{initiative.name}' is without its {lost}.")

@@ -16,7 +16,7 @@ from engine.gateways.trackers import tracker_for
 from engine.work.initiatives import ledger, transitions
 from engine.work.initiatives.membership import read_brief
 from engine.work.providers import require_confined
-from stores import campaigns, initiatives, times
+from stores import campaigns, initiatives, limits, times
 from stores.database import Tx
 from stores.errors import FoundryError, InvalidInput, NotFound, Refused
 from stores.files import write_atomically
@@ -32,7 +32,7 @@ class _Gates(Record):
 
 
 def read_definition(path: Path) -> Definition:
-    return definition_from(parse_json(path.expanduser().read_bytes(), path), path)
+    return definition_from(parse_json(limits.read(path.expanduser(), limits.DOCUMENT), path), path)
 
 
 def definition_from(fields: Json, where: object = "the initiative") -> Definition:
@@ -45,7 +45,7 @@ def definition_from(fields: Json, where: object = "the initiative") -> Definitio
 
 
 def read_gates(path: Path) -> tuple[SharedEvidence, ...]:
-    listed = {"gates": parse_json(path.expanduser().read_bytes(), path)}
+    listed = {"gates": parse_json(limits.read(path.expanduser(), limits.DOCUMENT), path)}
     gates = validate(_Gates, listed, path).gates
     for number, gate in enumerate(gates):
         if gate.kind != "gate":
@@ -97,7 +97,7 @@ async def derive(
 
 
 async def set_brief(store: Store, name: str, file: Path) -> Brief:
-    content = file.expanduser().read_bytes()
+    content = limits.read(file.expanduser(), limits.DOCUMENT)
     try:
         text = content.decode("utf-8-sig")
     except UnicodeDecodeError:

@@ -6,7 +6,7 @@ from pathlib import Path
 from engine.control.initiatives.controls import place_of
 from engine.control.owner import require_owner
 from engine.work.initiatives import ledger, transitions
-from stores import findings, initiatives
+from stores import findings, initiatives, limits
 from stores.database import Tx
 from stores.errors import InvalidInput, Refused
 from stores.finding import Finding
@@ -17,7 +17,7 @@ from stores.store import Store
 
 def read_finding(path: Path) -> Finding:
     """Its `id` and `from` may be left out."""
-    given = parse_json(path.expanduser().read_bytes(), path)
+    given = parse_json(limits.read(path.expanduser(), limits.DOCUMENT), path)
     if isinstance(given, dict):
         usual = {"id": f"fnd_{secrets.token_hex(4)}", "from": {"kind": "owner", "id": "owner"}}
         keys = {key.strip().lower() for key in given}

@@ -12,6 +12,7 @@ from engine.gateways.git import Repository
 from engine.gateways.processes import Command, Processes, passing_processes
 from engine.gateways.trackers.screenplay import Screenplay, parse_ref
 from engine.gateways.trackers.tracker import Intent, TrackerError
+from stores import limits
 from stores.errors import SettingsError
 from stores.files import last_text
 from stores.initiative import DeriveSource, IntentState
@@ -81,7 +82,7 @@ class Epilogue:
         finished = await processes.run("-".join(["et", *args[:2]]), command)
         answer = None
         with suppress(SettingsError):
-            answer = parse_json(finished.stdout.read_bytes(), asked)
+            answer = parse_json(limits.read(finished.stdout, limits.DOCUMENT), asked)
         report = answer if isinstance(answer, dict) else {}
         if not finished.ok or answer is None or report.get("success") is False:
             said = report.get("error") or last_text(finished.stderr, 2000).strip()

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from engine.work.initiatives import eligibility
 from engine.work.initiatives import standing as standings
 from engine.work.initiatives.standing import Standing
+from stores import limits
 from stores.campaign import Campaign, StageProviders
 from stores.database import Tx
 from stores.errors import FoundryError, Refused
@@ -116,7 +117,7 @@ def bounded(findings: Sequence[Finding], room: int = _BYTES_OF_FINDINGS) -> dict
 
 
 def read_brief(brief: Brief) -> str:
-    content = brief.path.read_bytes() if brief.path.is_file() else b""
+    content = limits.read(brief.path, limits.DOCUMENT) if brief.path.is_file() else b""
     if hashlib.sha256(content).hexdigest() != brief.hash:
         raise FoundryError(
             f"{brief.path} differs from the brief that was recorded."

@@ -179,6 +179,7 @@ async def test_initiatives_come_with_their_steering_and_findings(store, bring_in
     finding = {"id": "fnd_1", "initiative": "ship", "from": {"kind": "owner", "id": "Ada"}}
     finding |= {"to": [], "kind": "owner_note", "text": "Grams", "recorded_at": AT, "audit": None}
     proposed = initiative("ship", completion_proposal={"of": "another shape"})
+    proposed["owner_decisions"] = [{"decision": "Grams", "authorized_by": "Ada", "decided_at": AT}]
 
     report = await bring_in(initiatives=[proposed], findings=[finding])
 
@@ -188,6 +189,7 @@ async def test_initiatives_come_with_their_steering_and_findings(store, bring_in
 
     saved, steering, [found] = await store.db.read(read)
     assert (saved.members[0].name, saved.wake, saved.unknown_keys()) == ("adopt", None, [])
+    assert [it.decision for it in saved.decisions_for("adopt")] == ["Grams"]
     assert (steering.prompt, saved.steering.id, found.text) == ("Steer", steering.id, "Grams")
     assert report.notes == ["Initiative 'ship' is without its completion_proposal."]
 

@@ -57,14 +57,14 @@ async def test_units_build_on_each_other_whatever_the_projects_landing(
 async def test_the_merge_is_signed_if_the_owners_commits_are(world, repo, units, drain):
     signer = world.root / "signer"
     signer.write_text(
-        "#!/bin/sh\ncat >/dev/null; printf '\\n[GNUPG:] SIG_CREATED \\n' >&2; echo signed-by-owner\n"
+        "#!/bin/sh\ncat >/dev/null; printf '\\n[GNUPG:] SIG_CREATED \\n' >&2; echo by-owner\n"
     )
     signer.chmod(0o755)
     repo.git("config", "gpg.program", signer)
     repo.git("config", "commit.gpgSign", "yes")
     write_units(units, 1)
     run = await drain()
-    assert "gpgsig signed-by-owner" in repo.git("cat-file", "commit", run.plan.branch)
+    assert "gpgsig by-owner" in repo.git("cat-file", "commit", run.plan.branch)
 
 
 async def test_a_remainder_does_not_merge_and_blocks_what_depends_on_it(world, repo, units, drain):
