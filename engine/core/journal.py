@@ -29,6 +29,6 @@ class Journal:
             return adapter.validate_json(entry.read_bytes())
         with crash_scope(name):
             value = await effect()
-        await asyncio.to_thread(write_atomically, entry, adapter.dump_json(value))
+        await asyncio.to_thread(write_atomically, entry, adapter.dump_json(value, by_alias=True))
         await self._on_progress()
         return value

@@ -2,12 +2,14 @@
 
 import asyncio
 from datetime import timedelta
+from functools import partial
 
 import pytest
 
 from engine.control import emit, item_controls, pacing, queue, traces
 from engine.core import Emit, Mutator, Observer, Outcome, RetryPolicy, Scatter, Wait, claim
 from engine.core.dispatcher import MOST_DEATHS
+from engine.core.journal import Journal
 from engine.core.payloads import Gathered
 from engine.core.stamping import root_envelope
 from engine.formations.catalog import build_router
@@ -17,6 +19,7 @@ from engine.work.admission import Ticket, WorkRoot
 from stores import events, items, marks, steps, times
 from stores.errors import FoundryError, Refused
 from stores.events import Payload, Throttle
+from stores.settings.registry import Project
 from stores.source import Source
 from stores.work_item import Kind, Lane, Section
 from tests.support.engine import engine_running, finished, fresh, run_until_idle
@@ -352,3 +355,10 @@ async def test_an_event_emitted_from_outside_cannot_finalize_anything(store):
     root = await emit.emit(store, "task_reviewed", "p", forged)
     assert await store.db.read(lambda tx: steps.next_in(tx, root.id)) is None
     assert await store.db.read(lambda tx: events.get(tx, root.id)) == root
+
+
+async def test_a_journal_gives_back_a_record_whose_keys_have_other_names(tmp_path):
+    project = Project.model_validate({"name": "a", "path": "/a", "branch": "m", "copy": [".env"]})
+    journal = Journal(tmp_path, partial(asyncio.sleep, 0))
+    await journal.once("it", Project, partial(asyncio.sleep, 0, project))
+    assert await journal.once("it", Project, pytest.fail) == project
