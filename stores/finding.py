@@ -8,6 +8,9 @@ from pydantic import Field
 from stores.record import Record, Timestamp
 from stores.settings.document import AnyCase, Document, NonBlank
 
+INTEGRATION = "integration"
+"""The kind of origin of a failed integration gate."""
+
 
 class FindingKind(StrEnum):
     CONTRACT_CHANGED = "contract_changed"

@@ -13,6 +13,7 @@ from stores.record import Omitted, Record, Timestamp
 from stores.settings.document import AnyCase, Document, NonBlank, Positive, Trimmed, require_unique
 from stores.source import Source, SourceKind
 from stores.steering import Steering, Wake
+from stores.text import digest
 
 Name: TypeAlias = Annotated[
     str, StringConstraints(strip_whitespace=True, pattern=r"^[A-Za-z0-9_][A-Za-z0-9._-]{0,119}$")
@@ -164,6 +165,11 @@ class IntegrationResult(Record):
     output: str = ""
     logs: Annotated[tuple[str, ...], Omitted] = ()
     checked_at: Timestamp
+
+    @property
+    def finding_id(self) -> str:
+        """The same gate failing on the same trunks is the same finding."""
+        return f"fnd_gate_{digest(repr([self.command, self.host, self.commits]))[:8]}"
 
 
 class Review(Record):

@@ -59,6 +59,10 @@ def of_campaign(tx: Tx, name: str) -> list[AgentSession]:
     return _select(tx, "campaign = ? ORDER BY started_at", name)
 
 
+def of_source(tx: Tx, key: str) -> list[AgentSession]:
+    return _select(tx, "item_id IN (SELECT id FROM items WHERE source = ?)", key)
+
+
 def started_since(tx: Tx, moment: datetime) -> list[AgentSession]:
     return _select(tx, "started_at >= ? ORDER BY started_at", moment.timestamp())
 
@@ -74,10 +78,6 @@ def usd_of_item(tx: Tx, item_id: str) -> float:
 
 def usd_of_campaign(tx: Tx, name: str) -> float:
     return _usd(tx, "campaign = ?", name)
-
-
-def usd_of_source(tx: Tx, key: str) -> float:
-    return _usd(tx, "item_id IN (SELECT id FROM items WHERE source = ?)", key)
 
 
 def usd_since(tx: Tx, moment: datetime) -> float:

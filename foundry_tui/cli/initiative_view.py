@@ -9,7 +9,7 @@ from foundry_tui.cli.campaign_view import styled_status
 from foundry_tui.cli.item_view import state_of
 from foundry_tui.cli.output import Cell, bold, dim, echo, echo_fields, echo_table, indented, mark
 from stores.finding import Finding
-from stores.text import dollars, keep_end, one_line
+from stores.text import counted, dollars, keep_end, one_line
 
 
 def _cycles(found: Overview) -> str:
@@ -81,7 +81,11 @@ def echo_initiative(found: Overview) -> None:
             ),
             ("Cycles", _cycles(found)),
             ("Active", f"{len(found.standing.active)} of {budget.max_active_members} members"),
-            ("Known cost", dollars(found.spent)),
+            ("Known cost", dollars(found.spent.usd)),
+            (
+                "Unmeasured",
+                counted(found.spent.unmeasured, "run") if found.spent.unmeasured else None,
+            ),
             ("Authorized by", initiative.authorized_by),
             *(("Done when", statement) for statement in initiative.statements),
             *(

@@ -99,6 +99,7 @@ class Text(unittest.TestCase):
     def test_address(self):
         self.assertEqual(text({"to": "Oslo"}), "Oslo")
 """,
+        "with_depot.sh": f"{shlex.quote(sys.executable)} labels/with_depot.py\n",
         "with_depot.py": """\
 import sys
 

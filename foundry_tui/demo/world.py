@@ -26,6 +26,7 @@ from engine.control.projects import ProjectFields
 from engine.control.tasks import NewTask, submit_task
 from foundry_tui.demo import agent, repositories
 from stores.home import Home
+from stores.record import Json
 from stores.work_item import Section, WorkItem
 
 PROVIDER = "scripted-demo"
@@ -49,7 +50,7 @@ INITIATIVE = {
     "members": [{"name": name} for name in agent.MEMBERS],
     "done_evidence": [
         {"kind": "review", "statement": "Labels of other parcels are unchanged."},
-        {"kind": "gate", "command": "python3 labels/with_depot.py"},
+        {"kind": "gate", "command": "sh labels/with_depot.sh"},
     ],
     "budget": {"max_cycles": 4},
     "authorized_by": "Foundry demo",
@@ -99,10 +100,9 @@ async def _start_the_initiative(store: Store) -> None:
     for name, scene in agent.MEMBERS.items():
         mission = f"{scene.project} does its part in marking fragile parcels."
         evidence = [{"kind": "review", "statement": mission}]
-        fields = {"name": name, "project": scene.project, "mission": mission}
-        await campaign_definitions.add(
-            store, campaign_definitions.definition_from(fields | {"done_evidence": evidence})
-        )
+        fields: Json = {"name": name, "project": scene.project, "mission": mission}
+        fields |= {"done_evidence": evidence, "budget": {"max_cycles": 2}}
+        await campaign_definitions.add(store, campaign_definitions.definition_from(fields))
     initiative = await definitions.add(store, definitions.definition_from(INITIATIVE))
     await controls.advance(store, initiative.name)
 

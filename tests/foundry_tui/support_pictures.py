@@ -19,7 +19,8 @@ FOLDER = Path(__file__).parents[2] / "screenshots"
 # Each picture, and the keys that lead to it from the one before.
 TOUR = {
     "work": [],
-    "answer": ["a", "2"],
+    "initiative": ["2"],
+    "answer": ["1", "j", "a", "2"],
     "diff": ["escape", "j", "d"],
     "traces": ["escape", "4", "j", "j", "enter", "k"],
     "projects": ["3"],

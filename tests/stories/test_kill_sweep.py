@@ -61,7 +61,7 @@ def test_a_kill_at_every_kind_of_point_that_an_initiative_adds(world, monkeypatc
     sweep = InitiativeSweep(world, monkeypatch)
     own = ("Survey Initiative", "Steer Initiative", "Close Initiative", "Scheduler")
     named = [point for point in dict.fromkeys(sweep.named_points()) if point.startswith(own)]
-    # Copying a trunk is many git commands, and a kill during the clone stands for them all.
+    # The first of each kind stands for the rest, and a kill during a git command for its others.
     points = [it for it in named if it.endswith("#1") and ("/git " not in it or ": during" in it)]
     for block in own[:3]:
         assert any(it.startswith(block) and "process: spawned" in it for it in points)

@@ -241,11 +241,11 @@ class NightSweep(Sweep):
 
 
 class InitiativeSweep(Sweep):
-    """Derived, audited, steered through a cycle in each of two projects, integrated and closed."""
+    """Derived and audited, steered through one cycle, integrated with a second project, closed."""
 
     def __init__(self, world, monkeypatch):
         super().__init__(world)
-        self.repo, self._portal = world.project("api"), world.project("portal")
+        self.repo, self._portal = world.project("api"), world.project("portal", {"portal-part": ""})
         self._tracker, self._gate_runs = Tracker(world, self.repo), world.root / "gate-runs"
         monkeypatch.setenv("PATH", self._tracker.path)
         world.agent(proved('touch "$FOUNDRY_WORK_ITEM"'), formation=ONE_CYCLE, steering=SENSIBLE)
@@ -254,7 +254,7 @@ class InitiativeSweep(Sweep):
     def _submit(self):
         self._runs += 1
         name = self._name = f"delays{self._runs}"
-        intent = screenplay(f"api-part{self._runs}", f"portal-part{self._runs}")
+        intent = screenplay(f"api-part{self._runs}", "portal-part")
         intent["journeys"][0]["id"] = name
         self._tracker.set(**intent, changes=[])
         check = SharedEvidence(kind="gate", command=f"echo $FOUNDRY_WORK_ITEM >> {self._gate_runs}")
@@ -277,6 +277,7 @@ class InitiativeSweep(Sweep):
 
     def _close(self, fatal):
         earlier = self._log.read_text() if self._log.exists() else ""
+        assert "completion_proposal" in self._record()
         code = super()._see_through(fatal)
         self._log.write_text(earlier + self._log.read_text())
         return code
@@ -295,19 +296,19 @@ class InitiativeSweep(Sweep):
     def _check(self, name):
         world, runs, record = self.world, self._runs, self._record()
         assert record["status"] == "completed"
-        closed = [f"api-part{runs}", f"portal-part{runs}", "explain"]
+        closed = [f"api-part{runs}", "portal-part", "explain"]
         assert self._tracker.changes == [f"close {id_}" for id_ in closed]
         assert len(record["completion_receipts"]) == 3
         assert Counter(world.calls()) == {
             "steering": len(world.query("SELECT id FROM steerings WHERE body LIKE '%prompt%'")),
-            "formation": 4 * runs,
-            "execution": 2 * runs,
-            "review": 2 * runs,
+            "formation": 2 * runs,
+            "execution": runs,
+            "review": runs,
         }
         by_item = Counter((world.scripts / "calls").read_text().splitlines())
         gate_runs = Counter(self._gate_runs.read_text().split())
         assert set(by_item.values()) == set(gate_runs.values()) == {1}
-        assert len(self.repo.subjects()) == len(self._portal.subjects()) == 1 + runs
+        assert (len(self.repo.subjects()), self._portal.subjects()) == (1 + runs, ["Start"])
         assert not world.query("SELECT id FROM items WHERE state != 'landed'")
 
 

@@ -4,6 +4,7 @@ import shlex
 from dataclasses import dataclass
 from datetime import datetime
 
+from engine.control.spend import Tally, tally
 from engine.work.conditions import Conditions
 from engine.work.initiatives import eligibility, questions
 from engine.work.initiatives import standing as standings
@@ -62,7 +63,7 @@ class Overview:
     history: list[Steering]
     """The latest, newest first."""
     steering_count: int
-    spent: float
+    spent: Tally
 
     @property
     def initiative(self) -> Initiative:
@@ -86,7 +87,8 @@ class Overview:
             "steering_history_count": self.steering_count,
             "member_status": [member.to_output() for member in self.members],
             "cycles_used": self.standing.cycles_used,
-            "spent_usd": self.spent,
+            "spent_usd": self.spent.usd,
+            "unmeasured_runs": self.spent.unmeasured,
         }
 
 
@@ -176,7 +178,7 @@ def overview_of(tx: Tx, name: str, registry: Registry | None = None) -> Overview
         next(iter(failed), None),
         initiatives.steerings(tx, name, _RECENT_STEERING),
         initiatives.count_steerings(tx, name),
-        sessions.usd_of_source(tx, standing.initiative.source.key),
+        tally(name, sessions.of_source(tx, standing.initiative.source.key)),
     )
 
 
@@ -186,5 +188,5 @@ def _view(standing: Standing, member: Member) -> MemberView:
     status = ending or ("working" if working else campaign.status if campaign else member.kind)
     waits_on = None if ending or working else eligibility.obstacle(standing, member)
     if member.awaits_audit and not ending:
-        waits_on = waits_on or "its audit"
+        waits_on = waits_on or "waits for its audit"
     return MemberView(member, campaign, status, waits_on, bool(standing.holds_on(member.name)))

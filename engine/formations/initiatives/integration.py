@@ -11,10 +11,10 @@ from engine.gateways.gates import keep_logs, scaled
 from engine.gateways.ssh import ssh_command
 from engine.landing.side_by_side import Bench, Trial
 from stores.files import last_text, write_atomically
-from stores.finding import Finding, FindingKind, Origin
+from stores.finding import INTEGRATION, Finding, FindingKind, Origin
 from stores.initiative import IntegrationResult
 from stores.settings.registry import Project
-from stores.text import digest, keep_end
+from stores.text import keep_end
 
 ON_THE_HOST = ("foundry", "initiative", "integrate")
 _GATE_SECONDS = 600
@@ -55,14 +55,13 @@ async def _over_ssh(
 
 
 def regression(name: str, result: IntegrationResult) -> Finding:
-    """The same gate failing on the same trunks is the same finding."""
     tested = [f"{project}@{commit[:12]}" for project, commit in result.commits.items()]
     where = f" on {result.host}" if result.host else ""
     return Finding.model_validate(
         {
-            "id": f"fnd_gate_{digest(repr([result.command, where, tested]))[:8]}",
+            "id": result.finding_id,
             "initiative": name,
-            "from": Origin(kind="integration", id=result.host or "local"),
+            "from": Origin(kind=INTEGRATION, id=result.host or "local"),
             "kind": FindingKind.REGRESSION,
             "text": f"`{result.command}` fails{where}:\n{keep_end(result.output, 900)}",
             "refs": [*tested, *result.logs],

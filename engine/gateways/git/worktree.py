@@ -51,7 +51,9 @@ class Worktree:
         await outside.settled()
         await asyncio.to_thread(delete_tree, path)
         cloning = ("clone", "--quiet", "--shared", "--no-checkout", "--origin=origin")
-        await outside.write(*cloning, "--", str(source.checkout), str(path))
+        # A shallow repository lends nothing, and a fetched trunk may be on none of its branches.
+        fetched = "--config=remote.origin.fetch=+refs/remotes/origin/*:refs/remotes/fetched/*"
+        await outside.write(*cloning, fetched, "--", str(source.checkout), str(path))
         copy = cls(Repository(Git(path, lock), path / ".git"), path)
         await copy.git.write("config", "remote.origin.pushurl", NO_PUSH_URL)
         await copy.git.write("checkout", "--quiet", "--detach", commit)

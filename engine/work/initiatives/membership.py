@@ -10,7 +10,7 @@ from stores import limits
 from stores.campaign import Campaign, StageProviders
 from stores.database import Tx
 from stores.errors import FoundryError, Refused
-from stores.finding import Finding
+from stores.finding import INTEGRATION, Finding
 from stores.initiative import Brief
 from stores.record import Record
 from stores.text import shorten
@@ -91,8 +91,11 @@ def providers_for(
 
 
 def briefing(standing: Standing, member: str | None) -> Briefing:
+    """A gate's failure is left out once the gate has a newer result."""
     initiative = standing.initiative
-    lines = bounded([finding for finding in standing.findings if finding.awaits(member)])
+    failing = {it.finding_id for it in initiative.integration_results if not it.passed}
+    current = (it for it in standing.findings if it.origin.kind != INTEGRATION or it.id in failing)
+    lines = bounded([finding for finding in current if finding.awaits(member)])
     return Briefing(
         name=initiative.name,
         member=member,

@@ -4,7 +4,7 @@ from textual.content import Content
 
 from engine.control.initiatives.views import Attention, MemberView, Overview, needs_of
 from foundry_tui import initiative_wording as words
-from foundry_tui.figures import bar
+from foundry_tui.figures import bar, caveats, cost
 from foundry_tui.ink import (
     ASKS,
     BAD,
@@ -29,7 +29,7 @@ from stores.campaign import Status
 from stores.finding import FindingKind
 from stores.initiative import Initiative, Proposal
 from stores.steering import Outcome
-from stores.text import dollars, keep_end, shorten
+from stores.text import keep_end, shorten
 
 LOOKS_DONE = "Looks done. Confirm it?"
 _MARKS = {
@@ -62,8 +62,7 @@ def initiative_line(initiative: Initiative, width: int) -> Content:
 
 
 def member_line(member: MemberView, width: int) -> Content:
-    note = flat(member.waits_on or member.status).partition(": ")[0]
-    note = "your answer" if note.startswith("open question") else note
+    note = flat(_waits_on(member) or member.status).partition(": ")[0]
     return spread(ink(_mark(member), " ", flat(member.name)), ink((note, MUTED)), width)
 
 
@@ -137,7 +136,7 @@ def _budget(seen: Overview, width: int) -> list[Paragraph]:
     return [
         say(cycles, f" {used}/{budget.max_cycles}", lead=column("Cycles", 7, MUTED)),
         say(active, lead=column("Active", 7, MUTED)),
-        say(dollars(seen.spent), (" known", MUTED), lead=column("Cost", 7, MUTED)),
+        say(dotted(cost(seen.spent), (caveats(seen.spent), MUTED)), lead=column("Cost", 7, MUTED)),
     ]
 
 
@@ -148,12 +147,18 @@ def _mark(member: MemberView) -> Content:
     )
 
 
+def _waits_on(member: MemberView) -> str:
+    """On screen a question is answered where it stands, so its id is of no use."""
+    reason = short_ids(shorten(member.waits_on or "", _LONGEST))
+    return "waits for your answer" if reason.startswith("open question") else reason
+
+
 def _member(member: MemberView) -> Paragraph:
     campaign, latest = member.campaign, member.latest
     facts = [campaign.project if campaign else "", member.status]
     if campaign and latest:
         facts.append(f"{campaign.cycles_landed} of {campaign.cycles_completed} landed")
-    waits = f"\n{short_ids(shorten(member.waits_on, _LONGEST))}" if member.waits_on else ""
+    waits = f"\n{_waits_on(member)}".rstrip()
     named = dotted(flat(member.name), *((fact, MUTED) for fact in facts))
     return say(named, (waits, CAUTION), lead=_mark(member) + " ")
 

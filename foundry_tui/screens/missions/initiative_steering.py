@@ -3,7 +3,7 @@
 from collections.abc import Awaitable
 
 from engine.control.initiatives import controls
-from engine.control.initiatives.views import MemberView, Overview, needs_of
+from engine.control.initiatives.views import MemberView, Overview, needs_of, overview
 from engine.control.missions import Control
 from foundry_tui.screens.dialogs.sending import SendingDialog
 from foundry_tui.screens.live import LiveScreen
@@ -29,7 +29,10 @@ def obstacle_to(control: Control, seen: Overview, member: MemberView | None) -> 
 async def steer(
     screen: LiveScreen, control: Control, seen: Overview, member: MemberView | None
 ) -> None:
-    desk, name, needs = screen.desk, seen.initiative.name, needs_of(seen)
+    desk, name = screen.desk, seen.initiative.name
+    # A toast can be ahead of the screen, and keys meant as an answer must not become a policy.
+    seen = await overview(desk.store, name)
+    needs = needs_of(seen)
 
     async def ask(form: SendingDialog) -> None:
         await screen.app.push_screen(form, lambda _: screen.reload_before_the_next_key())

@@ -6,14 +6,11 @@ from typing import TypeAlias
 from textual.content import Content
 
 from engine.control.buckets import BucketRun
-from foundry_tui.ink import ink
 from foundry_tui.screens.missions import bucket, initiative_page, summary
 from stores.campaign import Campaign
 from stores.initiative import Initiative
 
 Listed: TypeAlias = Initiative | Campaign | BucketRun
-
-_INDENT = "  "
 
 
 def in_order(
@@ -45,5 +42,4 @@ def line(row: Listed, width: int) -> Content:
         return bucket.run_line(row, width)
     if isinstance(row, Initiative):
         return initiative_page.initiative_line(row, width)
-    indent = _INDENT * bool(row.initiative)
-    return ink(indent, summary.campaign_line(row, width - len(indent)))
+    return summary.campaign_line(row, width)

@@ -71,11 +71,13 @@ def status_word(status: Status) -> Content:
 def campaign_line(campaign: Campaign, width: int) -> Content:
     used = (f" {campaign.cycles_completed}/{campaign.budget.max_cycles}", MUTED)
     status = ink(status_word(campaign.status), used)
+    indent = "  " * bool(campaign.initiative)
     if width >= _ROOM_FOR_THE_PROJECT:
-        name = ink(column(campaign.name, width // 3), (f" {flat(campaign.project)}", MUTED))
+        room = width // 3 - len(indent)
+        name = ink(column(campaign.name, room), (f" {flat(campaign.project)}", MUTED))
     else:
         name = ink(flat(campaign.name))
-    return spread(ink(status_mark(campaign.status), " ", name), status, width)
+    return spread(ink(indent, status_mark(campaign.status), " ", name), status, width)
 
 
 def title(campaign: Campaign) -> Content:

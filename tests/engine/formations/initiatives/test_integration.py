@@ -5,6 +5,7 @@ import pytest
 from engine.control.initiatives import controls
 from engine.control.initiatives.controls import Decision
 from engine.control.tasks import NewTask, submit_task
+from engine.work.initiatives.membership import briefing
 from stores.errors import Refused
 from tests.support.campaigns import proved
 from tests.support.engine import engine_running
@@ -30,6 +31,16 @@ async def test_a_gate_sees_fresh_copies_of_the_fetched_trunks_and_can_harm_none(
     assert not list(world.home.steps.glob("*"))
 
 
+async def test_a_shallow_checkout_that_is_behind_can_be_copied(shared):
+    api, shallow = shared.api, shared.world.root / "shallow"
+    api.publish({"second": ""})
+    api.git("clone", "--depth=1", api.origin.path.as_uri(), shallow)
+    shared.world.register("api", path=str(shallow))
+    api.publish({"third": ""})
+    await shared.add(gates=[gate("test -e api/third")])
+    assert (await shared.steer(WAIT)).integration_results[0].passed
+
+
 async def test_what_cannot_be_checked_cannot_pass(shared):
     ran = shared.world.root / "ran"
     await shared.add(gates=[gate(f"touch {ran}", artifacts=["api/check.py"])])
@@ -44,6 +55,17 @@ async def test_what_cannot_be_checked_cannot_pass(shared):
     initiative = await shared.steer(DONE)
     assert "Cannot fetch the trunk of portal" in initiative.integration_results[0].output
     assert (initiative.completion_proposal, ran.exists()) == (None, False)
+
+
+async def test_members_are_not_told_of_a_failure_that_is_over(shared):
+    async def told():
+        await shared.steer(WAIT)
+        return briefing((await shared.overview()).standing, "api-a").findings
+
+    await shared.add("api-a", gates=[gate("test -e api/mended")])
+    assert "regression: `test -e api/mended` fails" in await told()
+    shared.api.commit({"mended": ""})
+    assert (await told(), len(await shared.findings())) == ("", 1)
 
 
 async def test_an_assessment_beside_other_work_is_repeated_once_that_ends(shared):

@@ -71,7 +71,10 @@ async def test_no_work_starts_without_an_audit_that_cites_real_paths(shared, tra
         "'gone.py', not in api",
         "'../portal/README.md', not in api",
     ]
-    assert (await shared.findings(), await shared.members()) == ([], {"api-a": "its audit"})
+    assert (await shared.findings(), await shared.members()) == (
+        [],
+        {"api-a": "waits for its audit"},
+    )
 
 
 async def test_withdrawn_intent_stops_gracefully_and_new_intent_joins(shared, tracker):
