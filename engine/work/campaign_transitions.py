@@ -1,5 +1,6 @@
 """Every way a campaign can change. Each is a pure function that returns it or refuses."""
 
+import math
 from datetime import datetime
 from enum import StrEnum
 
@@ -13,7 +14,7 @@ from stores.campaign import (
     OwnerDecision,
     Status,
 )
-from stores.errors import Refused
+from stores.errors import InvalidInput, Refused
 from stores.text import dollars, shorten
 
 _REMEMBERED_CYCLES = 8
@@ -189,6 +190,8 @@ def needs_cycles(campaign: Campaign) -> bool:
 
 
 def _reactivate(campaign: Campaign, spent: float, add_cycles: int, add_usd: float) -> Campaign:
+    if not math.isfinite(add_usd):  # It would be stored as no cap at all.
+        raise InvalidInput(f"{add_usd} is not an amount of dollars.")
     budget = campaign.budget.but(max_cycles=campaign.budget.max_cycles + add_cycles)
     if add_usd:
         # On top of any overshoot, or the extension could be spent before it was given.

@@ -4,7 +4,7 @@ import pytest
 
 from engine.work import campaign_transitions as rules
 from stores.campaign import Campaign, Status
-from stores.errors import Refused
+from stores.errors import InvalidInput, Refused
 from tests.support.campaigns import definition
 
 NOW = datetime(2027, 1, 31, tzinfo=UTC)
@@ -81,6 +81,13 @@ def test_more_dollars_come_on_top_of_an_overshoot():
     with pytest.raises(Refused, match=r"spent \$7.00 of \$5.00"):
         rules.resume(capped, 7)
     assert rules.resume(capped, 7, add_usd=1).budget.max_usd == 8
+
+
+@pytest.mark.parametrize("written", ["nan", "inf"])
+def test_what_is_no_amount_does_not_lift_the_cap(written):
+    capped = campaign("escalated", budget={"max_usd": 5})
+    with pytest.raises(InvalidInput, match="not an amount"):
+        rules.resume(capped, 7, add_usd=float(written))
 
 
 def test_the_newest_eight_objectives_are_remembered():
