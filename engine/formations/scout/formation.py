@@ -1,3 +1,5 @@
+import math
+
 from engine.core import Observer, Outcome, StepContext
 from engine.formations.formation import Formation
 from engine.formations.prompt import load_prompt
@@ -32,8 +34,8 @@ class ScoutDrift(Observer[DriftAssessmentRequested]):
     async def run(self, payload: DriftAssessmentRequested, step: StepContext) -> Outcome:
         space = await Workspace.of(step)
         found = (await ask_of_trunk(space, _DRIFT)).candidates
-        found.sort(key=lambda each: each.rank or len(found))
-        ranked = tuple(each.but(rank=rank) for rank, each in enumerate(found, start=1))
+        in_order = sorted(found, key=lambda each: math.inf if each.rank is None else each.rank)
+        ranked = tuple(each.but(rank=rank) for rank, each in enumerate(in_order, start=1))
         done = DriftAssessmentCompleted(
             candidate_count=len(ranked),
             high_value_count=sum(bool(each.high_value) for each in ranked),

@@ -297,14 +297,15 @@ async def test_a_dry_run_plans_and_changes_nothing(world, iterate):
 
 def test_scout_ranks_what_it_finds_and_changes_nothing(world, repo):
     found = [
+        {"summary": "It has no rank"},
         {"rank": 2, "summary": "A flag is undocumented", "signals": None},
         {"rank": 1, "summary": "Retries never stop \x1b[2J", "high_value": True},
     ]
     world.agent(scout={"candidates": found})
     lines = world.foundry("scout", "app").out.splitlines()
-    assert lines[-3].startswith("1. *** Retries never stop")
-    assert "\x1b" not in lines[-3]
-    assert lines[-1] == "2. A flag is undocumented"
+    assert lines[-5].startswith("1. *** Retries never stop")
+    assert "\x1b" not in lines[-5]
+    assert lines[-3:] == ["2. A flag is undocumented", "", "3. It has no rank"]
     assert payloads(world, "drift_assessment_completed")[0]["high_value_count"] == 1
     world.agent(scout="touch doodle; exit 1")
     assert "the scout agent failed" in world.foundry("scout", "app", code=3).out
