@@ -6,13 +6,13 @@ from difflib import get_close_matches
 from engine.control.owner import require_owner
 from engine.control.schedule import Scheduled, get_sentinel
 from engine.control.workflows import require_startable
-from engine.formations.catalog import FORMATIONS, build_router, is_work_root
+from engine.formations.catalog import FORMATIONS, build_router, is_routine, is_work_root
 from engine.formations.emission import require_readable, wire_name
 from engine.hosting.firing import StillGoing, fire
 from engine.hosting.reckoning import reckon
 from stores import firings, times
 from stores.database import Tx
-from stores.errors import Refused
+from stores.errors import InvalidInput, Refused
 from stores.events import Event, Throttle
 from stores.firings import Fate, Firing, Logbook
 from stores.record import Json
@@ -48,7 +48,9 @@ async def add(
     written = {"name": storable(name), "schedule": {"cron": storable(cron)}, "emit": emit}
     new = validate(Sentinel, written, "the new sentinel")
     require_readable(build_router(store), event_type, payload)
-    if is_work_root(event_type) and project != "system":
+    if is_work_root(event_type) and not (is_routine(event_type) and project == "system"):
+        if project == "system":
+            raise InvalidInput(f"{event_type} is for one project. Name it with --project.")
         store.registry.read().get(project)
     await require_startable(store, event_type, project, payload)
     await _change(store, new.name, lambda stored: stored.adding(new))

@@ -209,5 +209,8 @@ async def test_what_would_fail_in_the_night_is_refused_when_added(store):
         await sentinels.add(store, *task, {})
     with pytest.raises(FoundryError, match="Unknown project"):
         await sentinels.add(store, *task, {"prompt": "Tidy up"})
+    with pytest.raises(FoundryError, match="Name it with --project"):
+        await sentinels.add(store, "check", "@daily", "validation_requested", "system", {})
+    await sentinels.add(store, "noon", "0 12 * * *", "commit_digest_started", "system", {})
     misspelt = await sentinels.add(store, "hi", "@daily", "greting_requested", "system", {})
     assert "Did you mean 'greeting_requested'?" in sentinels.doubt_about(misspelt.sentinel)
