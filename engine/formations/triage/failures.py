@@ -6,6 +6,7 @@ from datetime import timedelta
 from itertools import takewhile
 
 from engine.core.payloads import WorkInterrupted
+from engine.formations.changes.payloads import ChangeEnded, Ending
 from engine.formations.iteration.payloads import TriageCompleted
 from engine.formations.shared.payloads import (
     TASK,
@@ -41,12 +42,15 @@ def failures_of(tx: Tx, project: str, item_id: str) -> list[Failure]:
     happened = [logged.event for logged in events.of_item(tx, item_id, _GATE_RUNS)]
     red = [result for result in _last_results(happened).values() if not result.passed]
     earlier = _earlier_runs(tx, project, item_id) if red else []
+    others = list(_besides_gates(tx, item_id))
+    if not any(it.blocks for it in red) and all(stage == "triage" for stage, _ in others):
+        others += _refusals(tx, item_id)
     return [
         *(
             Failure(project, it.name, classify_gate(it), 1 + _streak(it.name, earlier), item_id)
             for it in red
         ),
-        *(Failure(project, *found, item_id=item_id) for found in _besides_gates(tx, item_id)),
+        *(Failure(project, *found, item_id=item_id) for found in others),
     ]
 
 
@@ -82,6 +86,13 @@ def _besides_gates(tx: Tx, item_id: str) -> Iterator[tuple[str, Diagnosis]]:
     for interruption in events.payloads_of(tx, WorkInterrupted, item_id):
         if interruption.cause == "failed":
             yield interruption.block, classify_interruption(interruption.detail)
+
+
+def _refusals(tx: Tx, item_id: str) -> Iterator[tuple[str, Diagnosis]]:
+    """With no gate or agent at fault, one of Foundry's own checks ended it."""
+    for ended in events.payloads_of(tx, ChangeEnded, item_id):
+        if ended.ending in (Ending.FAILED, Ending.PRESERVED):
+            yield ended.workflow, Diagnosis(FailureClass.MISCONFIG, one_line(ended.summary, 300))
 
 
 def _class_of(failed: ExecutionCompleted) -> FailureClass:

@@ -94,6 +94,8 @@ async def test_an_agent_that_insists_lands_nothing_and_defers_the_majors(world, 
         "- app: held moved to 1.1.0, past its hold at 1.0 (package.json); not on trunk",
     ]
     assert "| app | major | none | 0 | 1 | 1 deferred | none |" in summary
+    [verdict] = world.events("maintenance_triage_digest_written")[-1]["payload"]["verdicts"]
+    assert (verdict["class"], verdict["decision"]) == ("gate_infra_misconfig", "policy_call")
     assert upgrades(world) == []
 
 
