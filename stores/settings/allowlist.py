@@ -4,14 +4,14 @@ from typing import Literal
 
 from pydantic import field_validator
 
-from stores.settings.document import Document, NonBlank, Trimmed
+from stores.settings.document import Document, NonBlank, Remark, Trimmed
 
 ALLOWLIST_FILE = ".supply-chain-allow.json"
 
 
 class Acceptance(Document):
     cve: NonBlank
-    reason: Trimmed = ""
+    reason: Remark = ""
     expires: Trimmed | None = None
 
     @field_validator("expires", mode="before")

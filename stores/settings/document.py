@@ -25,6 +25,11 @@ from stores.errors import SettingsError
 from stores.record import Json, Record
 
 M = TypeVar("M", bound=Record)
+_NOT_JSON = {
+    ("//", "/*", "#"): "a comment; JSON allows none",
+    ("```",): "a Markdown fence; keep only what is inside it",
+    ("'", "“", "”"): 'JSON needs straight double quotes (")',
+}
 
 
 def _fold_case(value: object) -> object:
@@ -41,6 +46,7 @@ def _absolute(path: Path) -> Path:
 # Annotates a value from a closed set, so that "Python " reads as "python".
 AnyCase = BeforeValidator(_fold_case)
 Trimmed: TypeAlias = Annotated[str, StringConstraints(strip_whitespace=True)]
+Remark: TypeAlias = Annotated[Trimmed, BeforeValidator(lambda it: "" if it is None else it)]
 NonBlank: TypeAlias = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 Positive: TypeAlias = Annotated[StrictInt, Field(gt=0)]
 Dollars: TypeAlias = Annotated[float, Field(ge=0, strict=True, allow_inf_nan=False)]
@@ -127,6 +133,9 @@ def _syntax_fault(error: json.JSONDecodeError) -> str:
     if before.endswith(",") and after.startswith(("}", "]")):
         line = before.count("\n") + 1
         return f"line {line}: trailing comma; JSON allows none"
+    for openings, cause in _NOT_JSON.items():
+        if after.startswith(openings):
+            return f"line {error.lineno}: {cause}"
     return f"line {error.lineno}: {error.msg} (column {error.colno})"
 
 
@@ -135,7 +144,9 @@ def field_fault(fault: ErrorDetails, quoting: bool = True) -> str:
     field = "".join(steps).removeprefix(".")
     if fault["type"] == "missing":
         return f"{field} is missing"
-    if fault["type"] == "value_error":
+    if fault["type"] in ("string_too_short", "too_short") and fault["ctx"]["min_length"] == 1:
+        cause = "must not be empty"
+    elif fault["type"] == "value_error":
         cause = fault["msg"].removeprefix("Value error, ")
     else:
         expected = {

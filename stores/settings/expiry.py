@@ -1,22 +1,22 @@
 """The `expires` date on a decision that someone means to revisit."""
 
 import re
+from contextlib import suppress
 from datetime import date, datetime
 
 _YEAR_FIRST = re.compile(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)(?:[T ].*)?", re.IGNORECASE)
-_WITH_MONTH_NAME = ("%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y")
+_YEAR_LAST = ("%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d %m %Y", "%m %d %Y")
 
 
 def last_day(expires: str) -> date | None:
     """None if it is no date, or could be two, as 01/02/2027 could."""
     parts = _YEAR_FIRST.fullmatch(expires.strip())
     words = " ".join(parts.groups() if parts else re.findall(r"\w+", expires))
-    for spelling in ("%Y %m %d",) if parts else _WITH_MONTH_NAME:
-        try:
-            return datetime.strptime(words, spelling).date()  # noqa: DTZ007
-        except ValueError:
-            continue
-    return None
+    readings = set()
+    for spelling in ("%Y %m %d",) if parts else _YEAR_LAST:
+        with suppress(ValueError):
+            readings.add(datetime.strptime(words, spelling).date())  # noqa: DTZ007
+    return readings.pop() if len(readings) == 1 else None
 
 
 def lapse(expires: str | None, today: date) -> str | None:

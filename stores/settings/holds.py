@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import field_validator
 
-from stores.settings.document import AnyCase, Document, NonBlank, Trimmed
+from stores.settings.document import AnyCase, Document, NonBlank, Remark, Trimmed
 
 HOLDS_FILE = ".dependency-holds.json"
 _PREFIX = re.compile(r"v?(\d+(?:\.\d+)*)(?:\.[x*])*", re.IGNORECASE)
@@ -15,7 +15,7 @@ class Hold(Document):
     package: NonBlank
     max: str
     """A version prefix: "1.1" admits every 1.1.x and anything lower."""
-    reason: Trimmed = ""
+    reason: Remark = ""
     expires: Trimmed | None = None
     ecosystem: Annotated[
         Literal["cargo", "hex", "maven", "npm", "pypi", "swiftpm"] | None, AnyCase

@@ -37,6 +37,10 @@ def test_skip(written, read):
     ("model", "content", "message"),
     [
         (Pacing, '{\n"max_running": 3,\n}', "file, line 2: trailing comma"),
+        (Pacing, '{\n// slow\n"max_running": 1}', "file, line 2: a comment"),
+        (Pacing, '```json\n{"max_running": 1}\n```', "file, line 1: a Markdown fence"),
+        (Pacing, "{“max_running”: 1}", "file, line 1: JSON needs straight double quotes"),
+        (Registry, '{"projects": [{"name": " "}]}', "projects[0].name: must not be empty"),
         (Pacing, '{"max_runing": 3}', "unknown key 'max_runing'; did you mean 'max_running'?"),
         (Pacing, '{"max_running": "3"}', 'max_running: should be a valid integer, not "3"'),
         (Pacing, '{"max_running": 0}', "max_running: should be greater than 0"),

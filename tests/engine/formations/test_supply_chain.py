@@ -46,6 +46,7 @@ def fixing(cargo, monkeypatch):
         ([{"cve": " cve-1 "}], [], "allowlisted"),
         ([{"cve": "CVE-1", "expires": "2026-09-01"}], [], "allowlisted"),
         ([{"cve": "CVE-1", "expires": "2026-08-31"}], [], "expired"),
+        ([{"cve": "CVE-1", "reason": None}], [], "allowlisted"),
         ([{"cve": "CVE-1", "expires": "soon"}], [], "expired"),
         ([{"cve": "CVE-1", "expires": 2027}], [], "expired"),
         ([{"cve": "CVE-1", "expires": "2020-01-01"}, {"cve": "GHSA-1"}], [], "allowlisted"),

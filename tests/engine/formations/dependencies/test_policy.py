@@ -114,10 +114,18 @@ def test_a_stale_hold_blocks_upgrades_and_never_asks_for_a_downgrade():
 
 
 @pytest.mark.parametrize(
-    ("expires", "lapsed"), [("2027-03-09", False), ("2027-03-08", True), ("soon", True)]
+    ("expires", "lapsed"),
+    [
+        ("2027-03-09", False),
+        ("2027-03-08", True),
+        ("soon", True),
+        ("31.03.2027", False),
+        ("3/31/2027", False),
+        ("10/11/2027", True),
+    ],
 )
 def test_a_hold_lapses_after_its_date(expires, lapsed):
-    known, brief = rule_on(TILDE | held("1.0", expires=expires), RELEASES)
+    known, brief = rule_on(TILDE | held("1.0", expires=expires, reason=None), RELEASES)
     assert (bool(known.lapsed_holds), brief.apply[0].new) == (
         lapsed,
         "1.2.0" if lapsed else "1.0.2",
