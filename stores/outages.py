@@ -16,7 +16,13 @@ class Outage(Record):
     @property
     def reason(self) -> str:
         until = f" until {times.rfc3339(self.until.replace(microsecond=0))}" if self.until else ""
-        return f"provider {self.provider} unavailable{until} ({self.kind}): {self.message}"
+        kind = f" ({self.known_kind})" if self.known_kind else ""
+        return f"provider {self.provider} unavailable{until}{kind}: {self.message}"
+
+    @property
+    def known_kind(self) -> str:
+        """Empty for a program of the owner's, which says only that it is unavailable."""
+        return "" if self.kind == "unavailable" else self.kind
 
 
 def save(tx: Tx, outage: Outage) -> None:

@@ -7,13 +7,14 @@ from functools import partial
 from engine.control.engines import Launcher
 from engine.control.queue import activity_of
 from engine.work import parking
+from engine.work.allowance import Allowances, Held
 from engine.work.conditions import Conditions
 from stores import chains, events, gathers, items
 from stores.database import Tx
 from stores.doorbell import listening
 from stores.events import Event, Logged
 from stores.store import Store
-from stores.work_item import State
+from stores.work_item import State, WorkItem
 
 ENDINGS = ("work_item_settled", "work_item_cancelled")
 
@@ -26,6 +27,8 @@ class Progress:
     """What it is doing, or why it waits."""
     waiting: bool
     done: bool
+    remedy: str | None = None
+    """For the cap or the outage that holds it."""
 
 
 async def changes(store: Store) -> AsyncGenerator[None, None]:
@@ -85,7 +88,7 @@ def _progress(tx: Tx, root_id: str, seq: int, conditions: Conditions) -> tuple[P
         ours = [it.event for it in in_trace if it.event in ours or it.event.event_type in ENDINGS]
     if chain is None:
         assert item is not None, "a root is either queued or started"
-        progress = Progress(ours, item.reason, waiting=True, done=not item.state.is_live)
+        progress = _queued(tx, item, ours, conditions)
     else:
         done = chain.finished_at is not None
         progress = _gathering(tx, root_id, ours) or Progress(
@@ -93,10 +96,18 @@ def _progress(tx: Tx, root_id: str, seq: int, conditions: Conditions) -> tuple[P
         )
         for waiting in parking.parked(tx, conditions):
             if waiting.item == item:
+                remedy = waiting.obstacle.remedy if isinstance(waiting.obstacle, Held) else None
                 progress = Progress(
-                    ours, waiting.item.reason, waiting=True, done=waiting.needs_owner
+                    ours, waiting.item.reason, waiting=True, done=waiting.needs_owner, remedy=remedy
                 )
     return progress, in_trace[-1].seq if in_trace else seq
+
+
+def _queued(tx: Tx, item: WorkItem, ours: list[Event], conditions: Conditions) -> Progress:
+    held = Allowances(tx, conditions).before_starting(item)
+    if held and held.reason == item.reason:
+        return Progress(ours, held.reason, waiting=True, done=not held.until, remedy=held.remedy)
+    return Progress(ours, item.reason, waiting=True, done=not item.state.is_live)
 
 
 def _gathering(tx: Tx, root_id: str, ours: list[Event]) -> Progress | None:

@@ -32,6 +32,20 @@ class Held(Obstacle):
     cause: Cause
     provider: str | None = None
 
+    @property
+    def remedy(self) -> str | None:
+        """What the owner can do about it."""
+        match self.cause:
+            case Cause.DAILY_CAP:
+                return "It goes on at midnight, or when you raise max_usd_per_day in pacing.json."
+            case Cause.ITEM_CAP:
+                return "It goes on when you raise max_usd_per_item in pacing.json."
+            case Cause.OUTAGE if self.until is None:
+                return (
+                    f"Mend the cause, then run `foundry pacing resume --provider {self.provider}`."
+                )
+        return None
+
 
 class Grant(Record):
     provider: str

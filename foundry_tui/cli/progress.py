@@ -59,10 +59,12 @@ async def watch_root(
                 if (
                     progress.waiting
                     and progress.activity not in (waits_for, "ready")
-                    and not progress.done
+                    and (progress.remedy or not progress.done)
                 ):
                     waits_for = progress.activity
                     echo(dim(f"  waiting: {waits_for}"), err=err)
+                    if progress.remedy:
+                        echo(f"  {progress.remedy}", err=err)
                 _status_line("" if progress.done else f"  … {progress.activity}", lively, err)
     except asyncio.CancelledError:
         _status_line("", lively, err)
@@ -94,7 +96,7 @@ def _echo_step(event: Event, err: bool) -> None:
     took = wording.milliseconds(step["duration_ms"])
     summary = one_line(step["summary"], 160)
     echo(
-        "  ", mark(step["success"]), f" {step['block']:<24}", dim(f"{took:>7}  "), summary, err=err
+        "  ", mark(step["success"]), f" {step['block']:<25}", dim(f"{took:>7}  "), summary, err=err
     )
 
 
@@ -103,7 +105,7 @@ def _echo_child(event: Event, err: bool) -> None:
     echo(
         "  ",
         mark(state is State.LANDED),
-        f" {event.project:<24}",
+        f" {event.project:<25}",
         dim(f"{state:>7}  "),
         reason,
         err=err,

@@ -122,7 +122,7 @@ def _outage(tx: Tx, event: Event) -> Alert | None:
         if outage.until
         else f"Mend the cause, then run: foundry pacing resume --provider {outage.provider}"
     )
-    body = _lines(f"{outage.kind}: {outage.message}", outlook)
+    body = _lines(": ".join(filter(None, [outage.known_kind, outage.message])), outlook)
     return _about(event, Topic.OUTAGE, f"{outage.provider} is unavailable", body)
 
 

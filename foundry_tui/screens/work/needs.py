@@ -103,7 +103,7 @@ def attention_page(need: Attention, *, terse: bool) -> list[Paragraph]:
 
 
 def outage_page(outage: Outage, *, terse: bool) -> list[Paragraph]:
-    kind = outage.kind.replace("_", " ")
+    kind = outage.known_kind.replace("_", " ")
     headline = dotted(("Unavailable", f"bold {BAD}"), (when(outage.since), MUTED), (kind, MUTED))
     return [
         say(headline, lead=("! ", BAD)),

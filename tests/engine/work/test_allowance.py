@@ -68,7 +68,7 @@ async def test_an_expired_login_is_one_alert_and_thirty_items_stay_queued(world,
     elsewhere = await submit(store, "other")
     await run_until_idle(store)
 
-    reason = "provider scripted unavailable (unavailable): Please log in"
+    reason = "provider scripted unavailable: Please log in"
     assert {(it.state, it.reason) for it in [await fresh(store, item) for item in rest]} == {
         ("queued", reason)
     }
@@ -83,6 +83,14 @@ async def test_an_expired_login_is_one_alert_and_thirty_items_stay_queued(world,
     world.foundry("pacing", "resume", "--provider", "scripted")
     assert [world.finished(item.id)["state"] for item in (first, rest[0])] == ["landed"] * 2
     assert await providers.current_outages(store) == []
+
+
+def test_a_command_does_not_wait_for_what_only_the_owner_can_clear(world, repo):
+    world.agent(LOGGED_OUT)
+    for state in ("running", "queued"):
+        out = world.foundry("task", "app", "Add a file", code=3).out
+        assert f"{state}  provider scripted unavailable: Please log in" in out
+        assert out.count("`foundry pacing resume --provider scripted`") == 1
 
 
 async def test_expensive_failures_stop_at_the_daily_cap_until_it_is_raised(world, repo, store):

@@ -42,7 +42,7 @@ def _failure(files: SessionFiles, exit_code: int | None, text: str) -> AgentFail
     if exit_code != os.EX_TEMPFAIL:
         return unfinished(files, exit_code, began=False)
     outage = _Outage.parse(text.rpartition("\n")[2].encode())
-    said = last_text(files.stderr, 400).strip() or "The provider says that it is unavailable."
+    said = last_text(files.stderr, 400).strip() or "It exited 75 and gave no reason."
     return AgentFailure(FailureKind.UNAVAILABLE, said, from_epoch(outage.retry_at))
 
 
