@@ -135,6 +135,9 @@ async def _list(store: Store, sections: tuple[Section, ...], filters: _Filters) 
     for number, (section, rows) in enumerate(found.items()):
         echo("\n" if number else "", bold(headings[section]))
         echo_rows(rows)
+        left_out = await ledger.count(store, section, only) - len(rows) if filters.limit else 0
+        if left_out > 0:
+            echo(dim(f"  ({left_out} beyond --limit)"))
         if section is Section.OPEN and (shared or escalated or outages):
             echo_needing(shared)
             echo_escalated(escalated)
@@ -143,7 +146,7 @@ async def _list(store: Store, sections: tuple[Section, ...], filters: _Filters) 
                     f"  {outage.reason}\n",
                     dim(f"    next: foundry pacing resume --provider {outage.provider}"),
                 )
-        elif not rows:
+        elif not rows and not left_out:
             echo(dim("  (none)"))
     if found.get(Section.RUNNING) or found.get(Section.QUEUED):
         await warn_if_held_up(store)

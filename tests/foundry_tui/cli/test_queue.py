@@ -55,6 +55,8 @@ def test_filters(world, repo):
     assert world.item(later)["reason"] == "not before 2999-01-31T08:00:00+00:00"
     assert listed(world) == listed(world, "--since", "1H") == [later, preserved, landed]
     assert listed(world, "--limit", "2") == [later, preserved]
+    cut_short = world.foundry("queue", "--limit", "1").out
+    assert "needs a person\n  (1 beyond --limit)\n\n" in cut_short
     assert listed(world, "--project", "app") == [later, landed]
     assert listed(world, "--state", "Landed", "--state", "queued") == [later, landed]
     assert listed(world, "--source", f"operator:{socket.gethostname()}", "open") == [preserved]
