@@ -4,10 +4,13 @@ from dataclasses import dataclass
 from typing import Literal
 
 from engine.formations.shared.charter import GUIDANCE, charter_sources
+from engine.gateways.agents import provider_names
+from engine.gateways.agents.instructions import role_instructions
 from engine.gateways.checks import Check
 from engine.gateways.git import Repository
 from engine.landing.gate_files import gates_on_disk, trunk_gates
 from engine.landing.trunk import Trunk
+from engine.work.providers import role_of
 from stores import items
 from stores.errors import FoundryError
 from stores.items import ItemFilter
@@ -68,6 +71,15 @@ async def _examine(store: Store, health: Health) -> None:
             f"Commit {GATES_FILE}."
             if uncommitted
             else f"Run `foundry gates --init {project.name}`.",
+        )
+    role = role_of(project, agents := store.agents.current())
+    if role and not role_instructions(project.path, role):
+        health._note(
+            "warning",
+            f"its agent '{role}' is neither a provider nor a Claude agent file,"
+            " so the default provider does its work",
+            f"Give `foundry registry edit {project.name} --agent` one of:"
+            f" {', '.join(provider_names(agents))}.",
         )
     if trunk.origin_leads and not trunk.has_origin:
         health._note("problem", "it lands by pull request, and there is no origin", "Add one.")

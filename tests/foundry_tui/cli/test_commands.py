@@ -103,6 +103,13 @@ def test_doctor_passes_a_sound_home_and_says_how_to_mend_the_rest(world, repo):
     assert ("foundry service install" in shown) is (os.uname().sysname == "Linux")
 
 
+def test_an_agent_that_names_nothing_is_warned_of(world, repo):
+    edit = ("registry", "edit", "app", "--agent", "gardener")
+    assert "'gardener' is neither a provider nor a Claude agent file" in world.foundry(*edit).err
+    repo.commit({".claude/agents/gardener.md": "Prune."})
+    assert world.foundry(*edit).err == ""
+
+
 def test_a_sentinel_fires_only_while_enabled_and_under_a_lasting_engine(world):
     every_second = {
         "name": "tick",
