@@ -12,6 +12,8 @@ from stores.source import Source
 SYSTEM = "system"
 """The project of whatever concerns the whole home."""
 
+DRY_RUN = "dry-run completed; mutations simulated"
+
 
 class Kind(StrEnum):
     TASK = "task"

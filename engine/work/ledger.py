@@ -15,9 +15,7 @@ from stores.items import ItemFilter
 from stores.source import Source, SourceKind
 from stores.steps import StepState
 from stores.store import Store
-from stores.work_item import Section, Settlement, State, WorkItem
-
-DRY_RUN = "dry-run completed; mutations simulated"
+from stores.work_item import DRY_RUN, Section, Settlement, State, WorkItem
 
 
 class WorkLedger:

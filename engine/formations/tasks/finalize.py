@@ -27,10 +27,9 @@ from engine.landing.outcomes import LandBlocked, Landing
 from engine.landing.put_away import put_away
 from engine.landing.workspace import Workspace
 from engine.work import lifecycle, transitions
-from engine.work.ledger import DRY_RUN
 from stores import times
 from stores.record import Record
-from stores.work_item import Disposition, Kind, State
+from stores.work_item import DRY_RUN, Disposition, Kind, State
 
 TASK_KINDS = (Kind.TASK, Kind.CAMPAIGN_CYCLE, Kind.MAJOR_UPGRADE)
 

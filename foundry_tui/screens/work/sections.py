@@ -19,7 +19,7 @@ from foundry_tui.screens.work.needs import gist
 from foundry_tui.screens.work.summary import pushed, shown_state, why
 from foundry_tui.widgets.row_list import RowList
 from stores.outages import Outage
-from stores.work_item import Section, State
+from stores.work_item import DRY_RUN, Section, State
 
 TITLES = {
     Section.OPEN: ("Needs you", "Nothing needs you"),
@@ -134,7 +134,8 @@ class Sections(Vertical):
         if item.state.is_live:
             return ink((_WAIT_DETAIL.split(flat(why(row)))[0], MUTED))
         new = item.state is State.LANDED and item.placed_at >= self._last_visit
-        notes = [ink(("new", f"bold {GOOD}")) if new else None, pushed(item)]
+        result = ink(("dry run", MUTED)) if item.reason == DRY_RUN else pushed(item)
+        notes = [ink(("new", f"bold {GOOD}")) if new else None, result]
         return Content(" ").join(filter(None, [*notes, ink(age) if roomy else None]))
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from engine.control import queue
 from foundry_tui.engine_room import Duty
-from stores.work_item import Section, State
+from stores.work_item import DRY_RUN, Section, State
 from tests.foundry_tui.support_ledger import add, change, work_item
 from tests.foundry_tui.support_seat import seated
 from tests.support.engine import finished, fresh
@@ -33,6 +33,12 @@ async def test_a_typed_task_is_seen_through_to_trunk(store, world, repo):
         assert seat.selected == item.id
     assert (item.objective, item.state) == ("quash all clutter", State.LANDED)
     assert f"{item.id}.txt" in repo.files()
+
+
+async def test_a_dry_run_does_not_pass_for_a_landing(store, repo):
+    await add(store, work_item("Make a release", State.LANDED, reason=DRY_RUN))
+    async with seated(store) as seat:
+        await seat.sees("Make a release", "dry run")
 
 
 async def test_a_refused_task_keeps_its_form_and_its_words(store, repo):
