@@ -8,7 +8,7 @@ from foundry_tui import wording
 from foundry_tui.cli.item_view import state_of
 from foundry_tui.cli.output import Cell, Styled, bold, dim, echo, echo_fields, echo_table
 from stores.campaign import Status
-from stores.text import dollars, one_line
+from stores.text import counted, dollars, one_line
 from stores.work_item import Section
 
 if TYPE_CHECKING:
@@ -192,7 +192,7 @@ def _echo_escalation(mission: Mission) -> None:
     if (escalation := mission.campaign.open_escalation) is None:
         return
     echo("\n", bold("Escalation:"))
-    at = f"{escalation.cycles_completed} cycles ({escalation.cycles_landed} landed)"
+    at = f"{counted(escalation.cycles_completed, 'cycle')} ({escalation.cycles_landed} landed)"
     rows = [
         ["Reason:", escalation.reason],
         ["Escalated:", f"{wording.stamp(escalation.escalated_at)} at {at}"],
