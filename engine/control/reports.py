@@ -1,6 +1,7 @@
 """The summaries and digests that scheduled work has written."""
 
 import asyncio
+import re
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
@@ -24,6 +25,7 @@ class Report:
     def title(self) -> str:
         """With whatever its file name adds, since a day can have several."""
         rest = self.path.stem.removeprefix("summary").removeprefix(str(self.day)).strip("-_. ")
+        rest = re.sub(r"^(\d\d)(\d\d)\d\d$", r"\1:\2", rest)  # When an earlier one was written.
         return f"{self.kind} {rest}".strip()
 
 

@@ -1,5 +1,6 @@
 """The Reports screen."""
 
+from dataclasses import replace
 from datetime import date, timedelta
 
 from engine.control.reports import list_reports
@@ -32,6 +33,8 @@ async def test_every_kind_is_listed_newest_first(store):
         "digests/2027-03-04.md",
     ]
     assert (found.total, found.newest[0].title) == (7, "Nightly summary portal")
+    earlier = replace(found.newest[0], path=home.audits / "runs/2027-03-09/summary-021428.md")
+    assert earlier.title == "Nightly summary 02:14"
 
 
 async def test_reports_arrive_live_and_older_ones_load_as_they_are_reached(store):
