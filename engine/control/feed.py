@@ -1,7 +1,7 @@
 """Following what happens, from any process."""
 
 from collections.abc import AsyncGenerator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from engine.control.engines import Launcher
@@ -91,7 +91,7 @@ def _progress(tx: Tx, root_id: str, seq: int, conditions: Conditions) -> tuple[P
         progress = _queued(tx, item, ours, conditions)
     else:
         done = chain.finished_at is not None
-        progress = _gathering(tx, root_id, ours) or Progress(
+        progress = _gathering(tx, root_id, ours, conditions) or Progress(
             ours, activity_of(tx, root_id), waiting=False, done=done
         )
         for waiting in parking.parked(tx, conditions):
@@ -110,7 +110,7 @@ def _queued(tx: Tx, item: WorkItem, ours: list[Event], conditions: Conditions) -
     return Progress(ours, item.reason, waiting=True, done=not item.state.is_live)
 
 
-def _gathering(tx: Tx, root_id: str, ours: list[Event]) -> Progress | None:
+def _gathering(tx: Tx, root_id: str, ours: list[Event], conditions: Conditions) -> Progress | None:
     roots = [child for it in gathers.waiting(tx) if it.chain_id == root_id for child in it.children]
     live = [it for root in roots if (it := items.with_root(tx, root)) and it.state.is_live]
     live = [it for it in live if not it.aside]
@@ -118,7 +118,7 @@ def _gathering(tx: Tx, root_id: str, ours: list[Event]) -> Progress | None:
         return None
     running = [it for it in live if it.state is State.RUNNING and not it.parked]
     if not running:
-        return Progress(ours, live[0].reason, waiting=True, done=False)
+        return replace(_queued(tx, live[0], ours, conditions), done=False)
     doing = "; ".join(f"{it.project}: {activity_of(tx, it.root_event_id)}" for it in running)
     return Progress(ours, f"{len(live)} of {len(roots)} to go; {doing}", waiting=False, done=False)
 
