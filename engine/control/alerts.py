@@ -50,6 +50,7 @@ async def checks(store: Store) -> list[Check]:
             fix = f"Check {store.notifications.path}, then run `foundry alerts test`."
             found.append(Check(subject="alerts", status="warning", detail=detail, fix=fix))
         else:
-            detail = f"{target.label}: {'the last was sent' if last else 'none sent yet'}"
+            fate = "the last was sent" if last else "none sent yet; try `foundry alerts test`"
+            detail = f"{target.label}: {fate}"
             found.append(Check(subject="alerts", status="ok", detail=detail))
     return found
