@@ -109,7 +109,7 @@ class DecisionForm(SendingDialog):
         if self._fields:
             with Horizontal(id="fields"):
                 for each in self._question.fields:
-                    yield Label(ink(each.label))
+                    yield Label(ink("  ", each.label))
                     yield self._fields[each.name]
         if self._question.evidence:
             self._evidence.show(page(*self._question.evidence))
@@ -119,6 +119,12 @@ class DecisionForm(SendingDialog):
         """If no answer is needed, a typed digit belongs to a field, and is not a decision."""
         if self._question.optional and self._fields:
             self.set_focus(next(iter(self._fields.values())))
+
+    def on_descendant_focus(self, event: events.DescendantFocus) -> None:
+        labels = self.query("#fields Label").results(Label)
+        for each, label in zip(self._question.fields, labels, strict=False):
+            here = self._fields[each.name] is event.widget
+            label.update(ink("▸ " if here else "  ", each.label), layout=False)
 
     def on_key(self, event: events.Key) -> None:
         """Typing on the choices begins an answer in words."""

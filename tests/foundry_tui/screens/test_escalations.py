@@ -61,7 +61,7 @@ async def test_a_spent_cap_asks_for_dollars_and_a_bad_amount_changes_nothing(sto
         await seat.press("a", "1")
         await seat.sees("Add dollars 2.00", "$4.50 of $4")
         await seat.press("tab", "tab", *"nan", "enter")
-        await seat.sees("Add dollars: give an amount above 0")
+        await seat.sees("Add dollars: give an amount above 0", "▸ Add dollars")
         assert (await adopt(store)).campaign == asks
         await seat.press("ctrl+u", *"$3", "enter")
         await seat.is_told("with $3 more")
