@@ -2,6 +2,8 @@
 
 import signal
 
+import pytest
+
 from engine.control import workflows
 from foundry_tui.engine_room import Duty
 from stores.workflow_runs import Budget
@@ -14,6 +16,7 @@ from tests.support.workflows import Tally, declare, tool
 ASK = {"type": "human", "question": "Land it?", "choices": ["yes", "no"]}
 
 
+@pytest.mark.crashes
 def test_a_kill_at_every_node_repeats_none(world, repo):
     tally = Tally(world)
     world.agent(f"{costs(1)}; echo once >> made", judge={"fine": True})

@@ -22,7 +22,7 @@ async def test_make_a_tool_safe_to_adopt(store, world):
         await seat.press("2", "N", *"adopt", "tab", "tab", *"Easy to adopt", "tab")
         await seat.press(*"Old files load", "enter")
         await seat.sees("1 ✗ defect")
-        await seat.sees("2 ✓ landed")
+        await seat.sees("2 ✓ landed", "3 ? asked", "Escalated")
 
         await seat.press("1")
         await seat.sees("Escalated", "Needs you 1", "Keep the old format?", "3 ? asked", "3/3")

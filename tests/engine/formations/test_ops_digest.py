@@ -225,11 +225,22 @@ async def test_campaign_endings_are_told_at_once_and_a_burst_costs_nothing(
     await end("d")
 
     assert reported(world) == [["campaign_cancelled"] * 3, ["campaign_cancelled"]]
-    assert (len(world.events(OPS)), world.calls()) == (2, [])
+    assert world.calls() == []
     assert "app: d (0 cycles, 0 landed): No more d." in written(home)
     arrive(*range(24))
     await end("e")
     assert world.calls() == ["summary"]
+
+
+async def test_endings_share_a_digest_that_is_still_queued(world, store):
+    world.foundry("pacing", "pause", "--offline")
+    for name in "abc":
+        defined = campaign_definitions.definition_from(definition(name=name))
+        await campaign_definitions.add(store, defined)
+        await campaigns.cancel(store, name, "No more.")
+    await run_until_idle(store)
+
+    assert len(world.events(OPS)) == 1
 
 
 async def test_a_reconcilers_finding_is_told_at_once_and_only_once(world, repo, home, store):
