@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping
 from datetime import datetime, timedelta
 from difflib import get_close_matches
 from keyword import iskeyword
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 from urllib.parse import urlsplit
 
@@ -69,15 +70,21 @@ class _Known(click.types.StringParamType):
         return offer(self._kind, incomplete)
 
 
-_COMPLETED = {"project": _Known("project")} | dict.fromkeys(
-    ("item_id", "ids", "after"), _Known("item")
-)
+_COMPLETED: "dict[str, click.ParamType[Any]]" = {
+    "project": _Known("project"),
+    "file_or_name": click.Path(readable=False),
+    **dict.fromkeys(("item_id", "ids", "after"), _Known("item")),
+}
+# Unchecked, since the command says better what is wrong with a file.
+_ANY_PATH = click.Path(readable=False, path_type=Path)
 
 
 class Command(click.Command):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         for parameter in self.params:
+            if getattr(parameter.type, "func", None) is Path:  # Or the shell offers no files.
+                parameter.type = _ANY_PATH
             parameter.type = _COMPLETED.get(parameter.name or "", parameter.type)
         self.params += _global_options(shown=self.name == "foundry")
 

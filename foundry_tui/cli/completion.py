@@ -19,7 +19,7 @@ _MOST_OF_EACH_SECTION = 50
 @click.argument("shell", type=one_of(["bash", "zsh", "fish"]))
 @click.pass_context
 def completion(context: click.Context, shell: str) -> None:
-    """Print the script that completes commands, flags, projects and item ids.
+    """Print the script that completes commands, flags, paths, projects and item ids.
 
     \b
     bash, in ~/.bashrc:  eval "$(foundry completion bash)"

@@ -5,6 +5,7 @@ from tests.support.world import FOUNDRY
 
 IN_BASH = """
 eval "$(foundry completion bash)"
+compopt() { echo "$2"; }
 COMP_WORDS=("$@") COMP_CWORD=$(($# - 1))
 _foundry_completion foundry
 echo "${COMPREPLY[@]}"
@@ -32,6 +33,11 @@ def test_bash_completes_commands_flags_projects_and_items(world, repo):
     assert offered("task", "a") == ["app"]
     assert offered("queue", "--project", "") == ["app", "other"]
     assert offered("queue", "hold", "wi_") == [item]
+
+
+def test_a_path_is_left_to_the_shells_own_completion(world):
+    for words in (["import"], ["bucket", "run", "app", "--units"], ["workflow", "validate"]):
+        assert offered(*words, "") == ["default"]
 
 
 def test_a_home_that_cannot_be_read_offers_nothing(world):
