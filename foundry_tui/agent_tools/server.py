@@ -6,9 +6,9 @@ from collections.abc import Awaitable, Callable
 from importlib.metadata import version
 from typing import Any
 
-from mcp.server.mcpserver import MCPServer
+from mcp.server.mcpserver import Context, MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
-from mcp.types import ToolAnnotations
+from mcp.types import CallToolResult, InputRequiredResult, Tool, ToolAnnotations
 
 from engine.control import Store
 from foundry_tui.agent_tools.acting import Acting
@@ -25,8 +25,28 @@ _INSTRUCTIONS = (
 )
 
 
+class _StrictServer(MCPServer[Any]):
+    """The SDK drops an argument that it does not know, so a misspelt `no_land` would land."""
+
+    async def list_tools(self) -> list[Tool]:
+        tools = await super().list_tools()
+        for tool in tools:
+            tool.input_schema["additionalProperties"] = False
+        return tools
+
+    async def call_tool(
+        self, name: str, arguments: dict[str, Any], context: Context[Any, Any] | None = None
+    ) -> CallToolResult | InputRequiredResult:
+        for tool in await self.list_tools():
+            known = tool.input_schema["properties"]
+            if tool.name == name and (unknown := sorted(arguments.keys() - known)):
+                takes = ", ".join(known) or "none"
+                raise ToolError(f"Unknown argument '{unknown[0]}'. {name} takes: {takes}.")
+        return await super().call_tool(name, arguments, context)
+
+
 def build_server(store: Store, *, read_only: bool, may_start_engine: bool) -> MCPServer[Any]:
-    server = MCPServer[Any](
+    server = _StrictServer(
         "foundry", instructions=_INSTRUCTIONS, version=version("foundry"), log_level="WARNING"
     )
 

@@ -114,6 +114,15 @@ async def test_a_mistake_is_explained(store, repo):
         assert "needs_decision" in await call.refusal("list_queue", state="asking")
 
 
+async def test_a_misspelt_argument_is_refused_and_queues_nothing(store, repo):
+    async with connected(store) as call:
+        said = await call.refusal("submit_task", project="app", objective="x", noLand=True)
+        assert "Unknown argument 'noLand'" in said
+        assert "no_land" in said
+        assert (await call("list_queue"))["queued"] == []
+        assert (await call.tools())["submit_task"].input_schema["additionalProperties"] is False
+
+
 async def test_read_only_has_no_tool_that_acts(store, world, repo):
     async with connected(store) as call, connected(store, read_only=True) as look:
         every, reading = await call.tools(), await look.tools()
