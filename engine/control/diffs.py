@@ -6,6 +6,7 @@ from engine.control.queue import detail
 from engine.gateways.git import Repository, Worktree
 from engine.landing.replay import find_preserved
 from engine.landing.workspace import SCRATCH
+from stores.errors import Refused
 from stores.store import Store
 from stores.work_item import State, WorkItem
 
@@ -33,12 +34,15 @@ async def write_diff(store: Store, item_id: str, target: Path) -> None:
 
 async def _write_imported(store: Store, item: WorkItem, target: Path) -> None:
     """It has no run on record, and may have work all the same."""
-    outcome, project = item.outcome, store.registry.current().find(item.project)
-    if project is None or not (outcome.landed_commit or outcome.preservation_ref):
+    outcome = item.outcome
+    if not (work := outcome.landed_commit or outcome.preservation_ref):
         return
+    project = store.registry.current().get(item.project)
     repository = await Repository.open(store.home, project.path)
+    if not (tip := await find_preserved(repository, work, fetch=False)):
+        raise Refused(f"The work of {item.id} is at {work}, which {project.path} does not have.")
     if outcome.landed_commit:
         await repository.write_changes(outcome.landings, target)
-    elif tip := await find_preserved(repository, str(outcome.preservation_ref), fetch=False):
+    else:
         fork = await repository.merge_base(f"refs/heads/{project.branch}", tip)
         await repository.write_diff(fork or tip, tip, target)

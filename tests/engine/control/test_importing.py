@@ -84,6 +84,14 @@ async def test_preserved_work_can_be_read_and_landed(world, repo, store, bring_i
     assert (repo.show("old.txt"), (await shown(store, 1)).state) == ("From before", State.LANDED)
 
 
+@pytest.mark.parametrize("kept", [{"preservation_ref": "gone"}, {"landed_commit": "a" * 40}])
+async def test_work_that_is_missing_is_not_shown_as_no_change(world, repo, store, bring_in, kept):
+    await bring_in([item(1, "preserved", disposition=kept)])
+    [work] = kept.values()
+    with pytest.raises(Refused, match=f"is at {work}, which .* does not have"):
+        await diffs.write_diff(store, item_id(1), world.root / "diff")
+
+
 async def test_work_whose_request_is_unknown_is_never_taken_for_done(repo, store, bring_in):
     await bring_in([item(1, "queued", kind="workflow", pending_root=event(1, "of_a_plugin"))])
     assert (await shown(store, 1)).state is State.FAILED
