@@ -75,6 +75,10 @@ class Run(Record):
         return self.onto or self.project.branch
 
     @property
+    def target_in_words(self) -> str:
+        return self.onto or "trunk"
+
+    @property
     def has_work(self) -> bool:
         return self.commit not in (None, self.base)
 

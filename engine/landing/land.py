@@ -107,15 +107,19 @@ class _Attempt:
         gates, broken = await gates_for(space, self.parent, self.candidate)
         required = [gate for gate in gates if gate.required]
         self.results = (*broken, *await check(space, required, self.candidate, f"rebased-{number}"))
-        return red_after_rebase(self.results, began_level=space.run.base_is_fresh)
+        return red_after_rebase(
+            self.results, space.run.target_in_words, began_level=space.run.base_is_fresh
+        )
 
 
-def red_after_rebase(results: tuple[GateResult, ...], *, began_level: bool) -> Landing | None:
+def red_after_rebase(
+    results: tuple[GateResult, ...], target: str, *, began_level: bool
+) -> Landing | None:
     why = LandBlocked.STALE_BASE_GATES_FAILED
     if began_level:
         why = LandBlocked.TRUNK_MOVED_GATES_FAILED
     failed = failures(results)
-    return _blocked(why, f"rebased onto trunk, it fails {failed}") if failed else None
+    return _blocked(why, f"rebased onto {target}, it fails {failed}") if failed else None
 
 
 async def already_landed(space: Workspace) -> Landing | None:
@@ -203,16 +207,16 @@ def _why_not_merged(error: GitError) -> LandBlocked:
 
 
 async def _rebase(space: Workspace, onto: str) -> _Progress:
-    repository = space.repository
+    repository, target = space.repository, space.run.target_in_words
     await space.restore(onto)
     try:
         tree = await space.worktree.apply(space.commit)
     except Conflict as conflict:
         fresh = space.run.base_is_fresh
         why = LandBlocked.TRUNK_MOVED_CONFLICT if fresh else LandBlocked.STALE_BASE_CONFLICT
-        return _Progress(ended=_blocked(why, f"rebasing onto trunk {conflict}"))
+        return _Progress(ended=_blocked(why, f"rebasing onto {target} {conflict}"))
     if tree == await repository.tree_of(onto):
-        return _Progress(ended=Landing(note="trunk already has this change"))
+        return _Progress(ended=Landing(note=f"{target} already has this change"))
     draft = await repository.record_commit(tree, onto, await repository.message_of(space.commit))
     sealed = await seal(space, draft, onto)
     if sealed.refusal is not None:

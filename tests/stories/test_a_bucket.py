@@ -71,7 +71,7 @@ def test_six_endings_across_a_kill_and_midnight_with_the_remote_untouched(
         "  - UNIT-03 — the reviewer gave no verdict",
         "BLOCKED (1):\n  - UNIT-04 — Keep the old format?",
         "FAILED (1):\n  - UNIT-05 — required gate failed: check",
-        "  - UNIT-06 — trunk_moved_conflict",
+        f"  - UNIT-06 — trunk_moved_conflict: rebasing onto {BRANCH} conflicts",
     ):
         assert line in said
     owed = world.foundry("queue", "open", "--json").json["items"]

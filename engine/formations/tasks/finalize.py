@@ -107,7 +107,9 @@ async def _decide(space: Workspace, verdict: Verdict) -> _Decision:
     request = await space.step.read(lambda tx: request_of(tx, space.step.item))
     if not deserves_landing(verdict, run.gates, whole=bool(run.onto)):
         if isinstance(request, LandingRequested) and verdict.verdict is Tag.COMPLETE:
-            return _Decision(instead=red_after_rebase(run.gates, began_level=False))
+            return _Decision(
+                instead=red_after_rebase(run.gates, run.target_in_words, began_level=False)
+            )
         return _Decision()
     if not run.has_work:
         return _Decision(instead=Landing() if verdict.verdict is Tag.COMPLETE else None)

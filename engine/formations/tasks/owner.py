@@ -34,14 +34,16 @@ class PrepareOwnersChange(Mutator[LandingRequested | RevertRequested]):
             message = commit_message(await repository.message_of(space.commit), step.item.id)
             commit = await repository.record_commit(tree, base, message)
         space = space.but(commit=commit)
-        return _ready(space.run.has_work, changes=[space.saved, in_progress(space)])
+        return _ready(
+            space.run.has_work, space.run.target_in_words, changes=[space.saved, in_progress(space)]
+        )
 
     def simulate(self, payload: LandingRequested | RevertRequested, step: StepContext) -> Outcome:
-        return _ready(False, changes=[])
+        return _ready(False, "trunk", changes=[])
 
 
-def _ready(changed: bool, changes: list[Change]) -> Outcome:
-    summary = "applied to trunk" if changed else "it changes nothing on trunk"
+def _ready(changed: bool, target: str, changes: list[Change]) -> Outcome:
+    summary = f"applied to {target}" if changed else f"it changes nothing on {target}"
     done = ExecutionCompleted(
         workflow=OWNER, success=True, summary=summary, changes_detected=changed
     )
