@@ -61,7 +61,9 @@ def _require_follow_up(action: Action, row: Row) -> None:
         raise Refused(f"{item.id} stands for a loop worked by hand. See `foundry loop status`.")
     transitions.require_latest(item)
     if item.stranded and action is not Action.RESUME:
-        raise Refused(f"{item.id} never ran: it {item.reason}. You can release or close it.")
+        raise Refused(
+            f"{item.id} never ran: it {item.reason}. You can release, resume or close it."
+        )
     if item.campaign and action in (Action.DECIDE, Action.RESUME):
         raise Refused(
             f"{item.id} belongs to a campaign, which carries its work on."

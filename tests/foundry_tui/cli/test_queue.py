@@ -77,7 +77,7 @@ def test_a_stranded_item_is_released_without_its_dead_dependency(world, repo):
     assert world.item(second)["reason"] == f"waits on {first}, which settled cancelled"
     until(lambda: world.item(third)["state"] == "needs_decision")
     assert (
-        "release or close"
+        "release, resume or close"
         in world.foundry("queue", "decide", second, "--decision", "x", code=1).err
     )
 
