@@ -27,6 +27,9 @@ _TYPED = {_TAG + name for name in ("null", "bool", "int", "float")}
 _TEXT = {_TAG + name for name in ("str", "timestamp", "value", "merge")}
 _TOO_DEEP = limits.nested_beyond(MOST_DEPTH)
 _TOO_LARGE = limits.larger_than(MOST_BYTES)
+_HINTS = {
+    "mapping values are not allowed here": ". Quote a value with ': ' in it, or check the indent."
+}
 
 
 class YamlError(SettingsError):
@@ -87,6 +90,7 @@ class _Loader:
             root = self._yaml.compose(text)
         except MarkedYAMLError as error:
             said = ", ".join(filter(None, (error.context, error.problem)))
+            said += _HINTS.get(error.problem or "", "")
             cause = _TOO_DEEP if isinstance(error, MaxDepthExceededError) else said
             raise self._fault((error.problem_mark or error.context_mark).line, cause) from None
         except ReaderError as error:

@@ -56,6 +56,7 @@ def test_a_status_inside_another_value_is_left_alone(file):
         (CLEAN.replace("updated: 2027-01-05\n", ""), "updated is missing"),
         (CLEAN.replace("id: UNIT-01", "id: UNIT-09"), "must be named UNIT-09.md"),
         (CLEAN.replace("title: Greet", "title: Greet: all"), "line 3: "),
+        (CLEAN.replace("title: Greet", "title: Greet: all"), "Quote a value with ': ' in it"),
         (CLEAN.replace("status: open ", "status: opne ", 1), "did you mean 'open'?"),
         (unit_text("UNIT-01", keys="Status: merged\n"), "'Status' is repeated"),
         (unit_text("UNIT-01", keys="foundry_skip: maybe\n"), "foundry_skip: should be"),
