@@ -99,7 +99,7 @@ async def iterate(
     now = await tree.iterate(Claim(summary, evidence, passing), review)
     echo_json(now.to_output()) if as_json else echo(headline(now))
     if now.status is Status.STUCK:
-        warn("the tree is not changing, so the loop is under Needs you. Say what blocks it.")
+        warn("the loop is under Needs you until the tree changes, or you complete or cancel it.")
 
 
 @loop.command()

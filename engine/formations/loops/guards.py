@@ -20,7 +20,7 @@ _HOW_TO_APPROVE = "`loop iterate --verdict approved --reviewer NAME --high 0 --m
 def require_attainable(risk: Risk, maximum: int) -> None:
     if maximum < risk.minimum:
         raise InvalidInput(
-            f"A {risk} loop takes at least {counted(risk.minimum, 'iteration')},"
+            f"With --risk {risk}, a loop takes at least {counted(risk.minimum, 'iteration')},"
             f" so it could never complete with --max {maximum}."
         )
 
@@ -81,8 +81,8 @@ def review_from(
             "--high": high,
             "--medium": medium,
         }
-        missing = " and ".join(flag for flag, value in given.items() if value is None)
-        raise InvalidInput(f"A review needs {missing} as well.")
+        missing = ", ".join(flag for flag, value in given.items() if value is None)
+        raise InvalidInput(f"A review also needs {missing}.")
     return Review(verdict=verdict, reviewer=name, high=high, medium=medium)
 
 
@@ -93,7 +93,7 @@ def obstacles_to_completing(
     found, done, risk = [], len(loop.history), loop.terms.risk
     if done < risk.minimum:
         needed = counted(risk.minimum, "iteration")
-        found.append(f"A {risk} loop needs at least {needed}, and this one has {done}.")
+        found.append(f"With --risk {risk}, a loop needs at least {needed}. This one has {done}.")
     if unapproved := _why_unapproved(loop.history[-1].review if loop.history else None):
         found.append(unapproved)
     elif changed:

@@ -77,9 +77,10 @@ def _record(tx: Tx, loop: Loop, happening: Payload) -> Event:
 
 
 def _ask_for_help(tx: Tx, loop: Loop, conditions: Conditions) -> None:
+    summary = loop.history[-1].summary
     reason = one_line(
         f"Loop stuck: {STUCK_AFTER} iterations changed nothing in {loop.terms.folder}."
-        f" The last said: {loop.history[-1].summary or 'nothing'}"
+        + (f" The last said: {summary}" if summary else "")
     )
     ticket = Ticket(Kind.LOOP, loop.terms.prompt, "foundry loop iterate")
     item = admission.admit(tx, _record(tx, loop, LoopStuck(reason=reason)), ticket, conditions)

@@ -124,7 +124,7 @@ async def test_completing_needs_the_risks_minimum(repo, tree, start, claim, refu
     for _ in range(minimum - 1):
         await tree.iterate(claim(), APPROVED)
     final = claim()
-    async with refused(f"needs at least {minimum} iteration"):
+    async with refused(f"With --risk {risk}, a loop needs at least {minimum} iteration"):
         await tree.complete(final)
     await tree.iterate(final, APPROVED)
     assert (await tree.complete(claim())).status is Status.COMPLETE
@@ -150,7 +150,7 @@ async def test_only_the_last_iterations_clean_approval_counts(
 
 
 def test_a_review_needs_a_name_and_both_counts():
-    with pytest.raises(FoundryError, match="--reviewer and --medium"):
+    with pytest.raises(FoundryError, match="also needs --reviewer, --medium"):
         review_from(Judgement.APPROVED, " ", 0, None)
 
 
