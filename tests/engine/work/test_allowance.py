@@ -1,11 +1,12 @@
 """Caps and outages hold work, say why, and never discard it."""
 
 import json
+from contextlib import aclosing
 from datetime import timedelta
 
 import pytest
 
-from engine.control import pacing, providers, queue, spend
+from engine.control import emit, feed, pacing, providers, queue, spend
 from engine.control.tasks import NewTask, submit_task
 from engine.gateways.agents import AgentFailure, FailureKind
 from engine.work.health import outage_from
@@ -91,6 +92,20 @@ def test_a_command_does_not_wait_for_what_only_the_owner_can_clear(world, repo):
         out = world.foundry("task", "app", "Add a file", code=3).out
         assert f"{state}  provider scripted unavailable: Please log in" in out
         assert out.count("`foundry pacing resume --provider scripted`") == 1
+
+
+async def test_a_night_that_is_held_waits_and_says_what_would_lift_it(world, repo, store):
+    world.register("app", actions={"iterate": True})
+    world.home.pacing.write_text('{"max_usd_per_day": 0}')
+    night = await emit.emit(store, "maintenance_cycle_started", "system", {})
+
+    async def remedy():
+        async with aclosing(feed.follow(store, night.id, start_engine=False)) as reports:
+            progress = await anext(reports)
+        return not progress.done and progress.remedy
+
+    async with engine_running(store):
+        assert "raise max_usd_per_day" in await eventually(remedy)
 
 
 async def test_expensive_failures_stop_at_the_daily_cap_until_it_is_raised(world, repo, store):
