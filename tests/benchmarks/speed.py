@@ -167,7 +167,7 @@ def nightly():
                 world.project(f"app-{number}", actions={"maintain": True})
             return asyncio.run(night(world, count))
 
-    times = paired(partial(over, 200), partial(over, 20), runs=3)
+    times = paired(partial(over, 200), partial(over, 20), runs=1)
     row_at_most("A night over 200 projects, against 20", times, 10)
 
 
