@@ -15,7 +15,7 @@ from stores.campaign import (
     Status,
 )
 from stores.errors import InvalidInput, Refused
-from stores.text import dollars, shorten
+from stores.text import counted, dollars, shorten
 
 _REMEMBERED_CYCLES = 8
 _REMEMBERED_OBJECTIVE = 1200
@@ -200,7 +200,7 @@ def _reactivate(campaign: Campaign, spent: float, add_cycles: int, add_usd: floa
     if needs_cycles(extended):
         shared = f" Initiative '{campaign.initiative}' owns the budget that they come from."
         raise Refused(
-            f"campaign '{campaign.name}' has used its {budget.max_cycles} cycles."
+            f"campaign '{campaign.name}' has used its {counted(budget.max_cycles, 'cycle')}."
             f" Authorize more with --add-cycles N.{shared * bool(campaign.initiative)}"
         )
     if extended.out_of_money(spent):

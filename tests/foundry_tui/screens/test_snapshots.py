@@ -60,6 +60,14 @@ def frozen(throwaway_home):
     time.tzset()
 
 
+async def once_still(seat):
+    """A change of size or of focus can set off one more load."""
+    before = None
+    while before != (before := normalize_svg(seat.app.export_screenshot(simplify=True))):
+        await seat.settle()
+    return before
+
+
 @pytest.fixture
 def changed_pictures(store, snapshot):
     async def tour(stops, size):
@@ -67,7 +75,7 @@ def changed_pictures(store, snapshot):
         async with seated(store, size=size) as seat:
             for name, keys in stops.items():
                 await seat.press(*keys)
-                picture = normalize_svg(seat.app.export_screenshot(simplify=True))
+                picture = await once_still(seat)
                 if picture != snapshot(name=name, extension_class=SVGImageExtension):
                     changed.append(f"{name}:\n{seat.text()}")
         return "\n".join(changed)
