@@ -1,11 +1,12 @@
 """An initiative: one outcome, the members that work towards it, and the evidence so far."""
 
+import re
 from enum import StrEnum
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import Annotated, Literal, Self, TypeAlias
 
-from pydantic import Field, StringConstraints, model_validator
+from pydantic import AfterValidator, Field, StringConstraints, model_validator
 
 from stores.campaign import Evidence, OwnerDecision, StageProviders, Status
 from stores.errors import NotFound
@@ -15,9 +16,16 @@ from stores.source import Source, SourceKind
 from stores.steering import Steering, Wake
 from stores.text import digest
 
-Name: TypeAlias = Annotated[
-    str, StringConstraints(strip_whitespace=True, pattern=r"^[A-Za-z0-9_][A-Za-z0-9._-]{0,119}$")
-]
+
+def _plain(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9_][A-Za-z0-9._-]{0,119}", name):
+        raise ValueError(
+            "use up to 120 of A-Z, a-z, 0-9, '_', '-' and '.', and do not start with '-' or '.'"
+        )
+    return name
+
+
+Name: TypeAlias = Annotated[NonBlank, AfterValidator(_plain)]
 Host: TypeAlias = Annotated[
     str, StringConstraints(strip_whitespace=True, pattern=r"^[A-Za-z0-9_][A-Za-z0-9._@:/%\[\]-]*$")
 ]
@@ -137,10 +145,19 @@ class Hold(Record):
     owner: bool = False
 
 
+def milestone_key(name: str) -> str:
+    """Milestones match whatever their case and spacing."""
+    return " ".join(name.casefold().split())
+
+
 class Milestone(Record):
     member: str
     name: str
     evidence: tuple[str, ...] = ()
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.member, milestone_key(self.name)
 
 
 class TaskDispatch(Record):

@@ -66,7 +66,7 @@ def echo_standing(found: Overview, done: str = "") -> None:
 def echo_initiative(found: Overview) -> None:
     initiative, budget = found.initiative, found.initiative.budget
     source, last = initiative.derive_source, initiative.steering
-    steering = "enabled" if initiative.steering_enabled else "off: members advance by themselves"
+    steering = "enabled" if initiative.steering_enabled else "off: you advance its campaigns"
     echo_fields(
         [
             ("Name", initiative.name),
@@ -145,8 +145,11 @@ def _echo_members(members: Sequence[MemberView]) -> None:
 
 def _echo_questions(found: Overview) -> None:
     for question in found.initiative.open_questions:
-        age = f"  waiting {wording.age(question.opened_at)}, for {words.askers(question)}"
-        echo("\n", bold(f"Question {question.id}"), dim(age))
+        age = wording.age(question.opened_at)
+        waiting = "just asked" if age == "now" else f"waiting {age}"
+        echo(
+            "\n", bold(f"Question {question.id}"), dim(f"  {waiting}, for {words.askers(question)}")
+        )
         echo(indented(question.question, 2))
         for number, choice in enumerate(question.choices, start=1):
             echo(f"    {number}. {choice}")
@@ -191,7 +194,8 @@ def _echo_receipts(found: Overview) -> None:
 def _echo_next(found: Overview) -> None:
     initiative, name = found.initiative, found.initiative.name
     if item := found.in_flight or found.failure:
-        echo(f"\n{item.objective}, {item.id}, is ", state_of(item), f": {item.reason}")
+        why = f": {item.reason}" * (item.reason != item.state)
+        echo(f"\n{item.objective}, {item.id}, is ", state_of(item), why)
     if initiative.status.has_ended or found.in_flight:
         return
     if initiative.completion_proposal:

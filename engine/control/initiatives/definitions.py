@@ -36,7 +36,7 @@ def read_definition(path: Path) -> Definition:
 
 
 def definition_from(fields: Json, where: object = "the initiative") -> Definition:
-    if isinstance(fields, dict) and "brief" in fields:
+    if isinstance(fields, dict) and "brief" in (key.strip().lower() for key in fields):
         raise InvalidInput(
             f"{where}: brief: Foundry keeps the brief itself. Leave it out, and then use"
             " `foundry initiative brief set`."
@@ -150,6 +150,8 @@ async def _require_workable(store: Store, initiative: Initiative) -> None:
         except FoundryError as error:
             raise Fault(f"projects[{number}]", error) from None
     for number, evidence in enumerate(initiative.done_evidence):
+        if evidence.kind == "review" and (evidence.host or evidence.timeout_secs):
+            raise Fault(f"done_evidence[{number}]", "only a gate takes `host` or `timeout_secs`")
         for path in evidence.artifacts:
             if (
                 not is_inside(path)

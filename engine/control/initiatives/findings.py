@@ -9,7 +9,7 @@ from engine.work.initiatives import ledger, transitions
 from stores import findings, initiatives, limits
 from stores.database import Tx
 from stores.errors import InvalidInput, Refused
-from stores.finding import Finding
+from stores.finding import INTEGRATION, Finding
 from stores.settings.document import parse_json, validate
 from stores.steering import Wake
 from stores.store import Store
@@ -27,6 +27,8 @@ def read_finding(path: Path) -> Finding:
         raise InvalidInput(f"{path}: {key}: a finding has no such key")
     if finding.consumed_by or finding.audit:
         raise InvalidInput(f"{path}: only Foundry fills in `consumed_by` and `audit`.")
+    if finding.origin.kind == INTEGRATION:  # Members see those only while their gate fails.
+        raise InvalidInput(f"{path}: from.kind: '{INTEGRATION}' is for Foundry's own gate results.")
     return finding
 
 

@@ -7,7 +7,7 @@ from stores import campaigns, findings, initiatives, items
 from stores.campaign import Campaign, Status
 from stores.database import Tx
 from stores.finding import Finding
-from stores.initiative import Hold, Initiative, IntentState, Member
+from stores.initiative import Hold, Initiative, IntentState, Member, milestone_key
 from stores.settings.registry import Registry
 from stores.text import digest
 from stores.work_item import Kind, Section, State, WorkItem
@@ -87,6 +87,7 @@ class Standing:
 
     def reached(self, name: str, milestone: str) -> bool:
         """A milestone of the owner's own naming is reached only when they record it."""
+        milestone = milestone_key(milestone)
         if self._recorded(name, milestone) or milestone not in (LANDED, COMPLETED):
             return self._recorded(name, milestone)
         campaign = self.campaigns.get(name)
@@ -132,7 +133,7 @@ class Standing:
         )
 
     def _recorded(self, name: str, milestone: str) -> bool:
-        return any((it.member, it.name) == (name, milestone) for it in self.initiative.milestones)
+        return any(it.key == (name, milestone) for it in self.initiative.milestones)
 
     def _has_ended(self, campaign: str | None) -> bool:
         return campaign in self.campaigns and self.campaigns[str(campaign)].status.has_ended

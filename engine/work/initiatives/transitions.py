@@ -73,8 +73,7 @@ def release(initiative: Initiative, member: str) -> Initiative:
 
 def reach(initiative: Initiative, milestone: Milestone) -> Initiative:
     initiative.member(milestone.member)
-    key = (milestone.member, milestone.name)
-    others = (it for it in initiative.milestones if (it.member, it.name) != key)
+    others = (it for it in initiative.milestones if it.key != milestone.key)
     return initiative.but(milestones=(*others, milestone))
 
 

@@ -1,18 +1,23 @@
 """The `initiative` and `finding` commands, and the files that they read."""
 
 import json
+from dataclasses import replace
 
 import pytest
 
-from engine.control.initiatives import definitions
+from engine.control.initiatives import controls, definitions, findings
+from foundry_tui.cli.initiative_view import echo_standing
 from stores.errors import FoundryError
+from stores.work_item import State
 from tests.support.initiatives import NAME, gate, initiative
 
 
 @pytest.mark.parametrize(
     ("fields", "message"),
     [
-        ({"name": "a/b"}, "name"),
+        ({"name": "a/b"}, "name: use up to 120 of"),
+        ({"Brief": "BRIEF.md"}, "brief set"),
+        ({"done_evidence": [{"kind": "review", "statement": "Yes", "host": "a"}]}, "only a gate"),
         ({"brief": {"path": "BRIEF.md"}}, "brief set"),
         ({"max_cycles": 3}, "max_cycles: a definition has no such key"),
         ({"budget": {"max_cylces": 3}}, "did you mean 'max_cycles'"),
@@ -34,6 +39,34 @@ async def test_a_bad_definition_names_its_fault_and_adds_nothing(shared, fields,
     await shared.add("api-a")
     with pytest.raises(FoundryError, match=f"belongs to initiative '{NAME}'"):
         await shared.add("api-a", name="another")
+
+
+@pytest.mark.parametrize(
+    ("awaited", "recorded"),
+    [(" Landed", "landed"), ("API frozen", "api  Frozen"), ("landed", "LANDED")],
+)
+async def test_a_hold_ends_however_its_milestone_is_typed(shared, awaited, recorded):
+    await shared.add("api-a", "portal-b")
+    await controls.hold(shared.store, NAME, "portal-b", "Wait", [f"api-a:{awaited}"])
+    assert "owner hold" in (await shared.members())["portal-b"]
+    await controls.milestone(shared.store, NAME, "api-a", recorded, ["contract.md"])
+    assert (await shared.members())["portal-b"] == "staged"
+
+
+def test_a_finding_that_no_member_would_be_shown_is_refused(tmp_path):
+    note = {"initiative": NAME, "kind": "regression", "text": "The nightly run fails."}
+    file = tmp_path / "finding.json"
+    file.write_text(json.dumps(note | {"from": {"kind": "integration", "id": "nightly"}}))
+    with pytest.raises(FoundryError, match="Foundry's own gate results"):
+        findings.read_finding(file)
+
+
+async def test_a_running_assessment_says_so_once(shared, capsys):
+    await shared.add("api-a")
+    item = (await controls.advance(shared.store, NAME)).item
+    running = item.but(state=State.RUNNING, reason="running")
+    echo_standing(replace(await shared.overview(), in_flight=running))
+    assert capsys.readouterr().out.endswith(f"{item.id}, is running\n")
 
 
 async def test_every_command(shared, world):
@@ -63,7 +96,10 @@ async def test_every_command(shared, world):
     run("ask", NAME, "--question", "Which port?", "--member", "api-a")
     assert world.foundry("queue", "open").out.count(f"initiative  {NAME}") == 1
     [asked] = run("list", "--json").json[0]["open_questions"]
-    assert f"decide {NAME} --question {asked['id']}" in run("show", NAME).out
+    shown = run("show", NAME).out
+    assert f"decide {NAME} --question {asked['id']}" in shown
+    assert "waiting now" not in shown
+    assert "off: you advance its campaigns" in shown
     decided = run("decide", NAME, "--question", asked["id"], "--decision", "5001", "--json").json
     assert decided["open_questions"] == []
 
