@@ -37,3 +37,15 @@ async def test_it_reads_as_it_did_and_its_work_goes_on(world, store, folder):
     assert world.item(ids["Held"])["state"] == "held"
     assert len(world.events("greeting_delivered")) == 1
     assert "Review Task" in world.foundry("trace", ids["Landed"]).out
+
+
+@pytest.mark.parametrize("folder", KEPT, ids=lambda folder: folder.name)
+async def test_once_opened_it_has_the_schema_of_a_new_home(world, store, folder):
+    """Fails if a released migration is edited, where another should have been added."""
+
+    def schema(tx):
+        return {tuple(row) for row in tx.execute("SELECT name, sql FROM sqlite_schema")}
+
+    new = await store.db.read(schema)
+    restore(folder, world)
+    assert await store.db.read(schema) == new
