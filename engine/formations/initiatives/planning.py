@@ -139,6 +139,8 @@ def _hold(standing: Standing, action: actions.Hold, occasion: Occasion) -> Plan:
         return Plan(standing.initiative, f"{', '.join(hold.until)} is met already", Outcome.NO_OP)
     if not (hold.until or hold.owner):
         raise Refused("only the owner can hold a member with no milestone to end the hold")
+    if not hold.owner and any(it.rpartition(":")[0] == name for it in hold.until):
+        raise Refused(f"held, {name} could never reach a milestone of its own")
     return Plan(held, f"held {name}: {hold.reason}")
 
 

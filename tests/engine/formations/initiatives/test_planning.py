@@ -129,6 +129,13 @@ def test_each_member_is_told_why_it_waits():
     }
 
 
+def test_steering_cannot_hold_a_member_until_that_member_lands():
+    standing, hold = standing_of("api-a", "portal-b"), {"decision": "hold", "reason": "Later"}
+    assert planned(standing, **hold, member="api-a", until=["portal-b:landed"]).initiative.holds
+    with pytest.raises(Refused, match="a milestone of its own"):
+        planned(standing, **hold, member="api-a", until=["api-a:landed"])
+
+
 def test_a_landing_does_not_stand_for_a_milestone_of_the_owners():
     hold = OWNERS.but(until=("api-a:agreed",))
     standing = standing_of("api-a", HELD).but(holds=(hold,))
