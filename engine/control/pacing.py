@@ -1,5 +1,6 @@
 """Seeing and steering what starts next."""
 
+import math
 from collections.abc import AsyncGenerator, Collection
 from dataclasses import dataclass
 from typing import Annotated
@@ -62,6 +63,14 @@ class Slots:
     running: int
     max_running: int
     paused_lanes: tuple[Lane, ...]
+
+
+@dataclass(frozen=True)
+class Caps:
+    """In dollars. None means no cap."""
+
+    per_day: float | None
+    per_item: float | None
 
 
 @dataclass(frozen=True)
@@ -129,6 +138,20 @@ async def set_max_running(store: Store, max_running: int) -> None:
     if max_running < 1:
         raise InvalidInput("At least one item must be able to run. To start none, pause the lanes.")
     await store.pacing.update(lambda pacing: pacing.but(max_running=max_running))
+
+
+def caps(store: Store) -> Caps:
+    pacing = store.pacing.read()
+    return Caps(pacing.max_usd_per_day, pacing.max_usd_per_item)
+
+
+async def set_caps(store: Store, to: Caps) -> None:
+    await require_owner(store)
+    if not all(usd is None or 0 <= usd < math.inf for usd in (to.per_day, to.per_item)):
+        raise InvalidInput("A cap is a number of dollars, zero or more.")
+    await store.pacing.update(
+        lambda pacing: pacing.but(max_usd_per_day=to.per_day, max_usd_per_item=to.per_item)
+    )
 
 
 async def drain(

@@ -63,6 +63,8 @@ def edit_form(store: Store, project: Project) -> Form:
         Field("copy_globs", "Copy", ", ".join(project.copy_globs), "ignored files, like .env"),
         Field("timeout_secs", "Timeout", str(project.timeout), "seconds for an agent run"),
         Field("notes", "Notes", project.notes or ""),
+        _switch("iterate", "Iterate", project.actions.iterate),
+        _switch("maintain", "Maintain", project.actions.maintain),
     ]
 
     async def submit(entered: Draft) -> str:
@@ -87,12 +89,15 @@ def skip_form(store: Store, project: Project) -> Form:
 
 
 def _policy(project: Project | None) -> list[Field]:
-    pushes = "yes" if project and project.actions.push else "no"
     return [
         Field("agent", "Agent", project.agent if project else "", "the default, or a provider"),
         Field("landing", "Land", project.landing if project else "", choices=_LANDINGS),
-        Field("push", "Push", pushes, choices=YES_OR_NO),
+        _switch("push", "Push", bool(project and project.actions.push)),
     ]
+
+
+def _switch(action: str, label: str, on: bool) -> Field:
+    return Field(action, label, "yes" if on else "no", choices=YES_OR_NO)
 
 
 def _fields(entered: Draft) -> ProjectFields:

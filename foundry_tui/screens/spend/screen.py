@@ -15,16 +15,21 @@ from foundry_tui.ink import CAUTION, MUTED, dotted
 from foundry_tui.keys import Keys, key
 from foundry_tui.reading.passages import page
 from foundry_tui.screens.live import LiveScreen
+from foundry_tui.screens.spend.caps import caps_form
 from foundry_tui.screens.spend.chart import DayChart
 from foundry_tui.screens.spend.totals import tables
 from foundry_tui.widgets.pager import Pager
+from stores.errors import SettingsError
 from stores.text import counted
 
 _PERIODS = (7, 14, 30)
 
 
 class SpendScreen(LiveScreen):
-    BINDINGS: ClassVar[Keys] = [key("d", "period", "Days", "Shows the last 7, 14 or 30 days")]
+    BINDINGS: ClassVar[Keys] = [
+        key("d", "period", "Days", "Shows the last 7, 14 or 30 days"),
+        key("c", "caps", "Caps", "Changes the dollar caps for a day and for an item"),
+    ]
     REST = 2  # It reads every run of today, and a figure changes only when one ends.
 
     def __init__(self, desk: Desk) -> None:
@@ -59,3 +64,9 @@ class SpendScreen(LiveScreen):
     def action_period(self) -> None:
         self._days = next(self._periods)
         self.reload.hurry()
+
+    async def action_caps(self) -> None:
+        try:
+            await self.app.push_screen(caps_form(self.desk.store))
+        except SettingsError as error:
+            self.notify(str(error), severity="warning")

@@ -42,6 +42,10 @@ async def test_adding_editing_skipping_and_removing(store, world):
         await seat.is_told("Saved tool")
         assert (project().landing, project().actions.push) == ("ask", True)
         assert (project().setup_command, project().timeout_secs) == ("make", None)
+        await seat.press("e", "up", "y", "enter")
+        await eventually(lambda: project().actions.maintain)
+        assert (project().actions.iterate, project().actions.push) == (False, True)
+        await eventually(lambda: "Edit tool" not in "".join(seat.lines()))
         await seat.press("s", *"On ice", "enter")
         assert project().skip == "On ice"
         await seat.press("s")

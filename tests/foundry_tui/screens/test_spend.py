@@ -7,6 +7,7 @@ from stores.work_item import State
 from tests.foundry_tui.support_campaigns import ran
 from tests.foundry_tui.support_ledger import add_session, work_item
 from tests.foundry_tui.support_seat import seated
+from tests.support.waiting import eventually
 
 
 async def spend(store, usd, days_ago=0, project="app"):
@@ -49,6 +50,20 @@ async def test_a_run_that_ends_after_its_day_is_still_counted(store):
         await seat.sees("Last 7 days · $2.00", "1 not priced yet")
         await store.db.transaction(lambda tx: ran(tx, late, "execution", 3))
         await seat.sees("Last 7 days · $5.00", "2 runs")
+
+
+async def test_the_caps_are_changed_by_keys_and_never_lifted_by_a_slip(store):
+    async with seated(store) as seat:
+        await seat.press("7", "c")
+        for slip in ("", "-1", "nan", "inf", "1,5"):
+            await seat.press("end", "ctrl+u", *slip, "enter")
+            await seat.sees("✗")
+            assert store.pacing.read().max_usd_per_day == 50
+        await seat.press("ctrl+u", *"$7.50", "tab", "2", "enter")
+        await seat.sees("today $0.00 of $7.50")
+        assert store.pacing.read().max_usd_per_item == 2
+        await seat.press("c", *"None", "enter")
+        await eventually(lambda: store.pacing.read().max_usd_per_day is None)
 
 
 @pytest.mark.parametrize(
