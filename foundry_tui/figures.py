@@ -26,6 +26,11 @@ def caveats(tally: Tally) -> str:
     return ", ".join(f"{count} {label}" for label, count in counts.items() if count)
 
 
+def doubts(tally: Tally) -> str:
+    """To stand beside `cost`, which says as much itself when nothing is known."""
+    return caveats(tally) if tally.usd else ""
+
+
 def cap(amount: float) -> str:
     return dollars(amount).removesuffix(".00")
 

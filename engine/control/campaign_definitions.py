@@ -71,7 +71,7 @@ async def add(store: Store, definition: Definition, where: object = "the campaig
 
 async def _admit(store: Store, definition: Definition) -> None:
     for key in definition.unknown_keys():  # A misplaced limit would be silently ignored.
-        raise Fault(key, "a definition has no such key at that place")
+        raise Fault(key, "a definition has no such key")
     registry = store.registry.read()
     try:
         project = registry.get(definition.project)

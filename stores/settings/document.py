@@ -59,20 +59,9 @@ class Document(Record):
     model_config = ConfigDict(extra="allow")
 
     def unknown_keys(self) -> list[str]:
-        """At any depth."""
-        found = list(self.model_extra or ())
-        for _, value in self:
-            parts = (
-                value.values()
-                if isinstance(value, dict)
-                else value
-                if isinstance(value, tuple)
-                else [value]
-            )
-            found += [
-                key for part in parts if isinstance(part, Document) for key in part.unknown_keys()
-            ]
-        return sorted(set(found))
+        """At any depth, each with its place, as in `members[0].colour`."""
+        within = [key for name, value in self for key in _unknown_keys_in(value, name)]
+        return sorted([*(self.model_extra or ()), *within])
 
     @model_validator(mode="before")
     @classmethod
@@ -111,6 +100,19 @@ def parse_json(content: bytes | str, where: object, limit: int = limits.DOCUMENT
         raise SettingsError(f"{where}, line {line}: not UTF-8. Save it as UTF-8.") from None
     except ValueError as error:
         raise SettingsError(f"{where}: {error}") from None
+
+
+def _unknown_keys_in(value: object, place: str) -> list[str]:
+    match value:
+        case Document():
+            return [f"{place}.{key}" for key in value.unknown_keys()]
+        case dict():
+            parts = {f"{place}.{name}": part for name, part in value.items()}
+        case tuple():
+            parts = {f"{place}[{number}]": part for number, part in enumerate(value)}
+        case _:
+            return []
+    return [key for where, part in parts.items() for key in _unknown_keys_in(part, where)]
 
 
 def validate(model: type[M], data: object, where: object) -> M:

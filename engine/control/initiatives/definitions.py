@@ -57,7 +57,7 @@ def read_gates(path: Path) -> tuple[SharedEvidence, ...]:
 
 async def add(store: Store, definition: Definition, where: object = "the initiative") -> Initiative:
     for key in definition.unknown_keys():  # A misplaced limit would be silently ignored.
-        raise InvalidInput(f"{where}: {key}: a definition has no such key at that place")
+        raise InvalidInput(f"{where}: {key}: a definition has no such key")
     members = tuple(member.but(staged_by_steering=False) for member in definition.members)
     return await _admit(store, Initiative(**dict(definition)).but(members=members), where)
 
@@ -90,7 +90,7 @@ async def derive(
     taken = await store.db.read(campaigns.names)
     initiative = following(validate(Initiative, fields, ref), intent, taken)
     for key in initiative.unknown_keys():
-        raise InvalidInput(f"a gate has no key '{key}'")
+        raise InvalidInput(f"{key}: a gate has no such key")
     if not initiative.members:
         raise Refused(f"{ref} has no approved interaction, so there is nothing to do.")
     return await _admit(store, initiative, ref)

@@ -4,7 +4,7 @@ from textual.content import Content
 
 from engine.control.initiatives.views import Attention, MemberView, Overview, needs_of
 from foundry_tui import initiative_wording as words
-from foundry_tui.figures import bar, caveats, cost
+from foundry_tui.figures import bar, cost, doubts
 from foundry_tui.ink import (
     ASKS,
     BAD,
@@ -136,7 +136,7 @@ def _budget(seen: Overview, width: int) -> list[Paragraph]:
     return [
         say(cycles, f" {used}/{budget.max_cycles}", lead=column("Cycles", 7, MUTED)),
         say(active, lead=column("Active", 7, MUTED)),
-        say(dotted(cost(seen.spent), (caveats(seen.spent), MUTED)), lead=column("Cost", 7, MUTED)),
+        say(dotted(cost(seen.spent), (doubts(seen.spent), MUTED)), lead=column("Cost", 7, MUTED)),
     ]
 
 

@@ -7,7 +7,7 @@ from textual.content import Content
 from engine.control import missions
 from engine.control.campaign_report import Report
 from engine.control.missions import Mission
-from foundry_tui.figures import bar, cap, caveats, cost
+from foundry_tui.figures import bar, cap, cost, doubts
 from foundry_tui.ink import (
     ASKS,
     BOLD,
@@ -125,7 +125,7 @@ def budget(report: Report, width: int) -> list[Paragraph]:
         money = ink(spent, " ", cost(report.total), f" of {cap(limit)}")
     return [
         say(cycles, " ", dotted(f"{used}/{most}", landed), lead=column("Cycles", 7, MUTED)),
-        say(dotted(money, (caveats(report.total), MUTED)), lead=column("Cost", 7, MUTED)),
+        say(dotted(money, (doubts(report.total), MUTED)), lead=column("Cost", 7, MUTED)),
     ]
 
 

@@ -20,6 +20,7 @@ from tests.support.initiatives import NAME, gate, initiative
         ({"done_evidence": [{"kind": "review", "statement": "Yes", "host": "a"}]}, "only a gate"),
         ({"brief": {"path": "BRIEF.md"}}, "brief set"),
         ({"max_cycles": 3}, "max_cycles: a definition has no such key"),
+        ({"members": [{"name": "api-a", "colour": 1}]}, r"members\[0\]\.colour: a definition"),
         ({"budget": {"max_cylces": 3}}, "did you mean 'max_cycles'"),
         ({"projects": ["portal"]}, "'api-a' works in api"),
         ({"projects": ["api", "protal"]}, r"projects\[1\].*Did you mean 'portal'"),
