@@ -6,6 +6,7 @@ import shutil
 from pathlib import Path
 
 from engine.landing.workspace import SCRATCH, Workspace
+from stores import keys
 
 _IGNORE_ALL = "# Foundry's scratch folder.\n*\n"
 
@@ -37,6 +38,13 @@ def _copy(worktree: Path, target: Path, unchanged: set[str]) -> None:
                 continue
             if source.name == ".gitignore" and source.read_bytes() == _IGNORE_ALL.encode():
                 continue
-            (target / relative).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            (target / relative).unlink(missing_ok=True)
-            shutil.copy2(source, target / relative, follow_symlinks=False)
+            _copy_privately(source, target / relative)
+
+
+def _copy_privately(source: Path, copy: Path) -> None:
+    copy.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    copy.unlink(missing_ok=True)
+    shutil.copy2(source, copy, follow_symlinks=False)
+    if not copy.is_symlink():
+        copy.chmod(copy.stat().st_mode & 0o700 | 0o600)
+        keys.mask_file(copy, keys.in_environment())

@@ -2,6 +2,7 @@
 
 import re
 
+from stores import keys
 from stores.text import shorten, storable
 
 TRAILER = "Foundry-Work-Item"
@@ -19,7 +20,8 @@ def without_trailer(message: str) -> str:
 
 
 def commit_message(text: str, item_id: str) -> str:
-    plain = without_trailer(_CONTROL.sub("", storable(text))).strip() or "Change by Foundry"
+    text = keys.masked(_CONTROL.sub("", storable(text)))
+    plain = without_trailer(text).strip() or "Change by Foundry"
     first, _, rest = plain.partition("\n")
     subject = shorten(first.strip(), _LONGEST_SUBJECT)
     body = shorten(rest.strip() if subject == first.strip() else plain, _LONGEST_BODY)

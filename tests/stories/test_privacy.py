@@ -32,6 +32,21 @@ def test_a_key_reaches_no_file_or_alert_and_the_home_is_private(world, monkeypat
     assert [path for path in written if path.stat().st_mode & 0o077] == []
 
 
+def test_a_key_in_the_agents_notes_reaches_neither_trunk_nor_the_evidence(world, repo, monkeypatch):
+    monkeypatch.setenv("EXAMPLE_API_KEY", KEY)
+    outside = world.root / "outside"
+    outside.write_text(KEY)
+    notes = f"echo 'Use {KEY}' > .foundry/commit-message; ln -s {outside} .foundry/link"
+    world.agent(f"touch new; mkdir -p .foundry; {notes}")
+
+    world.task()
+
+    assert repo.subjects()[0] == f"Use {'*' * len(KEY)}"
+    [kept] = world.home.evidence.rglob("commit-message")
+    assert (KEY in kept.read_text(), kept.stat().st_mode & 0o777) == (False, 0o600)
+    assert outside.read_text() == KEY
+
+
 def test_a_shared_folder_is_not_taken_from_its_other_users(home):
     home.root.mkdir()
     home.root.chmod(0o1777)
