@@ -156,3 +156,17 @@ def test_a_reviewers_edits_and_commits_go_nowhere(world, repo, verdict):
     ref = item.get("preservation_ref") or item["landed_commit"]
     assert repo.show("greeting.txt", ref) == "hello"
     assert "extra.txt" not in repo.files(ref)
+
+
+@pytest.mark.parametrize(
+    ("reviewer", "cause"),
+    [
+        ("echo '" + '{"a":' * 101 + "1" + "}" * 101 + "'", "nested more than 100 levels deep"),
+        ("head -c 17000000 /dev/zero | tr '\\0' x", "a line of its output is larger than 16 MiB"),
+        ("""echo '{"verdict": complete}'""", "its last JSON object is malformed"),
+    ],
+    ids=["deep", "long", "malformed"],
+)
+def test_an_answer_that_cannot_be_read_says_why(world, repo, reviewer, cause):
+    world.agent(review=reviewer)
+    assert world.task(code=3)["reason"].endswith(cause)

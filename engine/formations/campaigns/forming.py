@@ -9,7 +9,7 @@ from engine.formations.campaigns.payloads import FormationInputs
 from engine.formations.prompt import load_prompt
 from engine.formations.shared.agent_runs import Stage, run_agent
 from engine.formations.shared.briefing import told
-from engine.gateways.agents import Access, FailureKind
+from engine.gateways.agents import Access, AgentResult, FailureKind
 from engine.landing.provisions import open_worktree
 from engine.landing.workspace import Workspace
 from engine.work.initiatives.membership import Briefing
@@ -82,16 +82,16 @@ async def _ask(space: Workspace, provider: str, prompt: str) -> Decision:
         await asyncio.sleep(pause)
         result = await run_agent(space, provider, _STAGE, prompt, label=f"-try{number}")
         if result.failure is None or result.failure.kind is FailureKind.INVALID_ANSWER:
-            return _decision_from(result.answer)
+            return _decision_from(result)
         faults.append(f"attempt {number}: {one_line(result.failure.message, 200)}")
     return Decision.escalate(f"the formation agent failed ({'; '.join(faults)})")
 
 
-def _decision_from(answer: object) -> Decision:
-    if answer is None:
-        return Decision.escalate("the formation agent gave no decision")
+def _decision_from(result: AgentResult) -> Decision:
+    if result.answer is None:
+        return Decision.escalate(f"the formation agent {result.gave_no('decision')}")
     try:
-        given = validate(_Answer, answer, "its answer").to_json()
+        given = validate(_Answer, result.answer, "its answer").to_json()
         return validate(Decision, {"reason": "no reason was given"} | given, "its answer")
     except SettingsError as error:
         return Decision.escalate(f"the formation agent's decision was not valid: {error}")

@@ -65,7 +65,8 @@ class ProposeGates(Observer[GateProposalRequested]):
 async def _ask(space: Workspace, provider: str, hint: Proposal) -> Proposal:
     result = await run_agent(space, provider, _STAGE, _PROMPT.render(run=space.run, hint=hint))
     if result.answer is None:
-        raise FoundryError(result.failure.message if result.failure else "it gave no JSON object")
+        silent = f"it {result.gave_no('JSON object')}"
+        raise FoundryError(result.failure.message if result.failure else silent)
     answer = validate(_Answer, result.answer, "its answer")
     gates = validate(Gates, answer.model_dump(include={"gates"}), "its answer").gates
     return Proposal(gates=gates, setup_command=answer.setup_command or None)

@@ -52,7 +52,7 @@ class Question(Generic[A]):
         if failure and failure.kind is not FailureKind.INVALID_ANSWER:
             raise NoAnswer(f"the {self.name} agent failed ({failure.kind}): {failure.message}")
         if result.answer is None:
-            raise NoAnswer(f"the {self.name} agent gave no answer", result.text)
+            raise NoAnswer(f"the {self.name} agent {result.gave_no('answer')}", result.text)
         try:
             return validate(
                 self.answer, without_nulls(result.answer), f"the {self.name} agent's answer"

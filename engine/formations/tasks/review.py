@@ -119,7 +119,7 @@ def _own_verdict(result: AgentResult, diff: str) -> Verdict | str:
     if result.failure and result.failure.kind is not FailureKind.INVALID_ANSWER:
         return f"the reviewer failed ({result.failure.kind}): {result.failure.message}"
     if result.answer is None:
-        return "the reviewer gave no verdict"
+        return f"the reviewer {result.gave_no('verdict')}"
     if _is_quoted_from(diff, result.answer):
         return "the reviewer gave no verdict of its own, but quoted one in the diff"
     try:

@@ -47,3 +47,7 @@ class AgentResult:
     answer: Json | None = None  # Not checked against the schema. None after a failure.
     usage: Usage | None = None  # None means unmeasured, which is not the same as free.
     refusals: tuple[str, ...] = ()
+    unreadable: str = ""  # Why there is no answer, if one seems to have been meant.
+
+    def gave_no(self, what: str) -> str:
+        return f"gave no {what}: {self.unreadable}" if self.unreadable else f"gave no {what}"

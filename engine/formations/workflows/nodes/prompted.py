@@ -47,7 +47,7 @@ async def run_agent_node(visit: Visit, node: Agent) -> Result:
 async def run_judge_node(visit: Visit, node: Judge) -> Result:
     result = await _read(visit, node, render(node.prompt, visit.scope), "judge", node.answer)
     if result.answer is None:
-        raise NodeFailed("the judge gave no answer")
+        raise NodeFailed(f"the judge {result.gave_no('answer')}")
     answer = result.answer
     if answers.mismatch(node.answer, answer):
         answer = cast(Json, without_nulls(answer))

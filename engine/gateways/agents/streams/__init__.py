@@ -9,7 +9,10 @@ from engine.gateways.agents.request import SessionFiles
 from engine.gateways.agents.result import AgentResult
 from engine.gateways.agents.streams import claude, codex, command, opencode
 from engine.gateways.agents.streams.common import MAX_REFUSALS, Stream
+from engine.gateways.agents.streams.last_object import fault_of_last_object
+from engine.gateways.agents.streams.reading import LINE_LIMIT, lines_of
 from engine.gateways.agents.transcript import TranscriptEvent
+from stores import limits
 from stores.text import keep_end, one_line
 
 TEXT_LIMIT = 100_000
@@ -38,5 +41,12 @@ def read_result(stream: str, files: SessionFiles, exit_code: int | None) -> Agen
         failure=failure and replace(failure, message=one_line(failure.message[:4000])),
         text=keep_end(result.text, TEXT_LIMIT),
         answer=None if failure else result.answer,
+        unreadable="" if failure or result.answer is not None else _why_unread(files, result.text),
         refusals=tuple(dict.fromkeys(map(one_line, result.refusals[:MAX_REFUSALS]))),
     )
+
+
+def _why_unread(files: SessionFiles, text: str) -> str:
+    if any(limits.is_cut(line, LINE_LIMIT) for line in lines_of(files.transcript)):
+        return f"a line of its output is {limits.larger_than(LINE_LIMIT)}"
+    return fault_of_last_object(text)

@@ -3,6 +3,7 @@
 import re
 
 from engine.gateways.agents.streams.reading import json_object
+from stores import limits
 from stores.record import Json
 
 _IN_STRING = r'"(?:[^"\\\n]++|\\.)*+'
@@ -16,11 +17,26 @@ def last_object(text: str) -> Json | None:
     If that one is broken there is no answer: an earlier object may be a quotation, such as a
     verdict that was planted in the diff under review.
     """
+    return json_object(_last_braces(text))
+
+
+def fault_of_last_object(text: str) -> str:
+    """Empty if it is sound, or if there is none."""
+    try:
+        limits.load_json(_last_braces(text) or "{}")
+    except limits.OverLimit as error:
+        return f"its last JSON object is {error}"
+    except ValueError:
+        return "its last JSON object is malformed"
+    return ""
+
+
+def _last_braces(text: str) -> str:
     start = end = 0
     while opening := _OPENING.search(text, end):
         start = opening.start()
         end = _end_of_object(text, start)
-    return json_object(text[start:end])
+    return text[start:end]
 
 
 def _end_of_object(text: str, start: int) -> int:
