@@ -11,8 +11,9 @@ from stores.text import storable
 
 
 async def called_by_agent(store: Store) -> bool:
-    item_id = os.environ.get("FOUNDRY_WORK_ITEM")
-    return bool(item_id and await store.db.read(lambda tx: items.find(tx, storable(item_id))))
+    """Always asks the database, so that a newer one stops a control before it writes a file."""
+    item_id = storable(os.environ.get("FOUNDRY_WORK_ITEM", ""))
+    return await store.db.read(lambda tx: items.find(tx, item_id)) is not None
 
 
 async def require_owner(store: Store) -> None:

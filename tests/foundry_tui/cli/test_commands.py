@@ -125,3 +125,12 @@ def test_a_sentinel_fires_only_while_enabled_and_under_a_lasting_engine(world):
     world.engine()
     [first, *_] = until(lambda: world.events("greeting_delivered"))
     assert first["source"] == {"kind": "sentinel", "ref": "tick"}
+
+
+def test_a_newer_database_stops_a_control_before_it_writes_a_setting(world, repo):
+    world.submit("--offline")
+    world.query("PRAGMA user_version = 999")
+    before = world.home.registry.read_bytes()
+    refusal = world.foundry("registry", "edit", "app", "--push", "true", code=1)
+    assert "newer Foundry" in refusal.err
+    assert world.home.registry.read_bytes() == before
