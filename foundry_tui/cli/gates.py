@@ -70,7 +70,8 @@ async def _init(store: Store, project: Project, yes: bool, force: bool, as_json:
     echo(
         "\n", bold(f"Proposed by {proposal.proposed_by}, and run in a fresh worktree:"), err=as_json
     )
-    echo_gates(proposal.results, err=as_json)
+    written = zip(proposal.results, proposal.gates, strict=True)
+    echo_gates([result.but(required=gate.required) for result, gate in written], err=as_json)
     if not all(result.passed for result in proposal.results):
         warn("a gate that fails on trunk is written as not required. Mend it, then require it.")
     echo(f"\nWrote {controls.write_gates(project, proposal.gates)}", err=as_json)
@@ -153,4 +154,6 @@ async def _validation_report(store: Store, item: WorkItem, err: bool) -> Json:
     echo_gates(done.results, err=err)
     if not done.results:
         echo(f"  No gates. `foundry gates --init {item.project}` proposes some.", err=err)
+    elif not any(result.required for result in done.results):
+        warn(f"no gate of {item.project} is required, so its tasks will wait for you to land them.")
     return done.to_output()

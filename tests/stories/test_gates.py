@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from engine.formations.gate_proposal.conventions import by_convention
 from tests.support.repo import GATE, gates_file
 
 FORMAT = {
@@ -145,3 +146,21 @@ def test_init_falls_back_to_convention_and_commits_nothing_unasked(world):
     assert listed == json.loads(
         gates_file({"name": "test", "command": "make test", "required": True})[".hone-gates.json"]
     )
+
+
+@pytest.mark.parametrize(
+    ("files", "runner"),
+    [
+        ({"test_it.py": "import pytest"}, "pytest"),
+        ({"tests/test_it.py": "", "setup.cfg": "[tool:pytest]"}, "pytest"),
+        ({"test_it.py": "import unittest"}, "unittest"),
+    ],
+)
+def test_convention_picks_the_runner_that_a_python_project_uses(world, files, runner):
+    [gate] = by_convention(world.repository("app", files).path).gates
+    assert gate.command.startswith(f"python3 -m {runner}")
+
+
+def test_validate_warns_when_no_gate_is_required(world):
+    world.project("app", gates=[GATE | {"required": False}])
+    assert "no gate of app is required" in world.foundry("validate", "app").err

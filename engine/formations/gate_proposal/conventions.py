@@ -21,6 +21,7 @@ _ONE_COMMAND = {
     "Package.swift": "swift test",
     "gradlew": "./gradlew check --no-daemon",
 }
+_PYTHON_SETTINGS = ("pyproject.toml", "pytest.ini", "setup.cfg", "tox.ini", "conftest.py")
 _CHECKS = ("lint", "typecheck", "check", "test")
 
 
@@ -45,11 +46,12 @@ def _node(root: Path) -> Proposal | None:
 
 
 def _python(root: Path) -> Proposal:
-    if not any(root.glob("test*.py")) and not any(root.glob("test*/**/test*.py")):
+    tests = [*root.glob("test*.py"), *root.glob("test*/**/test*.py")]
+    if not tests:
         return _proposal({})
     if (root / "uv.lock").exists():
         return _proposal({"test": "uv run pytest -q"}, "uv sync --frozen")
-    if "pytest" in _text(root / "pyproject.toml"):
+    if any("pytest" in _text(path) for path in (*map(root.joinpath, _PYTHON_SETTINGS), *tests)):
         return _proposal({"test": "python3 -m pytest -q"})
     start = (
         " -s tests"
