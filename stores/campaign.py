@@ -43,7 +43,7 @@ class StageLimits(Document):
 class Budget(Document):
     max_cycles: Positive = 20
     max_usd: Dollars | None = None
-    stages: StageLimits = StageLimits()
+    stages: StageLimits = Field(default_factory=StageLimits)
 
 
 class StageProviders(Document):
@@ -62,12 +62,12 @@ class Definition(Document):
     intent_refs: tuple[NonBlank, ...] = ()
     context_paths: tuple[NonBlank, ...] = ()
     escalation: tuple[NonBlank, ...] = ()
-    budget: Budget = Budget()
+    budget: Budget = Field(default_factory=Budget)
     writable_repositories: tuple[NonBlank, ...] = ()
     authorized_by: Trimmed | None = None
     agent_provider: NonBlank | None = None
     """If unset, the project's."""
-    providers: StageProviders = StageProviders()
+    providers: StageProviders = Field(default_factory=StageProviders)
 
     def provider_of(self, stage: Literal["formation", "execution", "review"]) -> str | None:
         chosen: str | None = getattr(self.providers, stage)

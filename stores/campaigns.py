@@ -1,9 +1,13 @@
 """The campaigns' table."""
 
+from stores import items
 from stores.campaign import Campaign, Status
 from stores.database import Tx
 from stores.errors import NotFound
+from stores.items import ItemFilter
+from stores.source import Source, SourceKind
 from stores.text import storable
+from stores.work_item import Section, WorkItem
 
 
 def save(tx: Tx, campaign: Campaign) -> None:
@@ -29,6 +33,15 @@ def by_name(tx: Tx, status: Status | None = None) -> list[Campaign]:
     if status is None:
         return _select(tx, "ORDER BY name")
     return _select(tx, "WHERE status = ? ORDER BY name", status)
+
+
+def source_of(name: str, cycle: int | None = None) -> Source:
+    return Source(kind=SourceKind.CAMPAIGN, ref=name, cycle=cycle)
+
+
+def items_of(tx: Tx, name: str, *sections: Section) -> list[WorkItem]:
+    only = ItemFilter(source=source_of(name))
+    return [item for section in sections for item in items.in_section(tx, section, only)]
 
 
 def _select(tx: Tx, clauses: str, *values: object) -> list[Campaign]:

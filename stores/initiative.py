@@ -79,10 +79,10 @@ class Definition(Document):
     done_evidence: Annotated[tuple[SharedEvidence, ...], Field(min_length=1)]
     intent_refs: tuple[NonBlank, ...] = ()
     members: tuple[Member, ...] = ()
-    budget: SharedBudget = SharedBudget()
+    budget: SharedBudget = Field(default_factory=SharedBudget)
     authorized_by: Trimmed | None = None
     agent_provider: NonBlank | None = None
-    providers: StageProviders = StageProviders()
+    providers: StageProviders = Field(default_factory=StageProviders)
     provider_pairings: tuple[StageProviders, ...] = ()
 
     @model_validator(mode="after")

@@ -112,9 +112,9 @@ class WorkflowRun(Record):
     """The first is the one that was asked for."""
     frames: tuple[Frame, ...]
     """Outermost first."""
-    caps: Budget = Budget()
+    caps: Budget = Field(default_factory=Budget)
     """The owner's, which replace those in the files."""
-    used: Used = Used()
+    used: Used = Field(default_factory=Used)
     earlier_items: tuple[str, ...] = ()
     """Those that carried the same run before this one."""
     saved: str | None = None

@@ -10,7 +10,6 @@ from engine.formations.campaigns.soundness import Fault, require_sound
 from engine.gateways.git import Repository
 from engine.work import campaign_ledger
 from engine.work.conditions import Conditions
-from engine.work.providers import require_confined
 from stores import campaigns, limits
 from stores.campaign import Campaign, Definition
 from stores.database import Tx
@@ -85,7 +84,7 @@ async def _admit(store: Store, definition: Definition) -> None:
 def _require_providers(store: Store, definition: Definition, project: Project) -> None:
     for stage in ("formation", "execution", "review"):
         try:
-            require_confined(require_agent(store, project, definition.provider_of(stage)))
+            require_agent(store, project, definition.provider_of(stage)).require_confined()
         except FoundryError as error:
             field = (
                 f"providers.{stage}" if getattr(definition.providers, stage) else "agent_provider"

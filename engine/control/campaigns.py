@@ -47,7 +47,7 @@ async def advance(store: Store, name: str, origin: str | None = None) -> Advance
             operator_origin=operator_origin(origin),
             agent_provider=membership.former_of(tx, campaign),
         )
-        source = campaign_ledger.source_of(name)
+        source = campaigns.source_of(name)
         item = enqueue(tx, store, campaign.project, asked, ticket_for(asked), source=source)
         return Advanced(item, dispatched=True)
 

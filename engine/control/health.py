@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Literal
 
 from engine.formations.shared.charter import GUIDANCE, charter_sources
-from engine.gateways.agents import provider_names
 from engine.gateways.agents.instructions import role_instructions
 from engine.gateways.checks import Check
 from engine.gateways.git import Repository
@@ -79,7 +78,7 @@ async def _examine(store: Store, health: Health) -> None:
             f"its agent '{role}' is neither a provider nor a Claude agent file,"
             " so the default provider does its work",
             f"Give `foundry registry edit {project.name} --agent` one of:"
-            f" {', '.join(provider_names(agents))}.",
+            f" {', '.join(agents.names())}.",
         )
     if trunk.origin_leads and not trunk.has_origin:
         health._note("problem", "it lands by pull request, and there is no origin", "Add one.")

@@ -3,7 +3,7 @@
 import shlex
 from dataclasses import dataclass
 
-from engine.work import campaign_ledger, campaign_transitions
+from engine.work import campaign_transitions
 from engine.work.campaign_transitions import Control
 from stores import campaigns, events, sessions
 from stores.campaign import Campaign, Status
@@ -109,7 +109,7 @@ async def listing(store: Store) -> list[Campaign]:
 
 
 def mission_of(tx: Tx, campaign: Campaign) -> Mission:
-    found = campaign_ledger.items_of(tx, campaign.name, *Section)
+    found = campaigns.items_of(tx, campaign.name, *Section)
     return Mission(campaign, found, sessions.usd_of_campaign(tx, campaign.name))
 
 

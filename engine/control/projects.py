@@ -9,7 +9,6 @@ from engine.control.detection import detect, find_repositories
 from engine.control.owner import require_owner
 from engine.control.project_fields import ProjectFields as ProjectFields
 from engine.control.project_fields import absolute, applied
-from engine.gateways.agents import provider_names
 from engine.gateways.git import Repository
 from engine.landing.trunk import Trunk
 from stores import items
@@ -144,7 +143,7 @@ async def _checked(store: Store, entry: Json, fields: ProjectFields) -> Project:
 
 def _refuse_misspelt_provider(store: Store, project: Project) -> None:
     """Any other name is taken for a Claude agent file, which would hide the slip."""
-    names = provider_names(store.agents.read())
+    names = store.agents.read().names()
     folders = (Path.home(), project.path)
     is_file = any(
         (folder / ".claude/agents" / f"{project.agent}.md").exists() for folder in folders

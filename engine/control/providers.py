@@ -17,6 +17,10 @@ from stores.outages import Outage
 from stores.store import Store
 
 
+def names(store: Store) -> list[str]:
+    return store.agents.read().names()
+
+
 async def current_outages(store: Store) -> list[Outage]:
     """One with no `until` needs the owner."""
     return list((await store.db.read(outages.current)).values())

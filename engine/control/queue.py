@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from engine.control.missions import Mission, mission_of
 from engine.work.initiatives.questions import asked_by
-from engine.work.lifecycle import LIFECYCLE_EVENTS
 from stores import (
     campaigns,
     events,
@@ -22,6 +21,7 @@ from stores.campaign import Campaign, Status
 from stores.database import Tx
 from stores.errors import NotFound
 from stores.events import Event
+from stores.item_events import LIFECYCLE_EVENTS
 from stores.items import EVERY_ITEM, ItemFilter
 from stores.outages import Outage
 from stores.record import Json

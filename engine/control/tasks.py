@@ -13,7 +13,6 @@ from engine.control.submission import (
 )
 from engine.formations.tasks.issue import objective_from, prompt_from
 from engine.formations.tasks.payloads import ExecutionRequested
-from engine.gateways.agents import provider_names
 from engine.gateways.github import GitHub
 from engine.work import transitions
 from engine.work.admission import Ticket
@@ -39,7 +38,7 @@ class NewTask:
 
 
 def providers(store: Store) -> list[str]:
-    return list(provider_names(store.agents.current()))
+    return list(store.agents.current().names())
 
 
 async def submit_task(store: Store, task: NewTask) -> WorkItem:

@@ -12,9 +12,7 @@ from stores import campaigns, events, items, times, undelivered
 from stores.campaign import Campaign, Status
 from stores.database import Tx
 from stores.events import Filing, Payload
-from stores.items import ItemFilter
 from stores.record import Json
-from stores.source import Source, SourceKind
 from stores.work_item import Section, WorkItem
 
 
@@ -50,19 +48,10 @@ _ON_ENTERING = {
 }
 
 
-def source_of(name: str, cycle: int | None = None) -> Source:
-    return Source(kind=SourceKind.CAMPAIGN, ref=name, cycle=cycle)
-
-
-def items_of(tx: Tx, name: str, *sections: Section) -> list[WorkItem]:
-    only = ItemFilter(source=source_of(name))
-    return [item for section in sections for item in items.in_section(tx, section, only)]
-
-
 def in_flight(tx: Tx, name: str) -> list[WorkItem]:
     """With a cycle that has settled and has yet to ask for the next formation."""
     busy = [item for item in items.occupying(tx) if item.campaign == name]
-    return [*items_of(tx, name, Section.QUEUED), *busy]
+    return [*campaigns.items_of(tx, name, Section.QUEUED), *busy]
 
 
 def change(
@@ -80,8 +69,8 @@ def change(
     if after.status is not before.status and (before.status, after.status) != _FIRST_ADVANCE:
         announce(tx, _ON_ENTERING[after.status], after, place, facts)
     if after.status.has_ended and not before.status.has_ended:
-        parked = (item for item in items_of(tx, name, Section.RUNNING) if item.parked)
-        withdraw(tx, [*items_of(tx, name, Section.OPEN), *parked], _ending(after))
+        parked = (item for item in campaigns.items_of(tx, name, Section.RUNNING) if item.parked)
+        withdraw(tx, [*campaigns.items_of(tx, name, Section.OPEN), *parked], _ending(after))
     initiative_ledger.member_changed(tx, before, after)
     return after
 
@@ -113,13 +102,13 @@ def carry_forward(tx: Tx, starting: WorkItem) -> None:
     if starting.campaign and starting.cycle:
         cycle = f"campaign {starting.campaign} cycle {starting.cycle}"
         reason = f"carried forward by {cycle} ({starting.id})"
-        withdraw(tx, items_of(tx, starting.campaign, Section.OPEN), reason)
+        withdraw(tx, campaigns.items_of(tx, starting.campaign, Section.OPEN), reason)
 
 
 def close_if_campaign_ended(tx: Tx, item: WorkItem) -> None:
     campaign = campaigns.find(tx, item.campaign) if item.campaign else None
     if campaign and campaign.status.has_ended:
-        withdraw(tx, items_of(tx, campaign.name, Section.OPEN), _ending(campaign))
+        withdraw(tx, campaigns.items_of(tx, campaign.name, Section.OPEN), _ending(campaign))
 
 
 def stop_for(tx: Tx, item: WorkItem, held: Held, place: Place) -> None:

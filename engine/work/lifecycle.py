@@ -6,17 +6,9 @@ from engine.core.stamping import consequence_of
 from stores import events, items
 from stores.database import Tx
 from stores.events import Filing
-from stores.work_item import State, WorkItem
+from stores.item_events import ON_ENTERING, SETTLED, SUBMITTED
+from stores.work_item import WorkItem
 
-SUBMITTED = "work_item_submitted"
-_ON_ENTERING = {
-    State.QUEUED: "work_item_released",
-    State.HELD: "work_item_held",
-    State.RUNNING: "work_item_started",
-    State.CANCELLED: "work_item_cancelled",
-}
-SETTLED = "work_item_settled"
-LIFECYCLE_EVENTS = (SUBMITTED, *_ON_ENTERING.values(), SETTLED)
 _PAYLOAD_FIELDS = {
     *("project", "objective", "kind", "lane", "state", "reason", "origin", "source"),
     *("disposition", "operator_action", "resumes", "continues", "reverts"),
@@ -37,7 +29,7 @@ def change(tx: Tx, item_id: str, transition: Callable[[WorkItem], WorkItem]) -> 
     if after != before:
         items.save(tx, after)
     if after.state is not before.state:
-        _announce(tx, _ON_ENTERING.get(after.state, SETTLED), after)
+        _announce(tx, ON_ENTERING.get(after.state, SETTLED), after)
     return after
 
 

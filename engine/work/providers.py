@@ -3,8 +3,6 @@
 import os
 from collections import Counter
 
-from engine.gateways.agents import Agent, provider_names
-from stores.errors import Refused
 from stores.settings.agents import Agents
 from stores.settings.registry import Project, Registry
 
@@ -34,12 +32,4 @@ def provider_for_reports(registry: Registry, agents: Agents) -> str:
 
 
 def role_of(project: Project, agents: Agents) -> str | None:
-    return None if project.agent.lower() in ("", *provider_names(agents)) else project.agent
-
-
-def require_confined(agent: Agent) -> None:
-    if not agent.confined:
-        raise Refused(
-            f"A campaign needs a provider that keeps to its directory, and '{agent.name}' has no"
-            " sandbox on. Choose another, or vouch for it with `confined` in agents.json."
-        )
+    return None if project.agent.lower() in ("", *agents.names()) else project.agent

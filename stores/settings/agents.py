@@ -124,6 +124,9 @@ class Agents(Document):
                 raise ValueError(str(NotFound.among("provider", provider.fallback, others, advice)))
         return self
 
+    def names(self) -> list[str]:
+        return list(self.seeded().providers)
+
     def with_fallbacks(self, name: str) -> list[str]:
         """A provider, and then those that stand in for it, in order."""
         chain = [name]

@@ -84,7 +84,7 @@ class Project(Document):
     repo: Trimmed = ""
     branch: NonBlank
     skip: Annotated[str | None, BeforeValidator(_skip_reason)] = None
-    actions: Actions = Actions()
+    actions: Actions = Field(default_factory=Actions)
     install: Install | None = None
     installs_skill: StrictBool | SkillCommand | None = None
     notes: str | None = None

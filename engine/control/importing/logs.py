@@ -8,12 +8,12 @@ from pathlib import Path
 from engine.control.importing.records import fields_of
 from engine.control.importing.report import Report
 from engine.formations.emission import wire_name
-from engine.work.lifecycle import LIFECYCLE_EVENTS
 from stores import chains, events, items, limits, steps
 from stores.chains import Chain
 from stores.database import Tx
 from stores.errors import SettingsError
 from stores.events import Event, Filing
+from stores.item_events import LIFECYCLE_EVENTS
 from stores.record import Json
 from stores.settings.document import validate
 from stores.store import Store

@@ -74,7 +74,7 @@ def _escalation_of(tx: Tx, campaign: Campaign) -> Escalation:
 def _unmerged_ref(tx: Tx, campaign: Campaign) -> str | None:
     if result := campaign.pending_run_result:
         return None if result.landed else result.preservation_ref
-    newest_first = campaign_ledger.items_of(tx, campaign.name, Section.OPEN)
+    newest_first = campaigns.items_of(tx, campaign.name, Section.OPEN)
     return next(filter(None, (item.outcome.preservation_ref for item in newest_first)), None)
 
 

@@ -15,7 +15,6 @@ from engine.gateways.git import Repository
 from engine.gateways.trackers import tracker_for
 from engine.work.initiatives import ledger, transitions
 from engine.work.initiatives.membership import read_brief
-from engine.work.providers import require_confined
 from stores import campaigns, initiatives, limits, times
 from stores.database import Tx
 from stores.errors import FoundryError, InvalidInput, NotFound, Refused
@@ -169,7 +168,7 @@ async def _require_workable(store: Store, initiative: Initiative) -> None:
         asked |= {f"{field}.{stage}": provider for stage, provider in stages if provider}
     for field, provider in asked.items():
         try:
-            require_confined(require_agent(store, registry.get(initiative.projects[0]), provider))
+            require_agent(store, registry.get(initiative.projects[0]), provider).require_confined()
         except FoundryError as error:
             raise Fault(field, error) from None
 

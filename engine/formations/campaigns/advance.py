@@ -89,7 +89,7 @@ class AdvanceCampaign(Mutator[Trigger]):
         task = ExecutionRequested(prompt=objective, campaign=name, campaign_cycle=1)
         return Outcome(
             "would form an objective",
-            [completed, Emit(task, source=campaign_ledger.source_of(name, 1))],
+            [completed, Emit(task, source=campaigns.source_of(name, 1))],
         )
 
 
@@ -231,4 +231,4 @@ def _cycle(space: Workspace, trigger: Trigger, seen: _Seen, formed: _Formed) -> 
         guidance=decisions_of(campaign),
         initiative=seen.briefing,
     )
-    return Emit(request, source=campaign_ledger.source_of(campaign.name, number))
+    return Emit(request, source=campaigns.source_of(campaign.name, number))

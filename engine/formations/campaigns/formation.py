@@ -58,7 +58,7 @@ class RequestCampaignAdvance(Observer[TaskRunCompleted]):
         request = CampaignAdvanceRequested(
             campaign=name, run_event_id=step.event.id, run_result=result, agent_provider=provider
         )
-        emits = [Emit(request, source=campaign_ledger.source_of(name))]
+        emits = [Emit(request, source=campaigns.source_of(name))]
         return Outcome(f"cycle {item.cycle} recorded", emits, changes=changes)
 
 

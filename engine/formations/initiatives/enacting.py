@@ -43,7 +43,7 @@ def advance(tx: Tx, member: str, place: Place, conditions: Conditions) -> WorkIt
     asked = CampaignAdvanceRequested(
         campaign=member, agent_provider=membership.former_of(tx, campaign)
     )
-    root = record(tx, asked, root_envelope(campaign.project, campaign_ledger.source_of(member)))
+    root = record(tx, asked, root_envelope(campaign.project, campaigns.source_of(member)))
     return admission.admit(tx, root, ticket_for(asked), conditions)
 
 

@@ -23,7 +23,6 @@ from engine.work.conditions import Conditions
 from engine.work.initiatives import eligibility, ledger, membership
 from engine.work.initiatives import standing as standings
 from engine.work.initiatives.standing import Standing
-from engine.work.providers import require_confined
 from stores import campaigns, initiatives, steering, times
 from stores.campaign import Campaign
 from stores.database import Tx
@@ -186,7 +185,7 @@ class _Assessment:
         for _, asked in membership.providers_for(standing, campaign)[1]:
             agent = agent_for(conditions.provider(project.name, asked), conditions.agents)
             agent.require_installed()
-            require_confined(agent)
+            agent.require_confined()
 
     def _apply(self, tx: Tx, facts: str, action: actions.Action, planned: Plan | None) -> None:
         fresh, place = self._standing(tx), self.step.place

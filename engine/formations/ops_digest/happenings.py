@@ -7,11 +7,10 @@ from datetime import datetime
 from pydantic import ValidationError
 
 from engine.formations.ops_digest.payloads import OpsEvent
-from engine.work import lifecycle
 from engine.work.campaign_ledger import ENDINGS, CampaignEnded
 from engine.work.conditions import Conditions
 from engine.work.health import ProviderUnavailable
-from stores import events, items
+from stores import events, item_events, items
 from stores.database import Tx
 from stores.events import Event
 from stores.text import counted, one_line
@@ -19,7 +18,7 @@ from stores.work_item import Kind, Section, State, WorkItem
 
 
 def settlements(tx: Tx, conditions: Conditions, horizon: datetime) -> Iterator[OpsEvent]:
-    for _, event, filing in events.in_earnest_since(tx, [lifecycle.SETTLED], horizon):
+    for _, event, filing in events.in_earnest_since(tx, [item_events.SETTLED], horizon):
         item = items.find(tx, filing.item_id) if filing.item_id else None
         state = event.payload.get("state")
         if item and not (state == State.LANDED and _is_chore(item)):

@@ -23,7 +23,7 @@ from engine.landing.workspace import Workspace
 from engine.work import campaign_ledger, health, lifecycle
 from engine.work.allowance import Allowances, Grant, Held
 from engine.work.conditions import Conditions
-from engine.work.providers import require_confined, role_of
+from engine.work.providers import role_of
 from stores import sessions
 from stores.database import Tx
 from stores.settings.registry import Project
@@ -137,7 +137,7 @@ async def _launch(
     if repository is None:
         agent = agent.offline()
     if step.item.campaign:
-        require_confined(agent)
+        agent.require_confined()
     request = AgentRequest(
         prompt=prompt,
         directory=site.directory,

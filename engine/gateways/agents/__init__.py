@@ -6,7 +6,7 @@ Nothing here runs an agent. `prepare` describes a process, the process gateway r
 
 from engine.gateways.agents.agent import Agent
 from engine.gateways.agents.claude import SANDBOX_LITTER
-from engine.gateways.agents.providers import agent_for, provider_names
+from engine.gateways.agents.providers import agent_for
 from engine.gateways.agents.request import Access, AgentRequest, Launch, SessionFiles
 from engine.gateways.agents.result import AgentFailure, AgentResult, FailureKind
 from engine.gateways.agents.transcript import TranscriptEvent
@@ -23,5 +23,4 @@ __all__ = [
     "SessionFiles",
     "TranscriptEvent",
     "agent_for",
-    "provider_names",
 ]

@@ -12,7 +12,7 @@ from typing import ClassVar, Self
 from engine.gateways.agents.request import AgentRequest, Launch, SessionFiles
 from engine.gateways.checks import Check
 from engine.gateways.environment import agent_environment, child_environment
-from stores.errors import FoundryError
+from stores.errors import FoundryError, Refused
 from stores.files import write_atomically
 from stores.record import Json
 from stores.settings.agents import ProviderSettings
@@ -57,6 +57,13 @@ class Agent(ABC):
     def confined(self) -> bool:
         """Whether it keeps to its directory, by a sandbox or on the owner's word."""
         return self.settings.confined or (self.has_sandbox and self.settings.sandbox)
+
+    def require_confined(self) -> None:
+        if not self.confined:
+            raise Refused(
+                f"A campaign needs a provider that keeps to its directory, and '{self.name}' has no"
+                " sandbox on. Choose another, or vouch for it with `confined` in agents.json."
+            )
 
     def offline(self) -> Self:
         """With no network for its tools. It still reaches its model."""

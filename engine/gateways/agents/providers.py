@@ -11,10 +11,6 @@ from stores.settings.agents import Agents
 _BUILT_IN: dict[str, type[Agent]] = {"claude": Claude, "codex": Codex, "opencode": Opencode}
 
 
-def provider_names(settings: Agents) -> list[str]:
-    return list(settings.seeded().providers)
-
-
 def agent_for(name: str, settings: Agents) -> Agent:
     providers = settings.seeded().providers
     key = name.strip().lower()

@@ -9,12 +9,12 @@ from functools import partial
 from pydantic import ValidationError
 
 from engine.formations.nightly.payloads import MaintenanceSummaryWritten
-from engine.work import lifecycle, parking
+from engine.work import parking
 from engine.work.allowance import Allowances, Cause, Held
 from engine.work.conditions import Conditions
 from engine.work.health import ProviderUnavailable
 from engine.work.initiatives.questions import asked_by
-from stores import campaigns, events, initiatives, items, times
+from stores import campaigns, events, initiatives, item_events, items, times
 from stores.alerts import Alert, Topic
 from stores.database import Tx
 from stores.events import Event, Throttle
@@ -132,7 +132,7 @@ def _summary(tx: Tx, event: Event) -> Alert:
 
 
 _TELLERS: dict[str, Callable[[Tx, Event], Alert | None]] = {
-    lifecycle.SETTLED: _settled,
+    item_events.SETTLED: _settled,
     "campaign_escalated": _escalated,
     ProviderUnavailable.EVENT: _outage,
     MaintenanceSummaryWritten.EVENT: _summary,

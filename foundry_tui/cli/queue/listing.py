@@ -10,7 +10,6 @@ from engine.control import queue as ledger
 from engine.control.initiatives import views
 from foundry_tui.cli.base import DURATION, LazyGroup, Parsed, json_flag, one_of, with_store
 from foundry_tui.cli.campaign_view import echo_escalated
-from foundry_tui.cli.held_up import warn_if_held_up
 from foundry_tui.cli.initiative_view import echo_needing
 from foundry_tui.cli.item_view import echo_detail, echo_rows
 from foundry_tui.cli.output import bold, dim, echo, echo_json
@@ -149,4 +148,6 @@ async def _list(store: Store, sections: tuple[Section, ...], filters: _Filters) 
         elif not rows and not left_out:
             echo(dim("  (none)"))
     if found.get(Section.RUNNING) or found.get(Section.QUEUED):
+        from foundry_tui.cli.held_up import warn_if_held_up  # It loads the scheduler.
+
         await warn_if_held_up(store)
