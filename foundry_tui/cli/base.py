@@ -59,7 +59,8 @@ def _global_options(shown: bool) -> list[click.Option]:
 class _Known(click.types.StringParamType):
     """Any text, though the shell offers the names that this home knows."""
 
-    def __init__(self, kind: str) -> None:
+    def __init__(self, kind: str | None = None) -> None:
+        """With no kind, it is whatever the command's group is about."""
         self._kind = kind
 
     def shell_complete(
@@ -67,13 +68,17 @@ class _Known(click.types.StringParamType):
     ) -> "list[CompletionItem]":
         from foundry_tui.cli.completion import offer
 
-        return offer(self._kind, incomplete)
+        group = ctx.parent and ctx.parent.command.name
+        return offer(self._kind or group or "", incomplete)
 
 
 _COMPLETED: "dict[str, click.ParamType[Any]]" = {
-    "project": _Known("project"),
+    "name": _Known(),
+    "initiative": _Known("initiative"),
+    "agent": _Known("provider"),
     "file_or_name": click.Path(readable=False),
-    **dict.fromkeys(("item_id", "ids", "after"), _Known("item")),
+    **dict.fromkeys(("project", "names"), _Known("registry")),
+    **dict.fromkeys(("item_id", "ids", "after", "event_id"), _Known("queue")),
 }
 # Unchecked, since the command says better what is wrong with a file.
 _ANY_PATH = click.Path(readable=False, path_type=Path)
@@ -87,6 +92,10 @@ class Command(click.Command):
                 parameter.type = _ANY_PATH
             parameter.type = _COMPLETED.get(parameter.name or "", parameter.type)
         self.params += _global_options(shown=self.name == "foundry")
+
+    def get_short_help_str(self, limit: int = 45) -> str:
+        """The whole first sentence, which a list of commands wraps rather than cuts."""
+        return super().get_short_help_str(max(limit, 200))
 
 
 class Group(Command, click.Group):

@@ -38,7 +38,7 @@ def _naming_a_bucket(command: F) -> F:
 
 @click.group(cls=Group)
 def bucket() -> None:
-    """Drain a folder of written units onto a local branch for you to review."""
+    """Drain a folder of written units onto a branch for review."""
 
 
 @bucket.command()

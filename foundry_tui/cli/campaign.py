@@ -46,7 +46,7 @@ usd_option = click.option(
 
 @click.group(cls=Group)
 def campaign() -> None:
-    """Pursue a mission, one task at a time, until its evidence holds."""
+    """Pursue a mission, task by task, until its evidence holds."""
 
 
 async def _show_standing(store: Store, name: str, as_json: bool) -> None:

@@ -5,7 +5,8 @@ import asyncio
 import click
 from click.shell_completion import CompletionItem, get_completion_class
 
-from engine.control import board, open_store, queue
+from engine.control import board, missions, open_store, providers, queue, schedule
+from engine.control.initiatives import views as initiatives
 from foundry_tui.cli.base import Command, one_of
 from foundry_tui.text import clean
 from stores.errors import FoundryError
@@ -19,12 +20,14 @@ _MOST_OF_EACH_SECTION = 50
 @click.argument("shell", type=one_of(["bash", "zsh", "fish"]))
 @click.pass_context
 def completion(context: click.Context, shell: str) -> None:
-    """Print the script that completes commands, flags, paths, projects and item ids.
+    """Print a shell's completion script.
+
+    It completes commands, flags, paths, item ids, and the names that this home knows.
 
     \b
-    bash, in ~/.bashrc:  eval "$(foundry completion bash)"
-    zsh, in ~/.zshrc:    eval "$(foundry completion zsh)"
-    fish:                foundry completion fish > ~/.config/fish/completions/foundry.fish
+    bash, in ~/.bashrc:   eval "$(foundry completion bash)"
+    zsh, in ~/.zshrc:     autoload -Uz compinit && compinit; eval "$(foundry completion zsh)"
+    fish, in config.fish: foundry completion fish | source
     """
     writer = get_completion_class(shell)
     assert writer is not None
@@ -33,7 +36,7 @@ def completion(context: click.Context, shell: str) -> None:
 
 def offer(kind: str, begun: str) -> list[CompletionItem]:
     try:
-        known = asyncio.run(_known(kind))
+        known = asyncio.run(_known(kind, begun))
     except FoundryError:  # An error would be printed into the line being typed.
         return []
     return [
@@ -43,9 +46,22 @@ def offer(kind: str, begun: str) -> list[CompletionItem]:
     ]
 
 
-async def _known(kind: str) -> dict[str, str]:
+async def _known(kind: str, begun: str) -> dict[str, str]:
     async with open_store() as store:
-        if kind == "project":
-            return {project.name: str(project.path) for project in board.known_projects(store)}
-        found = await queue.overview(store, dict.fromkeys(Section, _MOST_OF_EACH_SECTION))
-        return {row.item.id: row.item.objective for rows in found.values() for row in rows}
+        match kind:
+            case "registry":
+                return {it.name: str(it.path) for it in board.known_projects(store)}
+            case "provider":
+                return dict.fromkeys(providers.names(store), "")
+            case "campaign":
+                return {it.name: it.mission for it in await missions.listing(store)}
+            case "initiative":
+                return {it.name: it.status for it in await initiatives.listing(store)}
+            case "sentinel":
+                return {it.sentinel.name: "" for it in await schedule.list_sentinels(store)}
+            case "queue":
+                found = await queue.overview(store, dict.fromkeys(Section, _MOST_OF_EACH_SECTION))
+                left_out = "" if "wi_".startswith(begun[:3]) else "wi_"
+                items = (row.item for rows in found.values() for row in rows)
+                return {item.id.removeprefix(left_out): item.objective for item in items}
+    return {}

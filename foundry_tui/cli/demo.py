@@ -19,7 +19,7 @@ from stores.work_item import State
 @click.command(cls=Command)
 @click.option("--headless", is_flag=True, help="Print the outcome and exit.")
 def demo(headless: bool) -> None:
-    """See Foundry at work on throwaway repositories, with a scripted agent."""
+    """See Foundry at work on throwaway repositories. The agent is scripted."""
     on_screen = not headless and sys.stdin.isatty() and sys.stdout.isatty()
     raise click.exceptions.Exit(asyncio.run(_on_screen() if on_screen else _headless()))
 

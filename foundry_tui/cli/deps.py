@@ -20,7 +20,7 @@ _HEADING = ("Package", "Manifest", "Locked", "Constraint", "In range", "Non-majo
 @json_flag
 @with_store
 async def deps(store: Store, project: str, policy: str | None, as_json: bool) -> int:
-    """Show a project's outdated dependencies, and what the night would do. Changes nothing."""
+    """Show what is outdated, and what the night would update. Changes nothing."""
     root = await dependencies.review(store, project, UpdatePolicy(policy) if policy else None)
     await leave_running(store)
     if not await watch_root(store, root.id, err=True, quiet=True):

@@ -12,7 +12,7 @@ from foundry_tui.cli.progress import leave_running
 
 @click.group(cls=Group)
 def finding() -> None:
-    """What an initiative's members must see before their next objective."""
+    """What an initiative's members must see before they go on."""
 
 
 @finding.command()

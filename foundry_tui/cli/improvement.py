@@ -40,7 +40,7 @@ async def iterate(
     no_wait: bool,
     as_json: bool,
 ) -> int:
-    """Find what most needs improving in a project, improve it, and land that if the gates pass."""
+    """Improve what most needs it in a project. That lands if the gates pass."""
     item = await improvement.iterate(
         store,
         project,
@@ -60,7 +60,7 @@ async def iterate(
 @json_flag
 @with_store
 async def scout(store: Store, project: str, agent: str | None, no_wait: bool, as_json: bool) -> int:
-    """List where a project has drifted from its intent, changing nothing. *** marks high value."""
+    """List where a project has drifted from its intent. Changes nothing. *** marks high value."""
     item = await improvement.scout(store, project, agent=agent)
     echo(f"Queued {item.id} in {item.project}", err=as_json)
     await leave_running(store)
@@ -85,7 +85,7 @@ async def scout(store: Store, project: str, agent: str | None, no_wait: bool, as
 async def run(
     store: Store, project: str | None, throttle: Throttle, no_wait: bool, as_json: bool
 ) -> int:
-    """Do the nightly cycle now: iterate and maintain each project that asks for it.
+    """Do the nightly cycle now. It iterates and maintains each project that asks for it.
 
     Exits 3 if any project's work did not land.
     """

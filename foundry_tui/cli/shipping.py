@@ -32,7 +32,7 @@ async def release(
     no_wait: bool,
     as_json: bool,
 ) -> int:
-    """Prepare a release by the project's AGENTS.md, land it, tag it, watch it and install it.
+    """Release a project. It is prepared by its AGENTS.md, landed, tagged, watched and installed.
 
     The project needs the release action. Exits 3 unless every part succeeded.
     """
@@ -51,7 +51,7 @@ async def release(
 async def pipeline(
     store: Store, project: str, agent: str | None, throttle: Throttle, no_wait: bool, as_json: bool
 ) -> int:
-    """Check trunk's GitHub Actions runs, and have an agent fix a failure.
+    """Check trunk's GitHub Actions runs. An agent fixes a failure.
 
     Exits 0 if they pass or a fix landed, and otherwise 3.
     """

@@ -59,7 +59,7 @@ def _caps(usd: float | None, duration: timedelta | None, steps: int | None) -> B
 
 @click.group(cls=Group)
 def workflow() -> None:
-    """Run a graph of agents, commands and questions, declared in a YAML file."""
+    """Run a graph of agents, commands and questions from YAML."""
 
 
 @workflow.command("list")

@@ -33,6 +33,16 @@ def test_bash_completes_commands_flags_projects_and_items(world, repo):
     assert offered("task", "a") == ["app"]
     assert offered("queue", "--project", "") == ["app", "other"]
     assert offered("queue", "hold", "wi_") == [item]
+    assert offered("trace", item[3:6]) == [item[3:]]
+    assert offered("validate", "app", "o") == ["other"]
+    assert offered("task", "--agent", "c") == ["claude", "codex"]
+
+
+def test_a_name_is_completed_as_what_its_group_is_about(world, repo):
+    world.with_built_in_sentinels()
+    assert offered("sentinel", "show", "ops") == ["ops-digest"]
+    assert offered("registry", "edit", "") == ["app"]
+    assert offered("campaign", "show", "") == []
 
 
 def test_a_path_is_left_to_the_shells_own_completion(world):
