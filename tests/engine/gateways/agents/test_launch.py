@@ -5,7 +5,7 @@ import tomllib
 
 import pytest
 
-from engine.gateways.agents import Access, Launch, agent_for, provider_names
+from engine.gateways.agents import Access, Launch, agent_for
 from engine.gateways.agents.agent import OPENING
 from engine.gateways.environment import NO_PUSH_URL
 from stores.errors import FoundryError, NotFound
@@ -130,7 +130,7 @@ def test_a_missing_cli_says_how_to_install_it(bench: Bench) -> None:
 def test_providers_are_the_built_in_ones_and_the_owners() -> None:
     agents = Agents.model_validate({"providers": {"mine": {"command": ["x"], "confined": True}}})
 
-    confined = {name: agent_for(name, agents).confined for name in provider_names(agents)}
+    confined = {name: agent_for(name, agents).confined for name in agents.names()}
 
     assert confined == {"mine": True, "claude": True, "codex": True, "opencode": False}
     with pytest.raises(NotFound, match="Did you mean 'claude'"):
