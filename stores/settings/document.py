@@ -129,7 +129,9 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> Json:
 
 
 def _syntax_fault(error: json.JSONDecodeError) -> str:
-    before, after = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
+    # Python 3.13 points at a trailing comma, and earlier ones just past it.
+    place = error.pos + error.msg.startswith("Illegal trailing comma")
+    before, after = error.doc[:place].rstrip(), error.doc[place:].lstrip()
     if not error.doc.strip():
         return "line 1: the file is empty"
     if before.endswith(",") and after.startswith(("}", "]")):
