@@ -2,14 +2,17 @@
 
 import gc
 
-__all__ = ["main"]
+__all__ = ["COLLECT_AFTER", "main"]
+
+COLLECT_AFTER = 50_000
+"""Starting and exiting make next to no garbage, and looking for it is a fifth of a command."""
 
 
 def main() -> None:
-    # Starting and exiting make next to no garbage, and looking for it is a fifth of a command.
-    gc.set_threshold(50_000)
+    gc.set_threshold(COLLECT_AFTER)
     from foundry_tui.cli.root import main as run
 
+    gc.freeze()
     try:
         run()
     finally:

@@ -1,6 +1,7 @@
 """Foundry beside its peers and floors: `make bench`, or name some of MEASURES to run only those."""
 
 import asyncio
+import gc
 import os
 import subprocess
 import sys
@@ -16,6 +17,7 @@ from engine.control import emit, tasks
 from engine.formations.catalog import build_router
 from engine.work import scheduler
 from engine.work.conditions import Conditions
+from foundry_tui.cli import COLLECT_AFTER
 from stores import items
 from stores.store import open_store
 from stores.work_item import State
@@ -146,7 +148,7 @@ def scheduler_pass():
     with throwaway_world() as world:
         for number in range(20):
             world.project(f"app-{number}", origin=False)
-        times = paired(*(lambda n=n: asyncio.run(one_pass(n)) for n in (10_000, 1000)), runs=5)
+        times = paired(*(lambda n=n: asyncio.run(one_pass(n)) for n in (10_000, 1000)), runs=11)
     row_at_most("A scheduler pass over 10,000 waiting items, against 1,000", times, 10)
 
 
@@ -209,6 +211,7 @@ MEASURES = {
 }
 
 if __name__ == "__main__":
+    gc.set_threshold(COLLECT_AFTER)  # Some measures run an engine here, rather than the command.
     heading()
     for name in sys.argv[1:] or MEASURES:
         MEASURES[name]()

@@ -64,7 +64,7 @@ class Line(Lenient):
     error: str = ""
     attempt: Count = 0
     max_retries: Count = 0
-    rate_limit_info: Limit = Limit()
+    rate_limit_info: Limit = Limit.model_construct()
 
     # Only in a result.
     is_error: bool = True

@@ -27,7 +27,7 @@ class Item(Lenient):
     query: str = ""
     tool: str = ""
     arguments: dict[str, JsonValue] = Field(default_factory=dict)
-    error: Complaint = Complaint()
+    error: Complaint = Complaint.model_construct()
 
 
 class Counts(Lenient):
@@ -51,6 +51,6 @@ class Counts(Lenient):
 class Line(Lenient):
     type: str = ""
     message: str = ""
-    item: Item = Item()
-    error: Complaint = Complaint()
-    usage: Counts = Counts()
+    item: Item = Item.model_construct()
+    error: Complaint = Complaint.model_construct()
+    usage: Counts = Counts.model_construct()

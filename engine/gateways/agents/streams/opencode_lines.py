@@ -15,7 +15,7 @@ class Tokens(Lenient):
     input: Count | None = None
     output: Count = 0
     reasoning: Count = 0
-    cache: Cache = Cache()
+    cache: Cache = Cache.model_construct()
 
 
 class ToolState(Lenient):
@@ -29,9 +29,9 @@ class Part(Lenient):
     text: str = ""
     tool: str = ""
     call_id: str = Field("", alias="callID")
-    state: ToolState = ToolState()
+    state: ToolState = ToolState.model_construct()
     reason: str = ""
-    tokens: Tokens = Tokens()
+    tokens: Tokens = Tokens.model_construct()
     cost: Dollars | None = None
 
     def as_usage(self) -> Usage:
@@ -52,7 +52,7 @@ class ErrorData(Lenient):
 
 class Error(Lenient):
     name: str = ""
-    data: ErrorData = ErrorData()
+    data: ErrorData = ErrorData.model_construct()
 
     @property
     def complaint(self) -> str:
@@ -61,5 +61,5 @@ class Error(Lenient):
 
 class Line(Lenient):
     type: str = ""
-    part: Part = Part()
-    error: Error = Error()
+    part: Part = Part.model_construct()
+    error: Error = Error.model_construct()
