@@ -2,13 +2,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: demo test test-crashes test-agents test-ecosystems test-host lint kill-sweep reference screenshots bench bench-screen bench-deps
+.PHONY: demo test test-stories test-crashes test-agents test-ecosystems test-host lint kill-sweep reference screenshots bench bench-screen bench-deps
 
 demo: $(INSTALLED)
 	$(BIN)/foundry demo
 
 test: $(INSTALLED)
-	$(BIN)/pytest -n auto --dist worksteal
+	$(BIN)/pytest -n auto --dist worksteal --ignore tests/stories
+
+test-stories: $(INSTALLED)
+	$(BIN)/pytest -n auto --dist worksteal tests/stories
 
 test-crashes: $(INSTALLED)
 	$(BIN)/pytest -n auto --dist worksteal -m crashes
