@@ -35,7 +35,7 @@ from stores.errors import FoundryError
 from stores.text import shorten
 
 # Ages move on, and another process's engine can end, without any change to the store.
-_TICK_SECONDS = 10
+_TICK_SECONDS = 30
 
 
 class ControlCentre(App[None], inherit_bindings=False):
@@ -88,6 +88,10 @@ class ControlCentre(App[None], inherit_bindings=False):
     async def on_event(self, event: events.Event) -> None:
         if not self.typeahead.holds(event):
             await super().on_event(event)
+
+    def delay_update(self, delay: float = 0) -> None:
+        """Textual would hold the paint for 50 ms at every change of screen."""
+        super().delay_update(0.001)
 
     def notify(
         self,
@@ -157,7 +161,7 @@ class ControlCentre(App[None], inherit_bindings=False):
     async def _follow_store(self) -> None:
         while True:
             with suppress(FoundryError):  # The pulse meets the same fault, and reports it.
-                async with aclosing(feed.changes(self.desk.store)) as changes:
+                async with aclosing(feed.changes(self.desk.store, prompt=False)) as changes:
                     async for _ in changes:
                         self.pulse.request()
             await asyncio.sleep(_TICK_SECONDS)

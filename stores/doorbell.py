@@ -34,7 +34,7 @@ class Doorbell:
         before, self._seen = self._seen, (await self._store.db.revision(), stamps)
         return rung or self._seen != before
 
-    async def _watch(self, stop: asyncio.Event) -> None:
+    async def _watch(self, stop: asyncio.Event, look_ms: int) -> None:
         home = self._store.home
         files = {home.doorbell, *(file.path.resolve() for file in self._store.settings)}
         # A watch on a file goes deaf when the file is replaced, so watch the folders.
@@ -44,18 +44,19 @@ class Doorbell:
                 *folders,
                 watch_filter=lambda _, path: Path(path) in files,
                 recursive=False,
-                step=10,
-                debounce=30,
+                step=look_ms,
+                debounce=3 * look_ms,
                 stop_event=stop,
             ):
                 self.ring()
 
 
 @asynccontextmanager
-async def listening(store: Store) -> AsyncIterator[Doorbell]:
+async def listening(store: Store, prompt: bool = True) -> AsyncIterator[Doorbell]:
+    """The watch wakes to look, and being prompt costs half a percent of a core."""
     store.home.create()
     doorbell, stop = Doorbell(store), asyncio.Event()
-    watcher = asyncio.create_task(doorbell._watch(stop))
+    watcher = asyncio.create_task(doorbell._watch(stop, 10 if prompt else 80))
     try:
         yield doorbell
     finally:

@@ -31,9 +31,9 @@ class Progress:
     """For the cap or the outage that holds it."""
 
 
-async def changes(store: Store) -> AsyncGenerator[None, None]:
+async def changes(store: Store, prompt: bool = True) -> AsyncGenerator[None, None]:
     """Yields at once, and then whenever the database or a settings file may have changed."""
-    async with listening(store) as doorbell:
+    async with listening(store, prompt) as doorbell:
         await doorbell.wait(0)
         while True:
             yield

@@ -77,7 +77,7 @@ class _Journal(logging.Handler):
         self._writer.submit(echo, f"{times.now().astimezone():%Y-%m-%d %H:%M:%S} {one_line(text)}")
 
     async def follow(self) -> None:
-        async with aclosing(feed.changes(self._store)) as changes:
+        async with aclosing(feed.changes(self._store, prompt=False)) as changes:
             async for _ in changes:
                 with suppress(StoreError):
                     await self.catch_up()

@@ -1,6 +1,7 @@
 """The base of every full screen: a header, panes that follow the store, and the key bar."""
 
-from collections.abc import Awaitable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
 from typing import ClassVar
 
 from textual import events
@@ -37,7 +38,7 @@ class LiveScreen(Following, Readiness, Obstacles, Screen[None]):
         self.store = desk.store
         self.header = Header(desk)
         self.key_bar = KeyBar()
-        self.reload = Refresher(self._load, self.REST)
+        self.reload = self.refresher_of(self.load, self.REST)
         self._styled_for: str | None = None
 
     @property
@@ -70,7 +71,8 @@ class LiveScreen(Following, Readiness, Obstacles, Screen[None]):
         event.refresh_styles = self._styled_for != self.app.theme
         self._styled_for = self.app.theme
         self.header.update()
-        self.reload_before_the_next_key()  # Out of view, its rows have gone stale.
+        self.ready.clear()  # Out of view, its rows have gone stale.
+        self.call_after_refresh(self.reload.hurry)
 
     def on_descendant_focus(self, event: events.DescendantFocus) -> None:
         if event.widget is self.focused:
@@ -99,9 +101,13 @@ class LiveScreen(Following, Readiness, Obstacles, Screen[None]):
         app = self.app
         app.run_worker(run())
 
-    def reload_before_the_next_key(self) -> None:
+    def refresher_of(self, load: Callable[[], Awaitable[None]], rest: float = 0) -> Refresher:
+        """One whose load releases the keys that were waiting for it."""
+        return Refresher(partial(self._load, load), rest)
+
+    def reload_before_the_next_key(self, part: Refresher | None = None) -> None:
         self.ready.clear()
-        self.reload.hurry()
+        (part or self.reload).hurry()
 
     def _bring_forward(self, pane: Widget) -> None:
         sides = list(self.query(".side"))
@@ -109,10 +115,10 @@ class LiveScreen(Following, Readiness, Obstacles, Screen[None]):
             for side in sides:
                 side.set_class(side not in pane.ancestors_with_self, "-behind")
 
-    async def _load(self) -> None:
+    async def _load(self, load: Callable[[], Awaitable[None]]) -> None:
         awaited = not self.ready.is_set()  # A load already under way may be of the wrong thing.
         try:
-            await self.load()
+            await load()
             self.key_bar.update()
         finally:
             if awaited:

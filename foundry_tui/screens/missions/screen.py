@@ -66,6 +66,7 @@ class MissionsScreen(LiveScreen):
         self._lists = Vertical(
             self.campaigns, self.cycles, self.members, id="lists", classes="side"
         )
+        self._follow = self.refresher_of(self._describe_selection)
         self._report: Report | None = None
         self._bucket: BucketRun | None = None
         self._overview: Overview | None = None
@@ -93,6 +94,9 @@ class MissionsScreen(LiveScreen):
             return [self.detail]
         return [self.campaigns, self.members if self._overview else self.cycles, self.detail]
 
+    def on_mount(self) -> None:
+        self._follow.start(self)
+
     def on_resize(self) -> None:
         self.reload.hurry()
 
@@ -114,6 +118,9 @@ class MissionsScreen(LiveScreen):
         if bool(found) == self._lists.has_class("-absent"):
             self._lists.set_class(not found, "-absent")
             self.enter(self.panes()[0])
+        await self._follow.now()
+
+    async def _describe_selection(self) -> None:
         if isinstance(selected := self.campaigns.selected, Initiative):
             self._describe_initiative(await views.overview(self.store, selected.name))
         elif isinstance(selected, BucketRun):
@@ -175,7 +182,7 @@ class MissionsScreen(LiveScreen):
     @on(RowList.Moved)
     def _follow_selection(self, moved: RowList.Moved) -> None:
         if moved.rows is self.campaigns:
-            self.reload_before_the_next_key()
+            self.reload_before_the_next_key(self._follow)
 
     def _open_member(self) -> None:
         if (member := self._member) is None:
