@@ -1,8 +1,10 @@
+import gc
 import os
 
 import pytest
 from hypothesis import HealthCheck, settings
 
+from foundry_tui.cli import COLLECT_AFTER
 from stores import times
 from stores.home import Home
 from stores.store import open_store
@@ -25,6 +27,12 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 pytest.register_assert_rewrite("tests.support.gh_contract")
+
+
+def pytest_collection_finish():
+    """As the command does. Otherwise every full collection walks all that the tests import."""
+    gc.set_threshold(COLLECT_AFTER)
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)
