@@ -1,6 +1,6 @@
 """Deciding what starts next, and why the rest waits. Pure: no clock, no disk, no database."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -33,8 +33,8 @@ class Situation:
     """By project. An unregistered project is a repository to itself."""
     states: Mapping[str, State] = field(default_factory=dict)
     """Of the items that others depend on."""
-    obstacles: Mapping[str, Obstacle] = field(default_factory=dict)
-    """By item."""
+    obstacle_to: Callable[[WorkItem], Obstacle | None] = lambda _: None
+    """Dear to find out, so asked only where it would decide the verdict."""
 
     def repository(self, project: str) -> str:
         return self.repositories.get(project, project)
@@ -48,6 +48,7 @@ class Start:
 @dataclass(frozen=True)
 class Waits:
     reason: str
+    obstacle: Obstacle | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)
@@ -107,14 +108,11 @@ def judge(item: WorkItem, situation: Situation, occupancy: Occupancy) -> Verdict
             return Stranded(f"waits on {id_}, which is not in the ledger")
         if not state.is_live:
             return Stranded(f"waits on {id_}, which settled {state}")
-    obstacle = situation.obstacles.get(item.id)
-    if obstacle and obstacle.until and obstacle.until <= situation.now:
-        obstacle = None
     needed = () if item.reservation_if_free else item.reserved_projects
     if holder := occupancy.holder_of((item.project, *needed)):
         # Behind an item that is only waiting, what they both wait for is the better answer.
-        shared = obstacle if holder in occupancy.parked else None
-        return Waits(shared.reason if shared else f"repository busy: {holder}")
+        shared = _obstructed(item, situation) if holder in occupancy.parked else None
+        return shared or Waits(f"repository busy: {holder}")
     if occupancy.slots >= situation.max_running:
         return Waits(at_capacity(occupancy.slots, situation.max_running))
     if item.not_before and item.not_before > situation.now:
@@ -123,6 +121,13 @@ def judge(item: WorkItem, situation: Situation, occupancy: Occupancy) -> Verdict
         return Waits(f"waits on {unlanded[0]}")
     if item.lane in situation.paused:
         return Waits(LANE_PAUSED)
-    if obstacle:
-        return Waits(obstacle.reason)
+    if obstructed := _obstructed(item, situation):
+        return obstructed
     return Start(() if occupancy.holder_of(item.reserved_projects) else item.reserved_projects)
+
+
+def _obstructed(item: WorkItem, situation: Situation) -> Waits | None:
+    obstacle = situation.obstacle_to(item)
+    if obstacle is None or (obstacle.until and obstacle.until <= situation.now):
+        return None
+    return Waits(obstacle.reason, obstacle)

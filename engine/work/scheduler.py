@@ -9,7 +9,17 @@ from engine.core.router import Router
 from engine.work import campaign_ledger, lifecycle, parking, transitions
 from engine.work.allowance import Allowances
 from engine.work.conditions import Conditions
-from engine.work.pacing import Obstacle, Occupancy, Situation, Start, Stranded, Verdict, judge, plan
+from engine.work.pacing import (
+    Obstacle,
+    Occupancy,
+    Situation,
+    Start,
+    Stranded,
+    Verdict,
+    Waits,
+    judge,
+    plan,
+)
 from stores import events, items, pauses, times
 from stores.database import Tx
 from stores.events import Throttle
@@ -35,7 +45,8 @@ def schedule(tx: Tx, router: Router, conditions: Conditions) -> datetime | None:
             break  # Otherwise others may have depended on the stranded one.
     later = [it.not_before for it in queued if it.not_before and it.not_before > situation.now]
     later += [it.until for it in awaited if it.until]
-    later += [it.until or situation.now + _RECHECK_OBSTACLES for it in situation.obstacles.values()]
+    obstacles = (it.obstacle for _, it in verdicts if isinstance(it, Waits) and it.obstacle)
+    later += [it.until or situation.now + _RECHECK_OBSTACLES for it in obstacles]
     return min(later, default=None)
 
 
@@ -79,7 +90,7 @@ def survey(tx: Tx, queued: Sequence[WorkItem], conditions: Conditions) -> Situat
         paused=pauses.paused(tx),
         repositories=conditions.registry.repositories,
         states={item.id: item.state for item in dependencies if item},
-        obstacles={item.id: found for item in queued if (found := obstacle_to(item))},
+        obstacle_to=obstacle_to,
     )
 
 

@@ -35,7 +35,7 @@ def test_each_rule_gives_its_reason_once_those_before_it_are_met():
         "occupying": [item("wi_same"), item("wi_other", "other")],
         "states": {"wi_x": State.LANDED, "wi_y": State.RUNNING},
         "paused": [Lane.INTERACTIVE],
-        "obstacles": {"wi_a": Obstacle("insufficient disk: 1 GB")},
+        "obstacle_to": lambda _: Obstacle("insufficient disk: 1 GB"),
     }
     assert verdicts([waiting], **facts)["wi_a"] == Waits("repository busy: wi_same")
     facts["occupying"] = [item("wi_1", "one"), item("wi_2", "two")]
@@ -48,7 +48,7 @@ def test_each_rule_gives_its_reason_once_those_before_it_are_met():
     assert verdicts([waiting], **facts)["wi_a"] == Waits("lane paused")
     facts["paused"] = [Lane.CAMPAIGN]
     assert verdicts([waiting], **facts)["wi_a"] == Waits("insufficient disk: 1 GB")
-    del facts["obstacles"]
+    del facts["obstacle_to"]
     assert verdicts([waiting], **facts)["wi_a"] == Start()
 
 
@@ -94,3 +94,9 @@ def test_a_reservation_if_free_takes_all_or_none_and_never_waits():
     steer = item("steer", "own", reserved_projects=("one", "two"), reservation_if_free=True)
     assert verdicts([steer])["steer"] == Start(("one", "two"))
     assert verdicts([steer], occupying=[item("a", "two")])["steer"] == Start()
+
+
+def test_an_obstacle_is_looked_for_only_where_it_could_decide():
+    asked = []
+    verdicts([item(f"wi_{n}", f"app-{n}") for n in range(50)], obstacle_to=asked.append)
+    assert [each.id for each in asked] == ["wi_0", "wi_1"]
