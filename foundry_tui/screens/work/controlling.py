@@ -1,5 +1,6 @@
 """The keys that act on work items, for any screen that has one selected."""
 
+from collections import Counter
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -10,7 +11,7 @@ from textual.content import Content
 from engine.control import actions, queue
 from engine.control.actions import Action
 from engine.control.queue import Row
-from foundry_tui.desk import Draft
+from foundry_tui.desk import Desk, Draft
 from foundry_tui.ink import MUTED, flat, ink, state_mark
 from foundry_tui.keys import Keys, key
 from foundry_tui.screens.dialogs.confirm import Confirm
@@ -36,6 +37,11 @@ class ControllingScreen(LiveScreen):
         key("y", "copy_id", "Copy id", show=False),
         key("b", "copy_branch", "Copy branch", show=False),
     ]
+
+    def __init__(self, desk: Desk) -> None:
+        super().__init__(desk)
+        self.dealt_with = Counter[str]()
+        """Items under a control, from before it commits until the screen has shown its effect."""
 
     @property
     def row(self) -> Row | None:
@@ -119,11 +125,15 @@ class ControllingScreen(LiveScreen):
         await self.app.push_screen(DecisionForm(question, submit, draft))
 
     async def _apply(self, action: Action, rows: Sequence[Row], entered: Draft) -> str:
-        control = CONTROLS[action]
-        await control.apply(self.store, [row.item.id for row in rows], entered)
-        self.controlled(rows)
-        if self.is_attached:
-            await self.reload.now()
+        control, ids = CONTROLS[action], [row.item.id for row in rows]
+        self.dealt_with += Counter(ids)
+        try:
+            await control.apply(self.store, ids, entered)
+            self.controlled(rows)
+            if self.is_attached:
+                await self.reload.now()
+        finally:
+            self.dealt_with -= Counter(ids)
         only = f"“{shorten(flat(rows[0].item.objective), 50)}”"
         return f"{control.done} {only if len(rows) == 1 else counted(len(rows), 'item')}."
 

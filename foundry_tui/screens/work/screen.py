@@ -54,7 +54,6 @@ class WorkScreen(ControllingScreen, RegisteringScreen):
         self._filter = SearchBar("project, state, id, or words of the objective or reason")
         self._limits = dict.fromkeys(Section, _PAGE)
         self._more: set[Section] = set()
-        self._dealt_with: set[str] = set()
 
     @property
     def entry(self) -> Entry | None:
@@ -87,11 +86,10 @@ class WorkScreen(ControllingScreen, RegisteringScreen):
         return [*(rows for rows in lists if rows.rows or rows is sections.current), self.detail]
 
     async def load(self) -> None:
-        text, dealt_with = self._filter.field.value.strip(), set(self._dealt_with)
+        text = self._filter.field.value.strip()
         found = await board.board(self.store, self._limits, self.desk.last_visit, text)
-        self._dealt_with -= dealt_with
         self._more = {section for section, page in found.pages.items() if page.more}
-        self.sections.show(found, bool(text), dealt_with)
+        self.sections.show(found, bool(text), self.dealt_with)
         self.detail.follow(self.entry)
         begun = bool(self.entry or self._filter.display or board.known_projects(self.store))
         if begun == self._welcoming:
@@ -106,7 +104,6 @@ class WorkScreen(ControllingScreen, RegisteringScreen):
 
     def controlled(self, rows: Sequence[Row]) -> None:
         self.sections.marked -= {row.item.id for row in rows}
-        self._dealt_with |= {row.item.id for row in rows}
 
     def obstacle(self, action: str) -> str | None:
         if action == "clear" and not (self.sections.marked or self._filter.display):

@@ -1,7 +1,7 @@
 """The four lists of the Work screen, which share one selection and one column."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from datetime import datetime
 from functools import partial
 
@@ -56,7 +56,7 @@ class Sections(Vertical):
     def compose(self) -> ComposeResult:
         yield from self.lists.values()
 
-    def show(self, board: Board, filtered: bool, dealt_with: set[str]) -> None:
+    def show(self, board: Board, filtered: bool, dealt_with: Container[str]) -> None:
         """The selection stays with its item, unless the owner has just dealt with that."""
         before = self.current.selected
         names = (gist(row).name for page in board.pages.values() for row in page.rows)

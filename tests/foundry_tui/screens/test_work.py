@@ -1,9 +1,13 @@
 """The Work screen: what it lists, and what its keys do to the store."""
 
+from dataclasses import replace
+
 import pytest
 
 from engine.control import queue
+from engine.control.actions import Action
 from foundry_tui.engine_room import Duty
+from foundry_tui.screens.work.controls import CONTROLS
 from stores.work_item import DRY_RUN, Section, State
 from tests.foundry_tui.support_ledger import add, change, work_item
 from tests.foundry_tui.support_seat import seated
@@ -70,6 +74,24 @@ async def test_controls_act_on_every_marked_item_and_cancelling_asks_first(store
         await seat.is_told("Cancelled")
         assert await states() == [State.CANCELLED, State.HELD, State.QUEUED]
         await eventually(lambda: seat.selected == both[1].id, "the selection to move on")
+
+
+async def test_the_selection_moves_on_though_a_reload_overtakes_the_control(store, monkeypatch):
+    _, second = await add(
+        store, *(work_item(f"Job {n}", State.QUEUED, minutes_ago=9 - n) for n in range(2))
+    )
+    cancel = CONTROLS[Action.CANCEL]
+
+    async def overtaken(*arguments):
+        await cancel.apply(*arguments)
+        await work.reload.now()
+
+    monkeypatch.setitem(CONTROLS, Action.CANCEL, replace(cancel, apply=overtaken))
+    async with seated(store) as seat:
+        work = seat.screen
+        await seat.press("c", "y")
+        await seat.is_told("Cancelled")
+        assert seat.selected == second.id
 
 
 @pytest.mark.parametrize(
