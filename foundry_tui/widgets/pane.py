@@ -41,10 +41,10 @@ class Pane(Widget, can_focus=True):
         raise NotImplementedError
 
     def action_move(self, rows: int) -> None:
-        raise NotImplementedError
+        """A pane that always fits stays still. The wheel reaches it even without the focus."""
 
     def action_jump(self, to_end: bool) -> None:
-        raise NotImplementedError
+        """Nor has it an end to jump to."""
 
     def action_leaf(self, direction: int) -> None:
         self.action_move(direction * max(1, self.size.height - 1))
