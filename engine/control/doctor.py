@@ -1,11 +1,13 @@
 """Checking this host, without spending anything."""
 
 import asyncio
+import platform
 import re
 import shutil
 import subprocess
 import sys
 from contextlib import suppress
+from pathlib import Path
 
 from engine.control import alerts, rust_home
 from engine.control.engines import engine_status, is_stalled
@@ -14,10 +16,13 @@ from engine.control.providers import current_outages
 from engine.gateways import disk
 from engine.gateways.agents import Agent, agent_for
 from engine.gateways.checks import Check
+from engine.gateways.environment import child_environment
 from engine.gateways.github.examination import github_checks
+from engine.gateways.processes import Command, passing_processes
 from engine.work.providers import default_provider, provider_for
 from stores import times
 from stores.errors import FoundryError, SettingsError
+from stores.files import last_text
 from stores.outages import Outage
 from stores.settings.registry import Project
 from stores.store import Store
@@ -31,6 +36,7 @@ _GIT_FOR_EVERY_PROOF = (2, 38)
 
 async def examine(store: Store) -> list[Check]:
     checks = [await asyncio.to_thread(_git), await _database(store), *_settings(store)]
+    checks.append(await _processes())
     projects: tuple[Project, ...] = ()
     with suppress(SettingsError):
         projects = store.registry.read().projects
@@ -65,6 +71,25 @@ def _git() -> Check:
         detail = f"{said} cannot recognise preserved work that was squashed onto trunk"
         return Check(subject="git", status="warning", detail=detail, fix=fix)
     return Check(subject="git", status="ok", detail=said)
+
+
+async def _processes() -> Check:
+    """Starts one just as an agent or a gate is started."""
+    python = f"Python {platform.python_version()} ({sys.executable})"
+    trial = Command(
+        argv=["/bin/sh", "-c", "echo ready"], cwd=Path("/"), env=child_environment(), timeout=30
+    )
+    try:
+        async with passing_processes() as processes:
+            finished = await processes.run("trial", trial)
+            if finished.ok and last_text(finished.stdout, 100) == "ready\n":
+                return Check(subject="processes", status="ok", detail=f"they start on {python}")
+            fault = f"a trial {finished.how_it_ended} {last_text(finished.stderr, 400)}".strip()
+    except (FoundryError, OSError) as error:
+        fault = str(error)
+    detail = f"no agent or gate can run on {python}: {fault}"
+    fix = "Mend the cause, or install Foundry on another Python."
+    return Check(subject="processes", status="problem", detail=detail, fix=fix)
 
 
 async def _database(store: Store) -> Check:

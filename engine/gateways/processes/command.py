@@ -48,6 +48,8 @@ class Exit(Record):
     ending: Ending
     code: int | None = None
     seconds: float = 0
+    crash: str | None = None
+    """The wrapper's own error, if that is how the command was lost."""
 
 
 @dataclass(frozen=True)
@@ -76,6 +78,8 @@ class Finished:
                 return f"was ended after {self.spec.idle_timeout or 0:g} s of silence"
             case Ending.STOPPED:
                 return "was stopped"
+            case Ending.LOST if self.exit.crash:
+                return f"failed because Foundry's process wrapper crashed: {self.exit.crash}"
             case Ending.LOST:
                 return "was lost twice (killed from outside, or the host went down)"
         code = self.exit.code or 0

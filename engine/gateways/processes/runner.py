@@ -24,7 +24,7 @@ from engine.gateways.waiting import in_background
 from stores import keys, locks
 from stores.errors import FoundryError
 from stores.files import last_text, write_atomically
-from stores.text import digest
+from stores.text import digest, one_line
 
 TRIES = (1, 2)
 """A command that is lost is started once more."""
@@ -146,7 +146,10 @@ async def _released(folder: Path) -> None:
 
 def _write_off(folder: Path) -> None:
     wrapper.end_descendants(_marker(folder))
-    write_atomically(folder / "exit.json", Exit(ending=Ending.LOST).to_text().encode())
+    log = last_text(folder / "wrapper.log", 1 << 16).strip()
+    crash = one_line(log.rpartition("\n")[2]) if "Traceback" in log else None
+    lost = Exit(ending=Ending.LOST, crash=crash)
+    write_atomically(folder / "exit.json", lost.to_text().encode())
 
 
 def _marker(folder: Path) -> str:

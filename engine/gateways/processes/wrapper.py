@@ -31,13 +31,7 @@ def main(folder: str, lock: int) -> None:
     began = time.monotonic()
     wakeups = _signal_pipe()
     adopts_orphans = _become_subreaper()
-    try:
-        child = _spawn(spec["argv"], spec["cwd"], spec["files"], spec["marker"])
-    except OSError as error:
-        with open(spec["files"][2], "a") as stderr:
-            stderr.write(f"cannot run {error.filename or spec['argv'][0]}: {error.strerror}\n")
-        _record(folder, "exit.json", {"ending": "exited", "code": 127, "seconds": 0})
-        return
+    child = _spawn(spec["argv"], spec["cwd"], spec["files"], spec["marker"])
     watch = _Watch(spec["files"], spec["timeout"], spec["idle_timeout"], spec["last_words"])
     ending, code = _supervise(child, watch, wakeups, os.path.join(folder, "stop"))
     seconds = time.monotonic() - began
@@ -49,16 +43,24 @@ def main(folder: str, lock: int) -> None:
 
 
 def _spawn(argv: list[str], cwd: str, files: list[str], marker: str) -> int:
-    os.chdir(cwd)
+    """By fork, because `posix_spawn` can start a session on only some builds of Python."""
     modes = (os.O_RDONLY, *[os.O_WRONLY | os.O_CREAT | os.O_APPEND] * 2)
-    return os.posix_spawnp(
-        argv[0],
-        argv,
-        {**os.environ, "PWD": cwd, marker: "1"},
-        file_actions=[(os.POSIX_SPAWN_OPEN, n, files[n], modes[n], 0o600) for n in range(3)],
-        setsid=True,
-        setsigdef=(signal.SIGPIPE, signal.SIGXFSZ, signal.SIGINT, signal.SIGHUP, signal.SIGQUIT),
-    )
+    streams = [os.open(path, mode, 0o600) for path, mode in zip(files, modes, strict=True)]
+    if child := os.fork():
+        return child
+    try:
+        for number, stream in enumerate(streams):
+            os.dup2(stream, number)
+        os.setsid()
+        os.chdir(cwd)
+        for name in ("SIGPIPE", "SIGXFSZ", "SIGINT", "SIGHUP", "SIGQUIT", "SIGTERM"):
+            signal.signal(getattr(signal, name), signal.SIG_DFL)
+        os.execvpe(argv[0], argv, {**os.environ, "PWD": cwd, marker: "1"})
+    except (OSError, ValueError) as error:
+        culprit = argv[0] if os.path.isdir(cwd) else cwd
+        os.write(2, os.fsencode(f"cannot run {culprit}: {getattr(error, 'strerror', error)}\n"))
+    finally:
+        os._exit(127)
 
 
 def _supervise(child: int, watch: "_Watch", wakeups: int, stop_file: str) -> tuple[str, int | None]:
@@ -179,7 +181,7 @@ def _proc(pid: int, name: str) -> bytes:
 
 def _become_subreaper() -> bool:
     if sys.platform == "linux":
-        with suppress(ImportError):
+        with suppress(ImportError, OSError, AttributeError):  # No ctypes, or a static build.
             import ctypes
 
             return not ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
@@ -216,7 +218,7 @@ def _record(folder: str, name: str, content: object) -> None:
     draft = os.path.join(folder, f"{name}.draft")
     while os.path.isdir(folder):
         try:
-            with open(draft, "w") as file:
+            with open(draft, "w", encoding="utf-8") as file:
                 json.dump(content, file)
                 file.flush()
                 os.fsync(file.fileno())
