@@ -1,5 +1,6 @@
 """An initiative: one outcome, the members that work towards it, and the evidence so far."""
 
+import hashlib
 import re
 from enum import StrEnum
 from graphlib import CycleError, TopologicalSorter
@@ -8,8 +9,9 @@ from typing import Annotated, Literal, Self, TypeAlias
 
 from pydantic import AfterValidator, Field, StringConstraints, model_validator
 
+from stores import limits
 from stores.campaign import Evidence, OwnerDecision, StageProviders, Status
-from stores.errors import NotFound
+from stores.errors import FoundryError, NotFound
 from stores.record import Omitted, Record, Timestamp
 from stores.settings.document import AnyCase, Document, NonBlank, Positive, Trimmed, require_unique
 from stores.source import Source, SourceKind
@@ -119,6 +121,27 @@ class Brief(Record):
     path: Path
     hash: str
     """SHA-256, in hex."""
+
+
+def read_brief(brief: Brief) -> str:
+    content = limits.read(brief.path, limits.DOCUMENT) if brief.path.is_file() else b""
+    if hashlib.sha256(content).hexdigest() != brief.hash:
+        raise FoundryError(
+            f"{brief.path} differs from the brief that was recorded."
+            " Record it again with `foundry initiative brief set`."
+        )
+    return content.decode("utf-8-sig")
+
+
+class Briefing(Record):
+    """What an initiative's agents are told. Work that lands consumes exactly these findings."""
+
+    name: str
+    member: str | None = None
+    outcome: str
+    brief: Brief | None = None
+    finding_ids: tuple[str, ...] = ()
+    findings: str = ""
 
 
 class SharedDecision(OwnerDecision):

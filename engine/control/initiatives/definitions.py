@@ -14,12 +14,18 @@ from engine.formations.initiatives.intent import following
 from engine.gateways.git import Repository
 from engine.gateways.trackers import tracker_for
 from engine.work.initiatives import ledger, transitions
-from engine.work.initiatives.membership import read_brief
 from stores import campaigns, initiatives, limits, times
 from stores.database import Tx
 from stores.errors import FoundryError, InvalidInput, NotFound, Refused
 from stores.files import write_atomically
-from stores.initiative import Brief, Definition, DeriveSource, Initiative, SharedEvidence
+from stores.initiative import (
+    Brief,
+    Definition,
+    DeriveSource,
+    Initiative,
+    SharedEvidence,
+    read_brief,
+)
 from stores.record import Json, Record
 from stores.settings.document import parse_json, validate
 from stores.steering import Wake

@@ -20,12 +20,13 @@ from engine.landing.put_away import put_away
 from engine.landing.workspace import Workspace
 from engine.work import campaign_ledger, campaign_transitions
 from engine.work.allowance import Cause
-from engine.work.initiatives.membership import Briefing, Membership, membership
+from engine.work.initiatives.membership import Membership, membership
 from engine.work.providers import provider_for
 from stores import campaigns, sessions, times
 from stores.campaign import Campaign, Status
 from stores.database import Tx
 from stores.errors import FoundryError, InvalidInput, Refused
+from stores.initiative import Briefing
 from stores.record import Record
 
 Trigger: TypeAlias = CampaignAdvanceRequested | CampaignFormationDiscarded

@@ -12,11 +12,11 @@ from engine.formations.shared.briefing import told
 from engine.gateways.agents import Access, AgentResult, FailureKind
 from engine.landing.provisions import open_worktree
 from engine.landing.workspace import Workspace
-from engine.work.initiatives.membership import Briefing
 from engine.work.providers import provider_for
 from engine.work.transitions import ruling
 from stores.campaign import Campaign
 from stores.errors import SettingsError
+from stores.initiative import Briefing
 from stores.record import Record
 from stores.settings.agents import Effort, Tier
 from stores.settings.document import validate

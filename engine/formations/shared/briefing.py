@@ -1,7 +1,7 @@
 """Telling an agent about the initiative that its work belongs to."""
 
 from engine.formations.prompt import load_prompt
-from engine.work.initiatives.membership import Briefing, read_brief
+from stores.initiative import Briefing, read_brief
 
 _SECTION = load_prompt(__file__, "briefing.md")
 

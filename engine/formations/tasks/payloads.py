@@ -7,8 +7,8 @@ from engine.formations.shared.payloads import TASK, AgentRunRequested, RunReques
 from engine.formations.tasks.verdict import Verdict
 from engine.gateways.git import Commit
 from engine.landing.outcomes import LandBlocked
-from engine.work.initiatives.membership import Briefing
 from stores.events import Payload
+from stores.initiative import Briefing
 from stores.learning import Learning
 from stores.record import Omitted, Record
 from stores.runs import GateResult

@@ -1,33 +1,20 @@
 """What belonging to an initiative means for one piece of work."""
 
-import hashlib
 from collections.abc import Sequence
 
 from engine.work.initiatives import eligibility
 from engine.work.initiatives import standing as standings
 from engine.work.initiatives.standing import Standing
-from stores import limits
 from stores.campaign import Campaign, StageProviders
 from stores.database import Tx
-from stores.errors import FoundryError, Refused
+from stores.errors import Refused
 from stores.finding import INTEGRATION, Finding
-from stores.initiative import Brief
+from stores.initiative import Briefing
 from stores.record import Record
 from stores.text import shorten
 
 _BYTES_OF_FINDINGS = 6000
 _LONGEST_FINDING = 1200
-
-
-class Briefing(Record):
-    """What an initiative's agents are told. Work that lands consumes exactly these findings."""
-
-    name: str
-    member: str | None = None
-    outcome: str
-    brief: Brief | None = None
-    finding_ids: tuple[str, ...] = ()
-    findings: str = ""
 
 
 class Membership(Record):
@@ -117,13 +104,3 @@ def bounded(findings: Sequence[Finding], room: int = _BYTES_OF_FINDINGS) -> dict
             break
         lines[finding.id] = line
     return lines
-
-
-def read_brief(brief: Brief) -> str:
-    content = limits.read(brief.path, limits.DOCUMENT) if brief.path.is_file() else b""
-    if hashlib.sha256(content).hexdigest() != brief.hash:
-        raise FoundryError(
-            f"{brief.path} differs from the brief that was recorded."
-            " Record it again with `foundry initiative brief set`."
-        )
-    return content.decode("utf-8-sig")

@@ -8,7 +8,6 @@ from engine.work.conditions import Conditions
 from engine.work.initiatives import ledger, transitions
 from engine.work.initiatives import standing as standings
 from engine.work.initiatives.eligibility import eligibility
-from engine.work.initiatives.membership import Briefing
 from engine.work.initiatives.standing import COMPLETED, LANDED, Standing
 from engine.work.initiatives.wakes import InitiativeAdvanceRequested
 from stores import campaigns, events, findings, initiatives, items, times
@@ -16,7 +15,7 @@ from stores.campaign import CycleResult
 from stores.database import Tx
 from stores.events import Event, Filing, Throttle
 from stores.finding import Consumption, Finding, FindingKind, Origin
-from stores.initiative import Initiative, Milestone
+from stores.initiative import Briefing, Initiative, Milestone
 from stores.source import SourceKind
 from stores.steering import Outcome, Steering, Wake
 from stores.store import Store
