@@ -3,7 +3,7 @@
 from enum import StrEnum
 
 from stores.errors import InvalidInput
-from stores.record import Record
+from stores.record import Json, Record
 
 
 class SourceKind(StrEnum):
@@ -33,6 +33,13 @@ class Source(Record):
     @property
     def key(self) -> str:
         return f"{self.kind}:{self.ref}"
+
+    @property
+    def payload_fields(self) -> Json:
+        """What the payloads of its events repeat of it."""
+        if self.kind is SourceKind.CAMPAIGN and self.cycle:
+            return {"campaign": self.ref, "campaign_cycle": self.cycle}
+        return {}
 
     def __str__(self) -> str:
         return self.key if self.cycle is None else f"{self.key} cycle {self.cycle}"

@@ -7,7 +7,7 @@ from typing import Annotated
 from pydantic import model_serializer
 
 from stores.record import Json, Omitted, Record, Timestamp
-from stores.source import Source
+from stores.source import Source, SourceKind
 
 SYSTEM = "system"
 """The project of whatever concerns the whole home."""
@@ -30,6 +30,15 @@ class Lane(StrEnum):
     INTERACTIVE = "interactive"
     CAMPAIGN = "campaign"
     MAINTENANCE = "maintenance"
+
+    @classmethod
+    def of(cls, source: Source | None) -> "Lane":
+        match source and source.kind:
+            case SourceKind.SENTINEL:
+                return cls.MAINTENANCE
+            case SourceKind.CAMPAIGN | SourceKind.INITIATIVE:
+                return cls.CAMPAIGN
+        return cls.INTERACTIVE
 
 
 class Section(StrEnum):
@@ -188,6 +197,15 @@ class WorkItem(Record):
     @property
     def cycle(self) -> int | None:
         return self.source.cycle if self.source and self.campaign else None
+
+    @property
+    def needs_confined_agent(self) -> bool:
+        return self.campaign is not None
+
+    @property
+    def has_deadline(self) -> bool:
+        """A campaign is bounded by its budget rather than the clock. The idle limit still holds."""
+        return self.campaign is None
 
     @property
     def occupying(self) -> bool:

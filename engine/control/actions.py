@@ -3,8 +3,8 @@
 from enum import StrEnum
 
 from engine.control.queue import Row
+from engine.formations.initiative_state.standing import desk_of
 from engine.work import transitions
-from engine.work.initiatives.standing import desk_of
 from stores import times
 from stores.errors import Refused
 from stores.work_item import Kind, Section, State

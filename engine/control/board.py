@@ -13,7 +13,7 @@ from engine.control.pacing import Slots
 from engine.control.queue import Row, row_of
 from engine.control.schedule import Upcoming
 from engine.control.spend import Today
-from engine.work.initiatives.standing import desk_of
+from engine.formations.initiative_state.standing import desk_of
 from stores import campaigns, initiatives, items, outages
 from stores.database import Tx
 from stores.engine_card import EngineCard

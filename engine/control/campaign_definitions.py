@@ -6,9 +6,9 @@ from pathlib import Path
 from engine.control.owner import operator, require_owner
 from engine.control.submission import envelope_for, require_agent, require_workable
 from engine.core.recording import Place
+from engine.formations.campaigns import ledger as campaign_ledger
 from engine.formations.campaigns.soundness import Fault, require_sound
 from engine.gateways.git import Repository
-from engine.work import campaign_ledger
 from engine.work.conditions import Conditions
 from stores import campaigns, limits
 from stores.campaign import Campaign, Definition

@@ -7,11 +7,13 @@ from functools import partial
 from engine.control.owner import operator, operator_origin, require_owner, required_text
 from engine.control.submission import enqueue, envelope_for
 from engine.core.recording import Place
+from engine.formations.campaigns import ledger as campaign_ledger
+from engine.formations.campaigns import transitions as campaign_transitions
 from engine.formations.campaigns.formation import ticket_for
 from engine.formations.campaigns.payloads import CampaignAdvanceRequested
-from engine.work import campaign_ledger, campaign_transitions, health, scheduler
+from engine.formations.initiative_state import membership
+from engine.work import health, lifecycle, scheduler
 from engine.work.conditions import Conditions
-from engine.work.initiatives import membership
 from stores import campaigns, sessions, times
 from stores.campaign import Campaign
 from stores.database import Tx
@@ -132,7 +134,7 @@ async def cancel(
             aborted_event_id=aborted and aborted.root_event_id,
             aborted_trace_id=aborted and aborted.trace_id,
         )
-        campaign_ledger.withdraw(tx, live, why, discard_work)
+        lifecycle.withdraw(tx, live, why, discard_work)
         return live
 
     await require_owner(store)

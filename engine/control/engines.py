@@ -6,7 +6,7 @@ import sys
 
 from engine.control.owner import called_by_agent
 from engine.gateways.waiting import in_background
-from engine.work.demand import has_work
+from engine.hosting.demand import has_work
 from stores import locks
 from stores.engine_card import EngineCard, running_engine
 from stores.errors import FoundryError

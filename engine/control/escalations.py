@@ -9,8 +9,8 @@ from engine.control.campaigns import NO_EXTENSION, Extension
 from engine.control.missions import Mission, mission_of
 from engine.control.queue import Row, row_of
 from engine.formations.campaigns.decision import ONLY_THE_OWNER_CAN_LAND
-from engine.work.initiatives import questions
-from engine.work.initiatives.membership import membership
+from engine.formations.initiative_state import questions
+from engine.formations.initiative_state.membership import membership
 from stores import campaigns as stored
 from stores.campaign import Campaign, Escalation, Status
 from stores.database import Tx

@@ -6,6 +6,7 @@ from functools import partial
 
 from engine.control.engines import Launcher
 from engine.control.queue import activity_of
+from engine.formations.hooks import WORK_HOOKS
 from engine.work import parking
 from engine.work.allowance import Allowances, Held
 from engine.work.conditions import Conditions
@@ -94,7 +95,7 @@ def _progress(tx: Tx, root_id: str, seq: int, conditions: Conditions) -> tuple[P
         progress = _gathering(tx, root_id, ours, conditions) or Progress(
             ours, activity_of(tx, root_id), waiting=False, done=done
         )
-        for waiting in parking.parked(tx, conditions):
+        for waiting in parking.parked(tx, conditions, WORK_HOOKS):
             if waiting.item == item:
                 remedy = waiting.obstacle.remedy if isinstance(waiting.obstacle, Held) else None
                 progress = Progress(

@@ -21,6 +21,8 @@ from engine.control.submission import (
     require_workable,
 )
 from engine.core.recording import Place
+from engine.formations.campaigns import ledger as campaign_ledger
+from engine.formations.campaigns import transitions as campaign_transitions
 from engine.formations.shared.payloads import RunRequested
 from engine.formations.tasks.continuation import continuation
 from engine.formations.tasks.payloads import ExecutionRequested, LandingRequested, RevertRequested
@@ -29,7 +31,7 @@ from engine.formations.workflows.continuation import AS_IT_WAS, Revision, going_
 from engine.formations.workflows.payloads import WorkflowRequested
 from engine.gateways.git import Repository
 from engine.landing.replay import find_preserved
-from engine.work import campaign_ledger, campaign_transitions, lifecycle, transitions
+from engine.work import lifecycle, transitions
 from engine.work.admission import Ticket
 from stores import campaigns, events, items, runs
 from stores.campaign import Status

@@ -3,8 +3,8 @@
 import shlex
 from dataclasses import dataclass
 
-from engine.work import campaign_transitions
-from engine.work.campaign_transitions import Control
+from engine.formations.campaigns import transitions as campaign_transitions
+from engine.formations.campaigns.transitions import Control
 from stores import campaigns, events, sessions
 from stores.campaign import Campaign, Status
 from stores.database import Tx

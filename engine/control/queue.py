@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from engine.control.missions import Mission, mission_of
-from engine.work.initiatives.questions import asked_by
+from engine.formations.initiative_state.questions import asked_by
 from stores import (
     campaigns,
     events,

@@ -8,6 +8,7 @@ from engine.control.engines import engine_status
 from engine.control.owner import operator, operator_origin, require_owner
 from engine.core.recording import record
 from engine.core.stamping import root_envelope
+from engine.formations.hooks import WORK_HOOKS
 from engine.formations.shared.payloads import AgentRunRequested
 from engine.gateways.agents import Agent, agent_for
 from engine.gateways.git import Repository
@@ -59,7 +60,7 @@ def enqueue(
     depends_on = tuple(dict.fromkeys(items.get(tx, id_).id for id_ in scheduling.after))
     ticket = replace(ticket, depends_on=depends_on, not_before=scheduling.not_before)
     root = record(tx, request, envelope_for(project, source or operator(), throttle))
-    return admission.admit(tx, root, ticket, Conditions.of(store))
+    return admission.admit(tx, root, ticket, Conditions.of(store), WORK_HOOKS)
 
 
 async def require_workable(store: Store, project: Project) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
 from engine.core.claim import Claim, load
 from engine.core.journal import Journal
@@ -11,9 +11,10 @@ from engine.core.recording import Place
 from engine.core.stamping import traceparent
 from engine.gateways.processes import Processes
 from stores import steps, times
+from stores.chains import Chain
 from stores.database import Tx
 from stores.errors import Refused
-from stores.events import Payload, Throttle
+from stores.events import Event, Payload, Throttle
 from stores.home import Home
 from stores.steps import Step
 from stores.store import Store
@@ -23,13 +24,25 @@ from stores.work_item import WorkItem
 T = TypeVar("T")
 
 
+class Ledger(Protocol):
+    """What the core needs from the work queue."""
+
+    def admit(self, tx: Tx, event: Event, within_item: bool) -> bool:
+        """Queue the event as a work item if it is the root of one, and say whether it was."""
+
+    def park(self, tx: Tx, item_id: str, reason: str) -> None: ...
+
+    def chain_ended(self, tx: Tx, chain: Chain) -> None: ...
+
+
 def folder_of(home: Home, step: Step) -> Path:
     return home.steps / step.span_id
 
 
 class StepContext:
-    def __init__(self, store: Store, claim: Claim) -> None:
+    def __init__(self, store: Store, claim: Claim, ledger: Ledger) -> None:
         self.store = store
+        self.ledger = ledger
         self.home = store.home
         self.event = claim.event
         self.chain_id = claim.chain.id

@@ -105,7 +105,7 @@ class Dispatcher:
             payload = self._router.payload_for(step.block, event.event_type, event.payload)
         except ValidationError as error:
             return Fault(f"the payload of {event.event_type} is not valid", output=str(error))
-        context = StepContext(self._store, claim)
+        context = StepContext(self._store, claim, self._router.ledger)
         task = asyncio.create_task(patiently(partial(block.perform, payload, context)))
         self._in_hand[claim.chain.id] = _InHand(claim, context, task)
         try:

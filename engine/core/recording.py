@@ -6,7 +6,6 @@ from stores import events
 from stores.database import Tx
 from stores.events import Envelope, Event, Filing, Payload
 from stores.record import Json
-from stores.source import SourceKind
 
 
 class Place(NamedTuple):
@@ -28,6 +27,6 @@ def note(tx: Tx, payload: Payload, envelope: Envelope, filing: Filing | None = N
 
 def _body(payload: Payload, envelope: Envelope) -> Json:
     repeated: Json = {"project": envelope.project}
-    if (source := envelope.source) and source.kind is SourceKind.CAMPAIGN and source.cycle:
-        repeated |= {"campaign": source.ref, "campaign_cycle": source.cycle}
+    if envelope.source:
+        repeated |= envelope.source.payload_fields
     return (repeated if payload.REPEATS_PROJECT else {}) | payload.to_json()

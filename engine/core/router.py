@@ -2,12 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
-from typing import Any, Protocol
+from typing import Any
 
 from pydantic import ValidationError
 
 from engine.core.block import Block
 from engine.core.claim import Claim
+from engine.core.context import Ledger
 from engine.core.outcome import Emit
 from engine.core.recording import record
 from engine.core.stamping import consequence_of, new_span_id
@@ -16,17 +17,6 @@ from stores.chains import Chain
 from stores.database import Tx
 from stores.events import Envelope, Event, Payload
 from stores.record import Json
-
-
-class Ledger(Protocol):
-    """What the core needs from the work queue."""
-
-    def admit(self, tx: Tx, event: Event, within_item: bool) -> bool:
-        """Queue the event as a work item if it is the root of one, and say whether it was."""
-
-    def park(self, tx: Tx, item_id: str, reason: str) -> None: ...
-
-    def chain_ended(self, tx: Tx, chain: Chain) -> None: ...
 
 
 class Router:

@@ -11,6 +11,7 @@ from engine.formations.dependencies.formation import DEPENDENCIES
 from engine.formations.formation import Formation
 from engine.formations.gate_proposal.formation import GATE_PROPOSAL
 from engine.formations.greeting.formation import GREETING
+from engine.formations.hooks import WORK_HOOKS
 from engine.formations.initiatives.formation import INITIATIVES
 from engine.formations.installs.formation import INSTALLS
 from engine.formations.iteration.formation import ITERATION
@@ -94,5 +95,5 @@ def build_router(store: Store, formations: Sequence[Formation] = FORMATIONS) -> 
     return Router(
         blocks=[block for each in formations for block in each.blocks],
         span_openers={kind.EVENT for each in formations for kind in each.span_openers},
-        ledger=WorkLedger(store, roots),
+        ledger=WorkLedger(store, roots, WORK_HOOKS),
     )

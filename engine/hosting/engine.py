@@ -11,13 +11,13 @@ from engine.core import upkeep
 from engine.core.dispatcher import Dispatcher
 from engine.core.patience import insist
 from engine.core.router import Router
+from engine.formations.hooks import WORK_HOOKS
 from engine.gateways.crash_points import crash_point, crash_scope
 from engine.hosting.alerts.courier import Courier
+from engine.hosting.demand import has_work
 from engine.hosting.timetable import Timetable
 from engine.work import parking, scheduler
 from engine.work.conditions import Conditions
-from engine.work.demand import has_work
-from engine.work.initiatives import wakes
 from stores import items, times
 from stores.database import Tx
 from stores.doorbell import POLL_SECONDS, Doorbell
@@ -96,8 +96,7 @@ class Engine:
     def _advance(self, tx: Tx) -> _Turn:
         upkeep.close_what_has_ended(tx, self._router)
         conditions = Conditions.of(self._store)
-        wakes.request_due(tx, conditions)
-        look_again = scheduler.schedule(tx, self._router, conditions)
+        look_again = scheduler.schedule(tx, self._router, conditions, WORK_HOOKS)
         # Starting an item can end its chain at once, and stranding one can complete a gather.
         upkeep.close_what_has_ended(tx, self._router)
         upkeep.give_up_on_stalled(tx, self._router)

@@ -8,9 +8,9 @@ from contextlib import suppress
 from engine.formations.catalog import FORMATIONS, build_router
 from engine.formations.formation import Formation
 from engine.gateways.environment import child_environment
+from engine.hosting.demand import has_work
 from engine.hosting.engine import Engine
 from engine.hosting.timetable import Timetable
-from engine.work.demand import has_work
 from engine.work.providers import default_provider
 from stores import engine_card, locks
 from stores.doorbell import Doorbell, listening

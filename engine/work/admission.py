@@ -7,19 +7,13 @@ from datetime import datetime
 
 from engine.work import lifecycle
 from engine.work.conditions import Conditions
+from engine.work.hooks import WorkHooks
 from engine.work.scheduler import wait_reason
 from engine.work.transitions import READY
-from stores import campaigns, times
+from stores import times
 from stores.database import Tx
 from stores.events import Event
-from stores.source import Source, SourceKind
 from stores.work_item import Kind, Lane, OperatorAction, State, WorkItem
-
-_LANES = {
-    SourceKind.SENTINEL: Lane.MAINTENANCE,
-    SourceKind.CAMPAIGN: Lane.CAMPAIGN,
-    SourceKind.INITIATIVE: Lane.CAMPAIGN,
-}
 
 
 @dataclass(frozen=True)
@@ -53,24 +47,22 @@ class WorkRoot:
     """Emitted from within another item it is still queued, and does not run in that one's slot."""
 
 
-def admit(tx: Tx, root: Event, ticket: Ticket, conditions: Conditions) -> WorkItem:
-    source = root.source
-    if ticket.campaign and not (source and source.kind is SourceKind.CAMPAIGN):
-        source = Source(kind=SourceKind.CAMPAIGN, ref=ticket.campaign)
-    campaign = campaigns.find(tx, ticket.campaign) if ticket.campaign else None
-    if source and campaign and campaign.initiative:
-        source = source.but(kind=SourceKind.INITIATIVE, ref=campaign.initiative)
-    implied = _LANES.get(source.kind, Lane.INTERACTIVE) if source else Lane.INTERACTIVE
+def admit(
+    tx: Tx, root: Event, ticket: Ticket, conditions: Conditions, hooks: WorkHooks = ()
+) -> WorkItem:
+    """A formation that queues work of its own passes only the hooks that concern it."""
     item = WorkItem(
         id="wi_" + secrets.token_hex(12),
         project=root.project,
-        source=source,
+        source=root.source,
         submitted_at=times.now(),
         state=State.QUEUED,
         reason=READY,
         trace_id=root.trace_id,
         root_event_id=root.id,
         **vars(ticket)
-        | {"origin": ticket.origin or root.event_type, "lane": ticket.lane or implied},
+        | {"origin": ticket.origin or root.event_type, "lane": ticket.lane or Lane.of(root.source)},
     )
+    for hook in hooks:
+        item = hook.admitting(tx, item)
     return lifecycle.submit(tx, item.but(reason=wait_reason(tx, item, conditions)))

@@ -11,7 +11,7 @@ from functools import cached_property
 from engine.gateways.agents import agent_for
 from engine.work.conditions import Conditions
 from engine.work.pacing import Obstacle
-from stores import campaigns, outages, sessions, times
+from stores import outages, sessions, times
 from stores.database import Tx
 from stores.errors import FoundryError
 from stores.outages import Outage
@@ -22,7 +22,7 @@ from stores.work_item import WorkItem
 
 class Cause(Enum):
     ITEM_CAP = auto()
-    CAMPAIGN_CAP = auto()
+    FORMATION_CAP = auto()
     DAILY_CAP = auto()
     OUTAGE = auto()
 
@@ -53,20 +53,20 @@ class Grant(Record):
 
 
 @dataclass(frozen=True)
-class _Cap:
+class Cap:
+    name: str
     cause: Cause
     spent: float
     limit: float
 
     @property
     def held(self) -> Held:
-        scope = self.cause.name.removesuffix("_CAP").lower()
-        reason = f"{scope} spend cap reached: {dollars(self.spent)} of {dollars(self.limit)}"
+        reason = f"{self.name} spend cap reached: {dollars(self.spent)} of {dollars(self.limit)}"
         tomorrow = times.midnight(times.today() + timedelta(days=1))
         return Held(reason, tomorrow if self.cause is Cause.DAILY_CAP else None, cause=self.cause)
 
 
-def _first_reached(caps: list[_Cap]) -> Held | None:
+def _first_reached(caps: list[Cap]) -> Held | None:
     return next((cap.held for cap in caps if cap.spent >= cap.limit), None)
 
 
@@ -78,7 +78,7 @@ class Allowances:
         self._conditions = conditions
 
     def before_starting(self, item: WorkItem) -> Held | None:
-        """A campaign that is out of money escalates, so its cap is no reason to stay queued."""
+        """A formation acts on its own cap when a run is held, so that keeps nothing queued."""
         provider = self._conditions.provider(item.project, item.agent)
         ruling = self._rule(item, provider, self._daily)
         return ruling if isinstance(ruling, Held) else None
@@ -86,18 +86,13 @@ class Allowances:
     def daily_hold(self) -> Held | None:
         return _first_reached(self._daily)
 
-    def for_run(self, item: WorkItem, provider: str) -> Grant | Held:
+    def for_run(self, item: WorkItem, provider: str, formation_caps: list[Cap]) -> Grant | Held:
         tx, caps = self._tx, []
         if (limit := self._conditions.pacing.max_usd_per_item) is not None:
-            caps.append(_Cap(Cause.ITEM_CAP, sessions.usd_of_item(tx, item.id), limit))
-        campaign = campaigns.find(tx, item.campaign) if item.campaign else None
-        if campaign and (limit := campaign.budget.max_usd) is not None:
-            caps.append(
-                _Cap(Cause.CAMPAIGN_CAP, sessions.usd_of_campaign(tx, campaign.name), limit)
-            )
-        return self._rule(item, provider, [*caps, *self._daily])
+            caps.append(Cap("item", Cause.ITEM_CAP, sessions.usd_of_item(tx, item.id), limit))
+        return self._rule(item, provider, [*caps, *formation_caps, *self._daily])
 
-    def _rule(self, item: WorkItem, asked: str, caps: list[_Cap]) -> Grant | Held:
+    def _rule(self, item: WorkItem, asked: str, caps: list[Cap]) -> Grant | Held:
         if held := _first_reached(caps):
             return held
         left = min((round(cap.limit - cap.spent, 9) for cap in caps), default=None)
@@ -118,13 +113,13 @@ class Allowances:
             agent.require_installed()
         except FoundryError:
             return False
-        return agent.confined or item.campaign is None
+        return agent.confined or not item.needs_confined_agent
 
     @cached_property
-    def _daily(self) -> list[_Cap]:
+    def _daily(self) -> list[Cap]:
         limit = self._conditions.pacing.max_usd_per_day
         spent = sessions.usd_since(self._tx, times.midnight(times.today()))
-        return [] if limit is None else [_Cap(Cause.DAILY_CAP, spent, limit)]
+        return [] if limit is None else [Cap("daily", Cause.DAILY_CAP, spent, limit)]
 
     @cached_property
     def _outages(self) -> dict[str, Outage]:

@@ -3,10 +3,11 @@
 from collections.abc import Mapping
 from functools import partial
 
-from engine.work import admission, campaign_ledger, lifecycle, transitions
+from engine.core import StepContext
+from engine.work import admission, lifecycle, transitions
 from engine.work.admission import WorkRoot
 from engine.work.conditions import Conditions
-from engine.work.initiatives import results
+from engine.work.hooks import WorkHooks
 from stores import chains, events, items, steps, times
 from stores.chains import Chain
 from stores.database import Tx
@@ -19,7 +20,8 @@ from stores.work_item import DRY_RUN, Section, Settlement, State, WorkItem
 
 
 class WorkLedger:
-    def __init__(self, store: Store, roots: Mapping[str, WorkRoot]) -> None:
+    def __init__(self, store: Store, roots: Mapping[str, WorkRoot], hooks: WorkHooks) -> None:
+        self.hooks = hooks
         self._store = store
         self._roots = roots
 
@@ -27,7 +29,7 @@ class WorkLedger:
         root = self._roots.get(event.event_type)
         if root is None or (within_item and not root.independent):
             return False
-        admission.admit(tx, event, root.ticket(event), Conditions.of(self._store))
+        admission.admit(tx, event, root.ticket(event), Conditions.of(self._store), self.hooks)
         return True
 
     def park(self, tx: Tx, item_id: str, reason: str) -> None:
@@ -41,8 +43,14 @@ class WorkLedger:
         if item.state is State.RUNNING:
             _settle(tx, item, chain)
         lifecycle.change(tx, item.id, lambda it: it.but(execution_completed=True))
-        campaign_ledger.close_if_campaign_ended(tx, item)
-        results.item_ended(tx, items.get(tx, item.id), self._store)
+        for hook in self.hooks:
+            hook.ended(tx, items.get(tx, item.id), self._store)
+
+
+def hooks_of(step: StepContext) -> WorkHooks:
+    """The core carries the ledger to each step, but knows only its own side of it."""
+    assert isinstance(step.ledger, WorkLedger)
+    return step.ledger.hooks
 
 
 def _settle(tx: Tx, item: WorkItem, chain: Chain) -> None:

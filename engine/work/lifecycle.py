@@ -1,9 +1,12 @@
 """Saving an item together with the one event that its change of state calls for."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from functools import partial
 
+from engine.core import claim
 from engine.core.stamping import consequence_of
-from stores import events, items
+from engine.work import transitions
+from stores import events, items, times
 from stores.database import Tx
 from stores.events import Filing
 from stores.item_events import ON_ENTERING, SETTLED, SUBMITTED
@@ -31,6 +34,13 @@ def change(tx: Tx, item_id: str, transition: Callable[[WorkItem], WorkItem]) -> 
     if after.state is not before.state:
         _announce(tx, ON_ENTERING.get(after.state, SETTLED), after)
     return after
+
+
+def withdraw(tx: Tx, unwanted: Iterable[WorkItem], reason: str, discard: bool = False) -> None:
+    transition = partial(transitions.withdraw, reason=reason, now=times.now(), discard=discard)
+    for item in unwanted:
+        change(tx, item.id, transition)
+        claim.wake(tx, item.root_event_id)
 
 
 def _announce(tx: Tx, event_type: str, item: WorkItem) -> None:

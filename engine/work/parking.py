@@ -10,6 +10,7 @@ from engine.core import claim
 from engine.work import lifecycle, transitions
 from engine.work.allowance import Allowances, Held
 from engine.work.conditions import Conditions
+from engine.work.hooks import WorkHooks, caps_on
 from engine.work.pacing import LANE_PAUSED, Obstacle, Occupancy, Situation, at_capacity
 from stores import items, pauses, steps, times
 from stores.database import Tx
@@ -27,14 +28,14 @@ class Parked:
         return self.item.aside or (self.obstacle is not None and self.obstacle.until is None)
 
 
-def parked(tx: Tx, conditions: Conditions) -> list[Parked]:
+def parked(tx: Tx, conditions: Conditions, hooks: WorkHooks) -> list[Parked]:
     waiting = (item for item in items.occupying(tx) if item.parked and not item.stop_requested)
-    return [Parked(item, _obstacle(tx, item, conditions)) for item in waiting]
+    return [Parked(item, _obstacle(tx, item, conditions, hooks)) for item in waiting]
 
 
-def resume_what_may(tx: Tx, conditions: Conditions) -> list[Obstacle]:
+def resume_what_may(tx: Tx, conditions: Conditions, hooks: WorkHooks) -> list[Obstacle]:
     """Returns what the rest are waiting for."""
-    found = parked(tx, conditions)
+    found = parked(tx, conditions, hooks)
     for each in found:
         reason = _why_wait(tx, each, conditions)
         if reason is None:
@@ -59,9 +60,10 @@ def look_again(tx: Tx) -> None:
             steps.save(tx, step.but(wake_at=times.now()))
 
 
-def _obstacle(tx: Tx, item: WorkItem, conditions: Conditions) -> Obstacle | None:
+def _obstacle(tx: Tx, item: WorkItem, conditions: Conditions, hooks: WorkHooks) -> Obstacle | None:
     if item.awaits_provider:
-        ruling = Allowances(tx, conditions).for_run(item, item.awaits_provider)
+        caps = caps_on(tx, item, hooks)
+        ruling = Allowances(tx, conditions).for_run(item, item.awaits_provider, caps)
         return ruling if isinstance(ruling, Held) else None
     step = steps.next_in(tx, item.root_event_id)
     until = step.wake_at if step else None

@@ -6,9 +6,10 @@ from datetime import datetime, timedelta
 from functools import cache, partial
 
 from engine.core.router import Router
-from engine.work import campaign_ledger, lifecycle, parking, transitions
+from engine.work import lifecycle, parking, transitions
 from engine.work.allowance import Allowances
 from engine.work.conditions import Conditions
+from engine.work.hooks import WorkHooks
 from engine.work.pacing import (
     Obstacle,
     Occupancy,
@@ -29,16 +30,18 @@ from stores.work_item import Section, State, WorkItem
 _RECHECK_OBSTACLES = timedelta(seconds=5)
 
 
-def schedule(tx: Tx, router: Router, conditions: Conditions) -> datetime | None:
+def schedule(tx: Tx, router: Router, conditions: Conditions, hooks: WorkHooks) -> datetime | None:
     """Start what may start. Returns when to look again if nothing else happens first."""
-    awaited = parking.resume_what_may(tx, conditions)  # Before anything new takes the slots.
+    for hook in hooks:
+        hook.queue_due_work(tx, conditions)
+    awaited = parking.resume_what_may(tx, conditions, hooks)  # Before new work takes the slots.
     while True:
         queued = _queued(tx)
         situation = survey(tx, queued, conditions)
         verdicts = plan(queued, situation)
         for item, verdict in verdicts:
             if isinstance(verdict, Start):
-                _start(tx, router, item, verdict, situation.now)
+                _start(tx, router, hooks, item, verdict, situation.now)
             else:
                 _note(tx, item, verdict)
         if not any(isinstance(verdict, Stranded) for _, verdict in verdicts):
@@ -64,9 +67,12 @@ def wait_reason(tx: Tx, item: WorkItem, conditions: Conditions) -> str:
     return _reason(judge(item, situation, Occupancy(situation)))
 
 
-def has_work(tx: Tx, conditions: Conditions) -> bool:
-    """Whether any waiting item would get somewhere, now or merely by waiting."""
-    if any(parking.gets_somewhere(tx, it, conditions) for it in parking.parked(tx, conditions)):
+def has_work(tx: Tx, conditions: Conditions, hooks: WorkHooks) -> bool:
+    """Whether any waiting or due work would get somewhere, now or merely by waiting."""
+    parked = parking.parked(tx, conditions, hooks)
+    if any(parking.gets_somewhere(tx, it, conditions) for it in parked):
+        return True
+    if any(hook.has_due_work(tx, conditions) for hook in hooks):
         return True
     queued = _queued(tx)
     whenever = replace(survey(tx, queued, conditions), now=times.END_OF_TIME)
@@ -98,7 +104,9 @@ def _queued(tx: Tx) -> list[WorkItem]:
     return items.in_section(tx, Section.QUEUED, ItemFilter(states=(State.QUEUED,)))
 
 
-def _start(tx: Tx, router: Router, item: WorkItem, verdict: Start, now: datetime) -> None:
+def _start(
+    tx: Tx, router: Router, hooks: WorkHooks, item: WorkItem, verdict: Start, now: datetime
+) -> None:
     lifecycle.change(
         tx,
         item.id,
@@ -106,7 +114,8 @@ def _start(tx: Tx, router: Router, item: WorkItem, verdict: Start, now: datetime
     )
     root = events.get(tx, item.root_event_id)
     if root.throttle is Throttle.FULL:
-        campaign_ledger.carry_forward(tx, item)
+        for hook in hooks:
+            hook.started(tx, item)
     router.open_chain(tx, root, item.id)
 
 

@@ -135,7 +135,7 @@ def request_stop(item: WorkItem, origin: str) -> WorkItem:
 
 
 def withdraw(item: WorkItem, reason: str, now: datetime, discard: bool = False) -> WorkItem:
-    """Its campaign has no more use for it. A running item is asked to stop."""
+    """Whatever asked for it has no more use for it. A running item is asked to stop."""
     require(item, item.state.section is not Section.SETTLED, "withdrawing", "an unsettled item")
     if item.state is State.RUNNING:
         return item.but(

@@ -15,6 +15,7 @@ import psutil
 
 from engine.control import emit, tasks
 from engine.formations.catalog import build_router
+from engine.formations.hooks import WORK_HOOKS
 from engine.work import scheduler
 from engine.work.conditions import Conditions
 from foundry_tui.cli import COLLECT_AFTER
@@ -139,7 +140,9 @@ def scheduler_pass():
 
         async with open_store(world.home) as store:
             router = build_router(store)
-            schedule = partial(scheduler.schedule, router=router, conditions=Conditions.of(store))
+            schedule = partial(
+                scheduler.schedule, router=router, conditions=Conditions.of(store), hooks=WORK_HOOKS
+            )
             await store.db.transaction(lambda tx: tx.execute("DELETE FROM items"))
             await store.db.transaction(wait_behind_two)
             await store.db.transaction(schedule)  # The first one writes each item's reason.

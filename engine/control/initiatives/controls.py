@@ -9,17 +9,18 @@ from typing import TypeVar
 from engine.control.owner import operator, operator_origin, require_owner, required_text
 from engine.control.submission import enqueue, envelope_for, require_agent, require_workable
 from engine.core.recording import Place
-from engine.formations.initiatives import actions, completion, enacting
+from engine.formations.campaigns import ledger as campaign_ledger
+from engine.formations.initiative_state import eligibility, ledger, transitions
+from engine.formations.initiative_state import standing as standings
+from engine.formations.initiative_state.membership import providers_for
+from engine.formations.initiative_state.standing import Standing, desk_of
+from engine.formations.initiatives import actions, completion, decisions, enacting, endings, wakes
+from engine.formations.initiatives.decisions import Decision
 from engine.formations.initiatives.payloads import InitiativeCompletionConfirmed
 from engine.formations.initiatives.planning import Occasion, plan
-from engine.work import campaign_ledger
+from engine.work import lifecycle
 from engine.work.admission import Ticket
 from engine.work.conditions import Conditions
-from engine.work.initiatives import decisions, eligibility, endings, ledger, transitions, wakes
-from engine.work.initiatives import standing as standings
-from engine.work.initiatives.decisions import Decision
-from engine.work.initiatives.membership import providers_for
-from engine.work.initiatives.standing import Standing, desk_of
 from stores import initiatives, times
 from stores.campaign import Campaign, Status
 from stores.database import Tx
@@ -62,7 +63,7 @@ async def advance(
         if own and (own[0].occupying or initiative.completion_confirmation):
             ledger.wake(tx, name, wake)
             return Requested(own[0], queued=False)
-        campaign_ledger.withdraw(tx, own, "superseded by the owner's request")
+        lifecycle.withdraw(tx, own, "superseded by the owner's request")
         return Requested(wakes.request(tx, initiative, wake, Conditions.of(store)), queued=True)
 
     return await _control(store, name, request)
@@ -186,7 +187,7 @@ async def complete(store: Store, name: str, reason: str, seen: str | None = None
         own = standings.own_items(tx, name)
         if own and standing.initiative.completion_confirmation:
             return own[0]
-        campaign_ledger.withdraw(tx, [it for it in own if it.state.is_live], "the owner confirmed")
+        lifecycle.withdraw(tx, [it for it in own if it.state.is_live], "the owner confirmed")
         confirmed = standing.initiative.but(completion_confirmation=confirmation)
         ledger.change(tx, name, lambda _: confirmed)
         asked = InitiativeCompletionConfirmed(initiative=name, reason=confirmation.reason)

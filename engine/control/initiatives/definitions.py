@@ -10,10 +10,10 @@ from engine.control.initiatives.controls import place_of
 from engine.control.owner import require_owner
 from engine.control.submission import require_agent, require_workable
 from engine.formations.campaigns.soundness import Fault, is_inside
+from engine.formations.initiative_state import ledger, transitions
 from engine.formations.initiatives.intent import following
 from engine.gateways.git import Repository
 from engine.gateways.trackers import tracker_for
-from engine.work.initiatives import ledger, transitions
 from stores import campaigns, initiatives, limits, times
 from stores.database import Tx
 from stores.errors import FoundryError, InvalidInput, NotFound, Refused

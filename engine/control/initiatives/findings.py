@@ -5,7 +5,7 @@ from pathlib import Path
 
 from engine.control.initiatives.controls import place_of
 from engine.control.owner import require_owner
-from engine.work.initiatives import ledger, transitions
+from engine.formations.initiative_state import ledger, transitions
 from stores import findings, initiatives, limits
 from stores.database import Tx
 from stores.errors import InvalidInput, Refused

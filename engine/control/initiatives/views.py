@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from engine.control.spend import Tally, tally
+from engine.formations.initiative_state import eligibility, questions
+from engine.formations.initiative_state import standing as standings
+from engine.formations.initiative_state.standing import Standing, desk_of
 from engine.work.conditions import Conditions
-from engine.work.initiatives import eligibility, questions
-from engine.work.initiatives import standing as standings
-from engine.work.initiatives.standing import Standing, desk_of
 from stores import initiatives, items, sessions
 from stores.campaign import Campaign, CycleOutcome
 from stores.database import Tx

@@ -5,6 +5,7 @@ from functools import partial
 from typing import TypeAlias
 
 from engine.core import Emit, Mutator, Outcome, StepContext
+from engine.formations.campaigns import ledger, transitions
 from engine.formations.campaigns.decision import Decision, forced, within_bounds
 from engine.formations.campaigns.evidence import unmerged_work
 from engine.formations.campaigns.forming import decisions_of, form
@@ -14,13 +15,12 @@ from engine.formations.campaigns.payloads import (
     CampaignFormationDiscarded,
     FormationInputs,
 )
+from engine.formations.initiative_state.membership import Membership, membership
 from engine.formations.shared.agent_runs import AgentHeld
 from engine.formations.tasks.payloads import ExecutionRequested
 from engine.landing.put_away import put_away
 from engine.landing.workspace import Workspace
-from engine.work import campaign_ledger, campaign_transitions
 from engine.work.allowance import Cause
-from engine.work.initiatives.membership import Membership, membership
 from engine.work.providers import provider_for
 from stores import campaigns, sessions, times
 from stores.campaign import Campaign, Status
@@ -120,7 +120,7 @@ async def _form(space: Workspace, seen: _Seen, trigger: Trigger) -> _Formed:
         held = waiting.held
         if held.until or held.cause is Cause.ITEM_CAP:
             raise
-        if held.cause is Cause.CAMPAIGN_CAP:
+        if held.cause is Cause.FORMATION_CAP:
             return _Formed(decision=Decision.escalate(held.reason))
         paused = Decision.stand_down(Status.PAUSED, held.reason)
         return _Formed(decision=paused, unusable_provider=held.provider)
@@ -139,7 +139,7 @@ async def _ruling(step: StepContext, seen: _Seen) -> _Ruling:
     campaign, restraint = seen.governed, seen.membership and seen.membership.restraint
 
     def rule(tx: Tx) -> Decision | None:
-        cycles = [item for item in campaign_ledger.in_flight(tx, campaign.name) if item.cycle]
+        cycles = [item for item in ledger.in_flight(tx, campaign.name) if item.cycle]
         if cycles and not campaign.status.has_ended:
             return Decision.stand_down(campaign.status, f"{cycles[0].id} is already in flight")
         held = Decision.stand_down(campaign.status, restraint) if restraint else None
@@ -180,7 +180,7 @@ def _outcome(space: Workspace, trigger: Trigger, seen: _Seen, formed: _Formed) -
         changes=[
             space.but(gates=formed.inputs.gate_results).saved,
             partial(
-                campaign_ledger.change,
+                ledger.change,
                 name=campaign.name,
                 transition=unless_changed,
                 place=step.place,
@@ -193,21 +193,19 @@ def _outcome(space: Workspace, trigger: Trigger, seen: _Seen, formed: _Formed) -
 def _transition(formed: _Formed) -> Callable[[Campaign], Campaign]:
     decision = formed.decision
     if formed.unusable_provider:
-        return partial(
-            campaign_transitions.pause, reason=decision.reason, provider=formed.unusable_provider
-        )
+        return partial(transitions.pause, reason=decision.reason, provider=formed.unusable_provider)
     match decision.decision:
         case "done":
-            return partial(campaign_transitions.finish, reason=decision.reason)
+            return partial(transitions.finish, reason=decision.reason)
         case "advance":
             return partial(
-                campaign_transitions.dispatch,
+                transitions.dispatch,
                 objective=str(decision.objective),
                 base_ref=formed.base_ref,
             )
         case "escalate":
             return partial(
-                campaign_transitions.escalate,
+                transitions.escalate,
                 reason=decision.reason,
                 now=times.now(),
                 question=decision.question,

@@ -1,17 +1,17 @@
 from functools import partial
 
 from engine.core import Emit, Observer, Outcome, StepContext
+from engine.formations.campaigns import ledger, transitions
 from engine.formations.campaigns.advance import AdvanceCampaign
 from engine.formations.campaigns.decision import forced
 from engine.formations.campaigns.payloads import CampaignAdvanceRequested
 from engine.formations.formation import Formation
+from engine.formations.initiative_state.membership import membership
 from engine.formations.shared.base import ChooseBase
 from engine.formations.tasks.payloads import TaskRunCompleted
 from engine.formations.tasks.request import authors_account
 from engine.landing.outcomes import LandBlocked
-from engine.work import campaign_ledger, campaign_transitions
 from engine.work.admission import Ticket, WorkRoot
-from engine.work.initiatives.membership import membership
 from stores import campaigns
 from stores.campaign import Campaign, CycleResult, Status
 from stores.events import Event
@@ -39,14 +39,12 @@ class RequestCampaignAdvance(Observer[TaskRunCompleted]):
         why = f"cycle {item.cycle} was {'closed without merging' if declined else 'stopped'}"
 
         def record(campaign: Campaign) -> Campaign:
-            campaign = campaign_transitions.record_result(
-                campaign, item.cycle or 0, step.event.id, result
-            )
+            campaign = transitions.record_result(campaign, item.cycle or 0, step.event.id, result)
             if stopped and campaign.status is Status.ACTIVE:
-                campaign = campaign_transitions.pause(campaign, why)
+                campaign = transitions.pause(campaign, why)
             return campaign.but(result_seen_by_owner=stopped)
 
-        changes = [partial(campaign_ledger.change, name=name, transition=record, place=step.place)]
+        changes = [partial(ledger.change, name=name, transition=record, place=step.place)]
         if stopped:
             return Outcome(why, changes=changes)
         campaign = record(await step.read(partial(campaigns.get, name=name)))

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from engine.formations.initiative_state import transitions
+from engine.formations.initiative_state.standing import Standing
 from engine.formations.initiatives.staging import require_project
-from engine.work.initiatives import transitions
-from engine.work.initiatives.standing import Standing
 from stores.errors import Refused
 from stores.finding import Audit, Finding, FindingKind, Origin
 from stores.initiative import Initiative, IntentState

@@ -8,7 +8,10 @@ from functools import partial
 from typing import TypeAlias
 
 from engine.core import Mutator, Outcome, StepContext
-from engine.formations.initiatives import completion
+from engine.formations.initiative_state import ledger, transitions
+from engine.formations.initiative_state import standing as standings
+from engine.formations.initiative_state.standing import Standing
+from engine.formations.initiatives import completion, endings
 from engine.formations.initiatives.intent import following
 from engine.formations.initiatives.payloads import (
     InitiativeCompletionConfirmed,
@@ -18,9 +21,6 @@ from engine.formations.initiatives.survey import projects_of, read_intent
 from engine.formations.shared.settling import will_settle
 from engine.gateways.trackers import tracker_for
 from engine.landing.side_by_side import moved, trunks
-from engine.work.initiatives import endings, ledger, transitions
-from engine.work.initiatives import standing as standings
-from engine.work.initiatives.standing import Standing
 from stores import initiatives, times
 from stores.campaign import Status
 from stores.database import Tx

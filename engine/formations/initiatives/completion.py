@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 
-from engine.work.initiatives.standing import Standing
+from engine.formations.initiative_state.standing import Standing
 from stores.errors import Refused
 from stores.initiative import IntentState, Proposal, Review
 

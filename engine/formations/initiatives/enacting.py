@@ -2,16 +2,19 @@
 
 from engine.core.recording import Place, record
 from engine.core.stamping import root_envelope
+from engine.formations.campaigns import ledger as campaign_ledger
+from engine.formations.campaigns import transitions as campaign_transitions
 from engine.formations.campaigns.formation import ticket_for
+from engine.formations.campaigns.hook import CampaignHook
 from engine.formations.campaigns.payloads import CampaignAdvanceRequested
+from engine.formations.initiative_state import ledger, membership
+from engine.formations.initiative_state import standing as standings
 from engine.formations.initiatives.actions import Dispatch
 from engine.formations.initiatives.planning import Plan
 from engine.formations.tasks.payloads import ExecutionRequested
-from engine.work import admission, campaign_ledger, campaign_transitions
+from engine.work import admission
 from engine.work.admission import Ticket
 from engine.work.conditions import Conditions
-from engine.work.initiatives import ledger, membership
-from engine.work.initiatives import standing as standings
 from engine.work.transitions import ruling
 from stores import campaigns
 from stores.database import Tx
@@ -44,7 +47,7 @@ def advance(tx: Tx, member: str, place: Place, conditions: Conditions) -> WorkIt
         campaign=member, agent_provider=membership.former_of(tx, campaign)
     )
     root = record(tx, asked, root_envelope(campaign.project, campaigns.source_of(member)))
-    return admission.admit(tx, root, ticket_for(asked), conditions)
+    return admission.admit(tx, root, ticket_for(asked), conditions, [CampaignHook()])
 
 
 def _dispatch(

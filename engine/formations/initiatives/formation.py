@@ -2,7 +2,7 @@ from engine.formations.formation import Formation
 from engine.formations.initiatives.closure import CloseInitiative
 from engine.formations.initiatives.steering import SteerInitiative
 from engine.formations.initiatives.survey import SurveyInitiative
-from engine.work.initiatives.wakes import InitiativeAdvanceRequested
+from engine.formations.initiatives.wakes import InitiativeAdvanceRequested
 
 INITIATIVES = Formation(
     blocks=[SurveyInitiative(), SteerInitiative(), CloseInitiative()],

@@ -6,8 +6,8 @@ A member is never removed, so its findings and its cycles stay on record whateve
 from collections.abc import Collection, Iterator
 from itertools import count
 
+from engine.formations.initiative_state import transitions
 from engine.gateways.trackers import Intent, Piece
-from engine.work.initiatives import transitions
 from stores.initiative import Initiative, IntentState, Member, SharedEvidence
 from stores.text import digest
 

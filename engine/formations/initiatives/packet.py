@@ -4,10 +4,10 @@ import json
 from collections.abc import Sequence
 
 from engine.core import StepContext
+from engine.formations.initiative_state.eligibility import eligibility
+from engine.formations.initiative_state.standing import Standing
 from engine.formations.initiatives.payloads import InitiativeSurveyed
 from engine.gateways.git import Worktree
-from engine.work.initiatives.eligibility import eligibility
-from engine.work.initiatives.standing import Standing
 from stores import initiatives, items
 from stores.database import Tx
 from stores.finding import Finding

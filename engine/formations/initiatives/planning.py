@@ -8,10 +8,10 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
+from engine.formations.initiative_state import eligibility, questions, transitions
+from engine.formations.initiative_state.standing import Standing
 from engine.formations.initiatives import actions, completion, staging
 from engine.formations.initiatives.actions import Action
-from engine.work.initiatives import eligibility, questions, transitions
-from engine.work.initiatives.standing import Standing
 from stores.campaign import Campaign
 from stores.errors import Refused
 from stores.finding import Finding, Origin

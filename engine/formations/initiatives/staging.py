@@ -2,9 +2,9 @@
 
 from collections.abc import Collection
 
+from engine.formations.initiative_state import transitions
+from engine.formations.initiative_state.standing import Standing
 from engine.formations.initiatives.actions import Stage
-from engine.work.initiatives import transitions
-from engine.work.initiatives.standing import Standing
 from stores.campaign import Budget, Campaign, Definition, Evidence
 from stores.errors import Refused
 from stores.initiative import Initiative, Member

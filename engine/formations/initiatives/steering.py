@@ -7,6 +7,9 @@ from pathlib import Path
 
 from engine.core import Change, Mutator, Outcome, StepContext
 from engine.formations.campaigns.soundness import require_sound
+from engine.formations.initiative_state import eligibility, ledger, membership
+from engine.formations.initiative_state import standing as standings
+from engine.formations.initiative_state.standing import Standing
 from engine.formations.initiatives import actions, audits, packet
 from engine.formations.initiatives.enacting import enact
 from engine.formations.initiatives.payloads import InitiativeSurveyed
@@ -20,9 +23,6 @@ from engine.formations.shared.settling import will_settle
 from engine.gateways.agents import agent_for
 from engine.landing.side_by_side import lay_out, moved, trunks
 from engine.work.conditions import Conditions
-from engine.work.initiatives import eligibility, ledger, membership
-from engine.work.initiatives import standing as standings
-from engine.work.initiatives.standing import Standing
 from stores import campaigns, initiatives, steering, times
 from stores.campaign import Campaign
 from stores.database import Tx

@@ -5,13 +5,14 @@ from functools import partial
 
 from engine.core import Mutator, Outcome, StepContext
 from engine.core.recording import Place
+from engine.formations.initiative_state import ledger, transitions
+from engine.formations.initiatives import endings
 from engine.formations.initiatives.integration import regression, run_gate
 from engine.formations.initiatives.intent import following
 from engine.formations.initiatives.payloads import InitiativeSurveyed
+from engine.formations.initiatives.wakes import InitiativeAdvanceRequested
 from engine.gateways.trackers import Intent, tracker_for
 from engine.landing.side_by_side import Trial, trunks
-from engine.work.initiatives import endings, ledger, transitions
-from engine.work.initiatives.wakes import InitiativeAdvanceRequested
 from stores import campaigns, findings, initiatives
 from stores.database import Tx
 from stores.errors import FoundryError

@@ -16,7 +16,7 @@ from engine.formations.loops.payloads import (
     LoopStuck,
     LoopSuitesCompleted,
 )
-from engine.work import admission, campaign_ledger, lifecycle, transitions
+from engine.work import admission, lifecycle, transitions
 from engine.work.admission import Ticket
 from engine.work.conditions import Conditions
 from stores import events, items, times
@@ -67,7 +67,7 @@ def add(tx: Tx, before: Loop, happening: Payload, conditions: Conditions) -> Loo
         _ask_for_help(tx, after, conditions)
     elif before.status is Status.STUCK and after.status is not Status.STUCK:
         reason = "the loop is moving again" if after.is_open else f"the loop is {after.status}"
-        campaign_ledger.withdraw(tx, _requests_for_help(tx, after), reason)
+        lifecycle.withdraw(tx, _requests_for_help(tx, after), reason)
     return after
 
 

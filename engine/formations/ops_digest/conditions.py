@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 
+from engine.formations.hooks import WORK_HOOKS
+from engine.formations.initiatives import attention
 from engine.formations.ops_digest.payloads import OpsEvent
 from engine.formations.reconcile.payloads import Category, WorkReconcileCompleted
 from engine.gateways import disk
 from engine.work import parking
 from engine.work.allowance import Cause, Held
 from engine.work.conditions import Conditions
-from engine.work.initiatives import attention
 from stores import events, sessions, times
 from stores.database import Tx
 from stores.text import digest, dollars, one_line
@@ -52,7 +53,7 @@ def daily_caps(tx: Tx, conditions: Conditions, horizon: datetime) -> Iterator[Op
 
 def item_caps(tx: Tx, conditions: Conditions, horizon: datetime) -> Iterator[OpsEvent]:
     """A campaign that reaches its own cap escalates, and is reported for that."""
-    for waiting in parking.parked(tx, conditions):
+    for waiting in parking.parked(tx, conditions, WORK_HOOKS):
         item, held = waiting.item, waiting.obstacle
         if isinstance(held, Held) and held.cause is Cause.ITEM_CAP:
             summary = f"{item.project}: {one_line(item.objective, 80)}: {held.reason} ({item.id})"

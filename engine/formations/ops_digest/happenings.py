@@ -6,8 +6,8 @@ from datetime import datetime
 
 from pydantic import ValidationError
 
+from engine.formations.campaigns.ledger import ENDINGS, CampaignEnded
 from engine.formations.ops_digest.payloads import OpsEvent
-from engine.work.campaign_ledger import ENDINGS, CampaignEnded
 from engine.work.conditions import Conditions
 from engine.work.health import ProviderUnavailable
 from stores import events, item_events, items

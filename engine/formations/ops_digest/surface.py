@@ -3,12 +3,12 @@
 from functools import partial
 
 from engine.core import Emit, Observer, Outcome, StepContext
+from engine.formations.campaigns.ledger import ENDINGS, CampaignEnded
 from engine.formations.ops_digest.conditions import findings_of
 from engine.formations.ops_digest.happenings import ending_of
 from engine.formations.ops_digest.news import unreported
 from engine.formations.ops_digest.payloads import OpsDigestStarted, OpsEvent
 from engine.formations.reconcile.payloads import WorkReconcileCompleted
-from engine.work.campaign_ledger import ENDINGS, CampaignEnded
 from stores import events, items
 from stores.database import Tx
 from stores.errors import Refused

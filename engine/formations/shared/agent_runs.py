@@ -20,9 +20,11 @@ from engine.gateways.agents import (
 from engine.gateways.git import Repository, origin
 from engine.gateways.processes import TRIES, Command, Ending
 from engine.landing.workspace import Workspace
-from engine.work import campaign_ledger, health, lifecycle
+from engine.work import health, lifecycle
 from engine.work.allowance import Allowances, Grant, Held
 from engine.work.conditions import Conditions
+from engine.work.hooks import caps_on
+from engine.work.ledger import hooks_of
 from engine.work.providers import role_of
 from stores import sessions
 from stores.database import Tx
@@ -40,7 +42,8 @@ class AgentHeld(Waiting):
     def __init__(self, step: StepContext, provider: str, held: Held) -> None:
         def park(tx: Tx) -> None:
             item = lifecycle.change(tx, step.item.id, lambda it: it.but(awaits_provider=provider))
-            campaign_ledger.stop_for(tx, item, held, step.place)
+            for hook in hooks_of(step):
+                hook.held(tx, item, held, step.place)
 
         super().__init__(Wait(held.reason, held.until, [park]))
         self.held = held
@@ -57,8 +60,7 @@ class _Site:
 
     @property
     def deadline(self) -> int:
-        # A campaign is bounded by its budget rather than the clock. The idle limit still holds.
-        if self.step.item.campaign:
+        if not self.step.item.has_deadline:
             return _NO_DEADLINE
         return self.project.timeout if self.project else _DEADLINE_WITHOUT_PROJECT
 
@@ -123,7 +125,12 @@ async def _deserves_another_run(step: StepContext, result: AgentResult) -> bool:
 
 async def _grant(step: StepContext, provider: str) -> Grant:
     conditions = Conditions.of(step.store)
-    ruling = await step.read(lambda tx: Allowances(tx, conditions).for_run(step.item, provider))
+
+    def rule(tx: Tx) -> Grant | Held:
+        caps = caps_on(tx, step.item, hooks_of(step))
+        return Allowances(tx, conditions).for_run(step.item, provider, caps)
+
+    ruling = await step.read(rule)
     if isinstance(ruling, Held):
         raise AgentHeld(step, provider, ruling)
     return ruling
@@ -136,7 +143,7 @@ async def _launch(
     agent = agent_for(grant.provider, settings)
     if repository is None:
         agent = agent.offline()
-    if step.item.campaign:
+    if step.item.needs_confined_agent:
         agent.require_confined()
     request = AgentRequest(
         prompt=prompt,

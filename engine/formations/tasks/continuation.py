@@ -1,10 +1,10 @@
 """Asking for another go at a task, with what was learned from the last."""
 
+from engine.formations.initiative_state import standing as standings
+from engine.formations.initiative_state.membership import briefing
 from engine.formations.tasks.payloads import ExecutionRequested
 from engine.formations.tasks.request import request_of
 from engine.landing.outcomes import LandBlocked
-from engine.work.initiatives import standing as standings
-from engine.work.initiatives.membership import briefing
 from engine.work.transitions import ruling
 from stores import items, runs
 from stores.database import Tx

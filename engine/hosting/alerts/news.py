@@ -8,12 +8,13 @@ from functools import partial
 
 from pydantic import ValidationError
 
+from engine.formations.hooks import WORK_HOOKS
+from engine.formations.initiative_state.questions import asked_by
 from engine.formations.nightly.payloads import MaintenanceSummaryWritten
 from engine.work import parking
 from engine.work.allowance import Allowances, Cause, Held
 from engine.work.conditions import Conditions
 from engine.work.health import ProviderUnavailable
-from engine.work.initiatives.questions import asked_by
 from stores import campaigns, events, initiatives, item_events, items, times
 from stores.alerts import Alert, Topic
 from stores.database import Tx
@@ -49,7 +50,7 @@ def caps(tx: Tx, conditions: Conditions) -> Iterator[Alert]:
             title="The daily spend cap is reached",
             body=_lines(held.reason, "No agent starts until midnight, unless you raise the cap."),
         )
-    for waiting in parking.parked(tx, conditions):
+    for waiting in parking.parked(tx, conditions, WORK_HOOKS):
         item, obstacle = waiting.item, waiting.obstacle
         if isinstance(obstacle, Held) and obstacle.cause is Cause.ITEM_CAP:
             yield alert(

@@ -6,7 +6,7 @@ from engine.control import campaign_definitions, campaigns, follow_ups, improvem
 from engine.control.emit import reconcile
 from engine.control.submission import Scheduling
 from engine.control.tasks import NewTask, submit_task
-from engine.work.demand import has_work
+from engine.hosting.demand import has_work
 from stores.errors import FoundryError
 from stores.events import Throttle
 from stores.work_item import State

@@ -16,6 +16,7 @@ from engine.control import item_controls, pacing
 from engine.control.submission import Scheduling, enqueue
 from engine.core import Observer, Outcome
 from engine.formations.formation import Formation
+from engine.formations.hooks import WORK_HOOKS
 from engine.hosting.host import Host
 from engine.work import lifecycle, scheduler, transitions
 from engine.work.admission import Ticket
@@ -154,7 +155,8 @@ class Queue(RuleBasedStateMachine):
 
         def is_at_rest(tx):
             due = (i for i in items.occupying(tx) if i.stop_requested or i.id in self.block.endings)
-            return not any(due) and not scheduler.has_work(tx, scheduler.Conditions.of(self.store))
+            conditions = scheduler.Conditions.of(self.store)
+            return not any(due) and not scheduler.has_work(tx, conditions, WORK_HOOKS)
 
         self.do(eventually(lambda: self.store.db.read(is_at_rest), "the engine"))
 

@@ -8,8 +8,7 @@ import pytest
 
 from engine.control.initiatives import controls
 from engine.control.initiatives.controls import Decision
-from engine.formations.initiatives import staging, steering
-from engine.work.initiatives import wakes
+from engine.formations.initiatives import staging, steering, wakes
 from tests.support.any_action import HELD, any_action
 from tests.support.campaigns import DONE, advance, in_turn
 from tests.support.initiatives import ASKS, NAME

@@ -5,7 +5,7 @@ import pytest
 from engine.control.initiatives import controls
 from engine.control.initiatives.controls import Decision
 from engine.control.tasks import NewTask, submit_task
-from engine.work.initiatives.membership import briefing
+from engine.formations.initiative_state.membership import briefing
 from stores.errors import Refused
 from tests.support.campaigns import proved
 from tests.support.engine import engine_running

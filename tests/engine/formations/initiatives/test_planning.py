@@ -8,12 +8,12 @@ from dataclasses import replace
 import pytest
 from pydantic import ValidationError
 
+from engine.formations.campaigns import transitions as campaign_transitions
+from engine.formations.initiative_state import transitions
+from engine.formations.initiative_state.eligibility import eligibility
+from engine.formations.initiative_state.standing import Standing
 from engine.formations.initiatives.actions import Answer
 from engine.formations.initiatives.planning import Occasion, plan
-from engine.work import campaign_transitions
-from engine.work.initiatives import transitions
-from engine.work.initiatives.eligibility import eligibility
-from engine.work.initiatives.standing import Standing
 from stores import times
 from stores.campaign import Campaign
 from stores.errors import FoundryError, Refused

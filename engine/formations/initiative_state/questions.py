@@ -7,7 +7,7 @@ a member comes to be answered, it leaves its question.
 from collections.abc import Collection, Sequence
 from datetime import datetime
 
-from engine.work.initiatives.standing import Standing
+from engine.formations.initiative_state.standing import Standing
 from stores.campaign import Campaign
 from stores.errors import Refused
 from stores.initiative import Initiative, SharedQuestion

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from engine.work.initiatives import questions
-from engine.work.initiatives.standing import Standing
+from engine.formations.initiative_state import questions
+from engine.formations.initiative_state.standing import Standing
 from stores.campaign import Status
 from stores.errors import InvalidInput, Refused
 from stores.initiative import Hold, Initiative, Member, Milestone

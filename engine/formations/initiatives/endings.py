@@ -3,9 +3,12 @@
 from functools import partial
 
 from engine.core.recording import Place
-from engine.work import campaign_ledger, campaign_transitions
-from engine.work.initiatives import ledger, transitions, wakes
-from engine.work.initiatives import standing as standings
+from engine.formations.campaigns import ledger as campaign_ledger
+from engine.formations.campaigns import transitions as campaign_transitions
+from engine.formations.initiative_state import ledger, transitions
+from engine.formations.initiative_state import standing as standings
+from engine.formations.initiatives import wakes
+from engine.work import lifecycle
 from stores import times
 from stores.campaign import Status
 from stores.database import Tx
@@ -22,7 +25,7 @@ def stop_member(tx: Tx, name: str, member: str | None, reason: str, place: Place
         campaign_ledger.change(tx, campaign.name, cancel, place)
     tasks = {it.work_item for it in standing.initiative.task_dispatches if it.member == member}
     its = (it for it in standing.work if it.id in tasks or (member and it.campaign == member))
-    campaign_ledger.withdraw(tx, [it for it in its if it.state.section is Section.QUEUED], reason)
+    lifecycle.withdraw(tx, [it for it in its if it.state.section is Section.QUEUED], reason)
 
 
 def end(tx: Tx, name: str, status: Status, reason: str, place: Place) -> Initiative:
@@ -37,7 +40,7 @@ def end(tx: Tx, name: str, status: Status, reason: str, place: Place) -> Initiat
         stop_member(tx, name, member, why, place)
     ending = place.filing.item_id if place.filing else None
     own = [it for it in standings.own_items(tx, name) if it.state.is_live and it.id != ending]
-    campaign_ledger.withdraw(tx, own, why)
+    lifecycle.withdraw(tx, own, why)
     wakes.retire_failures(tx, name, why)
     ended = standings.read(tx, name).initiative
     ledger.announce_status(tx, f"initiative_{status}", ended, place, reason=reason)

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from engine.work import campaign_transitions
-from engine.work.initiatives import questions, transitions
-from engine.work.initiatives.standing import Standing
+from engine.formations.campaigns import transitions as campaign_transitions
+from engine.formations.initiative_state import questions, transitions
+from engine.formations.initiative_state.standing import Standing
 from engine.work.transitions import answer_from
 from stores.campaign import Campaign, OwnerDecision
 from stores.errors import NotFound, Refused

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 from engine.core.recording import Place
 from engine.core.stamping import consequence_of
+from engine.formations.initiative_state import ledger, transitions
+from engine.formations.initiative_state import standing as standings
+from engine.formations.initiative_state.eligibility import eligibility
+from engine.formations.initiative_state.standing import COMPLETED, LANDED, Standing
+from engine.formations.initiatives.wakes import InitiativeAdvanceRequested
 from engine.work.conditions import Conditions
-from engine.work.initiatives import ledger, transitions
-from engine.work.initiatives import standing as standings
-from engine.work.initiatives.eligibility import eligibility
-from engine.work.initiatives.standing import COMPLETED, LANDED, Standing
-from engine.work.initiatives.wakes import InitiativeAdvanceRequested
 from stores import campaigns, events, findings, initiatives, items, times
 from stores.campaign import CycleResult
 from stores.database import Tx

@@ -1,6 +1,6 @@
 """What steering may start, worked out before any agent is asked. Pure."""
 
-from engine.work.initiatives.standing import LANDED, Standing
+from engine.formations.initiative_state.standing import LANDED, Standing
 from stores.campaign import Status
 from stores.initiative import Member
 from stores.record import Record

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from functools import partial
 
 from engine.core.recording import Place
-from engine.work.initiatives import eligibility, transitions
-from engine.work.initiatives import standing as standings
-from engine.work.initiatives.standing import Standing
+from engine.formations.initiative_state import eligibility, transitions
+from engine.formations.initiative_state import standing as standings
+from engine.formations.initiative_state.standing import Standing
 from stores import events, findings, initiatives, times
 from stores.campaign import Campaign, Status
 from stores.database import Tx

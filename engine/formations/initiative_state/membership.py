@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from engine.work.initiatives import eligibility
-from engine.work.initiatives import standing as standings
-from engine.work.initiatives.standing import Standing
+from engine.formations.initiative_state import eligibility
+from engine.formations.initiative_state import standing as standings
+from engine.formations.initiative_state.standing import Standing
 from stores.campaign import Campaign, StageProviders
 from stores.database import Tx
 from stores.errors import Refused

@@ -8,11 +8,11 @@ from functools import partial
 
 from engine.core.recording import record
 from engine.core.stamping import root_envelope
-from engine.work import admission, campaign_ledger
+from engine.formations.initiative_state import standing as standings
+from engine.formations.initiative_state.standing import desk_of
+from engine.work import admission, lifecycle
 from engine.work.admission import Ticket
 from engine.work.conditions import Conditions
-from engine.work.initiatives import standing as standings
-from engine.work.initiatives.standing import desk_of
 from stores import initiatives, items
 from stores.database import Tx
 from stores.events import Payload
@@ -54,7 +54,7 @@ def request(tx: Tx, initiative: Initiative, wake: Wake, conditions: Conditions) 
 
 def retire_failures(tx: Tx, name: str, reason: str) -> None:
     failed = items.in_section(tx, Section.OPEN, ItemFilter(project=desk_of(name)))
-    campaign_ledger.withdraw(tx, failed, reason)
+    lifecycle.withdraw(tx, failed, reason)
 
 
 def request_due(tx: Tx, conditions: Conditions) -> None:

@@ -1,14 +1,11 @@
 """Saving a campaign with the event that its change calls for, and keeping its items in step."""
 
-from collections.abc import Callable, Iterable
-from functools import partial
+from collections.abc import Callable
 
-from engine.core import claim
 from engine.core.recording import Place
-from engine.work import campaign_transitions, lifecycle, transitions
-from engine.work.allowance import Cause, Held
-from engine.work.initiatives import ledger as initiative_ledger
-from stores import campaigns, events, items, times, undelivered
+from engine.formations.initiative_state import ledger as initiative_ledger
+from engine.work import lifecycle
+from stores import campaigns, events, items, undelivered
 from stores.campaign import Campaign, Status
 from stores.database import Tx
 from stores.events import Filing, Payload
@@ -70,7 +67,8 @@ def change(
         announce(tx, _ON_ENTERING[after.status], after, place, facts)
     if after.status.has_ended and not before.status.has_ended:
         parked = (item for item in campaigns.items_of(tx, name, Section.RUNNING) if item.parked)
-        withdraw(tx, [*campaigns.items_of(tx, name, Section.OPEN), *parked], _ending(after))
+        unwanted = [*campaigns.items_of(tx, name, Section.OPEN), *parked]
+        lifecycle.withdraw(tx, unwanted, ending_of(after))
     initiative_ledger.member_changed(tx, before, after)
     return after
 
@@ -90,43 +88,7 @@ def announce(tx: Tx, event_type: str, campaign: Campaign, place: Place, facts: J
         undelivered.add(tx, event.id)
 
 
-def withdraw(tx: Tx, unwanted: Iterable[WorkItem], reason: str, discard: bool = False) -> None:
-    transition = partial(transitions.withdraw, reason=reason, now=times.now(), discard=discard)
-    for item in unwanted:
-        lifecycle.change(tx, item.id, transition)
-        claim.wake(tx, item.root_event_id)
-
-
-def carry_forward(tx: Tx, starting: WorkItem) -> None:
-    """A cycle takes over whatever earlier ones left open, so no person is owed those."""
-    if starting.campaign and starting.cycle:
-        cycle = f"campaign {starting.campaign} cycle {starting.cycle}"
-        reason = f"carried forward by {cycle} ({starting.id})"
-        withdraw(tx, campaigns.items_of(tx, starting.campaign, Section.OPEN), reason)
-
-
-def close_if_campaign_ended(tx: Tx, item: WorkItem) -> None:
-    campaign = campaigns.find(tx, item.campaign) if item.campaign else None
-    if campaign and campaign.status.has_ended:
-        withdraw(tx, campaigns.items_of(tx, campaign.name, Section.OPEN), _ending(campaign))
-
-
-def stop_for(tx: Tx, item: WorkItem, held: Held, place: Place) -> None:
-    """A hold that only the owner can lift stops the campaign too, which is how they hear of it."""
-    campaign = campaigns.find(tx, item.campaign) if item.campaign else None
-    if campaign is None or held.until is not None:
-        return
-    if campaign.status.has_ended:
-        withdraw(tx, [item], _ending(campaign))
-    elif campaign.status is Status.ACTIVE and held.cause is Cause.OUTAGE:
-        pause = partial(campaign_transitions.pause, reason=held.reason, provider=held.provider)
-        change(tx, campaign.name, pause, place)
-    elif campaign.status is Status.ACTIVE and held.cause is Cause.CAMPAIGN_CAP:
-        escalate = partial(campaign_transitions.escalate, reason=held.reason, now=times.now())
-        change(tx, campaign.name, escalate, place)
-
-
-def _ending(campaign: Campaign) -> str:
+def ending_of(campaign: Campaign) -> str:
     return ": ".join(
         filter(None, [f"campaign {campaign.name} {campaign.status}", campaign.status_reason])
     )

@@ -2,7 +2,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from engine.work import campaign_transitions as rules
+from engine.formations.campaigns import transitions as rules
 from stores.campaign import Campaign, Status
 from stores.errors import InvalidInput, Refused
 from tests.support.campaigns import definition

@@ -1,0 +1,11 @@
+"""Every formation's hook into the queue, in the order that they are called.
+
+They are listed apart from `catalog` because controls apply them with no engine, and a quick
+command cannot wait to import every block.
+"""
+
+from engine.formations.campaigns.hook import CampaignHook
+from engine.formations.initiatives.hook import InitiativeHook
+from engine.work.hooks import WorkHooks
+
+WORK_HOOKS: WorkHooks = (CampaignHook(), InitiativeHook())
