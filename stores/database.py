@@ -8,11 +8,10 @@ loop one hop however many statements it has.
 import asyncio
 import sqlite3
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from typing import Any, TypeAlias, TypeVar
-
-import aiosqlite
 
 from stores import keys, locks, migrations
 from stores.errors import SchemaError, StoreError
@@ -37,21 +36,34 @@ class _Masking(sqlite3.Connection):
         return super().execute(sql, values)
 
 
-class _Connection(aiosqlite.Connection):
+class _Connection:
+    """A thread and its connection. Work runs in order, and finishes even if its caller leaves."""
+
     def __init__(self, target: object) -> None:
-        def connect() -> Tx:
-            connection = sqlite3.connect(
-                str(target), timeout=_BUSY_SECONDS, isolation_level=None, factory=_Masking
-            )
-            connection.hidden = keys.in_environment()
-            connection.row_factory = sqlite3.Row
-            return connection
+        self._thread = ThreadPoolExecutor(max_workers=1, thread_name_prefix="sqlite")
+        self._opened = self._thread.submit(_open, target)
 
-        super().__init__(connect, iter_chunk_size=1)
+    def run(self, work: Callable[[Tx], T]) -> Awaitable[T]:
+        queued = self._thread.submit(lambda: work(self._opened.result()))
+        return asyncio.shield(asyncio.wrap_future(queued))
 
-    async def run(self, work: Callable[[Tx], T]) -> T:
-        result: T = await self._execute(work, self._conn)  # type: ignore[no-untyped-call]
-        return result
+    async def close(self) -> None:
+        closed = self.run(sqlite3.Connection.close)
+        self._thread.shutdown(wait=False)
+        await closed
+
+
+def _open(target: object) -> Tx:
+    connection = sqlite3.connect(
+        str(target), timeout=_BUSY_SECONDS, isolation_level=None, factory=_Masking
+    )
+    connection.hidden = keys.in_environment()
+    connection.row_factory = sqlite3.Row
+    return connection
+
+
+def _pragma(setting: str) -> Callable[[Tx], object]:
+    return lambda tx: tx.execute(f"PRAGMA {setting}").fetchall()
 
 
 class Database:
@@ -106,7 +118,7 @@ class Database:
     async def _connection(self, role: str) -> _Connection:
         async with self._connecting:
             if role not in self._connections:
-                # A connection abandoned half-made would keep the interpreter from exiting.
+                # A caller that leaves must not release the lock in the middle of a migration.
                 await asyncio.shield(self._connect(role))
             return self._connections[role]
 
@@ -115,13 +127,12 @@ class Database:
             self._home.create()
             create_privately(self._home.database)
         connection = _Connection(":memory:" if role == "blank" else self._home.database)
-        await connection
         try:
             if role == "blank":
                 await connection.run(migrations.migrate)
             else:
                 await self._bring_up_to_date(connection)
-                await connection.execute("PRAGMA synchronous = FULL")
+                await connection.run(_pragma("synchronous = FULL"))
         except BaseException:
             await connection.close()
             raise
@@ -134,7 +145,7 @@ class Database:
         while (version := await connection.run(migrations.version_of)) < migrations.LATEST:
             if lock := await locks.take_lock(self._home.engine_lock, patience=0.05):
                 with lock:
-                    await connection.execute_fetchall("PRAGMA journal_mode = WAL")
+                    await connection.run(_pragma("journal_mode = WAL"))
                     await connection.run(self._back_up)
                     await connection.run(migrations.migrate)
             elif time.monotonic() > deadline:

@@ -101,10 +101,10 @@ def large_home():
         empty_home = os.environ | {"FOUNDRY_HOME": str(world.root / "empty")}
         seconds_to_run(FOUNDRY, "pacing", "resume", "--offline", env=empty_home)
         empty = partial(seconds_to_run, FOUNDRY, "queue", env=empty_home)
-        imports = partial(seconds_to_run, sys.executable, "-c", "import pydantic, aiosqlite")
+        imports = partial(seconds_to_run, sys.executable, "-c", "import pydantic, asyncio, sqlite3")
         full = partial(seconds_to_run, FOUNDRY, "queue")
         times = paired(empty, imports, runs=21)
-        row_at_most("`foundry queue`, against importing pydantic and aiosqlite", times, 2)
+        row_at_most("`foundry queue`, against importing pydantic, asyncio and sqlite3", times, 2)
         row_at_most("`foundry queue` at 100,000 items, against empty", paired(full, empty, 21), 1.2)
         ours = partial(first_frame, past(0).objective, FOUNDRY)
         bare = partial(first_frame, "First frame", sys.executable, PEERS / "bare_app.py")

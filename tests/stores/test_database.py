@@ -1,5 +1,8 @@
 import asyncio
 import sqlite3
+import subprocess
+import sys
+import threading
 from contextlib import closing
 
 import pytest
@@ -99,3 +102,28 @@ async def test_a_file_that_is_no_database_is_named_and_left_alone(store):
     with pytest.raises(StoreError, match=r"foundry\.db"):
         await put(store, 1)
     assert store.home.database.read_text().startswith("not a database")
+
+
+async def test_a_write_whose_caller_is_cancelled_still_commits_before_the_close(store):
+    await put(store, 1)
+    release = threading.Event()
+    writes = [store.db.transaction(lambda _: release.wait(60)), put(store, 2)]
+    callers = [asyncio.create_task(write) for write in writes]
+    await asyncio.sleep(0)  # One turn of the loop, in which both are queued.
+    for caller in callers:
+        caller.cancel()
+    await asyncio.wait(callers)
+    release.set()
+
+    await store.db.close()
+
+    assert await store.db.read(lambda tx: marks.get(tx, "x")) == 2
+
+
+def test_a_connection_left_open_does_not_keep_the_interpreter_alive(home):
+    script = (
+        "import asyncio; from stores.database import Database; from stores.home import Home;"
+        "db = Database(Home.from_environment()); asyncio.run(db.transaction(lambda _: None))"
+    )
+    subprocess.run([sys.executable, "-c", script], check=True, timeout=30)
+    assert home.database.exists()
