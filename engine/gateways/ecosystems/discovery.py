@@ -4,8 +4,6 @@ import asyncio
 import posixpath
 from collections.abc import Iterator
 
-from yaml import YAMLError
-
 from engine.gateways.ecosystems.inventory import Inventory, Scope, Unclassified
 from engine.gateways.ecosystems.manifests import cargo, gradle, hex, npm, pypi, swiftpm
 from engine.gateways.ecosystems.manifests.reader import Reader
@@ -81,7 +79,7 @@ def _read_all(reader: Reader, tree: Tree) -> Iterator[Scope | Unclassified]:
                 yield from match_up(reader.ECOSYSTEM, manifest, lockfile, declared, lock)
             elif manifest not in served and list(reader.declared(tree, manifest)):
                 yield _unread(reader, manifest, _why_unlocked(reader, tree, manifest))
-        except (*MISSHAPEN, YAMLError) as error:
+        except MISSHAPEN as error:
             yield _unread(reader, manifest, f"{reading or manifest} {_fault(error)}")
 
 
@@ -101,7 +99,7 @@ def _why_unlocked(reader: Reader, tree: Tree, manifest: str) -> str:
 def _fault(error: Exception) -> str:
     if isinstance(error, KeyError):
         return f"cannot be read: {error} is missing"
-    if isinstance(error, ValueError | YAMLError):
+    if isinstance(error, ValueError):
         return f"cannot be read: {one_line(str(error), 200)}"
     return "cannot be read: it does not have the expected shape"
 

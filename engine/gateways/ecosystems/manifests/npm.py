@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import jsonc
-import yaml
 
+from engine.gateways.ecosystems.manifests import pnpm_yaml
 from engine.gateways.ecosystems.manifests.reader import (
     NOT_FROM_A_REGISTRY,
     Declared,
@@ -16,7 +16,6 @@ from engine.gateways.ecosystems.manifests.reader import (
 )
 from engine.gateways.ecosystems.tags import Ecosystem
 from engine.gateways.ecosystems.tree import Tree, beside
-from stores import limits
 from stores.record import Json
 
 ECOSYSTEM = Ecosystem.NPM
@@ -32,8 +31,6 @@ OTHER_FILES: Sequence[str] = (".npmrc", "bunfig.toml")
 _SECTIONS = ("dependencies", "devDependencies", "optionalDependencies")
 _LOCAL = ("workspace:", "file:", "link:", "portal:", ".", "/", "~/")
 _AT_VERSION = re.compile(r"/?(?:npm:)?(@?[^@(]+)@([^(]*)")
-# Scalars stay text, so that the constraint 1.10 is not read as the number 1.1.
-_YAML = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 
 
 def declared(tree: Tree, manifest: str) -> Iterator[Declared]:
@@ -47,22 +44,10 @@ def declared(tree: Tree, manifest: str) -> Iterator[Declared]:
 
 def lock(tree: Tree, lockfile: str) -> Lock:
     if lockfile.endswith(".yaml"):
-        # pnpm puts a document about its own installation first.
-        return _pnpm(lockfile, list(yaml.load_all(_shallow(tree.text(lockfile)), _YAML))[-1])
+        return _pnpm(lockfile, pnpm_yaml.load(tree.text(lockfile)))
     if lockfile.endswith("bun.lock"):
         return _bun(lockfile, jsonc.loads(tree.text(lockfile)))
     return _npm(tree, lockfile, tree.json(lockfile))
-
-
-def _shallow(text: str) -> str:
-    """Checked first, because the loader recurses in C."""
-    depth = 0
-    for event in yaml.parse(text, _YAML):
-        depth += isinstance(event, yaml.CollectionStartEvent)
-        depth -= isinstance(event, yaml.CollectionEndEvent)
-        if depth > limits.YAML_DEPTH:
-            raise limits.OverLimit(limits.nested_beyond(limits.YAML_DEPTH))
-    return text
 
 
 def _npm(tree: Tree, lockfile: str, document: Json) -> Lock:
