@@ -1,24 +1,22 @@
 """Triage and the summary have a time limit of their own, whatever the project's is."""
 
-from engine.control.emit import emit
-from engine.formations.shared import agent_runs
-from tests.support.engine import run_until_idle
+import json
+
+from engine.control import improvement
 from tests.support.iteration import script_iteration
 
 
-async def test_they_get_two_minutes(world, store, monkeypatch):
+async def test_they_get_two_minutes(world, store, finish):
+    """Nobody can wait that long, so each agent copies the orders that its wrapper enforces."""
+    expected = {"assessment": 900, "triage": 120, "plan": 900, "execution": 900, "summary": 120}
     world.project("app", timeout_secs=900)
     script_iteration(world)
-    limits, command = [], agent_runs.Command
+    for stage in expected:
+        script, spec = world.scripts / stage, f"{world.home.steps}/*/*/{stage}-*/spec.json"
+        script.write_text(f"cp {spec} {world.root / stage}.json; {script.read_text()}")
 
-    def noting_its_limit(**fields):
-        limits.append(fields["timeout"])
-        return command(**fields)
+    item = await finish(await improvement.iterate(store, "app"))
 
-    monkeypatch.setattr(agent_runs, "Command", noting_its_limit)
-
-    await emit(store, "iteration_requested", "app", {})
-    await run_until_idle(store)
-
-    expected = {"assessment": 900, "triage": 120, "plan": 900, "execution": 900, "summary": 120}
-    assert dict(zip(world.calls(), limits, strict=True)) == expected
+    specs = {it: json.loads((world.root / f"{it}.json").read_text()) for it in world.calls()}
+    assert item.state == "landed"
+    assert {stage: spec["timeout"] for stage, spec in specs.items()} == expected

@@ -4,7 +4,6 @@ import shutil
 
 import pytest
 
-from engine.formations.tasks import finalize
 from tests.support.repo import GATE, gates_file
 
 _GIT = "env -u GIT_CONFIG_COUNT git -c user.name=C -c user.email=c@example.com"
@@ -124,9 +123,11 @@ async def test_switching_push_off_reaches_a_task_in_flight(world, task):
     assert repo.origin.subjects() == ["Start"]
 
 
-async def test_a_fault_just_after_the_landing_does_not_hide_it(world, repo, task, monkeypatch):
-    monkeypatch.setattr(finalize, "put_away", None)
+async def test_a_fault_just_after_the_landing_does_not_hide_it(world, repo, task):
+    """As trunk moves, the folder where the step keeps its notes becomes unwritable."""
+    repo.hook("post-merge", f'for it in {world.home.steps}/*/*; do rm -r "$it"; touch "$it"; done')
     item = await task()
     assert (item.state, item.outcome.landed_commit) == ("landed", repo.tip())
-    assert item.reason.startswith("landed, and then TypeError")
+    assert item.reason.startswith("landed, and then ")
+    assert repo.subjects() == ["Add a file", "Start"]
     assert (repo.branches(), repo.worktrees()) == (["main"], [])

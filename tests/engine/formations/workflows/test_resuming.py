@@ -1,5 +1,7 @@
 """Loops, budgets, and going on from where a run stopped."""
 
+from datetime import timedelta
+
 import pytest
 
 from engine.control import follow_ups, item_controls, providers, workflows
@@ -75,13 +77,23 @@ async def test_steps_run_out_before_a_node_and_it_resumes_there(home, run, resum
     assert ((await resume(item, max_steps=3)).state, tally.ran) == (State.LANDED, [*"abc"])
 
 
-async def test_time_runs_out_but_a_node_is_never_cut_short(home, run, resume, tally):
-    nodes = {"a": tally.tool("a", "sleep 1"), "b": tally.tool("b")}
-    declare(home, nodes, budget={"max_duration": "1s"})
-    item = await run()
+async def test_time_runs_out_but_a_node_is_never_cut_short(
+    home, world, store, repo, clock, resume, tally
+):
+    world.without_sentinels()
+    barrier = world.barrier()
+    nodes = {"a": tally.tool("a", f"{barrier}; echo ended >> {tally.path}"), "b": tally.tool("b")}
+    declare(home, nodes, budget={"max_duration": "1h"})
+    async with engine_running(store):
+        item = await workflows.start(store, "flow", "app", {}, Budget())
+        await eventually(barrier.is_reached)
+        clock.set((clock.now() + timedelta(hours=2)).isoformat())
+        barrier.open()
+        item = await finished(store, item)
     assert item.reason.startswith("out of budget at b: max_duration")
-    await resume(item, max_duration="1h")
-    assert tally.ran == [*"ab"]
+    assert tally.ran == ["a", "ended"]
+    await resume(item, max_duration="3h")
+    assert tally.ran == ["a", "ended", "b"]
 
 
 async def test_a_fan_out_stops_starting_branches_at_the_cap(home, world, run, resume):
