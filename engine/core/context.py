@@ -40,7 +40,7 @@ def folder_of(home: Home, step: Step) -> Path:
 
 
 class StepContext:
-    def __init__(self, store: Store, claim: Claim, ledger: Ledger) -> None:
+    def __init__(self, store: Store, claim: Claim, ledger: Ledger | None = None) -> None:
         self.store = store
         self.ledger = ledger
         self.home = store.home

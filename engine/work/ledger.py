@@ -48,9 +48,8 @@ class WorkLedger:
 
 
 def hooks_of(step: StepContext) -> WorkHooks:
-    """The core carries the ledger to each step, but knows only its own side of it."""
-    assert isinstance(step.ledger, WorkLedger)
-    return step.ledger.hooks
+    """A step that a script runs outside the queue has none."""
+    return step.ledger.hooks if isinstance(step.ledger, WorkLedger) else ()
 
 
 def _settle(tx: Tx, item: WorkItem, chain: Chain) -> None:
