@@ -8,13 +8,12 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from engine.gateways.git.commands import Git, GitError
+from engine.gateways.git.identity import identity_settings
 from stores import limits
 from stores.errors import InvalidInput
 from stores.home import Home
 from stores.record import Record
 from stores.text import digest, storable
-
-_STAND_IN = {"user.name": "Foundry", "user.email": "foundry@localhost"}
 
 
 class Commit(Record):
@@ -27,6 +26,7 @@ class Repository:
         self.git = git
         self.git_dir = git_dir
         """The .git folder that all of its worktrees share."""
+        self._identity: list[str] | None = None
 
     @classmethod
     async def open(cls, home: Home, checkout: Path) -> "Repository":
@@ -133,10 +133,10 @@ class Repository:
         return found
 
     async def identity(self) -> list[str]:
-        """Settings that stand in for whatever part of an identity the owner has not set."""
-        given = await self.git.read_or_none("config", "--get-regexp", r"^user\.(name|email)$")
-        names = {line.partition(" ")[0] for line in (given or "").splitlines()}
-        return [f"{name}={value}" for name, value in _STAND_IN.items() if name not in names]
+        """Settings, for `-c`, with which a commit is named and signed as the owner's would be."""
+        if self._identity is None:
+            self._identity = await identity_settings(self.git)
+        return list(self._identity)
 
     async def record_commit(self, tree: str, parent: str, message: str) -> str:
         """A commit that no hook sees and nothing signs, so that making it cannot fail or hang."""
