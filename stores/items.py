@@ -75,6 +75,14 @@ def with_branch(tx: Tx, branch: str) -> list[WorkItem]:
     return _select(tx, "branch = ?", branch)
 
 
+def with_landings(tx: Tx, project: str, *, pushed: bool) -> list[WorkItem]:
+    where = (
+        "project = ? AND json_extract(body, '$.disposition.pushed') = ?"
+        " AND json_extract(body, '$.disposition.landed_commit') IS NOT NULL"
+    )
+    return _select(tx, where, project, pushed)
+
+
 def occupying(tx: Tx) -> list[WorkItem]:
     return _select(tx, "occupying")
 

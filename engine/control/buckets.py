@@ -112,7 +112,7 @@ async def stop(store: Store, run: BucketRun) -> None:
 async def left_behind(store: Store, earlier: BucketRun, branch: str) -> list[str]:
     """The units that an earlier run merged onto a branch which this one does not build on."""
     project = store.registry.current().get(earlier.project)
-    repository = await Repository.open(store.home, project.path)
+    repository = await Repository.of(store.home, project)
     if await repository.branch_tip(earlier.plan.branch) is None:
         return []
     holder, _ = await (await Trunk.kept_local(repository, branch)).prove_holds(
@@ -137,7 +137,7 @@ async def _open_branch(store: Store, project: Project) -> str:
     """Today's, from trunk if it is new. What would keep every unit from merging is refused here."""
     name = project.name if re.fullmatch(r"\w[\w-]*(\.[\w-]+)*", project.name) else None
     branch = f"foundry/{name or slug(project.name, 'project')}-{times.today():%Y%m%d}"
-    repository = await Repository.open(store.home, project.path)
+    repository = await Repository.of(store.home, project)
     tip = await repository.branch_tip(branch)
     base = tip or await (await Trunk.of(repository, project, fetch=True)).newest()
     if not any(gate.required for gate in await trunk_gates(repository, base)):

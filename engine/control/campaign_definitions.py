@@ -33,7 +33,7 @@ async def starting_definition(
 ) -> Json:
     """What is left blank has to be filled in before it can be added."""
     project = store.registry.read().get(project_name)
-    repository = await Repository.open(store.home, project.path)
+    repository = await Repository.of(store.home, project)
     return {
         "name": name,
         "project": project.name,

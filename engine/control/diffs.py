@@ -38,7 +38,7 @@ async def _write_imported(store: Store, item: WorkItem, target: Path) -> None:
     if not (work := outcome.landed_commit or outcome.preservation_ref):
         return
     project = store.registry.current().get(item.project)
-    repository = await Repository.open(store.home, project.path)
+    repository = await Repository.of(store.home, project)
     if not (tip := await find_preserved(repository, work, fetch=False)):
         raise Refused(f"The work of {item.id} is at {work}, which {project.path} does not have.")
     if outcome.landed_commit:

@@ -142,7 +142,7 @@ async def _check(store: Store, item: WorkItem, request: RunRequested) -> None:
     if request.first_agent is not None:
         require_agent(store, project, request.first_agent)
     await require_workable(store, project)
-    repository = await Repository.open(store.home, project.path)
+    repository = await Repository.of(store.home, project)
     if request.lands_on and await repository.branch_tip(request.lands_on) is None:
         raise Refused(
             f"{item.id} belongs on {request.lands_on}, which is gone."

@@ -13,6 +13,7 @@ from engine.formations.gate_proposal.payloads import GateProposalCompleted, Gate
 from engine.formations.validation.formation import TICKET as VALIDATION
 from engine.formations.validation.payloads import ValidationCompleted, ValidationRequested
 from engine.gateways.git import Repository
+from engine.landing import own_commits
 from engine.landing.gate_files import gates_on_disk, trunk_gates
 from engine.landing.trunk import Trunk
 from stores.errors import InvalidInput, Refused
@@ -44,9 +45,8 @@ class GateListing:
 async def locate(store: Store, folder: Path) -> Project:
     """The project registered at a folder, or else a stand-in for it."""
     folder = folder.expanduser().resolve()
-    for project in projects.list_projects(store):
-        if project.path.resolve() == folder:
-            return project
+    if project := store.registry.read().at(folder):
+        return project
     return Project.model_validate(await detect(await Repository.open(store.home, folder)))
 
 
@@ -56,7 +56,7 @@ async def list_gates(store: Store, where: Project | Path) -> GateListing:
         if not where.expanduser().is_dir():
             raise InvalidInput(f"{where} is not a directory.")
         return GateListing(gates_on_disk(where.expanduser()))
-    repository = await Repository.open(store.home, where.path)
+    repository = await Repository.of(store.home, where)
     trunk = await Trunk.look(repository, where.branch, fetch=False)
     binding, on_disk = (
         await trunk_gates(repository, await trunk.likely_base()),
@@ -100,14 +100,19 @@ def write_gates(project: Project, gates: tuple[Gate, ...]) -> Path:
 
 async def commit_gates(store: Store, project: Project) -> None:
     """That file alone, whatever else the owner has staged."""
-    repository = await Repository.open(store.home, project.path)
+    repository = await Repository.of(store.home, project)
     if (await repository.checkouts()).get(project.path.resolve()) != project.branch:
         raise Refused(
             f"{project.path} is not on {project.branch}. Commit {GATES_FILE} there yourself."
         )
+    before = await repository.branch_tip(project.branch)
     await repository.git.write("add", "--force", "--", GATES_FILE)
     await repository.git.write(
         *("commit", "--quiet", "--only", "--message=Add quality gates", "--", GATES_FILE),
         settings=await repository.identity(),
         hooks=True,
     )
+    # So that the next landing may push it, unless a hook added files or commits of the owner's.
+    made = await repository.commits(before, f"refs/heads/{project.branch}") if before else []
+    if before and made and await repository.changed_paths(before, made[0].commit) == [GATES_FILE]:
+        await store.db.transaction(lambda tx: own_commits.remember(tx, made[0].commit))

@@ -8,7 +8,8 @@ from engine.gateways.agents.instructions import role_instructions
 from engine.gateways.checks import Check
 from engine.gateways.git import Repository
 from engine.landing.gate_files import gates_on_disk, trunk_gates
-from engine.landing.trunk import Trunk
+from engine.landing.own_commits import owners_unpushed
+from engine.landing.trunk import Trunk, how_to_follow
 from engine.work.providers import role_of
 from stores import items
 from stores.errors import FoundryError
@@ -54,7 +55,7 @@ async def health_of(store: Store, project: Project) -> Health:
 
 async def _examine(store: Store, health: Health) -> None:
     project = health.project
-    repository = await Repository.open(store.home, project.path)
+    repository = await Repository.of(store.home, project)
     health.checked_out = (await repository.checkouts()).get(project.path.resolve())
     trunk = await Trunk.of(repository, project, fetch=False)
     health.unpushed = await trunk.unpushed()
@@ -64,10 +65,11 @@ async def _examine(store: Store, health: Health) -> None:
         health._note("problem", "tasks will not start without a charter", GUIDANCE)
     if not any(gate.required for gate in health.gates):
         uncommitted = not health.gates and gates_on_disk(project.path)
+        publish = " and push" if trunk.origin_leads else ""
         health._note(
             "warning",
             f"{project.branch} has no required gate, so every task will wait for you to land it",
-            f"Commit {GATES_FILE}."
+            f"Commit{publish} {GATES_FILE}."
             if uncommitted
             else f"Run `foundry gates --init {project.name}`.",
         )
@@ -80,15 +82,23 @@ async def _examine(store: Store, health: Health) -> None:
             f"Give `foundry registry edit {project.name} --agent` one of:"
             f" {', '.join(agents.names())}.",
         )
-    if trunk.origin_leads and not trunk.has_origin:
-        health._note("problem", "it lands by pull request, and there is no origin", "Add one.")
-    elif project.actions.push and not trunk.has_origin:
-        health._note(
-            "warning", "push is on, and there is no origin", "Add one, or switch push off."
-        )
-    if project.actions.push and health.unpushed and not trunk.origin_leads:
-        health._note(
-            "warning",
-            f"{counted(health.unpushed, 'unpushed commit')} will keep landings local",
-            "Push them yourself.",
-        )
+    await _examine_remote(store, health, trunk)
+
+
+async def _examine_remote(store: Store, health: Health, trunk: Trunk) -> None:
+    project = health.project
+    if not trunk.has_origin:
+        follow = how_to_follow(project, trunk.remotes) if trunk.remotes else None
+        if trunk.origin_leads:
+            detail = "it lands by pull request, and there is no origin"
+            health._note("problem", detail, follow or "Add one.")
+        elif project.actions.push:
+            detail = "push is on, and there is no origin"
+            health._note("warning", detail, follow or "Add one, or switch push off.")
+        elif follow:
+            health._note("warning", "there is no origin, so nothing is fetched", follow)
+    elif project.actions.push and health.unpushed and trunk.local and not trunk.origin_leads:
+        theirs = await owners_unpushed(store, project.name, trunk, trunk.local)
+        if theirs:
+            detail = f"{counted(len(theirs), 'unpushed commit')} will keep landings local"
+            health._note("warning", detail, "Push them yourself.")

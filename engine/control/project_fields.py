@@ -35,6 +35,7 @@ class ProjectFields(Record):
     landing: str | None = None
     setup_command: str | None = None
     copy_globs: tuple[str, ...] | None = None
+    remote: str | None = None
 
 
 def absolute(path: Path) -> Path:

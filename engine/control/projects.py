@@ -5,17 +5,17 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
 
-from engine.control.detection import detect, find_repositories
+from engine.control.detection import detect, detect_remote, find_repositories
 from engine.control.owner import require_owner
 from engine.control.project_fields import ProjectFields as ProjectFields
 from engine.control.project_fields import absolute, applied
-from engine.gateways.git import Repository
+from engine.gateways.git import Repository, origin
 from engine.landing.trunk import Trunk
 from stores import items
 from stores.errors import FoundryError, InvalidInput, Refused
 from stores.items import ItemFilter
 from stores.record import Json
-from stores.settings.registry import Landing, Project, Registry
+from stores.settings.registry import DEFAULT_REMOTE, Landing, Project, Registry
 from stores.store import Store
 from stores.text import counted
 from stores.work_item import Section
@@ -48,7 +48,8 @@ async def add_project(store: Store, fields: ProjectFields) -> Project:
     await require_owner(store)
     if fields.path is None:
         raise InvalidInput("A project needs a path.")
-    repository = await Repository.open(store.home, absolute(fields.path))
+    remote = (fields.remote or "").strip() or DEFAULT_REMOTE
+    repository = await Repository.open(store.home, absolute(fields.path), remote)
     project = await _checked(store, await detect(repository), fields)
 
     def add(registry: Registry) -> Registry:
@@ -60,6 +61,11 @@ async def add_project(store: Store, fields: ProjectFields) -> Project:
 
     await store.registry.update(add)
     return project
+
+
+async def remote_of(store: Store, path: Path) -> str | None:
+    """The remote to recommend for a checkout."""
+    return await detect_remote(await Repository.open(store.home, absolute(path), DEFAULT_REMOTE))
 
 
 async def scan(store: Store, folder: Path, fields: ProjectFields) -> Scan:
@@ -79,7 +85,13 @@ async def scan(store: Store, folder: Path, fields: ProjectFields) -> Scan:
 
 async def edit_project(store: Store, name: str, fields: ProjectFields) -> Project:
     await require_owner(store)
-    await _checked(store, get_project(store, name).to_json(), fields)
+    before = get_project(store, name)
+    after = await _checked(store, before.to_json(), fields)
+    if fields.repo is None and after.remote_name != before.remote_name:
+        repository = await Repository.of(store.home, after)
+        # One that was detected follows the remote. One that the owner chose stays.
+        if before.repo in ("", await origin.slug(repository.following(before.remote_name))):
+            fields = fields.but(repo=await origin.slug(repository))
 
     def edit(registry: Registry) -> Registry:
         edited = applied(registry.get(name).to_json(), fields)
@@ -120,7 +132,8 @@ def unattended(project: Project) -> list[str]:
     nightly = " and ".join(it for it in actions.enabled if it in ("iterate", "maintain"))
     said = [
         lands[project.landing],
-        actions.push and "Landings and preserved branches are pushed to origin.",
+        project.remote and f"Trunk follows the remote {project.remote}.",
+        actions.push and f"Landings and preserved branches are pushed to {project.remote_name}.",
         not project.publishes and "Nothing is pushed.",
         project.setup_command and f"Each new worktree first runs: {project.setup_command}",
         f"Each night an agent will {nightly} it, if an engine is running."
@@ -133,9 +146,13 @@ def unattended(project: Project) -> list[str]:
 
 async def _checked(store: Store, entry: Json, fields: ProjectFields) -> Project:
     project = applied(entry, fields)
-    if fields.path or fields.branch:
-        repository = await Repository.open(store.home, project.path)
-        await (await Trunk.look(repository, project.branch, fetch=False)).likely_base()
+    if fields.path or fields.branch or fields.remote:
+        repository = await Repository.of(store.home, project)
+        trunk = await Trunk.of(repository, project, fetch=False)
+        if fields.remote and trunk.misnamed:
+            known = f"It has: {', '.join(trunk.remotes)}." if trunk.remotes else "It has none."
+            raise InvalidInput(f"{project.path} has no remote named '{project.remote}'. {known}")
+        await trunk.likely_base()
     if fields.agent:
         _refuse_misspelt_provider(store, project)
     return project

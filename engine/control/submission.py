@@ -65,7 +65,7 @@ def enqueue(
 
 async def require_workable(store: Store, project: Project) -> None:
     """Catch now, while the owner is there to see it, what would otherwise fail in the night."""
-    repository = await Repository.open(store.home, project.path)
+    repository = await Repository.of(store.home, project)
     if project.landing is Landing.PR:
         require_github(store, project)
     trunk = await Trunk.of(repository, project, fetch=False)

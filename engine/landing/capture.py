@@ -62,8 +62,8 @@ async def escaped_commits(space: Workspace) -> str | None:
             }
     for commit in made:
         if await trunk.holds_on_origin(commit) or commit in published:
-            branch = published.get(commit, trunk.branch)
-            return f"needs review: agent pushed directly to origin/{branch} ({commit[:12]})"
+            branch = f"{trunk.repository.remote}/{published.get(commit, trunk.branch)}"
+            return f"needs review: agent pushed directly to {branch} ({commit[:12]})"
         if await trunk.holds_locally(commit):
             return f"needs review: agent committed directly to {trunk.branch} ({commit[:12]})"
         if space.run.onto and await (await space.trunk(fetch=False)).holds_locally(commit):

@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 from functools import partial
 
-from engine.gateways.git import Conflict, GitError, checkout, origin
+from engine.gateways.git import Conflict, GitError, Repository, addresses, checkout, origin
 from engine.gateways.github import GitHubError
 from engine.landing.checking import check, gates_for
 from engine.landing.message import TRAILER, commit_message
 from engine.landing.outcomes import LandBlocked, Landing
+from engine.landing.own_commits import may_publish
 from engine.landing.proposal import (
     already_proposed,
     propose,
@@ -15,7 +16,7 @@ from engine.landing.proposal import (
     trunk_on_origin,
 )
 from engine.landing.sealing import hook_timeout, seal
-from engine.landing.trunk import Trunk
+from engine.landing.trunk import Trunk, how_to_follow
 from engine.landing.workspace import Workspace
 from stores.errors import FoundryError, Refused
 from stores.record import Record
@@ -89,10 +90,7 @@ class _Attempt:
                 if (tip := await trunk_on_origin(space)) != self.parent:
                     return _Progress(commit=tip)
                 await space.step.pass_point_of_no_return()
-                git, timeout = space.worktree.git, hook_timeout(space)
-                await origin.push(
-                    git, self.candidate, space.run.branch, hooks=True, timeout=timeout
-                )
+                await _push(space, space.repository, self.candidate, space.run.branch)
         except GitError as error:
             return _Progress(ended=_blocked(LandBlocked.PUSH_FAILED, error.output))
         return _Progress(ended=await propose(space, self.candidate, self.results, self.remarks))
@@ -160,11 +158,11 @@ async def _try(space: Workspace, candidate: str, parent: str) -> _Progress:
 
 async def _publish(space: Workspace, trunk: Trunk, candidate: str, parent: str) -> _Progress:
     """Push first: once origin has the commit it has landed, whatever happens here."""
-    pushing = space.project.actions.push and not await _why_not_push(trunk, parent)
+    pushing = space.project.actions.push and not await _why_not_push(space, trunk, parent)
+    complaint = ""
     try:
         if pushing:
-            git, timeout = space.worktree.git, hook_timeout(space)
-            await origin.push(git, candidate, trunk.branch, hooks=True, timeout=timeout)
+            await _push(space, trunk.repository, candidate, trunk.branch)
         else:
             await checkout.fast_forward(space.repository, trunk.branch, candidate)
     except GitError as error:
@@ -174,29 +172,38 @@ async def _publish(space: Workspace, trunk: Trunk, candidate: str, parent: str) 
                 return _Progress(commit=newest)
             why = LandBlocked.PUSH_FAILED if pushing else _why_not_merged(error)
             return _Progress(ended=_blocked(why, error.output))
+        if pushing and len(await addresses.for_pushing(trunk.repository)) > 1:
+            complaint = storable(f"one of its push URLs may lack it: {error.output}")
     trunk = await space.trunk(fetch=False)
-    return _Progress(ended=await _finish(space, trunk, candidate, parent, pushed=pushing))
+    landing = await _finish(space, trunk, candidate, parent, pushed=pushing)
+    return _Progress(ended=landing.but(note="; ".join(filter(None, [landing.note, complaint]))))
+
+
+async def _push(space: Workspace, repository: Repository, commit: str, branch: str) -> None:
+    git, timeout = space.worktree.git, hook_timeout(space)
+    await origin.push(repository, commit, branch, hooks=True, timeout=timeout, worktree=git)
 
 
 async def _finish(
     space: Workspace, trunk: Trunk, commit: str, parent: str, pushed: bool = False
 ) -> Landing:
     if not pushed and not await trunk.holds_on_origin(commit):
-        reason = space.project.actions.push and await _why_not_push(trunk, parent)
+        reason = space.project.actions.push and await _why_not_push(space, trunk, parent)
         return Landing(commit=commit, note=f"not pushed: {reason}" if reason else "")
     if not await trunk.holds_locally(commit):
         try:
             await checkout.fast_forward(space.repository, trunk.branch, commit)
         except GitError as error:
-            note = f"your {trunk.branch} is still behind origin: {error.output}"
+            note = f"your {trunk.branch} is still behind {space.repository.remote}: {error.output}"
             return Landing(commit=commit, pushed=True, note=storable(note))
     return Landing(commit=commit, pushed=True)
 
 
-async def _why_not_push(trunk: Trunk, parent: str) -> str | None:
+async def _why_not_push(space: Workspace, trunk: Trunk, parent: str) -> str | None:
     if not trunk.has_origin:
-        return "there is no origin"
-    if not await trunk.holds_on_origin(parent):
+        advice = f". {how_to_follow(space.project, trunk.remotes)}" if trunk.remotes else ""
+        return f"there is no {trunk.repository.remote}{advice}"
+    if not await may_publish(space.step.store, space.project.name, trunk, parent):
         return f"{trunk.branch} has unpushed commits of yours, which Foundry does not publish"
     return None
 

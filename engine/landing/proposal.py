@@ -47,7 +47,8 @@ async def trunk_on_origin(space: Workspace) -> str:
     branch = space.run.project.branch
     if tip := await origin.fetch(space.repository, branch):
         return tip
-    raise GitHubError(f"origin has no {branch} to open a pull request against. Push it first.")
+    remote = space.repository.remote
+    raise GitHubError(f"{remote} has no {branch} to open a pull request against. Push it first.")
 
 
 async def propose(
@@ -84,7 +85,9 @@ async def fate_of(space: Workspace, proposed: PullRequest) -> Landing | None:
     trunk, merge = await space.trunk(fetch=True), status.merge_commit
     if not (merge and await space.repository.resolve(merge) and await trunk.holds_on_origin(merge)):
         why = trunk.unreachable or "it is not there yet"
-        raise GitHubError(f"it has merged, and origin's {trunk.branch} does not show it: {why}")
+        raise GitHubError(
+            f"it has merged, and {trunk.repository.remote}'s {trunk.branch} does not show it: {why}"
+        )
     merged = proposed.but(merge_commit=merge)
     return Landing(commit=await _our_part(space, merge), pushed=True, pull_request=merged)
 

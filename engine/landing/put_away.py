@@ -7,6 +7,7 @@ from functools import partial
 from engine.gateways.git import GitError, origin
 from engine.landing.branches import delete_if_held
 from engine.landing.outcomes import Landing
+from engine.landing.own_commits import may_publish
 from engine.landing.workspace import Workspace
 from stores.errors import FoundryError
 from stores.work_item import Disposition
@@ -53,7 +54,9 @@ async def _preserve(space: Workspace) -> None:
     await space.repository.set_branch(space.run.branch, space.commit)
     # A branch on top of the owner's unpushed commits would publish them too.
     trunk = await space.projects_trunk(fetch=False)
-    if space.project.actions.push and await trunk.holds_on_origin(space.run.base):
+    project, run = space.project, space.run
+    if project.actions.push and await may_publish(space.step.store, project.name, trunk, run.base):
         with suppress(GitError):  # The local branch is what preserves it.
-            git, branch = space.repository.git, space.run.branch
-            await origin.push(git, space.commit, branch, hooks=False, timeout=_PUSH_SECONDS)
+            await origin.push(
+                trunk.repository, space.commit, run.branch, hooks=False, timeout=_PUSH_SECONDS
+            )

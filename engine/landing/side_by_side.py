@@ -44,7 +44,7 @@ async def trunks(home: Home, projects: Sequence[Project], *, fetch: bool) -> dic
     """By project. With `fetch` they are current, or this says why they cannot be known to be."""
     found = {}
     for project in projects:
-        trunk = await Trunk.of(await Repository.open(home, project.path), project, fetch=fetch)
+        trunk = await Trunk.of(await Repository.of(home, project), project, fetch=fetch)
         if trunk.unreachable is not None:
             raise FoundryError(f"Cannot fetch the trunk of {project.name}: {trunk.unreachable}")
         found[project.name] = await (trunk.newest() if fetch else trunk.likely_base())
@@ -65,7 +65,7 @@ async def lay_out(
 ) -> list[Worktree]:
     copies = []
     for project in projects:
-        source = await Repository.open(home, project.path)
+        source = await Repository.of(home, project)
         copies.append(await Worktree.clone(source, commits[project.name], folder / project.name))
     return copies
 

@@ -47,7 +47,7 @@ async def _examine(trunk: Trunk, item: WorkItem, ref: str) -> tuple[str | None, 
         return None, f"{ref} cannot be found"
     published = await repository.branch_tip(ref) and await origin.last_seen(repository, ref)
     if published and not await repository.contains(tip, published):
-        return None, f"{ref} differs here and on origin"
+        return None, f"{ref} differs here and on {repository.remote}"
     if item.state is not State.PRESERVED and item.started_at:
         committed = int(await repository.git.read("log", "-1", "--format=%ct", tip, "--"))
         if committed < int(item.started_at.timestamp()):

@@ -52,7 +52,7 @@ class Workspace:
         cls, step: StepContext, project: Project, onto: str | None = None
     ) -> "Workspace":
         """Choose the base and the names. Nothing is created yet."""
-        repository = await Repository.open(step.home, project.path)
+        repository = await Repository.of(step.home, project)
         if onto:
             trunk = await Trunk.kept_local(repository, onto)
         else:
@@ -76,7 +76,8 @@ class Workspace:
         run = await step.read(partial(runs.find, item_id=step.item.id))
         if run is None:
             raise FoundryError(f"{step.item.id} has no base to work from.")
-        repository = await Repository.open(step.home, run.project.path)
+        registered = step.store.registry.current().find(run.project.name) or run.project
+        repository = await Repository.open(step.home, run.project.path, registered.remote_name)
         await repository.git.settled()
         return cls(step, run, repository)
 

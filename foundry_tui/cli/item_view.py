@@ -19,6 +19,7 @@ from foundry_tui.cli.output import (
 )
 from stores.runs import GateResult
 from stores.sessions import AgentSession
+from stores.settings.registry import DEFAULT_REMOTE
 from stores.text import keep_end, one_line, shorten
 from stores.work_item import State, WorkItem
 from stores.workflow_runs import Budget, WorkflowRun
@@ -94,6 +95,7 @@ def echo_outcome(detail: Detail) -> None:
 def echo_detail(detail: Detail) -> None:
     item, outcome, run = detail.item, detail.item.outcome, detail.run
     action = item.operator_action
+    remote = f"{run.project.remote_name if run else DEFAULT_REMOTE} "
     echo_fields(
         [
             ("Id", item.id),
@@ -131,7 +133,7 @@ def echo_detail(detail: Detail) -> None:
             ("Worktree", outcome.worktree),
             ("Worktree removed", _yes_no(outcome.worktree_removed)),
             *(
-                ("Branch cleanup", f"{'origin ' * each.remote}{each.reference} {_fate(each.error)}")
+                ("Branch cleanup", f"{remote * each.remote}{each.reference} {_fate(each.error)}")
                 for each in outcome.branch_cleanup
             ),
             ("Evidence", run and run.evidence),

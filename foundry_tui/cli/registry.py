@@ -14,7 +14,7 @@ from stores.settings.registry import Landing, Project, SkillCommand, Stack, Upda
 F = TypeVar("F", bound=Callable[..., Any])
 
 _ACTIONS = {
-    "push": "Push landings and preserved branches to origin.",
+    "push": "Push landings and preserved branches to the remote.",
     "iterate": "Recorded for scheduled iteration.",
     "maintain": "Recorded for scheduled maintenance.",
     "audit": "Recorded for audits.",
@@ -28,6 +28,9 @@ def _entry_options(*, switches: bool) -> Callable[[F], F]:
     options = [
         click.option("--path", type=Path, metavar="DIR", help="The checkout."),
         click.option("--branch", help="Its trunk."),
+        click.option(
+            "--remote", metavar="NAME", help="The remote that trunk follows; origin if unset."
+        ),
         click.option("--agent", help="Its default provider, or else a Claude agent file."),
         click.option(
             "--landing",
@@ -161,6 +164,7 @@ async def show(store: Store, name: str, as_json: bool) -> None:
             ("Agent", project.agent or "(the default provider)"),
             ("Repo", project.repo or None),
             ("Branch", project.branch),
+            ("Remote", project.remote),
             ("Skip", project.skip),
             ("Actions", ", ".join(project.actions.enabled) or "none"),
             ("Landing", project.landing),

@@ -1,6 +1,7 @@
 """`registry.json`: the repositories Foundry works on, and what it may do to each."""
 
 from enum import StrEnum
+from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field, StrictBool, field_validator, model_validator
@@ -18,6 +19,7 @@ from stores.settings.document import (
 )
 
 DEFAULT_TIMEOUT_SECS = 3600
+DEFAULT_REMOTE = "origin"
 
 
 class Stack(StrEnum):
@@ -73,6 +75,10 @@ class SkillCommand(Document):
 def _skip_reason(value: object) -> object:
     if isinstance(value, bool):
         return "skipped" if value else None
+    return _unless_blank(value)
+
+
+def _unless_blank(value: object) -> object:
     return value.strip() or None if isinstance(value, str) else value
 
 
@@ -83,6 +89,7 @@ class Project(Document):
     agent: Trimmed = ""
     repo: Trimmed = ""
     branch: NonBlank
+    remote: Annotated[str | None, BeforeValidator(_unless_blank)] = None
     skip: Annotated[str | None, BeforeValidator(_skip_reason)] = None
     actions: Actions = Field(default_factory=Actions)
     install: Install | None = None
@@ -108,8 +115,12 @@ class Project(Document):
         return self.timeout_secs or DEFAULT_TIMEOUT_SECS
 
     @property
+    def remote_name(self) -> str:
+        return self.remote or DEFAULT_REMOTE
+
+    @property
     def publishes(self) -> bool:
-        """Whether what lands reaches origin."""
+        """Whether what lands reaches the remote."""
         return self.actions.push or self.landing is Landing.PR
 
     @property
@@ -133,6 +144,10 @@ class Registry(Document):
 
     def find(self, name: str) -> Project | None:
         return next((project for project in self.projects if project.name == name), None)
+
+    def at(self, checkout: Path) -> Project | None:
+        wanted = checkout.resolve()
+        return next((each for each in self.projects if each.path.resolve() == wanted), None)
 
     def get(self, name: str) -> Project:
         if project := self.find(name):

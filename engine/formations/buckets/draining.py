@@ -66,7 +66,7 @@ async def _why_halt(run: BucketRun, step: StepContext) -> str | None:
     if run.stopping:
         return "stopped by operator"
     project = step.store.registry.current().get(run.project)
-    repository = await Repository.open(step.home, project.path)
+    repository = await Repository.of(step.home, project)
     return None if await repository.branch_tip(run.plan.branch) else f"{run.plan.branch} is gone"
 
 

@@ -18,8 +18,8 @@ MOST_LISTED = 200
 async def recent_commits(step: StepContext, project: Project) -> ProjectCommits:
     found = ProjectCommits(name=project.name, branch=project.branch)
     try:
-        repository = await Repository.open(step.home, project.path)
-        trunk = await Trunk.look(repository, project.branch, fetch=not step.dry_run)
+        repository = await Repository.of(step.home, project)
+        trunk = await Trunk.of(repository, project, fetch=not step.dry_run)
         selection = await _selection(trunk)
         total = int(await repository.git.read("rev-list", "--count", *selection))
         listing = await repository.git.read(
@@ -28,7 +28,10 @@ async def recent_commits(step: StepContext, project: Project) -> ProjectCommits:
     except (FoundryError, PermissionError) as error:
         return found.but(error=one_line(str(error)))
     commits = tuple(map(_commit, listing.split("\n")[1::2]))
-    stale = trunk.unreachable and f"origin is unreachable, so it may have more: {trunk.unreachable}"
+    stale = (
+        trunk.unreachable
+        and f"{project.remote_name} is unreachable, so it may have more: {trunk.unreachable}"
+    )
     return found.but(
         commits=commits, unlisted=total - len(commits), error=one_line(stale) if stale else None
     )

@@ -76,7 +76,7 @@ async def _review(
     request: DependencyReviewRequested, step: StepContext
 ) -> DependencyUpdatesClassified:
     project = step.store.registry.current().get(step.event.project)
-    repository = await Repository.open(step.home, project.path)
+    repository = await Repository.of(step.home, project)
     trunk = await Trunk.of(repository, project, fetch=not step.dry_run)
     commit, policy = await trunk.likely_base(), request.policy or project.update_policy
     classification, brief = await survey(step, repository, commit, policy)
@@ -87,13 +87,13 @@ async def _review(
 
 
 async def _doubt_about(trunk: Trunk, commit: str) -> str | None:
-    branch = trunk.branch
+    branch, remote = trunk.branch, trunk.repository.remote
     if trunk.unreachable is not None:
-        return f"origin could not be reached, so this may not be the newest {branch}"
+        return f"{remote} could not be reached, so this may not be the newest {branch}"
     if trunk.remote and not await trunk.repository.contains(commit, trunk.remote):
-        return f"{branch} and origin/{branch} have diverged; this is the local one"
+        return f"{branch} and {remote}/{branch} have diverged; this is the local one"
     if trunk.local and not await trunk.holds_locally(commit):
-        return f"the checkout is behind origin/{branch}; this is origin's"
+        return f"the checkout is behind {remote}/{branch}; this is {remote}'s"
     return None
 
 

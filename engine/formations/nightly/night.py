@@ -87,8 +87,8 @@ async def recollect(
 
 async def _unpushed(step: StepContext, project: Project) -> str | None:
     with suppress(FoundryError):  # Its own run has reported a repository that cannot be read.
-        repository = await Repository.open(step.home, project.path)
+        repository = await Repository.of(step.home, project)
         trunk = await Trunk.look(repository, project.branch, fetch=False)
         if ahead := await trunk.unpushed():
-            return f"{ahead} commit(s) ahead of origin/{project.branch}"
+            return f"{ahead} commit(s) ahead of {trunk.remote_branch}"
     return None

@@ -45,7 +45,8 @@ class ValidateProject(Observer[ProjectRunStarted]):
         run = space.run
         done = found(status="ok", has_gates=bool(gates), actions=run.project.actions)
         if not run.base_is_fresh:
-            done = done.but(reason="origin could not be reached", sync_failure="remote_unavailable")
+            reason = f"{run.project.remote_name} could not be reached"
+            done = done.but(reason=reason, sync_failure="remote_unavailable")
         summary = done.reason or f"{run.project.branch} at {run.base[:12]}"
         return Outcome(summary, [done], changes=[space.saved])
 

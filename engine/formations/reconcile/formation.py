@@ -37,7 +37,7 @@ class ReconcileWork(Mutator[WorkReconcileStarted]):
             found = await step.journal.once(name, Inspection, partial(inspect, step, project))
             inspections.append(found)
             if found.superseded:
-                repository = await Repository.open(step.home, project.path)
+                repository = await Repository.of(step.home, project)
                 trunk = await Trunk.look(repository, project.branch, fetch=False)
                 changes += await settle_superseded(step, project, trunk, found.superseded)
         path = step.home.reconcile / f"{times.now().astimezone():%Y-%m-%d}.md"

@@ -38,14 +38,13 @@ async def inspect(step: StepContext, project: Project) -> Inspection:
 
 
 async def _inspect(step: StepContext, project: Project) -> Inspection:
-    repository = await Repository.open(step.home, project.path)
+    repository = await Repository.of(step.home, project)
     trunk = await Trunk.look(repository, project.branch, fetch=True)
-    published, errors = {}, []
+    remote, published, errors = repository.remote, {}, []
     if trunk.unreachable is not None:
-        errors.append(one_line(f"{project.name}: origin is unreachable: {trunk.unreachable}"))
+        errors.append(one_line(f"{project.name}: {remote} is unreachable: {trunk.unreachable}"))
     elif trunk.has_origin:
-        refspec = f"+refs/heads/{BRANCH_PREFIX}*:refs/remotes/origin/{BRANCH_PREFIX}*"
-        await origin.fetch_from(repository, "origin", refspec)
+        await origin.fetch_from(repository, remote, origin.refspec(repository, f"{BRANCH_PREFIX}*"))
         published = await origin.branches(repository, f"{BRANCH_PREFIX}*")
     only = ItemFilter(project=project.name)
     open_items = await step.read(partial(items.in_section, section=Section.OPEN, only=only))
@@ -57,7 +56,7 @@ async def _inspect(step: StepContext, project: Project) -> Inspection:
     notes += [note async for note in _worktrees(step, project, repository, open_items)]
     notes += [note async for note in _branches(step, trunk, published)]
     if trunk.local and trunk.remote and trunk.local != trunk.remote:
-        detail = f"at {trunk.local} here and {trunk.remote} on origin"
+        detail = f"at {trunk.local} here and {trunk.remote} on {remote}"
         notes.append((Category.INFORMATIONAL, trunk.branch, detail))
     if dirty := await differences(repository.git, "normal"):
         detail = f"the checkout has {counted(len(dirty), 'uncommitted change')}"
@@ -119,7 +118,8 @@ async def _branches(
 ) -> AsyncIterator[Note]:
     local = await trunk.repository.refs(f"refs/heads/{BRANCH_PREFIX}")
     tips = [("refs/heads/", BRANCH_PREFIX + name, tip) for name, tip in local.items()]
-    tips += [("refs/remotes/origin/", name, tip) for name, tip in published.items()]
+    tracking = origin.tracking_ref(trunk.repository, "")
+    tips += [(tracking, name, tip) for name, tip in published.items()]
     for namespace, branch, tip in tips:
         unclaimed = not await step.read(partial(claimants, branch=branch))
         if unclaimed and await trunk.repository.resolve(namespace + branch):

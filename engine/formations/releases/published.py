@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from engine.formations.releases.versions import highest_first, is_version
 from engine.gateways.git import Repository, origin, tagging
 from engine.landing.workspace import Workspace
+from stores.errors import Refused
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,8 @@ class Tags:
 
     def clash(self, name: str, commit: str | None = None) -> str | None:
         """Why `name` cannot be the tag of `commit`."""
-        for place, found in (("on origin", self.remote or {}), ("in your repository", self.local)):
+        there = f"on {self.repository.remote}"
+        for place, found in ((there, self.remote or {}), ("in your repository", self.local)):
             if found.get(name, commit) != commit:
                 where = f"{place}, at {found[name][:12]}"
                 return f"the tag {name} already exists {where}, and Foundry never moves a tag"
@@ -47,6 +49,14 @@ class Tags:
             if tagged and await self.repository.contains(commit, tagged):
                 return name
         return None
+
+    def require_whole_history(self) -> None:
+        """Before taking a release for the first."""
+        if self.repository.is_shallow and any(map(is_version, self.known)):
+            raise Refused(
+                "The clone is too shallow to show which release came last."
+                f" {self.repository.how_to_deepen}"
+            )
 
     def release_of(self, commit: str) -> str | None:
         found = (name for name, tagged in self.published.items() if tagged == commit)

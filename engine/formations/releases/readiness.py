@@ -1,8 +1,10 @@
 """What a project must have before an agent is paid to prepare its release."""
 
+from engine.landing.own_commits import may_publish
 from engine.landing.trunk import Trunk
 from stores.errors import Refused
 from stores.settings.registry import Project
+from stores.store import Store
 
 INSTRUCTIONS = "AGENTS.md"
 
@@ -15,13 +17,17 @@ def require_permission(project: Project) -> None:
         )
 
 
-async def require_ready(project: Project, trunk: Trunk, base: str) -> None:
+async def require_ready(store: Store, project: Project, trunk: Trunk, base: str) -> None:
     if not await trunk.repository.file_at(base, INSTRUCTIONS):
         raise Refused(
             f"{project.branch} has no {INSTRUCTIONS}."
             " Commit one that says how this project is released."
         )
-    if project.publishes and trunk.has_origin and not await trunk.holds_on_origin(base):
+    if (
+        project.publishes
+        and trunk.has_origin
+        and not await may_publish(store, project.name, trunk, base)
+    ):
         raise Refused(
             f"{project.branch} has unpushed commits of yours, which a release would publish."
             " Push them first."

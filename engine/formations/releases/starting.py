@@ -104,8 +104,12 @@ async def _begin(space: Workspace, tags: Tags, started: ReleaseStarted) -> Outco
     if landed := await _left_unfinished(space, tags, started.bump):
         linked = partial(earlier.take_over, item=space.step.item, release=landed)
         return Outcome(f"finishing {landed.tag}", [started, landed], changes=[space.saved, linked])
-    await require_ready(space.project, await space.trunk(fetch=False), space.run.base)
+    await require_ready(
+        space.step.store, space.project, await space.trunk(fetch=False), space.run.base
+    )
     started = started.but(previous_tag=await tags.latest(space.run.base))
+    if started.previous_tag is None:
+        tags.require_whole_history()
     tag = bumped(started.previous_tag, started.bump)
     if tag and (clash := tags.clash(tag)):
         raise Refused(clash)

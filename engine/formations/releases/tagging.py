@@ -96,7 +96,9 @@ async def _publish(space: Workspace, landed: ReleaseLanded) -> bool:
     if clash := found.clash(name, commit):
         raise FoundryError(clash)
     if found.remote is not None and not await trunk.holds_on_origin(commit):
-        raise FoundryError(f"origin's {trunk.branch} lacks {commit[:12]}. Push it, then resume.")
+        raise FoundryError(
+            f"{repository.remote}'s {trunk.branch} lacks {commit[:12]}. Push it, then resume."
+        )
     await space.step.pass_point_of_no_return()
     if name not in found.known:
         message = commit_message(f"Release {name}", space.step.item.id)

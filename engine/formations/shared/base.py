@@ -13,7 +13,7 @@ class ChooseBase(Observer[RunRequested]):
     async def run(self, payload: RunRequested, step: StepContext) -> Outcome:
         space = await choose_base(step, payload)
         run = space.run
-        caveat = "" if run.base_is_fresh else "; origin is unreachable"
+        caveat = "" if run.base_is_fresh else f"; {run.project.remote_name} is unreachable"
         return Outcome(f"{run.target} at {run.base[:12]}{caveat}", changes=[space.saved])
 
 

@@ -16,8 +16,8 @@ class Proof:
 async def prove_held(repository: Repository, trunk: str, commit: str) -> Proof:
     if await repository.contains(trunk, commit):
         return Proof(True, "ancestry")
-    if await repository.git.read("rev-parse", "--is-shallow-repository") == "true":
-        return Proof(False, "the history is shallow")
+    if repository.is_shallow and await _is_cut_short(repository, trunk, commit):
+        return Proof(False, f"the history is shallow. {repository.how_to_deepen}")
     if await repository.merge_base(trunk, commit) is None:
         return Proof(False, "it shares no history with trunk")
     patches = await _why_not_equivalent(repository, trunk, commit)
@@ -27,6 +27,11 @@ async def prove_held(repository: Repository, trunk: str, commit: str) -> Proof:
     if content is None:
         return Proof(True, "content containment")
     return Proof(False, f"{patches}; {content}")
+
+
+async def _is_cut_short(repository: Repository, one: str, other: str) -> bool:
+    """Whether the history of either ends before it meets the other's."""
+    return bool(await repository.git.read("rev-list", "--max-parents=0", f"{one}...{other}", "--"))
 
 
 async def _why_not_equivalent(repository: Repository, trunk: str, commit: str) -> str | None:

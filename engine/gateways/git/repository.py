@@ -1,18 +1,24 @@
 """A repository's commits and refs."""
 
 import asyncio
+import copy
 import os
+import shlex
 import shutil
 import tempfile
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from engine.gateways.git.commands import Git, GitError
 from engine.gateways.git.identity import identity_settings
+from engine.gateways.git.layout import own_git_dir
 from stores import limits
-from stores.errors import InvalidInput
+from stores.errors import InvalidInput, SettingsError
 from stores.home import Home
 from stores.record import Record
+from stores.settings.file import SettingsFile
+from stores.settings.registry import DEFAULT_REMOTE, Project, Registry
 from stores.text import digest, storable
 
 
@@ -22,14 +28,21 @@ class Commit(Record):
 
 
 class Repository:
-    def __init__(self, git: Git, git_dir: Path) -> None:
+    def __init__(self, git: Git, git_dir: Path, remote: str = DEFAULT_REMOTE) -> None:
         self.git = git
         self.git_dir = git_dir
         """The .git folder that all of its worktrees share."""
+        self.remote = remote
+        """The name of the remote that trunk follows. The repository may not have it."""
         self._identity: list[str] | None = None
 
     @classmethod
-    async def open(cls, home: Home, checkout: Path) -> "Repository":
+    async def of(cls, home: Home, project: Project) -> "Repository":
+        return await cls.open(home, project.path, project.remote_name)
+
+    @classmethod
+    async def open(cls, home: Home, checkout: Path, remote: str | None = None) -> "Repository":
+        """Without `remote`, it follows that of the project registered at `checkout`."""
         if not checkout.is_dir():
             raise InvalidInput(f"{checkout} is not a directory.")
         if not (checkout / ".git").exists():
@@ -39,7 +52,24 @@ class Repository:
         found = await Git(checkout, Path(os.devnull)).read("rev-parse", "--git-common-dir")
         git_dir = (checkout / found).resolve()
         lock = home.locks / f"repository-{digest(str(git_dir))}.lock"
-        return cls(Git(checkout, lock), git_dir)
+        return cls(Git(checkout, lock), git_dir, remote or _registered_remote(home, checkout))
+
+    def following(self, remote: str) -> "Repository":
+        other = copy.copy(self)
+        other.remote = remote
+        return other
+
+    @property
+    def is_shallow(self) -> bool:
+        return (self.git_dir / "shallow").exists()
+
+    @property
+    def is_partial(self) -> bool:
+        return any(self.git_dir.glob("objects/pack/*.promisor"))
+
+    @property
+    def how_to_deepen(self) -> str:
+        return f"Run `git fetch --unshallow {shlex.quote(self.remote)}` in {self.checkout}."
 
     @property
     def checkout(self) -> Path:
@@ -129,7 +159,9 @@ class Repository:
         for entry in (await self.git.read("worktree", "list", "--porcelain")).split("\n\n"):
             fields = dict(line.partition(" ")[::2] for line in entry.split("\n") if line)
             branch = fields.get("branch", "").removeprefix("refs/heads/")
-            found[Path(fields["worktree"])] = branch or None
+            # With a separate git folder, git lists that folder in place of the main worktree.
+            is_ours = not found and own_git_dir(self.checkout) == self.git_dir
+            found[self.checkout.resolve() if is_ours else Path(fields["worktree"])] = branch or None
         return found
 
     async def identity(self) -> list[str]:
@@ -163,3 +195,10 @@ class Repository:
     async def delete_branch(self, branch: str, expected: str) -> None:
         """Fails if the branch has moved from `expected`."""
         await self.git.write("update-ref", "-d", f"refs/heads/{branch}", expected)
+
+
+def _registered_remote(home: Home, checkout: Path) -> str:
+    with suppress(SettingsError):  # Whatever needs a project has already said so.
+        if project := SettingsFile(home, home.registry, Registry).current().at(checkout):
+            return project.remote_name
+    return DEFAULT_REMOTE

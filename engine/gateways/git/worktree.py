@@ -8,6 +8,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from engine.gateways.environment import NO_PUSH_URL
+from engine.gateways.git import addresses
 from engine.gateways.git.commands import Git, GitError
 from engine.gateways.git.repository import Repository
 from engine.gateways.git.status import Difference, differences, is_within
@@ -52,13 +53,14 @@ class Worktree:
         await asyncio.to_thread(delete_tree, path)
         cloning = ("clone", "--quiet", "--shared", "--no-checkout", "--origin=origin")
         # A shallow repository lends nothing, and a fetched trunk may be on none of its branches.
-        fetched = "--config=remote.origin.fetch=+refs/remotes/origin/*:refs/remotes/fetched/*"
+        tracking = f"refs/remotes/{source.remote}/*"
+        fetched = f"--config=remote.origin.fetch=+{tracking}:refs/remotes/fetched/*"
         await outside.write(*cloning, fetched, "--", str(source.checkout), str(path))
         copy = cls(Repository(Git(path, lock), path / ".git"), path)
         await copy.git.write("config", "remote.origin.pushurl", NO_PUSH_URL)
         await copy.git.write("checkout", "--quiet", "--detach", commit)
         if (path / ".gitmodules").is_file():  # Their addresses may be relative to origin's.
-            url = await source.git.read_or_none("config", "--get", "remote.origin.url")
+            url = await addresses.for_fetching(source)
             await copy.git.write("config", "remote.origin.url", url or str(source.checkout))
         await copy._require_lfs()
         await copy._populate_submodules()
@@ -180,7 +182,9 @@ class Worktree:
     async def _populate_submodules(self) -> None:
         if (self.path / ".gitmodules").is_file():
             await self.git.write(
-                "submodule", "update", "--quiet", "--init", "--recursive", "--checkout", "--force"
+                *("submodule", "update", "--quiet", "--init", "--recursive"),
+                *("--checkout", "--force"),
+                settings=await addresses.for_submodules(self.git, self.repository),
             )
 
     async def _require_lfs(self) -> None:

@@ -1,19 +1,23 @@
 """Adding, finding and changing projects."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
+from functools import partial
 from pathlib import Path
 
+from textual import on
 from textual.content import Content
+from textual.widgets import Input
 
 from engine.control import Store, projects
 from engine.control.projects import ProjectFields, Scan
 from foundry_tui.desk import Desk, Draft
 from foundry_tui.ink import MUTED, ink, tick
 from foundry_tui.reading.passages import GAP, Paragraph, say
-from foundry_tui.screens.dialogs.form import YES_OR_NO, Field, Form
+from foundry_tui.screens.dialogs.form import YES_OR_NO, Field, Form, Submit
 from foundry_tui.screens.dialogs.report import Report
-from stores.errors import InvalidInput, NotFound
-from stores.settings.registry import Landing, Project
+from foundry_tui.text import clean
+from stores.errors import FoundryError, InvalidInput, NotFound
+from stores.settings.registry import DEFAULT_REMOTE, Landing, Project
 from stores.text import counted
 
 _LANDINGS: dict[str, str] = {
@@ -24,10 +28,35 @@ _LANDINGS: dict[str, str] = {
 _DETECTED = "detected"
 
 
+class _AddForm(Form):
+    """It shows the remote that it would choose, for whichever path has been typed."""
+
+    def __init__(self, desk: Desk, fields: list[Field], submit: Submit) -> None:
+        super().__init__("Add a project", fields, submit, desk.drafts["add project"])
+        self._store = desk.store
+
+    @on(Input.Changed)
+    def _follow_path(self, event: Input.Changed) -> None:
+        if event.input is self._widgets["path"]:
+            detect: Callable[[], Awaitable[None]] = partial(self._detect, event.value)
+            self.run_worker(detect, group="remote", exclusive=True)
+
+    async def _detect(self, path: str) -> None:
+        try:
+            remote = await projects.remote_of(self._store, Path(path)) if path.strip() else None
+        except (FoundryError, OSError, ValueError):  # Half typed.
+            remote = None
+        if isinstance(line := self._widgets["remote"], Input):
+            line.placeholder = f"{clean(remote)} ({_DETECTED})" if remote else _DETECTED
+
+
 def add_form(desk: Desk, report: Callable[[Report], object]) -> Form:
     async def submit(entered: Draft) -> None:
         given = {name: value for name, value in entered.items() if value.strip()}
-        added = await projects.add_project(desk.store, _fields(given))
+        said = _fields(given)
+        if said.path and not said.remote:
+            said = said.but(remote=await projects.remote_of(desk.store, said.path))
+        added = await projects.add_project(desk.store, said)
         report(_report(Scan([added], {})))
 
     fields = [
@@ -35,8 +64,9 @@ def add_form(desk: Desk, report: Callable[[Report], object]) -> Form:
         Field("name", "Name", hint=_DETECTED),
         Field("branch", "Trunk", hint=_DETECTED),
         *_policy(None),
+        Field("remote", "Remote", hint=_DETECTED),
     ]
-    return Form("Add a project", fields, submit, desk.drafts["add project"])
+    return _AddForm(desk, fields, submit)
 
 
 def scan_form(desk: Desk, report: Callable[[Report], object]) -> Form:
@@ -62,6 +92,7 @@ def edit_form(store: Store, project: Project) -> Form:
         Field("setup_command", "Setup", project.setup_command or "", "run in each new worktree"),
         Field("copy_globs", "Copy", ", ".join(project.copy_globs), "ignored files, like .env"),
         Field("timeout_secs", "Timeout", str(project.timeout), "seconds for an agent run"),
+        Field("remote", "Remote", project.remote or "", DEFAULT_REMOTE),
         Field("notes", "Notes", project.notes or ""),
         _switch("iterate", "Iterate", project.actions.iterate),
         _switch("maintain", "Maintain", project.actions.maintain),

@@ -26,7 +26,7 @@ from foundry_tui.reading.passages import GAP, Paragraph, say
 from foundry_tui.screens.dependencies.entries import advisories_in_brief, drift_in_brief
 from foundry_tui.screens.projects.forms import tilde
 from foundry_tui.screens.work.summary import field, when, why
-from stores.settings.registry import Project
+from stores.settings.registry import DEFAULT_REMOTE, Project
 from stores.text import counted
 
 _MARKS = {"problem": ("✗", BAD), "warning": ("!", CAUTION), "ok": ("✓", GOOD)}
@@ -97,12 +97,15 @@ def _facts(health: Health) -> list[Paragraph]:
     unpushed = (
         counted(health.unpushed, "unpushed commit") if health.unpushed else "nothing unpushed"
     )
+    remote, standing = health.project.remote_name, "none" if health.unpushed is None else unpushed
     gates = [
         ink(gate.name, (f"  {'' if gate.required else '(advisory) '}{flat(gate.command)}", MUTED))
         for gate in health.gates
     ]
     return [
-        field("Origin", "none" if health.unpushed is None else unpushed),
+        field("Origin", standing)
+        if remote == DEFAULT_REMOTE
+        else field("Remote", dotted(remote, standing)),
         field("Work", f"{health.open_items} open, {health.live_items} running or queued"),
         *(field("" if n else "Gates", gate) for n, gate in enumerate(gates or [ink("none")])),
     ]
