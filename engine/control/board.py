@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import TypeAlias
 
-from engine.control import escalations, pacing, rust_home, schedule, spend
+from engine.control import escalations, pacing, pushes, rust_home, schedule, spend
 from engine.control.engines import engine_status
 from engine.control.escalations import Escalated
 from engine.control.initiatives.views import Attention, attention
@@ -67,7 +67,9 @@ async def board(
         pages = {section: _page(tx, section, only, limit) for section, limit in limits.items()}
         return Board(pages, items.count(tx, Section.SETTLED, landings))
 
-    return await store.db.read(read)
+    found = await store.db.read(read)
+    shown = (it.item for page in found.pages.values() for it in page.rows if isinstance(it, Row))
+    return await store.db.read(read) if await pushes.notice(store, shown) else found
 
 
 async def vitals(store: Store) -> Vitals:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from engine.control import pushes
 from engine.control.missions import Mission, mission_of
 from engine.formations.initiative_state.questions import asked_by
 from stores import (
@@ -83,7 +84,9 @@ async def overview(
             for section, limit in limits.items()
         }
 
-    return await store.db.read(read)
+    found = await store.db.read(read)
+    shown = (row.item for rows in found.values() for row in rows)
+    return await store.db.read(read) if await pushes.notice(store, shown) else found
 
 
 async def needs_besides_items(
@@ -121,7 +124,8 @@ async def detail(store: Store, item_id: str) -> Detail:
         workflow = workflow and workflow_runs.priced(tx, workflow)
         return Detail(row_of(tx, item), run, sessions.of_item(tx, item.id), lifecycle, workflow)
 
-    return await store.db.read(read)
+    found = await store.db.read(read)
+    return await store.db.read(read) if await pushes.notice(store, [found.item]) else found
 
 
 async def events_of(store: Store, item_id: str) -> list[Event]:
