@@ -18,7 +18,14 @@ UNIT = 256 * _KIB
 AGENT_RECORD = 64 * _KIB
 """Likewise."""
 LINE = 16 * _MIB
-"""Of an agent's output or an event log. The file itself can be any size."""
+"""Of an agent's output or an event log."""
+TEXT = 4 * _MIB
+"""An objective, a note, a reason or anything else that a control is given."""
+LOG = 8 * _MIB
+"""What is kept of each stream of a gate or another command: half from either end."""
+HOOK_LOG = 512 * _KIB
+"""Likewise, of a git command that runs hooks."""
+TRANSCRIPT = 144 * _MIB
 INTAKE_LINE = 1 * _MIB
 EVIDENCE = 64 * _MIB
 BULK = 256 * _MIB
@@ -33,8 +40,12 @@ class OverLimit(SettingsError, ValueError):
     """Also a ValueError, so that a parser's caller takes it like any other malformed input."""
 
 
+def in_words(limit: int) -> str:
+    return f"{limit // _MIB} MiB" if limit >= _MIB else f"{limit // _KIB} KiB"
+
+
 def larger_than(limit: int) -> str:
-    return "larger than " + (f"{limit // _MIB} MiB" if limit >= _MIB else f"{limit // _KIB} KiB")
+    return f"larger than {in_words(limit)}"
 
 
 def nested_beyond(depth: int) -> str:
@@ -47,12 +58,16 @@ def require_within(size: int, limit: int, where: object) -> None:
 
 
 def read(path: Path, limit: int) -> bytes:
+    with path.open("rb") as file:
+        return read_stream(file, limit, path)
+
+
+def read_stream(file: IO[bytes], limit: int, where: object) -> bytes:
     """Stops at the limit, even on a pipe or a device that has no end."""
     content = bytearray()
-    with path.open("rb") as file:
-        while piece := file.read(min(limit + 1, _MIB)):
-            content += piece
-            require_within(len(content), limit, path)
+    while piece := file.read(min(limit + 1, _MIB)):
+        content += piece
+        require_within(len(content), limit, where)
     return bytes(content)
 
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import platform
-import re
 import shutil
 import subprocess
 import sys
@@ -17,6 +16,7 @@ from engine.gateways import disk
 from engine.gateways.agents import Agent, agent_for
 from engine.gateways.checks import Check
 from engine.gateways.environment import child_environment
+from engine.gateways.git.version import dotted, require_supported_git
 from engine.gateways.github.examination import github_checks
 from engine.gateways.processes import Command, passing_processes
 from engine.work.providers import default_provider, provider_for
@@ -30,7 +30,6 @@ from stores.text import counted
 
 __all__ = ["Check", "examine"]
 
-_OLDEST_GIT = (2, 30)
 _GIT_FOR_EVERY_PROOF = (2, 38)
 
 
@@ -62,11 +61,12 @@ async def examine(store: Store) -> list[Check]:
 
 
 def _git() -> Check:
-    said = _output("git", "--version") or ""
-    version = tuple(map(int, re.findall(r"\d+", said)[:2]))
-    fix = "Install git {}.{} or later.".format(*_GIT_FOR_EVERY_PROOF)
-    if version < _OLDEST_GIT:
-        return Check(subject="git", status="problem", detail=said or "not found", fix=fix)
+    fix = f"Install git {dotted(_GIT_FOR_EVERY_PROOF)} or later."
+    try:
+        version = require_supported_git()
+    except FoundryError as error:
+        return Check(subject="git", status="problem", detail=str(error), fix=fix)
+    said = f"git version {dotted(version)}"
     if version < _GIT_FOR_EVERY_PROOF:
         detail = f"{said} cannot recognise preserved work that was squashed onto trunk"
         return Check(subject="git", status="warning", detail=detail, fix=fix)

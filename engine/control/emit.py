@@ -2,7 +2,7 @@
 
 import json
 
-from engine.control.owner import operator, require_owner
+from engine.control.owner import operator, require_owner, require_small
 from engine.control.submission import envelope_for
 from engine.control.workflows import require_startable
 from engine.formations.catalog import build_router, is_routine, is_work_root
@@ -38,6 +38,7 @@ async def emit(
 ) -> Event:
     if not event_type.strip() or not project.strip():
         raise InvalidInput("An event needs a type and a project.")
+    require_small(payload, "The payload")
     name, router = wire_name(storable(event_type), project), build_router(store)
     if is_work_root(name):
         await require_owner(store)

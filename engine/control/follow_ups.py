@@ -9,7 +9,14 @@ from functools import partial
 
 from engine.control import actions
 from engine.control.actions import Action
-from engine.control.owner import operator, operator_origin, require_owner, required_text
+from engine.control.owner import (
+    given_text,
+    operator,
+    operator_origin,
+    require_owner,
+    require_small,
+    required_text,
+)
 from engine.control.queue import row_of
 from engine.control.submission import (
     AT_ONCE,
@@ -39,7 +46,7 @@ from stores.database import Tx
 from stores.errors import Refused
 from stores.source import Source, SourceKind
 from stores.store import Store
-from stores.text import one_line, storable
+from stores.text import one_line
 from stores.work_item import Kind, WorkItem
 
 
@@ -64,7 +71,8 @@ async def resume(
     """`revision` concerns only an item that is part of the way through a workflow."""
     from engine.formations.catalog import is_work_root, work_root_payload  # Slow to import.
 
-    said = storable(note or "").strip()
+    said = given_text(note or "", "The note").strip()
+    require_small(revision.vars, "The text of the variables")
 
     def request(tx: Tx, item: WorkItem) -> RunRequested:
         if is_under_way(tx, item):

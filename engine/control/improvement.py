@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from engine.control.emit import emit
-from engine.control.owner import operator, require_owner
+from engine.control.owner import given_text, operator, require_owner
 from engine.control.submission import origin_of, submit_agent_run
 from engine.formations.iteration import formation as iteration
 from engine.formations.iteration.payloads import ProjectIterationRequested
@@ -19,7 +19,6 @@ from engine.formations.scout.payloads import DriftAssessmentCompleted, DriftAsse
 from stores.errors import Refused
 from stores.events import Event, Throttle
 from stores.store import Store
-from stores.text import storable
 from stores.work_item import WorkItem
 
 __all__ = [
@@ -43,7 +42,7 @@ async def iterate(
     throttle: Throttle = Throttle.FULL,
 ) -> WorkItem:
     """A cap or a direction makes it strategic."""
-    direction = storable(direction or "").strip() or None
+    direction = given_text(direction or "", "The direction").strip() or None
     request = ProjectIterationRequested(
         agent_provider=agent,
         strategic=bool(strategic or max_iterations or direction),

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from engine.control.owner import operator_origin, require_owner
+from engine.control.owner import given_text, operator_origin, require_owner
 from engine.core import claim
 from engine.work import lifecycle, scheduler, transitions
 from engine.work.conditions import Conditions
@@ -45,6 +45,7 @@ async def close(
     store: Store, ids: Sequence[str], reason: str, origin: str | None = None
 ) -> list[WorkItem]:
     """Preserved work stays on its branch."""
+    reason = given_text(reason, "The reason")
     if not reason.strip():
         raise InvalidInput("Closing needs a reason, for whoever reads the ledger later.")
     by = operator_origin(origin)

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from engine.control.board import known_projects
-from engine.control.owner import operator, required_text
+from engine.control.owner import given_text, operator, required_text
 from engine.control.submission import envelope_for
 from engine.core.recording import record
 from engine.formations.loops import evidence, guards, ledger, packet, working_tree
@@ -41,7 +41,7 @@ from stores.files import delete_tree, write_atomically
 from stores.runs import GateResult
 from stores.settings.gates import Gate
 from stores.store import Store
-from stores.text import one_line, storable
+from stores.text import one_line
 
 __all__ = ["Claim", "Judgement", "Loop", "Risk", "Stage", "Status", "Tree", "review_from"]
 
@@ -116,7 +116,7 @@ class Tree:
         tree = await snapshot(self.repository)
         iterated = LoopIterated(
             iteration=len(loop.history) + 1,
-            summary=storable(claim.summary).strip(),
+            summary=given_text(claim.summary, "The summary").strip(),
             evidence=offered.evidence,
             passing=passing,
             tree=tree,
@@ -131,7 +131,7 @@ class Tree:
         tree = await snapshot(self.repository)
         if obstacles := await self._obstacles(loop, tree, offered.evidence):
             raise Refused("\n".join(obstacles))
-        summary = storable(claim.summary).strip()
+        summary = given_text(claim.summary, "The summary").strip()
         done = LoopCompleted(summary=summary, evidence=offered.evidence, passing=passing, tree=tree)
         return await self._add(loop, done, offered)
 

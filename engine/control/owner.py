@@ -1,10 +1,12 @@
 """Who is asking."""
 
+import json
 import os
 import socket
 
-from stores import items
+from stores import items, limits
 from stores.errors import InvalidInput, Refused
+from stores.record import Json
 from stores.source import Source, SourceKind
 from stores.store import Store
 from stores.text import storable
@@ -30,10 +32,24 @@ def operator() -> Source:
 
 
 def operator_origin(note: str | None) -> str:
-    return f"host {hostname()}: {storable(note)}" if note else f"host {hostname()}"
+    return f"host {hostname()}: {given_text(note, 'The origin')}" if note else f"host {hostname()}"
+
+
+def given_text(text: str, what: str) -> str:
+    """Every control takes a person's words through here."""
+    if len(text[: limits.TEXT + 1].encode(errors="replace")) > limits.TEXT:
+        raise InvalidInput(
+            f"{what} is {limits.larger_than(limits.TEXT)}."
+            " Put the bulk in a file in the repository, and name that."
+        )
+    return storable(text)
 
 
 def required_text(text: str, what: str) -> str:
-    if not text.strip():
+    if not (said := given_text(text, what).strip()):
         raise InvalidInput(f"{what} cannot be blank.")
-    return storable(text).strip()
+    return said
+
+
+def require_small(values: Json, what: str) -> None:
+    given_text(json.dumps(values, ensure_ascii=False, default=str), what)

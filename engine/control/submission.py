@@ -1,5 +1,6 @@
 """What every control that queues work shares."""
 
+import asyncio
 import os
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -12,6 +13,7 @@ from engine.formations.hooks import WORK_HOOKS
 from engine.formations.shared.payloads import AgentRunRequested
 from engine.gateways.agents import Agent, agent_for
 from engine.gateways.git import Repository
+from engine.gateways.git.version import require_supported_git
 from engine.gateways.github import GitHub, require_gh
 from engine.landing.gate_files import gates_on_disk, trunk_gates
 from engine.landing.trunk import Trunk
@@ -65,6 +67,7 @@ def enqueue(
 
 async def require_workable(store: Store, project: Project) -> None:
     """Catch now, while the owner is there to see it, what would otherwise fail in the night."""
+    await asyncio.to_thread(require_supported_git)
     repository = await Repository.of(store.home, project)
     if project.landing is Landing.PR:
         require_github(store, project)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from engine.control.owner import require_owner
+from engine.control.owner import given_text, require_owner
 from engine.control.submission import (
     AT_ONCE,
     Scheduling,
@@ -20,7 +20,6 @@ from stores import items
 from stores.database import Tx
 from stores.errors import InvalidInput, Refused
 from stores.store import Store
-from stores.text import storable
 from stores.work_item import Kind, Section, WorkItem
 
 
@@ -44,10 +43,11 @@ def providers(store: Store) -> list[str]:
 async def submit_task(store: Store, task: NewTask) -> WorkItem:
     await require_owner(store)
     project = store.registry.read().get(task.project)
-    objective = prompt = storable(task.objective).strip()
+    objective = prompt = given_text(task.objective, "The objective").strip()
     if task.issue is not None:
         issue = await GitHub(project).issue(task.issue)
         objective, prompt = objective_from(issue), prompt_from(issue, owners_words=objective)
+        given_text(prompt, f"Issue #{task.issue}")
     if not objective:
         raise InvalidInput("The objective is blank. Say what the agent should do.")
     require_agent(store, project, task.agent)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pydantic import Field
 
-from engine.control.owner import require_owner
+from engine.control.owner import require_owner, require_small
 from engine.control.submission import enqueue, origin_of, require_agent, require_workable
 from engine.formations.workflows import continuation, resuming, walk
 from engine.formations.workflows.continuation import Revision
@@ -68,6 +68,7 @@ async def start(
     origin: str | None = None,
 ) -> WorkItem:
     await require_owner(store)
+    require_small(given, "The text of the variables")
     registered, path = store.registry.read().get(project), _locate(store, file_or_name)
     request = WorkflowRequested(workflow=str(path), vars=given, budget=caps, agent_provider=agent)
     await require_workable(store, registered)

@@ -2,6 +2,8 @@
 
 import gc
 
+from foundry_tui.cli.encoding import use_utf8
+
 __all__ = ["COLLECT_AFTER", "main"]
 
 COLLECT_AFTER = 50_000
@@ -9,6 +11,7 @@ COLLECT_AFTER = 50_000
 
 
 def main() -> None:
+    use_utf8()
     gc.set_threshold(COLLECT_AFTER)
     from foundry_tui.cli.root import main as run
 

@@ -3,6 +3,7 @@
 import asyncio
 import functools
 import importlib
+import sys
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from datetime import datetime, timedelta
 from difflib import get_close_matches
@@ -15,7 +16,7 @@ import click
 
 from engine.control import Store, open_store, rust_home
 from foundry_tui.cli.output import warn
-from stores import times
+from stores import limits, times
 from stores.errors import InvalidInput
 from stores.events import Throttle
 
@@ -121,6 +122,10 @@ class LazyGroup(Group):
             for nearest in get_close_matches(cmd_name, self.list_commands(ctx), n=1):
                 ctx.fail(f"No such command {cmd_name!r}. Did you mean '{nearest}'?")
         return self.commands.get(cmd_name)
+
+
+def read_stdin() -> bytes:
+    return limits.read_stream(sys.stdin.buffer, limits.TEXT, "standard input")
 
 
 def may_start_engine() -> bool:

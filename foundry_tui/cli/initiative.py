@@ -1,5 +1,4 @@
 import json
-import sys
 from functools import partial
 from pathlib import Path
 
@@ -14,6 +13,7 @@ from foundry_tui.cli.base import (
     json_flag,
     no_wait_flag,
     origin_option,
+    read_stdin,
     with_store,
 )
 from foundry_tui.cli.campaign import cycles_option, name_argument, reason_option
@@ -287,5 +287,5 @@ async def show_brief(store: Store, name: str, as_json: bool) -> None:
 @with_store
 async def integrate(store: Store) -> None:
     """Run a gate for another host, which calls this over SSH."""
-    result = await gate_host.integrate(store, sys.stdin.buffer.read())
+    result = await gate_host.integrate(store, read_stdin())
     click.echo("\n" + json.dumps(result.to_json()))

@@ -15,8 +15,10 @@ from foundry_tui.cli.base import (
     no_wait_flag,
     not_before_option,
     origin_option,
+    read_stdin,
     with_store,
 )
+from foundry_tui.cli.encoding import typed_text
 from foundry_tui.cli.progress import see_through
 
 
@@ -61,7 +63,7 @@ async def task(
     if re.fullmatch(r"--?[\w-]+(=\S*)?", objective) and "--" not in sys.argv:
         raise click.NoSuchOption(objective)
     if objective == "-":
-        objective = sys.stdin.buffer.read().decode("utf-8-sig", errors="replace")
+        objective = typed_text(read_stdin())
     scheduling = Scheduling(after, not_before)
     new = NewTask(project, objective, agent, origin, continues, no_land, scheduling, from_issue)
     return await see_through(

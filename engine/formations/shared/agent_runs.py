@@ -2,6 +2,7 @@
 
 import asyncio
 import uuid
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import count
@@ -18,7 +19,8 @@ from engine.gateways.agents import (
     agent_for,
 )
 from engine.gateways.git import Repository, origin
-from engine.gateways.processes import TRIES, Command, Ending
+from engine.gateways.git.version import require_supported_git
+from engine.gateways.processes import TRANSCRIPT, TRIES, Command, Ending, end_process, unfinished_in
 from engine.landing.workspace import Workspace
 from engine.work import health, lifecycle
 from engine.work.allowance import Allowances, Grant, Held
@@ -28,6 +30,7 @@ from engine.work.ledger import hooks_of
 from engine.work.providers import role_of
 from stores import sessions
 from stores.database import Tx
+from stores.errors import FoundryError
 from stores.settings.registry import Project
 
 __all__ = ["AgentHeld", "Stage", "run_agent", "run_agent_without_repository"]
@@ -101,7 +104,8 @@ async def _run(site: _Site, provider: str, stage: Stage, prompt: str, label: str
         session_id = str(uuid.uuid5(uuid.NAMESPACE_OID, f"{step.key}/{key}"))
         files = SessionFiles(step.home.agent_sessions, session_id)
         launch = partial(_launch, site, provider, grant, stage, prompt, files)
-        finished = await step.processes.run_once(key, launch)
+        branch = bool(label) and stage.access is Access.READ_ONLY
+        finished = await step.processes.run_once(key, partial(_if_alone, site, key, branch, launch))
         cut_short = None if finished.exit.code is not None else f"it {finished.how_it_ended}"
         result = await end_session(step, session_id, finished.exit.code, cut_short)
         losses += finished.exit.ending is Ending.LOST
@@ -109,6 +113,28 @@ async def _run(site: _Site, provider: str, stage: Stage, prompt: str, label: str
         if not lost_once and not await _deserves_another_run(step, result):
             break
     return result
+
+
+async def _if_alone(
+    site: _Site, key: str, branch: bool, launch: Callable[[], Awaitable[Command]]
+) -> Command:
+    """Only a `branch`, one of a step's several read-only runs, shares a worktree with an agent.
+
+    Any other agent there is one that no step will adopt. It is ended before the refusal, so that
+    the salvage which follows finds all of its work, and nothing still writing.
+    """
+    step, refused = site.step, False
+    others = await asyncio.to_thread(unfinished_in, site.directory, step.home.steps)
+    for folder, spec in others.items() if site.repository else ():
+        ours = folder.parent == step.folder and (branch or folder.name == key)
+        if not ours and spec.files[1].parent == step.home.agent_sessions:
+            refused |= await end_process(folder)
+    if refused:
+        raise FoundryError(
+            f"Another agent was still running in {site.directory}. It has been stopped, and no"
+            " second one was started. `foundry queue resume` carries on from its work."
+        )
+    return await launch()
 
 
 async def _deserves_another_run(step: StepContext, result: AgentResult) -> bool:
@@ -143,6 +169,8 @@ async def _launch(
     agent = agent_for(grant.provider, settings)
     if repository is None:
         agent = agent.offline()
+    else:
+        await asyncio.to_thread(require_supported_git)
     if step.item.needs_confined_agent:
         agent.require_confined()
     request = AgentRequest(
@@ -174,4 +202,5 @@ async def _launch(
         stdin=files.prompt,
         stdout=files.transcript,
         stderr=files.stderr,
+        stdout_limit=TRANSCRIPT,
     )

@@ -1,4 +1,4 @@
-"""The full logs of failed gates, and their pruning."""
+"""The logs of failed gates, and their pruning."""
 
 import logging
 import shutil
@@ -8,10 +8,11 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from engine.gateways.processes import Finished
-from stores import times
+from stores import limits, times
 from stores.files import create_privately, last_bytes, size_of
 
-LARGEST_LOG = 8 << 20
+LARGEST_LOG = limits.LOG + (1 << 16)
+"""With room for the note of what was dropped, and the line that the cut fell in."""
 OLDEST_SECONDS = 14 * 86_400
 MOST_BYTES = 1 << 30
 
@@ -46,6 +47,6 @@ def prune(root: Path, most_bytes: int = MOST_BYTES) -> None:
 
 def copy_end(source: Path, target: Path) -> Path:
     size = size_of(source)
-    note = f"[the last 8 MiB of {size} bytes]\n" if size > LARGEST_LOG else ""
+    note = f"[the last {LARGEST_LOG} of {size} bytes]\n" if size > LARGEST_LOG else ""
     create_privately(target).write_bytes(note.encode() + last_bytes(source, LARGEST_LOG))
     return target

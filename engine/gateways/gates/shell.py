@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from engine.gateways.environment import child_environment, number_from_environment
-from engine.gateways.processes import Command
+from engine.gateways.processes import LOG, Command
 
 _DEFAULT_TIMEOUT_SECONDS = 600
 
@@ -19,4 +19,5 @@ def shell_command(script: str, cwd: Path, item_id: str, timeout: float | None) -
         # A gate runs code that an agent wrote, so it is refused the owner's controls too.
         env={**child_environment(), "FOUNDRY_WORK_ITEM": item_id},
         timeout=scaled(timeout or _DEFAULT_TIMEOUT_SECONDS),
+        stdout_limit=LOG,
     )

@@ -18,8 +18,9 @@ from pathlib import Path
 
 from engine.gateways.crash_points import crash_point
 from engine.gateways.environment import child_environment, forget_inherited_repository
+from engine.gateways.processes import wrapper
 from engine.gateways.waiting import in_background
-from stores import locks
+from stores import limits, locks
 from stores.errors import FoundryError
 from stores.files import last_text
 from stores.text import keep_end
@@ -42,11 +43,11 @@ _QUIET = {
     "GIT_EDITOR": "true",
     "GIT_OPTIONAL_LOCKS": "0",
     "GIT_TERMINAL_PROMPT": "0",
-    "LANGUAGE": "en",
+    "GIT_TEXTDOMAINDIR": os.devnull,  # No translations, while hooks keep the owner's locale.
     "SSH_ASKPASS_REQUIRE": "never",
 }
 # The lock arrives as stdin. Signing it lets a later engine end a write that has hung.
-_HOLD_LOCK = 'echo "$$ $1" >&0; input=$2; shift 2; git "$@" <"$input"; exit $?'
+_HOLD_LOCK = 'echo "$$ $1" >&0; input=$2; shift 2; "$@" <"$input"; exit $?'
 
 
 class GitError(FoundryError):
@@ -104,7 +105,12 @@ class Git:
     ) -> str:
         """Returns stdout. Cancelling this leaves git to finish, still holding the lock."""
         chosen = [*_SETTINGS, *settings, *([] if hooks else [f"core.hooksPath={os.devnull}"])]
-        argv = ["-C", str(self.directory), *_options(chosen), *args]
+        argv = ["git", "-C", str(self.directory), *_options(chosen), *args]
+        env = {**child_environment(), **self._env}
+        if hooks:
+            argv = [*wrapper.invocation(env), "--relay", str(limits.HOOK_LOG // 2), *argv]
+        else:
+            env["LANGUAGE"] = "en"  # For the programs that git runs, whose words are read too.
         with (
             await self._take_lock() as lock,
             tempfile.TemporaryFile() as output,
@@ -115,7 +121,7 @@ class Git:
             crash_point(f"git {args[0]}: before")
             process = subprocess.Popen(
                 ["/bin/sh", "-c", _HOLD_LOCK, "git", str(time.time() + timeout), input_file, *argv],
-                env={**child_environment(), **self._env},
+                env=env,
                 cwd="/",
                 stdin=lock.descriptor,
                 stdout=output,
@@ -144,7 +150,7 @@ class Git:
 
     async def _take_lock(self) -> locks.Lock:
         while (lock := await locks.take_lock(self.lock)) is None:
-            signature = self.lock.read_text().split()
+            signature = self.lock.read_bytes().split()
             if len(signature) == 2 and time.time() > float(signature[1]):
                 await _end_group(int(signature[0]))
         return lock

@@ -1,9 +1,27 @@
 """Detached processes that outlive the engine and are adopted by the next one."""
 
-from engine.gateways.processes.command import Command, Ending, Exit, Finished
-from engine.gateways.processes.runner import TRIES, Processes, end_all, passing_processes
+from engine.gateways.processes.command import (
+    LOG,
+    REPORT,
+    TRANSCRIPT,
+    Command,
+    Ending,
+    Exit,
+    Finished,
+)
+from engine.gateways.processes.runner import (
+    TRIES,
+    Processes,
+    end_all,
+    end_process,
+    passing_processes,
+    unfinished_in,
+)
 
 __all__ = [
+    "LOG",
+    "REPORT",
+    "TRANSCRIPT",
     "TRIES",
     "Command",
     "Ending",
@@ -11,5 +29,7 @@ __all__ = [
     "Finished",
     "Processes",
     "end_all",
+    "end_process",
     "passing_processes",
+    "unfinished_in",
 ]

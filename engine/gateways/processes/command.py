@@ -5,7 +5,24 @@ from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 
+from stores import limits
 from stores.record import Json, Record
+
+
+class OutputLimit(Record):
+    """How many bytes of a stream's beginning and of its end are kept."""
+
+    head: int
+    tail: int
+    fatal: bool = False
+    """Whether a command that prints more is ended."""
+
+
+LOG = OutputLimit(head=limits.LOG // 2, tail=limits.LOG // 2)
+REPORT = OutputLimit(head=limits.BULK, tail=limits.LOG // 2)
+"""Output that is parsed. Whatever has been cut is also too large for its reader."""
+TRANSCRIPT = OutputLimit(head=limits.TRANSCRIPT - limits.LINE, tail=limits.LINE, fatal=True)
+"""An agent may have no deadline, and one that prints without end is never idle."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,6 +38,7 @@ class Command:
     stdin: Path | None = None
     stdout: Path | None = None
     stderr: Path | None = None
+    stdout_limit: OutputLimit = REPORT
 
 
 class Spec(Record):
@@ -33,6 +51,8 @@ class Spec(Record):
     idle_timeout: float | None
     last_words: tuple[Json, ...]
     marker: str
+    limits: tuple[OutputLimit, OutputLimit] | None = None
+    """Of stdout and stderr. A spec that an earlier version wrote has none."""
 
 
 class Ending(StrEnum):
@@ -40,6 +60,7 @@ class Ending(StrEnum):
     LINGERED = "lingered"
     TIMED_OUT = "timed_out"
     IDLE = "idle"
+    FLOODED = "flooded"
     STOPPED = "stopped"
     LOST = "lost"
 
@@ -76,6 +97,9 @@ class Finished:
                 return f"timed out after {self.spec.timeout:g} s"
             case Ending.IDLE:
                 return f"was ended after {self.spec.idle_timeout or 0:g} s of silence"
+            case Ending.FLOODED:
+                most = limits.in_words(limits.TRANSCRIPT)
+                return f"was ended for printing more than {most}, or than the disk had room for"
             case Ending.STOPPED:
                 return "was stopped"
             case Ending.LOST if self.exit.crash:

@@ -10,16 +10,15 @@ import asyncio
 import os
 import shutil
 import subprocess
-import sys
 import tempfile
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from functools import partial
 from pathlib import Path
 
 from engine.gateways.crash_points import crash_point
 from engine.gateways.processes import wrapper
-from engine.gateways.processes.command import Command, Ending, Exit, Finished, Spec
+from engine.gateways.processes.command import LOG, Command, Ending, Exit, Finished, Spec
 from engine.gateways.waiting import in_background
 from stores import keys, locks
 from stores.errors import FoundryError
@@ -88,7 +87,7 @@ class Processes:
     def _spawn(self, folder: Path, lock: locks.Lock, command: Command) -> None:
         with (folder / "wrapper.log").open("wb") as log:
             process = subprocess.Popen(
-                [sys.executable, "-I", "-S", wrapper.__file__, folder, str(lock.descriptor)],
+                [*wrapper.invocation(dict(command.env)), folder, str(lock.descriptor)],
                 env={**command.env, "TRACEPARENT": self._traceparent},
                 cwd=folder,
                 stdin=subprocess.DEVNULL,
@@ -115,12 +114,33 @@ async def end_all(step_folder: Path) -> None:
     if not step_folder.exists():
         return
     for folder in [lock.parent for lock in step_folder.glob("*/*/lock")]:
-        if locks.is_held(folder / "lock"):
-            (folder / "stop").touch()
-            await _released(folder)
-        if (folder / "started").exists() and not (folder / "exit.json").exists():
-            await asyncio.to_thread(wrapper.end_descendants, _marker(folder))
+        await end_process(folder)
     await asyncio.to_thread(shutil.rmtree, step_folder, ignore_errors=True)
+
+
+async def end_process(folder: Path) -> bool:
+    """End one key's command and its descendants. Returns whether its wrapper was running."""
+    if running := locks.is_held(folder / "lock"):
+        (folder / "stop").touch()
+        await _released(folder)
+    if (folder / "started").exists() and not (folder / "exit.json").exists():
+        await asyncio.to_thread(wrapper.end_descendants, _marker(folder))
+    return running
+
+
+def unfinished_in(directory: Path, steps: Path) -> dict[Path, Spec]:
+    """Blocking. By folder, the commands of any step that may still be running in a directory."""
+    found = {}
+    for folder, inner, files in os.walk(steps):  # Unlike a glob, it minds no folder vanishing.
+        if len(Path(folder).relative_to(steps).parts) < 3:
+            continue
+        inner.clear()
+        if "spec.json" in files and "exit.json" not in files:
+            with suppress(FileNotFoundError):
+                spec = Spec.model_validate_json(Path(folder, "spec.json").read_bytes())
+                if spec.cwd.resolve() == directory.resolve():
+                    found[Path(folder)] = spec
+    return found
 
 
 def _write_spec(folder: Path, command: Command) -> None:
@@ -136,6 +156,7 @@ def _write_spec(folder: Path, command: Command) -> None:
         idle_timeout=command.idle_timeout,
         last_words=tuple(command.last_words),
         marker=_marker(folder),
+        limits=(command.stdout_limit, LOG),
     )
     write_atomically(folder / "spec.json", spec.model_dump_json().encode())
 

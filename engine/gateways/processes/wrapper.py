@@ -1,10 +1,13 @@
 """Runs one command to its end, whether or not the engine that asked for it is still alive.
 
-Started as `python -I -S wrapper.py FOLDER LOCK_FD`, so it may import the standard library only.
+Started with `python -I -S`, so it may import the standard library only.
 It inherits the folder's lock and holds it until it exits, which is how any engine can tell that
 the command is still in hand. It reads `spec.json`, writes `started` before it does anything that
 costs, and renames `exit.json` into place only once every descendant is gone. A file named `stop`
 asks it to end early.
+
+The command prints into pipes, so that only as much reaches the disk as its spec allows. `relay` is
+that part alone, for git commands that run hooks.
 """
 
 import json
@@ -12,7 +15,9 @@ import os
 import select
 import signal
 import sys
+import threading
 import time
+from collections import deque
 from contextlib import suppress
 
 _TICK_SECONDS = 0.2
@@ -21,9 +26,21 @@ _KILL_PATIENCE_SECONDS = 10.0
 _LINGER_SECONDS = 5.0
 _LONGEST_LAST_LINE = 16 << 20
 _PR_SET_CHILD_SUBREAPER = 36
+_PIECE = 1 << 16
+_LINE_SLACK = 4096
+_DISK_RESERVE = 64 << 20
+_LOOK_AT_DISK_EVERY = 1 << 20
+_LARGEST_PIPE = 1 << 20
 
 
-def main(folder: str, lock: int) -> None:
+def invocation(environment: dict[str, str]) -> list[str]:
+    """How to start this program. Python may change LC_CTYPE as it starts, so that goes apart."""
+    utf8 = int(sys.getfilesystemencoding() == "utf-8")
+    ctype = environment.get("LC_CTYPE", "")
+    return [sys.executable, "-I", "-S", "-X", f"utf8={utf8}", __file__, ctype]
+
+
+def main(folder: str, lock: int, environment: dict[str, str]) -> None:
     os.set_inheritable(lock, False)
     with open(os.path.join(folder, "spec.json"), "rb") as file:
         spec = json.load(file)
@@ -31,36 +48,158 @@ def main(folder: str, lock: int) -> None:
     began = time.monotonic()
     wakeups = _signal_pipe()
     adopts_orphans = _become_subreaper()
-    child = _spawn(spec["argv"], spec["cwd"], spec["files"], spec["marker"])
-    watch = _Watch(spec["files"], spec["timeout"], spec["idle_timeout"], spec["last_words"])
+    stdin, *paths = spec["files"]
+    outputs = [
+        _Output(os.open(path, os.O_RDWR | os.O_CREAT | os.O_APPEND, 0o600), **limit)
+        for path, limit in zip(paths, spec["limits"], strict=True)
+    ]
+    environment |= {"PWD": spec["cwd"], spec["marker"]: "1"}
+    child = _spawn(spec["argv"], environment, os.open(stdin, os.O_RDONLY), outputs, spec["cwd"])
+    watch = _Watch(outputs, spec["timeout"], spec["idle_timeout"], spec["last_words"])
     ending, code = _supervise(child, watch, wakeups, os.path.join(folder, "stop"))
     seconds = time.monotonic() - began
     if ending != "exited" or not adopts_orphans or _has_children():
         end_descendants(spec["marker"], of=os.getpid())
         _reap()
+    for output in outputs:
+        output.finish()
+    if ending == "exited" and any(output.flooded for output in outputs):
+        ending, code = "flooded", None
     if ending != "shutdown":  # Left without a record, the command is started again after a reboot.
         _record(folder, "exit.json", {"ending": ending, "code": code, "seconds": seconds})
 
 
-def _spawn(argv: list[str], cwd: str, files: list[str], marker: str) -> int:
+def relay(argv: list[str], environment: dict[str, str], limit: int) -> int:
+    """Run a command, passing on the first and the last `limit` bytes of each stream."""
+    signal.signal(signal.SIGTERM, lambda *_: None)  # The command gets it too, and then this ends.
+    outputs = [_Output(number, limit, limit) for number in (1, 2)]
+    _, status = os.waitpid(_spawn(argv, environment, 0, outputs), 0)
+    for output in outputs:
+        output.finish()
+    code = os.waitstatus_to_exitcode(status)
+    return 128 - code if code < 0 else code
+
+
+def _spawn(
+    argv: list[str],
+    environment: dict[str, str],
+    stdin: int,
+    outputs: list["_Output"],
+    session_in: str | None = None,
+) -> int:
     """By fork, because `posix_spawn` can start a session on only some builds of Python."""
-    modes = (os.O_RDONLY, *[os.O_WRONLY | os.O_CREAT | os.O_APPEND] * 2)
-    streams = [os.open(path, mode, 0o600) for path, mode in zip(files, modes, strict=True)]
     if child := os.fork():
+        for output in outputs:
+            output.start()
         return child
+    culprit = session_in
     try:
-        for number, stream in enumerate(streams):
+        for number, stream in enumerate([stdin, *(output.inlet for output in outputs)]):
             os.dup2(stream, number)
-        os.setsid()
-        os.chdir(cwd)
+        if session_in:
+            os.setsid()
+            os.chdir(session_in)
         for name in ("SIGPIPE", "SIGXFSZ", "SIGINT", "SIGHUP", "SIGQUIT", "SIGTERM"):
             signal.signal(getattr(signal, name), signal.SIG_DFL)
-        os.execvpe(argv[0], argv, {**os.environ, "PWD": cwd, marker: "1"})
+        culprit = argv[0]
+        os.execvpe(argv[0], argv, environment)
     except (OSError, ValueError) as error:
-        culprit = argv[0] if os.path.isdir(cwd) else cwd
         os.write(2, os.fsencode(f"cannot run {culprit}: {getattr(error, 'strerror', error)}\n"))
     finally:
         os._exit(127)
+
+
+class _Output:
+    """One stream. Its first `head` bytes go to the file as they come, and its last `tail` bytes
+    wait in memory until it has ended. The head ends early on a disk that is nearly full.
+
+    Cuts fall between lines where they can, so that half a key does not escape being masked.
+    """
+
+    def __init__(self, file: int, head: int, tail: int, fatal: bool = False) -> None:
+        self._file, self._room, self._tail_limit, self._fatal = file, head, tail, fatal
+        self._outlet, self.inlet = os.pipe()
+        self._thread = threading.Thread(target=self._copy, daemon=True)
+        self._tail: deque[bytes] = deque()
+        self._written = 0
+        self._mid_line = False
+        self._held = 0
+        self._last_wanted: int | None = None
+        self.seen = 0
+
+    @property
+    def flooded(self) -> bool:
+        return self._fatal and self.seen - self._written > self._tail_limit
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def last_line(self) -> bytes:
+        start = max(0, self._written - _LONGEST_LAST_LINE)
+        end = os.pread(self._file, _LONGEST_LAST_LINE, start) + b"".join(self._tail.copy())
+        return end.rstrip().rpartition(b"\n")[2]
+
+    def finish(self) -> None:
+        """Takes what is in the pipe, and does not wait for a daemon that has kept it open."""
+        self._last_wanted = self.seen + _LARGEST_PIPE + _PIECE
+        os.close(self.inlet)
+        self._thread.join()
+        end = b"".join(self._tail)
+        most = min(self._tail_limit, max(self._free() // 4, _PIECE))
+        if self.seen - self._written > most:
+            end = end[-most:]
+            end = end[end.find(b"\n", 0, min(_LINE_SLACK, most - 1)) + 1 :]
+            dropped = self.seen - self._written - len(end)
+            end = (
+                b"\n" * self._mid_line
+                + f"[Foundry dropped {dropped:,} bytes here]\n".encode()
+                + end
+            )
+        self._write(end)
+
+    def _copy(self) -> None:
+        while self._last_wanted is None or self.seen < self._last_wanted:
+            ending = self._last_wanted is not None
+            if select.select([self._outlet], [], [], 0 if ending else _TICK_SECONDS)[0]:
+                if not (piece := os.read(self._outlet, _PIECE)):
+                    return
+                self._take(piece)
+            elif ending:
+                return
+
+    def _take(self, piece: bytes) -> None:
+        size, written = len(piece), self._written
+        if not self._tail:
+            due = (written + size) // _LOOK_AT_DISK_EVERY > written // _LOOK_AT_DISK_EVERY
+            if due and self._free() < _DISK_RESERVE:
+                self._room = written
+            room = max(0, self._room - written)
+            cut = piece.find(b"\n", room, room + _LINE_SLACK) + 1 if room else 0
+            if not room and self._mid_line:
+                cut = piece.find(b"\n", 0, _LINE_SLACK) + 1
+            self._write(piece[: cut or room])
+        if rest := piece[self._written - written :]:
+            self._held += len(rest)
+            if self._tail and len(self._tail[-1]) < _LINE_SLACK:  # Tiny pieces cost more memory.
+                self._tail[-1] += rest
+            else:
+                self._tail.append(rest)
+            while self._held - len(self._tail[0]) >= self._tail_limit:
+                self._held -= len(self._tail.popleft())
+        self.seen += size
+
+    def _write(self, content: bytes) -> None:
+        with suppress(OSError):  # What a full disk refuses joins the tail.
+            while content:
+                count = os.write(self._file, content)
+                self._written += count
+                self._mid_line, content = content[count - 1 : count] != b"\n", content[count:]
+
+    def _free(self) -> int:
+        with suppress(OSError):
+            if (disk := os.fstatvfs(self._file)).f_blocks:
+                return disk.f_bavail * disk.f_frsize
+        return sys.maxsize
 
 
 def _supervise(child: int, watch: "_Watch", wakeups: int, stop_file: str) -> tuple[str, int | None]:
@@ -77,12 +216,16 @@ def _supervise(child: int, watch: "_Watch", wakeups: int, stop_file: str) -> tup
 
 
 class _Watch:
-    """Decides from the clock and the output files when a command has had long enough."""
+    """Decides from the clock and the output when a command has had long enough."""
 
     def __init__(
-        self, files: list[str], timeout: float, idle_timeout: float | None, last_words: list[object]
+        self,
+        outputs: list[_Output],
+        timeout: float,
+        idle_timeout: float | None,
+        last_words: list[object],
     ) -> None:
-        self._outputs = files[1:]
+        self._outputs = outputs
         self._idle_timeout = idle_timeout
         self._last_words = last_words
         self._last_output = time.monotonic()
@@ -92,9 +235,10 @@ class _Watch:
 
     def verdict(self) -> str | None:
         now = time.monotonic()
-        with suppress(OSError):
-            if (sizes := [os.path.getsize(path) for path in self._outputs]) != self._sizes:
-                self._sizes, self._last_output, self._examined = sizes, now, False
+        if any(output.flooded for output in self._outputs):
+            return "flooded"
+        if (sizes := [output.seen for output in self._outputs]) != self._sizes:
+            self._sizes, self._last_output, self._examined = sizes, now, False
         silence = now - self._last_output
         idle = self._idle_timeout is not None and silence > self._idle_timeout
         late = now > self._deadline
@@ -106,9 +250,7 @@ class _Watch:
 
     def _has_finished_speaking(self) -> bool:
         try:
-            with open(self._outputs[0], "rb") as file:
-                file.seek(max(0, self._sizes[0] - _LONGEST_LAST_LINE))
-                last_line = json.loads(file.read().rstrip().rpartition(b"\n")[2])
+            last_line = json.loads(self._outputs[0].last_line())
         except (OSError, ValueError, RecursionError):
             return False
         return any(_contains(last_line, words) for words in self._last_words)
@@ -229,4 +371,9 @@ def _record(folder: str, name: str, content: object) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], int(sys.argv[2]))
+    _, ctype, place, number, *command = sys.argv
+    given = {name: value for name, value in os.environ.items() if name != "LC_CTYPE"}
+    given |= {"LC_CTYPE": ctype} if ctype else {}
+    if place == "--relay":
+        sys.exit(relay(command, given, int(number)))
+    main(place, int(number), given)

@@ -5,7 +5,7 @@ import shlex
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -16,7 +16,7 @@ from engine.gateways.ecosystems.manifests.reader import Reader
 from engine.gateways.ecosystems.tags import Ecosystem
 from engine.gateways.ecosystems.tree import Tree
 from engine.gateways.gates import shell_command
-from engine.gateways.processes import Finished, Processes
+from engine.gateways.processes import REPORT, Finished, Processes
 from engine.gateways.scanners.finding import Finding
 from stores import limits
 from stores.errors import FoundryError
@@ -50,6 +50,7 @@ class Site:
 
     async def run(self, *argv: str, timeout: float = _TEN_MINUTES) -> Finished:
         command = shell_command(shlex.join(argv), self.lockfile.parent, self.item_id, timeout)
+        command = replace(command, stdout_limit=REPORT)
         return await self.processes.run(f"{self.scratch.name}-{digest(' '.join(argv))}", command)
 
     async def locked(self, reader: Reader) -> dict[str, list[str]]:

@@ -1,0 +1,45 @@
+"""Whatever takes a person's words refuses too many, by whichever door they come."""
+
+import resource
+import subprocess
+
+import pytest
+
+from engine.control import emit, follow_ups, improvement, item_controls, workflows
+from engine.control.tasks import NewTask, submit_task
+from stores.errors import FoundryError
+from stores.workflow_runs import Budget
+
+HUGE = "é" * 2_200_000
+CONTROLS = {
+    "objective": lambda store: submit_task(store, NewTask("app", HUGE)),
+    "origin": lambda store: submit_task(store, NewTask("app", "Add", origin=HUGE)),
+    "note": lambda store: follow_ups.resume(store, ["wi_"], note=HUGE),
+    "decision": lambda store: follow_ups.decide(store, ["wi_"], HUGE),
+    "revert": lambda store: follow_ups.revert(store, ["wi_"], HUGE),
+    "close": lambda store: item_controls.close(store, ["wi_"], HUGE),
+    "direction": lambda store: improvement.iterate(store, "app", direction=HUGE),
+    "payload": lambda store: emit.emit(store, "greet_requested", "app", {"name": HUGE}),
+    "variable": lambda store: workflows.start(
+        store, "fix-until-green", "app", {"goal": HUGE}, Budget()
+    ),
+}
+
+
+@pytest.mark.parametrize("control", CONTROLS)
+async def test_too_much_text_is_refused_and_nothing_is_recorded(world, repo, store, control):
+    with pytest.raises(FoundryError, match="larger than 4 MiB"):
+        await CONTROLS[control](store)
+    assert await store.db.read(lambda tx: tx.execute("SELECT 1 FROM events").fetchone()) is None
+
+
+@pytest.mark.parametrize("command", [("task", "app", "-"), ("initiative", "integrate")])
+def test_standard_input_without_end(world, repo, command):
+    with open("/dev/zero", "rb") as zeros:
+        done = subprocess.run(
+            [*world.command, *command],
+            stdin=zeros,
+            capture_output=True,
+            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (1 << 30, 1 << 30)),
+        )
+    assert (done.returncode, done.stderr) == (1, b"Error: standard input: larger than 4 MiB\n")
