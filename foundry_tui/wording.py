@@ -58,6 +58,8 @@ def size(count: int) -> str:
 def cost(session: AgentSession) -> str:
     """Of a run that has ended."""
     priced = session.cost
+    if priced and priced.usage_fault and priced.usd is None:
+        return f"unmeasured ({priced.usage_fault})"
     if priced is None or priced.basis is Basis.UNMEASURED:
         return "unmeasured"
     amount = "no price" if priced.usd is None else dollars(priced.usd)

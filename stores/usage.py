@@ -40,6 +40,8 @@ class Cost(Record):
     unpriced_models: Annotated[tuple[str, ...], Omitted] = ()
     limitations: Annotated[tuple[str, ...], Omitted] = ()
     total_tokens: int = 0
+    usage_fault: str | None = None
+    """Why the cost that the agent wrote down could not be read."""
 
     @property
     def usd(self) -> float | None:

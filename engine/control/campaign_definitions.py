@@ -15,17 +15,22 @@ from stores.campaign import Campaign, Definition
 from stores.database import Tx
 from stores.errors import FoundryError, InvalidInput, Refused
 from stores.record import Json
-from stores.settings.document import parse, validate
+from stores.settings.document import parse, refuse_stray_caps, validate
 from stores.settings.registry import Project
 from stores.store import Store
 
 
 def read_definition(path: Path) -> Definition:
-    return parse(Definition, limits.read(path.expanduser(), limits.DOCUMENT), path)
+    return _checked(parse(Definition, limits.read(path.expanduser(), limits.DOCUMENT), path), path)
 
 
 def definition_from(fields: Json) -> Definition:
-    return validate(Definition, fields, "the campaign")
+    return _checked(validate(Definition, fields, "the campaign"), "the campaign")
+
+
+def _checked(definition: Definition, where: object) -> Definition:
+    refuse_stray_caps(where, "budget.max_usd", definition, definition.budget)
+    return definition
 
 
 async def starting_definition(

@@ -6,19 +6,22 @@ import shutil
 import subprocess
 import sys
 from contextlib import suppress
+from datetime import timedelta
 from pathlib import Path
 
 from engine.control import alerts, rust_home
 from engine.control.engines import engine_status, is_stalled
 from engine.control.health import health_of
 from engine.control.providers import current_outages
+from engine.control.spend import Grouping, spend
 from engine.gateways import disk
 from engine.gateways.agents import Agent, agent_for
 from engine.gateways.checks import Check
-from engine.gateways.environment import child_environment
+from engine.gateways.environment import child_environment, gate_timeout_scale
 from engine.gateways.git.version import dotted, require_supported_git
 from engine.gateways.github.examination import github_checks
 from engine.gateways.processes import Command, passing_processes
+from engine.work.conditions import Conditions
 from engine.work.providers import default_provider, provider_for
 from stores import times
 from stores.errors import FoundryError, SettingsError
@@ -44,6 +47,7 @@ async def examine(store: Store) -> list[Check]:
         checks += await asyncio.to_thread(_providers, store, projects)
     if checks[1].status != "problem":
         checks += map(_outage, await current_outages(store))
+        checks += await _uncounted(store)
         checks += await alerts.checks(store)
         if suggestion := await rust_home.suggestion(store):
             checks.append(Check(subject="import", status="warning", detail=suggestion))
@@ -108,10 +112,16 @@ async def _database(store: Store) -> Check:
 
 def _settings(store: Store) -> list[Check]:
     fix = "Mend the file. Until then a running engine keeps its last good value."
+    if Conditions.of(store).unreadable:
+        fix = "Mend the file. No agent starts until then."
     checks = [
         Check(subject="settings", status="problem", detail=problem, fix=fix)
         for problem in store.settings_problems()
     ]
+    try:
+        gate_timeout_scale()
+    except FoundryError as error:
+        checks.append(Check(subject="settings", status="problem", detail=str(error)))
     for file in store.settings:
         if not file.problem() and (unknown := file.read().unknown_keys()):
             detail = f"{file.path} has keys that Foundry keeps and ignores: {', '.join(unknown)}"
@@ -181,6 +191,16 @@ def _prices(store: Store, agent: Agent) -> list[Check]:
             detail=detail,
             fix=f"Add it to {store.rates.path}.",
         )
+    ]
+
+
+async def _uncounted(store: Store) -> list[Check]:
+    lately = await spend(store, times.now() - timedelta(days=1), Grouping.PROVIDER)
+    fix = 'Have it write JSON such as {"cost_usd": 0.25} to FOUNDRY_USAGE_FILE.'
+    return [
+        Check(subject=each.key, status="warning", detail=f"no cap counts a run: {fault}", fix=fix)
+        for each in lately.groups
+        for fault in each.usage_faults[:1]
     ]
 
 

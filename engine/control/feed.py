@@ -9,7 +9,7 @@ from engine.control.queue import activity_of
 from engine.formations.hooks import WORK_HOOKS
 from engine.work import parking
 from engine.work.allowance import Allowances, Held
-from engine.work.conditions import Conditions
+from engine.work.conditions import UNREADABLE, Conditions
 from stores import chains, events, gathers, items
 from stores.database import Tx
 from stores.doorbell import listening
@@ -108,6 +108,8 @@ def _queued(tx: Tx, item: WorkItem, ours: list[Event], conditions: Conditions) -
     held = Allowances(tx, conditions).before_starting(item)
     if held and held.reason == item.reason:
         return Progress(ours, held.reason, waiting=True, done=not held.until, remedy=held.remedy)
+    if item.reason.startswith(UNREADABLE):
+        return Progress(ours, item.reason, waiting=True, done=True, remedy="Mend that setting.")
     return Progress(ours, item.reason, waiting=True, done=not item.state.is_live)
 
 

@@ -5,10 +5,11 @@ from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 from enum import StrEnum
 from functools import partial
+from typing import Annotated
 
 from engine.work.conditions import Conditions
 from stores import sessions, times
-from stores.record import Record, Timestamp
+from stores.record import Omitted, Record, Timestamp
 from stores.sessions import AgentSession
 from stores.store import Store
 from stores.usage import Basis, Usage
@@ -45,6 +46,7 @@ class Tally(Record):
     total_tokens: int
     unpriced_models: tuple[str, ...]
     limitations: tuple[str, ...]
+    usage_faults: Annotated[tuple[str, ...], Omitted] = ()
 
 
 class Today(Record):
@@ -115,6 +117,7 @@ def tally(key: str, found: Sequence[AgentSession]) -> Tally:
             ),
             "unpriced_models": sorted({name for cost in partly for name in cost.unpriced_models}),
             "limitations": sorted({text for cost in partly for text in cost.limitations}),
+            "usage_faults": sorted({cost.usage_fault for cost in costs if cost.usage_fault}),
             **{name: sum(getattr(usage, name) or 0 for usage in measured) for name in counts},
         }
     )

@@ -48,6 +48,10 @@ def number_from_environment(name: str, default: float) -> float:
     return number
 
 
+def gate_timeout_scale() -> float:
+    return number_from_environment("FOUNDRY_GATE_TIMEOUT_SCALE", 1) or 1
+
+
 def forget_inherited_repository() -> None:
     """Started from a git hook, every git command would otherwise act on the hook's repository."""
     for name in _REPOSITORY_VARIABLES:

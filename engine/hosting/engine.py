@@ -117,5 +117,7 @@ class Engine:
     def _report_broken_settings(self) -> None:
         problems = self._store.settings_problems()
         for problem in set(problems) - set(self._problems):
-            log.warning("%s. The last good settings stay in force.", problem.rstrip("."))
+            held = Conditions.of(self._store).unreadable
+            effect = "No agent starts for now" if held else "The last good settings stay in force"
+            log.warning("%s. %s.", problem.rstrip("."), effect)
         self._problems = problems

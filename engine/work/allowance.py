@@ -25,6 +25,7 @@ class Cause(Enum):
     FORMATION_CAP = auto()
     DAILY_CAP = auto()
     OUTAGE = auto()
+    SETTINGS = auto()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,6 +41,8 @@ class Held(Obstacle):
                 return "It goes on at midnight, or when you raise max_usd_per_day in pacing.json."
             case Cause.ITEM_CAP:
                 return "It goes on when you raise max_usd_per_item in pacing.json."
+            case Cause.SETTINGS:
+                return "It goes on when you mend the file."
             case Cause.OUTAGE if self.until is None:
                 return (
                     f"Mend the cause, then run `foundry pacing resume --provider {self.provider}`."
@@ -93,6 +96,8 @@ class Allowances:
         return self._rule(item, provider, [*caps, *formation_caps, *self._daily])
 
     def _rule(self, item: WorkItem, asked: str, caps: list[Cap]) -> Grant | Held:
+        if unreadable := self._conditions.unreadable:
+            return Held(unreadable, cause=Cause.SETTINGS)
         if held := _first_reached(caps):
             return held
         left = min((round(cap.limit - cap.spent, 9) for cap in caps), default=None)

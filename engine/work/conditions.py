@@ -3,14 +3,18 @@
 from dataclasses import dataclass
 
 from engine.gateways import disk
+from engine.gateways.environment import gate_timeout_scale
 from engine.work.providers import default_provider, provider_for
 from stores.engine_card import running_engine
 from stores.errors import FoundryError, SettingsError
 from stores.home import Home
 from stores.settings.agents import Agents
+from stores.settings.file import D, SettingsFile
 from stores.settings.pacing import Pacing
 from stores.settings.registry import Registry
 from stores.store import Store
+
+UNREADABLE = "settings unreadable: "
 
 
 @dataclass(frozen=True)
@@ -22,35 +26,37 @@ class Conditions:
     default_provider: str
     """The engine's, which need not be this process's."""
     unreadable: str | None = None
-    """Starting work without its settings would fail it, so it waits for them to be mended."""
+    """No agent starts under settings that may allow more than the owner meant."""
 
     @classmethod
     def of(cls, store: Store) -> "Conditions":
         engine = running_engine(store.home)
         default = engine.default_provider if engine else default_provider()
-        try:
-            pacing = store.pacing.current()
-        except SettingsError:
-            pacing = Pacing()
-        try:
-            return cls(
-                store.home, pacing, store.registry.current(), store.agents.current(), default
-            )
-        except SettingsError as error:
-            return cls(
-                store.home, pacing, Registry(), Agents(), default, f"settings unreadable: {error}"
-            )
+        files = (store.pacing, store.registry, store.agents, store.rates)
+        in_force = _in_force(store.pacing), _in_force(store.registry), _in_force(store.agents)
+        _in_force(store.rates)  # So that it has a last good value too.
+        doubt = next(filter(None, (file.doubt() for file in files)), None)
+        return cls(store.home, *in_force, default, doubt and UNREADABLE + doubt)
 
     def obstacle(self, name: str) -> str | None:
         project = self.registry.find(name)
         places = [self.home.root, self.home.worktrees, *([project.path] if project else [])]
         try:
+            gate_timeout_scale()  # Or its fault would be found only once an agent had been paid.
             return self.unreadable or disk.shortage(places)
         except FoundryError as error:
-            return f"settings unreadable: {error}"
+            return f"{UNREADABLE}{error}"
 
     def provider(self, project_name: str, asked: str | None) -> str:
         project = self.registry.find(project_name)
         if project is None:
             return asked or self.default_provider
         return provider_for(project, self.agents, asked, self.default_provider)
+
+
+def _in_force(file: SettingsFile[D]) -> D:
+    """Where there is no such value the defaults are only shown, since `unreadable` is set."""
+    try:
+        return file.current()
+    except SettingsError:
+        return file.model()

@@ -1,9 +1,7 @@
 """Foundry's text is UTF-8 in every locale: paths, arguments, git's output and its own."""
 
-import locale
 import os
 import sys
-from contextlib import suppress
 
 
 def use_utf8() -> None:
@@ -16,18 +14,12 @@ def use_utf8() -> None:
         os.execv(sys.executable, (sys.executable, "-X", "utf8", *words))
 
 
-def typed_text(content: bytes) -> str:
-    """UTF-8 if it can be, or else what a terminal in this locale sends."""
-    if _is_utf8(content):
-        return content.decode("utf-8-sig")
-    with suppress(UnicodeError):
-        return content.decode(locale.getencoding())
-    return content.decode("utf-8-sig", errors="replace")
-
-
 def _in_utf8(argument: str) -> bytes:
+    """Words typed in the locale's own encoding keep their meaning. A path keeps its bytes."""
     given = os.fsencode(argument)
-    return given if os.path.lexists(given) else typed_text(given).encode()
+    if _is_utf8(given) or os.path.lexists(given):
+        return given
+    return argument.encode(errors="surrogateescape")
 
 
 def _is_utf8(content: bytes) -> bool:

@@ -40,6 +40,8 @@ def echo_tallies(heading: str, groups: Sequence[Tally], total: Tally) -> None:
         echo(dim(f"No price in token-rates.json for: {', '.join(total.unpriced_models)}"))
     for limitation in total.limitations:
         echo(dim(f"Partial: {limitation}"))
+    for fault in total.usage_faults:
+        echo(f"Not counted: {fault}")
 
 
 def _row(tally: Tally) -> list[Cell]:

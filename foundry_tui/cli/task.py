@@ -18,7 +18,6 @@ from foundry_tui.cli.base import (
     read_stdin,
     with_store,
 )
-from foundry_tui.cli.encoding import typed_text
 from foundry_tui.cli.progress import see_through
 
 
@@ -63,7 +62,7 @@ async def task(
     if re.fullmatch(r"--?[\w-]+(=\S*)?", objective) and "--" not in sys.argv:
         raise click.NoSuchOption(objective)
     if objective == "-":
-        objective = typed_text(read_stdin())
+        objective = read_stdin().decode("utf-8-sig", errors="replace")
     scheduling = Scheduling(after, not_before)
     new = NewTask(project, objective, agent, origin, continues, no_land, scheduling, from_issue)
     return await see_through(

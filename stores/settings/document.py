@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections import Counter
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -30,6 +31,7 @@ _NOT_JSON = {
     ("```",): "a Markdown fence; keep only what is inside it",
     ("'", "“", "”"): 'JSON needs straight double quotes (")',
 }
+_NAMES_MONEY = re.compile(r"usd|dollar|cost|spend|budget|(?<![a-z])cap(?![a-z])", re.IGNORECASE)
 
 
 def _fold_case(value: object) -> object:
@@ -76,6 +78,23 @@ class Document(Record):
             for meant in get_close_matches(key.lower(), absent, n=1, cutoff=0.75):
                 raise ValueError(f"unknown key '{key}'; did you mean '{meant}'?")
         return recognised
+
+
+def require_no_stray_cap(document: Document, meant: str) -> None:
+    """An unknown key is otherwise ignored, and whoever wrote this one believes there is a cap."""
+    for key, value in (document.model_extra or {}).items():
+        is_amount = re.fullmatch(r"\s*\$?[\d.,]+\s*", str(value))
+        if _NAMES_MONEY.search(key) and is_amount:
+            raise ValueError(f"unknown key '{key}' would cap nothing; use {meant}")
+
+
+def refuse_stray_caps(where: object, meant: str, *parts: Document) -> None:
+    """For a definition as it is given. One that is already stored must still open."""
+    try:
+        for part in parts:
+            require_no_stray_cap(part, meant)
+    except ValueError as error:
+        raise SettingsError(f"{where}: {error}") from None
 
 
 def require_unique(kind: str, names: Iterable[str]) -> None:

@@ -12,6 +12,7 @@ from stores.errors import SettingsError
 from stores.files import write_atomically
 from stores.home import Home
 from stores.locks import take_lock
+from stores.settings.broken_edits import may_tighten
 from stores.settings.document import Document, parse
 
 D = TypeVar("D", bound=Document)
@@ -31,6 +32,8 @@ class SettingsFile(Generic[D]):
         try:
             content = limits.read(self.path, limits.DOCUMENT)
         except FileNotFoundError:
+            if self.path.is_symlink():
+                raise SettingsError(f"{self.path}: a link to a file that is not there") from None
             content = b"{}"
         except OSError as error:
             raise SettingsError(f"{self.path}: {error.strerror}") from None
@@ -46,9 +49,20 @@ class SettingsFile(Generic[D]):
             if self._remembered is None and not self._last_good.exists():
                 raise
             return self._remembered or parse(self.model, self._last_good.read_bytes(), self.path)
-        if value is not self._remembered and self._home.root.exists():
+        if not self.path.exists():  # The defaults are nobody's choice, so no fallback either.
+            self._forget()
+        elif value is not self._remembered and self._home.root.exists():
             self._remember(value)
         return value
+
+    def doubt(self) -> str | None:
+        """Its problem, unless it has a last good value that is no wider than the owner meant."""
+        if (problem := self.problem()) is None:
+            return None
+        with suppress(SettingsError, OSError):
+            if not may_tighten(_pretty(self.current()), limits.read(self.path, limits.DOCUMENT)):
+                return None
+        return problem
 
     def problem(self) -> str | None:
         try:
@@ -68,6 +82,11 @@ class SettingsFile(Generic[D]):
             await asyncio.to_thread(write_atomically, self.path, _pretty(value))
             self._remember(value)
         return value
+
+    def _forget(self) -> None:
+        self._remembered = None
+        with suppress(OSError):
+            self._last_good.unlink()
 
     def _remember(self, value: D) -> None:
         self._remembered = value

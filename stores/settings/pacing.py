@@ -1,15 +1,20 @@
 """`pacing.json`: how much runs at once, and how much it may cost."""
 
-from pydantic import SerializerFunctionWrapHandler, model_serializer
+from pydantic import SerializerFunctionWrapHandler, model_serializer, model_validator
 
 from stores.record import Json
-from stores.settings.document import Document, Dollars, Positive
+from stores.settings.document import Document, Dollars, Positive, require_no_stray_cap
 
 
 class Pacing(Document):
     max_running: Positive = 2
     max_usd_per_day: Dollars | None = 50
     max_usd_per_item: Dollars | None = None
+
+    @model_validator(mode="after")
+    def _no_stray_cap(self) -> "Pacing":
+        require_no_stray_cap(self, "max_usd_per_day or max_usd_per_item")
+        return self
 
     @model_serializer(mode="wrap")
     def _keep_no_cap(self, usual: SerializerFunctionWrapHandler) -> Json:

@@ -137,7 +137,9 @@ def test_huge_prompts_lines_and_gate_output_take_bounded_memory(world):
     assert len(result["output"].splitlines()) == 200
     log = Path(result["logs"][0])
     assert log.stat().st_size < 8.1 * 2**20
-    assert "1000000015 bytes" in log.read_text().partition("\n")[0]
+    head, _, rest = log.read_text().partition("[Foundry dropped ")
+    dropped, _, tail = rest.partition(" bytes here]\n")
+    assert len(head) + int(dropped.replace(",", "")) + len(tail) == 1_000_000_015
     assert "\ufffd\ufffd done" in world.foundry("queue", "log", item["id"]).out
     if sys.platform == "linux":
         status = Path(f"/proc/{engine.pid}/status").read_text()

@@ -27,7 +27,7 @@ from stores.initiative import (
     read_brief,
 )
 from stores.record import Json, Record
-from stores.settings.document import parse_json, validate
+from stores.settings.document import parse_json, refuse_stray_caps, validate
 from stores.steering import Wake
 from stores.store import Store
 
@@ -46,7 +46,9 @@ def definition_from(fields: Json, where: object = "the initiative") -> Definitio
             f"{where}: brief: Foundry keeps the brief itself. Leave it out, and then use"
             " `foundry initiative brief set`."
         )
-    return validate(Definition, fields, where)
+    definition = validate(Definition, fields, where)
+    refuse_stray_caps(where, "the caps in pacing.json", definition, definition.budget)
+    return definition
 
 
 def read_gates(path: Path) -> tuple[SharedEvidence, ...]:

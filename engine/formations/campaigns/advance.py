@@ -118,7 +118,7 @@ async def _form(space: Workspace, seen: _Seen, trigger: Trigger) -> _Formed:
         decision, inputs = await form(space, campaign, unmerged, seen.briefing)
     except AgentHeld as waiting:
         held = waiting.held
-        if held.until or held.cause is Cause.ITEM_CAP:
+        if held.until or held.cause in (Cause.ITEM_CAP, Cause.SETTINGS):
             raise
         if held.cause is Cause.FORMATION_CAP:
             return _Formed(decision=Decision.escalate(held.reason))

@@ -145,6 +145,7 @@ async def end_session(
             result, failure=AgentFailure(FailureKind.INTERRUPTED, cut_short), answer=None
         )
     failure = result.failure
+    cost = price(result.usage, session.model, _rates(step), session.started_at.date())
     ended = AgentSessionEnded(
         session_id=session_id,
         status=_status(failure),
@@ -153,7 +154,7 @@ async def end_session(
         bytes_written=size_of(files.transcript),
         error=failure.message if failure else None,
         usage=result.usage,
-        cost=price(result.usage, session.model, _rates(step), session.started_at.date()),
+        cost=cost.but(usage_fault=result.usage_fault),
     )
 
     def record_end(tx: Tx) -> list[Payload]:

@@ -46,6 +46,7 @@ class AgentResult:
     text: str = ""  # The agent's closing prose.
     answer: Json | None = None  # Not checked against the schema. None after a failure.
     usage: Usage | None = None  # None means unmeasured, which is not the same as free.
+    usage_fault: str | None = None  # Why a cost that was reported could not be read.
     refusals: tuple[str, ...] = ()
     unreadable: str = ""  # Why there is no answer, if one seems to have been meant.
 

@@ -2,14 +2,14 @@
 
 from pathlib import Path
 
-from engine.gateways.environment import child_environment, number_from_environment
+from engine.gateways.environment import child_environment, gate_timeout_scale
 from engine.gateways.processes import LOG, Command
 
 _DEFAULT_TIMEOUT_SECONDS = 600
 
 
 def scaled(seconds: float) -> float:
-    return seconds * (number_from_environment("FOUNDRY_GATE_TIMEOUT_SCALE", 1) or 1)
+    return seconds * gate_timeout_scale()
 
 
 def shell_command(script: str, cwd: Path, item_id: str, timeout: float | None) -> Command:

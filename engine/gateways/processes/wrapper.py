@@ -173,11 +173,9 @@ class _Output:
             due = (written + size) // _LOOK_AT_DISK_EVERY > written // _LOOK_AT_DISK_EVERY
             if due and self._free() < _DISK_RESERVE:
                 self._room = written
-            room = max(0, self._room - written)
-            cut = piece.find(b"\n", room, room + _LINE_SLACK) + 1 if room else 0
-            if not room and self._mid_line:
-                cut = piece.find(b"\n", 0, _LINE_SLACK) + 1
-            self._write(piece[: cut or room])
+            if written < self._room or self._mid_line:
+                room, most = (max(0, self._room + slack - written) for slack in (0, _LINE_SLACK))
+                self._write(piece[: piece.find(b"\n", room, most) + 1 or most])
         if rest := piece[self._written - written :]:
             self._held += len(rest)
             if self._tail and len(self._tail[-1]) < _LINE_SLACK:  # Tiny pieces cost more memory.

@@ -25,6 +25,7 @@ def tables(found: Breakdown, width: int) -> list[Paragraph]:
         said += [_heading(by, width), *(_row(each, total, width) for each in order), GAP]
     if total.unmeasured:
         said.append(_note("Unmeasured", "the provider reported no usage, so no figure has it."))
+    said += [_note("Not counted", fault) for fault in total.usage_faults]
     if total.unpriced_models:
         models = ", ".join(total.unpriced_models)
         said.append(_note("Partial", f"token-rates.json has no price for {models}."))

@@ -10,7 +10,7 @@ import pytest
 from engine.gateways.gates import keep_logs, shell_command
 from engine.gateways.git import commands
 from engine.gateways.git.commands import Git, GitError
-from engine.gateways.processes import passing_processes
+from engine.gateways.processes import passing_processes, wrapper
 from stores.files import last_text
 
 MIB = 1 << 20
@@ -40,6 +40,19 @@ async def test_output_within_the_limit_is_kept_exactly(tmp_path):
         finished = await processes.run("gate", shell_command("seq 1000000", tmp_path, "", None))
         whole = finished.stdout.read_text() == "".join(f"{n + 1}\n" for n in range(1_000_000))
     assert whole
+
+
+@pytest.mark.parametrize("size", [1, 5, 7, 100])
+def test_the_cut_falls_between_lines_however_the_output_arrives(tmp_path, size):
+    printed = b"0123456789\n" * 10
+    with (tmp_path / "out").open("wb") as file:
+        output = wrapper._Output(file.fileno(), head=13, tail=13)
+        for start in range(0, len(printed), size):
+            output._take(printed[start : start + size])
+        output.start()
+        output.finish()
+    kept = "0123456789\n0123456789\n[Foundry dropped 77 bytes here]\n0123456789\n"
+    assert (tmp_path / "out").read_text() == kept
 
 
 def test_a_nearly_full_disk_is_not_filled(tmp_path):

@@ -6,16 +6,10 @@ from engine.gateways.agents.request import SessionFiles
 from engine.gateways.agents.result import AgentFailure, AgentResult, FailureKind
 from engine.gateways.agents.streams.common import unfinished
 from engine.gateways.agents.streams.last_object import last_object
-from engine.gateways.agents.streams.reading import LINE_LIMIT, Count, Dollars, Lenient, from_epoch
+from engine.gateways.agents.streams.reading import LINE_LIMIT, Lenient, from_epoch
+from engine.gateways.agents.streams.usage_file import read_usage
 from engine.gateways.agents.transcript import AgentText, TranscriptEvent
-from stores.files import last_bytes, last_text
-from stores.usage import Usage
-
-
-class _Report(Lenient):
-    cost_usd: Dollars | None = None
-    input_tokens: Count | None = None
-    output_tokens: Count | None = None
+from stores.files import last_text
 
 
 class _Outage(Lenient):
@@ -28,11 +22,13 @@ def parse_line(line: bytes) -> list[TranscriptEvent]:
 
 def read_result(files: SessionFiles, exit_code: int | None) -> AgentResult:
     text = last_text(files.transcript, LINE_LIMIT).strip()
+    usage, usage_fault = read_usage(files.usage)
     return AgentResult(
         failure=_failure(files, exit_code, text),
         text=text,
         answer=last_object(text),
-        usage=_usage(files),
+        usage=usage,
+        usage_fault=usage_fault,
     )
 
 
@@ -44,10 +40,3 @@ def _failure(files: SessionFiles, exit_code: int | None, text: str) -> AgentFail
     outage = _Outage.parse(text.rpartition("\n")[2].encode())
     said = last_text(files.stderr, 400).strip() or "It exited 75 and gave no reason."
     return AgentFailure(FailureKind.UNAVAILABLE, said, from_epoch(outage.retry_at))
-
-
-def _usage(files: SessionFiles) -> Usage | None:
-    if not files.usage.is_file():
-        return None
-    counts = _Report.parse(last_bytes(files.usage, 2**16)).model_dump(exclude_none=True)
-    return Usage(**counts) if counts else None
