@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
+RELEASE := $(shell cat tests/released/commit)
 
-.PHONY: demo test test-stories test-crashes test-agents test-ecosystems test-host lint kill-sweep reference screenshots bench bench-screen bench-deps
+.PHONY: demo test test-stories test-crashes test-upgrade test-conda test-agents test-ecosystems test-host lint kill-sweep reference released-names screenshots bench bench-screen bench-deps
 
 demo: $(INSTALLED)
 	$(BIN)/foundry demo
@@ -15,6 +16,13 @@ test-stories: $(INSTALLED)
 
 test-crashes: $(INSTALLED)
 	$(BIN)/pytest -n auto --dist worksteal -m crashes
+
+test-upgrade: $(INSTALLED) .release/installed
+	$(BIN)/pytest -n auto --dist worksteal -m upgrade tests/upgrade
+
+test-conda: $(INSTALLED) .conda/created
+	.conda/bin/python -m pip install --quiet --disable-pip-version-check --no-compile -c constraints.txt .
+	$(BIN)/pytest -m conda tests/conda
 
 test-agents: $(INSTALLED)
 	tests/agents/run $(BIN)/pytest -m agents tests/agents
@@ -37,6 +45,9 @@ kill-sweep: $(INSTALLED)
 reference: $(INSTALLED)
 	$(BIN)/python -m tests.reference.pages
 
+released-names: $(INSTALLED)
+	$(BIN)/python -m tests.released.names
+
 screenshots: $(INSTALLED)
 	$(BIN)/python -m tests.foundry_tui.support_pictures
 
@@ -57,4 +68,21 @@ $(INSTALLED): pyproject.toml constraints.txt
 .bench/installed: tests/benchmarks/peers/requirements.txt
 	$(PYTHON) -m venv .bench
 	.bench/bin/pip install --quiet --disable-pip-version-check -r $<
+	touch $@
+
+# With the dependencies that it pinned, since today's code may drop one that it needs.
+.release/installed: tests/released/commit
+	@git cat-file -e $(RELEASE) || { echo "make test-upgrade needs the release's commit: git fetch --unshallow" >&2; exit 1; }
+	rm -rf .release
+	$(PYTHON) -m venv .release
+	git archive --prefix source/ --output .release/source.tar $(RELEASE)
+	tar -xf .release/source.tar -C .release
+	.release/bin/pip install --quiet --disable-pip-version-check --no-compile -c .release/source/constraints.txt .release/source
+	rm -r .release/source .release/source.tar
+	touch $@
+
+.conda/created:
+	@command -v micromamba >/dev/null || { echo "make test-conda needs micromamba on PATH." >&2; exit 1; }
+	rm -rf .conda
+	micromamba create --quiet --yes --prefix $(CURDIR)/.conda --override-channels --channel conda-forge python=3.12 pip
 	touch $@
