@@ -8,44 +8,52 @@ from collections.abc import Collection
 from contextlib import suppress
 
 from engine.gateways.agents import SANDBOX_LITTER
-from engine.gateways.git import GitError, origin
+from engine.gateways.git import GitError, Repository, Worktree, origin
 from engine.gateways.git.status import Difference, is_within
 from engine.landing.evidence import archive_scratch
 from engine.landing.message import PROPOSAL, commit_message
 from engine.landing.workspace import SCRATCH, Workspace
+from stores.runs import Run
 from stores.text import storable
 
 
 async def save_work(space: Workspace) -> Workspace:
-    repository, worktree, base = space.repository, space.worktree, space.run.base
-    start = space.run.start or base
-    await worktree.reclaim()
+    repository, worktree, run = space.repository, space.worktree, space.run
+    start = run.start or run.base
+    await worktree.reclaim(keep_tracking=True)
     await worktree.detach_at(start)
     evidence = await archive_scratch(space)
-    message = _proposed_message(space) or space.run.title or space.step.item.objective
     found = await worktree.differences()
-    unsaved = tuple(storable(d.path) for d in found if d.nested and _may_land(space, d))
-    tree = await stage_changes(space, found, against=start)
+    unsaved = tuple(storable(d.path) for d in found if d.nested and _may_land(run, d))
+    tree = await stage_changes(worktree, run, found, against=start)
     if not unsaved and tree == await repository.tree_of(start):
         tree = await _work_on_another_branch(space, start) or tree
-    commit = base
-    if tree != await repository.tree_of(base):
-        commit = await repository.record_commit(
-            tree, base, commit_message(message, space.run.item_id)
-        )
-    await repository.set_branch(space.run.branch, commit)
+    commit = await commit_of(repository, run, tree, run.title or space.step.item.objective)
+    await repository.set_branch(run.branch, commit)
     return space.but(commit=commit, evidence=evidence, unsaved=unsaved)
 
 
+async def commit_of(repository: Repository, run: Run, tree: str, subject: str) -> str:
+    """The base, if the tree is no change to it. `subject` serves if the agent proposed none."""
+    if tree == await repository.tree_of(run.base):
+        return run.base
+    message = commit_message(_proposed_message(run) or subject, run.item_id)
+    return await repository.record_commit(tree, run.base, message)
+
+
 async def stage_changes(
-    space: Workspace, found: Collection[Difference], against: str, leave_out: Collection[str] = ()
+    worktree: Worktree,
+    run: Run,
+    found: Collection[Difference],
+    against: str,
+    leave_out: Collection[str] = (),
 ) -> str:
     """Stage what may land and unstage what may not. Returns the tree."""
-    wanted = [d for d in found if _may_land(space, d) and not is_within(d.path, leave_out)]
-    barred = [d.path for d in found if not _may_land(space, d) and not d.untracked]
-    await space.worktree.unstage(barred, to=against)
-    await space.worktree.stage([d.path for d in wanted if d.unstaged and not d.nested])
-    return await space.worktree.staged_tree()
+    wanted = [d for d in found if _may_land(run, d) and not is_within(d.path, leave_out)]
+    barred = [d.path for d in found if not _may_land(run, d) and not d.untracked]
+    await worktree.unstage(barred, to=against)
+    await worktree.stage([d.path for d in wanted if d.unstaged and not d.nested])
+    return await worktree.staged_tree()
 
 
 async def escaped_commits(space: Workspace) -> str | None:
@@ -71,13 +79,13 @@ async def escaped_commits(space: Workspace) -> str | None:
     return None
 
 
-def _may_land(space: Workspace, difference: Difference) -> bool:
-    path = space.run.worktree / difference.path
+def _may_land(run: Run, difference: Difference) -> bool:
+    path = run.worktree / difference.path
     if difference.untracked and difference.path in SANDBOX_LITTER and not path.lstat().st_size:
         return False
     if is_within(difference.path, [SCRATCH]):
         return not os.path.lexists(path)  # A task may delete scratch files that trunk tracks.
-    return not is_within(difference.path, space.run.provided)
+    return not is_within(difference.path, run.provided)
 
 
 async def _work_on_another_branch(space: Workspace, start: str) -> str | None:
@@ -86,12 +94,13 @@ async def _work_on_another_branch(space: Workspace, start: str) -> str | None:
         if await space.repository.git.read("for-each-ref", "--contains", commit, "refs/heads"):
             await space.restore(commit)
             await space.worktree.detach_at(start)
-            return await stage_changes(space, await space.worktree.differences(), against=start)
+            found = await space.worktree.differences()
+            return await stage_changes(space.worktree, space.run, found, against=start)
     return None
 
 
-def _proposed_message(space: Workspace) -> str:
-    path = space.run.worktree / SCRATCH / PROPOSAL
+def _proposed_message(run: Run) -> str:
+    path = run.worktree / SCRATCH / PROPOSAL
     if path.resolve() != path or not path.is_file():  # A link could lead to a private file.
         return ""
     with path.open(encoding="utf-8-sig", errors="replace") as file:

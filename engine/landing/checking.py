@@ -110,9 +110,10 @@ async def _mend(space: Workspace, trials: Sequence[_Trial], commit: str) -> str:
         return [d.path for d in await space.worktree.differences("normal") if d.untracked]
 
     async def take(fix: Finished, onto: str, leftovers: list[str]) -> str:
-        await space.worktree.reclaim()
+        await space.worktree.reclaim(keep_tracking=True)
         if fix.ok:
-            tree = await stage_changes(space, await space.worktree.differences(), onto, leftovers)
+            found = await space.worktree.differences()
+            tree = await stage_changes(space.worktree, space.run, found, onto, leftovers)
             message = await space.repository.message_of(onto)
             if tree != await space.repository.tree_of(onto):
                 onto = await space.repository.record_commit(tree, space.run.base, message)

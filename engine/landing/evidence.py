@@ -7,12 +7,18 @@ from pathlib import Path
 
 from engine.landing.workspace import SCRATCH, Workspace
 from stores import keys
+from stores.home import Home
+from stores.work_item import WorkItem
 
 _IGNORE_ALL = "# Foundry's scratch folder.\n*\n"
 
 
 def archive_of(space: Workspace) -> Path:
-    return space.step.home.evidence / str(space.step.item.trace_id) / space.run.item_id
+    return archive_for(space.step.home, space.step.item)
+
+
+def archive_for(home: Home, item: WorkItem) -> Path:
+    return home.evidence / str(item.trace_id) / item.id
 
 
 async def archive_scratch(space: Workspace) -> Path | None:
@@ -22,11 +28,17 @@ async def archive_scratch(space: Workspace) -> Path | None:
         return None
     git = space.worktree.git
     tracked = await git.read_list("ls-tree", "-r", "-z", "--name-only", start, "--", SCRATCH)
-    edited = {difference.path for difference in await space.worktree.differences()}
-    target = archive_of(space) / "worktree"
-    await asyncio.to_thread(_copy, space.run.worktree, target, set(tracked) - edited)
+    edited = {it.path for it in await space.worktree.differences("no")} if tracked else set()
+    target = await copy_scratch(space.run.worktree, archive_of(space), set(tracked) - edited)
     if not os.path.lexists(ignore := scratch / ".gitignore"):
-        ignore.write_text(_IGNORE_ALL)  # Hides it from gates, and from a hook's `git add .`.
+        ignore.write_text(_IGNORE_ALL)  # Hides it from a hook's `git add .`.
+    return target
+
+
+async def copy_scratch(worktree: Path, archive: Path, unchanged: set[str]) -> Path | None:
+    target = archive / "worktree"
+    if not (worktree / SCRATCH).is_symlink():
+        await asyncio.to_thread(_copy, worktree, target, unchanged)
     return target if target.exists() else None
 
 

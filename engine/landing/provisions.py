@@ -9,6 +9,7 @@ from pathlib import Path
 from engine.gateways.gates import bounded_view, keep_logs, shell_command
 from engine.gateways.git import Worktree
 from engine.gateways.git.status import is_within
+from engine.landing.gate_view import remember_provisions
 from engine.landing.workspace import Workspace
 from stores.errors import FoundryError
 from stores.settings.registry import Project
@@ -51,7 +52,9 @@ async def provide(space: Workspace, setup_command: str | None) -> Workspace:
             where = f" (full output in {Path(logs[0]).parent})" if logs else ""
             said = keep_end(bounded_view(finished), 300)
             raise FoundryError(f"The setup command {finished.how_it_ended}: {said}{where}")
+        await space.worktree.reclaim()
         await space.worktree.restore_tracked()
+    await remember_provisions(space.worktree, copied)
     return space.but(provided=await _untracked(space, copied))
 
 

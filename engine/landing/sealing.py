@@ -3,6 +3,7 @@
 from engine.gateways.gates import scaled
 from engine.gateways.git import GitError
 from engine.gateways.git.status import is_within
+from engine.landing.gate_view import show_only
 from engine.landing.workspace import Workspace
 from stores.record import Record
 from stores.text import storable
@@ -21,7 +22,7 @@ def hook_timeout(space: Workspace) -> float:
 
 
 async def seal(space: Workspace, draft: str, parent: str) -> Sealed:
-    """Leaves the worktree holding exactly the result."""
+    """Leaves the worktree holding exactly the result, ready for the gates."""
     sealed = Sealed(commit=draft)
     if draft != parent:
         await space.restore(draft)
@@ -30,6 +31,7 @@ async def seal(space: Workspace, draft: str, parent: str) -> Sealed:
         except GitError as error:
             sealed = Sealed(commit=draft, refusal=storable(error.output))
     await space.restore(sealed.commit)
+    await show_only(space, parent)
     return sealed
 
 
@@ -53,8 +55,10 @@ async def _commit(space: Workspace, draft: str, parent: str) -> Sealed:
             raise
         await attempt()
     else:
-        if await stage_rewrites():
-            await attempt()
+        if await worktree.differences("no"):
+            await worktree.unstage_all()  # What the hook staged is in the commit already.
+            if await stage_rewrites():
+                await attempt()
     commit = await worktree.head()
     for path in await space.repository.changed_paths(draft, commit):
         if is_within(path, space.never_lands):

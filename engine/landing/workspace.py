@@ -1,11 +1,13 @@
 """One run's repository and worktree, as a step sees them."""
 
+import asyncio
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 from engine.core import Change, StepContext
 from engine.gateways.git import Repository, Worktree
+from engine.gateways.git.worktree_git import GitWithoutReplacements
 from engine.landing.trunk import Trunk
 from stores import items, runs
 from stores.database import Tx
@@ -13,6 +15,7 @@ from stores.errors import FoundryError
 from stores.home import Home
 from stores.runs import Run
 from stores.settings.registry import Landing, Project
+from stores.store import Store
 from stores.text import digest, slug
 
 BRANCH_PREFIX = "foundry-task/"
@@ -41,6 +44,19 @@ def live_worktrees(tx: Tx) -> set[Path]:
     return {run.worktree for run in live_runs(tx)}
 
 
+async def repository_of(store: Store, run: Run) -> Repository:
+    """Where it was when the run began or, if it has moved, where it is registered."""
+    registered = store.registry.current().find(run.project.name) or run.project
+    path = run.project.path if (run.project.path / ".git").exists() else registered.path
+    return await _open(store.home, path, registered.remote_name)
+
+
+async def _open(home: Home, path: Path, remote: str) -> Repository:
+    repository = await Repository.open(home, path, remote)
+    repository.git = GitWithoutReplacements(path, repository.git.lock)
+    return repository
+
+
 @dataclass(frozen=True)
 class Workspace:
     step: StepContext
@@ -52,7 +68,7 @@ class Workspace:
         cls, step: StepContext, project: Project, onto: str | None = None
     ) -> "Workspace":
         """Choose the base and the names. Nothing is created yet."""
-        repository = await Repository.of(step.home, project)
+        repository = await _open(step.home, project.path, project.remote_name)
         if onto:
             trunk = await Trunk.kept_local(repository, onto)
         else:
@@ -76,8 +92,7 @@ class Workspace:
         run = await step.read(partial(runs.find, item_id=step.item.id))
         if run is None:
             raise FoundryError(f"{step.item.id} has no base to work from.")
-        registered = step.store.registry.current().find(run.project.name) or run.project
-        repository = await Repository.open(step.home, run.project.path, registered.remote_name)
+        repository = await repository_of(step.store, run)
         await repository.git.settled()
         return cls(step, run, repository)
 
@@ -123,3 +138,4 @@ class Workspace:
         """Discard whatever a gate, a hook or a reviewer left in the worktree."""
         await self.worktree.reclaim()
         await self.worktree.restore(commit, keep=self.never_lands)
+        await asyncio.to_thread(self.worktree.bring_back)

@@ -1,12 +1,15 @@
 """Moving a branch that the owner may have checked out. Their files are never at risk."""
 
 import asyncio
+import os
+from functools import partial
 from pathlib import Path, PurePosixPath
 
 from engine.gateways.git import origin
 from engine.gateways.git.commands import Git, GitError
 from engine.gateways.git.repository import Repository
-from engine.gateways.git.status import differences, is_within
+from engine.gateways.git.status import differences, is_within, refresh_untouched
+from engine.gateways.git.worktree_git import GitWithoutReplacements
 from stores.text import storable
 
 _UNDER_WAY = {
@@ -34,6 +37,8 @@ async def obstacle(repository: Repository, branch: str, commit: str) -> str | No
     dirty = {difference.path for difference in await differences(git)}
     overlap = {path for path in dirty if is_within(path, changed)}
     overlap |= {path for path in changed if is_within(path, dirty)}
+    gone = {path.casefold(): path for path in changed.difference(added)}
+    added = [path for path in added if not _is_respelling(git.directory, path, gone)]
     overlap |= {found for path in added if (found := _in_the_way(git.directory, path, changed))}
     if overlap:
         names = storable(", ".join(sorted(overlap)[:8]))
@@ -48,12 +53,7 @@ async def fast_forward(repository: Repository, branch: str, commit: str) -> None
         if git is None:
             await origin.fetch_from(repository, ".", f"{commit}:refs/heads/{branch}")
         else:
-            await git.write(
-                *("merge", "--ff-only", "--no-overwrite-ignore", "--no-autostash"),
-                *("--no-verify-signatures", "--quiet", commit),
-                settings=[f"branch.{branch}.mergeoptions="],
-                hooks=True,
-            )
+            await _merge(repository, git, branch, commit)
     except GitError as error:  # It may have moved all the same: a post-merge hook can time out.
         complaint = error.output
     tip = await repository.branch_tip(branch)
@@ -61,10 +61,27 @@ async def fast_forward(repository: Repository, branch: str, commit: str) -> None
         raise GitError("merge", complaint)
 
 
+async def _merge(repository: Repository, git: Git, branch: str, commit: str) -> None:
+    merge = partial(
+        git.write,
+        *("merge", "--ff-only", "--no-overwrite-ignore", "--no-autostash"),
+        *("--no-verify-signatures", "--quiet", commit),
+        settings=[f"branch.{branch}.mergeoptions="],
+        hooks=True,
+    )
+    try:
+        await merge()
+    except GitError:
+        changed = await repository.changed_paths(f"refs/heads/{branch}", commit)
+        if not await refresh_untouched(git, set(changed)):
+            raise
+        await merge()
+
+
 async def _checked_out(repository: Repository, branch: str) -> Git | None:
     for path, its_branch in (await repository.checkouts()).items():
         if its_branch == branch and path.exists():
-            return Git(path, repository.git.lock)
+            return GitWithoutReplacements(path, repository.git.lock)
     return None
 
 
@@ -84,6 +101,17 @@ async def _index_is_free(admin: Path) -> bool:
             return True
         await asyncio.sleep(0.1)
     return False
+
+
+def _is_respelling(checkout: Path, new_path: str, changed: dict[str, str]) -> bool:
+    """On a disk that ignores case, a file that is about to be renamed answers to both names."""
+    old_path = changed.get(new_path.casefold())
+    try:
+        return old_path is not None and os.path.samestat(
+            (checkout / old_path).lstat(), (checkout / new_path).lstat()
+        )
+    except OSError:
+        return False
 
 
 def _in_the_way(checkout: Path, new_path: str, changed: set[str]) -> str | None:

@@ -1,21 +1,37 @@
 """A worktree of Foundry's own. Unlike the owner's checkout, it may be reset and cleaned at will."""
 
 import asyncio
+import os
 import re
 import shutil
 import tempfile
-from collections.abc import Collection
-from pathlib import Path
+from collections.abc import AsyncIterator, Collection
+from contextlib import asynccontextmanager, suppress
+from functools import partial
+from pathlib import Path, PurePosixPath
+from urllib.parse import quote, unquote_to_bytes
 
 from engine.gateways.environment import NO_PUSH_URL
-from engine.gateways.git import addresses
+from engine.gateways.git import addresses, filters
 from engine.gateways.git.commands import Git, GitError
+from engine.gateways.git.index import Index
 from engine.gateways.git.repository import Repository
-from engine.gateways.git.status import Difference, differences, is_within
+from engine.gateways.git.status import (
+    ATTRIBUTES,
+    Difference,
+    check_out,
+    differences,
+    is_within,
+    nul_separated,
+    refresh_untouched,
+    untouched,
+)
+from engine.gateways.git.worktree_git import Notes, WorktreeGit
 from stores.errors import FoundryError
 from stores.files import delete_tree
 from stores.text import storable
 
+_STAGED = "staged"
 _MAKES_A_COMMIT = re.compile(
     r"(commit|cherry-pick|revert|am)\b|.*\((pick|squash|fixup|reword|continue)\)|.*: Merge made"
 )
@@ -27,10 +43,10 @@ class Conflict(FoundryError):
 
 
 class Worktree:
-    def __init__(self, repository: Repository, path: Path) -> None:
+    def __init__(self, repository: Repository, path: Path, admin: Path | None = None) -> None:
         self.repository = repository
         self.path = path
-        self.git = Git(path, repository.git.lock)
+        self.git = WorktreeGit(path, repository.git, admin)
 
     async def create(self, commit: str, branch: str | None) -> None:
         """Replaces whatever an interrupted attempt left at the path."""
@@ -38,10 +54,11 @@ class Worktree:
             await self.remove()
         head = ("--no-track", "-B", branch) if branch else ("--detach",)
         await self.repository.git.write(
-            "worktree", "add", "--quiet", "--force", *head, str(self.path), commit
+            *("worktree", "add", "--quiet", "--force", "--no-checkout", *head),
+            *(str(self.path), commit),
+            settings=["core.sparseCheckout=false"],  # Or it would inherit the owner's patterns.
         )
-        await self._require_lfs()
-        await self._populate_submodules()
+        await self._fill(self.repository, commit)
 
     @classmethod
     async def clone(cls, source: Repository, commit: str, path: Path) -> "Worktree":
@@ -58,13 +75,36 @@ class Worktree:
         await outside.write(*cloning, fetched, "--", str(source.checkout), str(path))
         copy = cls(Repository(Git(path, lock), path / ".git"), path)
         await copy.git.write("config", "remote.origin.pushurl", NO_PUSH_URL)
-        await copy.git.write("checkout", "--quiet", "--detach", commit)
-        if (path / ".gitmodules").is_file():  # Their addresses may be relative to origin's.
+        await copy.detach_at(commit)
+        # The addresses of submodules may be relative to origin's.
+        if await copy.git.read("ls-tree", commit, "--", ".gitmodules"):
             url = await addresses.for_fetching(source)
             await copy.git.write("config", "remote.origin.url", url or str(source.checkout))
-        await copy._require_lfs()
-        await copy._populate_submodules()
+        await copy._fill(source, commit)
         return copy
+
+    @classmethod
+    @asynccontextmanager
+    async def stand_in(
+        cls, repository: Repository, path: Path, commit: str
+    ) -> AsyncIterator["Worktree"]:
+        """The files at `path` as a change to `commit`, whatever has become of their `.git`.
+
+        It has a temporary HEAD and index, so an agent that is still at work is not disturbed.
+        """
+        with tempfile.TemporaryDirectory() as folder:
+            worktree = cls(repository, path, Path(folder))
+            git, own = worktree.git, repository.git_dir / "worktrees" / path.name
+            (git.admin / "commondir").write_bytes(bytes(repository.git_dir))
+            (git.admin / "HEAD").write_text(f"{commit}\n")
+            for name in ("index", "foundry/index", "foundry/notes.json", "info/sparse-checkout"):
+                (git.admin / name).parent.mkdir(exist_ok=True)
+                with suppress(FileNotFoundError):
+                    shutil.copy2(own / name, git.admin / name)
+            if git.notes == Notes():
+                git.keep(await Notes.take(repository.git, path.parent, commit))
+            await filters.share_keys(repository.git, git)
+            yield worktree
 
     async def remove(self) -> None:
         try:
@@ -76,16 +116,27 @@ class Worktree:
             if self.path in await self.repository.checkouts():
                 await self.repository.git.write("worktree", "remove", "-ff", str(self.path))
 
-    async def reclaim(self) -> None:
-        """Take the worktree back from a process that has ended, in whatever state it left git."""
-        admin = await self._admin_dir()
-        if admin.parent != self.repository.git_dir / "worktrees":
+    async def reclaim(self, *, keep_tracking: bool = False) -> None:
+        """Take the worktree back from a process that has ended, in whatever state it left git.
+
+        With `keep_tracking`, what that process told git to track or to stop tracking stands.
+        """
+        admin = self.git.admin
+        if admin.parent != self.repository.git_dir / "worktrees" or not admin.is_dir():
             raise FoundryError(f"{self.path} is no longer a worktree of its repository.")
         await self.git.settled()
         for leftover in ("index.lock", "HEAD.lock", "MERGE_HEAD", "CHERRY_PICK_HEAD"):
             (admin / leftover).unlink(missing_ok=True)
+        await self.index.take_back(keep_tracking=keep_tracking)
+
+    @property
+    def index(self) -> Index:
+        return Index(self.git)
 
     async def head(self) -> str:
+        with suppress(OSError):
+            if (detached := (self.git.admin / "HEAD").read_bytes().strip()).isalnum():
+                return detached.decode()
         return await self.git.read("rev-parse", "HEAD")
 
     async def commits_made(self) -> list[str]:
@@ -97,26 +148,34 @@ class Worktree:
     async def forget_commits_made(self) -> None:
         await self.git.write("reflog", "expire", "--expire=all", "HEAD")
 
-    async def differences(self, untracked: str = "all") -> list[Difference]:
-        return await differences(self.git, untracked)
+    async def differences(
+        self, untracked: str = "all", submodules: str = "none"
+    ) -> list[Difference]:
+        return await differences(self.git, untracked, submodules)
 
     async def stage(self, paths: Collection[str]) -> None:
         """Make the index agree with the disk for these paths."""
         if paths:
-            await self.git.write(
-                *("update-index", "--add", "--remove", "--replace", "-z", "--stdin"),
-                stdin=_nul_separated(paths),
-            )
+            with (self.git.kept / _STAGED).open("ab") as record:
+                record.write(os.fsencode(nul_separated(paths)))
+        await self.index.stage(paths, "--add", "--remove", "--replace")
 
     async def unstage(self, paths: Collection[str], to: str) -> None:
         if paths:
             await self.git.write(
                 *("reset", "--quiet", to, "--pathspec-from-file=-", "--pathspec-file-nul"),
-                stdin=_nul_separated([f":(literal){path}" for path in paths]),
+                stdin=nul_separated([f":(literal){path}" for path in paths]),
             )
+            self.index.trust()
+
+    async def unstage_all(self) -> None:
+        await self.git.write("reset", "--quiet")
+        self.index.trust()
 
     async def staged_tree(self) -> str:
-        return await self.git.write("write-tree")
+        tree = await self.git.write("write-tree")
+        self.index.trust()
+        return tree
 
     async def detach_at(self, commit: str) -> None:
         """Move HEAD alone. No branch moves, and the index and the files stay as they are."""
@@ -134,19 +193,64 @@ class Worktree:
             if difference.untracked and not is_within(difference.path, keep):
                 await asyncio.to_thread(delete_tree, self.path / difference.path)
 
+    def set_aside(self, paths: Collection[str]) -> None:
+        """Take untracked files out of sight until `bring_back`."""
+        for path in paths:
+            target = self.git.kept / "aside" / quote(os.fsencode(path), safe="")
+            target.parent.mkdir(parents=True, exist_ok=True)
+            delete_tree(target)
+            shutil.move(self.path / path, target)
+
+    def bring_back(self) -> None:
+        for found in list(self.git.kept.glob("aside/*")):
+            target = self.path.resolve() / os.fsdecode(unquote_to_bytes(found.name))
+            if target.parent.resolve() == target.parent:
+                target.parent.mkdir(parents=True, exist_ok=True)
+                delete_tree(target)
+                shutil.move(found, target)
+
     async def restore_tracked(self) -> None:
         await self.git.write("reset", "--quiet", "--hard")
+        self.index.trust()
         await self._populate_submodules()
 
+    async def check_out_afresh(self, since: str) -> None:
+        """Line endings and filters can make a file differ from a checkout of what it stored.
+
+        This covers every file that has been written to, and all of them if those rules changed.
+        """
+        paths = set(await self.git.read_list("diff-index", "-z", "--name-only", since, "--"))
+        if (staged := self.git.kept / _STAGED).exists():
+            paths.update(os.fsdecode(staged.read_bytes()).split("\0"))
+        tracked = await self.git.read_list("ls-files", "-z")
+        if not any(PurePosixPath(path).name == ATTRIBUTES for path in paths):
+            tracked = [path for path in tracked if path in paths]
+        files = [path for path in tracked if (self.path / path).is_file()]
+        # Git rewrites only what looks changed. Nothing is deleted, as a filter may be among them.
+        for path in files:
+            os.utime(self.path / path, (0, 0), follow_symlinks=False)
+        await check_out(self.git, files)
+        self.index.trust()
+        staged.unlink(missing_ok=True)
+
     async def commit_staged(self, message: str, timeout: float) -> None:
-        """As the owner would: with their hooks and their signature."""
-        await self.git.write(
-            *("commit", "--quiet", "--allow-empty", "--cleanup=whitespace", "--file=-"),
-            stdin=message,
-            settings=await self.repository.identity(),
-            hooks=True,
-            timeout=timeout,
-        )
+        """As the owner would: with their hooks and their signature. HEAD must be at trunk.
+
+        What a hook stages is in the commit, and need not be in the index afterwards.
+        """
+        self.git.keep(self.git.notes.but(trunk=await self.head()))
+        try:
+            await self.git.write(
+                *("commit", "--quiet", "--allow-empty", "--cleanup=whitespace", "--file=-"),
+                stdin=message,
+                settings=await self.repository.identity(),
+                hooks=True,
+                timeout=timeout,
+            )
+        except GitError:
+            await self.reclaim(keep_tracking=True)
+            raise
+        await self.reclaim()
 
     async def apply(self, commit: str, *, backwards: bool = False) -> str:
         """Merge one commit's change into the index and files. Returns the resulting tree."""
@@ -154,7 +258,14 @@ class Worktree:
         try:
             # A pull request can land as a merge, whose change is what it did to its first parent.
             asked = (verb, "--no-commit", "--mainline=1", commit)
-            await self.git.write(*asked, settings=await self.repository.identity())
+            merge = partial(self.git.write, *asked, settings=await self.repository.identity())
+            try:
+                await merge()
+            except GitError:
+                changed = await self.repository.changed_paths(f"{commit}^", commit)
+                if not await refresh_untouched(self.git, set(changed)):
+                    raise
+                await merge()
         except GitError:
             unmerged = await self.git.read_list(
                 "diff-files", "-z", "--name-only", "--diff-filter=U"
@@ -168,16 +279,24 @@ class Worktree:
 
     async def write_live_diff(self, base: str, leave_out: Collection[str], target: Path) -> None:
         """The change so far, new files included, without touching the agent's index."""
-        with tempfile.TemporaryDirectory() as folder:
-            env = {"GIT_INDEX_FILE": shutil.copy(await self._admin_dir() / "index", folder)}
-            await self.git.ask("add", "--intent-to-add", "--ignore-errors", ".", env=env)
-            excluded = [f":(exclude,literal){path}" for path in leave_out]
-            await self.git.read(
-                "diff-index", "-M", "--patch", f"--output={target}", base, "--", *excluded, env=env
+        async with self.stand_in(self.repository, self.path, base) as view:
+            git = view.git
+            view.index.prefer_ours()
+            await git.ask("add", "--intent-to-add", "--ignore-errors", ".")
+            excluded = {*leave_out, *await untouched(git)}
+            await git.read(
+                *("diff-index", "-M", "--patch", f"--output={target}", base, "--"),
+                *(f":(exclude,literal){path}" for path in excluded),
             )
 
-    async def _admin_dir(self) -> Path:
-        return Path(await self.git.read("rev-parse", "--absolute-git-dir")).resolve()
+    async def _fill(self, source: Repository, commit: str) -> None:
+        self.git.keep(await Notes.take(source.git, self.path, commit))
+        await filters.share_keys(source.git, self.git)
+        try:
+            await self.restore_tracked()
+            await filters.require_working(self.git)
+        except GitError as error:
+            raise filters.explained(error, self.git) from None
 
     async def _populate_submodules(self) -> None:
         if (self.path / ".gitmodules").is_file():
@@ -186,17 +305,3 @@ class Worktree:
                 *("--checkout", "--force"),
                 settings=await addresses.for_submodules(self.git, self.repository),
             )
-
-    async def _require_lfs(self) -> None:
-        """Without the filter git checks out pointers, and commits large files, without a word."""
-        if await self.git.read("ls-files", ":(attr:filter=lfs)") and not (
-            await self.git.read_or_none("config", "--get-regexp", r"^filter\.lfs\.(process|clean)$")
-        ):
-            raise FoundryError(
-                "This repository uses Git LFS, which is not set up here."
-                " Install git-lfs and run `git lfs install`."
-            )
-
-
-def _nul_separated(paths: Collection[str]) -> str:
-    return "".join(f"{path}\0" for path in paths)

@@ -1,0 +1,142 @@
+"""Git as Foundry runs it in a worktree: with the owner's settings, and blind to nothing.
+
+A worktree does not get what the owner has through `config.worktree` or a conditional include, and
+whatever runs in it can change its configuration. So the settings that decide what is checked out
+and what is stored are read in the owner's checkout, kept with the worktree, and given to every
+command.
+"""
+
+import os
+import tempfile
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field
+
+from engine.gateways.git import owner_hooks
+from engine.gateways.git.commands import Git, GitError
+from stores.files import write_atomically
+from stores.record import Record
+
+_OF_THE_OWNER = (
+    r"^(core\.(autocrlf|eol|attributesfile|excludesfile|filemode)"
+    r"|commit\.gpgsign|user\.signingkey|(filter|lfs|gpg)\..*)$"
+)
+_DEFAULTS = {"core.autocrlf": "false", "core.eol": "native"}
+_SEES_EVERY_FILE = (
+    "core.checkStat=default",
+    "core.ignoreStat=false",
+    "core.safecrlf=false",
+    "core.sparseCheckout=false",
+    "core.splitIndex=false",
+    "core.trustCtime=true",
+    "core.untrackedCache=false",
+    "index.sparse=false",
+)
+
+
+class Notes(Record):
+    """What Foundry keeps about a worktree. It is empty for one that an earlier version made."""
+
+    trunk: str = "HEAD"
+    """The commit whose hooks apply."""
+    of_the_owner: dict[str, str] = Field(default_factory=dict)
+    of_the_disk: dict[str, bool] = Field(default_factory=dict)
+    """The repository's own configuration describes the disk that it was cloned on."""
+    empty_folders: tuple[str, ...] = ()
+    """Those that `copy` and the setup command made."""
+
+    @classmethod
+    async def take(cls, owner: Git, folder: Path, trunk: str) -> "Notes":
+        listing = await owner.read_or_none("config", "-z", "--get-regexp", _OF_THE_OWNER) or ""
+        entries = (entry.partition("\n") for entry in listing.split("\0")[:-1])
+        given = {name: value if has_value else "true" for name, has_value, value in entries}
+        return cls(trunk=trunk, of_the_owner=_DEFAULTS | given, of_the_disk=_probe(folder))
+
+    @property
+    def settings(self) -> list[str]:
+        found = {name: str(value).lower() for name, value in self.of_the_disk.items()}
+        return [f"{name}={value}" for name, value in (self.of_the_owner | found).items()]
+
+
+class GitWithoutReplacements(Git):
+    """It reads each object as it is. What `git replace` shows instead is never what is pushed."""
+
+    def __init__(self, directory: Path, lock: Path) -> None:
+        super().__init__(directory, lock)
+        self._env["GIT_NO_REPLACE_OBJECTS"] = "1"
+
+
+class WorktreeGit(GitWithoutReplacements):
+    def __init__(self, directory: Path, owner: Git, admin: Path | None = None) -> None:
+        """`admin` stands in for the git folder that the worktree's `.git` names."""
+        super().__init__(directory, owner.lock)
+        self._owner = owner
+        self._admin = admin
+        if admin:
+            self._env |= {"GIT_DIR": str(admin), "GIT_WORK_TREE": str(directory)}
+
+    @property
+    def admin(self) -> Path:
+        """Its own git folder, which holds its index and HEAD. It may not exist."""
+        link = self.directory / ".git"
+        if self._admin is None and link.is_file():
+            named = link.read_bytes().removeprefix(b"gitdir: ").rstrip(b"\r\n").replace(b"\0", b"")
+            return Path(os.path.realpath(self.directory / os.fsdecode(named[:1000])))
+        return self._admin or link
+
+    @property
+    def kept(self) -> Path:
+        """A folder for Foundry's use, which goes when the worktree does."""
+        return self.admin / "foundry"
+
+    @property
+    def notes(self) -> Notes:
+        try:
+            return Notes.model_validate_json((self.kept / "notes.json").read_bytes())
+        except OSError:
+            return Notes()
+
+    def keep(self, notes: Notes) -> None:
+        write_atomically(self.kept / "notes.json", notes.to_text().encode())
+
+    async def ask(self, *args: str, env: Mapping[str, str] | None = None) -> tuple[int, str, str]:
+        options = [word for setting in self._settings() for word in ("-c", setting)]
+        return await super().ask(*options, *args, env=env)
+
+    async def write(
+        self, *args: str, settings: Sequence[str] = (), hooks: bool = False, **options: Any
+    ) -> str:
+        chosen = [*self._settings(), *settings]
+        if not hooks:
+            return await super().write(*args, settings=chosen, **options)
+        await self.settled()
+        found = await owner_hooks.prepare(self._owner, self, self.notes.trunk)
+        chosen.append(f"core.hooksPath={found.folder}")
+        # Not discarded if this is cancelled, since git then goes on and still needs them.
+        try:
+            said = await super().write(*args, settings=chosen, hooks=True, **options)
+        except GitError:
+            found.discard()
+            raise
+        found.discard()
+        return said
+
+    def _settings(self) -> list[str]:
+        return [*self.notes.settings, *_SEES_EVERY_FILE]
+
+
+def _probe(folder: Path) -> dict[str, bool]:
+    with tempfile.TemporaryDirectory(dir=folder) as name:
+        plain, program, link = (Path(name, each) for each in ("plain", "program", "link"))
+        plain.touch(0o600)
+        program.touch(0o700)
+        with suppress(OSError):
+            link.symlink_to(plain)
+        return {
+            "core.filemode": bool(program.stat().st_mode & ~plain.stat().st_mode & 0o100),
+            "core.ignorecase": Path(name, "PLAIN").exists(),
+            "core.symlinks": link.is_symlink(),
+        }
