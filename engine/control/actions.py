@@ -4,6 +4,7 @@ from enum import StrEnum
 
 from engine.control.queue import Row
 from engine.formations.initiative_state.standing import desk_of
+from engine.landing.unpreserved import is_unpreserved
 from engine.work import transitions
 from stores import times
 from stores.errors import Refused
@@ -83,7 +84,7 @@ def _require_follow_up(action: Action, row: Row) -> None:
             raise Refused(f"{item.id} was {item.reason}. Revert what landed that commit.")
     else:
         transitions.require(item, unlanded, action, "an item that ended without landing")
-    if action is Action.LAND and item.outcome.preservation_ref is None:
+    if action is Action.LAND and item.outcome.preservation_ref is None and not is_unpreserved(item):
         raise Refused(f"{item.id} has no preserved work to land. You can resume it.")
     if follow_up and follow_up.state.is_live:
         raise Refused(f"{item.id} is already being followed up by {follow_up.id}.")

@@ -5,7 +5,8 @@ from pathlib import Path
 from engine.control.queue import detail
 from engine.gateways.git import Repository, Worktree
 from engine.landing.replay import find_preserved
-from engine.landing.workspace import SCRATCH
+from engine.landing.unpreserved import is_unpreserved, work_of
+from engine.landing.workspace import SCRATCH, repository_of
 from stores.errors import Refused
 from stores.store import Store
 from stores.work_item import State, WorkItem
@@ -19,10 +20,13 @@ async def write_diff(store: Store, item_id: str, target: Path) -> None:
     if run is None:
         await _write_imported(store, found.item, target)
         return
-    repository = await Repository.open(store.home, run.project.path)
+    repository = await repository_of(store, run)
     is_done = found.item.state is not State.RUNNING and not outcome.preservation_ref
     if outcome.landed_commit and is_done and not outcome.superseded:
         await repository.write_changes(outcome.landings, target)
+    elif is_unpreserved(found.item):
+        work = await work_of(repository, run.but(title=found.item.objective))
+        await repository.write_diff(run.base, work.commit or run.base, target)
     elif run.start and run.commit is None and run.worktree.exists():
         leave_out = [SCRATCH, *run.provided]
         await Worktree(repository, run.worktree).write_live_diff(run.base, leave_out, target)

@@ -36,14 +36,17 @@ from engine.formations.tasks.payloads import ExecutionRequested, LandingRequeste
 from engine.formations.tasks.request import REQUESTS, aimed_as, request_of
 from engine.formations.workflows.continuation import AS_IT_WAS, Revision, going_on, is_under_way
 from engine.formations.workflows.payloads import WorkflowRequested
-from engine.gateways.git import Repository
+from engine.gateways.git import Repository, Worktree
+from engine.landing import unpreserved
+from engine.landing.evidence import archive_for
 from engine.landing.replay import find_preserved
+from engine.landing.workspace import repository_of
 from engine.work import lifecycle, transitions
 from engine.work.admission import Ticket
 from stores import campaigns, events, items, runs
 from stores.campaign import Status
 from stores.database import Tx
-from stores.errors import Refused
+from stores.errors import InvalidInput, Refused
 from stores.source import Source, SourceKind
 from stores.store import Store
 from stores.text import one_line
@@ -136,6 +139,9 @@ async def _queue(store: Store, ids: Sequence[str], follow_up: _FollowUp) -> list
         return [(item, follow_up.request(tx, item)) for item in originals]
 
     await require_owner(store)
+    if follow_up.action in (Action.RESUME, Action.LAND):
+        for id_ in ids:
+            await _preserve_what_was_left(store, id_)
     for item, request in await store.db.read(plan):
         if not item.routine:
             await _check(store, item, request)
@@ -143,6 +149,33 @@ async def _queue(store: Store, ids: Sequence[str], follow_up: _FollowUp) -> list
     return await store.db.transaction(
         lambda tx: [_submit(tx, store, item, request, follow_up) for item, request in plan(tx)]
     )
+
+
+async def _preserve_what_was_left(store: Store, item_id: str) -> None:
+    item = await store.db.read(lambda tx: items.get(tx, item_id))
+    found = await store.db.read(partial(runs.find, item_id=item.id))
+    if found is None or not unpreserved.is_unpreserved(item):
+        return
+    try:
+        repository = await repository_of(store, found)
+    except InvalidInput as error:
+        raise Refused(f"{error} {unpreserved.advice(found, repository_is_gone=True)}") from None
+    run = await unpreserved.preserve(
+        repository, found, item.objective, archive_for(store.home, item)
+    )
+    kept = item.outcome.but(
+        preservation_ref=run.branch if run.has_work else None, worktree_removed=not run.unsaved
+    )
+
+    def record(tx: Tx) -> bool:
+        if not unpreserved.is_unpreserved(items.get(tx, item.id)):
+            return False  # Another command got there first.
+        runs.save(tx, run)
+        lifecycle.change(tx, item.id, lambda it: it.but(disposition=kept))
+        return True
+
+    if await store.db.transaction(record) and not run.unsaved:
+        await Worktree(repository, run.worktree).remove()
 
 
 async def _check(store: Store, item: WorkItem, request: RunRequested) -> None:

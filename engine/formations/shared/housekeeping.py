@@ -6,7 +6,9 @@ from engine.core import Mutator, Outcome, StepContext
 from engine.gateways.git import GitError, Worktree
 from engine.landing.branches import delete_if_held
 from engine.landing.trunk import Trunk
+from engine.landing.unpreserved import is_unpreserved
 from engine.landing.workspace import BRANCH_PREFIX, Workspace, live_worktrees
+from stores import items
 from stores.events import Payload
 
 
@@ -54,6 +56,9 @@ async def _why_keep(step: StepContext, trunk: Trunk, path: Path) -> str | None:
         return "owned by live work"
     if not path.exists():
         return None
+    item = await step.read(lambda tx: items.find(tx, path.name))
+    if item and is_unpreserved(item):
+        return "holding unpreserved work"
     git = Worktree(trunk.repository, path).git
     elsewhere = ["--remotes", *([trunk.local] if trunk.local else [])]
     files = await git.read("status", "--porcelain", "--ignored", "--untracked-files=normal")

@@ -6,14 +6,20 @@ from engine.core import Change, Observer, Outcome, StepContext
 from engine.core.payloads import WorkInterrupted
 from engine.formations.shared.agent_sessions import end_open_sessions
 from engine.formations.shared.payloads import WorkSalvaged
+from engine.landing import unpreserved
 from engine.landing.capture import save_work
 from engine.landing.land import already_landed
 from engine.landing.put_away import put_away
 from engine.landing.workspace import Workspace
 from engine.work import lifecycle
+from engine.work.transitions import STOPPED
 from stores import runs
+from stores.errors import FoundryError, StoreError
 from stores.runs import Run
+from stores.text import one_line
 from stores.work_item import Disposition, WorkItem
+
+_ROOM_IN_A_REASON = 560
 
 
 def record_disposition(item_id: str, disposition: Disposition) -> Change:
@@ -25,7 +31,7 @@ def record_disposition(item_id: str, disposition: Disposition) -> Change:
 
 
 class SalvageWork(Observer[WorkInterrupted]):
-    """If this fails too, the worktree is left exactly as it is."""
+    """If this fails too, the worktree is left exactly as it is, and the item says so."""
 
     name = "Salvage Work"
     sinks_on = (WorkInterrupted,)
@@ -34,8 +40,19 @@ class SalvageWork(Observer[WorkInterrupted]):
     async def run(self, payload: WorkInterrupted, step: StepContext) -> Outcome:
         await end_open_sessions(step)
         salvaged = WorkSalvaged(kind=step.item.kind, detail=payload.detail, code=payload.code)
-        if await step.read(partial(runs.find, item_id=step.item.id)) is None:
+        run = await step.read(partial(runs.find, item_id=step.item.id))
+        if run is None:
             return Outcome("nothing had been done", [salvaged])
+        try:
+            return await self._preserve(step, salvaged)
+        except StoreError:
+            raise
+        except (FoundryError, OSError) as error:
+            if not unpreserved.has_open_worktree(step.item) or not run.worktree.exists():
+                raise
+            return _left_in_place(run, salvaged, str(error))
+
+    async def _preserve(self, step: StepContext, salvaged: WorkSalvaged) -> Outcome:
         space = await Workspace.of(step)
 
         async def saved() -> Run:
@@ -50,3 +67,19 @@ class SalvageWork(Observer[WorkInterrupted]):
         summary = f"preserved on {kept}" if kept else "nothing to preserve"
         changes = [space.saved, record_disposition(step.item.id, disposition)]
         return Outcome(summary, [salvaged], changes=changes)
+
+
+def _left_in_place(run: Run, salvaged: WorkSalvaged, error: str) -> Outcome:
+    gone = not (run.project.path / ".git").exists()
+    cause = "; then ".join(dict.fromkeys([salvaged.detail, error]))
+    cause = f"The repository is gone from {run.project.path}." if gone else cause
+    advice = unpreserved.advice(run, repository_is_gone=gone)
+    said = f"{one_line(cause, max(80, _ROOM_IN_A_REASON - len(advice)))} {advice}"
+
+    def explain_stop(item: WorkItem) -> WorkItem:
+        if not item.stop_requested:
+            return item
+        return item.but(stop_reason=f"{item.stop_reason or STOPPED}. {said}")
+
+    change = partial(lifecycle.change, item_id=run.item_id, transition=explain_stop)
+    return Outcome(said, [salvaged.but(detail=said)], success=False, changes=[change], output=error)
