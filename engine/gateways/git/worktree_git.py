@@ -20,10 +20,7 @@ from engine.gateways.git.commands import Git, GitError
 from stores.files import write_atomically
 from stores.record import Record
 
-_OF_THE_OWNER = (
-    r"^(core\.(autocrlf|eol|attributesfile|excludesfile|filemode)"
-    r"|commit\.gpgsign|user\.signingkey|(filter|lfs|gpg)\..*)$"
-)
+_OF_THE_OWNER = r"^(core\.(autocrlf|eol|attributesfile|excludesfile|filemode)|(filter|lfs)\..*)$"
 _DEFAULTS = {"core.autocrlf": "false", "core.eol": "native"}
 _SEES_EVERY_FILE = (
     "core.checkStat=default",
