@@ -9,6 +9,7 @@ from engine.formations.loops import working_tree
 from engine.formations.loops.loop import Loop
 from engine.formations.prompt import load_prompt
 from engine.gateways.git import Repository
+from engine.gateways.git.excerpt import excerpt
 from engine.gateways.git.snapshot import snapshot
 from stores.errors import InvalidInput
 from stores.text import storable
@@ -35,8 +36,7 @@ async def compose(
 
     with tempfile.NamedTemporaryFile() as file:
         aside = working_tree.set_aside(loop.evidence)
-        await repository.write_diff(start, tree, Path(file.name), leave_out=aside)
-        diff = _beginning(Path(file.name))
+        diff = await excerpt(repository, start, tree, Path(file.name), _MOST_CHARACTERS, aside)
     packet = _PACKET.render(
         loop=loop,
         stage=stage,
@@ -46,8 +46,8 @@ async def compose(
         reviewed=reviewed,
         since_review=await work_since(reviewed.tree) if reviewed else [],
         preflight_stands=loop.preflight and not await work_since(loop.preflight.tree),
-        diff=diff,
-        cut=len(diff) == _MOST_CHARACTERS,
+        diff=diff.text,
+        cut=diff.cut,
         fence=f"=====EVIDENCE-{secrets.token_hex(8)}=====",
     )
     return storable(packet) + "\n"

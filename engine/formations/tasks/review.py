@@ -3,7 +3,7 @@
 import asyncio
 import json
 import re
-from pathlib import Path
+from collections.abc import Iterable
 from typing import Literal
 
 from pydantic import ValidationError
@@ -17,6 +17,7 @@ from engine.formations.tasks.payloads import TaskReviewed
 from engine.formations.tasks.request import authors_account, execution_request
 from engine.formations.tasks.verdict import Tag, Verdict, held_to_gates
 from engine.gateways.agents import Access, AgentResult, FailureKind
+from engine.gateways.git.excerpt import Excerpt, excerpt
 from engine.landing.workspace import Workspace
 from stores.record import Json, Record
 from stores.runs import GateResult
@@ -24,7 +25,6 @@ from stores.settings.agents import Effort, Tier
 from stores.text import shorten
 
 DIFF_IN_PROMPT = 150_000
-_DIFF_SEARCHED = 8_000_000
 _PROMPT = load_prompt(__file__, "review.md")
 
 
@@ -67,14 +67,15 @@ class ReviewTask(Observer[GateVerificationCompleted]):
             run=space.run,
             account=await step.read(lambda tx: authors_account(tx, step.item.id)),
             stat=await space.repository.diff_stat(space.run.base, space.commit),
-            diff=diff[:DIFF_IN_PROMPT],
-            cut=len(diff) > DIFF_IN_PROMPT,
+            diff=diff.text,
+            cut=diff.cut,
             fence=f"=====EVIDENCE-{step.key}=====",  # Made after the change, so not forgeable.
         )
         result = await run_agent(
             space, request.review_provider or str(space.run.provider), REVIEW, prompt
         )
-        verdict = held_to_gates(verdict_from(result, diff), payload.results)
+        verdict = await asyncio.to_thread(verdict_from, result, diff.all_text())
+        verdict = held_to_gates(verdict, payload.results)
         prose = "" if result.text.lstrip().startswith("{") else result.text
         review = shorten(str((result.answer or {}).get("summary") or prose), 8000)
         return Outcome(
@@ -105,7 +106,7 @@ class ReportFailedExecution(Observer[ExecutionCompleted]):
         return Outcome(verdict.verdict, [reviewed(step, verdict)])
 
 
-def verdict_from(result: AgentResult, diff: str) -> Verdict:
+def verdict_from(result: AgentResult, diff: str | Iterable[str]) -> Verdict:
     """Anything short of the reviewer's own valid verdict keeps the work off trunk."""
     own = _own_verdict(result, diff)
     if isinstance(own, Verdict):
@@ -114,7 +115,7 @@ def verdict_from(result: AgentResult, diff: str) -> Verdict:
     return (Verdict.runner_error(own) if failed else Verdict.defect(own)).but(unusable=True)
 
 
-def _own_verdict(result: AgentResult, diff: str) -> Verdict | str:
+def _own_verdict(result: AgentResult, diff: str | Iterable[str]) -> Verdict | str:
     """Or why there is none."""
     if result.failure and result.failure.kind is not FailureKind.INVALID_ANSWER:
         return f"the reviewer failed ({result.failure.kind}): {result.failure.message}"
@@ -130,22 +131,20 @@ def _own_verdict(result: AgentResult, diff: str) -> Verdict | str:
         return f"the reviewer's verdict was not valid: {cause}"
 
 
-def _is_quoted_from(diff: str, answer: Json) -> bool:
+def _is_quoted_from(diff: str | Iterable[str], answer: Json) -> bool:
     """A reviewer's own answer has a summary in its own words, so it cannot match by chance."""
 
     def squeezed(text: str) -> str:
-        return re.sub(r"(?m)^[+-]|\s+?", "", text)
+        return "".join(re.sub(r"(?m)^[+-]", "", text).split())
 
-    return squeezed(json.dumps(answer, ensure_ascii=False)) in squeezed(diff)
+    wanted, seen = squeezed(json.dumps(answer, ensure_ascii=False)), ""
+    for piece in [diff] if isinstance(diff, str) else diff:
+        if wanted in (seen := seen[-len(wanted) :] + squeezed(piece)):
+            return True
+    return False
 
 
-async def diff_of(space: Workspace, label: str = "") -> str:
+async def diff_of(space: Workspace, label: str = "") -> Excerpt:
     path = space.step.folder / f"change{label}.diff"
     path.parent.mkdir(parents=True, exist_ok=True)
-    await space.repository.write_diff(space.run.base, space.commit, path)
-    return await asyncio.to_thread(_beginning, path)
-
-
-def _beginning(path: Path) -> str:
-    with path.open(encoding="utf-8", errors="replace") as file:
-        return file.read(_DIFF_SEARCHED)
+    return await excerpt(space.repository, space.run.base, space.commit, path, DIFF_IN_PROMPT)

@@ -7,7 +7,7 @@ from engine.formations.shared.agent_runs import Stage, run_agent
 from engine.formations.shared.execution import EXECUTION, agent_fault, briefing
 from engine.formations.shared.payloads import TASK, PlanCompleted
 from engine.formations.shared.questions import without_nulls
-from engine.formations.tasks.review import DIFF_IN_PROMPT, diff_of
+from engine.formations.tasks.review import diff_of
 from engine.formations.workflows.language import answers
 from engine.formations.workflows.language.definition import Agent, Judge, Prompted
 from engine.formations.workflows.language.templates import as_text, render
@@ -61,12 +61,12 @@ async def _read(
     visit: Visit, node: Prompted, asked: str, name: str, schema: Json | None = None
 ) -> AgentResult:
     space, provider = visit.space, _provider(visit, node)
-    diff = await diff_of(space, visit.label) if space.run.has_work else ""
+    diff = (await diff_of(space, visit.label)).text if space.run.has_work else ""
     prompt = _READING.render(
         workflow=visit.run.frame.name,
         run=space.run,
         objective=_objective(visit, asked),
-        diff=shorten(diff, DIFF_IN_PROMPT),
+        diff=diff,
         fence=f"=====EVIDENCE-{visit.step.key}=====",
     )
     stage = Stage(name, Access.READ_ONLY, node.tier, node.effort, schema)
