@@ -15,6 +15,17 @@ Keys: TypeAlias = Sequence[str]
 _NAME = re.compile(r"(^|_)(API_?KEY|ACCESS_KEY|SECRET_KEY|TOKEN|SECRET|PASSWORD)$", re.IGNORECASE)
 # Anything shorter, or a path, could as well be an ordinary word of a record.
 _VALUE = re.compile(r"[\w+=-][\w+=./:~-]{15,}", re.ASCII)
+_ANY_NAME = re.compile(
+    rf"{_NAME.pattern}|(^|_)(SECRET|PASSWORD|PASSWD|PASSPHRASE)(_|$)|APIKEY$|^PGPASSWORD$"
+    r"|_(PASS|PWD|PAT|TOKEN_\w+)$|(?<!PUBLIC)(?<!CACHE)(?<!GPG)(?<!SIGNING)_KEY$",
+    re.IGNORECASE,
+)
+_NAMES_A_THING = re.compile(
+    r"_(FILE|PATH|DIR|NAME|ID|URL|URI|TYPE|ARN|COMMAND|CMD)$", re.IGNORECASE
+)
+_PASSWORD_IN_URL = re.compile(r"\w+://[^/:@\s]*:([^/@\s]+)@")
+# Twelve characters or more, with a digit or a sign that no identifier or path has.
+_UNLIKE_A_WORD = re.compile(r"(?![/~]|\.\.?/)(?=.*[\d!@#$%^&*+=]).{12,8000}", re.DOTALL)
 _BLOCK = 1 << 20
 
 
@@ -22,6 +33,21 @@ def in_environment() -> Keys:
     """Longest first, since one may contain another."""
     values = {os.environ[name].strip() for name in os.environ if _NAME.search(name)}
     return sorted(filter(_VALUE.fullmatch, values), key=len, reverse=True)
+
+
+def secrets_in_environment() -> dict[str, str]:
+    """By name. More than are masked, since these need not be safe to replace inside JSON."""
+    found, surely = {}, in_environment()
+    for name, text in os.environ.items():
+        value, is_named_so = (
+            text.strip(),
+            _ANY_NAME.search(name) and not _NAMES_A_THING.search(name),
+        )
+        if url := _PASSWORD_IN_URL.match(value):
+            value, is_named_so = url[1], True
+        if is_named_so and (value in surely or _UNLIKE_A_WORD.fullmatch(value)):
+            found[name] = value
+    return found
 
 
 def masked(text: str, keys: Keys | None = None) -> str:
