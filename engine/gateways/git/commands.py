@@ -29,6 +29,7 @@ _TIMEOUT_SECONDS = 600
 _TERM_GRACE_SECONDS = 2
 _SETTINGS = (
     "color.ui=false",
+    "core.bigFileThreshold=50m",  # Git streams such a file, and does not diff it.
     "core.fsmonitor=false",
     "core.quotePath=false",
     "gc.auto=0",
@@ -63,6 +64,11 @@ class Git:
         # If its .git is gone, git must fail rather than find a repository further up.
         self._env = {**_QUIET, "GIT_CEILING_DIRECTORIES": str(directory.parent)}
 
+    @property
+    def overrides(self) -> Path:
+        """Settings that outrank all others. The file exists only while a guard needs it."""
+        return self.lock.with_suffix(".overrides")
+
     async def read(self, *args: str, env: Mapping[str, str] | None = None) -> str:
         code, output, complaint = await self.ask(*args, env=env)
         if code:
@@ -89,7 +95,7 @@ class Git:
             import git  # 100 ms, and it fails where git is not installed.
         except ImportError:
             raise FoundryError("git is not installed, or not on PATH.") from None
-        argv = ["git", "-C", str(self.directory), *_options(_SETTINGS), *args]
+        argv = ["git", "-C", str(self.directory), *_options(_SETTINGS, self.overrides), *args]
         code, output, complaint = git.Git("/").execute(
             argv, with_extended_output=True, with_exceptions=False, as_process=False, env=dict(env)
         )
@@ -105,7 +111,7 @@ class Git:
     ) -> str:
         """Returns stdout. Cancelling this leaves git to finish, still holding the lock."""
         chosen = [*_SETTINGS, *settings, *([] if hooks else [f"core.hooksPath={os.devnull}"])]
-        argv = ["git", "-C", str(self.directory), *_options(chosen), *args]
+        argv = ["git", "-C", str(self.directory), *_options(chosen, self.overrides), *args]
         env = {**child_environment(), **self._env}
         if hooks:
             argv = [*wrapper.invocation(env), "--relay", str(limits.HOOK_LOG // 2), *argv]
@@ -156,7 +162,8 @@ class Git:
         return lock
 
 
-def _options(settings: Sequence[str]) -> list[str]:
+def _options(settings: Sequence[str], overrides: Path) -> list[str]:
+    settings = [*settings, f"include.path={overrides}"]
     return [word for setting in settings for word in ("-c", setting)]
 
 

@@ -26,6 +26,7 @@ from engine.gateways.git.status import (
     refresh_untouched,
     untouched,
 )
+from engine.gateways.git.watch import Watch
 from engine.gateways.git.worktree_git import Notes, WorktreeGit
 from stores.errors import FoundryError
 from stores.files import delete_tree
@@ -121,6 +122,7 @@ class Worktree:
 
         With `keep_tracking`, what that process told git to track or to stop tracking stands.
         """
+        await Watch(self.repository, self.path).check()
         admin = self.git.admin
         if admin.parent != self.repository.git_dir / "worktrees" or not admin.is_dir():
             raise FoundryError(f"{self.path} is no longer a worktree of its repository.")
