@@ -121,6 +121,10 @@ class Disposition(Record):
     worktree_removed: bool | None = None
     options: Annotated[tuple[str, ...], Omitted] = ()
     """The choices offered with a question."""
+    withheld: str | None = None
+    """What a guard found, for which the work is pushed nowhere until the owner lands it."""
+    bypassed: str | None = None
+    """How its work reached trunk without being landed. Trunk's holding it then settles nothing."""
 
     @property
     def landings(self) -> tuple[str, ...]:

@@ -6,6 +6,7 @@ from functools import partial
 from engine.gateways.git import Conflict, GitError, Repository, addresses, checkout, origin
 from engine.gateways.github import GitHubError
 from engine.landing.checking import check, gates_for
+from engine.landing.guards import tripped_by_rebase
 from engine.landing.message import TRAILER, commit_message
 from engine.landing.outcomes import LandBlocked, Landing
 from engine.landing.own_commits import may_publish
@@ -105,7 +106,7 @@ class _Attempt:
         gates, broken = await gates_for(space, self.parent, self.candidate)
         required = [gate for gate in gates if gate.required]
         self.results = (*broken, *await check(space, required, self.candidate, f"rebased-{number}"))
-        return red_after_rebase(
+        return await tripped_by_rebase(space, self.parent, self.candidate) or red_after_rebase(
             self.results, space.run.target_in_words, began_level=space.run.base_is_fresh
         )
 

@@ -10,6 +10,7 @@ from engine.gateways.gates import bounded_view, keep_logs, shell_command
 from engine.gateways.git import Worktree
 from engine.gateways.git.status import is_within
 from engine.landing.gate_view import remember_provisions
+from engine.landing.guards import setting_up
 from engine.landing.workspace import Workspace
 from stores.errors import FoundryError
 from stores.settings.registry import Project
@@ -46,7 +47,8 @@ async def provide(space: Workspace, setup_command: str | None) -> Workspace:
         command = shell_command(
             setup_command, space.run.worktree, step.item.id, space.project.timeout
         )
-        finished = await step.processes.run("setup", command)
+        async with setting_up(space):
+            finished = await step.processes.run("setup", command)
         if not finished.ok:
             logs = await asyncio.to_thread(keep_logs, step.home.gate_logs, {"setup": finished})
             where = f" (full output in {Path(logs[0]).parent})" if logs else ""

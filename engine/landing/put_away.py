@@ -5,8 +5,9 @@ from contextlib import suppress
 from functools import partial
 
 from engine.gateways.git import GitError, origin
+from engine.landing import bypass, guards
 from engine.landing.branches import delete_if_held
-from engine.landing.outcomes import Landing
+from engine.landing.outcomes import LandBlocked, Landing
 from engine.landing.own_commits import may_publish
 from engine.landing.workspace import Workspace
 from stores.errors import FoundryError
@@ -31,10 +32,19 @@ async def _put_away(space: Workspace, landing: Landing | None) -> Disposition:
         disposition = disposition.but(landed_commit=landing.commit, pushed=landing.pushed)
     elif run.has_work and not landed:
         disposition = disposition.but(preservation_ref=run.branch)
+    watch, keep_worktree = guards.watch_of(space), bool(run.unsaved)
     try:
         if disposition.preservation_ref:
-            await _preserve(space)
-        if not run.unsaved:
+            await space.repository.set_branch(run.branch, space.commit)
+        if not disposition.landed_commit and not (landing and landing.awaited):
+            alarm = await watch.check()
+            keep_worktree |= bool(alarm and alarm.worktree == run.worktree and alarm.hides_files)
+            if (alarm or disposition.preservation_ref) and (found := await guards.tripped(space)):
+                disposition = disposition.but(withheld=found.note)
+            if disposition.preservation_ref:
+                disposition = await _share(space, landing, disposition)
+        watch.end()
+        if not keep_worktree:
             await space.worktree.remove()
         if not disposition.preservation_ref and await space.repository.branch_tip(run.branch):
             await space.repository.set_branch(run.branch, disposition.landed_commit or run.base)
@@ -50,13 +60,18 @@ async def _put_away(space: Workspace, landing: Landing | None) -> Disposition:
     return disposition.but(worktree_removed=not run.worktree.exists())
 
 
-async def _preserve(space: Workspace) -> None:
-    await space.repository.set_branch(space.run.branch, space.commit)
+async def _share(space: Workspace, landing: Landing | None, kept: Disposition) -> Disposition:
+    """Push the preserved branch if it may be pushed, and note whether trunk has its work."""
+    out_of_reach = landing and landing.blocked is LandBlocked.PUSH_FAILED
+    trunk = await space.projects_trunk(fetch=space.run.base_is_fresh and not out_of_reach)
+    kept = kept.but(bypassed=await bypass.work_on_trunk(space, trunk))
+    if kept.withheld or not space.project.actions.push:
+        return kept
     # A branch on top of the owner's unpushed commits would publish them too.
-    trunk = await space.projects_trunk(fetch=False)
-    project, run = space.project, space.run
-    if project.actions.push and await may_publish(space.step.store, project.name, trunk, run.base):
+    run = space.run
+    if await may_publish(space.step.store, space.project.name, trunk, run.base):
         with suppress(GitError):  # The local branch is what preserves it.
             await origin.push(
                 trunk.repository, space.commit, run.branch, hooks=False, timeout=_PUSH_SECONDS
             )
+    return kept

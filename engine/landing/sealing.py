@@ -4,6 +4,7 @@ from engine.gateways.gates import scaled
 from engine.gateways.git import GitError
 from engine.gateways.git.status import is_within
 from engine.landing.gate_view import show_only
+from engine.landing.guards import watch_of
 from engine.landing.workspace import Workspace
 from stores.record import Record
 from stores.text import storable
@@ -23,6 +24,7 @@ def hook_timeout(space: Workspace) -> float:
 
 async def seal(space: Workspace, draft: str, parent: str) -> Sealed:
     """Leaves the worktree holding exactly the result, ready for the gates."""
+    await watch_of(space).begin()
     sealed = Sealed(commit=draft)
     if draft != parent:
         await space.restore(draft)

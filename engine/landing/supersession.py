@@ -5,7 +5,9 @@ from functools import partial
 
 from engine.core import Change, StepContext
 from engine.gateways.git import GitError, origin
+from engine.gateways.git.watch import alarm_of
 from engine.landing.branches import delete_if_held
+from engine.landing.bypass import has_bypassed
 from engine.landing.replay import find_preserved
 from engine.landing.trunk import Trunk
 from engine.work import lifecycle, transitions
@@ -32,7 +34,11 @@ def open_with_work(tx: Tx, project: str) -> list[WorkItem]:
     return [item for item in found if item.outcome.preservation_ref]
 
 
-async def examine(trunk: Trunk, item: WorkItem) -> Examined:
+async def examine(trunk: Trunk, item: WorkItem, *, allowed: bool = False) -> Examined:
+    """`allowed` is the owner's `queue land`, which accepts work however it got to trunk."""
+    if has_bypassed(item) and not allowed:
+        why = "its work reached trunk without being landed, which is yours to accept or undo"
+        return Examined(item_id=item.id, explanation=why)
     try:
         commit, explanation = await _examine(trunk, item, item.outcome.preservation_ref or "")
     except GitError as error:
@@ -42,6 +48,8 @@ async def examine(trunk: Trunk, item: WorkItem) -> Examined:
 
 async def _examine(trunk: Trunk, item: WorkItem, ref: str) -> tuple[str | None, str]:
     repository = trunk.repository
+    if await alarm_of(repository):  # A graft or a replace ref can make up any proof.
+        return None, "the repository was altered while an agent ran"
     tip = await find_preserved(repository, ref, fetch=False)
     if tip is None:
         return None, f"{ref} cannot be found"

@@ -11,6 +11,7 @@ from pathlib import PurePosixPath
 
 from pydantic import ValidationError
 
+from engine.gateways.git.blobs import LARGEST_FILE, file_changes
 from engine.gateways.scanners.finding import Finding
 from engine.landing.overrides import vulnerable_pins
 from engine.landing.workspace import Workspace
@@ -54,8 +55,9 @@ async def new_suppressions(space: Workspace, known: Sequence[Finding]) -> str | 
     `known` is what the latest scan found in the project.
     """
     repository, base, found = space.repository, space.run.base, []
-    for path in await repository.changed_paths(base, space.commit, "--diff-filter=AMT"):
-        if _reader_for(path):
+    for change in await file_changes(repository, base, space.commit):
+        # One too large to read waits for the owner anyway.
+        if change.new and change.new.size <= LARGEST_FILE and _reader_for(path := change.path):
             before, after = [await repository.file_at(at, path) for at in (base, space.commit)]
             found += [
                 f"{what} in {path}" for what in added(path, before or b"", after or b"", known)

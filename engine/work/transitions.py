@@ -74,7 +74,7 @@ def settle(
         state, reason = State.CANCELLED, item.stop_reason or STOPPED
     return item.but(
         state=state,
-        reason=one_line(reason),
+        reason=_with_warnings(reason, disposition or Disposition()),
         disposition=disposition,
         settled_at=now,
         stop_requested=False,
@@ -84,6 +84,15 @@ def settle(
         awaits_provider=None,
         settles_as=None,
     )
+
+
+def _with_warnings(reason: str, disposition: Disposition) -> str:
+    """However the run ended, the owner must see these before they land its work."""
+    reason = one_line(reason)
+    for warning in filter(None, [disposition.bypassed, disposition.withheld]):
+        if one_line(warning) not in reason:
+            reason = f"{reason.rstrip('.')}; {one_line(warning, 900)}"
+    return reason
 
 
 def supersede(item: WorkItem, reason: str, disposition: Disposition, now: datetime) -> WorkItem:

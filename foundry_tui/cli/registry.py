@@ -7,6 +7,7 @@ import click
 from engine.control import Store, projects
 from engine.control.health import health_of
 from engine.control.projects import ProjectFields
+from engine.control.trust import trust_repository
 from foundry_tui.cli.base import Group, json_flag, one_of, with_store
 from foundry_tui.cli.output import Cell, bold, dim, echo, echo_fields, echo_json, echo_table, warn
 from stores.settings.registry import Landing, Project, SkillCommand, Stack, UpdatePolicy
@@ -186,6 +187,17 @@ async def remove(store: Store, name: str) -> None:
     """Forget a project. Its repository and its history stay."""
     await projects.remove_project(store, name)
     echo(f"Removed {name} from the registry.")
+
+
+@registry.command()
+@click.argument("name")
+@with_store
+async def trust(store: Store, name: str) -> None:
+    """Allow the hooks and git settings that changed while an agent ran."""
+    allowed = await trust_repository(store, name)
+    for change in allowed:
+        echo(f"Allowed: {change}")
+    echo(f"Work in {name} can start." if allowed else f"Nothing in {name} was waiting for that.")
 
 
 @registry.command()

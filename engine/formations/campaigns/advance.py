@@ -18,6 +18,7 @@ from engine.formations.campaigns.payloads import (
 from engine.formations.initiative_state.membership import Membership, membership
 from engine.formations.shared.agent_runs import AgentHeld
 from engine.formations.tasks.payloads import ExecutionRequested
+from engine.landing.guards import RepositoryAltered, require_unaltered
 from engine.landing.put_away import put_away
 from engine.landing.workspace import Workspace
 from engine.work.allowance import Cause
@@ -113,6 +114,10 @@ async def _form(space: Workspace, seen: _Seen, trigger: Trigger) -> _Formed:
             f"campaign '{campaign.name}' changed during {MOST_FORMATIONS} formations in a row, so"
             " nothing was applied. Advance it once the edits stop."
         )
+    try:
+        await require_unaltered(step, space.project)
+    except RepositoryAltered as altered:
+        return _Formed(decision=Decision.escalate(str(altered)))
     unmerged = await unmerged_work(space, campaign)
     try:
         decision, inputs = await form(space, campaign, unmerged, seen.briefing)

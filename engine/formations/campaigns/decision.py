@@ -15,6 +15,9 @@ ONLY_THE_OWNER_CAN_LAND = (
     LandBlocked.AWAITING_OWNER,
     LandBlocked.NO_REQUIRED_GATE,
     LandBlocked.GATES_WEAKENED,
+    LandBlocked.SECRET_FOUND,
+    LandBlocked.FILE_TOO_LARGE,
+    LandBlocked.REPOSITORY_ALTERED,
 )
 
 

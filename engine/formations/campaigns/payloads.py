@@ -24,6 +24,10 @@ class CampaignAdvanceRequested(RunRequested):
     def first_agent(self) -> str:
         return self.agent_provider or ""
 
+    @property
+    def escalates(self) -> bool:
+        return True
+
 
 class FormationInputs(Record):
     """All absent when the decision was forced, which shows that no agent was asked."""

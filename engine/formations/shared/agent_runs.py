@@ -21,6 +21,7 @@ from engine.gateways.agents import (
 from engine.gateways.git import Repository, origin
 from engine.gateways.git.version import require_supported_git
 from engine.gateways.processes import TRANSCRIPT, TRIES, Command, Ending, end_process, unfinished_in
+from engine.landing.guards import watching
 from engine.landing.workspace import Workspace
 from engine.work import health, lifecycle
 from engine.work.allowance import Allowances, Grant, Held
@@ -73,7 +74,8 @@ async def run_agent(
 ) -> AgentResult:
     """A second run of one stage in one step needs a `label`. Raises AgentHeld."""
     site = _Site(space.step, space.run.worktree, space.project, space.repository)
-    return await _run(site, provider, stage, prompt, label)
+    async with watching(space):
+        return await _run(site, provider, stage, prompt, label)
 
 
 async def run_agent_without_repository(

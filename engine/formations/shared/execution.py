@@ -7,8 +7,10 @@ from engine.formations.shared.cycle_reports import collect_reports
 from engine.formations.shared.payloads import TASK, ExecutionCompleted, PlanCompleted, RunBase
 from engine.formations.supply_chain.latest import latest_scan
 from engine.gateways.agents import Access, AgentResult
+from engine.landing.bypass import moved_by_plumbing
 from engine.landing.capture import escaped_commits, save_work
 from engine.landing.gate_files import trunk_gates
+from engine.landing.guards import altered_repository
 from engine.landing.suppressions import new_suppressions
 from engine.landing.workspace import Workspace
 from stores.settings.agents import Effort, Tier
@@ -74,7 +76,9 @@ def simulated(workflow: str) -> Outcome:
 
 
 async def irreparable(space: Workspace) -> str | None:
-    return await escaped_commits(space) or _unsaved_work(space)
+    altered = await altered_repository(space)
+    escaped = await escaped_commits(space) or await moved_by_plumbing(space)
+    return "; ".join(filter(None, [escaped, altered, _unsaved_work(space)])) or None
 
 
 async def guarded(space: Workspace, done: ExecutionCompleted) -> ExecutionCompleted:

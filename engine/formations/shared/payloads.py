@@ -51,6 +51,11 @@ class RunRequested(InWorkflow):
         """It makes no change itself, but further requests that do."""
         return False
 
+    @property
+    def escalates(self) -> bool:
+        """It looks for an altered repository itself, so as to ask its owner rather than fail."""
+        return False
+
 
 class AgentRunRequested(RunRequested):
     """A root whose work begins with an agent."""

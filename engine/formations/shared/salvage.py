@@ -7,6 +7,7 @@ from engine.core.payloads import WorkInterrupted
 from engine.formations.shared.agent_sessions import end_open_sessions
 from engine.formations.shared.payloads import WorkSalvaged
 from engine.landing import unpreserved
+from engine.landing.bypass import began_landing
 from engine.landing.capture import save_work
 from engine.landing.land import already_landed
 from engine.landing.put_away import put_away
@@ -62,7 +63,8 @@ class SalvageWork(Observer[WorkInterrupted]):
             return (await save_work(space) if unsaved else space).run
 
         space = Workspace(step, await step.journal.once("save", Run, saved), space.repository)
-        disposition = await put_away(space, await already_landed(space))
+        landing = await already_landed(space) if await began_landing(space) else None
+        disposition = await put_away(space, landing)
         kept = disposition.preservation_ref
         summary = f"preserved on {kept}" if kept else "nothing to preserve"
         changes = [space.saved, record_disposition(step.item.id, disposition)]

@@ -21,8 +21,8 @@ from engine.formations.tasks.verdict import (
     state_for,
     summarise,
 )
-from engine.landing.clearance import withheld
-from engine.landing.land import land, red_after_rebase, refused
+from engine.landing.clearance import withheld, withheld_though_allowed
+from engine.landing.land import land, red_after_rebase
 from engine.landing.outcomes import LandBlocked, Landing
 from engine.landing.put_away import put_away
 from engine.landing.workspace import Workspace
@@ -116,7 +116,7 @@ async def _decide(space: Workspace, verdict: Verdict) -> _Decision:
     if isinstance(request, ExecutionRequested):
         instead = await withheld(space, asked=request.no_land)
     else:  # The owner has spoken already.
-        instead = None if run.commit_refusal is None else refused(run.commit_refusal)
+        instead = await withheld_though_allowed(space)
     return _Decision(land=instead is None, instead=instead)
 
 

@@ -2,6 +2,7 @@ from functools import partial
 
 from engine.core import Mutator, Outcome, StepContext
 from engine.formations.tasks.payloads import TaskRunCompleted
+from engine.landing.guards import landed_by_owner
 from engine.landing.supersession import Examined, examine, open_with_work, settle_superseded
 from engine.landing.workspace import Workspace
 from engine.work.ledger import open_attempts
@@ -34,7 +35,11 @@ class SettleSupersededWork(Mutator[TaskRunCompleted]):
                     Examined(item_id=it.id, trunk_commit=commit, explanation="followed up", via=via)
                     for it in linked
                 ),
-                *[await examine(trunk, item) for item in others if item not in linked],
+                *[
+                    await examine(trunk, it, allowed=it.id == landed_by_owner(step))
+                    for it in others
+                    if it not in linked
+                ],
             ]
 
         examined = await step.journal.once("examine", list[Examined], examine_all)

@@ -15,6 +15,7 @@ from engine.formations.workflows.onward import onward
 from engine.formations.workflows.payloads import NodeCompleted, NodeReached
 from engine.gateways.crash_points import crash_point, crash_scope
 from engine.landing.capture import save_work
+from engine.landing.guards import watch_of
 from engine.landing.workspace import Workspace
 from stores import times, workflow_runs
 from stores.errors import FoundryError, StoreError
@@ -64,6 +65,7 @@ def _turn_aside(visit: Visit, node: Human | Nested) -> Outcome:
 async def _work(visit: Visit, node: Node) -> Outcome:
     step = visit.step
     began = await step.journal.once("began", datetime, _now)
+    await watch_of(visit.space).begin()
     result: Result | FoundryError
     try:
         result = await (
