@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated
 
+from stores.change_policy import ChangePolicy
 from stores.database import Tx
 from stores.learning import Learning
 from stores.record import Omitted, Record
@@ -35,6 +36,8 @@ class Run(Record):
     item_id: str
     project: Project
     """As it was registered when the run began."""
+    policy: ChangePolicy | None = None
+    """Absent from a run that the first release began."""
     onto: str | None = None
     """A local branch that stands in for trunk, for the owner to review. Nothing is pushed."""
     base: str
@@ -77,6 +80,10 @@ class Run(Record):
     @property
     def target_in_words(self) -> str:
         return self.onto or "trunk"
+
+    @property
+    def attempts(self) -> int:
+        return self.retries + 1
 
     @property
     def has_work(self) -> bool:

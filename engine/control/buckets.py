@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from engine.change.charter import GUIDANCE, charter_sources
 from engine.control.owner import operator, require_owner
 from engine.control.submission import envelope_for, require_agent
 from engine.core.recording import record
@@ -16,7 +17,6 @@ from engine.formations.buckets.progress import BucketRun, Standing
 from engine.formations.buckets.status import UNDER_WAY, UNFINISHED, Status
 from engine.formations.buckets.survey import Survey, survey
 from engine.formations.catalog import build_router
-from engine.formations.shared.charter import GUIDANCE, charter_sources
 from engine.gateways.git import Repository
 from engine.landing.gate_files import trunk_gates
 from engine.landing.trunk import Trunk

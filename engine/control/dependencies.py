@@ -16,10 +16,8 @@ from engine.formations.dependencies.payloads import (
     MajorUpgradesPlanned,
 )
 from engine.formations.dependencies.standing import caps_in_force, standing_of, upgrade_tasks
-from engine.formations.supply_chain.latest import latest_scan
-from engine.formations.supply_chain.payloads import ProjectScan
-from engine.gateways.scanners.finding import Finding
 from stores import chains, events, steps
+from stores.advisories import Finding, ProjectScan, latest_scan
 from stores.database import Tx
 from stores.errors import FoundryError, Refused
 from stores.events import Event

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
+from engine.change.requests import RunRequested
 from engine.control import actions
 from engine.control.actions import Action
 from engine.control.owner import (
@@ -30,10 +31,15 @@ from engine.control.submission import (
 from engine.core.recording import Place
 from engine.formations.campaigns import ledger as campaign_ledger
 from engine.formations.campaigns import transitions as campaign_transitions
-from engine.formations.shared.payloads import RunRequested
 from engine.formations.tasks.continuation import continuation
-from engine.formations.tasks.payloads import ExecutionRequested, LandingRequested, RevertRequested
-from engine.formations.tasks.request import REQUESTS, aimed_as, request_of
+from engine.formations.tasks.payloads import (
+    REQUESTS,
+    ExecutionRequested,
+    LandingRequested,
+    RevertRequested,
+    aimed_as,
+    request_of,
+)
 from engine.formations.workflows.continuation import AS_IT_WAS, Revision, going_on, is_under_way
 from engine.formations.workflows.payloads import WorkflowRequested
 from engine.gateways.git import Repository, Worktree

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from engine.formations.shared.charter import GUIDANCE, charter_sources
+from engine.change.charter import GUIDANCE, charter_sources
 from engine.gateways.agents.instructions import role_instructions
 from engine.gateways.checks import Check
 from engine.gateways.git import Repository

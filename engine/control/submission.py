@@ -5,12 +5,12 @@ import os
 from dataclasses import dataclass, replace
 from datetime import datetime
 
+from engine.change.requests import AgentRunRequested
 from engine.control.engines import engine_status
 from engine.control.owner import operator, operator_origin, require_owner
 from engine.core.recording import record
 from engine.core.stamping import root_envelope
 from engine.formations.hooks import WORK_HOOKS
-from engine.formations.shared.payloads import AgentRunRequested
 from engine.gateways.agents import Agent, agent_for
 from engine.gateways.git import Repository
 from engine.gateways.git.version import require_supported_git

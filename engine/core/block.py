@@ -2,7 +2,8 @@
 
 It reads, causes effects through gateways and returns an outcome. It never writes to the database:
 the engine commits the outcome. It may be run again after a crash, so an effect that must not repeat
-goes through `step.processes` or `step.journal`. Its name is stored, so never rename it.
+goes through `step.processes` or `step.journal`. Its name is stored, so one that is
+renamed lists the old name in `former_names`.
 """
 
 from abc import ABC, abstractmethod
@@ -27,6 +28,8 @@ class RetryPolicy:
 
 class Block(ABC, Generic[P]):
     name: ClassVar[str]
+    former_names: ClassVar[tuple[str, ...]] = ()
+    """A pending step that was stored under one of these runs this block."""
     sinks_on: tuple[type[Payload], ...] = ()
     retry: ClassVar[RetryPolicy] = RetryPolicy()
     needs_item: ClassVar[bool] = False

@@ -1,6 +1,7 @@
 """What a block is given to work with."""
 
 from collections.abc import Callable, Sequence
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Protocol, TypeVar
 
@@ -22,6 +23,8 @@ from stores.text import one_line
 from stores.work_item import WorkItem
 
 T = TypeVar("T")
+
+_SHORTEST_PAUSE = timedelta(seconds=5)
 
 
 class Ledger(Protocol):
@@ -79,6 +82,14 @@ class StepContext:
     def place(self) -> Place:
         """For a change that records events of its own."""
         return self._claim.place
+
+    @property
+    def waited(self) -> timedelta:
+        return times.now() - self.started_at
+
+    def next_look(self, longest_pause: timedelta) -> datetime:
+        """For a wait on something remote. The longer it has taken, the less often it is asked."""
+        return times.now() + min(max(self.waited / 4, _SHORTEST_PAUSE), longest_pause)
 
     async def read(self, query: Callable[[Tx], T]) -> T:
         return await self.store.db.read(query)

@@ -28,7 +28,7 @@ class Router:
         self._blocks: dict[str, Block[Any]] = {}
         self._sinks: dict[str, dict[str, type[Payload]]] = defaultdict(dict)
         for block in blocks:
-            self._blocks[block.name] = block
+            self._blocks |= dict.fromkeys((block.name, *block.former_names), block)
             for payload_type in block.sinks_on:
                 self._sinks[payload_type.EVENT][block.name] = payload_type
 
@@ -36,10 +36,11 @@ class Router:
         return self._blocks.get(name)
 
     def sinks(self, block: str, event_type: str) -> bool:
-        return block in self._sinks.get(event_type, {})
+        found = self.block_named(block)
+        return found is not None and found.name in self._sinks.get(event_type, {})
 
     def payload_for(self, block: str, event_type: str, payload: Json) -> Payload:
-        return self._sinks[event_type][block].model_validate(payload)
+        return self._sinks[event_type][self._blocks[block].name].model_validate(payload)
 
     def payload_types(self, event_type: str) -> set[type[Payload]]:
         return set(self._sinks.get(event_type, {}).values())

@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 
+from engine.change.requests import RunRequested
+from engine.change.stages.catalog import STAGES
 from engine.core.router import Router
 from engine.formations.buckets.formation import BUCKETS
 from engine.formations.campaigns.formation import CAMPAIGNS
-from engine.formations.changes.formation import CHANGES
+from engine.formations.change_summary.formation import CHANGE_SUMMARY
 from engine.formations.commit_digest.formation import COMMIT_DIGEST
 from engine.formations.dependencies.formation import DEPENDENCIES
 from engine.formations.formation import Formation
@@ -19,13 +21,10 @@ from engine.formations.maintenance.formation import MAINTENANCE
 from engine.formations.nightly.formation import NIGHTLY
 from engine.formations.ops_digest.formation import OPS_DIGEST
 from engine.formations.pipelines.formation import PIPELINES
-from engine.formations.pull_requests.formation import PULL_REQUESTS
 from engine.formations.reconcile.formation import RECONCILE
 from engine.formations.releases.formation import RELEASES
+from engine.formations.routine import RoutineRequested
 from engine.formations.scout.formation import SCOUT
-from engine.formations.shared.formation import SHARED
-from engine.formations.shared.payloads import RunRequested
-from engine.formations.shared.routine import RoutineRequested
 from engine.formations.supply_chain.formation import SUPPLY_CHAIN
 from engine.formations.tasks.formation import TASKS
 from engine.formations.triage.formation import TRIAGE
@@ -37,11 +36,11 @@ from engine.work.ledger import WorkLedger
 from stores.events import Event
 from stores.store import Store
 
+PIPELINE = Formation(STAGES)
 FORMATIONS = (
     BUCKETS,  # First, so that a unit's file is told of a stage before the next one begins.
-    SHARED,
-    CHANGES,
-    PULL_REQUESTS,
+    PIPELINE,
+    CHANGE_SUMMARY,
     INSTALLS,
     RELEASES,
     PIPELINES,

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from engine.landing import guards
 from engine.landing.gate_files import gates_at, trunk_gates, weakened
-from engine.landing.land import refused
 from engine.landing.outcomes import LandBlocked, Landing
 from engine.landing.workspace import Workspace
 from stores.settings.gates import GATES_FILE, Gate
@@ -13,20 +12,11 @@ from stores.settings.registry import Landing as LandingPolicy
 
 async def withheld(space: Workspace, *, asked: bool = False) -> Landing | None:
     """What becomes of it instead, if it may not. `asked` is the owner's `--no-land`."""
-    if space.run.commit_refusal is not None:
-        return refused(space.run.commit_refusal)
     if tripped := await guards.tripped(space):
         return tripped
     of_trunk = await trunk_gates(space.repository, space.run.base)
     of_change = await gates_at(space.repository, space.commit, "in this change")
     return left_to_owner(asked or space.project.landing is LandingPolicy.ASK, of_trunk, of_change)
-
-
-async def withheld_though_allowed(space: Workspace) -> Landing | None:
-    """The owner has allowed the work as it was preserved, not what a hook or a fix adds to it."""
-    if space.run.commit_refusal is not None:
-        return refused(space.run.commit_refusal)
-    return await guards.tripped(space, allowed=space.run.start)
 
 
 def left_to_owner(

@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 
-from engine.core import StepContext, Waiting
+from engine.core import StepContext
 from engine.gateways.git import Repository
 from engine.gateways.git.watch import Alarm, Watch, alarm_of, trust
 from engine.landing import sensitive
@@ -58,20 +58,6 @@ async def altered_repository(space: Workspace) -> str | None:
 
 def watch_of(space: Workspace) -> Watch:
     return Watch(space.repository, space.run.worktree)
-
-
-@asynccontextmanager
-async def watching(space: Workspace) -> AsyncIterator[None]:
-    """Around an agent's run. The watch goes on afterwards, until the work is put away."""
-    watch = watch_of(space)
-    await watch.begin()
-    try:
-        yield
-    except Waiting:  # Perhaps for days, in which any change is the owner's.
-        await watch.check()
-        watch.end()
-        raise
-    await watch.check()
 
 
 @asynccontextmanager

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 
 from engine.gateways.ecosystems import versions
 from engine.gateways.ecosystems.tags import Ecosystem
-from engine.gateways.scanners.finding import Finding
 from engine.gateways.scanners.site import covers
 from stores import limits
+from stores.advisories import Finding
 
 # A key may name its parents, as in `a>b` or `**/b`, and the versions that it applies to.
 _PACKAGE = re.compile(r"((?:@[\w.-]+/)?[\w.-]+)(?:@[^/@]*)?$")

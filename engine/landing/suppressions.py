@@ -12,9 +12,9 @@ from pathlib import PurePosixPath
 from pydantic import ValidationError
 
 from engine.gateways.git.blobs import LARGEST_FILE, file_changes
-from engine.gateways.scanners.finding import Finding
 from engine.landing.overrides import vulnerable_pins
 from engine.landing.workspace import Workspace
+from stores.advisories import Finding
 from stores.record import Record
 from stores.text import storable
 

@@ -5,11 +5,14 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+from engine.agents.runs import Site
+from engine.change.released import released_policy
 from engine.core import Change, StepContext
 from engine.gateways.git import Repository, Worktree
 from engine.gateways.git.worktree_git import GitWithoutReplacements
 from engine.landing.trunk import Trunk
 from stores import items, runs
+from stores.change_policy import ChangePolicy
 from stores.database import Tx
 from stores.errors import FoundryError
 from stores.home import Home
@@ -92,9 +95,26 @@ class Workspace:
         run = await step.read(partial(runs.find, item_id=step.item.id))
         if run is None:
             raise FoundryError(f"{step.item.id} has no base to work from.")
+        if run.policy is None:
+            policy = await step.read(partial(released_policy, item=step.item, event=step.event))
+            run = run.but(policy=policy)
         repository = await repository_of(step.store, run)
         await repository.git.settled()
         return cls(step, run, repository)
+
+    @property
+    def policy(self) -> ChangePolicy:
+        assert self.run.policy is not None, "stored when the base is chosen"
+        return self.run.policy
+
+    @property
+    def provider(self) -> str:
+        return str(self.run.provider)
+
+    @property
+    def site(self) -> Site:
+        """For an agent to work in."""
+        return Site(self.step, self.run.worktree, self.project, self.repository)
 
     @property
     def worktree(self) -> Worktree:

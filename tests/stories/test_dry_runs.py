@@ -10,11 +10,9 @@ from pathlib import Path
 import pytest
 
 from engine.control import campaign_definitions, emit
-from engine.formations.catalog import FORMATIONS, is_routine, is_work_root
-from engine.formations.changes.formation import CHANGES
+from engine.formations.catalog import FORMATIONS, PIPELINE, is_routine, is_work_root
+from engine.formations.change_summary.formation import CHANGE_SUMMARY
 from engine.formations.installs.formation import INSTALLS
-from engine.formations.pull_requests.formation import PULL_REQUESTS
-from engine.formations.shared.formation import SHARED
 from engine.formations.triage.formation import TRIAGE
 from stores import times
 from stores.events import Throttle
@@ -51,7 +49,7 @@ EMITTED_BY = {
 OF_ONE_PROJECT = ("dependency_review_requested", "bucket_run_started")
 ONLY_ANNOUNCED = ("remediation_started",)
 FINDS_THE_RED_PIPELINE = "Check Pipeline"
-TRIED_THROUGH_THE_REST = (SHARED, CHANGES, TRIAGE, INSTALLS, PULL_REQUESTS)
+TRIED_THROUGH_THE_REST = (PIPELINE, CHANGE_SUMMARY, TRIAGE, INSTALLS)
 BOOKKEEPING = (
     *("foundry.db*", "doorbell", "*.lock", "locks", "engine.json", "last-good", "events"),
     *("steps", "agent-sessions", "agent-cache", "evidence", "tool-logs"),

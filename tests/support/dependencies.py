@@ -10,12 +10,11 @@ from engine.formations.dependencies.classification import Choices, classify
 from engine.formations.dependencies.holds import read_holds
 from engine.formations.dependencies.policy import write_brief
 from engine.formations.dependencies.security import exposures
-from engine.formations.supply_chain.payloads import ProjectScan, SupplyChainScanned
 from engine.gateways.ecosystems import versions
 from engine.gateways.ecosystems.discovery import take_stock
 from engine.gateways.ecosystems.inventory import Published
 from engine.gateways.ecosystems.tree import Tree
-from engine.gateways.scanners.finding import Finding
+from stores.advisories import Finding, ProjectScan, SupplyChainScanned
 from stores.events import Throttle
 from stores.settings.registry import UpdatePolicy
 from tests.support.engine import run_until_idle

@@ -12,8 +12,7 @@ from engine.control.importing.logs import event_from
 from engine.control.importing.records import fields_of, placed
 from engine.control.importing.report import Report
 from engine.formations.catalog import is_work_root, ticket_of
-from engine.formations.tasks.finalize import TASK_KINDS
-from engine.formations.tasks.payloads import ExecutionRequested
+from engine.formations.tasks.payloads import TASK_KINDS, ExecutionRequested
 from stores import events, items
 from stores.database import Tx
 from stores.errors import SettingsError

@@ -4,10 +4,10 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from engine.agents.answers import without_nulls
 from engine.control.importing.records import Lists, fields_of, placed
 from engine.control.importing.report import Report
 from engine.formations.campaigns import ledger as campaign_ledger
-from engine.formations.shared.questions import without_nulls
 from stores import campaigns, events, findings, initiatives, times
 from stores.campaign import Campaign, Escalation, Status
 from stores.database import Tx

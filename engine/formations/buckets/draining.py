@@ -5,6 +5,8 @@ from contextlib import suppress
 from functools import partial
 from typing import TypeAlias
 
+from engine.change.payloads import TaskRunCompleted
+from engine.change.requests import BucketUnit
 from engine.core import Emit, Mutator, Outcome, Scatter, StepContext
 from engine.formations.buckets.following import write_down
 from engine.formations.buckets.payloads import (
@@ -18,8 +20,7 @@ from engine.formations.buckets.progress import BucketRun, run_of
 from engine.formations.buckets.status import UNFINISHED
 from engine.formations.buckets.survey import why_not_wanted
 from engine.formations.buckets.unit_file import Unit, UnitError, read_unit, same_id
-from engine.formations.tasks.payloads import BucketUnit, ExecutionRequested, TaskRunCompleted
-from engine.formations.tasks.request import unit_of
+from engine.formations.tasks.payloads import ExecutionRequested, unit_of
 from engine.gateways.git import Repository
 from engine.work import lifecycle, transitions
 from stores import events, items, times

@@ -5,13 +5,12 @@ import logging
 from functools import partial
 from pathlib import Path
 
+from engine.change.payloads import ExecutionCompleted, TaskRunCompleted
 from engine.core import Mutator, Outcome, StepContext
 from engine.formations.buckets.progress import speaks_for_its_unit, status_of
 from engine.formations.buckets.status import Status
 from engine.formations.buckets.unit_file import UnitError, write_status
-from engine.formations.shared.payloads import ExecutionCompleted
-from engine.formations.tasks.payloads import TaskRunCompleted, TaskRunStarted
-from engine.formations.tasks.request import unit_of
+from engine.formations.tasks.payloads import TaskRunStarted, unit_of
 from stores.events import Payload
 
 log = logging.getLogger(__name__)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
+from engine.change.payloads import ExecutionCompleted, TaskRunCompleted
 from engine.formations.buckets.payloads import (
     BucketRunCompleted,
     BucketRunStarted,
@@ -13,8 +14,7 @@ from engine.formations.buckets.payloads import (
     Listed,
 )
 from engine.formations.buckets.status import Status, ending_of
-from engine.formations.shared.payloads import ExecutionCompleted
-from engine.formations.tasks.payloads import ExecutionRequested, TaskRunCompleted
+from engine.formations.tasks.payloads import ExecutionRequested
 from stores import chains, events, items, runs, steps
 from stores.database import Tx
 from stores.events import Event

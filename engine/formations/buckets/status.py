@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from enum import StrEnum
 
-from engine.formations.tasks.payloads import TaskRunCompleted
-from engine.formations.tasks.verdict import Tag
+from engine.change.payloads import TaskRunCompleted
+from engine.change.verdict import Tag
 from engine.landing.outcomes import LandBlocked
 from stores.runs import GateResult, failures
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import TypeAlias
 
+from engine.agents.runs import AgentHeld
 from engine.core import Emit, Mutator, Outcome, StepContext
 from engine.formations.campaigns import ledger, transitions
 from engine.formations.campaigns.decision import Decision, forced, within_bounds
@@ -16,7 +17,6 @@ from engine.formations.campaigns.payloads import (
     FormationInputs,
 )
 from engine.formations.initiative_state.membership import Membership, membership
-from engine.formations.shared.agent_runs import AgentHeld
 from engine.formations.tasks.payloads import ExecutionRequested
 from engine.landing.guards import RepositoryAltered, require_unaltered
 from engine.landing.put_away import put_away

@@ -1,5 +1,8 @@
 from functools import partial
 
+from engine.change.payloads import TaskRunCompleted
+from engine.change.stages.prepare import ChooseBase
+from engine.change.stages.review import authors_account
 from engine.core import Emit, Observer, Outcome, StepContext
 from engine.formations.campaigns import ledger, transitions
 from engine.formations.campaigns.advance import AdvanceCampaign
@@ -7,9 +10,6 @@ from engine.formations.campaigns.decision import forced
 from engine.formations.campaigns.payloads import CampaignAdvanceRequested
 from engine.formations.formation import Formation
 from engine.formations.initiative_state.membership import membership
-from engine.formations.shared.base import ChooseBase
-from engine.formations.tasks.payloads import TaskRunCompleted
-from engine.formations.tasks.request import authors_account
 from engine.landing.outcomes import LandBlocked
 from engine.work.admission import Ticket, WorkRoot
 from stores import campaigns

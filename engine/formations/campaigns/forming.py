@@ -1,15 +1,16 @@
 """Asking an agent what a campaign should do next."""
 
-import asyncio
 from typing import Literal
 
+from engine.agents.answers import NoAnswer, typed_answer
+from engine.agents.prompt import load_prompt
+from engine.agents.runs import run_agent
+from engine.agents.sessions import AgentStage
+from engine.change.requests import initiative_section
 from engine.formations.campaigns.decision import Decision
 from engine.formations.campaigns.evidence import Unmerged, excerpts, run_done_gates
 from engine.formations.campaigns.payloads import FormationInputs
-from engine.formations.prompt import load_prompt
-from engine.formations.shared.agent_runs import Stage, run_agent
-from engine.formations.shared.briefing import told
-from engine.gateways.agents import Access, AgentResult, FailureKind
+from engine.gateways.agents import Access, AgentResult
 from engine.landing.provisions import open_worktree
 from engine.landing.workspace import Workspace
 from engine.work.providers import provider_for
@@ -20,10 +21,9 @@ from stores.initiative import Briefing
 from stores.record import Record
 from stores.settings.agents import Effort, Tier
 from stores.settings.document import validate
-from stores.text import counted, one_line, storable
+from stores.text import counted, storable
 
 _PROMPT = load_prompt(__file__, "formation.md")
-_PAUSES_BEFORE_ASKING = (0, 1, 3)
 
 
 class _Answer(Record):
@@ -34,8 +34,13 @@ class _Answer(Record):
     choices: list[str] | None = None
 
 
-_STAGE = Stage(
-    "formation", Access.READ_ONLY, Tier.BALANCED, Effort.MEDIUM, _Answer.model_json_schema()
+_STAGE = AgentStage(
+    "formation",
+    Access.READ_ONLY,
+    Tier.BALANCED,
+    Effort.MEDIUM,
+    _Answer.model_json_schema(),
+    retry_pauses=(1, 3),
 )
 
 
@@ -46,7 +51,7 @@ def decisions_of(campaign: Campaign) -> tuple[str, ...]:
 async def form(
     space: Workspace, campaign: Campaign, unmerged: Unmerged | None, briefing: Briefing | None
 ) -> tuple[Decision, FormationInputs]:
-    initiative = told(briefing)
+    initiative = initiative_section(briefing)
     space = await open_worktree(space)
     gates = await run_done_gates(space, campaign)
     recent = await space.repository.git.read(
@@ -72,29 +77,17 @@ async def form(
         space.project, space.step.store.agents.current(), campaign.provider_of("formation")
     )
     inputs = FormationInputs(prompt=prompt, agent_provider=provider, gate_results=gates)
-    return await _ask(space, provider, prompt), inputs
-
-
-async def _ask(space: Workspace, provider: str, prompt: str) -> Decision:
-    """An agent that broke down is asked again. One that answered badly would only repeat itself."""
-    faults = []
-    for number, pause in enumerate(_PAUSES_BEFORE_ASKING, start=1):
-        await asyncio.sleep(pause)
-        result = await run_agent(space, provider, _STAGE, prompt, label=f"-try{number}")
-        if result.failure is None or result.failure.kind is FailureKind.INVALID_ANSWER:
-            return _decision_from(result)
-        faults.append(f"attempt {number}: {one_line(result.failure.message, 200)}")
-    return Decision.escalate(f"the formation agent failed ({'; '.join(faults)})")
+    return _decision_from(await run_agent(space.site, provider, _STAGE, prompt)), inputs
 
 
 def _decision_from(result: AgentResult) -> Decision:
-    if result.answer is None:
-        return Decision.escalate(f"the formation agent {result.gave_no('decision')}")
+    who = "the formation agent"
     try:
-        given = validate(_Answer, result.answer, "its answer").to_json()
-        return validate(Decision, {"reason": "no reason was given"} | given, "its answer")
-    except SettingsError as error:
-        return Decision.escalate(f"the formation agent's decision was not valid: {error}")
+        given = typed_answer(result, _Answer, who, "decision").to_json()
+        where = f"{who}'s decision was not valid"
+        return validate(Decision, {"reason": "no reason was given"} | given, where)
+    except (NoAnswer, SettingsError) as error:
+        return Decision.escalate(str(error))
 
 
 async def _size(space: Workspace, path: str) -> str:

@@ -1,7 +1,7 @@
 from typing import Annotated, Literal
 
+from engine.change.requests import RunRequested
 from engine.formations.campaigns.decision import Decision
-from engine.formations.shared.payloads import RunRequested
 from stores.campaign import CycleResult
 from stores.events import Payload
 from stores.record import Omitted, Record

@@ -1,6 +1,8 @@
 import asyncio
 from functools import partial
 
+from engine.agents.commentary import Commentary, ask_for_commentary
+from engine.agents.prompt import load_prompt
 from engine.core import Observer, Outcome, StepContext
 from engine.formations.commit_digest.history import WINDOW_HOURS, recent_commits
 from engine.formations.commit_digest.payloads import (
@@ -11,9 +13,7 @@ from engine.formations.commit_digest.payloads import (
 )
 from engine.formations.commit_digest.report import render, tally
 from engine.formations.formation import Formation
-from engine.formations.prompt import load_prompt
-from engine.formations.shared.commentary import Commentary, ask_for_commentary
-from engine.formations.shared.routine import (
+from engine.formations.routine import (
     routine_ticket,
     supersede_failures,
     todays_report,

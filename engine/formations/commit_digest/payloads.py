@@ -1,7 +1,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from engine.formations.shared.routine import RoutineRequested
+from engine.formations.routine import RoutineRequested
 from stores.events import Payload
 from stores.record import Omitted, Record, Timestamp
 

@@ -2,8 +2,8 @@
 
 from datetime import date
 
+from engine.agents.commentary import Commentary
 from engine.formations.commit_digest.payloads import CommitsObserved, ProjectCommits
-from engine.formations.shared.commentary import Commentary
 from stores.markdown import bullets, code, document, section, text
 from stores.text import counted
 

@@ -9,7 +9,7 @@ from engine.gateways.ecosystems import versions
 from engine.gateways.ecosystems.inventory import Dependency, Inventory, Published, Unclassified
 from engine.gateways.ecosystems.tags import Ecosystem
 from engine.gateways.ecosystems.versions import Move
-from engine.gateways.scanners.finding import Finding
+from stores.advisories import Finding
 from stores.record import Omitted, Record
 from stores.text import counted
 

@@ -2,25 +2,25 @@
 
 from typing import TypeAlias
 
+from engine.agents.prompt import load_prompt
+from engine.change.payloads import (
+    ChangeConcluded,
+    GateResolutionCompleted,
+    GateVerificationCompleted,
+)
+from engine.change.routing import approve, turn_down
 from engine.core import Observer, Outcome, StepContext
-from engine.formations.changes.payloads import ChangeConcluded, ChangeVerified
-from engine.formations.changes.retrying import turn_down
 from engine.formations.dependencies.payloads import (
     DependencyReviewRequested,
     DependencyUpdatesClassified,
 )
 from engine.formations.dependencies.survey import compare, survey
-from engine.formations.maintenance.payloads import ProjectMaintenanceCompleted
-from engine.formations.prompt import load_prompt
-from engine.formations.shared.payloads import (
-    MAINTAIN,
-    GateResolutionCompleted,
-    GateVerificationCompleted,
-)
-from engine.formations.shared.recall import recall
+from engine.formations.maintenance.payloads import MAINTAIN, ProjectMaintenanceCompleted
 from engine.gateways.git import Repository
 from engine.landing.trunk import Trunk
 from engine.landing.workspace import Workspace
+from engine.work.recall import recall
+from stores.change_policy import Stage
 
 _Occasion: TypeAlias = (
     GateResolutionCompleted | ProjectMaintenanceCompleted | DependencyReviewRequested
@@ -33,7 +33,9 @@ class ClassifyDependencyUpdates(Observer[_Occasion]):
     sinks_on = (GateResolutionCompleted, ProjectMaintenanceCompleted, DependencyReviewRequested)
 
     def accepts(self, payload: _Occasion) -> bool:
-        return isinstance(payload, DependencyReviewRequested) or payload.workflow == MAINTAIN
+        return (
+            isinstance(payload, DependencyReviewRequested) or payload.workflow == MAINTAIN.workflow
+        )
 
     async def run(self, payload: _Occasion, step: StepContext) -> Outcome:
         if isinstance(payload, DependencyReviewRequested):
@@ -105,7 +107,7 @@ class CheckDependencyMoves(Observer[GateVerificationCompleted]):
     needs_item = True
 
     def accepts(self, payload: GateVerificationCompleted) -> bool:
-        return payload.workflow == MAINTAIN and payload.required_passed
+        return payload.workflow == MAINTAIN.workflow and payload.next_stage is Stage.CHECK
 
     async def run(self, payload: GateVerificationCompleted, step: StepContext) -> Outcome:
         space = await Workspace.of(step)
@@ -113,6 +115,6 @@ class CheckDependencyMoves(Observer[GateVerificationCompleted]):
         found = (await compare(space.repository, brief, space.run.base, space.commit)).oversteps()
         if forbidden := [each for each in found if each.forbidden]:
             why = f"beyond the brief: {'; '.join(map(str, forbidden))}"
-            return await turn_down(step, MAINTAIN, why, _PUT_BACK.render(forbidden=forbidden))
+            return await turn_down(space, why, _PUT_BACK.render(forbidden=forbidden))
         summary = f"also: {'; '.join(map(str, found))}" if found else "within the brief"
-        return Outcome(summary, [ChangeVerified(workflow=MAINTAIN)])
+        return Outcome(summary, [approve(MAINTAIN)])

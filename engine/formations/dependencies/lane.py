@@ -19,12 +19,12 @@ from engine.formations.nightly.payloads import (
     MaintenanceSummaryRequested,
     MaintenanceSummaryWritten,
 )
-from engine.formations.shared.recall import recall_cause
 from engine.formations.tasks.continuation import continuation
 from engine.formations.tasks.payloads import ExecutionRequested
 from engine.work import admission, lifecycle
 from engine.work.admission import Ticket
 from engine.work.conditions import Conditions
+from engine.work.recall import recall_cause
 from stores import events, items
 from stores.database import Tx
 from stores.text import counted

@@ -10,7 +10,7 @@ from engine.gateways.ecosystems import ranges, versions
 from engine.gateways.ecosystems.inventory import Dependency, Inventory, Scope
 from engine.gateways.ecosystems.tags import Ecosystem, canonical
 from engine.gateways.ecosystems.versions import Move
-from engine.gateways.scanners.finding import Finding
+from stores.advisories import Finding
 
 
 @dataclass(frozen=True)

@@ -9,11 +9,10 @@ from engine.formations.dependencies.holds import holds_at
 from engine.formations.dependencies.oversteps import Comparison
 from engine.formations.dependencies.policy import write_brief
 from engine.formations.dependencies.security import exposures
-from engine.formations.supply_chain.latest import latest_scan
 from engine.gateways.ecosystems.inventory import Inventory
 from engine.gateways.git import Repository
-from engine.gateways.scanners.finding import Finding
 from stores import times
+from stores.advisories import Finding, latest_scan
 from stores.settings.holds import HOLDS_FILE
 from stores.settings.registry import UpdatePolicy
 

@@ -1,3 +1,7 @@
+from engine.agents.answers import Question
+from engine.agents.prompt import load_prompt
+from engine.change.stages.gates import try_on_trunk
+from engine.change.stages.prepare import ChooseBase
 from engine.core import Observer, Outcome, StepContext
 from engine.formations.formation import Formation
 from engine.formations.gate_proposal.conventions import by_convention
@@ -7,11 +11,6 @@ from engine.formations.gate_proposal.payloads import (
     GatesProposed,
     Proposal,
 )
-from engine.formations.prompt import load_prompt
-from engine.formations.shared.agent_runs import Stage, run_agent
-from engine.formations.shared.base import ChooseBase
-from engine.formations.shared.gates import try_on_trunk
-from engine.gateways.agents import Access
 from engine.landing.provisions import open_worktree
 from engine.landing.put_away import put_away
 from engine.landing.workspace import Workspace
@@ -25,7 +24,6 @@ from stores.text import counted
 from stores.work_item import Kind
 
 TICKET = Ticket(Kind.WORKFLOW, "Propose gates", agent="")
-_PROMPT = load_prompt(__file__, "proposal.md")
 
 
 class _ProposedGate(Record):
@@ -40,7 +38,9 @@ class _Answer(Record):
     setup_command: str | None = None
 
 
-_STAGE = Stage("gates", Access.READ_ONLY, Tier.BALANCED, Effort.MEDIUM, _Answer.model_json_schema())
+_GATES = Question(
+    "gates", load_prompt(__file__, "proposal.md"), _Answer, Tier.BALANCED, Effort.MEDIUM
+)
 
 
 class ProposeGates(Observer[GateProposalRequested]):
@@ -50,10 +50,10 @@ class ProposeGates(Observer[GateProposalRequested]):
 
     async def run(self, payload: GateProposalRequested, step: StepContext) -> Outcome:
         space = await open_worktree(await Workspace.of(step))
-        provider = str(space.run.provider)
+        provider = space.provider
         proposal = by_convention(space.run.worktree)
         try:
-            proposal, author = await _ask(space, provider, proposal), provider
+            proposal, author = await _ask(space, proposal), provider
         except FoundryError as error:
             author = f"convention, as {provider} could not say ({error})"
         if not proposal.gates:
@@ -62,12 +62,8 @@ class ProposeGates(Observer[GateProposalRequested]):
         return Outcome(f"{counted(len(proposal.gates), 'gate')} by {author}", [proposed])
 
 
-async def _ask(space: Workspace, provider: str, hint: Proposal) -> Proposal:
-    result = await run_agent(space, provider, _STAGE, _PROMPT.render(run=space.run, hint=hint))
-    if result.answer is None:
-        silent = f"it {result.gave_no('JSON object')}"
-        raise FoundryError(result.failure.message if result.failure else silent)
-    answer = validate(_Answer, result.answer, "its answer")
+async def _ask(space: Workspace, hint: Proposal) -> Proposal:
+    answer = await _GATES.ask(space.site, space.provider, run=space.run, hint=hint)
     gates = validate(Gates, answer.model_dump(include={"gates"}), "its answer").gates
     return Proposal(gates=gates, setup_command=answer.setup_command or None)
 

@@ -1,6 +1,6 @@
 from typing import Literal
 
-from engine.formations.shared.payloads import AgentRunRequested
+from engine.change.requests import AgentRunRequested
 from stores.events import Payload
 from stores.record import Record
 from stores.runs import GateResult

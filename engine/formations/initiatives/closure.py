@@ -18,9 +18,9 @@ from engine.formations.initiatives.payloads import (
     InitiativeIntentClosed,
 )
 from engine.formations.initiatives.survey import projects_of, read_intent
-from engine.formations.shared.settling import will_settle
 from engine.gateways.trackers import tracker_for
 from engine.landing.side_by_side import moved, trunks
+from engine.work.settlement import will_settle
 from stores import initiatives, times
 from stores.campaign import Status
 from stores.database import Tx

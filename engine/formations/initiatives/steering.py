@@ -5,6 +5,10 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+from engine.agents.answers import NoAnswer, Question
+from engine.agents.prompt import load_prompt
+from engine.agents.runs import Site, run_agent
+from engine.change.requests import initiative_section
 from engine.core import Change, Mutator, Outcome, StepContext
 from engine.formations.campaigns.soundness import require_sound
 from engine.formations.initiative_state import eligibility, ledger, membership
@@ -15,14 +19,10 @@ from engine.formations.initiatives.enacting import enact
 from engine.formations.initiatives.payloads import InitiativeSurveyed
 from engine.formations.initiatives.planning import Occasion, Plan, plan
 from engine.formations.initiatives.survey import projects_of
-from engine.formations.prompt import load_prompt
-from engine.formations.shared.agent_runs import run_agent_without_repository
-from engine.formations.shared.briefing import told
-from engine.formations.shared.questions import NoAnswer, Question
-from engine.formations.shared.settling import will_settle
 from engine.gateways.agents import agent_for
 from engine.landing.side_by_side import lay_out, moved, trunks
 from engine.work.conditions import Conditions
+from engine.work.settlement import will_settle
 from stores import campaigns, initiatives, steering, times
 from stores.campaign import Campaign
 from stores.database import Tx
@@ -41,9 +41,13 @@ LONGEST = 65_536
 """In bytes, of the prompt and of the answer."""
 
 _QUESTION = Question(
-    "steering", load_prompt(__file__, "steering.md"), actions.Answer, Tier.BALANCED, timeout=1800
+    "steering",
+    load_prompt(__file__, "steering.md"),
+    actions.Answer,
+    Tier.BALANCED,
+    Effort.MEDIUM,
+    1800,
 )
-_STAGE = replace(_QUESTION.stage, effort=Effort.MEDIUM)
 _FOLLOWED_UP = ("hold", "relay", "ask", "escalate", "stage")
 _STATES = {Ending.REJECTED: State.CANCELLED, Ending.FAILED: State.FAILED}
 _CHANGED = "the initiative changed during the assessment"
@@ -100,7 +104,7 @@ class _Assessment:
         projects = projects_of(step, standing.initiative)
         copies = await lay_out(step.home, projects, survey.commits, self.copies)
         prompt = _QUESTION.prompt.render(
-            initiative=told(membership.briefing(standing, None).but(findings="")),
+            initiative=initiative_section(membership.briefing(standing, None).but(findings="")),
             packet=await packet.compose(step, standing, survey, copies),
         )
         record = record.but(prompt=prompt, provider=step.item.agent, facts=shown)
@@ -140,9 +144,8 @@ class _Assessment:
         prompt = str(record.prompt)
         if (size := len(prompt.encode())) > LONGEST:  # What binds is never cut to fit.
             raise NoAnswer(f"the steering prompt is {size} bytes, over the limit of {LONGEST}")
-        result = await run_agent_without_repository(
-            self.step, str(record.provider), _STAGE, prompt, directory=self.copies
-        )
+        site = Site.without_repository(self.step, self.copies)
+        result = await run_agent(site, str(record.provider), _QUESTION.stage, prompt)
         answer = _QUESTION.read(result)
         if len(answer.to_text().encode()) > LONGEST:
             raise NoAnswer(f"the steering agent's answer is over the limit of {LONGEST} bytes")

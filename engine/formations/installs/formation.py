@@ -3,18 +3,17 @@ from dataclasses import replace
 from functools import partial
 from types import NoneType
 
+from engine.change.payloads import ProjectChangesPushed
 from engine.core import Mutator, Outcome, StepContext
-from engine.formations.changes.payloads import ProjectChangesPushed
 from engine.formations.formation import Formation
 from engine.formations.installs.payloads import LocalInstallCompleted, LocalSkillInstallCompleted
 from engine.formations.installs.recipes import install_script, skill_script, skipped
-from engine.formations.releases.payloads import ReleasePipelineCompleted
-from engine.formations.shared.payloads import RELEASE
-from engine.formations.shared.settling import will_settle
+from engine.formations.releases.payloads import RELEASE, ReleasePipelineCompleted
 from engine.gateways.gates import bounded_view, shell_command
 from engine.gateways.processes import Finished
 from engine.landing.provisions import provide
 from engine.landing.workspace import Workspace, install_folder
+from engine.work.settlement import will_settle
 from stores.errors import FoundryError
 from stores.files import last_text
 from stores.settings.registry import Install
@@ -32,7 +31,7 @@ class InstallLocally(Mutator[_Trigger]):
 
     def accepts(self, payload: _Trigger) -> bool:
         if isinstance(payload, ProjectChangesPushed):
-            return payload.workflow != RELEASE  # That waits for its tag and its pipeline.
+            return payload.workflow != RELEASE.workflow  # That waits for its tag and its pipeline.
         return payload.status == "success"
 
     async def run(self, payload: _Trigger, step: StepContext) -> Outcome:

@@ -4,28 +4,27 @@ from functools import partial
 
 from pydantic import Field, StrictBool
 
+from engine.agents.answers import QUICK, NoAnswer, Question
+from engine.agents.prompt import load_prompt
+from engine.change.payloads import (
+    CharterCheckCompleted,
+    PreflightCompleted,
+)
+from engine.change.pipeline import Ending
+from engine.change.routing import abandon, ask, submit
+from engine.change.stages.prepare import for_an_agent, in_progress
 from engine.core import Observer, Outcome, StepContext
-from engine.formations.changes.payloads import ChangeEnded, Ending
 from engine.formations.iteration.payloads import (
+    ITERATE,
     Assessment,
     AssessmentCompleted,
     ProjectIterationRequested,
     Triage,
     TriageCompleted,
 )
-from engine.formations.prompt import load_prompt
-from engine.formations.shared.payloads import (
-    ITERATE,
-    CharterCheckCompleted,
-    ExecutionCompleted,
-    PlanCompleted,
-    PreflightCompleted,
-)
-from engine.formations.shared.questions import QUICK, NoAnswer, Question
-from engine.formations.shared.recall import recall
-from engine.formations.shared.worktrees import for_an_agent, in_progress
 from engine.landing.supersession import open_with_work
 from engine.landing.workspace import Workspace
+from engine.work.recall import recall
 from stores import runs
 from stores.database import Tx
 from stores.record import Record
@@ -43,13 +42,12 @@ class _Plan(Record):
 
 
 _ASSESSMENT = Question("assessment", load_prompt(__file__, "assessment.md"), Assessment, Tier.DEEP)
-_TRIAGE = Question("triage", load_prompt(__file__, "triage.md"), Triage, Tier.FAST, QUICK)
+_TRIAGE = Question("triage", load_prompt(__file__, "triage.md"), Triage, Tier.FAST, timeout=QUICK)
 _PLAN = Question("plan", load_prompt(__file__, "plan.md"), _Plan, Tier.DEEP)
 
 
 def given_up(why: str) -> Outcome:
-    ended = ChangeEnded(workflow=ITERATE, ending=Ending.FAILED, summary=why)
-    return Outcome(why, [ended], success=False)
+    return Outcome(why, [abandon(ITERATE, Ending.FAILED, why)], success=False)
 
 
 class RefuseUnfitProject(Observer[CharterCheckCompleted | PreflightCompleted]):
@@ -60,7 +58,7 @@ class RefuseUnfitProject(Observer[CharterCheckCompleted | PreflightCompleted]):
     needs_item = True
 
     def accepts(self, payload: CharterCheckCompleted | PreflightCompleted) -> bool:
-        return payload.workflow == ITERATE and bool(_unfit(payload))
+        return payload.workflow == ITERATE.workflow and bool(_unfit(payload))
 
     async def run(
         self, payload: CharterCheckCompleted | PreflightCompleted, step: StepContext
@@ -81,14 +79,15 @@ class AssessProject(Observer[PreflightCompleted]):
     needs_item = True
 
     def accepts(self, payload: PreflightCompleted) -> bool:
-        return payload.workflow == ITERATE and payload.required_passed
+        return payload.workflow == ITERATE.workflow and payload.required_passed
 
     async def run(self, payload: PreflightCompleted, step: StepContext) -> Outcome:
         space = await for_an_agent(await Workspace.of(step))
         loop = (await recall(step, ProjectIterationRequested)).loop_context
         waiting = await step.read(partial(_waiting_for_owner, project=step.item.project))
+        facts = {"run": space.run, "loop": loop and loop.strategic, "waiting": waiting}
         try:
-            found = await _ASSESSMENT.ask(space, loop=loop and loop.strategic, waiting=waiting)
+            found = await _ASSESSMENT.ask(space.site, space.provider, **facts)
         except NoAnswer as error:
             return given_up(str(error))
         done = AssessmentCompleted(audit_name=slug(found.principle, "assessment"), **dict(found))
@@ -118,7 +117,7 @@ async def _triage(space: Workspace, found: Assessment) -> Triage:
     if found.severity < LEAST_SEVERITY:
         return Triage(accepted=False, reason=f"severity {found.severity} is below {LEAST_SEVERITY}")
     try:
-        return await _TRIAGE.ask(space, found=found)
+        return await _TRIAGE.ask(space.site, space.provider, run=space.run, found=found)
     except NoAnswer as error:  # A silent skip would look like health.
         return Triage(accepted=True, reason=f"by default, as {error}")
 
@@ -136,11 +135,8 @@ class DropRejectedFinding(Observer[TriageCompleted]):
     async def run(self, payload: TriageCompleted, step: StepContext) -> Outcome:
         space, summary = await Workspace.of(step), f"rejected at triage: {payload.reason}"
         if step.dry_run or space.run.start == space.run.base:
-            ended = ChangeEnded(workflow=ITERATE, ending=Ending.REJECTED, summary=summary)
-            return Outcome(summary, [ended])
-        mended = ExecutionCompleted(
-            workflow=ITERATE, success=True, summary=str(space.run.title), changes_detected=True
-        )
+            return Outcome(summary, [abandon(ITERATE, Ending.REJECTED, summary)])
+        mended = submit(ITERATE, str(space.run.title))
         return Outcome(summary, [mended], changes=[space.but(commit=space.run.start).saved])
 
 
@@ -154,19 +150,16 @@ class CreatePlan(Observer[TriageCompleted]):
 
     async def run(self, payload: TriageCompleted, step: StepContext) -> Outcome:
         found = await recall(step, AssessmentCompleted)
-        result = await _PLAN.put(await Workspace.of(step), found=found)
+        space = await Workspace.of(step)
+        result = await _PLAN.put(space.site, space.provider, run=space.run, found=found)
         try:
             plan = _PLAN.read(result)
         except NoAnswer as error:
             if not error.prose:
                 return given_up(str(error))
             plan = _Plan(correctionNeeded=True)  # Only a clear no excuses changing nothing.
-        done = PlanCompleted(
-            workflow=ITERATE,
-            title=one_line(f"Improve {found.category or 'the code'}: {found.principle}", 72),
-            plan=f"{found.assessment}\n\n{plan.plan or result.text}",
-            correction_needed=plan.correction_needed,
-            correction_reason=plan.reason,
-        )
+        title = one_line(f"Improve {found.category or 'the code'}: {found.principle}", 72)
+        text = f"{found.assessment}\n\n{plan.plan or result.text}"
+        done = ask(ITERATE, text, title, plan.correction_needed, plan.reason)
         verdict = "correction needed" if plan.correction_needed else "no correction needed"
         return Outcome(": ".join(filter(None, [verdict, plan.reason])), [done], output=done.plan)

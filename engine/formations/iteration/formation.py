@@ -1,5 +1,7 @@
+from engine.change.charter import CheckCharter
+from engine.change.payloads import ChangeConcluded
+from engine.change.stages.prepare import ChooseBase
 from engine.core import Emit, Observer, Outcome, StepContext
-from engine.formations.changes.payloads import ChangeConcluded
 from engine.formations.formation import Formation
 from engine.formations.iteration.assessing import (
     AssessProject,
@@ -9,6 +11,7 @@ from engine.formations.iteration.assessing import (
     TriageAssessment,
 )
 from engine.formations.iteration.payloads import (
+    ITERATE,
     InnerIterationCompleted,
     InnerIterationStarted,
     ProjectIterationCompleted,
@@ -22,11 +25,8 @@ from engine.formations.iteration.strategy import (
     StrategicLoopController,
 )
 from engine.formations.maintenance.payloads import ProjectMaintenanceRequested
-from engine.formations.shared.base import ChooseBase
-from engine.formations.shared.charter import CheckCharter
-from engine.formations.shared.payloads import ITERATE
-from engine.formations.shared.recall import recall
 from engine.work.admission import Ticket, WorkRoot
+from engine.work.recall import recall
 from stores.work_item import Kind
 
 
@@ -53,7 +53,7 @@ class CompleteIteration(Observer[ChangeConcluded]):
     needs_item = True
 
     def accepts(self, payload: ChangeConcluded) -> bool:
-        return payload.workflow == ITERATE
+        return payload.workflow == ITERATE.workflow
 
     async def run(self, payload: ChangeConcluded, step: StepContext) -> Outcome:
         loop = (await recall(step, ProjectIterationRequested)).loop_context

@@ -2,11 +2,16 @@ from typing import Annotated, Literal
 
 from pydantic import Field, StrictBool
 
-from engine.formations.changes.payloads import WorkflowCompleted
-from engine.formations.shared.payloads import AgentRunRequested
+from engine.change.payloads import WorkflowCompleted
+from engine.change.requests import AgentRunRequested
+from stores.change_policy import ChangePolicy, Preflight
 from stores.events import Payload
 from stores.record import Omitted, Record
 from stores.settings.document import NonBlank, Positive
+from stores.work_item import WorkItem
+
+ITERATE = ChangePolicy(workflow="iterate", preflight=Preflight.FIRST, retries=3)
+
 
 Severity = Annotated[int, Field(ge=1, le=10)]
 
@@ -43,6 +48,9 @@ class ProjectIterationRequested(AgentRunRequested):
     strategic_prompt: str | None = None
     loop_context: LoopContext | None = None
     """Set on each round of a strategic iteration."""
+
+    def change_policy(self, item: WorkItem) -> ChangePolicy:
+        return ITERATE
 
     @property
     def delegates(self) -> bool:

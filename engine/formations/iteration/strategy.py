@@ -4,9 +4,14 @@ from functools import partial
 
 from pydantic import Field, StrictBool
 
+from engine.agents.answers import NoAnswer, Question
+from engine.agents.prompt import load_prompt
+from engine.change.charter import GUIDANCE, charter_sources
+from engine.change.stages.prepare import ask_of_trunk
 from engine.core import Observer, Outcome, StepContext
 from engine.formations.iteration.assessing import given_up
 from engine.formations.iteration.payloads import (
+    ITERATE,
     Area,
     InnerIterationCompleted,
     InnerIterationStarted,
@@ -18,13 +23,8 @@ from engine.formations.iteration.payloads import (
     StrategicCycleCompleted,
     StrategicCycleStarted,
 )
-from engine.formations.prompt import load_prompt
-from engine.formations.shared.charter import GUIDANCE, charter_sources
-from engine.formations.shared.payloads import ITERATE
-from engine.formations.shared.questions import NoAnswer, Question
-from engine.formations.shared.recall import recall
-from engine.formations.shared.worktrees import ask_of_trunk
 from engine.landing.workspace import Workspace
+from engine.work.recall import recall
 from stores import events
 from stores.record import Record
 from stores.settings.agents import Tier
@@ -117,7 +117,7 @@ def _completed(rounds: list[InnerIterationCompleted], reason: str) -> Outcome:
     emits = [
         StrategicCycleCompleted(success=success, summary=summary, iterations_completed=len(rounds)),
         ProjectIterationCompleted(
-            workflow=ITERATE, success=success, summary=summary, changes=changed
+            workflow=ITERATE.workflow, success=success, summary=summary, changes=changed
         ),
     ]
     return Outcome(summary, emits, success)

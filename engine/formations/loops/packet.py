@@ -5,9 +5,9 @@ import tempfile
 from enum import StrEnum
 from pathlib import Path
 
+from engine.agents.prompt import load_prompt
 from engine.formations.loops import working_tree
 from engine.formations.loops.loop import Loop
-from engine.formations.prompt import load_prompt
 from engine.gateways.git import Repository
 from engine.gateways.git.excerpt import excerpt
 from engine.gateways.git.snapshot import snapshot

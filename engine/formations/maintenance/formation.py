@@ -1,15 +1,16 @@
+from engine.change.payloads import ChangeConcluded
+from engine.change.routing import ask
+from engine.change.stages.gates import ResolveGates
+from engine.change.stages.prepare import ChooseBase
 from engine.core import Observer, Outcome, StepContext
-from engine.formations.changes.payloads import ChangeConcluded
 from engine.formations.dependencies.payloads import DependencyUpdatesClassified
 from engine.formations.formation import Formation
 from engine.formations.maintenance.payloads import (
+    MAINTAIN,
     ProjectMaintenanceCompleted,
     ProjectMaintenanceRequested,
 )
 from engine.formations.maintenance.plan import plan_for
-from engine.formations.shared.base import ChooseBase
-from engine.formations.shared.gates import ResolveGates
-from engine.formations.shared.payloads import MAINTAIN, PlanCompleted
 from engine.work.admission import Ticket, WorkRoot
 from stores.events import Event
 from stores.text import counted
@@ -25,12 +26,7 @@ class PlanMaintenance(Observer[DependencyUpdatesClassified]):
         return payload.phase == "before"
 
     async def run(self, payload: DependencyUpdatesClassified, step: StepContext) -> Outcome:
-        plan = PlanCompleted(
-            workflow=MAINTAIN,
-            title="Update dependencies",
-            plan=plan_for(payload.brief),
-            correction_needed=False,
-        )
+        plan = ask(MAINTAIN, plan_for(payload.brief), "Update dependencies", needed=False)
         updates = counted(len(payload.brief.apply), "update")
         return Outcome(f"{updates} under the {payload.brief.policy} policy", [plan])
 
@@ -41,7 +37,7 @@ class CompleteMaintenance(Observer[ChangeConcluded]):
     needs_item = True
 
     def accepts(self, payload: ChangeConcluded) -> bool:
-        return payload.workflow == MAINTAIN
+        return payload.workflow == MAINTAIN.workflow
 
     async def run(self, payload: ChangeConcluded, step: StepContext) -> Outcome:
         return Outcome(payload.summary, [ProjectMaintenanceCompleted.of(payload)], payload.success)

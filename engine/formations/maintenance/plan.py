@@ -1,7 +1,7 @@
 """The brief, as the maintain agent reads it."""
 
+from engine.agents.prompt import load_prompt
 from engine.formations.dependencies.brief import Brief
-from engine.formations.prompt import load_prompt
 from engine.gateways.ecosystems.tags import Ecosystem
 
 _PLAN = load_prompt(__file__, "plan.md")

@@ -2,6 +2,7 @@
 
 from datetime import timedelta
 
+from engine.change.stages.pull_request import awaits_merge
 from engine.core import Emit, Observer, Outcome, Scatter, StepContext
 from engine.formations.nightly.payloads import (
     MaintenanceCycleCompleted,
@@ -11,7 +12,6 @@ from engine.formations.nightly.payloads import (
     ProjectRunStarted,
     Skips,
 )
-from engine.formations.pull_requests.awaited import awaits_merge
 from stores import events, items, times
 from stores.database import Tx
 from stores.settings.registry import Project

@@ -1,3 +1,4 @@
+from engine.change.housekeeping import CleanupBranches
 from engine.formations.formation import Formation
 from engine.formations.nightly.cycle import FanOutMaintenance, RequestSummary
 from engine.formations.nightly.payloads import (
@@ -12,7 +13,6 @@ from engine.formations.nightly.project_run import (
     ValidateProject,
 )
 from engine.formations.nightly.summary import GenerateSummary
-from engine.formations.shared.housekeeping import CleanupBranches
 from engine.work.admission import Ticket, WorkRoot
 from stores.work_item import Kind
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import TypeVar
 
+from engine.change.stages.pull_request import awaits_merge
 from engine.core import StepContext
 from engine.core.payloads import MissingChild
 from engine.formations.dependencies.payloads import MajorUpgradesPlanned
 from engine.formations.nightly.payloads import MaintenanceSummaryRequested
-from engine.formations.pull_requests.awaited import awaits_merge
 from engine.gateways import disk
 from engine.gateways.git import Repository
 from engine.landing.trunk import Trunk

@@ -1,9 +1,9 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
+from engine.change.housekeeping import ReadyForTidying
+from engine.change.requests import AgentRunRequested
 from engine.core.payloads import Gathered, MissingChild
-from engine.formations.shared.housekeeping import ReadyForTidying
-from engine.formations.shared.payloads import AgentRunRequested
 from stores.events import Payload
 from stores.record import Omitted, Record
 from stores.settings.registry import Actions

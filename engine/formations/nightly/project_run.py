@@ -2,21 +2,20 @@
 
 from functools import partial
 
+from engine.change.stages.prepare import choose_base
+from engine.change.stages.pull_request import awaiting_merge
 from engine.core import Observer, Outcome, StepContext
-from engine.formations.iteration.payloads import Chaining, ProjectIterationRequested
-from engine.formations.maintenance.payloads import ProjectMaintenanceRequested
+from engine.formations.iteration.payloads import ITERATE, Chaining, ProjectIterationRequested
+from engine.formations.maintenance.payloads import MAINTAIN, ProjectMaintenanceRequested
 from engine.formations.nightly.cycle import why_idle
 from engine.formations.nightly.payloads import (
     ProjectRunCompleted,
     ProjectRunStarted,
     ProjectValidationCompleted,
 )
-from engine.formations.pull_requests.awaited import awaiting_merge
-from engine.formations.shared.base import choose_base
-from engine.formations.shared.payloads import ITERATE, MAINTAIN
-from engine.formations.shared.settling import will_settle
 from engine.landing.gate_files import trunk_gates
 from engine.work import lifecycle, transitions
+from engine.work.settlement import will_settle
 from stores import events, items, times
 from stores.database import Tx
 from stores.errors import FoundryError
@@ -62,8 +61,8 @@ class RouteProjectWorkflow(Observer[ProjectValidationCompleted]):
         # Until it merges, trunk is as it was, and the same change would be made again.
         others = partial(awaiting_merge, besides=step.item) if step.has_item else None
         proposed = await step.read(others) if others else {}
-        maintain = payload.actions.maintain and MAINTAIN not in proposed
-        if payload.actions.iterate and ITERATE not in proposed:
+        maintain = payload.actions.maintain and MAINTAIN.workflow not in proposed
+        if payload.actions.iterate and ITERATE.workflow not in proposed:
             request = ProjectIterationRequested(actions=Chaining(maintain=maintain))
             return Outcome("iterate, then maintain" if maintain else "iterate", [request])
         if maintain:

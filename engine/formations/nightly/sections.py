@@ -4,7 +4,9 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from engine.formations.changes.payloads import ChangeConcluded, Ending, SummarizeCompleted
+from engine.change.payloads import ChangeConcluded
+from engine.change.pipeline import Ending
+from engine.formations.change_summary.formation import SummarizeCompleted
 from engine.formations.nightly import audits, drift, local_installs
 from engine.formations.nightly.night import Night, ProjectRun
 from engine.formations.nightly.payloads import ProjectValidationCompleted

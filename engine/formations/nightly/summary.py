@@ -11,7 +11,7 @@ from engine.formations.nightly.payloads import (
     MaintenanceSummaryRequested,
     MaintenanceSummaryWritten,
 )
-from engine.formations.shared.recall import recall_cause
+from engine.work.recall import recall_cause
 from stores.files import write_atomically
 from stores.work_item import State
 

@@ -2,6 +2,8 @@ import asyncio
 from functools import partial
 from pathlib import Path
 
+from engine.agents.commentary import Commentary, ask_for_commentary
+from engine.agents.prompt import load_prompt
 from engine.core import Observer, Outcome, StepContext
 from engine.formations.formation import Formation
 from engine.formations.ops_digest import watermark
@@ -14,9 +16,7 @@ from engine.formations.ops_digest.payloads import (
 )
 from engine.formations.ops_digest.report import added_to, render, tally
 from engine.formations.ops_digest.surface import SurfaceCampaignTerminal, SurfaceFindings
-from engine.formations.prompt import load_prompt
-from engine.formations.shared.commentary import Commentary, ask_for_commentary
-from engine.formations.shared.routine import (
+from engine.formations.routine import (
     routine_ticket,
     supersede_failures,
     todays_report,

@@ -3,8 +3,8 @@
 from collections import defaultdict
 from datetime import date, datetime
 
+from engine.agents.commentary import Commentary
 from engine.formations.ops_digest.payloads import OpsEvent, OpsObserved, Unreadable
-from engine.formations.shared.commentary import Commentary
 from stores.markdown import bullets, code, document, section, text
 from stores.text import counted, storable
 

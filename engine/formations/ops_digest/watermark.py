@@ -10,7 +10,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from engine.formations.ops_digest.payloads import OpsObserved
-from engine.formations.shared.routine import write_report
+from engine.formations.routine import write_report
 from stores import marks, reported, times
 from stores.database import Tx
 

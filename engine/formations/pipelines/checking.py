@@ -2,9 +2,8 @@ from engine.core import Observer, Outcome, StepContext, Wait
 from engine.formations.pipelines import standing
 from engine.formations.pipelines.payloads import PipelineChecked, PipelineCheckRequested
 from engine.formations.pipelines.standing import Standing, standing_of, telling
-from engine.formations.shared.polling import next_look, waited
-from engine.formations.shared.settling import will_settle
 from engine.gateways.github import GitHub, GitHubError
+from engine.work.settlement import will_settle
 from stores.text import keep_end
 from stores.work_item import State
 
@@ -23,8 +22,8 @@ class CheckPipeline(Observer[PipelineCheckRequested]):
         github = GitHub(project)
         runs = telling(await github.runs(project.branch))
         found = standing_of(runs[0].head_sha if runs else "", runs)
-        if found.conclusion == standing.IN_PROGRESS and waited(step) < standing.PATIENCE:
-            return Wait(f"watching {found}", next_look(step, standing.LONGEST_PAUSE))
+        if found.conclusion == standing.IN_PROGRESS and step.waited < standing.PATIENCE:
+            return Wait(f"watching {found}", step.next_look(standing.LONGEST_PAUSE))
         checked, summary = await _report(github, found), f"on {project.branch}, {found}"
         state = State.LANDED if checked.passing or checked.broken else State.FAILED
         return Outcome(summary, [checked], checked.passing, [will_settle(step, state, summary)])

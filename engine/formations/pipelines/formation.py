@@ -1,18 +1,23 @@
 import secrets
 from functools import partial
 
+from engine.agents.prompt import load_prompt
+from engine.change.payloads import ChangeConcluded
+from engine.change.pipeline import Ending
+from engine.change.routing import ask
+from engine.change.stages.prepare import choose_base
 from engine.core import Mutator, Observer, Outcome, StepContext
-from engine.formations.changes.payloads import ChangeConcluded, Ending
 from engine.formations.formation import Formation
 from engine.formations.pipelines.checking import CheckPipeline
-from engine.formations.pipelines.payloads import PIPELINE, PipelineChecked, PipelineCheckRequested
-from engine.formations.prompt import load_prompt
-from engine.formations.shared.base import choose_base
-from engine.formations.shared.payloads import PlanCompleted
-from engine.formations.shared.recall import recall, unsettled_with
-from engine.formations.shared.settling import will_settle
+from engine.formations.pipelines.payloads import (
+    FIX_PIPELINE,
+    PipelineChecked,
+    PipelineCheckRequested,
+)
 from engine.formations.vulnerabilities.payloads import RemediationCompleted, RemediationStarted
 from engine.work.admission import Ticket, WorkRoot
+from engine.work.recall import recall, unsettled_with
+from engine.work.settlement import will_settle
 from stores.database import Tx
 from stores.text import one_line
 from stores.work_item import Kind, State, WorkItem
@@ -35,11 +40,8 @@ class RemediatePipeline(Mutator[PipelineChecked]):
             return Outcome(why, [done], False, [will_settle(step, State.CANCELLED, why)])
         space = await choose_base(step, await recall(step, PipelineCheckRequested))
         fence = f"=== log {secrets.token_hex(8)} ==="
-        plan = PlanCompleted(
-            workflow=PIPELINE,
-            title=one_line(f"Fix the {payload.run_name} workflow"),
-            plan=_PLAN.render(check=payload, trunk=space.project.branch, fence=fence),
-        )
+        text = _PLAN.render(check=payload, trunk=space.project.branch, fence=fence)
+        plan = ask(FIX_PIPELINE, text, one_line(f"Fix the {payload.run_name} workflow"))
         return Outcome(str(plan.title), [RemediationStarted(), plan], changes=[space.saved])
 
     def simulate(self, payload: PipelineChecked, step: StepContext) -> Outcome:
@@ -60,7 +62,7 @@ class CompletePipelineRemediation(Observer[ChangeConcluded]):
     needs_item = True
 
     def accepts(self, payload: ChangeConcluded) -> bool:
-        return payload.workflow == PIPELINE
+        return payload.workflow == FIX_PIPELINE.workflow
 
     async def run(self, payload: ChangeConcluded, step: StepContext) -> Outcome:
         concern = payload.summary if payload.ending is Ending.NEEDS_REVIEW else None

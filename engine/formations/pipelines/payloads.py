@@ -1,16 +1,21 @@
 from typing import Annotated
 
-from engine.formations.shared.payloads import AgentRunRequested
+from engine.change.requests import AgentRunRequested
+from stores.change_policy import ChangePolicy
 from stores.events import Payload
 from stores.record import Omitted
+from stores.work_item import WorkItem
 
-PIPELINE = "pipeline"
+FIX_PIPELINE = ChangePolicy(workflow="pipeline")
 
 
 class PipelineCheckRequested(AgentRunRequested):
     EVENT = "pipeline_check_requested"
 
-    workflow: str = PIPELINE
+    workflow: str = FIX_PIPELINE.workflow
+
+    def change_policy(self, item: WorkItem) -> ChangePolicy:
+        return FIX_PIPELINE
 
 
 class PipelineChecked(Payload):

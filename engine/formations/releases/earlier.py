@@ -6,8 +6,8 @@ from engine.formations.releases.payloads import (
     ReleasePrepared,
     ReleaseStarted,
 )
-from engine.formations.shared.recall import unsettled_with
 from engine.work import lifecycle
+from engine.work.recall import unsettled_with
 from stores import events, items
 from stores.database import Tx
 from stores.items import ItemFilter

@@ -1,19 +1,26 @@
 from typing import Annotated, Literal, Self
 
+from engine.change.requests import AgentRunRequested
 from engine.formations.releases.versions import Bump
-from engine.formations.shared.payloads import RELEASE, AgentRunRequested
+from stores.change_policy import ChangePolicy, Stage
 from stores.events import Payload
 from stores.record import Omitted
 from stores.settings.document import AnyCase
+from stores.work_item import WorkItem
+
+RELEASE = ChangePolicy(workflow="release", after_green_gates=Stage.CHECK)
 
 
 class ReleaseRequested(AgentRunRequested):
     EVENT = "release_requested"
 
-    workflow: str = RELEASE
+    workflow: str = RELEASE.workflow
     bump: Annotated[Bump | None, AnyCase] = None
     cve: str | None = None
     """The advisory that calls for it, if nobody asked."""
+
+    def change_policy(self, item: WorkItem) -> ChangePolicy:
+        return RELEASE
 
 
 class _OfRelease(Payload):

@@ -3,10 +3,13 @@
 from dataclasses import replace
 from functools import partial
 
+from engine.agents.prompt import load_prompt
+from engine.change.routing import ask
+from engine.change.stages.prepare import choose_base
 from engine.core import Emit, Mutator, Outcome, StepContext
-from engine.formations.prompt import load_prompt
 from engine.formations.releases import earlier
 from engine.formations.releases.payloads import (
+    RELEASE,
     ReleaseCompleted,
     ReleaseLanded,
     ReleaseRequested,
@@ -16,8 +19,6 @@ from engine.formations.releases.published import Tags
 from engine.formations.releases.readiness import require_permission, require_ready
 from engine.formations.releases.tagging import not_released
 from engine.formations.releases.versions import Bump, bumped
-from engine.formations.shared.base import choose_base
-from engine.formations.shared.payloads import RELEASE, PlanCompleted
 from engine.formations.vulnerabilities.payloads import MainBranchAudited
 from engine.landing.workspace import Workspace
 from stores.errors import FoundryError, Refused
@@ -115,7 +116,7 @@ async def _begin(space: Workspace, tags: Tags, started: ReleaseStarted) -> Outco
         raise Refused(clash)
     title = f"Release {tag}" if tag else "Prepare a release"
     text = _PLAN.render(release=started, tag=tag)
-    plan = PlanCompleted(workflow=RELEASE, title=title, plan=text, correction_needed=False)
+    plan = ask(RELEASE, text, title, needed=False)
     return Outcome(title, [started, plan], changes=[space.saved])
 
 

@@ -2,10 +2,11 @@
 
 from functools import partial
 
+from engine.change.payloads import ChangeConcluded, PullRequestSettled
+from engine.change.pipeline import Ending
 from engine.core import Mutator, Observer, Outcome, StepContext
-from engine.formations.changes.payloads import ChangeConcluded, Ending
-from engine.formations.pull_requests.payloads import PullRequestSettled
 from engine.formations.releases.payloads import (
+    RELEASE,
     ReleaseCompleted,
     ReleaseLanded,
     ReleasePrepared,
@@ -13,15 +14,14 @@ from engine.formations.releases.payloads import (
 )
 from engine.formations.releases.published import Tags
 from engine.formations.releases.readiness import require_permission
-from engine.formations.shared.payloads import RELEASE
-from engine.formations.shared.recall import recall
-from engine.formations.shared.settling import will_settle
 from engine.gateways.git import GitError, origin, tagging
 from engine.landing.clearance import left_to_owner
 from engine.landing.gate_files import trunk_gates
 from engine.landing.message import commit_message
 from engine.landing.sealing import hook_timeout
 from engine.landing.workspace import Workspace
+from engine.work.recall import recall
+from engine.work.settlement import will_settle
 from stores.errors import FoundryError
 from stores.settings.registry import Landing
 from stores.work_item import State
@@ -36,7 +36,7 @@ class FollowReleaseChange(Observer[_Ended]):
 
     def accepts(self, payload: _Ended) -> bool:
         proposed = isinstance(payload, ChangeConcluded) and payload.ending is Ending.PROPOSED
-        return payload.workflow == RELEASE and not proposed
+        return payload.workflow == RELEASE.workflow and not proposed
 
     async def run(self, payload: _Ended, step: StepContext) -> Outcome:
         if commit := await _commit_to_tag(payload, step):

@@ -6,10 +6,9 @@ from engine.core import Mutator, Outcome, StepContext, Wait
 from engine.formations.pipelines import standing
 from engine.formations.pipelines.standing import ABSENT, IN_PROGRESS, SUCCESS, Standing, standing_of
 from engine.formations.releases.payloads import ReleaseCompleted, ReleasePipelineCompleted
-from engine.formations.shared.polling import next_look, waited
-from engine.formations.shared.settling import will_settle
 from engine.gateways.github import GitHub, GitHubError, NotSetUp
 from engine.landing.workspace import Workspace
+from engine.work.settlement import will_settle
 from stores.work_item import State
 
 _TO_APPEAR = timedelta(minutes=3)
@@ -26,7 +25,7 @@ class WatchPipeline(Mutator[ReleaseCompleted]):
         return payload.success
 
     async def run(self, payload: ReleaseCompleted, step: StepContext) -> Outcome | Wait:
-        patient, later = waited(step) < standing.PATIENCE, next_look(step, standing.LONGEST_PAUSE)
+        patient, later = step.waited < standing.PATIENCE, step.next_look(standing.LONGEST_PAUSE)
         try:
             found = await _look(await Workspace.of(step), payload)
         except GitHubError as error:
@@ -60,7 +59,7 @@ async def _look(space: Workspace, release: ReleaseCompleted) -> Standing:
         return found
     if not expected:
         return _NONE
-    if waited(space.step) < _TO_APPEAR:
+    if space.step.waited < _TO_APPEAR:
         return Standing(IN_PROGRESS)
     return standing_of(commit, await github.runs(project.branch))
 

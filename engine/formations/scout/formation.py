@@ -1,16 +1,15 @@
 import math
 
+from engine.agents.answers import Question
+from engine.agents.prompt import load_prompt
+from engine.change.stages.prepare import ChooseBase, ask_of_trunk
 from engine.core import Observer, Outcome, StepContext
 from engine.formations.formation import Formation
-from engine.formations.prompt import load_prompt
 from engine.formations.scout.payloads import (
     Candidate,
     DriftAssessmentCompleted,
     DriftAssessmentRequested,
 )
-from engine.formations.shared.base import ChooseBase
-from engine.formations.shared.questions import Question
-from engine.formations.shared.worktrees import ask_of_trunk
 from engine.landing.workspace import Workspace
 from engine.work.admission import Ticket, WorkRoot
 from stores.record import Record

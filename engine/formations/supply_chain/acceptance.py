@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from datetime import date
 
-from engine.formations.supply_chain.payloads import ProjectScan, Suppressed
-from engine.gateways.scanners.finding import Finding
+from stores.advisories import Finding, ProjectScan, Suppressed
 from stores.errors import SettingsError
 from stores.settings.allowlist import ALLOWLIST_FILE, Acceptance, Allowlist
 from stores.settings.document import parse

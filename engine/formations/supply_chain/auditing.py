@@ -5,14 +5,13 @@ from functools import partial
 from types import NoneType
 
 from engine.formations.supply_chain.acceptance import sift
-from engine.formations.supply_chain.payloads import ProjectScan
 from engine.gateways.ecosystems.tags import Ecosystem
 from engine.gateways.scanners.choice import Target, survey
-from engine.gateways.scanners.finding import Finding
 from engine.gateways.scanners.site import ScanError, Site
 from engine.landing.provisions import provide
 from engine.landing.workspace import Workspace
 from stores import times
+from stores.advisories import Finding, ProjectScan
 from stores.errors import FoundryError
 from stores.settings.allowlist import ALLOWLIST_FILE
 from stores.text import digest, one_line, storable

@@ -3,14 +3,14 @@
 from collections.abc import Iterable, Sequence
 from datetime import date
 
-from engine.formations.supply_chain.latest import less_what_was_fixed
-from engine.formations.supply_chain.payloads import (
+from stores.advisories import (
+    Finding,
     FixOutcome,
     FixStatus,
     ProjectScan,
     SupplyChainRemediated,
+    less_what_was_fixed,
 )
-from engine.gateways.scanners.finding import Finding
 from stores.markdown import bullets, code, document, section, table, text
 from stores.settings.expiry import lapse
 

@@ -9,16 +9,15 @@ from engine.formations.dependencies.holds import holds_at
 from engine.formations.supply_chain.auditing import audit_change, site_of
 from engine.formations.supply_chain.fix_limits import overridden_hold, oversteps, pins_for
 from engine.formations.supply_chain.fix_plan import Attempt, Progress
-from engine.formations.supply_chain.payloads import FixStatus
 from engine.gateways.ecosystems.discovery import inventory_at
 from engine.gateways.ecosystems.inventory import Scope
 from engine.gateways.fixers import Action, CannotPin, Manifests, Pin, fixer_for
-from engine.gateways.scanners.finding import Finding
 from engine.gateways.scanners.site import failure
 from engine.landing.message import commit_message
 from engine.landing.provisions import open_worktree, provide
 from engine.landing.workspace import Workspace
 from stores import limits, times
+from stores.advisories import Finding, FixStatus
 from stores.errors import FoundryError
 from stores.record import Record
 

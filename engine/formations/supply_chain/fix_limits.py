@@ -8,8 +8,8 @@ from engine.gateways.ecosystems.inventory import Inventory
 from engine.gateways.ecosystems.tags import Ecosystem, canonical
 from engine.gateways.ecosystems.versions import Move
 from engine.gateways.fixers import Pin
-from engine.gateways.scanners.finding import Finding
 from engine.gateways.scanners.npm_audit import first_unaffected
+from stores.advisories import Finding
 
 
 def pins_for(ecosystem: Ecosystem, findings: Sequence[Finding], holds: Holds) -> list[Pin]:

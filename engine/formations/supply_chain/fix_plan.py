@@ -7,13 +7,12 @@ import posixpath
 import shlex
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
-from engine.formations.supply_chain.payloads import FixOutcome, FixStatus
 from engine.gateways.ecosystems import versions
 from engine.gateways.ecosystems.tags import Ecosystem
 from engine.gateways.ecosystems.versions import Move
 from engine.gateways.fixers import fixer_for
-from engine.gateways.scanners.finding import Finding
 from engine.gateways.scanners.site import is_preview
+from stores.advisories import Finding, FixOutcome, FixStatus
 from stores.record import Record
 
 

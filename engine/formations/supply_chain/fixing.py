@@ -2,28 +2,25 @@
 
 from functools import partial
 
-from engine.core import Mutator, Observer, Outcome, StepContext
-from engine.formations.changes.payloads import ChangeConcluded, ChangeEnded, Ending
-from engine.formations.shared.base import choose_base
-from engine.formations.shared.payloads import (
-    ExecutionCompleted,
+from engine.change.payloads import (
+    ChangeConcluded,
+    ChangeEnded,
     GateVerificationCompleted,
-    RunRequested,
 )
-from engine.formations.shared.recall import recall
-from engine.formations.shared.worktrees import in_progress
+from engine.change.pipeline import Ending
+from engine.change.routing import abandon, submit
+from engine.change.stages.prepare import choose_base, in_progress
+from engine.core import Mutator, Observer, Outcome, StepContext
 from engine.formations.supply_chain.auditing import audit_commit
 from engine.formations.supply_chain.fix_draft import Abandoned, Draft, draft
 from engine.formations.supply_chain.fix_plan import Attempt, Progress
-from engine.formations.supply_chain.payloads import (
-    AUTO_FIX,
-    AutoFixCompleted,
-    AutoFixRequested,
-    FixStatus,
-)
+from engine.formations.supply_chain.payloads import AUTO_FIX, AutoFixCompleted, AutoFixRequested
 from engine.gateways.scanners.choice import survey
 from engine.landing.gate_files import trunk_gates
 from engine.landing.workspace import Workspace
+from engine.work.recall import recall
+from stores.advisories import FixStatus
+from stores.change_policy import Stage
 from stores.errors import FoundryError
 from stores.events import Payload
 from stores.runs import failures
@@ -75,12 +72,7 @@ class ApplyAutoFix(Mutator[AutoFixPlanned]):
         except Abandoned as abandoned:
             return _abandon(payload, abandoned)
         space = space.but(start=space.run.base, commit=made.commit, provided=made.provided)
-        done = ExecutionCompleted(
-            workflow=AUTO_FIX,
-            success=True,
-            summary=f"made {_name(payload.attempt)}",
-            changes_detected=True,
-        )
+        done = submit(AUTO_FIX, f"made {_name(payload.attempt)}")
         emits = [AutoFixTried(**dict(payload), draft=made), done]
         return Outcome(done.summary, emits, changes=[space.saved, in_progress(space)])
 
@@ -96,7 +88,7 @@ class RollBackAutoFix(Observer[GateVerificationCompleted]):
     needs_item = True
 
     def accepts(self, payload: GateVerificationCompleted) -> bool:
-        return payload.workflow == AUTO_FIX and not payload.required_passed
+        return payload.workflow == AUTO_FIX.workflow and payload.next_stage is Stage.CHECK
 
     async def run(self, payload: GateVerificationCompleted, step: StepContext) -> Outcome:
         attempt = (await recall(step, AutoFixTried)).attempt
@@ -111,14 +103,14 @@ class RecordAutoFix(Observer[ChangeConcluded]):
     needs_item = True
 
     def accepts(self, payload: ChangeConcluded) -> bool:
-        return payload.workflow == AUTO_FIX
+        return payload.workflow == AUTO_FIX.workflow
 
     async def run(self, payload: ChangeConcluded, step: StepContext) -> Outcome:
         progress = _after(await recall(step, AutoFixTried), payload)
         if not progress.pending:
             return _completed(progress)
         try:
-            space = await choose_base(step, RunRequested(workflow=AUTO_FIX))
+            space = await choose_base(step, await recall(step, AutoFixRequested))
         except FoundryError as error:  # What has landed so far must still be reported.
             return _completed(progress.skipping_the_rest(str(error)))
         return await _go_on(space, progress)
@@ -163,7 +155,7 @@ def _abandon(planned: AutoFixPlanned, abandoned: Abandoned) -> Outcome:
 
 
 def _rejected(attempt: Attempt, why: str) -> ChangeEnded:
-    return ChangeEnded(workflow=AUTO_FIX, ending=Ending.REJECTED, summary=f"{_name(attempt)} {why}")
+    return abandon(AUTO_FIX, Ending.REJECTED, f"{_name(attempt)} {why}")
 
 
 def _name(attempt: Attempt) -> str:

@@ -1,8 +1,8 @@
 import asyncio
 
+from engine.change.stages.prepare import ChooseBase
 from engine.core import Observer, Outcome, StepContext
 from engine.formations.formation import Formation
-from engine.formations.shared.base import ChooseBase
 from engine.formations.supply_chain.digest import render
 from engine.formations.supply_chain.fixing import (
     ApplyAutoFix,
@@ -13,7 +13,6 @@ from engine.formations.supply_chain.fixing import (
 from engine.formations.supply_chain.payloads import (
     AutoFixRequested,
     ProjectAuditRequested,
-    SupplyChainRemediated,
     SupplyChainScanCompleted,
     SupplyChainScanStarted,
 )
@@ -21,6 +20,7 @@ from engine.formations.supply_chain.remediating import CollectAutoFixes, Remedia
 from engine.formations.supply_chain.scanning import AuditProject, CollectAudits, ScanSupplyChain
 from engine.work.admission import Ticket, WorkRoot
 from stores import times
+from stores.advisories import SupplyChainRemediated
 from stores.files import write_atomically
 from stores.work_item import Kind
 

@@ -9,13 +9,10 @@ from engine.formations.supply_chain.payloads import (
     AutoFixCompleted,
     AutoFixesGathered,
     AutoFixRequested,
-    FixOutcome,
-    FixStatus,
-    SupplyChainRemediated,
-    SupplyChainScanned,
 )
 from engine.formations.supply_chain.scanning import PATIENCE
 from stores import events, items
+from stores.advisories import FixOutcome, FixStatus, SupplyChainRemediated, SupplyChainScanned
 from stores.database import Tx
 from stores.items import ItemFilter
 from stores.text import counted

@@ -8,11 +8,10 @@ from engine.formations.supply_chain.payloads import (
     AuditsGathered,
     ProjectAudited,
     ProjectAuditRequested,
-    ProjectScan,
-    SupplyChainScanned,
     SupplyChainScanStarted,
 )
 from engine.landing.workspace import Workspace
+from stores.advisories import ProjectScan, SupplyChainScanned
 from stores.text import counted
 
 PATIENCE = timedelta(hours=1)

@@ -2,8 +2,7 @@
 
 from engine.formations.initiative_state import standing as standings
 from engine.formations.initiative_state.membership import briefing
-from engine.formations.tasks.payloads import ExecutionRequested
-from engine.formations.tasks.request import request_of
+from engine.formations.tasks.payloads import ExecutionRequested, request_of
 from engine.landing.outcomes import LandBlocked
 from engine.work.transitions import ruling
 from stores import items, runs

@@ -2,7 +2,7 @@
 
 import secrets
 
-from engine.formations.prompt import load_prompt
+from engine.agents.prompt import load_prompt
 from engine.gateways.github import Issue
 from stores.errors import InvalidInput
 from stores.text import one_line

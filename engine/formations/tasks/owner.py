@@ -2,12 +2,10 @@
 
 from functools import partial
 
-from engine.core import Change, Mutator, Observer, Outcome, StepContext
-from engine.formations.shared.payloads import OWNER, ExecutionCompleted, GateVerificationCompleted
-from engine.formations.shared.worktrees import in_progress, prepare
-from engine.formations.tasks.payloads import LandingRequested, RevertRequested
-from engine.formations.tasks.review import reviewed
-from engine.formations.tasks.verdict import Tag, Verdict, held_to_gates
+from engine.change.routing import submit
+from engine.change.stages.prepare import in_progress, prepare
+from engine.core import Change, Mutator, Outcome, StepContext
+from engine.formations.tasks.payloads import BY_OWNER, LandingRequested, RevertRequested
 from engine.gateways.git import Conflict
 from engine.landing.message import commit_message
 from engine.landing.replay import continue_from, find_preserved
@@ -44,10 +42,7 @@ class PrepareOwnersChange(Mutator[LandingRequested | RevertRequested]):
 
 def _ready(changed: bool, target: str, changes: list[Change]) -> Outcome:
     summary = f"applied to {target}" if changed else f"it changes nothing on {target}"
-    done = ExecutionCompleted(
-        workflow=OWNER, success=True, summary=summary, changes_detected=changed
-    )
-    return Outcome(summary, [done], changes=changes)
+    return Outcome(summary, [submit(BY_OWNER, summary, changed)], changes=changes)
 
 
 async def _undo(request: RevertRequested, space: Workspace) -> str:
@@ -63,19 +58,3 @@ async def _undo(request: RevertRequested, space: Workspace) -> str:
                 f"Reverting {commit[:12]} {conflict}. Resume this item to have an agent do it."
             ) from None
     return await repository.record_commit(tree, base, request.objective)
-
-
-class AcceptOwnersVerdict(Observer[GateVerificationCompleted]):
-    name = "Accept Owner's Verdict"
-    sinks_on = (GateVerificationCompleted,)
-    needs_item = True
-
-    def accepts(self, payload: GateVerificationCompleted) -> bool:
-        return payload.workflow == OWNER
-
-    async def run(self, payload: GateVerificationCompleted, step: StepContext) -> Outcome:
-        verdict = Verdict(verdict=Tag.COMPLETE)
-        # Red gates after a rebase are trunk's doing, which landing reports as such.
-        if not (await Workspace.of(step)).run.rebased:
-            verdict = held_to_gates(verdict, payload.results)
-        return Outcome(verdict.verdict, [reviewed(step, verdict, "", payload.results)])

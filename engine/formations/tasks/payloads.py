@@ -1,29 +1,18 @@
-from pathlib import Path
-from typing import Annotated, Literal
+"""The three ways to ask for a task, and reading back which one an item was."""
 
-from pydantic import BeforeValidator
+from typing import Annotated, Literal, TypeAlias
 
-from engine.formations.shared.payloads import TASK, AgentRunRequested, RunRequested
-from engine.formations.tasks.verdict import Verdict
-from engine.gateways.git import Commit
-from engine.landing.outcomes import LandBlocked
+from engine.change.requests import REVIEWED, Assignment, BucketUnit, ChangeSubmitted, RunRequested
+from stores import events
+from stores.change_policy import Approval, ChangePolicy
+from stores.database import Tx
 from stores.events import Payload
-from stores.initiative import Briefing
-from stores.learning import Learning
-from stores.record import Omitted, Record
-from stores.runs import GateResult
+from stores.record import Omitted
 from stores.settings.document import NonBlank
+from stores.work_item import Kind, WorkItem
 
-
-class BucketUnit(Record):
-    id: str
-    title: str
-    file: Path
-    criteria: str
-
-    @property
-    def heading(self) -> str:
-        return f"{self.id}: {self.title}"
+TASK_KINDS = (Kind.TASK, Kind.CAMPAIGN_CYCLE, Kind.MAJOR_UPGRADE)
+BY_OWNER = ChangePolicy(workflow="owner", approval=Approval.GIVEN, ends_with_verdict=True)
 
 
 class TaskRequested(RunRequested):
@@ -39,15 +28,9 @@ class TaskRequested(RunRequested):
         return self.onto
 
 
-class ExecutionRequested(TaskRequested, AgentRunRequested):
+class ExecutionRequested(Assignment, TaskRequested):
     EVENT = "execution_requested"
 
-    workflow: Annotated[
-        Literal["task"], BeforeValidator(lambda name: TASK if name == "prompt" else name)
-    ] = "task"
-    prompt: NonBlank
-    review_provider: str | None = None
-    """If unset, the same."""
     campaign: str | None = None
     campaign_cycle: int | None = None
     operator_origin: str | None = None
@@ -56,20 +39,32 @@ class ExecutionRequested(TaskRequested, AgentRunRequested):
     no_land: Annotated[bool, Omitted] = False
     earlier_outcome: str | None = None
     """Why the attempt that this one resumes did not land."""
-    guidance: Annotated[tuple[str, ...], Omitted] = ()
-    """The owner's notes and answers so far, oldest first."""
-    initiative: Briefing | None = None
+
+    def change_policy(self, item: WorkItem) -> ChangePolicy:
+        return REVIEWED.but(
+            needs_proof=item.cycle is not None,
+            lands_in_part=self.onto is None,
+            approval=Approval.NEEDED if self.no_land else Approval.BY_PROJECT,
+        )
 
     @property
     def starts_from(self) -> str | None:
         return self.base_ref
 
 
-class LandingRequested(TaskRequested):
-    EVENT = "landing_requested"
+class OwnersChangeRequested(TaskRequested):
+    """The owner has ruled on it, so it needs no agent. The gates still apply."""
 
     workflow: Literal["owner"] = "owner"
     objective: NonBlank
+
+    def change_policy(self, item: WorkItem) -> ChangePolicy:
+        return BY_OWNER
+
+
+class LandingRequested(OwnersChangeRequested):
+    EVENT = "landing_requested"
+
     base_ref: NonBlank
 
     @property
@@ -77,22 +72,12 @@ class LandingRequested(TaskRequested):
         return self.base_ref
 
 
-class RevertRequested(TaskRequested):
+class RevertRequested(OwnersChangeRequested):
     EVENT = "revert_requested"
 
-    workflow: Literal["owner"] = "owner"
-    objective: NonBlank
     commit: NonBlank
     earlier_commits: Annotated[tuple[NonBlank, ...], Omitted] = ()
     """Landed by the same item, oldest first."""
-
-
-class ChangeSubmitted(Payload):
-    """Work that did not begin as a task asks to be gated, reviewed and landed as one."""
-
-    EVENT = "change_submitted"
-
-    request: ExecutionRequested
 
 
 class TaskRunStarted(Payload):
@@ -101,25 +86,26 @@ class TaskRunStarted(Payload):
     objective: str
 
 
-class TaskReviewed(Payload, Verdict):
-    EVENT = "task_reviewed"
-
-    objective: str
-    review: str
-    gate_results: tuple[GateResult, ...]
+Request: TypeAlias = ExecutionRequested | LandingRequested | RevertRequested
+REQUESTS = (ExecutionRequested, LandingRequested, RevertRequested)
 
 
-class TaskRunCompleted(Payload, Verdict):
-    EVENT = "task_run_completed"
+def request_of(tx: Tx, item: WorkItem) -> Request | None:
+    """None for an item that is not a task, and has not submitted its change as one."""
+    root = events.get(tx, item.root_event_id)
+    kind = next((kind for kind in REQUESTS if root.event_type == kind.EVENT), None)
+    if kind is None:
+        submitted = events.latest(tx, ChangeSubmitted, root.id)
+        return ExecutionRequested(**dict(submitted.request)) if submitted else None
+    return kind.model_validate(root.payload)
 
-    success: bool
-    landed: bool
-    summary: str
-    preservation_ref: str | None = None
-    """After a landing, the landed commit."""
-    land_blocked: LandBlocked | None = None
-    trunk_arrivals: Annotated[tuple[Commit, ...], Omitted] = ()
-    campaign: str | None = None
-    proof_evidence: Path | None = None
-    uncommitted_artifacts: Path | None = None
-    learning: Learning | None = None
+
+def unit_of(tx: Tx, item: WorkItem) -> BucketUnit | None:
+    request = request_of(tx, item)
+    return request.unit if request else None
+
+
+def aimed_as(tx: Tx, item: WorkItem, follow_up: Request) -> Request:
+    """Landing or reverting a unit's work concerns its bucket's branch, not trunk."""
+    request = request_of(tx, item)
+    return follow_up.but(onto=request.onto, unit=request.unit) if request else follow_up

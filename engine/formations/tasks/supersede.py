@@ -1,7 +1,7 @@
 from functools import partial
 
+from engine.change.payloads import TaskRunCompleted
 from engine.core import Mutator, Outcome, StepContext
-from engine.formations.tasks.payloads import TaskRunCompleted
 from engine.landing.guards import landed_by_owner
 from engine.landing.supersession import Examined, examine, open_with_work, settle_superseded
 from engine.landing.workspace import Workspace

@@ -5,16 +5,17 @@ from dataclasses import dataclass
 from datetime import timedelta
 from itertools import takewhile
 
-from engine.core.payloads import WorkInterrupted
-from engine.formations.changes.payloads import ChangeEnded, Ending
-from engine.formations.iteration.payloads import TriageCompleted
-from engine.formations.shared.payloads import (
-    TASK,
+from engine.change.payloads import (
+    ChangeEnded,
     ExecutionCompleted,
     GatesRan,
     GateVerificationCompleted,
     PreflightCompleted,
 )
+from engine.change.pipeline import Ending
+from engine.change.requests import REVIEWED
+from engine.core.payloads import WorkInterrupted
+from engine.formations.iteration.payloads import TriageCompleted
 from engine.formations.triage.classification import Diagnosis, classify_gate, classify_interruption
 from engine.formations.triage.payloads import FailureClass
 from stores import events, times
@@ -65,7 +66,11 @@ def _earlier_runs(tx: Tx, project: str, item_id: str) -> list[dict[str, GateResu
     by_item: dict[str, list[Event]] = {}
     since = times.now() - LOOK_BACK
     for _, event, filing in events.in_earnest_since(tx, _GATE_RUNS, since, project):
-        if filing.item_id and filing.item_id != item_id and event.payload["workflow"] != TASK:
+        if (
+            filing.item_id
+            and filing.item_id != item_id
+            and event.payload["workflow"] != REVIEWED.workflow
+        ):
             by_item.setdefault(filing.item_id, []).append(event)
     return [_last_results(happened) for happened in reversed(by_item.values())]
 

@@ -3,7 +3,7 @@ import asyncio
 from engine.core import Observer, Outcome, StepContext
 from engine.formations.formation import Formation
 from engine.formations.nightly.payloads import MaintenanceSummaryRequested
-from engine.formations.shared.routine import todays_report, write_report
+from engine.formations.routine import todays_report, write_report
 from engine.formations.triage.failures import failures_of
 from engine.formations.triage.payloads import (
     MaintenanceTriageCompleted,

@@ -1,12 +1,12 @@
+from engine.change.housekeeping import CleanupBranches
+from engine.change.payloads import PreflightCompleted
+from engine.change.stages.gates import ResolveGates
+from engine.change.stages.prepare import ChooseBase
 from engine.core import Observer, Outcome, StepContext
 from engine.formations.formation import Formation
-from engine.formations.shared.base import ChooseBase
-from engine.formations.shared.gates import ResolveGates
-from engine.formations.shared.housekeeping import CleanupBranches
-from engine.formations.shared.payloads import VALIDATE, PreflightCompleted
-from engine.formations.shared.settling import will_settle
-from engine.formations.validation.payloads import ValidationCompleted, ValidationRequested
+from engine.formations.validation.payloads import VALIDATE, ValidationCompleted, ValidationRequested
 from engine.work.admission import Ticket, WorkRoot
+from engine.work.settlement import will_settle
 from stores.work_item import Kind, State
 
 TICKET = Ticket(Kind.WORKFLOW, "Validate the gates")
@@ -18,7 +18,7 @@ class RouteValidationResult(Observer[PreflightCompleted]):
     needs_item = True
 
     def accepts(self, payload: PreflightCompleted) -> bool:
-        return payload.workflow == VALIDATE
+        return payload.workflow == VALIDATE.workflow
 
     async def run(self, payload: PreflightCompleted, step: StepContext) -> Outcome:
         done = ValidationCompleted(success=payload.required_passed, results=payload.results)

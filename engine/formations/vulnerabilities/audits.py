@@ -6,13 +6,13 @@ A scan that ran outweighs what was reported. Where none could, the report stands
 from collections.abc import Sequence
 from contextlib import suppress
 
+from engine.change.payloads import UNKNOWN, ProjectChangesPushed
+from engine.change.requests import RunRequested
+from engine.change.stages.prepare import ChooseBase
 from engine.core import Observer, Outcome, StepContext
-from engine.formations.changes.payloads import ProjectChangesPushed
+from engine.formations.releases.payloads import RELEASE
 from engine.formations.releases.published import Tags
-from engine.formations.shared.base import ChooseBase
-from engine.formations.shared.payloads import RELEASE, UNKNOWN, RunRequested
 from engine.formations.supply_chain.auditing import audit_commit
-from engine.formations.supply_chain.payloads import ProjectScan
 from engine.formations.vulnerabilities.detecting import same_upgrade
 from engine.formations.vulnerabilities.payloads import (
     MainBranchAudited,
@@ -20,8 +20,8 @@ from engine.formations.vulnerabilities.payloads import (
     VulnerabilityDetected,
 )
 from engine.gateways.git import GitError, Repository, origin, tagging
-from engine.gateways.scanners.finding import Finding
 from engine.landing.workspace import Workspace
+from stores.advisories import Finding, ProjectScan
 
 _Cause = VulnerabilityDetected | ProjectChangesPushed
 
@@ -41,7 +41,7 @@ class AuditReleaseTag(Observer[_Cause]):
 
     def accepts(self, payload: _Cause) -> bool:
         # A release pushes its change just before the tag that replaces the one to be audited.
-        return not _is_handled(payload) and payload.workflow != RELEASE
+        return not _is_handled(payload) and payload.workflow != RELEASE.workflow
 
     async def run(self, payload: _Cause, step: StepContext) -> Outcome:
         space = await Workspace.of(step)

@@ -6,9 +6,9 @@ from functools import partial
 from engine.core import Emit, Observer, Outcome, StepContext
 from engine.formations.supply_chain.auditing import audit_commit
 from engine.formations.vulnerabilities.payloads import ScanRequested, VulnerabilityDetected
-from engine.gateways.scanners.finding import Finding
 from engine.landing.workspace import Workspace
 from stores import events, items
+from stores.advisories import Finding
 from stores.database import Tx
 from stores.items import ItemFilter
 from stores.text import counted

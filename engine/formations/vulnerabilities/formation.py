@@ -1,5 +1,5 @@
+from engine.change.stages.prepare import ChooseBase
 from engine.formations.formation import Formation
-from engine.formations.shared.base import ChooseBase
 from engine.formations.vulnerabilities.audits import (
     AuditMainBranch,
     AuditReleaseTag,

@@ -1,10 +1,15 @@
 from typing import Annotated
 
-from engine.formations.shared.payloads import REMEDIATE, UNKNOWN, AgentRunRequested, RunRequested
-from engine.gateways.scanners.finding import Finding
+from engine.change.payloads import UNKNOWN
+from engine.change.requests import AgentRunRequested, RunRequested
+from stores.advisories import Finding
+from stores.change_policy import ChangePolicy, Stage
 from stores.events import Payload
 from stores.record import Omitted
 from stores.settings.document import NonBlank
+from stores.work_item import WorkItem
+
+REMEDIATE = ChangePolicy(workflow="remediate", after_green_gates=Stage.CHECK)
 
 
 class ScanRequested(RunRequested):
@@ -16,7 +21,7 @@ class ScanRequested(RunRequested):
 class VulnerabilityDetected(AgentRunRequested):
     EVENT = "vulnerability_detected"
 
-    workflow: str = REMEDIATE
+    workflow: str = REMEDIATE.workflow
     cve: NonBlank
     vulnerable: bool = True
     dirty: bool | None = None
@@ -26,6 +31,9 @@ class VulnerabilityDetected(AgentRunRequested):
     """Other advisories that the same upgrade removes. They are followed along with this one."""
     handled_by: str | None = None
     """The advisory or work item that takes care of this one, so that it sets off nothing."""
+
+    def change_policy(self, item: WorkItem) -> ChangePolicy:
+        return REMEDIATE
 
 
 class ReleaseTagAudited(Payload):

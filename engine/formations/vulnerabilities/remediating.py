@@ -2,23 +2,28 @@
 
 from functools import partial
 
+from engine.agents.prompt import load_prompt
+from engine.change.payloads import (
+    ChangeConcluded,
+    GateVerificationCompleted,
+)
+from engine.change.pipeline import Ending
+from engine.change.routing import approve, ask, turn_down
 from engine.core import Mutator, Observer, Outcome, StepContext
-from engine.formations.changes.payloads import ChangeConcluded, ChangeVerified, Ending
-from engine.formations.changes.retrying import turn_down
 from engine.formations.dependencies.holds import holds_at
-from engine.formations.prompt import load_prompt
-from engine.formations.shared.payloads import REMEDIATE, GateVerificationCompleted, PlanCompleted
 from engine.formations.supply_chain.auditing import audit_change
 from engine.formations.vulnerabilities.detecting import announce
 from engine.formations.vulnerabilities.payloads import (
+    REMEDIATE,
     MainBranchAudited,
     RemediationCompleted,
     RemediationStarted,
     VulnerabilityDetected,
 )
-from engine.gateways.scanners.finding import Finding
 from engine.landing.workspace import Workspace
 from stores import events, times
+from stores.advisories import Finding
+from stores.change_policy import Stage
 from stores.work_item import Kind
 
 _PLAN = load_prompt(__file__, "remediation.md")
@@ -53,7 +58,7 @@ class RemediateVulnerability(Mutator[MainBranchAudited]):
 
 
 def _begin(audited: MainBranchAudited, verb: str, plan: str) -> Outcome:
-    planned = PlanCompleted(workflow=REMEDIATE, plan=plan, title=f"Fix {_names(audited)}")
+    planned = ask(REMEDIATE, plan, f"Fix {_names(audited)}")
     return Outcome(f"{verb} {_names(audited)}", [RemediationStarted(cve=audited.cve), planned])
 
 
@@ -75,24 +80,23 @@ class ConfirmRemediation(Observer[GateVerificationCompleted]):
     needs_item = True
 
     def accepts(self, payload: GateVerificationCompleted) -> bool:
-        return payload.workflow == REMEDIATE and payload.required_passed
+        return payload.workflow == REMEDIATE.workflow and payload.next_stage is Stage.CHECK
 
     async def run(self, payload: GateVerificationCompleted, step: StepContext) -> Outcome:
         audited = await _what_was_found(step)
-        verified = ChangeVerified(workflow=REMEDIATE, cve=audited.cve)
+        verified = approve(REMEDIATE, audited.cve)
         if step.dry_run or not audited.findings:
             return Outcome(
                 "not confirmed: no scanner has seen both sides of the change", [verified]
             )
-        scan = await audit_change(
-            await Workspace.of(step), {it.lockfile for it in audited.findings}
-        )
+        space = await Workspace.of(step)
+        scan = await audit_change(space, {it.lockfile for it in audited.findings})
         names = [name for found in audited.findings for name in (found.cve, *found.aliases)]
         if left := [found for found in scan.findings if found.goes_by(names)]:
             still = ", ".join(f"{it.cve} in {it.package} {it.version or ''}".strip() for it in left)
-            return await turn_down(step, REMEDIATE, f"the change leaves {still}")
+            return await turn_down(space, f"the change leaves {still}")
         if scan.scan_error:
-            return await turn_down(step, REMEDIATE, f"it could not be scanned: {scan.scan_error}")
+            return await turn_down(space, f"it could not be scanned: {scan.scan_error}")
         return Outcome(f"no longer has {_names(audited)}", [verified])
 
 
@@ -102,7 +106,7 @@ class CompleteRemediation(Observer[ChangeConcluded]):
     needs_item = True
 
     def accepts(self, payload: ChangeConcluded) -> bool:
-        return payload.workflow == REMEDIATE
+        return payload.workflow == REMEDIATE.workflow
 
     async def run(self, payload: ChangeConcluded, step: StepContext) -> Outcome:
         audited = await _what_was_found(step)

@@ -3,8 +3,8 @@
 import asyncio
 from functools import partial
 
+from engine.change.stages.prepare import in_progress, prepare
 from engine.core import Change, Mutator, Observer, Outcome, StepContext
-from engine.formations.shared.worktrees import in_progress, prepare
 from engine.formations.workflows import resuming
 from engine.formations.workflows.onward import onward
 from engine.formations.workflows.payloads import Resumption, WorkflowRequested, WorkflowResumed

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from engine.formations.tasks.request import request_of
+from engine.formations.tasks.payloads import request_of
 from engine.formations.workflows.payloads import Resumption, WorkflowRequested
 from stores import events, workflow_runs
 from stores.database import Tx

@@ -2,16 +2,14 @@
 
 from functools import partial
 
+from engine.change.requests import Assignment
+from engine.change.stages.execute import submit_for_review
 from engine.core import Observer, Outcome, StepContext
-from engine.formations.shared.execution import guarded
-from engine.formations.shared.payloads import TASK, ExecutionCompleted
-from engine.formations.shared.salvage import record_disposition
-from engine.formations.shared.settling import will_settle
-from engine.formations.tasks.payloads import ChangeSubmitted, ExecutionRequested
 from engine.formations.workflows import walk
 from engine.formations.workflows.payloads import WorkflowHalted
 from engine.landing.put_away import put_away
 from engine.landing.workspace import Workspace
+from engine.work.settlement import record_disposition, will_settle
 from stores import workflow_runs
 from stores.work_item import State
 from stores.workflow_runs import WorkflowRun
@@ -42,17 +40,9 @@ async def _submit(space: Workspace, run: WorkflowRun) -> Outcome:
     workflow = walk.outermost(run)
     steps = [f"## Step {name}\n\n{asked.strip()}" for name, asked in run.asked.items()]
     heading = f"{space.step.item.objective}\n\nA workflow made this change, in these steps."
-    request = ExecutionRequested(
+    assignment = Assignment(
         prompt="\n\n".join([heading, *steps]),
         agent_provider=space.run.provider,
         guidance=run.guidance,
     )
-    done = ExecutionCompleted(
-        workflow=TASK,
-        success=True,
-        summary=f"{workflow.name} reached done",
-        changes_detected=True,
-        execution_output=run.account,
-    )
-    done = await guarded(space, done)
-    return Outcome(done.summary, [ChangeSubmitted(request=request), done], done.success)
+    return await submit_for_review(space, assignment, f"{workflow.name} reached done", run.account)

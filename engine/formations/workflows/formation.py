@@ -1,7 +1,7 @@
 from pathlib import PurePath
 
+from engine.change.stages.prepare import ChooseBase
 from engine.formations.formation import Formation
-from engine.formations.shared.base import ChooseBase
 from engine.formations.workflows.beginning import BeginWorkflow, RetireEarlierBranch
 from engine.formations.workflows.ending import HaltWorkflow
 from engine.formations.workflows.payloads import WorkflowRequested

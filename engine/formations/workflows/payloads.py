@@ -2,10 +2,12 @@ from typing import Annotated
 
 from pydantic import Field
 
-from engine.formations.shared.payloads import RunRequested
+from engine.change.requests import REVIEWED, RunRequested
+from stores.change_policy import ChangePolicy
 from stores.events import Payload
 from stores.record import Json, Omitted, Record
 from stores.settings.document import NonBlank
+from stores.work_item import WorkItem
 from stores.workflow_runs import Budget, Halt
 
 
@@ -30,6 +32,9 @@ class WorkflowRequested(RunRequested):
     """In place of the file's."""
     agent_provider: str | None = None
     resumes: Resumption | None = None
+
+    def change_policy(self, item: WorkItem) -> ChangePolicy:
+        return REVIEWED
 
     @property
     def starts_from(self) -> str | None:

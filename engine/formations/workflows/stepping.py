@@ -3,8 +3,8 @@
 import asyncio
 from datetime import datetime
 
+from engine.change.stages.execute import irreparable
 from engine.core import Observer, Outcome, StepContext
-from engine.formations.shared.execution import irreparable
 from engine.formations.workflows import walk
 from engine.formations.workflows.language.definition import FanOut, Human, Nested, Node
 from engine.formations.workflows.language.templates import fill, render

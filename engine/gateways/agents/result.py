@@ -50,5 +50,11 @@ class AgentResult:
     refusals: tuple[str, ...] = ()
     unreadable: str = ""  # Why there is no answer, if one seems to have been meant.
 
+    @property
+    def breakdown(self) -> AgentFailure | None:
+        """A failure of the run itself, as opposed to an answer that was given and will not do."""
+        answered = self.failure and self.failure.kind is FailureKind.INVALID_ANSWER
+        return None if answered else self.failure
+
     def gave_no(self, what: str) -> str:
         return f"gave no {what}: {self.unreadable}" if self.unreadable else f"gave no {what}"

@@ -4,8 +4,8 @@ import re
 
 from pydantic import Field
 
-from engine.gateways.scanners.finding import Finding
 from engine.gateways.scanners.site import Site, content_of, nearest_fix, other_names, read_report
+from stores.advisories import Finding
 from stores.record import Record
 
 _LOWER_BOUND = re.compile(r"(?:^|,)\s*(?:>=|[=^~])?\s*(\d[^\s,]*)")

@@ -17,8 +17,8 @@ from engine.gateways.scanners import (
     osv_scanner,
     pip_audit,
 )
-from engine.gateways.scanners.finding import Finding
 from engine.gateways.scanners.site import Site
+from stores.advisories import Finding
 
 Scanner = Callable[[Site], Awaitable[list[Finding]]]
 

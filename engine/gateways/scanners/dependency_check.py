@@ -5,8 +5,8 @@ import asyncio
 from packageurl import PackageURL
 from pydantic import Field
 
-from engine.gateways.scanners.finding import Finding
 from engine.gateways.scanners.site import ScanError, Site, content_of, failure, read_report
+from stores.advisories import Finding
 from stores.record import Record
 
 _TASK = ("dependencyCheckAggregate", "--rerun", "--no-parallel", "--no-daemon")

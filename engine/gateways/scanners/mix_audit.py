@@ -1,6 +1,5 @@
 """mix_audit, which a Mix project has as a dependency of its own."""
 
-from engine.gateways.scanners.finding import Finding
 from engine.gateways.scanners.site import (
     ScanError,
     Site,
@@ -9,6 +8,7 @@ from engine.gateways.scanners.site import (
     nearest_fix,
     read_report,
 )
+from stores.advisories import Finding
 from stores.files import last_text
 from stores.record import Record
 

@@ -8,7 +8,6 @@ from pydantic import Field, ValidationError
 
 from engine.gateways.ecosystems.manifests import npm
 from engine.gateways.ecosystems.tags import Ecosystem
-from engine.gateways.scanners.finding import Finding
 from engine.gateways.scanners.site import (
     ScanError,
     Site,
@@ -18,6 +17,7 @@ from engine.gateways.scanners.site import (
     other_names,
     read_report,
 )
+from stores.advisories import Finding
 from stores.record import Record
 
 # Set to be offline, npm reports a clean tree without asking. Under NODE_ENV it skips part of it.

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping
 
 from engine.gateways.ecosystems import versions
 from engine.gateways.ecosystems.tags import Ecosystem, canonical
-from engine.gateways.scanners.finding import Finding
 from engine.gateways.scanners.site import Site, content_of, nearest_fix, other_names, read_report
+from stores.advisories import Finding
 from stores.record import Record
 
 

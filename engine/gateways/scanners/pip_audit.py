@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 from itertools import zip_longest
 
 from engine.gateways.ecosystems.manifests import pypi
-from engine.gateways.scanners.finding import Finding
 from engine.gateways.scanners.site import (
     ScanError,
     Site,
@@ -15,6 +14,7 @@ from engine.gateways.scanners.site import (
     other_names,
     read_report,
 )
+from stores.advisories import Finding
 from stores.files import write_atomically
 from stores.record import Record
 

@@ -17,8 +17,8 @@ from engine.gateways.ecosystems.tags import Ecosystem
 from engine.gateways.ecosystems.tree import Tree
 from engine.gateways.gates import shell_command
 from engine.gateways.processes import REPORT, Finished, Processes
-from engine.gateways.scanners.finding import Finding
 from stores import limits
+from stores.advisories import Finding
 from stores.errors import FoundryError
 from stores.files import last_text
 from stores.record import Record

@@ -7,8 +7,8 @@ import pytest
 
 from engine.control import campaigns, diffs, follow_ups, item_controls, missions, queue, traces
 from engine.control.importing import OldHome
-from engine.formations.supply_chain.latest import latest_scan
 from stores import findings, initiatives, locks, pauses
+from stores.advisories import latest_scan
 from stores.errors import InvalidInput, Refused
 from stores.settings.sentinels import Sentinels
 from stores.work_item import State

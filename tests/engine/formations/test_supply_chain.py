@@ -7,9 +7,7 @@ from engine.control.emit import emit
 from engine.control.item_controls import stop
 from engine.control.tasks import NewTask, submit_task
 from engine.formations.supply_chain.acceptance import sift
-from engine.formations.supply_chain.latest import latest_scan
-from engine.formations.supply_chain.payloads import ProjectScan
-from engine.gateways.scanners.finding import Finding
+from stores.advisories import Finding, ProjectScan, latest_scan
 from stores.events import Throttle
 from tests.support.cargo import Cargo, crate, install, locked_in
 from tests.support.engine import engine_running

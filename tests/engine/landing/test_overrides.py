@@ -3,8 +3,8 @@ import json
 import pytest
 
 from engine.control.emit import emit
-from engine.gateways.scanners.finding import Finding
 from engine.landing.suppressions import added
+from stores.advisories import Finding
 
 KNOWN = [
     Finding(cve="GHSA-1", package="@acme/leaky", version="1.0.0", vulnerable_range="<1.0.2"),

@@ -2,12 +2,13 @@
 
 from typing import cast
 
-from engine.formations.prompt import load_prompt
-from engine.formations.shared.agent_runs import Stage, run_agent
-from engine.formations.shared.execution import EXECUTION, agent_fault, briefing
-from engine.formations.shared.payloads import TASK, PlanCompleted
-from engine.formations.shared.questions import without_nulls
-from engine.formations.tasks.review import diff_of
+from engine.agents.answers import given_answer, without_nulls
+from engine.agents.prompt import fence, load_prompt
+from engine.agents.runs import run_agent
+from engine.agents.sessions import AgentStage
+from engine.change.pipeline import Cause, Feedback
+from engine.change.stages.execute import EXECUTION, agent_fault, execution_prompt
+from engine.change.stages.review import diff_of
 from engine.formations.workflows.language import answers
 from engine.formations.workflows.language.definition import Agent, Judge, Prompted
 from engine.formations.workflows.language.templates import as_text, render
@@ -30,10 +31,9 @@ async def run_agent_node(visit: Visit, node: Agent) -> Result:
         text = shorten(storable(result.text), _MOST_TEXT)
         return Result({"ok": True, "text": text, "changed": False}, text or "said nothing", text)
     space, provider = visit.space, _provider(visit, node)
-    plan = PlanCompleted(workflow=TASK, plan=_objective(visit, asked))
-    prompt = await briefing(space, plan, _why_again(visit))
-    stage = Stage(EXECUTION.name, Access.FULL, node.tier, node.effort)
-    result = await run_agent(space, provider, stage, prompt, visit.label)
+    prompt = await execution_prompt(space, _objective(visit, asked), _feedback(visit))
+    stage = AgentStage(EXECUTION.name, Access.FULL, node.tier, node.effort)
+    result = await run_agent(space.site, provider, stage, prompt, visit.label)
     saved, tree_of = await save_work(space), space.repository.tree_of
     changed = await tree_of(saved.commit) != await tree_of(space.commit)
     if fault := agent_fault(provider, result, changed):
@@ -46,9 +46,7 @@ async def run_agent_node(visit: Visit, node: Agent) -> Result:
 
 async def run_judge_node(visit: Visit, node: Judge) -> Result:
     result = await _read(visit, node, render(node.prompt, visit.scope), "judge", node.answer)
-    if result.answer is None:
-        raise NodeFailed(f"the judge {result.gave_no('answer')}")
-    answer = result.answer
+    answer = given_answer(result, "the judge")
     if answers.mismatch(node.answer, answer):
         answer = cast(Json, without_nulls(answer))
     if fault := answers.mismatch(node.answer, answer):
@@ -67,17 +65,17 @@ async def _read(
         run=space.run,
         objective=_objective(visit, asked),
         diff=diff,
-        fence=f"=====EVIDENCE-{visit.step.key}=====",
+        fence=fence(visit.step.key),
     )
-    stage = Stage(name, Access.READ_ONLY, node.tier, node.effort, schema)
-    result = await run_agent(space, provider, stage, prompt, visit.label)
+    stage = AgentStage(name, Access.READ_ONLY, node.tier, node.effort, schema)
+    result = await run_agent(space.site, provider, stage, prompt, visit.label)
     if result.failure:
         raise NodeFailed(agent_fault(provider, result, changed=False))
     return result
 
 
 def _provider(visit: Visit, node: Prompted) -> str:
-    name = render(node.provider, visit.scope).strip().lower() or str(visit.space.run.provider)
+    name = render(node.provider, visit.scope).strip().lower() or visit.space.provider
     agent_for(name, visit.step.store.agents.current()).require_installed()
     return name
 
@@ -89,14 +87,15 @@ def _objective(visit: Visit, asked: str) -> str:
     return _OBJECTIVE.render(prompt=asked, guidance=visit.run.guidance, base=base).strip()
 
 
-def _why_again(visit: Visit) -> str:
+def _feedback(visit: Visit) -> Feedback | None:
     """An agent that a loop sends back is shown the output that sent it."""
     frame = visit.run.frame
     if not frame.nodes[visit.name].visits or frame.came_from not in frame.outputs:
-        return ""
+        return None
     said = (
         f"{key}: {keep_end(as_text(value), _MOST_FEEDBACK)}"
         for key, value in frame.outputs[frame.came_from].items()
         if value not in ("", None)
     )
-    return "\n".join([f"The step '{frame.came_from}' sent it back, with this output:", "", *said])
+    summary = f"The step '{frame.came_from}' sent it back"
+    return Feedback(Cause.REVIEW, summary, "\n".join([f"{summary}, with this output:", "", *said]))

@@ -21,10 +21,12 @@ _NEWS = ("campaign_advance_completed", "task_run_completed", "initiative_decided
 def answer_with(monkeypatch, choose):
     """In the engine's own process, to spare a process for each answer."""
 
-    async def agent(step, provider, stage, prompt, directory):
-        return SimpleNamespace(failure=None, text="", answer={"action": choose(packet_of(prompt))})
+    async def agent(site, provider, stage, prompt):
+        return SimpleNamespace(
+            breakdown=None, text="", answer={"action": choose(packet_of(prompt))}
+        )
 
-    monkeypatch.setattr(steering, "run_agent_without_repository", agent)
+    monkeypatch.setattr(steering, "run_agent", agent)
 
 
 def check_limits(tx, budget):

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from engine.formations.tasks.review import verdict_from
-from engine.formations.tasks.verdict import Tag
+from engine.change.stages.review import verdict_from
+from engine.change.verdict import Tag
 from engine.gateways.agents import AgentResult
 from engine.gateways.agents.streams import TEXT_LIMIT, parse_line
 from engine.gateways.agents.streams.last_object import last_object

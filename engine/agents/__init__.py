@@ -1,0 +1,1 @@
+"""Running an agent as a step: prompts, typed answers, retries, outages and spend."""

@@ -1,0 +1,234 @@
+"""Running an agent for a step: within the caps, on a provider that works, and only once."""
+
+import asyncio
+import uuid
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import count
+from pathlib import Path
+
+from engine.agents.sessions import AgentStage, begin_session, end_session
+from engine.core import StepContext, Wait, Waiting
+from engine.gateways.agents import (
+    Access,
+    AgentRequest,
+    AgentResult,
+    FailureKind,
+    SessionFiles,
+    agent_for,
+)
+from engine.gateways.git import Repository, origin
+from engine.gateways.git.version import require_supported_git
+from engine.gateways.git.watch import Watch
+from engine.gateways.processes import TRANSCRIPT, TRIES, Command, Ending, end_process, unfinished_in
+from engine.work import health, lifecycle
+from engine.work.allowance import Allowances, Grant, Held
+from engine.work.conditions import Conditions
+from engine.work.hooks import caps_on
+from engine.work.ledger import hooks_of
+from engine.work.providers import role_of
+from stores import sessions
+from stores.database import Tx
+from stores.errors import FoundryError
+from stores.settings.registry import Project
+from stores.text import one_line
+
+__all__ = ["AgentHeld", "AgentStage", "Site", "run_agent"]
+
+_NO_DEADLINE = 365 * 86_400
+_DEADLINE_WITHOUT_PROJECT = 600
+
+
+class AgentHeld(Waiting):
+    """Uncaught, this parks the item with its worktree, and the block runs again when it may."""
+
+    def __init__(self, step: StepContext, provider: str, held: Held) -> None:
+        def park(tx: Tx) -> None:
+            item = lifecycle.change(tx, step.item.id, lambda it: it.but(awaits_provider=provider))
+            for hook in hooks_of(step):
+                hook.held(tx, item, held, step.place)
+
+        super().__init__(Wait(held.reason, held.until, [park]))
+        self.held = held
+
+
+@dataclass(frozen=True)
+class Site:
+    """Where an agent works."""
+
+    step: StepContext
+    directory: Path
+    project: Project | None = None
+    repository: Repository | None = None
+
+    @classmethod
+    def without_repository(cls, step: StepContext, directory: Path | None = None) -> "Site":
+        """A folder that is empty unless one is given. An agent there can only read, and has no
+        network, since its prompt may quote strangers."""
+        directory = directory or step.folder / "empty"
+        directory.mkdir(parents=True, exist_ok=True)
+        return cls(step, directory)
+
+    @property
+    def deadline(self) -> int:
+        if not self.step.item.has_deadline:
+            return _NO_DEADLINE
+        return self.project.timeout if self.project else _DEADLINE_WITHOUT_PROJECT
+
+
+async def run_agent(
+    site: Site, provider: str, stage: AgentStage, prompt: str, label: str = ""
+) -> AgentResult:
+    """A second run of one stage in one step needs a `label`. Raises AgentHeld.
+
+    One that answered badly is not tried again, since it would only repeat itself.
+    """
+    if site.repository is None:
+        return await _try(site, provider, replace(stage, access=Access.READ_ONLY), prompt, label)
+    async with _watching(Watch(site.repository, site.directory)):
+        return await _try(site, provider, stage, prompt, label)
+
+
+@asynccontextmanager
+async def _watching(watch: Watch) -> AsyncIterator[None]:
+    """The watch goes on afterwards, until the work is put away."""
+    await watch.begin()
+    try:
+        yield
+    except Waiting:  # Perhaps for days, in which any change is the owner's.
+        await watch.check()
+        watch.end()
+        raise
+    await watch.check()
+
+
+async def _try(
+    site: Site, provider: str, stage: AgentStage, prompt: str, label: str
+) -> AgentResult:
+    if not stage.retry_pauses:
+        return await _run(site, provider, stage, prompt, label)
+    faults = []
+    for number, pause in enumerate((0, *stage.retry_pauses), start=1):
+        await asyncio.sleep(pause)
+        result = await _run(site, provider, stage, prompt, f"{label}-try{number}")
+        if (failure := result.breakdown) is None:
+            return result
+        faults.append(f"attempt {number}: {one_line(failure.message, 200)}")
+        result = replace(result, failure=replace(failure, message="; ".join(faults)))
+    return result
+
+
+async def _run(
+    site: Site, provider: str, stage: AgentStage, prompt: str, label: str
+) -> AgentResult:
+    step, losses = site.step, 0
+    for number in count(1):
+        key = f"{stage.name}{label}-{number}"
+        # Remembered, so that a restart adopts the run even if a cap has been reached since.
+        grant = await step.journal.once(f"grant-{key}", Grant, partial(_grant, step, provider))
+        await step.say(f"{stage.name} by {grant.provider}")
+        session_id = str(uuid.uuid5(uuid.NAMESPACE_OID, f"{step.key}/{key}"))
+        files = SessionFiles(step.home.agent_sessions, session_id)
+        launch = partial(_launch, site, provider, grant, stage, prompt, files)
+        branch = bool(label) and stage.access is Access.READ_ONLY
+        finished = await step.processes.run_once(key, partial(_if_alone, site, key, branch, launch))
+        cut_short = None if finished.exit.code is not None else f"it {finished.how_it_ended}"
+        result = await end_session(step, session_id, finished.exit.code, cut_short)
+        losses += finished.exit.ending is Ending.LOST
+        lost_once = finished.exit.ending is Ending.LOST and losses < len(TRIES)
+        if not lost_once and not await _deserves_another_run(step, result):
+            break
+    return result
+
+
+async def _if_alone(
+    site: Site, key: str, branch: bool, launch: Callable[[], Awaitable[Command]]
+) -> Command:
+    """Only a `branch`, one of a step's several read-only runs, shares a worktree with an agent.
+
+    Any other agent there is one that no step will adopt. It is ended before the refusal, so that
+    the salvage which follows finds all of its work, and nothing still writing.
+    """
+    step, refused = site.step, False
+    others = await asyncio.to_thread(unfinished_in, site.directory, step.home.steps)
+    for folder, spec in others.items() if site.repository else ():
+        ours = folder.parent == step.folder and (branch or folder.name == key)
+        if not ours and spec.files[1].parent == step.home.agent_sessions:
+            refused |= await end_process(folder)
+    if refused:
+        raise FoundryError(
+            f"Another agent was still running in {site.directory}. It has been stopped, and no"
+            " second one was started. `foundry queue resume` carries on from its work."
+        )
+    return await launch()
+
+
+async def _deserves_another_run(step: StepContext, result: AgentResult) -> bool:
+    """It was the provider or a cap that stopped it, so the next grant waits or falls back."""
+    if result.failure is None:
+        return False
+    if result.failure.kind is FailureKind.BUDGET:
+        return bool(result.usage and result.usage.cost_usd)
+    if result.failure.kind in health.PASSING:
+        earlier = await step.read(partial(sessions.of_item, item_id=step.item.id))
+        return sum(each.failure in health.PASSING for each in earlier) < health.MOST_PASSING_FAULTS
+    return result.failure.provider_unavailable
+
+
+async def _grant(step: StepContext, provider: str) -> Grant:
+    conditions = Conditions.of(step.store)
+
+    def rule(tx: Tx) -> Grant | Held:
+        caps = caps_on(tx, step.item, hooks_of(step))
+        return Allowances(tx, conditions).for_run(step.item, provider, caps)
+
+    ruling = await step.read(rule)
+    if isinstance(ruling, Held):
+        raise AgentHeld(step, provider, ruling)
+    return ruling
+
+
+async def _launch(
+    site: Site, asked: str, grant: Grant, stage: AgentStage, prompt: str, files: SessionFiles
+) -> Command:
+    step, repository, settings = site.step, site.repository, site.step.store.agents.current()
+    agent = agent_for(grant.provider, settings)
+    if repository is None:
+        agent = agent.offline()
+    else:
+        await asyncio.to_thread(require_supported_git)
+    if step.item.needs_confined_agent:
+        agent.require_confined()
+    request = AgentRequest(
+        prompt=prompt,
+        directory=site.directory,
+        git_dir=repository.git_dir if repository else None,
+        remotes=await origin.remotes(repository) if repository else (),
+        push_urls=await origin.push_urls(repository) if repository else (),
+        cache=step.home.agent_cache,
+        stage=stage.name,
+        access=stage.access,
+        tier=stage.tier,
+        effort=stage.effort,
+        project=site.project.name if site.project else step.item.project,
+        item_id=step.item.id,
+        answer_schema=stage.answer_schema,
+        max_usd=grant.max_usd,
+        role=role_of(site.project, settings) if site.project else None,
+    )
+    launch = await asyncio.to_thread(agent.prepare, request, files)
+    await begin_session(step, agent, asked, request, launch, files)
+    return Command(
+        argv=launch.argv,
+        cwd=request.directory,
+        env=launch.env,
+        timeout=stage.timeout or site.deadline,
+        idle_timeout=launch.idle_timeout,
+        last_words=launch.last_words,
+        stdin=files.prompt,
+        stdout=files.transcript,
+        stderr=files.stderr,
+        stdout_limit=TRANSCRIPT,
+    )

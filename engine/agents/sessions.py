@@ -1,0 +1,191 @@
+"""Recording each agent run, and what it cost, exactly once."""
+
+import asyncio
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from engine.core import StepContext
+from engine.gateways.agents import (
+    Access,
+    Agent,
+    AgentFailure,
+    AgentRequest,
+    AgentResult,
+    FailureKind,
+    Launch,
+    SessionFiles,
+)
+from engine.gateways.agents.streams import read_result
+from engine.work import health
+from engine.work.pricing import price
+from stores import keys, sessions, times
+from stores.database import Tx
+from stores.errors import SettingsError
+from stores.events import Payload
+from stores.files import size_of
+from stores.record import Json, Timestamp
+from stores.sessions import AgentSession, SessionStatus
+from stores.settings.agents import Effort, Tier
+from stores.settings.rates import Rates
+from stores.usage import Cost, Usage
+
+
+@dataclass(frozen=True)
+class AgentStage:
+    """What an agent is run for, and how."""
+
+    name: str
+    access: Access
+    tier: Tier
+    effort: Effort
+    answer_schema: Json | None = None
+    timeout: int | None = None
+    """In seconds, in place of the project's."""
+    retry_pauses: tuple[int, ...] = ()
+    """The seconds before each further try, if it breaks down."""
+
+
+class AgentSessionStarted(Payload):
+    EVENT = "agent_session_started"
+
+    session_id: str
+    agent_type: str
+    provider: str
+    fallback_for: str | None = None
+    stage: str
+    tier: Tier
+    effort: Effort
+    effective_effort: Effort
+    access: Access
+    prompt_bytes: int
+    working_dir: Path
+    source_log_path: Path
+    started_at: Timestamp
+    trace_id: str | None = None
+
+
+class AgentSessionEnded(Payload):
+    EVENT = "agent_session_ended"
+
+    session_id: str
+    status: SessionStatus
+    exit_code: int | None = None
+    ended_at: Timestamp
+    bytes_written: int
+    error: str | None = None
+    usage: Usage | None = None
+    cost: Cost
+
+
+async def begin_session(
+    step: StepContext,
+    agent: Agent,
+    asked: str,
+    request: AgentRequest,
+    launch: Launch,
+    files: SessionFiles,
+) -> None:
+    session = AgentSession(
+        id=files.session_id,
+        item_id=request.item_id,
+        project=request.project,
+        campaign=step.item.campaign,
+        provider=agent.name,
+        fallback_for=None if agent.name == asked else asked,
+        stream=agent.stream,
+        model=launch.model,
+        stage=request.stage,
+        prompt_bytes=len(request.prompt.encode(errors="replace")),
+        transcript=files.transcript,
+        started_at=times.now(),
+    )
+    started = AgentSessionStarted(
+        session_id=session.id,
+        agent_type=request.role or agent.name,
+        provider=agent.name,
+        fallback_for=session.fallback_for,
+        stage=request.stage,
+        tier=request.tier,
+        effort=request.effort,
+        effective_effort=launch.effective_effort,
+        access=request.access,
+        prompt_bytes=session.prompt_bytes or 0,
+        working_dir=request.directory,
+        source_log_path=files.transcript,
+        started_at=session.started_at,
+        trace_id=step.event.trace_id,
+    )
+
+    def record_start(tx: Tx) -> list[Payload]:
+        if sessions.find(tx, session.id):
+            return []
+        sessions.save(tx, session)
+        return [started]
+
+    await step.observe(record_start)
+
+
+async def end_open_sessions(step: StepContext) -> None:
+    """A stopped agent has still spent money."""
+    for session in await step.read(partial(sessions.of_item, item_id=step.item.id)):
+        if session.ended_at is None:
+            files = SessionFiles(session.transcript.parent, session.id)
+            for output in (files.transcript, files.stderr):
+                await asyncio.to_thread(keys.mask_file, output, keys.in_environment())
+            await end_session(step, session.id, None, "it was stopped")
+
+
+async def end_session(
+    step: StepContext, session_id: str, exit_code: int | None, cut_short: str | None
+) -> AgentResult:
+    session = await step.read(partial(sessions.find, id_=session_id))
+    assert session is not None, "a session is recorded before its process is spawned"
+    files = SessionFiles(session.transcript.parent, session_id)
+    result = await asyncio.to_thread(read_result, session.stream, files, exit_code)
+    if cut_short:
+        result = replace(
+            result, failure=AgentFailure(FailureKind.INTERRUPTED, cut_short), answer=None
+        )
+    failure = result.failure
+    cost = price(result.usage, session.model, _rates(step), session.started_at.date())
+    ended = AgentSessionEnded(
+        session_id=session_id,
+        status=_status(failure),
+        exit_code=exit_code,
+        ended_at=times.now(),
+        bytes_written=size_of(files.transcript),
+        error=failure.message if failure else None,
+        usage=result.usage,
+        cost=cost.but(usage_fault=result.usage_fault),
+    )
+
+    def record_end(tx: Tx) -> list[Payload]:
+        setbacks = sum(each.status == "unavailable" for each in sessions.of_item(tx, step.item.id))
+        known = {
+            name: getattr(ended, name) for name in ("ended_at", "status", "error", "usage", "cost")
+        }
+        sessions.save(tx, session.but(failure=failure and failure.kind, **known))
+        if failure is None or not failure.provider_unavailable:
+            return [ended]
+        outage = health.outage_from(session.provider, failure, setbacks, ended.ended_at)
+        return [ended, *health.report(tx, outage)]
+
+    if session.ended_at is None:
+        await step.observe(record_end)
+    return result
+
+
+def _rates(step: StepContext) -> Rates:
+    with suppress(SettingsError):
+        return step.store.rates.current()
+    return Rates()
+
+
+def _status(failure: AgentFailure | None) -> SessionStatus:
+    if failure is None:
+        return "ok"
+    if failure.kind is FailureKind.INTERRUPTED:
+        return "interrupted"
+    return "unavailable" if failure.provider_unavailable else "agent_failed"

@@ -1,0 +1,125 @@
+"""Asking for work that needs a worktree, and what a reviewed change's agents are told."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator
+
+from engine.agents.prompt import load_prompt
+from stores import events
+from stores.change_policy import ChangePolicy, Stage
+from stores.database import Tx
+from stores.events import Payload
+from stores.initiative import Briefing, read_brief
+from stores.record import Omitted, Record
+from stores.settings.document import NonBlank
+from stores.settings.registry import Project
+from stores.work_item import WorkItem
+
+REVIEWED = ChangePolicy(
+    workflow="task",
+    after_green_gates=Stage.REVIEW,
+    after_red_gates=Stage.REVIEW,
+    ends_with_verdict=True,
+)
+
+_INITIATIVE = load_prompt(__file__, "initiative.md")
+
+
+class InWorkflow(Payload):
+    """The pipeline passes `workflow` along, so that each formation can pick out its own events."""
+
+    workflow: str
+
+
+class RunRequested(InWorkflow):
+    """The base of every root event whose work needs a worktree."""
+
+    unregistered: Project | None = None
+    """Stands in for the registry's entry."""
+
+    def change_policy(self, item: WorkItem) -> ChangePolicy:
+        return ChangePolicy(workflow=self.workflow)
+
+    @property
+    def first_agent(self) -> str | None:
+        """The provider that it needs first. Empty means the project's, and None no agent."""
+        return None
+
+    @property
+    def starts_from(self) -> str | None:
+        """The preserved work that it takes up."""
+        return None
+
+    @property
+    def lands_on(self) -> str | None:
+        """A local branch, instead of trunk."""
+        return None
+
+    @property
+    def delegates(self) -> bool:
+        """It makes no change itself, but further requests that do."""
+        return False
+
+    @property
+    def escalates(self) -> bool:
+        """It looks for an altered repository itself, so as to ask its owner rather than fail."""
+        return False
+
+
+class AgentRunRequested(RunRequested):
+    """A root whose work begins with an agent."""
+
+    agent_provider: str | None = None
+
+    @property
+    def first_agent(self) -> str:
+        return self.agent_provider or ""
+
+
+class BucketUnit(Record):
+    id: str
+    title: str
+    file: Path
+    criteria: str
+
+    @property
+    def heading(self) -> str:
+        return f"{self.id}: {self.title}"
+
+
+class Assignment(AgentRunRequested):
+    """What the author of a change is asked for, and its reviewer holds it to."""
+
+    workflow: Annotated[
+        Literal["task"], BeforeValidator(lambda name: "task" if name == "prompt" else name)
+    ] = "task"
+    prompt: NonBlank
+    review_provider: str | None = None
+    """If unset, the same."""
+    guidance: Annotated[tuple[str, ...], Omitted] = ()
+    """The owner's notes and answers so far, oldest first."""
+    unit: BucketUnit | None = None
+    """The written unit that it is for."""
+    initiative: Briefing | None = None
+
+
+class ChangeSubmitted(Payload):
+    """Work that began without an assignment is given one, to be reviewed against."""
+
+    EVENT = "change_submitted"
+
+    request: Assignment
+
+
+def assignment_of(tx: Tx, item: WorkItem) -> Assignment:
+    if submitted := events.latest(tx, ChangeSubmitted, item.root_event_id):
+        return submitted.request
+    return Assignment.model_validate(events.get(tx, item.root_event_id).payload)
+
+
+def initiative_section(briefing: Briefing | None) -> str:
+    """The brief is named by its path, so its hash is checked before an agent is sent there."""
+    if briefing and briefing.brief:
+        read_brief(briefing.brief)
+    return _INITIATIVE.render(briefing=briefing).strip() if briefing else ""

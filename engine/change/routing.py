@@ -1,0 +1,125 @@
+"""Moving a change on. Formations call the first five, and never build a stage's event."""
+
+from typing import TypeVar
+
+from engine.change.payloads import (
+    UNKNOWN,
+    ChangeEnded,
+    ChangeVerified,
+    ExecutionCompleted,
+    GateVerificationCompleted,
+    PlanCompleted,
+    RetryRequested,
+    StageCompleted,
+    TaskReviewed,
+)
+from engine.change.pipeline import Cause, Ending, Feedback, Passed, StageResult, next_stage
+from engine.change.verdict import Verdict, verdict_without_review
+from engine.core import Observer, Outcome, StepContext
+from engine.landing.workspace import Workspace
+from stores.change_policy import ChangePolicy, Stage
+from stores.runs import GateResult
+from stores.text import counted
+
+E = TypeVar("E", bound=StageCompleted)
+
+
+def ask(
+    policy: ChangePolicy, plan: str, title: str | None = None, needed: bool = True, why: str = ""
+) -> PlanCompleted:
+    """Have an agent make the change. Unless one is `needed`, it may rightly change nothing."""
+    return PlanCompleted(
+        workflow=policy.workflow,
+        plan=plan,
+        title=title,
+        correction_needed=needed,
+        correction_reason=why,
+    )
+
+
+def submit(policy: ChangePolicy, summary: str, changed: bool = True) -> ExecutionCompleted:
+    """Hand in a change that is already the run's commit."""
+    done = ExecutionCompleted(
+        workflow=policy.workflow, success=True, summary=summary, changes_detected=changed
+    )
+    return routed(done, policy, attempts=1)
+
+
+def abandon(policy: ChangePolicy, ending: Ending, summary: str) -> ChangeEnded:
+    return ChangeEnded(workflow=policy.workflow, ending=ending, summary=summary)
+
+
+def approve(policy: ChangePolicy, cve: str = UNKNOWN) -> ChangeVerified:
+    """It has passed the formation's check."""
+    return ChangeVerified(workflow=policy.workflow, cve=cve)
+
+
+async def turn_down(space: Workspace, why: str, details: str = "") -> Outcome:
+    """It has failed the formation's check."""
+    return await _act_on(space, Feedback(Cause.REVIEW, why, details))
+
+
+def routed(event: E, policy: ChangePolicy, attempts: int) -> E:
+    """Addressed to the stage that comes next."""
+    return event.but(next_stage=next_stage(policy, attempts, event.result))
+
+
+class RouteResult(Observer[StageCompleted]):
+    """Takes whatever is not going on to be checked: to a repair, to its landing, or to its end."""
+
+    name = "Route Gate Result"
+    former_names = ("Report Failed Execution", "Accept Owner's Verdict")
+    sinks_on = (ExecutionCompleted, GateVerificationCompleted)
+    needs_item = True
+
+    def accepts(self, payload: StageCompleted) -> bool:
+        return payload.next_stage not in (Stage.GATES, Stage.REVIEW, Stage.CHECK)
+
+    async def run(self, payload: StageCompleted, step: StepContext) -> Outcome:
+        gates = payload.results if isinstance(payload, GateVerificationCompleted) else ()
+        return await _act_on(await Workspace.of(step), payload.result, gates)
+
+
+async def _act_on(
+    space: Workspace, result: StageResult, gates: tuple[GateResult, ...] = ()
+) -> Outcome:
+    policy, run = space.policy, space.run
+    following = next_stage(policy, run.attempts, result)
+    if following is Stage.REPAIR and isinstance(result, Feedback):
+        return await send_back(space, result)
+    if policy.ends_with_verdict:
+        verdict = verdict_without_review(result, run.rebased)
+        return Outcome(verdict.verdict, [reviewed(space.step, verdict, gates=gates)])
+    if isinstance(result, Passed):
+        return Outcome("passed", [approve(policy)])
+    if isinstance(following, Stage):  # An earlier release gave it to this block as well.
+        return Outcome(f"left to the {following}")
+    summary = result.summary
+    if isinstance(result, Feedback) and run.retries:
+        summary += f", after {counted(run.attempts, 'attempt')}"
+    nothing_to_keep = following is Ending.PRESERVED and not run.has_work
+    ended = abandon(policy, Ending.FAILED if nothing_to_keep else following, summary)
+    return Outcome(summary, [ended], success=False)
+
+
+async def send_back(space: Workspace, feedback: Feedback) -> Outcome:
+    policy, number = space.policy, space.run.retries + 1
+    await space.worktree.forget_commits_made()  # Foundry's own must not pass for the agent's.
+    retry = RetryRequested(
+        workflow=policy.workflow,
+        retry_count=number,
+        cause=feedback.cause,
+        failure_context=feedback.evidence,
+    )
+    # With no commit on record, a stop in mid-repair saves the worktree as it then stands.
+    reopened = space.but(retries=number, commit=None, commit_refusal=None)
+    summary = f"retry {number} of {policy.retries}: {feedback.summary}"
+    return Outcome(summary, [retry], changes=[reopened.saved])
+
+
+def reviewed(
+    step: StepContext, verdict: Verdict, review: str = "", gates: tuple[GateResult, ...] = ()
+) -> TaskReviewed:
+    return TaskReviewed(
+        objective=step.item.objective, review=review, gate_results=gates, **dict(verdict.bare())
+    )

@@ -1,0 +1,1 @@
+"""A block for each stage. `catalog.STAGES` lists them in order."""

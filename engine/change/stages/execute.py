@@ -1,0 +1,146 @@
+"""The agent's stage: from a plan, and perhaps feedback, to saved work."""
+
+from engine.agents.prompt import fence, load_prompt
+from engine.agents.runs import run_agent
+from engine.agents.sessions import AgentStage
+from engine.change.payloads import ExecutionCompleted, PlanCompleted, RetryRequested, RunBase
+from engine.change.pipeline import Feedback
+from engine.change.proof import collect_reports
+from engine.change.requests import Assignment, ChangeSubmitted
+from engine.change.routing import routed, submit
+from engine.core import Mutator, Outcome, StepContext
+from engine.gateways.agents import Access, AgentResult
+from engine.landing.bypass import moved_by_plumbing
+from engine.landing.capture import escaped_commits, save_work
+from engine.landing.gate_files import trunk_gates
+from engine.landing.guards import altered_repository
+from engine.landing.suppressions import new_suppressions
+from engine.landing.workspace import Workspace
+from engine.work.recall import recall
+from stores.advisories import latest_scan
+from stores.change_policy import ChangePolicy
+from stores.settings.agents import Effort, Tier
+from stores.text import keep_end
+
+EXECUTION = AgentStage("execution", Access.FULL, Tier.BALANCED, Effort.HIGH)
+SILENT_NO_OP = "the agent changed nothing, though the plan called for a change"
+_PROMPT = load_prompt(__file__, "execute.md")
+_FEEDBACK = load_prompt(__file__, "feedback.md")
+
+
+class ExecutePlan(Mutator[PlanCompleted]):
+    name = "Execute Plan"
+    sinks_on = (PlanCompleted,)
+    needs_item = True
+
+    async def run(self, payload: PlanCompleted, step: StepContext) -> Outcome:
+        return await _execute(await Workspace.of(step), payload)
+
+    def simulate(self, payload: PlanCompleted, step: StepContext) -> Outcome:
+        return _simulated(payload.workflow)
+
+
+class RepairChange(Mutator[RetryRequested]):
+    name = "Retry Execution"
+    sinks_on = (RetryRequested,)
+    needs_item = True
+
+    async def run(self, payload: RetryRequested, step: StepContext) -> Outcome:
+        plan = await recall(step, PlanCompleted)
+        feedback = Feedback(payload.cause, payload.failure_context)
+        return await _execute(await Workspace.of(step), plan, feedback)
+
+    def simulate(self, payload: RetryRequested, step: StepContext) -> Outcome:
+        return _simulated(payload.workflow)
+
+
+async def execution_prompt(space: Workspace, objective: str, feedback: Feedback | None) -> str:
+    """`feedback` is about the attempt that the worktree already holds."""
+    return _PROMPT.render(
+        objective=objective,
+        feedback=feedback and _FEEDBACK.render(feedback=feedback, fence=fence(space.step.key)),
+        policy=space.policy,
+        run=space.run,
+        gates=await trunk_gates(space.repository, space.run.base),
+    )
+
+
+async def submit_for_review(
+    space: Workspace, assignment: Assignment, summary: str, account: str
+) -> Outcome:
+    """For a formation whose own agents have made the change."""
+    done = await _guarded(space, submit(space.policy, summary).but(execution_output=account))
+    done = routed(done, space.policy, space.run.attempts)
+    return Outcome(done.summary, [ChangeSubmitted(request=assignment), done], done.success)
+
+
+async def _execute(
+    space: Workspace, plan: PlanCompleted, feedback: Feedback | None = None
+) -> Outcome:
+    run, step, policy = space.run, space.step, space.policy
+    prompt = await execution_prompt(space, plan.plan, feedback)
+    result = await run_agent(space.site, space.provider, EXECUTION, prompt)
+    await step.say("saving the work")
+    space = await save_work(space)
+    changed = bool(await space.repository.changed_paths(str(run.start), space.commit))
+    done = ExecutionCompleted(
+        workflow=plan.workflow,
+        success=True,
+        summary="made changes" if changed else "changed nothing",
+        changes_detected=changed,
+        execution_output=keep_end(result.text, 4000),
+        run_base=RunBase(head=run.base, origin=(await space.trunk(fetch=False)).remote),
+    )
+    done = await _guarded(space, done)
+    fault = agent_fault(space.provider, result, changed)
+    # Where there is a reviewer, it is for them to say whether a change was needed.
+    if plan.correction_needed and not changed and not policy.reviewed:
+        fault = fault or SILENT_NO_OP
+    if done.success and fault:
+        done = done.but(success=False, summary=fault)
+    if done.success and policy.needs_proof:
+        space, defect = await collect_reports(space)
+        done = done.but(success=False, defective=True, summary=defect) if defect else done
+    done = routed(done, policy, run.attempts)
+    return Outcome(done.summary, [done], done.success, [space.saved], output=result.text)
+
+
+def _simulated(workflow: str) -> Outcome:
+    done = submit(ChangePolicy(workflow=workflow), "would run the agent", changed=False)
+    return Outcome(done.summary, [done])
+
+
+async def irreparable(space: Workspace) -> str | None:
+    altered = await altered_repository(space)
+    escaped = await escaped_commits(space) or await moved_by_plumbing(space)
+    return "; ".join(filter(None, [escaped, altered, _unsaved_work(space)])) or None
+
+
+async def _guarded(space: Workspace, done: ExecutionCompleted) -> ExecutionCompleted:
+    """A suppression can be taken out again. A push cannot."""
+    beyond_repair = await irreparable(space)
+    scan = await space.step.read(latest_scan)
+    suppressed = await new_suppressions(
+        space, scan.live_findings(space.project.name) if scan else ()
+    )
+    concerns = "; ".join(filter(None, [beyond_repair, suppressed]))
+    if not concerns:
+        return done
+    return done.but(success=False, needs_review=True, defective=not beyond_repair, summary=concerns)
+
+
+def agent_fault(provider: str, result: AgentResult, changed: bool) -> str | None:
+    if result.failure:
+        return f"{provider} failed ({result.failure.kind}): {result.failure.message}"
+    if result.refusals and not changed:
+        return f"{provider} changed nothing, and was refused: {result.refusals[0]}"
+    return None
+
+
+def _unsaved_work(space: Workspace) -> str | None:
+    if not space.run.unsaved:
+        return None
+    return (
+        f"needs review: the agent changed {', '.join(space.run.unsaved)}, which is a repository"
+        f" of its own and cannot land from here. The worktree is kept at {space.run.worktree}"
+    )

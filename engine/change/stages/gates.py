@@ -1,0 +1,116 @@
+"""Finding a project's gates, and running them before and after a change."""
+
+from functools import partial
+
+from engine.change.payloads import (
+    CharterCheckCompleted,
+    ExecutionCompleted,
+    GateResolutionCompleted,
+    GateVerificationCompleted,
+    PreflightCompleted,
+)
+from engine.change.requests import InWorkflow
+from engine.change.routing import routed
+from engine.core import Observer, Outcome, StepContext
+from engine.landing.checking import check_and_mend, gates_for
+from engine.landing.gate_files import gates_on_disk, trunk_gates
+from engine.landing.message import commit_message
+from engine.landing.provisions import open_worktree, provide
+from engine.landing.put_away import put_away
+from engine.landing.sealing import Sealed, seal
+from engine.landing.workspace import Workspace
+from stores.change_policy import Preflight, Stage
+from stores.settings.gates import GATES_FILE, Gate
+from stores.text import counted
+
+
+class ResolveGates(Observer[InWorkflow]):
+    name = "Resolve Gates"
+    sinks_on = (CharterCheckCompleted,)
+    needs_item = True
+
+    def accepts(self, payload: InWorkflow) -> bool:
+        return not isinstance(payload, CharterCheckCompleted) or payload.success
+
+    async def run(self, payload: InWorkflow, step: StepContext) -> Outcome:
+        space = await Workspace.of(step)
+        gates, caveat = await trunk_gates(space.repository, space.run.base), ""
+        if not gates and space.policy.preflight is Preflight.ONLY:  # To try out a new file.
+            gates = gates_on_disk(space.repository.checkout)
+            caveat = f", from a {GATES_FILE} that is not on trunk yet" if gates else ""
+        resolved = GateResolutionCompleted(workflow=payload.workflow, gates=gates)
+        required = sum(gate.required for gate in gates)
+        return Outcome(f"{counted(len(gates), 'gate')}, {required} required{caveat}", [resolved])
+
+
+class RunPreflightGates(Observer[GateResolutionCompleted]):
+    """Checks trunk as it stands. Most work skips this: mending a red trunk may be its point."""
+
+    name = "Run Preflight Gates"
+    sinks_on = (GateResolutionCompleted,)
+    needs_item = True
+
+    async def run(self, payload: GateResolutionCompleted, step: StepContext) -> Outcome:
+        space = await Workspace.of(step)
+        skipped = space.policy.preflight is Preflight.NEVER
+        if skipped or not payload.gates:
+            done = PreflightCompleted.of(payload.workflow, (), skipped)
+            return Outcome(done.tally, [done])
+        space = await open_worktree(space)
+        space = await try_on_trunk(space, payload.gates, space.project.setup_command)
+        if space.policy.preflight is Preflight.ONLY:
+            await put_away(space)
+        done = PreflightCompleted.of(payload.workflow, space.run.gates)
+        return Outcome(done.tally, [done], done.required_passed, [space.saved])
+
+
+async def try_on_trunk(
+    space: Workspace, gates: tuple[Gate, ...], setup_command: str | None
+) -> Workspace:
+    """Whatever their fix commands mend becomes the commit that the worktree starts from."""
+    repository, base, once = space.repository, space.run.base, space.step.journal.once
+
+    async def ready() -> tuple[str, ...]:
+        return (await provide(space, setup_command)).run.provided
+
+    async def as_it_is(draft: str) -> Sealed:
+        await space.restore(draft)
+        return Sealed(commit=draft)
+
+    space = space.but(provided=await once("provide", tuple[str, ...], ready))
+    mended, results = await check_and_mend(space, gates, base, as_it_is)
+    if mended.commit == base:
+        return space.but(gates=results)
+    title = "Apply the fixes for " + ", ".join(it.name for it in results if it.fix_applied)
+    tree, message = (
+        await repository.tree_of(mended.commit),
+        commit_message(title, space.run.item_id),
+    )
+    start = await once("healed", str, partial(repository.record_commit, tree, base, message))
+    return space.but(gates=results, start=start, title=title)
+
+
+class RunVerifyGates(Observer[ExecutionCompleted]):
+    """Makes the commit that will land, and checks that very commit."""
+
+    name = "Run Verify Gates"
+    sinks_on = (ExecutionCompleted,)
+    needs_item = True
+
+    def accepts(self, payload: ExecutionCompleted) -> bool:
+        return payload.next_stage is Stage.GATES
+
+    async def run(self, payload: ExecutionCompleted, step: StepContext) -> Outcome:
+        space = await Workspace.of(step)
+        if step.dry_run:
+            done = GateVerificationCompleted.of(payload.workflow, (), skipped=True)
+            return Outcome(done.tally, [routed(done, space.policy, space.run.attempts)])
+        gates, broken = await gates_for(space, space.run.base, space.commit)
+        with_hooks = partial(seal, space, parent=space.run.base)
+        sealed, results = await check_and_mend(space, gates, space.commit, with_hooks)
+        await space.repository.set_branch(space.run.branch, sealed.commit)
+        await space.restore(sealed.commit)
+        done = GateVerificationCompleted.of(payload.workflow, (*broken, *results))
+        done = routed(done.but(retry_count=space.run.retries), space.policy, space.run.attempts)
+        space = space.but(commit=sealed.commit, commit_refusal=sealed.refusal, gates=done.results)
+        return Outcome(done.tally, [done], success=done.required_passed, changes=[space.saved])

@@ -1,0 +1,95 @@
+"""The last stage: trunk moves to the checked commit, unless that is for the owner to decide."""
+
+from functools import partial
+
+from engine.change.ending import completion, end, ending_of, settle
+from engine.change.payloads import UNKNOWN, ChangeEnded, ChangeVerified, TaskReviewed
+from engine.change.pipeline import Ending, Feedback, next_stage
+from engine.change.routing import send_back
+from engine.change.verdict import Tag, result_of
+from engine.core import Mutator, Outcome, StepContext
+from engine.landing import guards
+from engine.landing.clearance import withheld
+from engine.landing.land import land, red_after_rebase, refused
+from engine.landing.outcomes import Landing
+from engine.landing.workspace import Workspace
+from stores.change_policy import Approval, Stage
+from stores.record import Record
+from stores.work_item import DRY_RUN, Disposition, State
+
+
+class LandChange(Mutator[ChangeVerified]):
+    name = "Commit and Push"
+    sinks_on = (ChangeVerified,)
+    needs_item = True
+
+    async def run(self, payload: ChangeVerified, step: StepContext) -> Outcome:
+        space, ended = await _land(await Workspace.of(step), cve=payload.cve)
+        success, said = ended.ending is not Ending.WITHHELD, space.run.commit_refusal or ""
+        return Outcome(ended.summary, [ended], success, [space.saved], output=said)
+
+    def simulate(self, payload: ChangeVerified, step: StepContext) -> Outcome:
+        summary = "would make the change and land it"
+        ended = ChangeEnded(workflow=payload.workflow, ending=Ending.UNCHANGED, summary=summary)
+        return Outcome(summary, [ended])
+
+
+class ActOnVerdict(Mutator[TaskReviewed]):
+    """Lands and ends in one step, so that a stop cannot come between the two."""
+
+    name = "Finalize Task"
+    sinks_on = (TaskReviewed,)
+    needs_item = True
+
+    async def run(self, payload: TaskReviewed, step: StepContext) -> Outcome:
+        space, verdict = await Workspace.of(step), payload.bare()
+        policy, run = space.policy, space.run
+        result = result_of(verdict, run, policy.lands_in_part)
+        following = next_stage(policy, run.attempts, result)
+        if isinstance(following, Ending):
+            ended = ChangeEnded(workflow=policy.workflow, ending=following, summary="")
+            if verdict.verdict is Tag.COMPLETE:  # It was sound until it met today's trunk.
+                red = red_after_rebase(run.gates, run.target_in_words, began_level=False)
+                ended = ended.but(landing=red)
+        elif following is Stage.REPAIR and isinstance(result, Feedback):
+            return await send_back(space, result)
+        else:
+            space, ended = await _land(space, remarks=verdict.remarks)
+        return await end(space, ended, verdict)
+
+    def simulate(self, payload: TaskReviewed, step: StepContext) -> Outcome:
+        completed = completion(payload.bare(), Landing(), DRY_RUN, Disposition())
+        settlement = settle(step, completed, State.LANDED, Disposition())
+        return Outcome(DRY_RUN, [completed], changes=[settlement])
+
+
+class _Decision(Record):
+    instead: Landing | None = None
+
+
+async def _land(
+    space: Workspace, cve: str = UNKNOWN, remarks: str = ""
+) -> tuple[Workspace, ChangeEnded]:
+    # Decided once: a restart must not reopen the question halfway through a landing.
+    landing = (await space.step.journal.once("decide", _Decision, partial(_decide, space))).instead
+    if landing is None:
+        space, landing = await land(space, remarks)
+    return space, ChangeEnded(
+        workflow=space.policy.workflow,
+        ending=ending_of(landing),
+        summary=landing.describe(space.run.target),
+        landing=landing,
+        cve=cve,
+    )
+
+
+async def _decide(space: Workspace) -> _Decision:
+    run, approval = space.run, space.policy.approval
+    if not run.has_work:
+        return _Decision(instead=Landing())
+    if run.commit_refusal is not None:
+        return _Decision(instead=refused(run.commit_refusal))
+    if approval is Approval.GIVEN:
+        # The owner allowed the work as it was preserved, not what a hook or a fix adds to it.
+        return _Decision(instead=await guards.tripped(space, allowed=run.start))
+    return _Decision(instead=await withheld(space, asked=approval is Approval.NEEDED))

@@ -1,0 +1,94 @@
+"""The first stage: choosing the base, and getting a worktree ready for an agent."""
+
+from functools import partial
+from types import NoneType
+
+from engine.agents.answers import A, Question
+from engine.change.payloads import PlanCompleted
+from engine.change.requests import RunRequested
+from engine.core import Change, Mutator, Observer, Outcome, StepContext
+from engine.gateways.agents import agent_for
+from engine.landing.guards import require_unaltered
+from engine.landing.provisions import Groundwork, open_worktree, provide
+from engine.landing.put_away import put_away
+from engine.landing.replay import continue_from
+from engine.landing.workspace import Workspace
+from engine.work.providers import provider_for
+from engine.work.settlement import record_disposition
+from stores.work_item import Disposition
+
+
+class ChooseBase(Observer[RunRequested]):
+    """Runs first, so that every later block reads the same commit of trunk."""
+
+    name = "Choose Base"
+    needs_item = True
+
+    async def run(self, payload: RunRequested, step: StepContext) -> Outcome:
+        space = await choose_base(step, payload)
+        run = space.run
+        caveat = "" if run.base_is_fresh else f"; {run.project.remote_name} is unreachable"
+        return Outcome(f"{run.target} at {run.base[:12]}{caveat}", changes=[space.saved])
+
+
+async def choose_base(step: StepContext, request: RunRequested) -> Workspace:
+    """An item that makes several changes begins each one here."""
+    project = request.unregistered or step.store.registry.current().get(step.event.project)
+    provider = provider_for(project, step.store.agents.current(), request.first_agent)
+    if not request.escalates:
+        await require_unaltered(step, project)
+    space = await Workspace.begin(step, project, request.lands_on)
+    return space.but(
+        policy=request.change_policy(step.item), provider=provider, continues=request.starts_from
+    )
+
+
+class PrepareWorktree(Mutator[PlanCompleted]):
+    """Everything that can fail for free happens here, before any agent is paid."""
+
+    name = "Prepare Worktree"
+    sinks_on = (PlanCompleted,)
+    needs_item = True
+
+    async def run(self, payload: PlanCompleted, step: StepContext) -> Outcome:
+        space = await for_an_agent(await Workspace.of(step))
+        space = space.but(plan=payload.plan)
+        if payload.correction_needed or space.run.title is None:
+            space = space.but(title=payload.title)
+        return Outcome(str(space.run.worktree), changes=[space.saved, in_progress(space)])
+
+    def simulate(self, payload: PlanCompleted, step: StepContext) -> Outcome:
+        return Outcome("would make a worktree")
+
+
+async def for_an_agent(space: Workspace) -> Workspace:
+    """A worktree that an earlier step opened loses whatever was left in it."""
+    run, step = space.run, space.step
+    agent_for(space.provider, step.store.agents.current()).require_installed()
+    if run.start and run.worktree.exists():
+        await step.journal.once("restore", NoneType, partial(space.restore, run.start))
+        return space
+    return await prepare(space, partial(continue_from, run.continues) if run.continues else None)
+
+
+async def ask_of_trunk(space: Workspace, question: Question[A], **facts: object) -> A:
+    """In a worktree of trunk as it now stands, which is gone again afterwards."""
+    journal = space.step.journal
+
+    async def newest() -> str:
+        return await (await space.trunk(fetch=False)).likely_base()
+
+    space = space.but(base=await journal.once("trunk", str, newest), commit=None, provided=())
+    space = await open_worktree(space)
+    result = await question.put(space.site, space.provider, run=space.run, **facts)
+    await put_away(space)
+    return question.read(result)
+
+
+async def prepare(space: Workspace, groundwork: Groundwork | None) -> Workspace:
+    return await provide(await open_worktree(space, groundwork), space.project.setup_command)
+
+
+def in_progress(space: Workspace) -> Change:
+    where = Disposition(task_branch=space.run.branch, worktree=str(space.run.worktree))
+    return record_disposition(space.run.item_id, where)

@@ -1,0 +1,80 @@
+"""What happens to any item that is stopped, or whose block fails: its work is kept."""
+
+from functools import partial
+
+from engine.agents.sessions import end_open_sessions
+from engine.change.payloads import WorkSalvaged
+from engine.core import Observer, Outcome, StepContext
+from engine.core.payloads import WorkInterrupted
+from engine.landing import unpreserved
+from engine.landing.bypass import began_landing
+from engine.landing.capture import save_work
+from engine.landing.land import already_landed
+from engine.landing.put_away import put_away
+from engine.landing.workspace import Workspace
+from engine.work import lifecycle
+from engine.work.settlement import record_disposition
+from engine.work.transitions import STOPPED
+from stores import runs
+from stores.errors import FoundryError, StoreError
+from stores.runs import Run
+from stores.text import one_line
+from stores.work_item import WorkItem
+
+_ROOM_IN_A_REASON = 560
+
+
+class SalvageWork(Observer[WorkInterrupted]):
+    """If this fails too, the worktree is left exactly as it is, and the item says so."""
+
+    name = "Salvage Work"
+    sinks_on = (WorkInterrupted,)
+    needs_item = True
+
+    async def run(self, payload: WorkInterrupted, step: StepContext) -> Outcome:
+        await end_open_sessions(step)
+        salvaged = WorkSalvaged(kind=step.item.kind, detail=payload.detail, code=payload.code)
+        run = await step.read(partial(runs.find, item_id=step.item.id))
+        if run is None:
+            return Outcome("nothing had been done", [salvaged])
+        try:
+            return await self._preserve(step, salvaged)
+        except StoreError:
+            raise
+        except (FoundryError, OSError) as error:
+            if not unpreserved.has_open_worktree(step.item) or not run.worktree.exists():
+                raise
+            return _left_in_place(run, salvaged, str(error))
+
+    async def _preserve(self, step: StepContext, salvaged: WorkSalvaged) -> Outcome:
+        space = await Workspace.of(step)
+
+        async def saved() -> Run:
+            if step.item.discard_work:
+                return space.run.but(commit=None, unsaved=())
+            unsaved = space.run.start and not space.run.commit and space.run.worktree.exists()
+            return (await save_work(space) if unsaved else space).run
+
+        space = Workspace(step, await step.journal.once("save", Run, saved), space.repository)
+        landing = await already_landed(space) if await began_landing(space) else None
+        disposition = await put_away(space, landing)
+        kept = disposition.preservation_ref
+        summary = f"preserved on {kept}" if kept else "nothing to preserve"
+        changes = [space.saved, record_disposition(step.item.id, disposition)]
+        return Outcome(summary, [salvaged], changes=changes)
+
+
+def _left_in_place(run: Run, salvaged: WorkSalvaged, error: str) -> Outcome:
+    gone = not (run.project.path / ".git").exists()
+    cause = "; then ".join(dict.fromkeys([salvaged.detail, error]))
+    cause = f"The repository is gone from {run.project.path}." if gone else cause
+    advice = unpreserved.advice(run, repository_is_gone=gone)
+    said = f"{one_line(cause, max(80, _ROOM_IN_A_REASON - len(advice)))} {advice}"
+
+    def explain_stop(item: WorkItem) -> WorkItem:
+        if not item.stop_requested:
+            return item
+        return item.but(stop_reason=f"{item.stop_reason or STOPPED}. {said}")
+
+    change = partial(lifecycle.change, item_id=run.item_id, transition=explain_stop)
+    return Outcome(said, [salvaged.but(detail=said)], success=False, changes=[change], output=error)

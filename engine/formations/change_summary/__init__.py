@@ -1,0 +1,1 @@
+"""Telling the owner about a change that landed while nobody was looking."""

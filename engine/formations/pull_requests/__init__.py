@@ -1,1 +1,0 @@
-"""Waiting for a person to merge or close what `landing: pr` has proposed."""

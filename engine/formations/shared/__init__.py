@@ -1,1 +1,0 @@
-"""Blocks and payloads that several formations use."""

@@ -1,0 +1,54 @@
+"""Everything that differs between one kind of change and another."""
+
+from enum import StrEnum
+
+from stores.record import Record
+
+
+class Stage(StrEnum):
+    EXECUTE = "execute"
+    REPAIR = "repair"
+    """Execute again, with feedback."""
+    GATES = "gates"
+    REVIEW = "review"
+    CHECK = "check"
+    """The formation that asked for the change judges it, by rules of its own."""
+    LAND = "land"
+
+
+class Preflight(StrEnum):
+    """Whether the gates are first run on trunk as it stands."""
+
+    NEVER = "never"
+    FIRST = "first"
+    ONLY = "only"
+    """And no change follows."""
+
+
+class Approval(StrEnum):
+    """Whether checked work waits for its owner."""
+
+    BY_PROJECT = "by_project"
+    NEEDED = "needed"
+    GIVEN = "given"
+
+
+class ChangePolicy(Record):
+    workflow: str
+    """Labels its events, so that the formation can pick out its own. No stage compares it."""
+    preflight: Preflight = Preflight.NEVER
+    needs_proof: bool = False
+    """The agent must show a check failing before its change, and passing after it."""
+    retries: int = 0
+    after_green_gates: Stage = Stage.LAND
+    after_red_gates: Stage | None = None
+    """Who is shown a red gate when no repair is left. The work cannot land, whatever they say."""
+    lands_in_part: bool = True
+    """Sound work that leaves a remainder is better on trunk than on a long-lived branch."""
+    approval: Approval = Approval.BY_PROJECT
+    ends_with_verdict: bool = False
+    """It is all that its item does, so its verdict settles that. If not, its formation goes on."""
+
+    @property
+    def reviewed(self) -> bool:
+        return self.after_green_gates is Stage.REVIEW

@@ -1,0 +1,79 @@
+"""What follows each stage, for every kind of change."""
+
+import pytest
+
+from engine.change.pipeline import Cause, Ending, Feedback, Halted, Passed, next_stage
+from engine.change.requests import REVIEWED
+from engine.formations.iteration.payloads import ITERATE
+from engine.formations.maintenance.payloads import MAINTAIN
+from engine.formations.pipelines.payloads import FIX_PIPELINE
+from engine.formations.releases.payloads import RELEASE
+from engine.formations.supply_chain.payloads import AUTO_FIX
+from engine.formations.tasks.payloads import BY_OWNER
+from engine.formations.vulnerabilities.payloads import REMEDIATE
+from stores.change_policy import Stage
+
+POLICIES = (REVIEWED, BY_OWNER, ITERATE, MAINTAIN, RELEASE, REMEDIATE, FIX_PIPELINE, AUTO_FIX)
+RESULTS = {
+    "executed": Passed(Stage.EXECUTE),
+    "repaired": Passed(Stage.REPAIR),
+    "green": Passed(Stage.GATES),
+    "reviewed": Passed(Stage.REVIEW),
+    "checked": Passed(Stage.CHECK),
+    "landed": Passed(Stage.LAND),
+    "question": Halted(Ending.NEEDS_REVIEW, "Keep the old format?"),
+    **{cause: Feedback(cause, "It is wrong.") for cause in Cause},
+}
+
+FIRST_ATTEMPT = """
+         task         owner        iterate      maintain     release      remediate    pipeline     auto_fix
+executed gates        gates        gates        gates        gates        gates        gates        gates
+repaired gates        gates        gates        gates        gates        gates        gates        gates
+green    review       land         land         check        check        check        land         land
+reviewed land         land         land         land         land         land         land         land
+checked  land         land         land         land         land         land         land         land
+landed   landed       landed       landed       landed       landed       landed       landed       landed
+question needs_review needs_review needs_review needs_review needs_review needs_review needs_review needs_review
+agent    failed       failed       repair       repair       failed       failed       failed       failed
+guard    needs_review needs_review repair       repair       needs_review needs_review needs_review needs_review
+gates    review       preserved    repair       repair       preserved    preserved    preserved    check
+review   preserved    preserved    repair       repair       preserved    preserved    preserved    preserved
+"""  # noqa: E501
+WORKFLOWS, *ROWS = (line.split() for line in FIRST_ATTEMPT.strip().splitlines())
+
+
+def test_the_table_covers_every_policy_and_result():
+    assert [policy.workflow for policy in POLICIES] == WORKFLOWS
+    assert [row[0] for row in ROWS] == list(RESULTS)
+
+
+@pytest.mark.parametrize("row", ROWS, ids=lambda row: row[0])
+def test_what_follows_a_first_attempt(row):
+    result, *expected = row
+    assert [next_stage(policy, 1, RESULTS[result]) for policy in POLICIES] == expected
+
+
+@pytest.mark.parametrize(
+    ("cause", "once_they_run_out"),
+    [
+        ("agent", "failed"),
+        ("guard", "needs_review"),
+        ("gates", "preserved"),
+        ("review", "preserved"),
+    ],
+)
+def test_three_retries_make_four_attempts(cause, once_they_run_out):
+    following = [next_stage(ITERATE, attempts, RESULTS[cause]) for attempts in range(1, 5)]
+    assert following == ["repair", "repair", "repair", once_they_run_out]
+
+
+def test_a_red_gate_buys_no_review_while_a_repair_remains():
+    policy = REVIEWED.but(retries=1)
+    assert [next_stage(policy, n, RESULTS["gates"]) for n in (1, 2)] == ["repair", "review"]
+
+
+def test_the_name_of_a_policy_decides_nothing():
+    for policy in POLICIES:
+        for result in RESULTS.values():
+            renamed = policy.but(workflow="something else")
+            assert next_stage(renamed, 1, result) is next_stage(policy, 1, result)
