@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from engine.gateways.gates import bounded_view, keep_logs, shell_command
+from engine.gateways.gates import Shell, bounded_view, keep_logs
 from engine.gateways.processes import Finished
 from engine.gateways.processes.runner import passing_processes
 from engine.landing.capture import stage_changes
@@ -61,8 +61,8 @@ async def check_in_place(
     async with passing_processes() as processes:
         for number, gate in enumerate(gates):
             starting(gate)
-            command = shell_command(gate.command, folder, "", gate.timeout)
-            results.append(_result(home, _Trial(gate, await processes.run(str(number), command))))
+            ran = await Shell(processes, folder, "").run(str(number), gate.command, gate.timeout)
+            results.append(_result(home, _Trial(gate, ran)))
     return tuple(results)
 
 
@@ -98,7 +98,7 @@ async def _run_each(
     for number, gate in enumerate(gates, start=1):
         await space.step.say(f"gates {number}/{len(gates)}: {gate.name}")
         key = f"{label}-{number}-{tree[:12]}"
-        finished.append(await _run(space, key, gate.command, gate))
+        finished.append(await space.shell.run(key, gate.command, gate.timeout))
         await space.step.journal.once(f"after-{label}-{number}", bool, undo_edits)
     return finished
 
@@ -125,16 +125,13 @@ async def _mend(space: Workspace, trials: Sequence[_Trial], commit: str) -> str:
         if not trial.first.ok and trial.gate.fix_command:
             leftovers = await journal.once("leftovers", list[str], list_leftovers)
             await space.step.say(f"fixing {trial.gate.name}")
-            trial.fix = await _run(space, f"fix-{number}", trial.gate.fix_command, trial.gate)
+            trial.fix = await space.shell.run(
+                f"fix-{number}", trial.gate.fix_command, trial.gate.timeout
+            )
             commit = await journal.once(
                 f"take-fix-{number}", str, partial(take, trial.fix, commit, leftovers)
             )
     return commit
-
-
-async def _run(space: Workspace, key: str, script: str, gate: Gate) -> Finished:
-    command = shell_command(script, space.run.worktree, space.run.item_id, gate.timeout)
-    return await space.step.processes.run(key, command)
 
 
 async def _results(space: Workspace, trials: Sequence[_Trial]) -> tuple[GateResult, ...]:

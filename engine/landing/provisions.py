@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from pathlib import Path
 
-from engine.gateways.gates import bounded_view, keep_logs, shell_command
+from engine.gateways.gates import bounded_view, keep_logs
 from engine.gateways.git import Worktree
 from engine.gateways.git.status import is_within
 from engine.landing.gate_view import remember_provisions
@@ -44,11 +44,8 @@ async def provide(space: Workspace, setup_command: str | None) -> Workspace:
     )
     if setup_command:
         await step.say("setup")
-        command = shell_command(
-            setup_command, space.run.worktree, step.item.id, space.project.timeout
-        )
         async with setting_up(space):
-            finished = await step.processes.run("setup", command)
+            finished = await space.shell.run("setup", setup_command, space.project.timeout)
         if not finished.ok:
             logs = await asyncio.to_thread(keep_logs, step.home.gate_logs, {"setup": finished})
             where = f" (full output in {Path(logs[0]).parent})" if logs else ""

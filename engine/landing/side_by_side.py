@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from engine.core.journal import Journal
-from engine.gateways.gates import bounded_view, keep_logs, shell_command
+from engine.gateways.gates import Shell, bounded_view, keep_logs
 from engine.gateways.git import Repository, Worktree
 from engine.gateways.processes import Finished, Processes
 from engine.landing.provisions import copy_local_files
@@ -103,14 +103,15 @@ class Bench:
             return trial.result(f"missing artifact: {', '.join(missing)}")
         for number, project in enumerate(projects):
             if script := project.setup_command:
-                setup = shell_command(script, folder / project.name, trial.item_id, project.timeout)
-                finished = await self._processes.run(f"{folder.name}-setup{number}", setup)
+                shell = Shell(self._processes, folder / project.name, trial.item_id)
+                finished = await shell.run(f"{folder.name}-setup{number}", script, project.timeout)
                 if not finished.ok:
                     return await self._ended(
                         trial, finished, f"setting up {project.name} failed:\n"
                     )
-        command = shell_command(str(gate.command), folder, trial.item_id, gate.timeout_secs)
-        return await self._ended(trial, await self._processes.run(folder.name, command))
+        shell = Shell(self._processes, folder, trial.item_id)
+        finished = await shell.run(folder.name, str(gate.command), gate.timeout_secs)
+        return await self._ended(trial, finished)
 
     async def _ended(self, trial: Trial, finished: Finished, lead: str = "") -> IntegrationResult:
         logs = await asyncio.to_thread(keep_logs, self._home.gate_logs, {"integration": finished})

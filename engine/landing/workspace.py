@@ -8,6 +8,7 @@ from pathlib import Path
 from engine.agents.runs import Site
 from engine.change.released import released_policy
 from engine.core import Change, StepContext
+from engine.gateways.gates import Shell
 from engine.gateways.git import Repository, Worktree
 from engine.gateways.git.worktree_git import GitWithoutReplacements
 from engine.landing.trunk import Trunk
@@ -115,6 +116,10 @@ class Workspace:
     def site(self) -> Site:
         """For an agent to work in."""
         return Site(self.step, self.run.worktree, self.project, self.repository)
+
+    @property
+    def shell(self) -> Shell:
+        return Shell(self.step.processes, self.run.worktree, self.run.item_id)
 
     @property
     def worktree(self) -> Worktree:

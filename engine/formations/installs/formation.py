@@ -9,7 +9,7 @@ from engine.formations.formation import Formation
 from engine.formations.installs.payloads import LocalInstallCompleted, LocalSkillInstallCompleted
 from engine.formations.installs.recipes import install_script, skill_script, skipped
 from engine.formations.releases.payloads import RELEASE, ReleasePipelineCompleted
-from engine.gateways.gates import bounded_view, shell_command
+from engine.gateways.gates import bounded_view
 from engine.gateways.processes import Finished
 from engine.landing.provisions import provide
 from engine.landing.workspace import Workspace, install_folder
@@ -97,8 +97,7 @@ async def _install_skill(space: Workspace, script: str) -> LocalSkillInstallComp
 
 async def _run(space: Workspace, key: str, script: str) -> Finished:
     await space.step.say(key)
-    command = shell_command(script, space.run.worktree, space.run.item_id, space.project.timeout)
-    return await space.step.processes.run(key, command)
+    return await space.shell.run(key, script, space.project.timeout)
 
 
 INSTALLS = Formation([InstallLocally()])

@@ -2,6 +2,6 @@
 
 from engine.gateways.gates.logs import keep_logs
 from engine.gateways.gates.output import bounded_view
-from engine.gateways.gates.shell import scaled, shell_command
+from engine.gateways.gates.shell import Shell, scaled
 
-__all__ = ["bounded_view", "keep_logs", "scaled", "shell_command"]
+__all__ = ["Shell", "bounded_view", "keep_logs", "scaled"]

@@ -5,7 +5,7 @@ import shlex
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
@@ -15,8 +15,8 @@ from engine.gateways.ecosystems import ranges, versions
 from engine.gateways.ecosystems.manifests.reader import Reader
 from engine.gateways.ecosystems.tags import Ecosystem
 from engine.gateways.ecosystems.tree import Tree
-from engine.gateways.gates import shell_command
-from engine.gateways.processes import REPORT, Finished, Processes
+from engine.gateways.gates import Shell
+from engine.gateways.processes import Finished, Processes
 from stores import limits
 from stores.advisories import Finding
 from stores.errors import FoundryError
@@ -49,9 +49,9 @@ class Site:
     item_id: str
 
     async def run(self, *argv: str, timeout: float = _TEN_MINUTES) -> Finished:
-        command = shell_command(shlex.join(argv), self.lockfile.parent, self.item_id, timeout)
-        command = replace(command, stdout_limit=REPORT)
-        return await self.processes.run(f"{self.scratch.name}-{digest(' '.join(argv))}", command)
+        shell = Shell(self.processes, self.lockfile.parent, self.item_id)
+        key = f"{self.scratch.name}-{digest(' '.join(argv))}"
+        return await shell.run(key, shlex.join(argv), timeout, prints_report=True)
 
     async def locked(self, reader: Reader) -> dict[str, list[str]]:
         """The versions of each package that is not the project's own, oldest first."""

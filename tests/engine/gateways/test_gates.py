@@ -3,7 +3,7 @@ import time
 
 import pytest
 
-from engine.gateways.gates import bounded_view, logs, shell_command
+from engine.gateways.gates import Shell, bounded_view, logs
 from engine.gateways.processes import Processes
 
 
@@ -14,7 +14,7 @@ def run(tmp_path):
 
     async def run(script):
         processes = Processes(tmp_path / "step", "", waiting)
-        return await processes.run("gate", shell_command(script, tmp_path, "wi_1", None))
+        return await Shell(processes, tmp_path, "wi_1").run("gate", script)
 
     return run
 

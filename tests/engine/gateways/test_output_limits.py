@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from engine.gateways.gates import keep_logs, shell_command
+from engine.gateways.gates import Shell, keep_logs
 from engine.gateways.git import commands
 from engine.gateways.git.commands import Git, GitError
 from engine.gateways.processes import passing_processes, wrapper
@@ -21,9 +21,8 @@ FLOOD = "echo first; yes 'a line of output' | head -c 51000000; echo last"
 async def test_a_gate_keeps_its_beginning_and_end_and_says_what_is_missing(
     tmp_path, stream, redirection
 ):
-    command = shell_command(f"({FLOOD}) {redirection}", tmp_path, "wi_1", None)
     async with passing_processes() as processes:
-        finished = await processes.run("gate", command)
+        finished = await Shell(processes, tmp_path, "wi_1").run("gate", f"({FLOOD}) {redirection}")
         kept = getattr(finished, stream).read_text()
         [log] = [it for it in keep_logs(tmp_path / "logs", {"g": finished}) if stream in it[-12:]]
     assert finished.ok
@@ -37,7 +36,7 @@ async def test_a_gate_keeps_its_beginning_and_end_and_says_what_is_missing(
 
 async def test_output_within_the_limit_is_kept_exactly(tmp_path):
     async with passing_processes() as processes:
-        finished = await processes.run("gate", shell_command("seq 1000000", tmp_path, "", None))
+        finished = await Shell(processes, tmp_path, "").run("gate", "seq 1000000")
         whole = finished.stdout.read_text() == "".join(f"{n + 1}\n" for n in range(1_000_000))
     assert whole
 

@@ -1,12 +1,11 @@
 """`tool` nodes. The command is never a template, so a value can only reach it as text."""
 
-from dataclasses import replace
 from pathlib import Path
 
 from engine.formations.workflows.language.definition import Tool
 from engine.formations.workflows.language.templates import render
 from engine.formations.workflows.nodes.visit import NodeFailed, Result, Visit
-from engine.gateways.gates import bounded_view, shell_command
+from engine.gateways.gates import bounded_view
 from stores.files import last_text
 
 _MOST_OUTPUT = 64 * 1024
@@ -17,11 +16,8 @@ async def run_tool_node(visit: Visit, node: Tool) -> Result:
     space, step = visit.space, visit.step
     values = {name: _passable(name, render(text, visit.scope)) for name, text in node.env.items()}
     timeout = node.timeout or space.project.timeout
-    command = shell_command(node.command, space.run.worktree, step.item.id, timeout)
     await step.say(f"{visit.path}: {node.command}")
-    finished = await step.processes.run(
-        f"tool{visit.label}", replace(command, env={**command.env, **values})
-    )
+    finished = await space.shell.run(f"tool{visit.label}", node.command, timeout, env=values)
     output = {
         "ok": finished.ok,
         "exit_code": -1 if finished.exit.code is None else finished.exit.code,
