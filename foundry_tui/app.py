@@ -15,12 +15,13 @@ from textual.binding import Binding
 from textual.notifications import SeverityLevel
 from textual.screen import Screen
 
-from engine.control import Store, board, feed, queue
+from engine.control import Store
+from engine.control.activity import feed
+from engine.control.work import board, queue
+from engine.control.work.board import Page
 from foundry_tui import themes
-from foundry_tui.alerts import Alerts
-from foundry_tui.desk import Desk
-from foundry_tui.engine_room import Duty, EngineRoom
-from foundry_tui.ink import short_ids
+from foundry_tui.app_state import AppState
+from foundry_tui.embedded_engine import EmbeddedEngine, EngineMode
 from foundry_tui.keys import Keys, key, keys_of
 from foundry_tui.refresher import Following, Refresher
 from foundry_tui.screens.dialogs.help import help_for
@@ -28,14 +29,37 @@ from foundry_tui.screens.dialogs.new_task import new_task_form
 from foundry_tui.screens.dialogs.pacing import PacingDialog
 from foundry_tui.screens.live import LiveScreen
 from foundry_tui.screens.tabs import TABS
+from foundry_tui.screens.work.needs import summary_of
+from foundry_tui.styles import flat, short_ids
 from foundry_tui.text import clean
 from foundry_tui.typeahead import Typeahead
 from stores import times
 from stores.errors import FoundryError
 from stores.text import shorten
 
+_MOST_TOASTS = 2
 # Ages move on, and another process's engine can end, without any change to the store.
 _TICK_SECONDS = 30
+
+
+class Alerts:
+    def __init__(self, app: App[None], already: Page) -> None:
+        self._app = app
+        self._since = times.now()
+        self._told = {(need.key, need.since) for need in map(summary_of, already.rows)}
+
+    def consider(self, needs: Page) -> None:
+        recent = (need for need in map(summary_of, needs.rows) if need.since >= self._since)
+        news = [need for need in recent if (need.key, need.since) not in self._told]
+        self._told.update((need.key, need.since) for need in news)
+        if news:
+            self._app.bell()
+        if len(news) > _MOST_TOASTS:
+            self._app.notify(f"{len(news)} more items need you.", severity="warning")
+            return
+        for need in news:
+            title = f"{flat(need.name)} needs you"
+            self._app.notify(shorten(flat(need.reason), 140), title=title, severity="warning")
 
 
 class ControlCentre(App[None], inherit_bindings=False):
@@ -52,37 +76,41 @@ class ControlCentre(App[None], inherit_bindings=False):
         Binding("ctrl+q", "quit", show=False, priority=True),
     ]
 
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, app_state: AppState) -> None:
         super().__init__(ansi_color=True if os.environ.get("NO_COLOR") else None)
-        self.desk = desk
+        self.app_state = app_state
         self.typeahead = Typeahead(self)
-        self.pulse = Refresher(self._take_pulse, rest=LiveScreen.REST)
+        self.status_refresher = Refresher(self._read_host_status, rest=LiveScreen.REST)
         self.animation_level = "none"
-        self._alerts = Alerts(self, desk.vitals.needs)
+        self._alerts = Alerts(self, app_state.host_status.needs)
         self._leaving: asyncio.Task[None] | None = None
         for theme in (themes.DARK, themes.LIGHT):
             self.register_theme(theme)
-        self.theme = themes.chosen(desk.store.home, self.available_themes)
+        self.theme = themes.chosen(app_state.store.home, self.available_themes)
         for tab in TABS:
-            self.add_mode(tab.digit, partial(tab.screen, desk))
+            self.add_mode(tab.digit, partial(tab.screen, app_state))
 
     @classmethod
-    async def on(cls, store: Store, duty: Duty) -> "ControlCentre":
+    async def on(cls, store: Store, mode: EngineMode) -> "ControlCentre":
         visited = await queue.note_visit(store)
         since = times.now() if visited is None else datetime.fromtimestamp(visited, UTC)
         tabs = {tab.digit: tab.title for tab in TABS}
-        return cls(Desk(store, EngineRoom(store, duty), since, await board.vitals(store), tabs))
+        return cls(
+            AppState(
+                store, EmbeddedEngine(store, mode), since, await board.host_status(store), tabs
+            )
+        )
 
     async def on_mount(self) -> None:
         await self.switch_mode(TABS[0].digit)
-        engine, home = self.desk.engine, self.desk.store.home
-        engine.on_change = self.pulse.hurry
+        engine, home = self.app_state.engine, self.app_state.store.home
+        engine.on_change = self.status_refresher.hurry
         engine.on_warning = partial(self.notify, title="Engine", severity="warning")
         self.run_worker(self._load_the_rest(self.screen))
-        self.pulse.start(self)
+        self.status_refresher.start(self)
         self.run_worker(self.typeahead.run())
         self.run_worker(self._follow_store())
-        self.set_interval(_TICK_SECONDS, self.pulse.request)
+        self.set_interval(_TICK_SECONDS, self.status_refresher.request)
         self.watch(self, "theme", partial(themes.remember, home), init=False)
 
     async def on_event(self, event: events.Event) -> None:
@@ -118,14 +146,14 @@ class ControlCentre(App[None], inherit_bindings=False):
         """The engine goes first, since a stalled terminal can keep the app from ever exiting."""
 
         async def hand_over_and_exit() -> None:
-            await self.desk.engine.close()
+            await self.app_state.engine.close()
             self.exit()
 
         self._leaving = self._leaving or asyncio.create_task(hand_over_and_exit())
 
     async def action_quit(self) -> None:
         with suppress(FoundryError):  # What landed while the owner watched is not news next time.
-            await queue.note_visit(self.desk.store)
+            await queue.note_visit(self.app_state.store)
         self.leave()
 
     async def action_tab(self, digit: str) -> None:
@@ -136,12 +164,12 @@ class ControlCentre(App[None], inherit_bindings=False):
     async def action_new_task(self) -> None:
         project = self.screen.project if isinstance(self.screen, LiveScreen) else None
         try:
-            await self.push_screen(new_task_form(self.desk, project))
+            await self.push_screen(new_task_form(self.app_state, project))
         except FoundryError as error:
             self.notify(str(error), severity="warning")
 
     async def action_pacing(self) -> None:
-        await self.push_screen(PacingDialog(self.desk.store))
+        await self.push_screen(PacingDialog(self.app_state.store))
 
     async def action_help(self) -> None:
         await self.push_screen(help_for(self.screen))
@@ -153,22 +181,22 @@ class ControlCentre(App[None], inherit_bindings=False):
         drawn = asyncio.Event()
         self.call_after_refresh(drawn.set)
         await drawn.wait()
-        await asyncio.to_thread(self.desk.engine.load)
-        self.desk.engine.start()
+        await asyncio.to_thread(self.app_state.engine.load)
+        self.app_state.engine.start()
         await asyncio.to_thread(lambda: [tab.load() for tab in TABS])
         gc.freeze()  # Walking everything just imported makes a full collection a visible stutter.
 
     async def _follow_store(self) -> None:
         while True:
             with suppress(FoundryError):  # The pulse meets the same fault, and reports it.
-                async with aclosing(feed.changes(self.desk.store, prompt=False)) as changes:
+                async with aclosing(feed.changes(self.app_state.store, prompt=False)) as changes:
                     async for _ in changes:
-                        self.pulse.request()
+                        self.status_refresher.request()
             await asyncio.sleep(_TICK_SECONDS)
 
-    async def _take_pulse(self) -> None:
-        self.desk.vitals = await board.vitals(self.desk.store)
-        self._alerts.consider(self.desk.vitals.needs)
+    async def _read_host_status(self) -> None:
+        self.app_state.host_status = await board.host_status(self.app_state.store)
+        self._alerts.consider(self.app_state.host_status.needs)
         for screen in self.screen_stack:
             if isinstance(screen, LiveScreen):
                 screen.header.update()

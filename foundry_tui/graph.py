@@ -4,15 +4,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import timedelta
 
-from engine.control.queue import Detail
+from engine.control.work.queue import Detail
 from foundry_tui import wording
 from stores.text import counted, dollars
-from stores.work_item import State, WorkItem
-from stores.workflow_runs import Frame, WorkflowRun
+from stores.work.items import State, WorkItem
+from stores.work.workflow_runs import Frame, WorkflowRun
 
 
 @dataclass(frozen=True)
-class Line:
+class GraphLine:
     indent: str
     state: State
     name: str
@@ -48,7 +48,7 @@ def question_details(detail: Detail) -> str:
     return halt.details.strip() if halt and detail.item.state is State.NEEDS_DECISION else ""
 
 
-def lines(run: WorkflowRun, item: WorkItem) -> list[Line]:
+def lines(run: WorkflowRun, item: WorkItem) -> list[GraphLine]:
     """A branch comes under its fan-out, and a nested workflow under the node that runs it."""
     return list(_lines(run.frames, _state_of_current(run, item), ""))
 
@@ -60,7 +60,7 @@ def _state_of_current(run: WorkflowRun, item: WorkItem) -> State | None:
     return State.QUEUED if item.parked else item.state
 
 
-def _lines(frames: tuple[Frame, ...], current: State | None, indent: str) -> Iterator[Line]:
+def _lines(frames: tuple[Frame, ...], current: State | None, indent: str) -> Iterator[GraphLine]:
     frame, ended = frames[0], {branch.node for branch in frames[0].branches.values()}
     for name, node in frame.nodes.items():
         here = current if name == frame.at else None
@@ -73,10 +73,10 @@ def _lines(frames: tuple[Frame, ...], current: State | None, indent: str) -> Ite
             yield from _lines(frames[1:], current, indent + "  ")
 
 
-def _line(frame: Frame, name: str, current: State | None, indent: str) -> Line:
+def _line(frame: Frame, name: str, current: State | None, indent: str) -> GraphLine:
     node = frame.nodes[name]
     so_far = {None: State.QUEUED, True: State.LANDED, False: State.FAILED}[node.ok]
-    return Line(
+    return GraphLine(
         indent=indent,
         state=current or so_far,
         name=name,

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
-from stores.finding import Finding
-from stores.initiative import Initiative, SharedEvidence, SharedQuestion
+from stores.missions.findings import Finding
+from stores.missions.initiatives import Initiative, SharedEvidence, SharedQuestion
 from stores.text import counted
 
 

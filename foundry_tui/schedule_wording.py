@@ -2,9 +2,9 @@
 
 from datetime import datetime
 
-from engine.control.schedule import Entry
+from engine.control.upkeep.schedule import FiringEntry
 from stores import times
-from stores.firings import MOST_COUNTED, Fate
+from stores.hosting.firings import MOST_COUNTED, FiringKind
 
 _MARKS = {"queued": "○", "running": "●", "succeeded": "✓", "failed": "✗", "cancelled": "–"}
 
@@ -26,14 +26,14 @@ def tally(count: int) -> str:
     return f"{MOST_COUNTED}+" if count >= MOST_COUNTED else str(count)
 
 
-def verdict(entry: Entry) -> str:
+def verdict(entry: FiringEntry) -> str:
     if entry.result:
         return f"{_MARKS[entry.result.outcome]} {entry.result.outcome}"
-    word = "missed" if entry.firing.fate is Fate.MISSED else "skipped"
+    word = "missed" if entry.firing.fate is FiringKind.MISSED else "skipped"
     return f"! {word}" if entry.firing.count == 1 else f"! {tally(entry.firing.count)} {word}"
 
 
-def account(entry: Entry) -> str:
+def description(entry: FiringEntry) -> str:
     if entry.result is None:
         return entry.firing.reason or "no engine was running, or the host was asleep"
-    return entry.result.summary + " (run by hand)" * (entry.firing.fate is Fate.BY_HAND)
+    return entry.result.summary + " (run by hand)" * (entry.firing.fate is FiringKind.BY_HAND)

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from textual.theme import Theme
 
-from stores.files import last_text, write_atomically
+from stores.disk.files import last_text, write_atomically
 from stores.home import Home
 
 DARK = Theme(

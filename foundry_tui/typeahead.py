@@ -16,7 +16,7 @@ from textual.message_pump import MessagePump
 from foundry_tui.text import clean
 
 # A screen that takes longer than this gets its keys anyway, so that the owner can leave it.
-_PATIENCE_SECONDS = 10
+_TIMEOUT_SECONDS = 10
 
 
 class Readiness:
@@ -64,7 +64,7 @@ class Typeahead:
             await _caught_up(seen)
             if isinstance(seen, Readiness) and not seen.ready.is_set():
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(seen.ready.wait(), _PATIENCE_SECONDS)
+                    await asyncio.wait_for(seen.ready.wait(), _TIMEOUT_SECONDS)
             await _caught_up(app)
 
 
@@ -73,4 +73,4 @@ async def _caught_up(node: MessagePump) -> None:
     reached: asyncio.Future[None] = asyncio.get_running_loop().create_future()
     if node.post_message(events.Callback(lambda: reached.set_result(None))):
         ends = [reached] if isinstance(node, App) else [reached, node.task]
-        await asyncio.wait(ends, timeout=_PATIENCE_SECONDS, return_when=asyncio.FIRST_COMPLETED)
+        await asyncio.wait(ends, timeout=_TIMEOUT_SECONDS, return_when=asyncio.FIRST_COMPLETED)

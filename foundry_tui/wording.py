@@ -3,10 +3,9 @@
 from datetime import datetime, timedelta
 
 from stores import times
-from stores.sessions import AgentSession
 from stores.text import counted, dollars
-from stores.usage import Basis
-from stores.work_item import State
+from stores.work.items import State
+from stores.work.sessions import AgentSession, Basis
 
 # A state is never told by colour alone.
 STATE_MARKS = {

@@ -11,28 +11,34 @@ import time
 from collections.abc import Awaitable, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from typing import Any, TypeAlias, TypeVar
+from datetime import datetime
+from typing import Any, Literal, TypeAlias, TypeVar
 
-from stores import keys, locks, migrations
-from stores.errors import SchemaError, StoreError
-from stores.files import create_privately
+from stores import migrations
+from stores.disk import api_keys, locks
+from stores.disk.files import create_privately
+from stores.errors import InvalidInput, SchemaError, StoreError
 from stores.home import Home
+from stores.record import Record
+from stores.text import storable
 
 T = TypeVar("T")
 Tx: TypeAlias = sqlite3.Connection
 
 _BUSY_SECONDS = 60
-_MIGRATION_PATIENCE_SECONDS = 10
+_MIGRATION_WAIT_SECONDS = 10
 
 
 class _Masking(sqlite3.Connection):
     """Every value passes here, so no record, nor an alert or a log line made of one, has a key."""
 
-    hidden: keys.Keys = ()
+    hidden: api_keys.Keys = ()
 
     def execute(self, sql: str, values: Any = (), /) -> sqlite3.Cursor:
         if self.hidden:
-            values = [keys.masked(it, self.hidden) if isinstance(it, str) else it for it in values]
+            values = [
+                api_keys.masked(it, self.hidden) if isinstance(it, str) else it for it in values
+            ]
         return super().execute(sql, values)
 
 
@@ -57,7 +63,7 @@ def _open(target: object) -> Tx:
     connection = sqlite3.connect(
         str(target), timeout=_BUSY_SECONDS, isolation_level=None, factory=_Masking
     )
-    connection.hidden = keys.in_environment()
+    connection.hidden = api_keys.in_environment()
     connection.row_factory = sqlite3.Row
     return connection
 
@@ -141,9 +147,9 @@ class Database:
 
     async def _bring_up_to_date(self, connection: _Connection) -> None:
         """Migrating takes the engine's lock, so the schema never moves under a running engine."""
-        deadline = time.monotonic() + _MIGRATION_PATIENCE_SECONDS
+        deadline = time.monotonic() + _MIGRATION_WAIT_SECONDS
         while (version := await connection.run(migrations.version_of)) < migrations.LATEST:
-            if lock := await locks.take_lock(self._home.engine_lock, patience=0.05):
+            if lock := await locks.take_lock(self._home.engine_lock, timeout=0.05):
                 with lock:
                     await connection.run(_pragma("journal_mode = WAL"))
                     await connection.run(self._back_up)
@@ -193,3 +199,29 @@ def all_or_nothing(tx: Tx) -> Iterator[None]:
             tx.execute("ROLLBACK TO part")
         raise
     tx.execute("RELEASE part")
+
+
+def save_row(tx: Tx, table: Literal["chains", "steps"], record: Record) -> None:
+    columns = record.__dict__
+    values = [v.timestamp() if isinstance(v, datetime) else v for v in columns.values()]
+    tx.execute(
+        f"INSERT OR REPLACE INTO {table} ({', '.join(columns)})"
+        f" VALUES ({', '.join('?' * len(columns))})",
+        values,
+    )
+
+
+def expand_id(tx: Tx, table: Literal["events", "items"], tag: str, typed: str) -> str | None:
+    """The full id, typed with or without its `tag` such as `wi_`."""
+    digits = storable(typed).strip().lower().removeprefix(tag)
+    if not digits:
+        raise InvalidInput("An id cannot be blank.")
+    prefix = tag + digits
+    rows = tx.execute(
+        f"SELECT id FROM {table} WHERE id >= ? AND id < ? ORDER BY id LIMIT 4",
+        (prefix, prefix + "\x7f"),
+    )
+    matches: list[str] = [row["id"] for row in rows]
+    if len(matches) > 1 and matches[0] != prefix:
+        raise InvalidInput(f"'{typed}' could be {' or '.join(matches)}. Type more of it.")
+    return matches[0] if matches else None

@@ -16,7 +16,7 @@ from pydantic_core import to_json
 from stores import times
 from stores.database import Tx
 from stores.record import Json, Record, Timestamp
-from stores.source import Source
+from stores.work.source import Source
 
 _EARLIEST = -(2**62)
 _INSERT = (
@@ -86,7 +86,7 @@ class Logged(NamedTuple):
     filing: Filing
 
 
-class Line(NamedTuple):
+class StoredLine(NamedTuple):
     """An event as it is stored, for copying without parsing it."""
 
     seq: int
@@ -146,13 +146,13 @@ def after(tx: Tx, seq: int, limit: int = 500) -> list[Logged]:
     return _select(tx, "seq > ? ORDER BY seq LIMIT ?", seq, limit)
 
 
-def lines_after(tx: Tx, seq: int, limit: int = 2000) -> list[Line]:
+def lines_after(tx: Tx, seq: int, limit: int = 2000) -> list[StoredLine]:
     rows = tx.execute(
         "SELECT seq, substr(json_extract(body, '$.recorded_at'), 1, 7), body FROM events"
         " WHERE seq > ? ORDER BY seq LIMIT ?",
         (seq, limit),
     )
-    return [Line(*row) for row in rows]
+    return [StoredLine(*row) for row in rows]
 
 
 def of_types_after(tx: Tx, types: Collection[str], seq: int) -> list[Logged]:
@@ -198,7 +198,7 @@ def _newest(tx: Tx, era: str, event_type: str, limit: int, payload: Json) -> lis
     return [it.event for it in found]
 
 
-def last_in_earnest(tx: Tx, event_type: str) -> Event | None:
+def last_real(tx: Tx, event_type: str) -> Event | None:
     """The latest of a type that was no dry run."""
     return next(iter(newest_first(tx, event_type, 1)), None)
 
@@ -213,7 +213,7 @@ def last_about(tx: Tx, project: str, event_type: str, unless: str) -> Event | No
     return found[0].event if found else None
 
 
-def in_earnest_since(
+def real_since(
     tx: Tx, types: Collection[str], moment: datetime, project: str | None = None
 ) -> list[Logged]:
     """Oldest first, without those of dry runs."""

@@ -143,7 +143,7 @@ class Home:
         return self.root / "lasting.lock"
 
     @property
-    def engine_card(self) -> Path:
+    def engine_info(self) -> Path:
         return self.root / "engine.json"
 
     @property

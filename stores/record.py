@@ -3,14 +3,7 @@
 from datetime import datetime
 from typing import Annotated, Any, Self, TypeAlias
 
-from pydantic import (
-    AwareDatetime,
-    BaseModel,
-    ConfigDict,
-    Field,
-    PlainSerializer,
-    SerializationInfo,
-)
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, PlainSerializer, SerializationInfo
 
 from stores import times
 

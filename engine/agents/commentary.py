@@ -9,7 +9,7 @@ from engine.core import StepContext
 from engine.gateways.agents import Access
 from engine.work.providers import provider_for_reports
 from stores.errors import FoundryError
-from stores.markdown import bullets, paragraphs, section, text
+from stores.formats.markdown import bullets, paragraphs, section, text
 from stores.record import Record
 from stores.settings.agents import Effort, Tier
 from stores.text import shorten

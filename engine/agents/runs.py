@@ -20,20 +20,27 @@ from engine.gateways.agents import (
     agent_for,
 )
 from engine.gateways.git import Repository, origin
-from engine.gateways.git.version import require_supported_git
+from engine.gateways.git.commands import require_supported_git
 from engine.gateways.git.watch import Watch
-from engine.gateways.processes import TRANSCRIPT, TRIES, Command, Ending, end_process, unfinished_in
+from engine.gateways.processes import (
+    TRANSCRIPT,
+    TRIES,
+    Command,
+    ExitReason,
+    end_process,
+    unfinished_in,
+)
 from engine.work import health, lifecycle
 from engine.work.allowance import Allowances, Grant, Held
 from engine.work.conditions import Conditions
 from engine.work.hooks import caps_on
 from engine.work.ledger import hooks_of
 from engine.work.providers import role_of
-from stores import sessions
 from stores.database import Tx
 from stores.errors import FoundryError
 from stores.settings.registry import Project
 from stores.text import one_line
+from stores.work import sessions
 
 __all__ = ["AgentHeld", "AgentStage", "Site", "run_agent"]
 
@@ -136,9 +143,9 @@ async def _run(
         finished = await step.processes.run_once(key, partial(_if_alone, site, key, branch, launch))
         cut_short = None if finished.exit.code is not None else f"it {finished.how_it_ended}"
         result = await end_session(step, session_id, finished.exit.code, cut_short)
-        losses += finished.exit.ending is Ending.LOST
-        lost_once = finished.exit.ending is Ending.LOST and losses < len(TRIES)
-        if not lost_once and not await _deserves_another_run(step, result):
+        losses += finished.exit.ending is ExitReason.LOST
+        lost_once = finished.exit.ending is ExitReason.LOST and losses < len(TRIES)
+        if not lost_once and not await _should_run_again(step, result):
             break
     return result
 
@@ -165,7 +172,7 @@ async def _if_alone(
     return await launch()
 
 
-async def _deserves_another_run(step: StepContext, result: AgentResult) -> bool:
+async def _should_run_again(step: StepContext, result: AgentResult) -> bool:
     """It was the provider or a cap that stopped it, so the next grant waits or falls back."""
     if result.failure is None:
         return False

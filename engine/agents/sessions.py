@@ -20,16 +20,17 @@ from engine.gateways.agents import (
 from engine.gateways.agents.streams import read_result
 from engine.work import health
 from engine.work.pricing import price
-from stores import keys, sessions, times
+from stores import times
 from stores.database import Tx
+from stores.disk import api_keys
+from stores.disk.files import size_of
 from stores.errors import SettingsError
 from stores.events import Payload
-from stores.files import size_of
 from stores.record import Json, Timestamp
-from stores.sessions import AgentSession, SessionStatus
 from stores.settings.agents import Effort, Tier
 from stores.settings.rates import Rates
-from stores.usage import Cost, Usage
+from stores.work import sessions
+from stores.work.sessions import AgentSession, Cost, SessionStatus, Usage
 
 
 @dataclass(frozen=True)
@@ -133,7 +134,7 @@ async def end_open_sessions(step: StepContext) -> None:
         if session.ended_at is None:
             files = SessionFiles(session.transcript.parent, session.id)
             for output in (files.transcript, files.stderr):
-                await asyncio.to_thread(keys.mask_file, output, keys.in_environment())
+                await asyncio.to_thread(api_keys.mask_file, output, api_keys.in_environment())
             await end_session(step, session.id, None, "it was stopped")
 
 

@@ -6,10 +6,10 @@ from contextlib import suppress
 
 from engine.change.payloads import CharterCheckCompleted
 from engine.change.requests import RunRequested
+from engine.change.workspace import Workspace
 from engine.core import Observer, Outcome, StepContext
 from engine.gateways.git import Repository
-from engine.landing.workspace import Workspace
-from stores import limits
+from stores.formats import limits
 
 GUIDANCE = (
     "The project has no charter. Commit a README.md or CHARTER.md of at least 100 bytes"

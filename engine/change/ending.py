@@ -6,6 +6,7 @@ reported by `change_concluded` to its formation, which may have more to do.
 
 from functools import partial
 
+from engine.change.landing.outcomes import LandBlocked, Landing
 from engine.change.payloads import (
     ChangeConcluded,
     ChangeEnded,
@@ -17,15 +18,14 @@ from engine.change.payloads import (
 from engine.change.pipeline import Ending
 from engine.change.requests import REVIEWED
 from engine.change.verdict import Tag, Verdict, summarise
+from engine.change.workspace import Workspace
+from engine.change.worktree.cleanup import clean_up
 from engine.core import Change, Observer, Outcome, StepContext
-from engine.landing.outcomes import LandBlocked, Landing
-from engine.landing.put_away import put_away
-from engine.landing.workspace import Workspace
 from engine.work import lifecycle, transitions
-from engine.work.settlement import record_disposition, will_settle
+from engine.work.lifecycle import record_disposition, will_settle
 from stores import times
 from stores.events import Payload
-from stores.work_item import Disposition, State
+from stores.work.items import Disposition, State
 
 
 def ending_of(landing: Landing) -> Ending:
@@ -41,7 +41,7 @@ def ending_of(landing: Landing) -> Ending:
 
 async def end(space: Workspace, ended: ChangeEnded, verdict: Verdict | None = None) -> Outcome:
     landing = ended.landing
-    disposition = (await put_away(space, landing)).but(
+    disposition = (await clean_up(space, landing)).but(
         land_blocked=landing and landing.blocked, pull_request=landing and landing.pull_request
     )
     if verdict is None:
@@ -50,10 +50,9 @@ async def end(space: Workspace, ended: ChangeEnded, verdict: Verdict | None = No
 
 
 class ConcludeChange(Observer[ChangeEnded]):
-    """Not a mutator, since even a dry run has a worktree to put away."""
+    """Not a mutator, since even a dry run has a worktree to clean up."""
 
     name = "Conclude Change"
-    sinks_on = (ChangeEnded,)
     needs_item = True
 
     async def run(self, payload: ChangeEnded, step: StepContext) -> Outcome:
@@ -71,7 +70,7 @@ async def _report_to_formation(
         opened = landing.awaited
         news = [PullRequestOpened(workflow=ended.workflow, pull_request=opened, cve=ended.cve)]
     elif landing and landing.commit:
-        news = landing_news(space, landing, ended.cve, message)
+        news = landing_events(space, landing, ended.cve, message)
     concluded = ChangeConcluded(
         workflow=ended.workflow,
         ending=ended.ending,
@@ -90,7 +89,7 @@ async def _report_to_formation(
     return Outcome(summary, [*news, concluded], changes=changes)
 
 
-def landing_news(space: Workspace, landing: Landing, cve: str, message: str) -> list[Payload]:
+def landing_events(space: Workspace, landing: Landing, cve: str, message: str) -> list[Payload]:
     committed = ProjectChangesCommitted(
         workflow=space.policy.workflow, cve=cve, message=message, commit=landing.tip
     )

@@ -2,14 +2,14 @@
 
 from pathlib import Path
 
+from engine.change.landing.trunk import Trunk
+from engine.change.workspace import BRANCH_PREFIX, Workspace, live_worktrees
+from engine.change.worktree.cleanup import delete_if_held
+from engine.change.worktree.unpreserved import is_unpreserved
 from engine.core import Mutator, Outcome, StepContext
 from engine.gateways.git import GitError, Worktree
-from engine.landing.branches import delete_if_held
-from engine.landing.trunk import Trunk
-from engine.landing.unpreserved import is_unpreserved
-from engine.landing.workspace import BRANCH_PREFIX, Workspace, live_worktrees
-from stores import items
 from stores.events import Payload
+from stores.work import items
 
 
 class ReadyForTidying(Payload):

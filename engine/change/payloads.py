@@ -5,18 +5,17 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Self
 
+from engine.change.landing.outcomes import LandBlocked, Landing
 from engine.change.pipeline import Cause, Ending, Feedback, Halted, Passed, StageResult
 from engine.change.requests import InWorkflow
 from engine.change.verdict import Verdict
 from engine.gateways.git import Commit
-from engine.landing.outcomes import LandBlocked, Landing
-from stores.change_policy import Stage
 from stores.events import Payload
-from stores.learning import Learning
 from stores.record import Omitted, Record
-from stores.runs import GateResult, failures
 from stores.settings.gates import Gate
-from stores.work_item import Kind, PullRequest, State
+from stores.work.change_policy import Stage
+from stores.work.items import Kind, PullRequest, State
+from stores.work.runs import GateResult, Learning, failures
 
 UNKNOWN = "unknown"
 """In place of an advisory's name."""

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import TypeAlias
 
-from stores.change_policy import ChangePolicy, Stage
-from stores.work_item import State
+from stores.work.change_policy import ChangePolicy, Stage
+from stores.work.items import State
 
 
 class Ending(StrEnum):

@@ -6,15 +6,15 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, StrictInt, model_validator
 
-from engine.gateways.gates.logs import copy_end
-from engine.landing.evidence import archive_of
-from engine.landing.workspace import SCRATCH, Workspace
-from stores import limits
+from engine.change.workspace import SCRATCH, Workspace
+from engine.change.worktree.saving import archive_of
+from engine.gateways.gates import copy_end
+from stores.disk.files import write_atomically
 from stores.errors import SettingsError
-from stores.files import write_atomically
-from stores.learning import Learning, Lesson
+from stores.formats import limits
 from stores.settings.document import AnyCase, Document, NonBlank, parse
 from stores.text import storable
+from stores.work.runs import Learning, Lesson
 
 
 def _joined(written: object) -> object:
@@ -75,7 +75,7 @@ def _archive_proof(worktree: Path, archive: Path) -> None:
 
 
 def _learning(worktree: Path) -> Learning | None:
-    """A spoiled record costs no cycle, but the next formation hears that there was one."""
+    """A spoiled record costs no cycle, but the next planning run hears that there was one."""
     where = f"{SCRATCH}/learning.json"
     try:
         content = _content(worktree, "learning.json")

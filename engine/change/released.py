@@ -1,10 +1,10 @@
 """The policy of a change that was begun by a release which stored none."""
 
 from stores import events
-from stores.change_policy import Approval, ChangePolicy, Preflight, Stage
 from stores.database import Tx
 from stores.events import Event
-from stores.work_item import WorkItem
+from stores.work.change_policy import Approval, ChangePolicy, Preflight, Stage
+from stores.work.items import WorkItem
 
 _CHECKED: dict[str, object] = {"after_green_gates": Stage.CHECK}
 _RULES: dict[str, dict[str, object]] = {

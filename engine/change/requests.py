@@ -7,14 +7,14 @@ from pydantic import BeforeValidator
 
 from engine.agents.prompt import load_prompt
 from stores import events
-from stores.change_policy import ChangePolicy, Stage
 from stores.database import Tx
 from stores.events import Payload
-from stores.initiative import Briefing, read_brief
+from stores.missions.initiatives import Briefing, read_brief
 from stores.record import Omitted, Record
 from stores.settings.document import NonBlank
 from stores.settings.registry import Project
-from stores.work_item import WorkItem
+from stores.work.change_policy import ChangePolicy, Stage
+from stores.work.items import WorkItem
 
 REVIEWED = ChangePolicy(
     workflow="task",

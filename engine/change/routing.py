@@ -15,11 +15,11 @@ from engine.change.payloads import (
 )
 from engine.change.pipeline import Cause, Ending, Feedback, Passed, StageResult, next_stage
 from engine.change.verdict import Verdict, verdict_without_review
+from engine.change.workspace import Workspace
 from engine.core import Observer, Outcome, StepContext
-from engine.landing.workspace import Workspace
-from stores.change_policy import ChangePolicy, Stage
-from stores.runs import GateResult
 from stores.text import counted
+from stores.work.change_policy import ChangePolicy, Stage
+from stores.work.runs import GateResult
 
 E = TypeVar("E", bound=StageCompleted)
 

@@ -6,11 +6,11 @@ from typing import Annotated, Self
 
 from pydantic import model_validator
 
+from engine.change.landing.outcomes import Landing
 from engine.change.pipeline import Cause, Ending, Feedback, Halted, Passed, StageResult
-from engine.landing.outcomes import Landing
-from stores.change_policy import Stage
 from stores.record import Omitted, Record
-from stores.runs import GateResult, Run, failures
+from stores.work.change_policy import Stage
+from stores.work.runs import GateResult, Run, failures
 
 
 class Tag(StrEnum):

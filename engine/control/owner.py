@@ -4,12 +4,13 @@ import json
 import os
 import socket
 
-from stores import items, limits
 from stores.errors import InvalidInput, Refused
+from stores.formats import limits
 from stores.record import Json
-from stores.source import Source, SourceKind
 from stores.store import Store
 from stores.text import storable
+from stores.work import items
+from stores.work.source import Source, SourceKind
 
 
 async def called_by_agent(store: Store) -> bool:

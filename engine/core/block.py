@@ -9,7 +9,7 @@ renamed lists the old name in `former_names`.
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import ClassVar, Generic, Self, TypeVar
+from typing import ClassVar, Generic, Self, TypeVar, get_args
 
 from engine.core.context import StepContext
 from engine.core.outcome import Outcome, Wait
@@ -31,6 +31,7 @@ class Block(ABC, Generic[P]):
     former_names: ClassVar[tuple[str, ...]] = ()
     """A pending step that was stored under one of these runs this block."""
     sinks_on: tuple[type[Payload], ...] = ()
+    """The events that it reacts to. Unless it says, those in its type: `Observer[A | B]`."""
     retry: ClassVar[RetryPolicy] = RetryPolicy()
     needs_item: ClassVar[bool] = False
     """It acts for a work item, so the same event emitted from outside one does nothing."""
@@ -38,6 +39,12 @@ class Block(ABC, Generic[P]):
     """It acts only in a chain whose root event has this key in its payload."""
     runs_last: ClassVar[bool] = False
     """Its step comes after every other in its chain, rather than depth-first."""
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        for payload in get_args(vars(cls).get("__orig_bases__", [None])[0]):
+            if not cls.sinks_on and not isinstance(payload, TypeVar):
+                cls.sinks_on = get_args(payload) or (payload,)
 
     @classmethod
     def on(cls, *payloads: type[P]) -> Self:

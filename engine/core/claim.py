@@ -3,14 +3,15 @@
 from dataclasses import dataclass
 
 from engine.core.payloads import BlockStarted
-from engine.core.recording import Place, note
-from engine.core.stamping import consequence_of
-from stores import chains, events, items, steps, times
-from stores.chains import Chain
+from engine.core.recording import Place, consequence_of, note
+from stores import events, times
 from stores.database import Tx
+from stores.dispatch import chains, steps
+from stores.dispatch.chains import Chain
+from stores.dispatch.steps import Step, StepState
 from stores.events import Event, Filing, Payload
-from stores.steps import Step, StepState
-from stores.work_item import State, WorkItem
+from stores.work import items
+from stores.work.items import State, WorkItem
 
 
 @dataclass(frozen=True)

@@ -9,18 +9,19 @@ from engine.core.claim import Claim, load
 from engine.core.outcome import Outcome, Wait
 from engine.core.payloads import BlockCompleted, WorkInterrupted
 from engine.core.router import Router
-from stores import chains, steps, times
+from stores import times
 from stores.database import Tx, all_or_nothing
+from stores.dispatch import chains, steps
+from stores.dispatch.steps import StepState
 from stores.errors import FoundryError, Refused
-from stores.steps import StepState
 from stores.text import keep_end, one_line, storable
-from stores.work_item import State
+from stores.work.items import State
 
 _MOST_OUTPUT = 64_000
 
 
 @dataclass(frozen=True)
-class Fault:
+class BlockFailure:
     """The block gave no outcome."""
 
     detail: str
@@ -28,7 +29,7 @@ class Fault:
     output: str = ""
 
     @classmethod
-    def of(cls, error: Exception) -> "Fault":
+    def of(cls, error: Exception) -> "BlockFailure":
         if isinstance(error, FoundryError):
             return cls(str(error), error.code, str(error))
         return cls(
@@ -36,7 +37,7 @@ class Fault:
         )
 
 
-def conclude(tx: Tx, router: Router, claimed: Claim, result: Outcome | Wait | Fault) -> bool:
+def conclude(tx: Tx, router: Router, claimed: Claim, result: Outcome | Wait | BlockFailure) -> bool:
     """Returns whether the step is over, as opposed to waiting or due for a retry."""
     claim = load(tx, steps.get(tx, claimed.step.id), claimed.event)
     if claim.must_stop:
@@ -46,9 +47,9 @@ def conclude(tx: Tx, router: Router, claimed: Claim, result: Outcome | Wait | Fa
     elif isinstance(result, Wait):
         _wait(tx, router, claim, result)
         return False
-    elif (isinstance(result, Fault) or not result.success) and _retry(tx, router, claim):
+    elif (isinstance(result, BlockFailure) or not result.success) and _retry(tx, router, claim):
         return False
-    elif isinstance(result, Fault):
+    elif isinstance(result, BlockFailure):
         _fail(tx, router, claim, result)
     else:
         _apply(tx, router, claim, result)
@@ -73,7 +74,7 @@ def _apply(tx: Tx, router: Router, claim: Claim, outcome: Outcome) -> None:
     except sqlite3.OperationalError:
         raise
     except Exception as error:
-        _fail(tx, router, claim, Fault.of(error))
+        _fail(tx, router, claim, BlockFailure.of(error))
 
 
 def _wait(tx: Tx, router: Router, claim: Claim, wait: Wait) -> None:
@@ -108,7 +109,7 @@ def _retry(tx: Tx, router: Router, claim: Claim) -> bool:
     return True
 
 
-def _fail(tx: Tx, router: Router, claim: Claim, fault: Fault) -> None:
+def _fail(tx: Tx, router: Router, claim: Claim, fault: BlockFailure) -> None:
     _finish(tx, claim, StepState.FAILED, fault.detail, fault.output)
     failed = WorkInterrupted(
         cause="failed", block=claim.step.block, detail=storable(fault.detail), code=fault.code

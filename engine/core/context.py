@@ -7,20 +7,20 @@ from typing import Protocol, TypeVar
 
 from engine.core.claim import Claim, load
 from engine.core.journal import Journal
-from engine.core.patience import insist
-from engine.core.recording import Place
-from engine.core.stamping import traceparent
+from engine.core.recording import Place, traceparent
+from engine.core.retry import retry_commit
 from engine.gateways.processes import Processes
-from stores import steps, times
-from stores.chains import Chain
+from stores import times
 from stores.database import Tx
+from stores.dispatch import steps
+from stores.dispatch.chains import Chain
+from stores.dispatch.steps import Step
 from stores.errors import Refused
 from stores.events import Event, Payload, Throttle
 from stores.home import Home
-from stores.steps import Step
 from stores.store import Store
 from stores.text import one_line
-from stores.work_item import WorkItem
+from stores.work.items import WorkItem
 
 T = TypeVar("T")
 
@@ -108,7 +108,7 @@ class StepContext:
             for payload in happening(tx):
                 self._claim.observe(tx, payload)
 
-        await insist(self.store, observe)
+        await retry_commit(self.store, observe)
 
     async def pass_point_of_no_return(self) -> None:
         """From here a stop waits for the step to finish. Raises Refused if one came first."""
@@ -120,7 +120,7 @@ class StepContext:
             steps.save(tx, fresh.step.but(irrevocable=True))
 
         self.irrevocable = True
-        await insist(self.store, mark)
+        await retry_commit(self.store, mark)
 
     async def _clear_suspicion(self) -> None:
         """A step that gets further, or that waits on a process, is not what kills engines."""
@@ -130,4 +130,6 @@ class StepContext:
 
     async def _update(self, **changes: object) -> None:
         step_id = self._claim.step.id
-        await insist(self.store, lambda tx: steps.save(tx, steps.get(tx, step_id).but(**changes)))
+        await retry_commit(
+            self.store, lambda tx: steps.save(tx, steps.get(tx, step_id).but(**changes))
+        )

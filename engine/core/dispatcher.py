@@ -8,18 +8,18 @@ from functools import partial
 from pydantic import ValidationError
 
 from engine.core.claim import Claim, claim_next, put_back_running
-from engine.core.conclusion import Fault, conclude
+from engine.core.conclusion import BlockFailure, conclude
 from engine.core.context import StepContext, folder_of
 from engine.core.outcome import Outcome, Wait, Waiting
-from engine.core.patience import insist, patiently
+from engine.core.retry import retry_commit, retry_write
 from engine.core.router import Router
 from engine.gateways.crash_points import crash_point, crash_scope
 from engine.gateways.processes import end_all
-from stores import steps
 from stores.database import Tx
+from stores.dispatch import steps
 from stores.store import Store
 
-MOST_DEATHS = 5
+MOST_CRASHES = 5
 
 
 @dataclass(frozen=True)
@@ -73,50 +73,52 @@ class Dispatcher:
         await self._store.db.transaction(put_back_running)
 
     async def _run_chain(self, chain_id: str) -> None:
-        claim = await insist(self._store, partial(claim_next, chain_id=chain_id))
+        claim = await retry_commit(self._store, partial(claim_next, chain_id=chain_id))
         while claim:
             step = claim.step
             with crash_scope(step.block):
                 result = await self._perform(claim)
                 crash_point("commit: before")
-                over, claim = await insist(self._store, partial(self._commit, claim, result))
+                over, claim = await retry_commit(self._store, partial(self._commit, claim, result))
                 crash_point("commit: after")
             if over:
-                await patiently(partial(end_all, folder_of(self._store.home, step)))
+                await retry_write(partial(end_all, folder_of(self._store.home, step)))
 
     def _commit(
-        self, claim: Claim, result: Outcome | Wait | Fault, tx: Tx
+        self, claim: Claim, result: Outcome | Wait | BlockFailure, tx: Tx
     ) -> tuple[bool, Claim | None]:
         """Claiming the next step in the same transaction makes it one disk sync a step."""
         return conclude(tx, self._router, claim, result), claim_next(tx, claim.chain.id)
 
-    async def _perform(self, claim: Claim) -> Outcome | Wait | Fault:
+    async def _perform(self, claim: Claim) -> Outcome | Wait | BlockFailure:
         step, event = claim.step, claim.event
         block = self._router.block_named(step.block)
         if claim.must_stop:
-            return Fault("stopped")
+            return BlockFailure("stopped")
         if block is None or not self._router.sinks(step.block, event.event_type):
-            return Fault(
+            return BlockFailure(
                 f"this version of Foundry has no block '{step.block}' for {event.event_type}"
             )
-        if step.deaths >= MOST_DEATHS:
-            return Fault(f"the engine died {step.deaths} times running in '{step.block}'")
+        if step.deaths >= MOST_CRASHES:
+            return BlockFailure(f"the engine died {step.deaths} times running in '{step.block}'")
         try:
             payload = self._router.payload_for(step.block, event.event_type, event.payload)
         except ValidationError as error:
-            return Fault(f"the payload of {event.event_type} is not valid", output=str(error))
+            return BlockFailure(
+                f"the payload of {event.event_type} is not valid", output=str(error)
+            )
         context = StepContext(self._store, claim, self._router.ledger)
-        task = asyncio.create_task(patiently(partial(block.perform, payload, context)))
+        task = asyncio.create_task(retry_write(partial(block.perform, payload, context)))
         self._in_hand[claim.chain.id] = _InHand(claim, context, task)
         try:
             return await task
         except asyncio.CancelledError:
             if (this := asyncio.current_task()) and this.cancelling():
                 raise
-            return Fault("stopped")
+            return BlockFailure("stopped")
         except Waiting as waiting:
             return waiting.wait
         except Exception as error:
-            return Fault.of(error)
+            return BlockFailure.of(error)
         finally:
             del self._in_hand[claim.chain.id]

@@ -6,10 +6,12 @@ from engine.core.claim import Claim, load
 from engine.core.outcome import Scatter
 from engine.core.payloads import Gathered, GatheredChild, MissingChild
 from engine.core.router import Router
-from stores import chains, events, gathers, items, steps, times
+from stores import events, times
 from stores.database import Tx
-from stores.gathers import Gather
-from stores.steps import StepState
+from stores.dispatch import chains, gathers, steps
+from stores.dispatch.gathers import Gather
+from stores.dispatch.steps import StepState
+from stores.work import items
 
 
 def scatter(tx: Tx, router: Router, claim: Claim, spec: Scatter) -> None:
@@ -41,7 +43,7 @@ def ready(tx: Tx) -> list[Gather]:
 
 
 def stalled(tx: Tx) -> list[Gather]:
-    """Those out of patience. While any item runs, their children may be next in line."""
+    """Those that have timed out. While any item runs, their children may be next in line."""
     overdue = [it for it in gathers.waiting(tx) if it.gives_up_at and it.gives_up_at <= times.now()]
     return overdue if overdue and all(item.parked for item in items.occupying(tx)) else []
 

@@ -8,7 +8,7 @@ from typing import TypeVar
 from pydantic import TypeAdapter
 
 from engine.gateways.crash_points import crash_scope
-from stores.files import write_atomically
+from stores.disk.files import write_atomically
 
 T = TypeVar("T")
 

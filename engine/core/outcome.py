@@ -8,7 +8,7 @@ from typing import TypeAlias
 from stores.database import Tx
 from stores.events import Payload
 from stores.record import Json
-from stores.source import Source
+from stores.work.source import Source
 
 Change: TypeAlias = Callable[[Tx], object]
 """Applied to fresh rows in the step's transaction. If it raises Refused, the step stands down."""

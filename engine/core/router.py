@@ -10,11 +10,11 @@ from engine.core.block import Block
 from engine.core.claim import Claim
 from engine.core.context import Ledger
 from engine.core.outcome import Emit
-from engine.core.recording import record
-from engine.core.stamping import consequence_of, new_span_id
-from stores import chains, events, steps, times
-from stores.chains import Chain
+from engine.core.recording import consequence_of, new_span_id, record
+from stores import events, times
 from stores.database import Tx
+from stores.dispatch import chains, steps
+from stores.dispatch.chains import Chain
 from stores.events import Envelope, Event, Payload
 from stores.record import Json
 

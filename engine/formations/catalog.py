@@ -6,30 +6,31 @@ from engine.change.requests import RunRequested
 from engine.change.stages.catalog import STAGES
 from engine.core.router import Router
 from engine.formations.buckets.formation import BUCKETS
-from engine.formations.campaigns.formation import CAMPAIGNS
-from engine.formations.change_summary.formation import CHANGE_SUMMARY
-from engine.formations.commit_digest.formation import COMMIT_DIGEST
-from engine.formations.dependencies.formation import DEPENDENCIES
+from engine.formations.checks.gate_proposal.formation import GATE_PROPOSAL
+from engine.formations.checks.greeting.formation import GREETING
+from engine.formations.checks.validation.formation import VALIDATION
+from engine.formations.dependencies.maintenance.formation import MAINTENANCE
+from engine.formations.dependencies.supply_chain.formation import SUPPLY_CHAIN
+from engine.formations.dependencies.updates.formation import DEPENDENCIES
+from engine.formations.dependencies.vulnerabilities.formation import VULNERABILITIES
 from engine.formations.formation import Formation
-from engine.formations.gate_proposal.formation import GATE_PROPOSAL
-from engine.formations.greeting.formation import GREETING
 from engine.formations.hooks import WORK_HOOKS
-from engine.formations.initiatives.formation import INITIATIVES
-from engine.formations.installs.formation import INSTALLS
-from engine.formations.iteration.formation import ITERATION
-from engine.formations.maintenance.formation import MAINTENANCE
-from engine.formations.nightly.formation import NIGHTLY
-from engine.formations.ops_digest.formation import OPS_DIGEST
-from engine.formations.pipelines.formation import PIPELINES
-from engine.formations.reconcile.formation import RECONCILE
-from engine.formations.releases.formation import RELEASES
+from engine.formations.missions.campaigns.formation import CAMPAIGNS
+from engine.formations.missions.initiatives.formation import INITIATIVES
+from engine.formations.reports.commit_digest.formation import COMMIT_DIGEST
+from engine.formations.reports.ops_digest.formation import OPS_DIGEST
 from engine.formations.routine import RoutineRequested
-from engine.formations.scout.formation import SCOUT
-from engine.formations.supply_chain.formation import SUPPLY_CHAIN
+from engine.formations.shipping.installs.formation import INSTALLS
+from engine.formations.shipping.pipelines.formation import PIPELINES
+from engine.formations.shipping.releases.formation import RELEASES
 from engine.formations.tasks.formation import TASKS
-from engine.formations.triage.formation import TRIAGE
-from engine.formations.validation.formation import VALIDATION
-from engine.formations.vulnerabilities.formation import VULNERABILITIES
+from engine.formations.upkeep.change_summary.formation import CHANGE_SUMMARY
+from engine.formations.upkeep.iteration.formation import ITERATION
+from engine.formations.upkeep.majors.formation import MAJORS
+from engine.formations.upkeep.nightly.formation import NIGHTLY
+from engine.formations.upkeep.reconcile.formation import RECONCILE
+from engine.formations.upkeep.scout.formation import SCOUT
+from engine.formations.upkeep.triage.formation import TRIAGE
 from engine.formations.workflows.formation import WORKFLOWS
 from engine.work.admission import Ticket
 from engine.work.ledger import WorkLedger
@@ -53,6 +54,7 @@ FORMATIONS = (
     RECONCILE,
     ITERATION,
     DEPENDENCIES,
+    MAJORS,
     MAINTENANCE,
     SCOUT,
     NIGHTLY,

@@ -4,8 +4,8 @@ They are listed apart from `catalog` because controls apply them with no engine,
 command cannot wait to import every block.
 """
 
-from engine.formations.campaigns.hook import CampaignHook
-from engine.formations.initiatives.hook import InitiativeHook
+from engine.formations.missions.campaigns.hook import CampaignHook
+from engine.formations.missions.initiatives.hook import InitiativeHook
 from engine.work.hooks import WorkHooks
 
 WORK_HOOKS: WorkHooks = (CampaignHook(), InitiativeHook())

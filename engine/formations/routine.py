@@ -7,12 +7,12 @@ from pathlib import Path
 from engine.change.requests import RunRequested
 from engine.work import lifecycle, transitions
 from engine.work.admission import Ticket
-from stores import items, times
+from stores import times
 from stores.database import Tx
+from stores.disk.files import write_atomically
 from stores.errors import FoundryError
-from stores.files import write_atomically
-from stores.items import ItemFilter
-from stores.work_item import SYSTEM, Kind, Section, State, WorkItem
+from stores.work import items
+from stores.work.items import SYSTEM, ItemFilter, Kind, Section, State, WorkItem
 
 
 class RoutineRequested(RunRequested):

@@ -11,8 +11,8 @@ from functools import partial
 from typing import TypeAlias
 
 from engine.gateways.ecosystems import versions
-from engine.gateways.ecosystems.tags import Ecosystem, canonical
-from engine.gateways.scanners.site import covers
+from engine.gateways.ecosystems.names import Ecosystem, canonical
+from engine.gateways.scanners.common import covers
 from stores.errors import FoundryError
 from stores.record import Record
 

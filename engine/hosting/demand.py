@@ -1,6 +1,6 @@
 """Whether an engine is wanted. An idle engine and a command that might start one both ask this."""
 
-from engine.core import upkeep
+from engine.core import between_steps
 from engine.formations.hooks import WORK_HOOKS
 from engine.work import scheduler
 from engine.work.conditions import Conditions
@@ -10,5 +10,5 @@ from stores.store import Store
 async def has_work(store: Store) -> bool:
     conditions = Conditions.of(store)
     return await store.db.read(
-        lambda tx: upkeep.has_work(tx) or scheduler.has_work(tx, conditions, WORK_HOOKS)
+        lambda tx: between_steps.has_work(tx) or scheduler.has_work(tx, conditions, WORK_HOOKS)
     )

@@ -7,23 +7,24 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 
-from engine.core import upkeep
+from engine.core import between_steps
 from engine.core.dispatcher import Dispatcher
-from engine.core.patience import insist
+from engine.core.retry import retry_commit
 from engine.core.router import Router
 from engine.formations.hooks import WORK_HOOKS
 from engine.gateways.crash_points import crash_point, crash_scope
-from engine.hosting.alerts.courier import Courier
+from engine.hosting.alerts.courier import Notifier
 from engine.hosting.demand import has_work
-from engine.hosting.timetable import Timetable
+from engine.hosting.sentinel_timer import SentinelTimer
 from engine.work import parking, scheduler
 from engine.work.conditions import Conditions
-from stores import items, times
+from stores import times
 from stores.database import Tx
-from stores.doorbell import POLL_SECONDS, Doorbell
+from stores.disk.doorbell import POLL_SECONDS, Doorbell
+from stores.disk.event_log import EventLog
 from stores.errors import StoreError
-from stores.event_log import EventLog
 from stores.store import Store
+from stores.work import items
 
 _EXPORT_DELAY_SECONDS = 0.5
 """The copy costs a disk sync, so a burst of events shares one."""
@@ -40,14 +41,14 @@ class _Turn:
 
 class Engine:
     def __init__(
-        self, store: Store, router: Router, doorbell: Doorbell, timetable: Timetable | None
+        self, store: Store, router: Router, doorbell: Doorbell, timetable: SentinelTimer | None
     ) -> None:
         self._store = store
         self._router = router
         self._doorbell = doorbell
-        self._timetable = timetable
+        self._sentinel_timer = timetable
         self._dispatcher = Dispatcher(store, router, on_chain_idle=doorbell.ring)
-        self._courier = Courier(store, on_done=doorbell.ring)
+        self._notifier = Notifier(store, on_done=doorbell.ring)
         self._event_log = EventLog(store)
         self._export_at: float | None = None
         self._problems: list[str] = []
@@ -55,8 +56,8 @@ class Engine:
     async def run(self, should_stop: Callable[[], bool], until_idle: bool = False) -> None:
         """However it ends, running agents carry on and the next engine adopts them."""
         await self._dispatcher.clear_leftovers()
-        await insist(self._store, parking.look_again)
-        await self._courier.clear_leftovers()
+        await retry_commit(self._store, parking.look_again)
+        await self._notifier.clear_leftovers()
         news, next_wake = True, None
         try:
             while not should_stop():
@@ -69,7 +70,7 @@ class Engine:
                 left = (next_wake - times.now()).total_seconds() if next_wake else POLL_SECONDS
                 news = await self._doorbell.wait(max(0, min(left, POLL_SECONDS)))
         finally:
-            await self._courier.close()
+            await self._notifier.close()
             with suppress(StoreError):
                 await self._dispatcher.close()
             await self._export()
@@ -77,14 +78,14 @@ class Engine:
     async def _is_idle(self) -> bool:
         if self._dispatcher.busy or await has_work(self._store):
             return False
-        await self._courier.send_due()  # The last step may have called for an alert.
-        return not self._courier.busy
+        await self._notifier.send_due()  # The last step may have called for an alert.
+        return not self._notifier.busy
 
     async def _take_turn(self) -> datetime | None:
         self._report_broken_settings()
-        next_retry = await self._courier.send_due()
-        next_firing = await self._timetable.fire_due() if self._timetable else None
-        turn = await insist(self._store, self._advance)
+        next_retry = await self._notifier.send_due()
+        next_firing = await self._sentinel_timer.fire_due() if self._sentinel_timer else None
+        turn = await retry_commit(self._store, self._advance)
         if turn.due and not self._dispatcher.busy:
             with crash_scope("Scheduler"):
                 crash_point("commit: after")
@@ -94,13 +95,13 @@ class Engine:
         return min(filter(None, [turn.next_wake, next_firing, next_retry]), default=None)
 
     def _advance(self, tx: Tx) -> _Turn:
-        upkeep.close_what_has_ended(tx, self._router)
+        between_steps.close_what_has_ended(tx, self._router)
         conditions = Conditions.of(self._store)
         look_again = scheduler.schedule(tx, self._router, conditions, WORK_HOOKS)
         # Starting an item can end its chain at once, and stranding one can complete a gather.
-        upkeep.close_what_has_ended(tx, self._router)
-        upkeep.give_up_on_stalled(tx, self._router)
-        agenda = upkeep.agenda(tx)
+        between_steps.close_what_has_ended(tx, self._router)
+        between_steps.give_up_on_stalled(tx, self._router)
+        agenda = between_steps.agenda(tx)
         return _Turn(
             due=agenda.due,
             to_stop=[item.id for item in items.occupying(tx) if item.stop_requested],

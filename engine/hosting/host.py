@@ -10,12 +10,13 @@ from engine.formations.formation import Formation
 from engine.gateways.environment import child_environment
 from engine.hosting.demand import has_work
 from engine.hosting.engine import Engine
-from engine.hosting.timetable import Timetable
+from engine.hosting.sentinel_timer import SentinelTimer
 from engine.work.providers import default_provider
-from stores import engine_card, locks
-from stores.doorbell import Doorbell, listening
-from stores.engine_card import EngineCard, Role
+from stores.disk import locks
+from stores.disk.doorbell import Doorbell, listening
 from stores.errors import Refused, SettingsError
+from stores.hosting import engine_info
+from stores.hosting.engine_info import EngineInfo, Role
 from stores.settings.agents import Agents
 from stores.settings.file import D, SettingsFile
 from stores.settings.rates import Rates
@@ -79,25 +80,25 @@ class Host:
                     await asyncio.wait_for(self._stopping.wait(), _PROBE_SECONDS)
 
     async def _take_lock(self) -> locks.Lock | None:
-        patience = 1 if self._role is Role.UNTIL_IDLE else 0  # The others come round again.
-        return await locks.take_lock(self._store.home.engine_lock, patience)
+        timeout = 1 if self._role is Role.UNTIL_IDLE else 0  # The others come round again.
+        return await locks.take_lock(self._store.home.engine_lock, timeout)
 
     def _must_yield(self) -> bool:
         return self._role is not Role.LASTING and locks.is_held(self._store.home.lasting_lock)
 
     async def _run_engine(self, lock: locks.Lock) -> None:
         store, until_idle = self._store, self._role is Role.UNTIL_IDLE
-        card = EngineCard(
+        info = EngineInfo(
             pid=os.getpid(),
             role=self._role,
             search_path=child_environment()["PATH"],
             default_provider=default_provider(),
         )
         with suppress(OSError):  # On a full disk there is still work to adopt.
-            engine_card.publish(store.home, card)
+            engine_info.publish(store.home, info)
             lock.sign()
         await self._seed_settings()
-        timetable = None if until_idle else Timetable(store, self._router)
+        timetable = None if until_idle else SentinelTimer(store, self._router)
         self._on_change(True)
         try:
             async with listening(store) as self._doorbell:

@@ -13,7 +13,7 @@ from engine.work.transitions import READY
 from stores import times
 from stores.database import Tx
 from stores.events import Event
-from stores.work_item import Kind, Lane, OperatorAction, State, WorkItem
+from stores.work.items import Kind, Lane, OperatorAction, State, WorkItem
 
 
 @dataclass(frozen=True)

@@ -11,16 +11,17 @@ from functools import cached_property
 from engine.gateways.agents import agent_for
 from engine.work.conditions import Conditions
 from engine.work.pacing import Obstacle
-from stores import outages, sessions, times
+from stores import times
 from stores.database import Tx
 from stores.errors import FoundryError
-from stores.outages import Outage
 from stores.record import Record
 from stores.text import dollars
-from stores.work_item import WorkItem
+from stores.work import outages, sessions
+from stores.work.items import WorkItem
+from stores.work.outages import Outage
 
 
-class Cause(Enum):
+class HeldBy(Enum):
     ITEM_CAP = auto()
     FORMATION_CAP = auto()
     DAILY_CAP = auto()
@@ -30,20 +31,20 @@ class Cause(Enum):
 
 @dataclass(frozen=True, kw_only=True)
 class Held(Obstacle):
-    cause: Cause
+    cause: HeldBy
     provider: str | None = None
 
     @property
     def remedy(self) -> str | None:
         """What the owner can do about it."""
         match self.cause:
-            case Cause.DAILY_CAP:
+            case HeldBy.DAILY_CAP:
                 return "It goes on at midnight, or when you raise max_usd_per_day in pacing.json."
-            case Cause.ITEM_CAP:
+            case HeldBy.ITEM_CAP:
                 return "It goes on when you raise max_usd_per_item in pacing.json."
-            case Cause.SETTINGS:
+            case HeldBy.SETTINGS:
                 return "It goes on when you mend the file."
-            case Cause.OUTAGE if self.until is None:
+            case HeldBy.OUTAGE if self.until is None:
                 return (
                     f"Mend the cause, then run `foundry pacing resume --provider {self.provider}`."
                 )
@@ -58,7 +59,7 @@ class Grant(Record):
 @dataclass(frozen=True)
 class Cap:
     name: str
-    cause: Cause
+    cause: HeldBy
     spent: float
     limit: float
 
@@ -66,7 +67,7 @@ class Cap:
     def held(self) -> Held:
         reason = f"{self.name} spend cap reached: {dollars(self.spent)} of {dollars(self.limit)}"
         tomorrow = times.midnight(times.today() + timedelta(days=1))
-        return Held(reason, tomorrow if self.cause is Cause.DAILY_CAP else None, cause=self.cause)
+        return Held(reason, tomorrow if self.cause is HeldBy.DAILY_CAP else None, cause=self.cause)
 
 
 def _first_reached(caps: list[Cap]) -> Held | None:
@@ -92,12 +93,12 @@ class Allowances:
     def for_run(self, item: WorkItem, provider: str, formation_caps: list[Cap]) -> Grant | Held:
         tx, caps = self._tx, []
         if (limit := self._conditions.pacing.max_usd_per_item) is not None:
-            caps.append(Cap("item", Cause.ITEM_CAP, sessions.usd_of_item(tx, item.id), limit))
+            caps.append(Cap("item", HeldBy.ITEM_CAP, sessions.usd_of_item(tx, item.id), limit))
         return self._rule(item, provider, [*caps, *formation_caps, *self._daily])
 
     def _rule(self, item: WorkItem, asked: str, caps: list[Cap]) -> Grant | Held:
         if unreadable := self._conditions.unreadable:
-            return Held(unreadable, cause=Cause.SETTINGS)
+            return Held(unreadable, cause=HeldBy.SETTINGS)
         if held := _first_reached(caps):
             return held
         left = min((round(cap.limit - cap.spent, 9) for cap in caps), default=None)
@@ -109,7 +110,7 @@ class Allowances:
                 return Grant(provider=name, max_usd=left)
         first_back = min(down, key=lambda outage: outage.until or times.END_OF_TIME)
         return Held(
-            first_back.reason, first_back.until, cause=Cause.OUTAGE, provider=first_back.provider
+            first_back.reason, first_back.until, cause=HeldBy.OUTAGE, provider=first_back.provider
         )
 
     def _can_stand_in(self, name: str, item: WorkItem) -> bool:
@@ -124,7 +125,7 @@ class Allowances:
     def _daily(self) -> list[Cap]:
         limit = self._conditions.pacing.max_usd_per_day
         spent = sessions.usd_since(self._tx, times.midnight(times.today()))
-        return [] if limit is None else [Cap("daily", Cause.DAILY_CAP, spent, limit)]
+        return [] if limit is None else [Cap("daily", HeldBy.DAILY_CAP, spent, limit)]
 
     @cached_property
     def _outages(self) -> dict[str, Outage]:

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from engine.gateways import disk
 from engine.gateways.environment import gate_timeout_scale
 from engine.work.providers import default_provider, provider_for
-from stores.engine_card import running_engine
 from stores.errors import FoundryError, SettingsError
 from stores.home import Home
+from stores.hosting.engine_info import running_engine
 from stores.settings.agents import Agents
 from stores.settings.file import D, SettingsFile
 from stores.settings.pacing import Pacing

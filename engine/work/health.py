@@ -4,11 +4,11 @@ from datetime import datetime, timedelta
 
 from engine.core.recording import Place, record
 from engine.gateways.agents import AgentFailure, FailureKind
-from stores import outages
 from stores.database import Tx
 from stores.events import Payload
-from stores.outages import Outage
 from stores.text import one_line
+from stores.work import outages
+from stores.work.outages import Outage
 
 PASSING = (FailureKind.SERVER, FailureKind.RATE_LIMIT)
 MOST_PASSING_FAULTS = 8

@@ -8,7 +8,7 @@ from engine.work.allowance import Cap, Held
 from engine.work.conditions import Conditions
 from stores.database import Tx
 from stores.store import Store
-from stores.work_item import WorkItem
+from stores.work.items import WorkItem
 
 
 class WorkHook:

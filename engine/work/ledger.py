@@ -8,15 +8,16 @@ from engine.work import admission, lifecycle, transitions
 from engine.work.admission import WorkRoot
 from engine.work.conditions import Conditions
 from engine.work.hooks import WorkHooks
-from stores import chains, events, items, steps, times
-from stores.chains import Chain
+from stores import events, times
 from stores.database import Tx
+from stores.dispatch import chains, steps
+from stores.dispatch.chains import Chain
+from stores.dispatch.steps import StepState
 from stores.events import Event, Throttle
-from stores.items import ItemFilter
-from stores.source import Source, SourceKind
-from stores.steps import StepState
 from stores.store import Store
-from stores.work_item import DRY_RUN, Section, Settlement, State, WorkItem
+from stores.work import items
+from stores.work.items import DRY_RUN, ItemFilter, Section, Settlement, State, WorkItem
+from stores.work.source import Source, SourceKind
 
 
 class WorkLedger:

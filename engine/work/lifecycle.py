@@ -1,16 +1,24 @@
-"""Saving an item together with the one event that its change of state calls for."""
+"""Saving an item with the event that its new state calls for, or noting how it will settle."""
 
 from collections.abc import Callable, Iterable
 from functools import partial
 
-from engine.core import claim
-from engine.core.stamping import consequence_of
-from engine.work import transitions
-from stores import events, items, times
+from engine.core import Change, StepContext, claim
+from engine.core.recording import consequence_of
+from engine.work import lifecycle, transitions
+from stores import events, times
 from stores.database import Tx
 from stores.events import Filing
-from stores.item_events import ON_ENTERING, SETTLED, SUBMITTED
-from stores.work_item import WorkItem
+from stores.work import items
+from stores.work.items import (
+    ON_ENTERING,
+    SETTLED,
+    SUBMITTED,
+    Disposition,
+    Settlement,
+    State,
+    WorkItem,
+)
 
 _PAYLOAD_FIELDS = {
     *("project", "objective", "kind", "lane", "state", "reason", "origin", "source"),
@@ -48,3 +56,24 @@ def _announce(tx: Tx, event_type: str, item: WorkItem) -> None:
     envelope = consequence_of(events.get(tx, item.root_event_id), item.root_event_id)
     filing = Filing(item.root_event_id, item.id)
     events.append(tx, event_type, {"item_id": item.id, **fields}, envelope, filing)
+
+
+def record_disposition(item_id: str, disposition: Disposition) -> Change:
+    def record(item: WorkItem) -> WorkItem:
+        whole = disposition.after(item.outcome)
+        return item.but(disposition=None if whole == Disposition() else whole)
+
+    return partial(lifecycle.change, item_id=item_id, transition=record)
+
+
+def will_settle(step: StepContext, state: State, reason: str) -> Change:
+    """Adds to what was said before. Anything that needs the owner outweighs a landing."""
+
+    def note(item: WorkItem) -> WorkItem:
+        said = [Settlement(state=state, reason=reason)]
+        if item.settles_as:
+            said = sorted([item.settles_as, *said], key=lambda it: it.state is State.LANDED)
+        reasons = "; ".join(dict.fromkeys(each.reason for each in said))
+        return item.but(settles_as=Settlement(state=said[0].state, reason=reasons))
+
+    return partial(lifecycle.change, item_id=step.item.id, transition=note)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from stores import times
-from stores.work_item import Lane, State, WorkItem
+from stores.work.items import Lane, State, WorkItem
 
 LANE_PAUSED = "lane paused"
 
@@ -58,7 +58,7 @@ class Stranded:
     reason: str
 
 
-Verdict = Start | Waits | Stranded
+PacingDecision = Start | Waits | Stranded
 
 
 class Occupancy:
@@ -87,7 +87,7 @@ def in_priority_order(waiting: Iterable[WorkItem]) -> list[WorkItem]:
     return sorted(waiting, key=lambda i: (i.lane is not Lane.INTERACTIVE, i.submitted_at, i.id))
 
 
-def plan(queued: Iterable[WorkItem], situation: Situation) -> list[tuple[WorkItem, Verdict]]:
+def plan(queued: Iterable[WorkItem], situation: Situation) -> list[tuple[WorkItem, PacingDecision]]:
     """A start counts against the items after it."""
     occupancy = Occupancy(situation)
     verdicts = []
@@ -99,7 +99,7 @@ def plan(queued: Iterable[WorkItem], situation: Situation) -> list[tuple[WorkIte
     return verdicts
 
 
-def judge(item: WorkItem, situation: Situation, occupancy: Occupancy) -> Verdict:
+def judge(item: WorkItem, situation: Situation, occupancy: Occupancy) -> PacingDecision:
     """The rules, in the order that decides which reason is shown."""
     unlanded = [id_ for id_ in item.depends_on if situation.states.get(id_) is not State.LANDED]
     for id_ in unlanded:

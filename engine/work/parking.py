@@ -12,9 +12,11 @@ from engine.work.allowance import Allowances, Held
 from engine.work.conditions import Conditions
 from engine.work.hooks import WorkHooks, caps_on
 from engine.work.pacing import LANE_PAUSED, Obstacle, Occupancy, Situation, at_capacity
-from stores import items, pauses, steps, times
+from stores import times
 from stores.database import Tx
-from stores.work_item import WorkItem
+from stores.dispatch import steps
+from stores.work import items, pauses
+from stores.work.items import WorkItem
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from datetime import date
 
 from stores.settings.rates import Rate, Rates
-from stores.usage import Basis, Cost, Usage
+from stores.work.sessions import Basis, Cost, Usage
 
 _PER_REQUEST = "long-context, processing-tier and regional premiums are not reported"
 _NO_WRITES = "cache writes are not reported"

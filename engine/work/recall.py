@@ -4,11 +4,11 @@ from typing import TypeVar
 
 from engine.core import StepContext
 from engine.work.ledger import open_attempts
-from stores import events, items
+from stores import events
 from stores.database import Tx
 from stores.events import Payload
-from stores.items import ItemFilter
-from stores.work_item import Section, WorkItem
+from stores.work import items
+from stores.work.items import ItemFilter, Section, WorkItem
 
 P = TypeVar("P", bound=Payload)
 

@@ -13,19 +13,19 @@ from engine.work.hooks import WorkHooks
 from engine.work.pacing import (
     Obstacle,
     Occupancy,
+    PacingDecision,
     Situation,
     Start,
     Stranded,
-    Verdict,
     Waits,
     judge,
     plan,
 )
-from stores import events, items, pauses, times
+from stores import events, times
 from stores.database import Tx
 from stores.events import Throttle
-from stores.items import ItemFilter
-from stores.work_item import Section, State, WorkItem
+from stores.work import items, pauses
+from stores.work.items import ItemFilter, Section, State, WorkItem
 
 _RECHECK_OBSTACLES = timedelta(seconds=5)
 
@@ -37,7 +37,7 @@ def schedule(tx: Tx, router: Router, conditions: Conditions, hooks: WorkHooks) -
     awaited = parking.resume_what_may(tx, conditions, hooks)  # Before new work takes the slots.
     while True:
         queued = _queued(tx)
-        situation = survey(tx, queued, conditions)
+        situation = read_situation(tx, queued, conditions)
         verdicts = plan(queued, situation)
         for item, verdict in verdicts:
             if isinstance(verdict, Start):
@@ -56,14 +56,14 @@ def schedule(tx: Tx, router: Router, conditions: Conditions, hooks: WorkHooks) -
 def refresh_reasons(tx: Tx, conditions: Conditions) -> None:
     """For controls, so that the reasons are true even while no engine runs."""
     queued = _queued(tx)
-    situation = survey(tx, queued, conditions)
+    situation = read_situation(tx, queued, conditions)
     occupancy = Occupancy(situation)
     for item in queued:
         _note(tx, item, judge(item, situation, occupancy))
 
 
 def wait_reason(tx: Tx, item: WorkItem, conditions: Conditions) -> str:
-    situation = survey(tx, [item], conditions)
+    situation = read_situation(tx, [item], conditions)
     return _reason(judge(item, situation, Occupancy(situation)))
 
 
@@ -75,11 +75,11 @@ def has_work(tx: Tx, conditions: Conditions, hooks: WorkHooks) -> bool:
     if any(hook.has_due_work(tx, conditions) for hook in hooks):
         return True
     queued = _queued(tx)
-    whenever = replace(survey(tx, queued, conditions), now=times.END_OF_TIME)
+    whenever = replace(read_situation(tx, queued, conditions), now=times.END_OF_TIME)
     return any(isinstance(verdict, Start | Stranded) for _, verdict in plan(queued, whenever))
 
 
-def survey(tx: Tx, queued: Sequence[WorkItem], conditions: Conditions) -> Situation:
+def read_situation(tx: Tx, queued: Sequence[WorkItem], conditions: Conditions) -> Situation:
     dependencies = (items.find(tx, id_) for id_ in {d for item in queued for d in item.depends_on})
     on_host, allowances = cache(conditions.obstacle), Allowances(tx, conditions)
 
@@ -119,7 +119,7 @@ def _start(
     router.open_chain(tx, root, item.id)
 
 
-def _note(tx: Tx, item: WorkItem, verdict: Verdict) -> None:
+def _note(tx: Tx, item: WorkItem, verdict: PacingDecision) -> None:
     if isinstance(verdict, Stranded):
         strand = partial(transitions.strand, reason=verdict.reason, now=times.now())
         lifecycle.change(tx, item.id, strand)
@@ -127,5 +127,5 @@ def _note(tx: Tx, item: WorkItem, verdict: Verdict) -> None:
         items.save(tx, item.but(reason=_reason(verdict)))
 
 
-def _reason(verdict: Verdict) -> str:
+def _reason(verdict: PacingDecision) -> str:
     return transitions.READY if isinstance(verdict, Start) else verdict.reason

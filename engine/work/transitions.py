@@ -5,7 +5,7 @@ from datetime import datetime
 
 from stores.errors import InvalidInput, Refused
 from stores.text import one_line
-from stores.work_item import Disposition, OperatorAction, Section, State, WorkItem
+from stores.work.items import Disposition, OperatorAction, Section, State, WorkItem
 
 READY = "ready"
 HELD = "held by operator"

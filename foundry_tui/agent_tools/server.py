@@ -11,8 +11,7 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import CallToolResult, InputRequiredResult, Tool, ToolAnnotations
 
 from engine.control import Store
-from foundry_tui.agent_tools.acting import Acting
-from foundry_tui.agent_tools.reading import Reading
+from foundry_tui.agent_tools.tools import ControlTools, ReadTools
 from stores.errors import FoundryError
 from stores.record import Json
 
@@ -54,7 +53,7 @@ def build_server(store: Store, *, read_only: bool, may_start_engine: bool) -> MC
         for tool in tools:
             server.add_tool(_explained(tool), description=inspect.getdoc(tool), annotations=hints)
 
-    read, act = Reading(store), Acting(store, may_start_engine)
+    read, act = ReadTools(store), ControlTools(store, may_start_engine)
     of_items: list[_Tool] = [read.list_queue, read.get_item, read.wait_for_item, read.get_diff]
     offer(
         [read.list_projects, *of_items, read.list_campaigns, read.get_campaign],

@@ -9,8 +9,8 @@ from typing import Literal
 
 from packaging.version import InvalidVersion, Version
 
+from stores.disk.files import write_atomically
 from stores.errors import Refused
-from stores.files import write_atomically
 from stores.record import Record
 
 _STAMP = re.compile(r"""^\s*foundry-version:\s*["']?([^\s"']+)""", re.MULTILINE)

@@ -14,11 +14,13 @@ from urllib.parse import urlsplit
 
 import click
 
-from engine.control import Store, open_store, rust_home
+from engine.control import Store, open_store
+from engine.control.host import rust_home
 from foundry_tui.cli.output import warn
-from stores import limits, times
+from stores import times
 from stores.errors import InvalidInput
 from stores.events import Throttle
+from stores.formats import limits
 
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem

@@ -1,11 +1,23 @@
+"""`foundry bucket`, and a bucket in words."""
+
 from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
 import click
 
-from engine.control import Store, buckets
-from engine.control.buckets import DEFAULT_GLOB, Bucket, BucketRun, Status
+from engine.control import Store
+from engine.control.work import buckets
+from engine.control.work.buckets import (
+    DEFAULT_GLOB,
+    UNDER_WAY,
+    UNFINISHED,
+    Bucket,
+    BucketRun,
+    UnitFolder,
+    UnitProgress,
+    UnitStatus,
+)
 from foundry_tui.cli.base import (
     EXIT_ERROR,
     EXIT_NOT_LANDED,
@@ -15,14 +27,88 @@ from foundry_tui.cli.base import (
     no_wait_flag,
     with_store,
 )
-from foundry_tui.cli.bucket_view import echo_news, echo_summary, echo_units, units_output
 from foundry_tui.cli.held_up import warn_if_held_up
-from foundry_tui.cli.output import echo, echo_json, mark, warn
+from foundry_tui.cli.output import Cell, bold, dim, echo, echo_json, echo_table, mark, warn
 from foundry_tui.cli.progress import leave_running, watch_root
 from stores.errors import Refused
-from stores.text import counted
+from stores.record import Json
+from stores.text import counted, one_line
 
+_HEADINGS = {
+    UnitStatus.MERGED: ("MERGED", "each can be reverted by its own merge commit"),
+    UnitStatus.REJECTED: ("REVIEW-REJECTED", ""),
+    UnitStatus.BLOCKED: ("BLOCKED", ""),
+    UnitStatus.FAILED: ("FAILED", ""),
+    UnitStatus.CONFLICT: ("MERGE CONFLICTS", "yours to resolve"),
+    UnitStatus.ESCALATED: ("ESCALATIONS", "the reviewer gave no usable verdict"),
+}
+_REASON = 200
 F = TypeVar("F", bound=Callable[..., object])
+
+
+def units_output(found: UnitFolder) -> Json:
+    return {
+        "valid": not found.faults,
+        "faults": [{"file": it.file, "message": it.message} for it in found.faults],
+        "warnings": [{"file": it.file, "message": it.message} for it in found.warnings],
+        "units": [
+            {
+                "id": unit.id,
+                "title": unit.keys.title,
+                "status": unit.keys.status,
+                "depends_on": unit.keys.depends_on,
+                "foundry_skip": bool(unit.keys.foundry_skip),
+            }
+            for unit in found.units
+        ],
+    }
+
+
+def echo_units(found: UnitFolder) -> None:
+    rows: list[list[Cell]] = [
+        [
+            bold(unit.id),
+            one_line(unit.keys.status) + " (skipped)" * bool(unit.keys.foundry_skip),
+            one_line(unit.keys.title, 80),
+        ]
+        for unit in found.units
+    ]
+    echo_table(rows, indent="  ")
+
+
+def echo_unit(entry: UnitProgress, err: bool) -> None:
+    status = entry.status
+    lead = dim("·") if status in UNDER_WAY else mark(status is UnitStatus.MERGED)
+    about = entry.reason if status in UNFINISHED else entry.unit.title
+    echo("  ", lead, f" {entry.unit.id}  {status:<20}", dim(one_line(about, 100)), err=err)
+
+
+def echo_summary(run: BucketRun) -> None:
+    branch = run.plan.branch
+    state = "HALTED" if run.halted else "COMPLETE" if run.finished_at else "IN PROGRESS"
+    echo(bold(f"FOUNDRY — RUN {state}"), f": {run.halted}" if run.halted else "")
+    echo(f"Bucket branch: {branch}   ", dim("(NOT pushed — local only)"), "\n")
+    for status, (heading, note) in _HEADINGS.items():
+        _echo_group(heading, [it for it in run.units if it.status is status], note)
+    if rest := [it for it in run.units if it.status not in _HEADINGS]:
+        _echo_group("STILL TO DO", rest, "")
+    if run.finished_at:
+        echo(f"\nReview {branch}, and push it by hand.")
+    if any(run.tally[status] for status in UNFINISHED):
+        echo("No unit is retried. `foundry queue open` lists what needs you.")
+
+
+def _echo_group(heading: str, members: list[UnitProgress], note: str) -> None:
+    echo(bold(f"{heading} ({len(members)}):"), dim(f"   {note}" if members and note else ""))
+    for it in members:
+        commit = it.item.outcome.landed_commit if it.item else None
+        if it.status is UnitStatus.MERGED and commit:
+            echo(f"  - {it.unit.id} {commit[:12]} ", dim(one_line(it.unit.title, 80)))
+        elif it.status in _HEADINGS:
+            item = f" ({it.item.id[:11]})" if it.item else ""
+            echo(f"  - {it.unit.id} — {one_line(it.reason, _REASON)}", dim(item))
+        else:
+            echo(f"  - {it.unit.id} — {it.status}")
 
 
 def _naming_a_bucket(command: F) -> F:
@@ -103,13 +189,13 @@ async def _announce(
 
 
 async def _watch(store: Store, watched: BucketRun, err: bool) -> bool:
-    told: dict[str, Status] = {}
+    told: dict[str, UnitStatus] = {}
 
     async def narrate() -> None:
-        for standing in (await buckets.reread(store, watched)).units:
-            if told.get(standing.unit.id, Status.OPEN) is not standing.status:
-                told[standing.unit.id] = standing.status
-                echo_news(standing, err)
+        for entry in (await buckets.reread(store, watched)).units:
+            if told.get(entry.unit.id, UnitStatus.OPEN) is not entry.status:
+                told[entry.unit.id] = entry.status
+                echo_unit(entry, err)
 
     return await watch_root(store, watched.id, err=err, narrate=narrate)
 

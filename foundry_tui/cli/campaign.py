@@ -3,16 +3,13 @@ from pathlib import Path
 
 import click
 
-from engine.control import (
-    Store,
-    campaign_definitions,
-    campaign_report,
-    missions,
-    projects,
-    queue,
-)
-from engine.control import campaigns as controls
-from engine.control.campaigns import Extension
+from engine.control import Store
+from engine.control.campaigns import controls, missions
+from engine.control.campaigns import definitions as campaign_definitions
+from engine.control.campaigns import report as campaign_report
+from engine.control.campaigns.controls import Extension
+from engine.control.projects import registry
+from engine.control.work import queue
 from foundry_tui.cli.base import (
     EXIT_NOT_LANDED,
     Group,
@@ -21,10 +18,10 @@ from foundry_tui.cli.base import (
     origin_option,
     with_store,
 )
-from foundry_tui.cli.campaign_view import echo_list, echo_mission, echo_report, echo_standing
+from foundry_tui.cli.campaign_view import echo_list, echo_mission, echo_report, echo_status
 from foundry_tui.cli.output import echo, echo_json, warn
 from foundry_tui.cli.progress import leave_running, watch_root
-from stores.work_item import State
+from stores.work.items import State
 
 name_argument = click.argument("name")
 reason_option = click.option("--reason", required=True, metavar="TEXT")
@@ -49,10 +46,10 @@ def campaign() -> None:
     """Pursue a mission, task by task, until its evidence holds."""
 
 
-async def _show_standing(store: Store, name: str, as_json: bool) -> None:
+async def _show_status(store: Store, name: str, as_json: bool) -> None:
     await leave_running(store)
     found = await missions.mission(store, name)
-    echo_json(found.to_output()) if as_json else echo_standing(found)
+    echo_json(found.to_output()) if as_json else echo_status(found)
 
 
 @campaign.command()
@@ -63,7 +60,7 @@ async def _show_standing(store: Store, name: str, as_json: bool) -> None:
 @with_store
 async def new(store: Store, name: str, project: str | None, mission: str) -> None:
     """Print a definition to start from. Save it, fill it in, and `campaign add` it."""
-    names = [each.name for each in projects.list_projects(store)]
+    names = [each.name for each in registry.list_projects(store)]
     project = project or (name if name in names else names[0] if len(names) == 1 else None)
     if project is None:
         raise click.UsageError("Say which project with --project.")
@@ -80,7 +77,7 @@ async def add(store: Store, file: Path, as_json: bool) -> None:
     added = await campaign_definitions.add(store, campaign_definitions.read_definition(file), file)
     if not added.authorized_by:
         warn("it has no authorized_by owner, so it will escalate instead of running.")
-    await _show_standing(store, added.name, as_json)
+    await _show_status(store, added.name, as_json)
 
 
 @campaign.command("list")
@@ -134,7 +131,7 @@ async def advance(store: Store, name: str, origin: str | None, no_wait: bool, as
         if not no_wait and await watch_root(store, item.root_event_id, err=as_json):
             landed = (await queue.detail(store, item.id)).item.state is State.LANDED
             code = 0 if landed else EXIT_NOT_LANDED
-    await _show_standing(store, name, as_json)
+    await _show_status(store, name, as_json)
     return code
 
 
@@ -145,7 +142,7 @@ async def advance(store: Store, name: str, origin: str | None, no_wait: bool, as
 async def pause(store: Store, name: str, as_json: bool) -> None:
     """Start no further cycle. One that is under way finishes."""
     await controls.pause(store, name)
-    await _show_standing(store, name, as_json)
+    await _show_status(store, name, as_json)
 
 
 @campaign.command()
@@ -157,7 +154,7 @@ async def pause(store: Store, name: str, as_json: bool) -> None:
 async def resume(store: Store, name: str, add_cycles: int, add_usd: float, as_json: bool) -> None:
     """Return a paused or escalated campaign to active."""
     await controls.resume(store, name, Extension(add_cycles, add_usd))
-    await _show_standing(store, name, as_json)
+    await _show_status(store, name, as_json)
 
 
 @campaign.command()
@@ -174,7 +171,7 @@ async def decide(
 ) -> None:
     """Record a binding decision. It also answers an escalation."""
     await controls.decide(store, name, decision, Extension(add_cycles, add_usd))
-    await _show_standing(store, name, as_json)
+    await _show_status(store, name, as_json)
 
 
 @campaign.command()
@@ -185,7 +182,7 @@ async def decide(
 async def complete(store: Store, name: str, reason: str, as_json: bool) -> None:
     """Close a campaign whose outcome you have checked yourself."""
     await controls.complete(store, name, reason)
-    await _show_standing(store, name, as_json)
+    await _show_status(store, name, as_json)
 
 
 @campaign.command()
@@ -203,4 +200,4 @@ async def cancel(
         raise click.UsageError("--discard-work needs --now.")
     for item in await controls.cancel(store, name, reason, now=now, discard_work=discard_work):
         await watch_root(store, item.root_event_id, err=True, quiet=True)
-    await _show_standing(store, name, as_json)
+    await _show_status(store, name, as_json)

@@ -3,26 +3,26 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from engine.control.missions import Mission
+from engine.control.campaigns.missions import Mission
 from foundry_tui import wording
 from foundry_tui.cli.item_view import state_of
 from foundry_tui.cli.output import Cell, Styled, bold, dim, echo, echo_fields, echo_table
-from stores.campaign import Status
+from stores.missions.campaigns import CampaignStatus
 from stores.text import counted, dollars, one_line
-from stores.work_item import Section
+from stores.work.items import Section
 
 if TYPE_CHECKING:
-    from engine.control.campaign_report import Report
+    from engine.control.campaigns.report import CampaignReport
 
 _COLOURS = {
-    Status.ACTIVE: "cyan",
-    Status.PAUSED: "yellow",
-    Status.ESCALATED: "magenta",
-    Status.COMPLETED: "green",
+    CampaignStatus.ACTIVE: "cyan",
+    CampaignStatus.PAUSED: "yellow",
+    CampaignStatus.ESCALATED: "magenta",
+    CampaignStatus.COMPLETED: "green",
 }
 
 
-def styled_status(status: Status) -> Styled:
+def styled_status(status: CampaignStatus) -> Styled:
     return Styled(status, _COLOURS.get(status))
 
 
@@ -73,7 +73,7 @@ def echo_escalated(found: Sequence[Mission]) -> None:
         echo(dim(f"    next: foundry campaign show {campaign.name} ({controls})"))
 
 
-def echo_standing(mission: Mission) -> None:
+def echo_status(mission: Mission) -> None:
     """After a control."""
     campaign, item = mission.campaign, mission.in_flight
     why = (
@@ -91,7 +91,7 @@ def echo_standing(mission: Mission) -> None:
     if item:
         what = f"cycle {item.cycle}" if item.cycle else "formation"
         echo(f"  {what}, {item.id}, is ", state_of(item), f": {one_line(item.objective, 120)}")
-    elif campaign.status in (Status.STAGED, Status.ACTIVE):
+    elif campaign.status in (CampaignStatus.STAGED, CampaignStatus.ACTIVE):
         echo(f"  next: {mission.options[0].command}")
     if campaign.open_escalation:
         _echo_escalation(mission)
@@ -157,7 +157,7 @@ def echo_mission(mission: Mission) -> None:
     _echo_options(mission)
 
 
-def echo_report(report: "Report") -> None:
+def echo_report(report: "CampaignReport") -> None:
     from foundry_tui.cli.spend import echo_tallies
 
     mission = report.mission

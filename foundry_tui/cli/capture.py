@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from engine.control.capture import capture as run_captured
+from engine.control.host.capture import capture as run_captured
 from foundry_tui.cli.base import EXIT_ERROR, Command
 from foundry_tui.cli.output import bold, echo, mark
 

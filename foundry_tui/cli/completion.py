@@ -5,13 +5,17 @@ import asyncio
 import click
 from click.shell_completion import CompletionItem, get_completion_class
 
-from engine.control import board, missions, open_store, providers, queue, schedule
+from engine.control import open_store
+from engine.control.campaigns import missions
+from engine.control.host import providers
 from engine.control.initiatives import views as initiatives
+from engine.control.upkeep import schedule
+from engine.control.work import board, queue
 from foundry_tui.cli.base import Command, one_of
 from foundry_tui.text import clean
 from stores.errors import FoundryError
 from stores.text import one_line
-from stores.work_item import Section
+from stores.work.items import Section
 
 _MOST_OF_EACH_SECTION = 50
 

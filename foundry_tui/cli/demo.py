@@ -5,15 +5,15 @@ from contextlib import suppress
 
 import click
 
-from engine.control import queue
-from engine.control.hosting import Host, Role
+from engine.control.host.hosting import Host, Role
+from engine.control.work import queue
 from foundry_tui import wording
 from foundry_tui.cli.base import EXIT_ERROR, EXIT_INTERRUPTED, Command
 from foundry_tui.cli.item_view import state_of
 from foundry_tui.cli.output import bold, dim, echo
 from foundry_tui.demo import agent
-from foundry_tui.demo.world import demo_store, set_the_scene, submit
-from stores.work_item import State
+from foundry_tui.demo.world import demo_store, seed_demo, submit
+from stores.work.items import State
 
 
 @click.command(cls=Command)
@@ -34,7 +34,7 @@ async def _on_screen() -> int:
             asyncio.get_running_loop().add_signal_handler(number, task.cancel)
     with suppress(asyncio.CancelledError):
         async with demo_store() as store:
-            await set_the_scene(store)
+            await seed_demo(store)
             return await run_screen(store, demo=True)
     return EXIT_INTERRUPTED
 

@@ -2,8 +2,9 @@ from itertools import groupby
 
 import click
 
-from engine.control import Store, dependencies
-from engine.control.dependencies import Drift, is_all_current
+from engine.control import Store
+from engine.control.upkeep import dependencies
+from engine.control.upkeep.dependencies import Drift, is_all_current
 from foundry_tui.cli.base import EXIT_ERROR, Command, json_flag, one_of, with_store
 from foundry_tui.cli.output import bold, dim, echo, echo_json, echo_table, warn
 from foundry_tui.cli.progress import leave_running, watch_root

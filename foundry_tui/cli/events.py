@@ -3,7 +3,8 @@ from contextlib import aclosing
 
 import click
 
-from engine.control import Store, feed, traces
+from engine.control import Store
+from engine.control.activity import feed, traces
 from foundry_tui.cli.base import EXIT_NOT_LANDED, Command, json_flag, throttle_option, with_store
 from foundry_tui.cli.output import bold, dim, echo, echo_json
 from foundry_tui.cli.progress import leave_running, watch_root
@@ -29,7 +30,9 @@ async def emit(
     as_json: bool,
 ) -> int:
     """Put an event into the engine."""
-    from engine.control import emit as emission  # Loads every formation, which `watch` can skip.
+    from engine.control.activity import (
+        emit as emission,  # Loads every formation, which `watch` can skip.
+    )
 
     body = emission.parse_payload(payload)
     event = await emission.emit(store, event_type, project, body, throttle)

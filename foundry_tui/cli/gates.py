@@ -3,10 +3,13 @@ from pathlib import Path
 
 import click
 
-from engine.control import Store, feed, projects, queue
-from engine.control import gates as controls
-from engine.control.gates import GateProposalCompleted, ValidationCompleted
-from engine.control.projects import ProjectFields
+from engine.control import Store
+from engine.control.activity import feed
+from engine.control.projects import gates as controls
+from engine.control.projects import registry
+from engine.control.projects.gates import GateProposalCompleted, ValidationCompleted
+from engine.control.projects.registry import ProjectFields
+from engine.control.work import queue
 from foundry_tui.cli.base import EXIT_ERROR, Command, json_flag, no_wait_flag, with_store
 from foundry_tui.cli.item_view import echo_gates
 from foundry_tui.cli.output import Cell, bold, dim, echo, echo_json, echo_table, mark, warn
@@ -16,7 +19,7 @@ from stores.errors import FoundryError
 from stores.record import Json
 from stores.settings.gates import GATES_FILE, Gate
 from stores.settings.registry import Project
-from stores.work_item import WorkItem
+from stores.work.items import WorkItem
 
 
 @click.command(cls=Command)
@@ -43,7 +46,7 @@ async def gates(
     """Show the checks that a change must pass, or set them up."""
     if project and folder:
         raise click.UsageError("Give a project or --dir, not both.")
-    where = projects.get_project(store, project) if project else folder or Path()
+    where = registry.get_project(store, project) if project else folder or Path()
     if init:
         target = where if isinstance(where, Project) else await controls.locate(store, where)
         await _init(store, target, yes, force, as_json)
@@ -80,9 +83,9 @@ async def _init(store: Store, project: Project, yes: bool, force: bool, as_json:
     else:
         _echo_definitions(proposal.gates)
     setup = proposal.setup_command
-    if setup and setup != project.setup_command and project in projects.list_projects(store):
+    if setup and setup != project.setup_command and project in registry.list_projects(store):
         if _agrees(yes, f"Run `{setup}` in each new worktree?"):
-            await projects.edit_project(store, project.name, ProjectFields(setup_command=setup))
+            await registry.edit_project(store, project.name, ProjectFields(setup_command=setup))
             echo(f"Saved the setup command: {setup}", err=as_json)
         else:
             warn(f"these gates need `{setup}`. Set it with `registry edit --setup-command`.")
@@ -123,8 +126,8 @@ async def validate(
     """Run a project's gates on its trunk, changing nothing. Exits 1 if a required gate fails."""
     if bool(names) == every:
         raise click.UsageError("Name one or more projects, or give --all.")
-    chosen = [projects.get_project(store, name) for name in names]
-    chosen = chosen or [project for project in projects.list_projects(store) if not project.skip]
+    chosen = [registry.get_project(store, name) for name in names]
+    chosen = chosen or [project for project in registry.list_projects(store) if not project.skip]
     reports = []
     for project in chosen:
         echo(bold(project.name), err=as_json)

@@ -7,13 +7,15 @@ from contextlib import aclosing, suppress
 
 import click
 
-from engine.control import Store, feed
-from engine.control.hosting import Host, Role
+from engine.control import Store
+from engine.control.activity import feed
+from engine.control.host.hosting import Host, Role
 from engine.control.owner import require_owner
 from foundry_tui.cli.base import EXIT_INTERRUPTED, Command, with_store
 from foundry_tui.cli.output import echo
 from foundry_tui.cli.progress import leave_running
-from stores import keys, times
+from stores import times
+from stores.disk import api_keys
 from stores.errors import StoreError
 from stores.events import Event
 from stores.text import one_line
@@ -71,7 +73,7 @@ class _Journal(logging.Handler):
         self.write(f"engine {'started' if running else 'stopped'} (pid {os.getpid()})")
 
     def emit(self, record: logging.LogRecord) -> None:
-        self.write(f"warning: {keys.masked(record.getMessage())}")
+        self.write(f"warning: {api_keys.masked(record.getMessage())}")
 
     def write(self, text: str) -> None:
         self._writer.submit(echo, f"{times.now().astimezone():%Y-%m-%d %H:%M:%S} {one_line(text)}")
@@ -86,11 +88,11 @@ class _Journal(logging.Handler):
         while batch := await feed.events_after(self._store, self.seq):
             self.seq = batch[-1].seq
             for logged in batch:
-                if self.has_run and (said := _happening(logged.event)):
+                if self.has_run and (said := _log_line(logged.event)):
                     self.write(f"{logged.event.project} {logged.filing.item_id or '-'} {said}")
 
 
-def _happening(event: Event) -> str | None:
+def _log_line(event: Event) -> str | None:
     said = event.payload.get
     if event.event_type == "block_completed":
         return f"{said('block')}: {said('status')}, {said('summary')}"

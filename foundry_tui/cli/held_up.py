@@ -1,5 +1,5 @@
 from engine.control import Store
-from engine.control.engines import is_stalled
+from engine.control.host.engines import is_stalled
 from foundry_tui.cli.output import warn
 
 

@@ -4,9 +4,9 @@ from pathlib import Path
 import click
 
 from engine.control import Store
-from engine.control.importing import OldHome, Report
+from engine.control.importing import ImportReport, OldHome
 from foundry_tui.cli.base import EXIT_ERROR, Command, json_flag, with_store
-from foundry_tui.cli.output import Cell, dim, echo, echo_json, echo_table, is_lively, mark
+from foundry_tui.cli.output import Cell, allows_colour, dim, echo, echo_json, echo_table, mark
 
 
 @click.command("import", cls=Command)
@@ -21,14 +21,14 @@ async def import_(store: Store, folder: Path, as_json: bool) -> int:
     """
     old = OldHome.at(store, folder)
     with click.progressbar(
-        length=old.log_bytes, label="Events", file=sys.stderr, hidden=not is_lively(err=True)
+        length=old.log_bytes, label="Events", file=sys.stderr, hidden=not allows_colour(err=True)
     ) as bar:
         report = await old.bring_in(bar.update)
     echo_json(report.to_output()) if as_json else _echo_report(report)
     return EXIT_ERROR if report.unreadable else 0
 
 
-def _echo_report(report: Report) -> None:
+def _echo_report(report: ImportReport) -> None:
     rows: list[list[Cell]] = [
         [part.replace("_", " "), f"{it.added:,}", f"{it.present:,}", f"{it.bad:,}"]
         for part, it in report.tallies.items()

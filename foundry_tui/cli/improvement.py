@@ -1,7 +1,10 @@
 import click
 
-from engine.control import Store, feed, improvement, queue
-from engine.control.improvement import DriftAssessmentCompleted, MaintenanceSummaryWritten
+from engine.control import Store
+from engine.control.activity import feed
+from engine.control.upkeep import improvement
+from engine.control.upkeep.improvement import DriftAssessmentCompleted, MaintenanceSummaryWritten
+from engine.control.work import queue
 from foundry_tui.cli.base import (
     EXIT_NOT_LANDED,
     Command,
@@ -13,7 +16,7 @@ from foundry_tui.cli.base import (
 )
 from foundry_tui.cli.item_view import echo_outcome
 from foundry_tui.cli.output import dim, echo, echo_json
-from foundry_tui.cli.progress import leave_running, see_through, watch_root
+from foundry_tui.cli.progress import leave_running, wait_and_report, watch_root
 from stores.events import Throttle
 
 
@@ -50,7 +53,7 @@ async def iterate(
         direction=prompt,
         throttle=throttle,
     )
-    return await see_through(store, [item], no_wait=no_wait, as_json=as_json)
+    return await wait_and_report(store, [item], no_wait=no_wait, as_json=as_json)
 
 
 @click.command(cls=Command)
@@ -91,7 +94,7 @@ async def run(
     """
     if project is not None:
         item = await improvement.run_project(store, project, throttle)
-        return await see_through(store, [item], no_wait=no_wait, as_json=as_json)
+        return await wait_and_report(store, [item], no_wait=no_wait, as_json=as_json)
     root = await improvement.run_cycle(store, throttle)
     echo(f"Started {root.id}", err=as_json)
     await leave_running(store)

@@ -4,9 +4,10 @@ from pathlib import Path
 
 import click
 
-from engine.control import Store, queue
+from engine.control import Store
 from engine.control.initiatives import controls, definitions, gate_host, views
-from engine.control.initiatives.controls import Decision
+from engine.control.initiatives.controls import OwnerRuling
+from engine.control.work import queue
 from foundry_tui.cli.base import (
     EXIT_NOT_LANDED,
     Group,
@@ -17,10 +18,10 @@ from foundry_tui.cli.base import (
     with_store,
 )
 from foundry_tui.cli.campaign import cycles_option, name_argument, reason_option
-from foundry_tui.cli.initiative_view import echo_initiative, echo_list, echo_standing
+from foundry_tui.cli.initiative_view import echo_initiative, echo_list, echo_status
 from foundry_tui.cli.output import echo, echo_json
-from foundry_tui.cli.progress import leave_running, see_through, watch_root
-from stores.work_item import State, WorkItem
+from foundry_tui.cli.progress import leave_running, wait_and_report, watch_root
+from stores.work.items import State, WorkItem
 
 member_option = click.option("--member", required=True, metavar="NAME")
 members_option = partial(click.option, "--member", "members", multiple=True, metavar="NAME")
@@ -31,10 +32,10 @@ def initiative() -> None:
     """Steer campaigns in several repositories towards one outcome."""
 
 
-async def _show_standing(store: Store, name: str, as_json: bool, done: str = "") -> None:
+async def _show_status(store: Store, name: str, as_json: bool, done: str = "") -> None:
     await leave_running(store)
     found = await views.overview(store, name)
-    echo_json(found.to_output()) if as_json else echo_standing(found, done)
+    echo_json(found.to_output()) if as_json else echo_status(found, done)
 
 
 async def _watch(store: Store, item: WorkItem, no_wait: bool, as_json: bool) -> int:
@@ -52,7 +53,7 @@ async def _watch(store: Store, item: WorkItem, no_wait: bool, as_json: bool) -> 
 async def add(store: Store, file: Path, as_json: bool) -> None:
     """Check a definition and stage it. Add its member campaigns first."""
     added = await definitions.add(store, definitions.read_definition(file), file)
-    await _show_standing(store, added.name, as_json)
+    await _show_status(store, added.name, as_json)
 
 
 @initiative.command()
@@ -74,7 +75,7 @@ async def derive(
     gates = definitions.read_gates(integration_gates) if integration_gates else ()
     names = [name.strip() for name in projects.split(",") if name.strip()]
     derived = await definitions.derive(store, Path.cwd(), ref, names, authorized_by, gates)
-    await _show_standing(store, derived.name, as_json)
+    await _show_status(store, derived.name, as_json)
 
 
 @initiative.command("list")
@@ -112,7 +113,7 @@ async def advance(
         code = await _watch(store, requested.item, no_wait, as_json)
     else:
         echo(f"{requested.item.id} is under way. Your assessment follows it.", err=as_json)
-    await _show_standing(store, name, as_json)
+    await _show_status(store, name, as_json)
     return code
 
 
@@ -138,9 +139,11 @@ async def decide(
     as_json: bool,
 ) -> None:
     """Record one binding decision for its members. It also answers their questions."""
-    decided = await controls.decide(store, name, Decision(decision, members, questions, add_cycles))
+    decided = await controls.decide(
+        store, name, OwnerRuling(decision, members, questions, add_cycles)
+    )
     reached = ", ".join(decided.owner_decisions[-1].members) or "the initiative alone"
-    await _show_standing(store, name, as_json, f"decided for {reached}")
+    await _show_status(store, name, as_json, f"decided for {reached}")
 
 
 @initiative.command()
@@ -155,7 +158,7 @@ async def hold(
 ) -> None:
     """Start no more of a member's work. Steering cannot lift this."""
     done = await controls.hold(store, name, member, reason, until)
-    await _show_standing(store, name, as_json, done)
+    await _show_status(store, name, as_json, done)
 
 
 @initiative.command()
@@ -165,7 +168,7 @@ async def hold(
 @with_store
 async def release(store: Store, name: str, member: str, as_json: bool) -> None:
     """Lift a member's holds."""
-    await _show_standing(store, name, as_json, await controls.release(store, name, member))
+    await _show_status(store, name, as_json, await controls.release(store, name, member))
 
 
 @initiative.command()
@@ -180,7 +183,7 @@ async def milestone(
 ) -> None:
     """Record that a member has reached something that a hold waits for."""
     done = await controls.milestone(store, name, member, called, evidence)
-    await _show_standing(store, name, as_json, done)
+    await _show_status(store, name, as_json, done)
 
 
 @initiative.command()
@@ -193,7 +196,7 @@ async def relay(
     store: Store, name: str, finding: str, members: tuple[str, ...], as_json: bool
 ) -> None:
     """Show a finding to more members."""
-    await _show_standing(store, name, as_json, await controls.relay(store, name, finding, members))
+    await _show_status(store, name, as_json, await controls.relay(store, name, finding, members))
 
 
 @initiative.command()
@@ -206,7 +209,7 @@ async def ask(
     store: Store, name: str, question: str, members: tuple[str, ...], as_json: bool
 ) -> None:
     """Open a shared question."""
-    await _show_standing(store, name, as_json, await controls.ask(store, name, question, members))
+    await _show_status(store, name, as_json, await controls.ask(store, name, question, members))
 
 
 @initiative.command()
@@ -230,7 +233,7 @@ async def dispatch(
 ) -> int:
     """Run one task, within the shared budget and limits."""
     item = await controls.dispatch(store, name, project, objective, member, origin)
-    return await see_through(store, [item], no_wait=no_wait, as_json=as_json)
+    return await wait_and_report(store, [item], no_wait=no_wait, as_json=as_json)
 
 
 @initiative.command()
@@ -242,7 +245,7 @@ async def dispatch(
 async def complete(store: Store, name: str, reason: str, no_wait: bool, as_json: bool) -> int:
     """Confirm steering's proposal. The evidence is checked again, and the intent closed."""
     code = await _watch(store, await controls.complete(store, name, reason), no_wait, as_json)
-    await _show_standing(store, name, as_json)
+    await _show_status(store, name, as_json)
     return code
 
 
@@ -254,7 +257,7 @@ async def complete(store: Store, name: str, reason: str, no_wait: bool, as_json:
 async def cancel(store: Store, name: str, reason: str, as_json: bool) -> None:
     """Abandon it and its members. Cycles that are running finish."""
     await controls.cancel(store, name, reason)
-    await _show_standing(store, name, as_json)
+    await _show_status(store, name, as_json)
 
 
 @initiative.group(cls=Group)

@@ -8,7 +8,7 @@ from foundry_tui import wording
 from foundry_tui.cli.campaign_view import styled_status
 from foundry_tui.cli.item_view import state_of
 from foundry_tui.cli.output import Cell, bold, dim, echo, echo_fields, echo_table, indented, mark
-from stores.finding import Finding
+from stores.missions.findings import Finding
 from stores.text import counted, dollars, keep_end, one_line
 
 
@@ -50,7 +50,7 @@ def _need(found: Overview) -> str:
     )
 
 
-def echo_standing(found: Overview, done: str = "") -> None:
+def echo_status(found: Overview, done: str = "") -> None:
     """After a control."""
     initiative = found.initiative
     if done:

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from engine.control import actions
-from engine.control.actions import Action
-from engine.control.queue import Detail, Row
+from engine.control.work import actions
+from engine.control.work.actions import Action
+from engine.control.work.queue import Detail, Row
 from foundry_tui import graph, wording
 from foundry_tui.cli.output import (
     Cell,
@@ -17,12 +17,12 @@ from foundry_tui.cli.output import (
     indented,
     mark,
 )
-from stores.runs import GateResult
-from stores.sessions import AgentSession
 from stores.settings.registry import DEFAULT_REMOTE
 from stores.text import keep_end, one_line, shorten
-from stores.work_item import State, WorkItem
-from stores.workflow_runs import Budget, WorkflowRun
+from stores.work.items import State, WorkItem
+from stores.work.runs import GateResult
+from stores.work.sessions import AgentSession
+from stores.work.workflow_runs import WorkflowBudget, WorkflowRun
 
 _COLOURS = {
     State.RUNNING: "cyan",
@@ -133,7 +133,10 @@ def echo_detail(detail: Detail) -> None:
             ("Worktree", outcome.worktree),
             ("Worktree removed", _yes_no(outcome.worktree_removed)),
             *(
-                ("Branch cleanup", f"{remote * each.remote}{each.reference} {_fate(each.error)}")
+                (
+                    "Branch cleanup",
+                    f"{remote * each.remote}{each.reference} {_kept_or_deleted(each.error)}",
+                )
                 for each in outcome.branch_cleanup
             ),
             ("Evidence", run and run.evidence),
@@ -208,7 +211,7 @@ def _echo_next(detail: Detail) -> None:
     halt = detail.workflow.halt if detail.workflow else None
     if halt and halt.kind == "budget" and Action.RESUME in offered:
         offered.remove(Action.RESUME)
-        cap = next(key for key in Budget.model_fields if f"{key}, " in halt.reason)
+        cap = next(key for key in WorkflowBudget.model_fields if f"{key}, " in halt.reason)
         echo(f"  foundry workflow resume {detail.item.id[:11]} --{cap.replace('_', '-')} ...")
     for action in offered:
         echo(f"  foundry queue {action} {detail.item.id[:11]}{_ARGUMENTS.get(action, '')}")
@@ -218,7 +221,7 @@ def _yes_no(value: bool | None) -> str | None:
     return None if value is None else "yes" if value else "no"
 
 
-def _fate(error: str | None) -> str:
+def _kept_or_deleted(error: str | None) -> str:
     return f"kept: {error}" if error else "deleted"
 
 

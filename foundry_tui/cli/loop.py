@@ -1,3 +1,5 @@
+"""`foundry loop`, and a loop in words."""
+
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -5,13 +7,33 @@ from pathlib import Path
 import click
 
 from engine.control import Store
-from engine.control.loops import Claim, Judgement, Risk, Stage, Status, Tree, review_from
+from engine.control.loops.controls import (
+    Judgement,
+    Loop,
+    LoopClaim,
+    LoopStatus,
+    ReviewPoint,
+    Risk,
+    WorkingTree,
+    review_from,
+)
+from foundry_tui import wording
 from foundry_tui.cli.base import EXIT_ERROR, EXIT_NOT_LANDED, Group, json_flag, one_of, with_store
 from foundry_tui.cli.item_view import echo_gates
-from foundry_tui.cli.loop_view import counts, echo_loop, echo_suites, headline
-from foundry_tui.cli.output import dim, echo, echo_json, warn
-from stores.runs import failures
+from foundry_tui.cli.output import (
+    Cell,
+    bold,
+    dim,
+    echo,
+    echo_fields,
+    echo_json,
+    echo_table,
+    mark,
+    warn,
+)
 from stores.settings.gates import GATES_FILE, Gate
+from stores.text import counted, one_line
+from stores.work.runs import failures
 
 _QUESTION = "Would you like to run the test suite now?"
 _COUNTS = "SUITE=N,..."
@@ -23,6 +45,61 @@ evidence_option = click.option(
 passing_option = click.option(
     "--passing", metavar=_COUNTS, help="Tests that you know to pass. A count may not fall."
 )
+
+
+def headline(loop: Loop) -> str:
+    return f"Iteration {len(loop.history)}/{loop.terms.max_iterations}: the loop is {loop.status}."
+
+
+def counts(loop: Loop) -> str:
+    return ", ".join(f"{suite}={count}" for suite, count in loop.baseline.items())
+
+
+def echo_loop(loop: Loop, obstacles: Sequence[str]) -> None:
+    terms, last = loop.terms, loop.last_iteration_at
+    echo(bold(headline(loop)))
+    echo_fields(
+        [
+            ("Prompt", terms.prompt),
+            ("Criteria", terms.criteria),
+            ("Issue", terms.issue),
+            ("Risk", f"{terms.risk}, so at least {counted(terms.risk.minimum, 'iteration')}"),
+            ("Folder", terms.folder),
+            ("Started", wording.stamp(loop.started_at)),
+            ("Last", last and wording.stamp(last)),
+            ("Passing", counts(loop) or None),
+            ("Cancelled", loop.cancellation and loop.cancellation.reason),
+            ("Completed", loop.completion and (loop.completion.summary or None)),
+        ]
+    )
+    if loop.history:
+        echo()
+        _echo_history(loop)
+    if obstacles:
+        echo("\n", bold("Before it can complete"))
+    for obstacle in obstacles:
+        echo("  ", mark(False), f" {obstacle}")
+    if loop.completion:
+        echo_suites(loop)
+
+
+def echo_suites(loop: Loop) -> None:
+    echo_gates(loop.suites)
+    echo(f"Test suites: {loop.suites_outcome.replace('_', ' ')}")
+
+
+def _echo_history(loop: Loop) -> None:
+    rows: list[list[Cell]] = []
+    for it in loop.history:
+        changed = dim("changed" if it.changed_tree else "no change")
+        rows.append([str(it.iteration), changed, one_line(it.summary, 60)])
+        review = it.review
+        rows[-1].append(
+            f"{review.reviewer}: {review.verdict}, {review.high} high, {review.medium} medium"
+            if review
+            else ""
+        )
+    echo_table(rows, indent="  ")
 
 
 @click.group(cls=Group)
@@ -50,7 +127,7 @@ async def start(
     as_json: bool,
 ) -> None:
     """Begin a loop, before changing anything."""
-    tree = await Tree.around(store, Path())
+    tree = await WorkingTree.around(store, Path())
     begun = await tree.start(
         prompt, criteria=criteria, risk=Risk(risk), maximum=maximum, issue=issue
     )
@@ -62,7 +139,7 @@ async def start(
 @with_store
 async def status(store: Store, as_json: bool) -> None:
     """Show the loop, and what stands in the way of completing it."""
-    tree = await Tree.around(store, Path())
+    tree = await WorkingTree.around(store, Path())
     found = await tree.latest()
     if found is None:
         echo_json({"active": False}) if as_json else echo(f"No loop has run in {tree.folder}.")
@@ -95,10 +172,10 @@ async def iterate(
 ) -> None:
     """Record one pass, with its evidence and any review."""
     review = review_from(Judgement(verdict) if verdict else None, reviewer, high, medium)
-    tree = await Tree.around(store, Path())
-    now = await tree.iterate(Claim(summary, evidence, passing), review)
+    tree = await WorkingTree.around(store, Path())
+    now = await tree.iterate(LoopClaim(summary, evidence, passing), review)
     echo_json(now.to_output()) if as_json else echo(headline(now))
-    if now.status is Status.STUCK:
+    if now.status is LoopStatus.STUCK:
         warn("the loop is under Needs you until the tree changes, or you complete or cancel it.")
 
 
@@ -116,9 +193,9 @@ async def complete(
 
     Exits 1 if it is refused, and 3 if it is complete and a required suite then fails.
     """
-    tree = await Tree.around(store, Path())
+    tree = await WorkingTree.around(store, Path())
     suites = tree.gates(suites=True)
-    done = await tree.complete(Claim(summary, evidence, passing))
+    done = await tree.complete(LoopClaim(summary, evidence, passing))
     echo(headline(done), err=as_json)
     if suites and (yes or _wants_to_run(suites)):
         done = await tree.run_suites(done, _announce)
@@ -153,7 +230,7 @@ def _announce(gate: Gate) -> None:
 @with_store
 async def cancel(store: Store, reason: str, as_json: bool) -> None:
     """Give the loop up. Your files stay as they are."""
-    ended = await (await Tree.around(store, Path())).cancel(reason)
+    ended = await (await WorkingTree.around(store, Path())).cancel(reason)
     echo_json(ended.to_output()) if as_json else echo(headline(ended))
 
 
@@ -162,7 +239,7 @@ async def cancel(store: Store, reason: str, as_json: bool) -> None:
 @with_store
 async def preflight(store: Store, as_json: bool) -> int:
     """Run the gates that are not test suites. Exits 1 if a required one fails."""
-    tree = await Tree.around(store, Path())
+    tree = await WorkingTree.around(store, Path())
     results = await tree.preflight(_announce)
     suites = [gate.name for gate in tree.gates(suites=True)]
     if as_json:
@@ -183,18 +260,18 @@ async def preflight(store: Store, as_json: bool) -> int:
 @with_store
 async def baseline(store: Store, wanted: str | None, as_json: bool) -> None:
     """Show the pass counts that may not fall, or change them on purpose."""
-    tree = await Tree.around(store, Path())
+    tree = await WorkingTree.around(store, Path())
     now = await (tree.current() if wanted is None else tree.set_baseline(wanted))
     echo_json({"baseline": now.baseline}) if as_json else echo(counts(now) or "No counts yet.")
 
 
 @loop.command("review-packet")
-@click.option("--stage", type=one_of(Stage), default="final", help="boundary is for a plan.")
+@click.option("--stage", type=one_of(ReviewPoint), default="final", help="boundary is for a plan.")
 @click.option("--requirements", type=Path, metavar="FILE", help="What to judge the work against.")
 @json_flag
 @with_store
 async def review_packet(store: Store, stage: str, requirements: Path | None, as_json: bool) -> None:
     """Write what a reviewer needs to a file, and print its path."""
-    tree = await Tree.around(store, Path())
-    path = await tree.write_packet(Stage(stage), requirements)
+    tree = await WorkingTree.around(store, Path())
+    path = await tree.write_packet(ReviewPoint(stage), requirements)
     echo_json({"packet": str(path), "stage": stage}) if as_json else echo(str(path))

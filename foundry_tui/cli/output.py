@@ -37,14 +37,14 @@ def mark(ok: bool) -> Styled:
     return Styled("✓", "green") if ok else Styled("✗", "red")
 
 
-def is_lively(err: bool = False) -> bool:
+def allows_colour(err: bool = False) -> bool:
     """Whether colour and animation are welcome on this stream."""
     terminal = (sys.stderr if err else sys.stdout).isatty()
     return terminal and os.environ.get("TERM") != "dumb"
 
 
 def echo(*cells: Cell, err: bool = False) -> None:
-    colourful = is_lively(err) and not os.environ.get("NO_COLOR")
+    colourful = allows_colour(err) and not os.environ.get("NO_COLOR")
     click.echo("".join(_render(cell, colourful) for cell in cells), err=err)
 
 

@@ -4,9 +4,10 @@ from datetime import timedelta
 
 import click
 
-from engine.control import Store, providers
-from engine.control import pacing as controls
-from engine.control.pacing import PacedItem
+from engine.control import Store
+from engine.control.host import providers
+from engine.control.work import pacing as controls
+from engine.control.work.pacing import PacedItem
 from foundry_tui import wording
 from foundry_tui.cli.base import (
     DURATION,
@@ -21,7 +22,7 @@ from foundry_tui.cli.base import (
 from foundry_tui.cli.held_up import warn_if_held_up
 from foundry_tui.cli.output import bold, dim, echo, echo_json, echo_table
 from foundry_tui.cli.progress import leave_running
-from stores.work_item import Lane
+from stores.work.items import Lane
 
 lane_option = click.option("--lane", type=one_of([*Lane, "all"]), help="All of them, if not given.")
 

@@ -7,16 +7,18 @@ from contextlib import aclosing
 
 import click
 
-from engine.control import Store, feed, queue
-from engine.control.engines import Launcher, is_stalled
+from engine.control import Store
+from engine.control.activity import feed
+from engine.control.host.engines import Launcher, is_stalled
+from engine.control.work import queue
 from foundry_tui import wording
 from foundry_tui.cli.base import EXIT_NOT_LANDED, may_start_engine
 from foundry_tui.cli.item_view import echo_outcome
-from foundry_tui.cli.output import dim, echo, echo_json, is_lively, mark
+from foundry_tui.cli.output import allows_colour, dim, echo, echo_json, mark
 from foundry_tui.text import clean
 from stores.events import Event
 from stores.text import one_line
-from stores.work_item import State, WorkItem
+from stores.work.items import State, WorkItem
 
 _ERASE_LINE = "\r\x1b[K"
 
@@ -42,7 +44,7 @@ async def watch_root(
     if not may_start_engine() and await is_stalled(store):
         echo("No engine is running, and --offline starts none. The work waits for one.", err=True)
         return False
-    lively, waits_for = is_lively(err), ""
+    lively, waits_for = allows_colour(err), ""
     try:
         async with aclosing(
             feed.follow(store, root_id, start_engine=may_start_engine())
@@ -73,7 +75,9 @@ async def watch_root(
     return True
 
 
-async def see_through(store: Store, queued: list[WorkItem], *, no_wait: bool, as_json: bool) -> int:
+async def wait_and_report(
+    store: Store, queued: list[WorkItem], *, no_wait: bool, as_json: bool
+) -> int:
     """Wait for items, print what became of them, and return the exit code."""
     for item in queued:
         echo(f"Queued {item.id} in {item.project}", err=as_json)

@@ -4,13 +4,13 @@ from typing import Any, TypeVar
 
 import click
 
-from engine.control import Store, projects
-from engine.control.health import health_of
-from engine.control.projects import ProjectFields
-from engine.control.trust import trust_repository
+from engine.control import Store
+from engine.control.projects import registry as projects
+from engine.control.projects.health import health_of
+from engine.control.projects.registry import ProjectFields, trust_repository
 from foundry_tui.cli.base import Group, json_flag, one_of, with_store
 from foundry_tui.cli.output import Cell, bold, dim, echo, echo_fields, echo_json, echo_table, warn
-from stores.settings.registry import Landing, Project, SkillCommand, Stack, UpdatePolicy
+from stores.settings.registry import LandingMode, Project, SkillCommand, Stack, UpdatePolicy
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -35,7 +35,7 @@ def _entry_options(*, switches: bool) -> Callable[[F], F]:
         click.option("--agent", help="Its default provider, or else a Claude agent file."),
         click.option(
             "--landing",
-            type=one_of(Landing),
+            type=one_of(LandingMode),
             help="ask: you land each change. pr: by pull request.",
         ),
         *(click.option(f"--{name}", help=text, **action) for name, text in _ACTIONS.items()),
@@ -105,7 +105,7 @@ async def add(store: Store, /, scan: Path | None, as_json: bool, **options: Any)
             bold(project.name),
             f": {project.path} ({project.stack}, trunk {project.branch})",
         )
-        await _echo_prospects(store, project)
+        await _echo_unattended(store, project)
     if not added:
         echo(f"No new repository was found below {scan}.")
 
@@ -124,7 +124,7 @@ async def edit(store: Store, /, project: str, as_json: bool, **options: Any) -> 
         echo_json(edited.to_output())
     else:
         echo("Updated ", bold(edited.name))
-        await _echo_prospects(store, edited)
+        await _echo_unattended(store, edited)
 
 
 @registry.command("list")
@@ -208,7 +208,7 @@ async def init(store: Store) -> None:
     echo(f"Created {store.registry.path}" if created else f"{store.registry.path} exists already.")
 
 
-async def _echo_prospects(store: Store, project: Project) -> None:
+async def _echo_unattended(store: Store, project: Project) -> None:
     for line in projects.unattended(project):
         echo(dim(f"  {line}"))
     for concern in (await health_of(store, project)).concerns:

@@ -3,20 +3,15 @@ from datetime import datetime
 
 import click
 
-from engine.control import Store, feed, schedule, sentinels
-from engine.control.emit import parse_payload
-from engine.control.schedule import Scheduled
-from foundry_tui.cli.base import (
-    EXIT_NOT_LANDED,
-    Group,
-    json_flag,
-    no_wait_flag,
-    one_of,
-    with_store,
-)
+from engine.control import Store
+from engine.control.activity import feed
+from engine.control.activity.emit import parse_payload
+from engine.control.upkeep import schedule, sentinels
+from engine.control.upkeep.schedule import Scheduled
+from foundry_tui.cli.base import EXIT_NOT_LANDED, Group, json_flag, no_wait_flag, one_of, with_store
 from foundry_tui.cli.output import Cell, bold, dim, echo, echo_fields, echo_json, echo_table, warn
 from foundry_tui.cli.progress import leave_running, watch_root
-from foundry_tui.schedule_wording import account, tally, verdict, when
+from foundry_tui.schedule_wording import description, tally, verdict, when
 from stores.events import Throttle
 
 _NOBODY_FIRES = (
@@ -70,7 +65,7 @@ async def show(store: Store, name: str, as_json: bool) -> None:
     if found.recent:
         echo("\n", bold("Recent firings"))
         rows: list[list[Cell]] = [
-            [_in_full(it.firing.at), verdict(it), account(it), dim(it.firing.event_id or "")]
+            [_in_full(it.firing.at), verdict(it), description(it), dim(it.firing.event_id or "")]
             for it in found.recent
         ]
         echo_table(rows, indent="  ")
@@ -111,7 +106,7 @@ async def add(
     body = parse_payload(payload)
     added = await sentinels.add(store, name, cron, event, project, body, Throttle(throttle))
     _say_next(store, added)
-    if doubt := sentinels.doubt_about(added.sentinel):
+    if doubt := sentinels.warning_for(added.sentinel):
         warn(doubt)
 
 
@@ -159,7 +154,7 @@ def _say_next(store: Store, it: Scheduled) -> None:
 
 
 def _say_if_nothing_fires(store: Store, *these: Scheduled) -> None:
-    if any(it.sentinel.enabled for it in these) and not schedule.timekeeper(store):
+    if any(it.sentinel.enabled for it in these) and not schedule.firing_engine(store):
         echo(dim(_NOBODY_FIRES), err=True)
 
 

@@ -1,7 +1,8 @@
 import click
 
-from engine.control import Store, shipping
-from engine.control.shipping import Bump
+from engine.control import Store
+from engine.control.upkeep import shipping
+from engine.control.upkeep.shipping import Bump
 from foundry_tui.cli.base import (
     Command,
     agent_option,
@@ -11,7 +12,7 @@ from foundry_tui.cli.base import (
     throttle_option,
     with_store,
 )
-from foundry_tui.cli.progress import see_through
+from foundry_tui.cli.progress import wait_and_report
 from stores.events import Throttle
 
 
@@ -38,7 +39,7 @@ async def release(
     """
     size = Bump(bump) if bump else None
     item = await shipping.release(store, project, size, agent=agent, throttle=throttle)
-    return await see_through(store, [item], no_wait=no_wait, as_json=as_json)
+    return await wait_and_report(store, [item], no_wait=no_wait, as_json=as_json)
 
 
 @click.command(cls=Command)
@@ -56,4 +57,4 @@ async def pipeline(
     Exits 0 if they pass or a fix landed, and otherwise 3.
     """
     item = await shipping.check_pipeline(store, project, agent=agent, throttle=throttle)
-    return await see_through(store, [item], no_wait=no_wait, as_json=as_json)
+    return await wait_and_report(store, [item], no_wait=no_wait, as_json=as_json)

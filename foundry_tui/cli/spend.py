@@ -4,8 +4,8 @@ from datetime import timedelta
 import click
 
 from engine.control import Store
-from engine.control import spend as ledger
-from engine.control.spend import Grouping, Tally
+from engine.control.activity import spend as ledger
+from engine.control.activity.spend import Grouping, Tally
 from foundry_tui import wording
 from foundry_tui.cli.base import DURATION, Command, json_flag, one_of, with_store
 from foundry_tui.cli.output import Cell, bold, dim, echo, echo_json, echo_table

@@ -5,8 +5,8 @@ from datetime import datetime
 import click
 
 from engine.control import Store
-from engine.control.submission import Scheduling
-from engine.control.tasks import NewTask, submit_task
+from engine.control.work.submission import Scheduling
+from engine.control.work.tasks import NewTask, submit_task
 from foundry_tui.cli.base import (
     Command,
     after_option,
@@ -18,7 +18,7 @@ from foundry_tui.cli.base import (
     read_stdin,
     with_store,
 )
-from foundry_tui.cli.progress import see_through
+from foundry_tui.cli.progress import wait_and_report
 
 
 @click.command(cls=Command, context_settings={"ignore_unknown_options": True})
@@ -65,6 +65,6 @@ async def task(
         objective = read_stdin().decode("utf-8-sig", errors="replace")
     scheduling = Scheduling(after, not_before)
     new = NewTask(project, objective, agent, origin, continues, no_land, scheduling, from_issue)
-    return await see_through(
+    return await wait_and_report(
         store, [await submit_task(store, new)], no_wait=no_wait, as_json=as_json
     )

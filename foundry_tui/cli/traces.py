@@ -4,8 +4,10 @@ from itertools import groupby
 
 import click
 
-from engine.control import Store, queue, traces
-from engine.control.traces import BlockSpan, Span, Trace
+from engine.control import Store
+from engine.control.activity import traces
+from engine.control.activity.traces import BlockSpan, Span, Trace
+from engine.control.work import queue
 from foundry_tui import wording
 from foundry_tui.cli.base import Command, json_flag, with_store
 from foundry_tui.cli.held_up import warn_if_held_up

@@ -4,8 +4,9 @@ from datetime import timedelta
 
 import click
 
-from engine.control import Store, follow_ups, workflows
-from engine.control.workflows import Revision
+from engine.control import Store
+from engine.control.work import follow_ups, workflows
+from engine.control.work.workflows import Revision
 from foundry_tui.cli.base import (
     DURATION,
     EXIT_ERROR,
@@ -18,10 +19,10 @@ from foundry_tui.cli.base import (
     with_store,
 )
 from foundry_tui.cli.output import Cell, Styled, dim, echo, echo_json, echo_table, mark
-from foundry_tui.cli.progress import see_through
+from foundry_tui.cli.progress import wait_and_report
 from stores.errors import InvalidInput
 from stores.text import counted, one_line, storable
-from stores.workflow_runs import Budget
+from stores.work.workflow_runs import WorkflowBudget
 
 
 def _assignment(text: str) -> tuple[str, str]:
@@ -50,11 +51,11 @@ def _run_options(command: Callable[..., None]) -> Callable[..., None]:
     return command
 
 
-def _caps(usd: float | None, duration: timedelta | None, steps: int | None) -> Budget:
+def _caps(usd: float | None, duration: timedelta | None, steps: int | None) -> WorkflowBudget:
     if not math.isfinite(usd or 0) or duration == timedelta():
         raise click.UsageError("A cap must be a number, and a duration more than 0.")
     seconds = int(duration.total_seconds()) if duration else None
-    return Budget(max_cost_usd=usd, max_duration=seconds, max_steps=steps)
+    return WorkflowBudget(max_cost_usd=usd, max_duration=seconds, max_steps=steps)
 
 
 @click.group(cls=Group)
@@ -137,7 +138,7 @@ async def run(
     """Run a workflow on a project. Exits 3 if it fails, or stops to ask you something."""
     caps = _caps(max_cost_usd, max_duration, max_steps)
     item = await workflows.start(store, file_or_name, project, dict(variables), caps, agent, origin)
-    return await see_through(store, [item], no_wait=no_wait, as_json=as_json)
+    return await wait_and_report(store, [item], no_wait=no_wait, as_json=as_json)
 
 
 @workflow.command()
@@ -169,4 +170,4 @@ async def resume(
     linked = await follow_ups.resume(
         store, [item_id], note=note, agent=agent, origin=origin, revision=revision
     )
-    return await see_through(store, linked, no_wait=no_wait, as_json=as_json)
+    return await wait_and_report(store, linked, no_wait=no_wait, as_json=as_json)

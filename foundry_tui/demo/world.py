@@ -9,25 +9,21 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from pathlib import Path
 
-from engine.control import (
-    Store,
-    campaign_definitions,
-    campaigns,
-    item_controls,
-    missions,
-    open_store,
-    projects,
-    queue,
-    sentinels,
-)
-from engine.control.hosting import Host, Role
+from engine.control import Store, open_store
+from engine.control.campaigns import controls as campaigns
+from engine.control.campaigns import definitions as campaign_definitions
+from engine.control.campaigns import missions
+from engine.control.host.hosting import Host, Role
 from engine.control.initiatives import controls, definitions, views
-from engine.control.projects import ProjectFields
-from engine.control.tasks import NewTask, submit_task
+from engine.control.projects import registry
+from engine.control.projects.registry import ProjectFields
+from engine.control.upkeep import sentinels
+from engine.control.work import item_controls, queue
+from engine.control.work.tasks import NewTask, submit_task
 from foundry_tui.demo import agent, repositories
 from stores.home import Home
 from stores.record import Json
-from stores.work_item import Section, WorkItem
+from stores.work.items import Section, WorkItem
 
 PROVIDER = "scripted-demo"
 _HARMLESS = "work-reconciler"
@@ -71,8 +67,8 @@ async def demo_store() -> AsyncIterator[Store]:
             for project in repositories.PROJECTS:
                 checkout = await asyncio.to_thread(repositories.create, project, folder)
                 fields = ProjectFields(path=checkout, agent=PROVIDER, push=True)
-                await projects.add_project(store, fields)
-            await _quieten_sentinels(store)
+                await registry.add_project(store, fields)
+            await _disable_sentinels(store)
             try:
                 yield store
             finally:
@@ -83,7 +79,7 @@ async def submit(store: Store, scenes: Sequence[agent.Scene]) -> list[WorkItem]:
     return [await submit_task(store, NewTask(scene.project, scene.objective)) for scene in scenes]
 
 
-async def set_the_scene(store: Store) -> None:
+async def seed_demo(store: Store) -> None:
     """As on a morning: some work ended in the night, and more is about to start."""
     await queue.note_visit(store)
     await submit(store, agent.OVERNIGHT)
@@ -107,7 +103,7 @@ async def _start_the_initiative(store: Store) -> None:
     await controls.advance(store, initiative.name)
 
 
-async def _quieten_sentinels(store: Store) -> None:
+async def _disable_sentinels(store: Store) -> None:
     """Nothing that runs an agent or asks the network may start merely because a demo is open."""
     for seed in store.sentinels.read().seeded().sentinels:
         await sentinels.set_enabled(store, seed.name, seed.name == _HARMLESS)

@@ -5,8 +5,7 @@ from pathlib import Path
 
 from textual.content import Content
 
-from engine.control.changed_files import ChangedFile
-from foundry_tui.ink import BAD, BOLD, GOOD, LIVE, MUTED, dotted, flat, ink
+from engine.control.work.diffs import ChangedFile
 from foundry_tui.reading.passages import (
     GAP,
     Chapter,
@@ -17,6 +16,7 @@ from foundry_tui.reading.passages import (
     quote,
     say,
 )
+from foundry_tui.styles import BAD, BOLD, GOOD, LIVE, MUTED, dotted, flat, styled
 
 _STYLES = {"+": GOOD, "-": BAD}
 
@@ -27,7 +27,10 @@ def diff_chapters(diff: Path, files: Sequence[ChangedFile]) -> list[Chapter]:
 
 def tally(files: Sequence[ChangedFile]) -> Content:
     added, removed = sum(file.added for file in files), sum(file.removed for file in files)
-    counts = [ink((f"+{added:,}" * bool(added), GOOD)), ink((f"−{removed:,}" * bool(removed), BAD))]
+    counts = [
+        styled((f"+{added:,}" * bool(added), GOOD)),
+        styled((f"−{removed:,}" * bool(removed), BAD)),
+    ]
     return Content(" ").join(filter(None, counts))
 
 
@@ -41,7 +44,7 @@ def _chapter(diff: Path, file: ChangedFile) -> Chapter:
     ]
     # A file that becomes a link appears twice.
     key = f"{file.path} {file.remarks}"
-    return Chapter(key, passages, ink(flat(file.path)), counts)
+    return Chapter(key, passages, styled(flat(file.path)), counts)
 
 
 def _draw(line: bytes) -> list[Paragraph]:

@@ -5,12 +5,12 @@ import json
 from textual.content import Content
 from textual.highlight import highlight
 
-from foundry_tui.ink import BOLD, MUTED, flat, ink, short_ids
 from foundry_tui.reading.passages import Paragraph, quote
+from foundry_tui.styles import BOLD, MUTED, flat, short_ids, styled
 from foundry_tui.text import clean
 from stores.events import Event
 
-_TELLING = ("block", "stage", "state", "verdict", "summary", "reason", "prompt")
+_MAIN_KEYS = ("block", "stage", "state", "verdict", "summary", "reason", "prompt")
 _LARGEST_COLOURED = 4000
 
 
@@ -19,8 +19,8 @@ def clock(event: Event) -> str:
 
 
 def event_line(event: Event) -> Content:
-    said = dict.fromkeys(str(event.payload[key]) for key in _TELLING if event.payload.get(key))
-    return ink((flat(event.event_type), BOLD), (f"  {short_ids(flat(': '.join(said)))}", MUTED))
+    said = dict.fromkeys(str(event.payload[key]) for key in _MAIN_KEYS if event.payload.get(key))
+    return styled((flat(event.event_type), BOLD), (f"  {short_ids(flat(': '.join(said)))}", MUTED))
 
 
 def payload(event: Event) -> Paragraph:

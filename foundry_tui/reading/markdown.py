@@ -7,8 +7,8 @@ from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode as Node
 from textual.content import Content
 
-from foundry_tui.ink import BOLD, KEY, LIVE, MUTED, ink
 from foundry_tui.reading.passages import GAP, Paragraph, quote, say
+from foundry_tui.styles import BOLD, KEY, LIVE, MUTED, styled
 
 _STYLES = {"strong": BOLD, "em": "italic", "s": "strike"}
 _HEADINGS = {"h1": KEY, "h2": f"bold {LIVE}"}
@@ -38,7 +38,7 @@ def _block(node: Node, width: int) -> Iterator[Paragraph]:
         case "fence" | "code_block":
             yield quote(node.content.rstrip("\n"), LIVE, lead="  ")
         case "hr":
-            yield Paragraph(ink(("─" * width, MUTED)), wraps=False)
+            yield Paragraph(styled(("─" * width, MUTED)), wraps=False)
         case "table":
             rows = [row.children for part in node.children for row in part.children]
             yield from _table([[_inline(cell) for cell in row] for row in rows], width)
@@ -49,7 +49,7 @@ def _block(node: Node, width: int) -> Iterator[Paragraph]:
 def _indented(node: Node, first: str, rest: str, width: int) -> Iterator[Paragraph]:
     inside = (it for child in node.children for it in _block(child, width - len(first)))
     for number, paragraph in enumerate(inside):
-        yield replace(paragraph, lead=ink((rest if number else first, MUTED), paragraph.lead))
+        yield replace(paragraph, lead=styled((rest if number else first, MUTED), paragraph.lead))
 
 
 def _table(rows: Sequence[Sequence[Content]], width: int) -> Iterator[Paragraph]:
@@ -65,22 +65,22 @@ def _table(rows: Sequence[Sequence[Content]], width: int) -> Iterator[Paragraph]
             padded = (
                 cell.truncate(room, pad=True) for cell, room in zip(leading, widths, strict=True)
             )
-            yield Paragraph(final, ink(*padded), wraps=not fits)
+            yield Paragraph(final, styled(*padded), wraps=not fits)
         return
     for name, *cells in body:
         yield say(name.stylize(BOLD))
         for label, cell in zip(heading[1:], cells, strict=True):
             if cell:
-                yield say(ink(label, ": ").stylize(MUTED), cell, lead="  ")
+                yield say(styled(label, ": ").stylize(MUTED), cell, lead="  ")
 
 
 def _inline(node: Node) -> Content:
     if node.type in ("text", "code_inline"):
-        return ink((node.content, LIVE if node.type == "code_inline" else ""))
+        return styled((node.content, LIVE if node.type == "code_inline" else ""))
     if node.type in ("softbreak", "hardbreak"):
-        return ink(" " if node.type == "softbreak" else "\n")
-    inside = ink(*map(_inline, node.children))
+        return styled(" " if node.type == "softbreak" else "\n")
+    inside = styled(*map(_inline, node.children))
     address = str(node.attrs.get("href") or node.attrs.get("src") or "")
     if address and address != inside.plain:
-        return ink(inside, (f" ({address})", MUTED))
+        return styled(inside, (f" ({address})", MUTED))
     return inside.stylize_before(_STYLES[node.type]) if node.type in _STYLES else inside

@@ -15,8 +15,8 @@ from typing import Protocol
 
 from textual.content import Content
 
-from foundry_tui.ink import MUTED, Part, ink
-from stores import limits
+from foundry_tui.styles import MUTED, Part, styled
+from stores.formats import limits
 
 _LONGEST_LINE = limits.LINE
 _LONGEST_PARAGRAPH = 100_000
@@ -34,14 +34,16 @@ class Paragraph:
 
 
 def say(*parts: Part, lead: Part = "") -> Paragraph:
-    return Paragraph(ink(*parts), ink(lead))
+    return Paragraph(styled(*parts), styled(lead))
 
 
 def quote(text: str, style: str = "", *, lead: Part = "", folded: bool = False) -> Paragraph:
     """For text that may be of any length."""
     beyond = len(text) - _LONGEST_PARAGRAPH
     note = f" … and {beyond:,} more characters" if beyond > 0 else ""
-    return Paragraph(ink((text[:_LONGEST_PARAGRAPH], style), (note, MUTED)), ink(lead), folded)
+    return Paragraph(
+        styled((text[:_LONGEST_PARAGRAPH], style), (note, MUTED)), styled(lead), folded
+    )
 
 
 GAP = say()

@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from functools import cache
 
-from engine.control.logs import TranscriptEvent, parse_line, transcript
-from foundry_tui.ink import BAD, BOLD, CAUTION, LIVE, MUTED, flat, ink, tick
+from engine.control.work.logs import TranscriptEvent, parse_line, transcript
 from foundry_tui.reading.passages import GAP, FileLines, Paragraph, quote, say
-from stores.sessions import AgentSession
+from foundry_tui.styles import BAD, BOLD, CAUTION, LIVE, MUTED, flat, styled, tick
 from stores.text import counted
+from stores.work.sessions import AgentSession
 
 _MOST_LOOKED_AT = 50
 
@@ -41,27 +41,29 @@ def _draw(event: TranscriptEvent, gap: list[Paragraph]) -> list[Paragraph]:
             return [*gap, quote(text.rstrip()), *gap]
         case transcript.Thinking(text):
             return [
-                Paragraph(ink((flat(text), f"italic {MUTED}")), ink(("∴ ", MUTED)), wraps=False),
+                Paragraph(
+                    styled((flat(text), f"italic {MUTED}")), styled(("∴ ", MUTED)), wraps=False
+                ),
                 quote(text.rstrip(), MUTED, lead="    ", folded=True),
             ]
         case transcript.ToolCall():
-            call = ink((flat(event.name), BOLD), f" {flat(event.summary)}")
+            call = styled((flat(event.name), BOLD), f" {flat(event.summary)}")
             return [
-                Paragraph(call, ink(("▸ ", LIVE)), wraps=False),
+                Paragraph(call, styled(("▸ ", LIVE)), wraps=False),
                 quote(event.input, MUTED, lead="    ", folded=True),
             ]
         case transcript.ToolResult():
             return _result(event.output.rstrip(), event.is_error)
         case transcript.Notice(kind, text):
             return [quote(text, MUTED if kind == "info" else CAUTION, lead=("! ", CAUTION))]
-        case transcript.Outcome(ok, text):
+        case transcript.RunEnded(ok, text):
             return [say(text or "Finished", lead=tick(ok) + " ")]
 
 
 def _result(output: str, is_error: bool) -> list[Paragraph]:
     style, rest = BAD if is_error else MUTED, output.count("\n")
     first = flat(output[:400].partition("\n")[0]) or "no output"
-    lead = ink(("  └ ", MUTED), ("✗ " if is_error else "", BAD))
+    lead = styled(("  └ ", MUTED), ("✗ " if is_error else "", BAD))
     size = f"{counted(rest + 1, 'line')}: " if rest else ""
     whole = [quote(output, style, lead="    ", folded=True)] if rest or len(output) > 40 else []
-    return [Paragraph(ink((size + first, style)), lead, wraps=False), *whole]
+    return [Paragraph(styled((size + first, style)), lead, wraps=False), *whole]

@@ -9,10 +9,10 @@ from textual.app import ComposeResult
 from textual.screen import Screen
 from textual.widget import Widget
 
-from foundry_tui.desk import Desk
-from foundry_tui.ink import stylesheet
+from foundry_tui.app_state import AppState
 from foundry_tui.keys import Keys, Obstacles, key
 from foundry_tui.refresher import Following, Refresher
+from foundry_tui.styles import stylesheet
 from foundry_tui.typeahead import Readiness
 from foundry_tui.widgets.header import Header
 from foundry_tui.widgets.key_bar import KeyBar
@@ -32,11 +32,11 @@ class LiveScreen(Following, Readiness, Obstacles, Screen[None]):
     REST: ClassVar[float] = 0.15
     """Seconds between reloads while the store keeps changing."""
 
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, app_state: AppState) -> None:
         super().__init__()
-        self.desk = desk
-        self.store = desk.store
-        self.header = Header(desk)
+        self.app_state = app_state
+        self.store = app_state.store
+        self.header = Header(app_state)
         self.key_bar = KeyBar()
         self.reload = self.refresher_of(self.load, self.REST)
         self._styled_for: str | None = None

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pkgutil import resolve_name
 
-from foundry_tui.desk import Desk
+from foundry_tui.app_state import AppState
 from foundry_tui.screens.live import LiveScreen
 
 
@@ -18,8 +18,8 @@ class Tab:
         kind: type[LiveScreen] = resolve_name(name)
         return kind
 
-    def screen(self, desk: Desk) -> LiveScreen:
-        return self.load()(desk)
+    def screen(self, app_state: AppState) -> LiveScreen:
+        return self.load()(app_state)
 
 
 TABS = (

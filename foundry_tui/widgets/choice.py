@@ -8,8 +8,8 @@ from textual.binding import Binding
 from textual.content import Content
 from textual.widget import Widget
 
-from foundry_tui.ink import MUTED, flat, ink, stylesheet
 from foundry_tui.keys import Keys
+from foundry_tui.styles import MUTED, flat, styled, stylesheet
 
 
 class Choice(Widget, can_focus=True):
@@ -29,7 +29,7 @@ class Choice(Widget, can_focus=True):
     def render(self) -> Content:
         values = list(self._labels)
         where = f"  {values.index(self.value) + 1} of {len(values)}" if len(values) > 2 else ""
-        return ink(("‹ ", MUTED), flat(self._labels[self.value]), (f" ›{where}", MUTED))
+        return styled(("‹ ", MUTED), flat(self._labels[self.value]), (f" ›{where}", MUTED))
 
     def action_step(self, by: int) -> None:
         values = list(self._labels)

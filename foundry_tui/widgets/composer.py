@@ -4,8 +4,8 @@ from typing import ClassVar
 
 from textual.widgets import TextArea
 
-from foundry_tui.ink import stylesheet
 from foundry_tui.keys import Keys, key
+from foundry_tui.styles import stylesheet
 from foundry_tui.terminal import edit_text
 from stores.errors import FoundryError
 

@@ -4,13 +4,13 @@ from textual.content import Content
 from textual.style import Style
 from textual.widget import Widget
 
-from foundry_tui.desk import Desk
-from foundry_tui.engine_room import Duty
-from foundry_tui.figures import spent_today
-from foundry_tui.ink import ASKS, BAD, BOLD, CAUTION, GOOD, KEY, MUTED, flat, ink, stylesheet
+from foundry_tui.app_state import AppState
+from foundry_tui.costs import spent_today
+from foundry_tui.embedded_engine import EngineMode
 from foundry_tui.schedule_wording import when
-from stores.engine_card import Role
-from stores.work_item import Lane
+from foundry_tui.styles import ASKS, BAD, BOLD, CAUTION, GOOD, KEY, MUTED, flat, styled, stylesheet
+from stores.hosting.engine_info import Role
+from stores.work.items import Lane
 
 _ROLES = {Role.SCREEN: "in another screen", Role.LASTING: "headless", Role.UNTIL_IDLE: "detached"}
 _ROOMY = 76
@@ -21,10 +21,10 @@ class Header(Widget):
     DEFAULT_CSS = stylesheet(__file__)
     ALLOW_SELECT = False
 
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, app_state: AppState) -> None:
         super().__init__()
         self.auto_links = False
-        self._desk = desk
+        self._app_state = app_state
         self._text = Content()
 
     def on_resize(self) -> None:
@@ -47,15 +47,15 @@ class Header(Widget):
         return _first_to_fit([*self._with_next_firing(roomy, tight), roomy, tight], width)
 
     def _with_next_firing(self, roomy: Content, tight: Content) -> list[Content]:
-        if (upcoming := self._desk.vitals.upcoming) is None:
+        if (upcoming := self._app_state.host_status.upcoming) is None:
             return []
-        firing = ink(("next ", MUTED), f"{flat(upcoming.name)} {when(upcoming.at)}")
-        return [ink(roomy, "   ", firing), ink(tight, "  ", firing)]
+        firing = styled(("next ", MUTED), f"{flat(upcoming.name)} {when(upcoming.at)}")
+        return [styled(roomy, "   ", firing), styled(tight, "  ", firing)]
 
     def _facts(self, *, roomy: bool) -> list[Content]:
-        slots, today = self._desk.vitals.slots, self._desk.vitals.today
-        name = ink((" Foundry demo ", _DEMO) if self._is_demo else ("Foundry", KEY))
-        running = ink(
+        slots, today = self._app_state.host_status.slots, self._app_state.host_status.today
+        name = styled((" Foundry demo ", _DEMO) if self._is_demo else ("Foundry", KEY))
+        running = styled(
             ("running " if roomy else "● ", MUTED), f"{slots.running}/{slots.max_running}"
         )
         spent = spent_today(today, roomy=self.app.size.width >= _ROOMY)
@@ -63,40 +63,47 @@ class Header(Widget):
 
     @property
     def _is_demo(self) -> bool:
-        return self._desk.engine.duty is Duty.DEMO
+        return self._app_state.engine.mode is EngineMode.DEMO
 
     def _engine(self, roomy: bool) -> Content:
-        room, card = self._desk.engine, self._desk.vitals.engine
+        room, engine_info = self._app_state.engine, self._app_state.host_status.engine
         if room.running_here:
             where = ("here", GOOD)
-        elif card:
-            where = (f"{_ROLES[card.role]}, pid {card.pid}" if roomy else f"pid {card.pid}", GOOD)
+        elif engine_info:
+            where = (
+                f"{_ROLES[engine_info.role]}, pid {engine_info.pid}"
+                if roomy
+                else f"pid {engine_info.pid}",
+                GOOD,
+            )
         elif room.crash:
             where = ("crashed", BAD)
         else:
-            where = ("offline" if room.duty is Duty.OFFLINE else "starting", CAUTION)
-        return ink(("engine ", MUTED), where)
+            where = ("offline" if room.mode is EngineMode.OFFLINE else "starting", CAUTION)
+        return styled(("engine ", MUTED), where)
 
     def _lanes(self, roomy: bool) -> Content:
-        paused = self._desk.vitals.slots.paused_lanes
+        paused = self._app_state.host_status.slots.paused_lanes
         if not paused:
-            return ink(("lanes ", MUTED), "open") if roomy else ink()
+            return styled(("lanes ", MUTED), "open") if roomy else styled()
         some = ", ".join(paused) if roomy else str(len(paused))
-        return ink((f"‖ {'all' if len(paused) == len(Lane) else some} paused", f"bold {CAUTION}"))
+        return styled(
+            (f"‖ {'all' if len(paused) == len(Lane) else some} paused", f"bold {CAUTION}")
+        )
 
     def _tab_row(self, width: int) -> Content:
         """The notes give way first, then the space between the titles, then the titles."""
-        away = self.app.current_mode != min(self._desk.tabs)
-        needs = self._desk.vitals.needs.total if away else 0
-        waiting = ink((f" ? {needs}" * bool(needs), ASKS))
-        in_full = ink(waiting, (" for you" * bool(needs), ASKS))
-        scripted = ink(in_full, ("  scripted agent and costs" * self._is_demo, CAUTION))
+        away = self.app.current_mode != min(self._app_state.tabs)
+        needs = self._app_state.host_status.needs.total if away else 0
+        waiting = styled((f" ? {needs}" * bool(needs), ASKS))
+        in_full = styled(waiting, (" for you" * bool(needs), ASKS))
+        scripted = styled(in_full, ("  scripted agent and costs" * self._is_demo, CAUTION))
         titled, bare = (
-            [self._tab(*tab, roomy=roomy) for tab in self._desk.tabs.items()]
+            [self._tab(*tab, roomy=roomy) for tab in self._app_state.tabs.items()]
             for roomy in (True, False)
         )
         rows = [
-            ink(row, " " * (width - row.cell_length - note.cell_length), note)
+            styled(row, " " * (width - row.cell_length - note.cell_length), note)
             for row in (Content(" ").join(titled), Content().join(titled), Content().join(bare))
             for note in (scripted, in_full, waiting)
         ]
@@ -104,19 +111,21 @@ class Header(Widget):
 
     def _tab(self, digit: str, title: str, *, roomy: bool) -> Content:
         if digit == self.app.current_mode:
-            return ink((f" {digit} {title} ", "bold reverse"))
+            return styled((f" {digit} {title} ", "bold reverse"))
         opens = Style.from_meta({"@click": f"app.tab('{digit}')"})
-        return ink(" ", (digit, BOLD), (f" {title} " if roomy else " ", MUTED)).stylize(opens)
+        return styled(" ", (digit, BOLD), (f" {title} " if roomy else " ", MUTED)).stylize(opens)
 
     def _warnings(self, width: int) -> list[Content]:
-        home, crash = self._desk.store.home, self._desk.engine.crash
-        problems = [problem.replace(f"{home.root}/", "") for problem in self._desk.vitals.problems]
+        home, crash = self._app_state.store.home, self._app_state.engine.crash
+        problems = [
+            problem.replace(f"{home.root}/", "") for problem in self._app_state.host_status.problems
+        ]
         if crash:
             problems.append(f"The engine stopped and will try again (see engine.log): {crash}")
         return [
             row
             for problem in problems
-            for row in ink((f"! {problem}", f"bold {BAD}")).wrap(max(width, 1))[:3]
+            for row in styled((f"! {problem}", f"bold {BAD}")).wrap(max(width, 1))[:3]
         ]
 
 

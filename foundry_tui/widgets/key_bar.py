@@ -3,8 +3,8 @@
 from textual.content import Content
 from textual.widget import Widget
 
-from foundry_tui.ink import KEY, ink, stylesheet
 from foundry_tui.keys import Key, keys_of
+from foundry_tui.styles import KEY, styled, stylesheet
 
 _LAST = ("back", "help", "quit")
 # These claim their room before the rest.
@@ -44,4 +44,4 @@ class KeyBar(Widget):
 
 
 def _hint(key: Key) -> Content:
-    return ink((key.names[0], KEY), f" {key.binding.description}")
+    return styled((key.names[0], KEY), f" {key.binding.description}")

@@ -9,8 +9,8 @@ from textual.binding import Binding
 from textual.containers import Horizontal, Vertical
 from textual.widgets import Label, Static
 
-from foundry_tui.ink import KEY, ink, stylesheet
 from foundry_tui.keys import Keys
+from foundry_tui.styles import KEY, styled, stylesheet
 
 
 class Options(Vertical, can_focus=True):
@@ -29,7 +29,7 @@ class Options(Vertical, can_focus=True):
 
     def compose(self) -> ComposeResult:
         for option in self._options:
-            yield Horizontal(Label(), Static(ink(option), classes="words"))
+            yield Horizontal(Label(), Static(styled(option), classes="words"))
 
     def on_mount(self) -> None:
         self._pick(self.chosen)
@@ -56,6 +56,6 @@ class Options(Vertical, can_focus=True):
         for number, row in enumerate(self.children, start=1):
             row.set_class(number == chosen, "-chosen")
             mark = "●" if number == chosen else "○"
-            row.query_one(Label).update(ink(f" {mark} ", (str(number), KEY)), layout=False)
+            row.query_one(Label).update(styled(f" {mark} ", (str(number), KEY)), layout=False)
             if number == chosen:
                 row.scroll_visible(animate=False)

@@ -6,7 +6,7 @@ from textual.content import Content
 from textual.style import Style
 from textual.widget import Widget
 
-from foundry_tui.ink import KEY, LIVE, MUTED, ink, spread, stylesheet
+from foundry_tui.styles import KEY, LIVE, MUTED, spread, styled, stylesheet
 
 
 class PageTabs(Widget):
@@ -37,9 +37,9 @@ class PageTabs(Widget):
         if row.cell_length + len(self._note) // 2 > width:
             return row if row.cell_length <= width else Content(" ").join(tabs)
         room = width - row.cell_length
-        return row + spread(Content(), ink((self._note, LIVE)), room)
+        return row + spread(Content(), styled((self._note, LIVE)), room)
 
     def _tab(self, name: str) -> Content:
         if name == self._open:
-            return ink((f"[{name}]", KEY))
-        return ink((name, MUTED)).stylize(Style.from_meta({"@click": f"screen.page('{name}')"}))
+            return styled((f"[{name}]", KEY))
+        return styled((name, MUTED)).stylize(Style.from_meta({"@click": f"screen.page('{name}')"}))

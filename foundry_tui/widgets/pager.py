@@ -7,9 +7,9 @@ from textual import events
 from textual.content import Content
 from textual.message import Message
 
-from foundry_tui.ink import LIVE, stylesheet
 from foundry_tui.reading.document import START, Document, Entry, Place
 from foundry_tui.reading.passages import Chapter
+from foundry_tui.styles import LIVE, stylesheet
 from foundry_tui.widgets.pane import Pane
 
 

@@ -9,8 +9,8 @@ from textual.strip import Strip
 from textual.visual import Visual
 from textual.widget import Widget
 
-from foundry_tui.ink import Part, ink, stylesheet
 from foundry_tui.keys import Keys, key
+from foundry_tui.styles import Part, styled, stylesheet
 
 _WHEEL_ROWS = 3
 _BLANK = Content()
@@ -50,11 +50,11 @@ class Pane(Widget, can_focus=True):
         self.action_move(direction * max(1, self.size.height - 1))
 
     def retitle(self, *parts: Part) -> None:
-        if not (title := ink(*parts)).is_same(self._title):
+        if not (title := styled(*parts)).is_same(self._title):
             self.border_title = self._title = title
 
     def footnote(self, *parts: Part) -> None:
-        if not (footnote := ink(*parts)).is_same(self._footnote):
+        if not (footnote := styled(*parts)).is_same(self._footnote):
             self.border_subtitle = self._footnote = footnote
 
     def redraw(self) -> None:

@@ -8,7 +8,7 @@ from textual import events
 from textual.content import Content
 from textual.message import Message
 
-from foundry_tui.ink import KEY, MUTED, ink
+from foundry_tui.styles import KEY, MUTED, styled
 from foundry_tui.widgets.pane import Pane
 
 T = TypeVar("T")
@@ -108,7 +108,7 @@ class RowList(Pane, Generic[T]):
         hidden = (("↑", self.top), ("↓", len(self.rows) - end))
         self.footnote(" ".join(f"{arrow}{count}" for arrow, count in hidden if count))
         if not self.rows:
-            return [ink(" " * _GUTTER, (self.empty, MUTED))]
+            return [styled(" " * _GUTTER, (self.empty, MUTED))]
         return [self._line(position) for position in range(self.top, end)]
 
     def _line(self, position: int) -> Content:
@@ -117,7 +117,7 @@ class RowList(Pane, Generic[T]):
         gutter = ("▸" if selected else " ") + ("*" if self._key_of(row) in self.marked else " ")
         if (likeness := (position, width, gutter)) not in self._drawn:
             room, highlight = width - _GUTTER - 1, "reverse" if self.app.no_color else _SELECTED
-            line = ink((gutter, KEY), self._draw(row, room).truncate(room, ellipsis=True))
+            line = styled((gutter, KEY), self._draw(row, room).truncate(room, ellipsis=True))
             line = line.truncate(width, pad=True)
             self._drawn[likeness] = line.stylize_before(highlight) if selected else line
         return self._drawn[likeness]

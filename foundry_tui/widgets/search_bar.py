@@ -7,8 +7,8 @@ from textual.containers import Horizontal
 from textual.message import Message
 from textual.widgets import Input, Label
 
-from foundry_tui.ink import KEY, ink, stylesheet
 from foundry_tui.keys import Keys, key
+from foundry_tui.styles import KEY, styled, stylesheet
 
 
 class SearchBar(Horizontal):
@@ -27,7 +27,7 @@ class SearchBar(Horizontal):
         self.display = False
 
     def compose(self) -> ComposeResult:
-        yield Label(ink(("/", KEY)))
+        yield Label(styled(("/", KEY)))
         yield self.field
 
     def open(self) -> None:

@@ -7,8 +7,8 @@ from textual.binding import Binding
 from textual.content import Content
 from textual.widget import Widget
 
-from foundry_tui.ink import GOOD, MUTED, flat, ink, stylesheet
 from foundry_tui.keys import Keys
+from foundry_tui.styles import GOOD, MUTED, flat, styled, stylesheet
 
 
 class Ticks(Widget, can_focus=True):
@@ -44,4 +44,4 @@ class Ticks(Widget, can_focus=True):
         name = self._names[number]
         box = ("[x]", GOOD) if name in self._ticked else ("[ ]", MUTED)
         here = self.has_focus and number == self._cursor
-        return ink(box, "\N{NO-BREAK SPACE}", (flat(name), "reverse" * here))
+        return styled(box, "\N{NO-BREAK SPACE}", (flat(name), "reverse" * here))

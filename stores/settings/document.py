@@ -21,8 +21,8 @@ from pydantic import (
 )
 from pydantic_core import ErrorDetails
 
-from stores import limits
 from stores.errors import SettingsError
+from stores.formats import limits
 from stores.record import Json, Record
 
 M = TypeVar("M", bound=Record)

@@ -7,11 +7,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Generic, TypeVar
 
-from stores import limits
+from stores.disk.files import write_atomically
+from stores.disk.locks import take_lock
 from stores.errors import SettingsError
-from stores.files import write_atomically
+from stores.formats import limits
 from stores.home import Home
-from stores.locks import take_lock
 from stores.settings.broken_edits import may_tighten
 from stores.settings.document import Document, parse
 
@@ -74,7 +74,7 @@ class SettingsFile(Generic[D]):
     async def update(self, change: Callable[[D], D]) -> D:
         """Apply `change` to the file as it stands, with every other writer shut out."""
         self._home.create()
-        lock = await take_lock(self._home.locks / f"{self.path.name}.lock", patience=30)
+        lock = await take_lock(self._home.locks / f"{self.path.name}.lock", timeout=30)
         if lock is None:
             raise SettingsError(f"{self.path} is being written by another process. Try again.")
         with lock:

@@ -6,7 +6,7 @@ from typing import Annotated, Literal, TypeAlias
 
 from pydantic import AfterValidator, ConfigDict, Field
 
-from stores.alerts import Topic
+from stores.hosting.alerts import AlertTopic
 from stores.settings.document import AnyCase, Document, Trimmed
 from stores.text import digest
 
@@ -23,7 +23,7 @@ _Url: TypeAlias = Annotated[Trimmed, AfterValidator(_has_scheme)]
 
 
 @dataclass(frozen=True)
-class Target:
+class AlertTarget:
     label: str
     url: str | None = field(default=None, repr=False)
     command: tuple[str, ...] = field(default=(), repr=False)
@@ -40,16 +40,16 @@ class Notifications(Document):
     version: Literal[1] = 1
     urls: Annotated[tuple[_Url, ...], Field(repr=False)] = ()
     command: Annotated[tuple[str, ...] | None, Field(repr=False)] = None
-    topics: tuple[Annotated[Topic, AnyCase], ...] = tuple(Topic)
+    topics: tuple[Annotated[AlertTopic, AnyCase], ...] = tuple(AlertTopic)
 
     @property
-    def targets(self) -> list[Target]:
+    def targets(self) -> list[AlertTarget]:
         found = [
-            Target(f"urls[{place}] ({url.partition(':')[0].lower()})", url=url)
+            AlertTarget(f"urls[{place}] ({url.partition(':')[0].lower()})", url=url)
             for place, url in enumerate(self.urls)
             if url not in self.urls[:place]
         ]
-        return [*found, Target("command", command=self.command)] if self.command else found
+        return [*found, AlertTarget("command", command=self.command)] if self.command else found
 
     def unknown_keys(self) -> list[str]:
         return [_SCHEME.sub(r"\1://…", key) for key in super().unknown_keys()]

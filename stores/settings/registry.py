@@ -33,7 +33,7 @@ class Stack(StrEnum):
     OTHER = "other"
 
 
-class Landing(StrEnum):
+class LandingMode(StrEnum):
     AUTO = "auto"
     ASK = "ask"
     PR = "pr"
@@ -98,7 +98,7 @@ class Project(Document):
     timeout_secs: Positive | None = None
     audit_exceptions: Annotated[tuple[str, ...], Omitted] = ()
     update_policy: Annotated[UpdatePolicy | None, AnyCase] = None
-    landing: Annotated[Landing, AnyCase] = Landing.AUTO
+    landing: Annotated[LandingMode, AnyCase] = LandingMode.AUTO
     setup_command: str | None = None
     copy_globs: Annotated[tuple[NonBlank, ...], Omitted, Field(alias="copy")] = ()
 
@@ -121,7 +121,7 @@ class Project(Document):
     @property
     def publishes(self) -> bool:
         """Whether what lands reaches the remote."""
-        return self.actions.push or self.landing is Landing.PR
+        return self.actions.push or self.landing is LandingMode.PR
 
     @property
     def repository(self) -> str:

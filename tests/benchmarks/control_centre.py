@@ -16,10 +16,11 @@ from pathlib import Path
 
 import psutil
 
-from stores import runs, times
-from stores.runs import Run
+from stores import times
 from stores.store import open_store
-from stores.work_item import State
+from stores.work import runs
+from stores.work.items import State
+from stores.work.runs import Run
 from tests.benchmarks.harness import machine, throwaway_world
 from tests.benchmarks.history import CAMPAIGNS, ITEMS, past, write_history
 from tests.foundry_tui.support_ledger import add_session, file, says, uses, work_item

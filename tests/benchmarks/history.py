@@ -1,8 +1,9 @@
 """A home with a year of heavy use behind it."""
 
-from stores import campaigns, marks
-from stores.campaign import Status
-from stores.work_item import State
+from stores import marks
+from stores.missions import campaigns
+from stores.missions.campaigns import CampaignStatus
+from stores.work.items import State
 from tests.foundry_tui.support_campaigns import campaign, item_of, ran
 from tests.foundry_tui.support_ledger import file, work_item
 
@@ -18,7 +19,7 @@ def write_history(tx):
     for number in range(ITEMS):
         ran(tx, file(tx, past(number)), "execution", 0.01)
     for number in range(CAMPAIGNS):
-        ended = {"status": Status.COMPLETED, "cycles_completed": CYCLES}
+        ended = {"status": CampaignStatus.COMPLETED, "cycles_completed": CYCLES}
         campaigns.save(
             tx, each := campaign(name=f"c{number:03}", mission=f"Aim {number}.", **ended)
         )

@@ -14,9 +14,9 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
+from engine.change.guards.sensitive import added_by
 from engine.gateways.git import Repository
 from engine.gateways.secret_scanner import scan
-from engine.landing.sensitive import added_by
 from stores.home import Home
 
 COMMITS = 200

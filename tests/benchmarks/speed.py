@@ -13,15 +13,16 @@ from pathlib import Path
 
 import psutil
 
-from engine.control import emit, tasks
+from engine.control.activity import emit
+from engine.control.work import tasks
 from engine.formations.catalog import build_router
 from engine.formations.hooks import WORK_HOOKS
 from engine.work import scheduler
 from engine.work.conditions import Conditions
 from foundry_tui.cli import COLLECT_AFTER
-from stores import items
 from stores.store import open_store
-from stores.work_item import State
+from stores.work import items
+from stores.work.items import State
 from tests.benchmarks.harness import (
     heading,
     machine,

@@ -6,7 +6,7 @@ import json
 import pytest
 
 from engine.gateways.ecosystems import ranges
-from engine.gateways.ecosystems.tags import Ecosystem
+from engine.gateways.ecosystems.names import Ecosystem
 from tests.support.range_tables import RANGES
 
 pytestmark = pytest.mark.ecosystems

@@ -1,9 +1,9 @@
 import pytest
 
-from engine.control import emit
-from engine.control.tasks import NewTask, submit_task
-from stores import items
+from engine.control.activity import emit
+from engine.control.work.tasks import NewTask, submit_task
 from stores.events import Throttle
+from stores.work import items
 from tests.support.engine import fresh, run_until_idle
 
 

@@ -3,15 +3,16 @@
 from datetime import timedelta
 from unittest import mock
 
-from stores import campaigns, events, outages, sessions, times
-from stores.campaign import Campaign, Escalation, OwnerDecision, Status
+from stores import events, times
 from stores.events import Envelope, Filing
-from stores.outages import Outage
-from stores.sessions import AgentSession
-from stores.source import Source, SourceKind
+from stores.missions import campaigns
+from stores.missions.campaigns import Campaign, CampaignStatus, Escalation, OwnerDecision
 from stores.text import digest
-from stores.usage import Basis, Cost, Usage
-from stores.work_item import Kind, State
+from stores.work import outages, sessions
+from stores.work.items import Kind, State
+from stores.work.outages import Outage
+from stores.work.sessions import AgentSession, Basis, Cost, Usage
+from stores.work.source import Source, SourceKind
 from tests.foundry_tui.support_ledger import file, work_item
 from tests.support.campaigns import definition
 
@@ -35,7 +36,9 @@ def escalated(reason, question=None, choices=(), at=None, **fields):
         question=question,
         choices=choices,
     )
-    return campaign(status=Status.ESCALATED, status_reason=reason, open_escalation=stop, **fields)
+    return campaign(
+        status=CampaignStatus.ESCALATED, status_reason=reason, open_escalation=stop, **fields
+    )
 
 
 def item_of(owner, cycle, objective, state, **fields):
@@ -150,7 +153,12 @@ async def set_up_campaigns(store):
     await save(
         store,
         asks,
-        campaign(name="plain-words", project="portal", status=Status.COMPLETED, cycles_completed=2),
+        campaign(
+            name="plain-words",
+            project="portal",
+            status=CampaignStatus.COMPLETED,
+            cycles_completed=2,
+        ),
         campaign(name="json-settings", project="config-kit"),
         outage("codex", "Not logged in. Run `codex login`.", since=ago(minutes=50)),
     )

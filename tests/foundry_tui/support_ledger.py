@@ -3,13 +3,15 @@
 import json
 from datetime import timedelta
 
-from stores import chains, events, items, sessions, steps, times
-from stores.chains import Chain
+from stores import events, times
+from stores.dispatch import chains, steps
+from stores.dispatch.chains import Chain
+from stores.dispatch.steps import Step, StepState
 from stores.events import Envelope, Filing
-from stores.sessions import AgentSession
-from stores.steps import Step, StepState
 from stores.text import digest
-from stores.work_item import Disposition, Kind, Lane, Section, State, WorkItem
+from stores.work import items, sessions
+from stores.work.items import Disposition, Kind, Lane, Section, State, WorkItem
+from stores.work.sessions import AgentSession
 
 
 def work_item(objective, state, *, project="app", minutes_ago=0, reason="ready", **outcome):

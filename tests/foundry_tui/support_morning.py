@@ -6,11 +6,12 @@ import time
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from stores import marks, runs, times
-from stores.runs import GateResult, Run
-from stores.steps import StepState
-from stores.usage import Usage
-from stores.work_item import State
+from stores import marks, times
+from stores.dispatch.steps import StepState
+from stores.work import runs
+from stores.work.items import State
+from stores.work.runs import GateResult, Run
+from stores.work.sessions import Usage
 from tests.foundry_tui.support_ledger import add_session, file, says, uses, work_item
 from tests.support.repo import CHARTER, Repo, gates_file
 

@@ -8,11 +8,11 @@ from unittest import mock
 
 import resvg_py
 
-from engine.control import queue
+from engine.control.work import queue
 from foundry_tui.app import ControlCentre
-from foundry_tui.demo.world import demo_store, set_the_scene
-from foundry_tui.engine_room import Duty
-from stores.work_item import Section
+from foundry_tui.demo.world import demo_store, seed_demo
+from foundry_tui.embedded_engine import EngineMode
+from stores.work.items import Section
 from tests.support.waiting import eventually
 
 FOLDER = Path(__file__).parents[2] / "screenshots"
@@ -37,8 +37,8 @@ def to_png(svg):
 
 async def main():
     async with demo_store() as store:
-        await set_the_scene(store)
-        app = await ControlCentre.on(store, Duty.DEMO)
+        await seed_demo(store)
+        app = await ControlCentre.on(store, EngineMode.DEMO)
 
         async def agents_are_talking():
             rows = (await queue.overview(store, {Section.RUNNING: None}))[Section.RUNNING]
@@ -50,7 +50,7 @@ async def main():
                 await pilot.press(*keys)
                 await pilot.pause(1)
                 (FOLDER / f"{name}.png").write_bytes(to_png(app.export_screenshot()))
-            await app.desk.engine.close()
+            await app.app_state.engine.close()
 
 
 if __name__ == "__main__":

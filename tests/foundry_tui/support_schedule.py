@@ -3,10 +3,10 @@
 import os
 from datetime import timedelta
 
-from engine.control import sentinels
-from stores import firings
-from stores.firings import Fate, Firing, Logbook
-from stores.work_item import State
+from engine.control.upkeep import sentinels
+from stores.hosting import firings
+from stores.hosting.firings import Firing, FiringHistory, FiringKind
+from stores.work.items import State
 from tests.foundry_tui.support_ledger import file, work_item
 from tests.foundry_tui.support_morning import NOW
 
@@ -45,15 +45,17 @@ async def set_up_night(store):
     def fired(tx, hours_ago, state, reason):
         item = file(tx, work_item(reason, state, project="system", minutes_ago=60, reason=reason))
         at = NOW - timedelta(hours=hours_ago, minutes=40)
-        return Firing(at=at, fate=Fate.FIRED, event_id=item.root_event_id)
+        return Firing(at=at, fate=FiringKind.FIRED, event_id=item.root_event_id)
 
     def write(tx):
-        night = Logbook(name="nightly-maintenance", cron="0 2 * * *", settled_until=NOW)
-        missed = Firing(at=NOW - timedelta(days=3, hours=6, minutes=40), fate=Fate.MISSED, count=3)
+        night = FiringHistory(name="nightly-maintenance", cron="0 2 * * *", settled_until=NOW)
+        missed = Firing(
+            at=NOW - timedelta(days=3, hours=6, minutes=40), fate=FiringKind.MISSED, count=3
+        )
         ran = fired(tx, 6, State.LANDED, "1 improved, 1 preserved")
         firings.save(tx, night.noting(missed).noting(ran))
         broke = fired(tx, 8, State.FAILED, "the intake cannot be read")
-        ops = Logbook(name="ops-digest", cron="0 */3 * * *", settled_until=broke.at)
+        ops = FiringHistory(name="ops-digest", cron="0 */3 * * *", settled_until=broke.at)
         firings.save(tx, ops.noting(broke))
 
     await store.db.transaction(write)

@@ -7,7 +7,7 @@ from textual import events
 from textual.keys import _character_to_key
 
 from foundry_tui.app import ControlCentre
-from foundry_tui.engine_room import Duty
+from foundry_tui.embedded_engine import EngineMode
 from foundry_tui.refresher import Refresher
 from tests.support.waiting import eventually
 
@@ -89,12 +89,12 @@ class Seat:
 
 
 @asynccontextmanager
-async def seated(store, duty=Duty.OFFLINE, size=(120, 36), **options):
-    app = await ControlCentre.on(store, duty)
+async def seated(store, mode=EngineMode.OFFLINE, size=(120, 36), **options):
+    app = await ControlCentre.on(store, mode)
     try:
         async with app.run_test(size=size, **options) as pilot:
             seat = Seat(pilot)
             await seat.settle()
             yield seat
     finally:
-        await app.desk.engine.close()
+        await app.app_state.engine.close()

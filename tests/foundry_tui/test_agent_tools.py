@@ -11,12 +11,13 @@ import click
 from click.testing import CliRunner
 from mcp import Client, StdioServerParameters
 
-from engine.control import campaign_definitions, campaigns
+from engine.control.campaigns import controls as campaigns
+from engine.control.campaigns import definitions as campaign_definitions
 from foundry_tui.agent_tools import skill
 from foundry_tui.agent_tools.server import build_server
 from foundry_tui.cli.root import foundry
-from stores import yaml
 from stores.errors import Refused
+from stores.formats import yaml
 from tests.support.campaigns import DONE, definition
 from tests.support.engine import run_until_idle
 from tests.support.world import COMPLETE, FOUNDRY, QUESTION

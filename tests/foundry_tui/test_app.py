@@ -3,18 +3,18 @@
 import subprocess
 import sys
 
-from engine.control.engines import engine_status
-from engine.control.hosting import Host
-from foundry_tui.engine_room import Duty
+from engine.control.host.engines import engine_status
+from engine.control.host.hosting import Host
+from foundry_tui.embedded_engine import EngineMode
 from foundry_tui.keys import keys_of
 from foundry_tui.screens.dialogs.pacing import PacingDialog
-from stores.work_item import State
+from stores.work.items import State
 from tests.foundry_tui.support_ledger import add, work_item
 from tests.foundry_tui.support_seat import seated
 from tests.support.waiting import eventually
 
 
-async def test_a_broken_settings_file_is_named_until_it_is_mended(store, repo):
+async def test_a_broken_settings_file_is_named_until_it_is_fixed(store, repo):
     async with seated(store) as seat:
         await seat.press("3")
         good = store.home.registry.read_text()
@@ -28,7 +28,7 @@ async def test_every_screen_opens_with_no_readable_settings(store):
     store.home.create()
     for file in store.settings:
         file.path.write_text("{")
-    async with seated(store, Duty.HOST) as seat:
+    async with seated(store, EngineMode.HOST) as seat:
         await seat.press("n", "2", "N", "3", "4", "7", "p", "+", "escape", "1")
         await seat.sees("engine here", "! agents.json", "! pacing.json")
 
@@ -38,7 +38,7 @@ async def test_an_engine_crash_is_shown_and_logged(store, monkeypatch):
         raise RuntimeError("out of cheese")
 
     monkeypatch.setattr(Host, "run", crash)
-    async with seated(store, Duty.HOST) as seat:
+    async with seated(store, EngineMode.HOST) as seat:
         await seat.sees("engine crashed", "out of cheese")
         await seat.is_told("out of cheese")
     assert "Traceback" in store.home.engine_log.read_text()
@@ -46,9 +46,9 @@ async def test_an_engine_crash_is_shown_and_logged(store, monkeypatch):
 
 async def test_offline_starts_no_engine_even_on_leaving(store, world, repo):
     item = world.submit("--offline")
-    async with seated(store, Duty.OFFLINE) as seat:
+    async with seated(store, EngineMode.OFFLINE) as seat:
         await seat.sees("engine offline")
-        farewell = await seat.app.desk.engine.close()
+        farewell = await seat.app.app_state.engine.close()
     assert farewell == "Left 1 queued item waiting, with no engine running."
     assert (engine_status(store), world.item(item)["state"]) == (None, "queued")
 

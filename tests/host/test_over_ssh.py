@@ -2,7 +2,7 @@
 
 import pytest
 
-from stores.locks import holder
+from stores.disk.locks import holder
 from tests.foundry_tui.support_terminal import Terminal
 from tests.support.sshd import Sshd
 from tests.support.waiting import until

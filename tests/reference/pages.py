@@ -20,9 +20,8 @@ from foundry_tui.cli.root import foundry
 from foundry_tui.keys import name_of
 from stores.events import Payload
 from stores.home import Home
-from stores.settings.allowlist import ALLOWLIST_FILE, Allowlist
+from stores.settings.exemptions import ALLOWLIST_FILE, HOLDS_FILE, Allowlist, DependencyHold
 from stores.settings.gates import GATES_FILE, Gates
-from stores.settings.holds import HOLDS_FILE, Hold
 from stores.store import Store
 from tests.support.catalogue import defined_in
 
@@ -64,7 +63,7 @@ def settings():
     in_home = {file.path.name: file.model for file in Store(Home(Path("/"))).settings}
     in_repository = {GATES_FILE: Gates, ALLOWLIST_FILE: Allowlist}
     files = {name: _fields(model) for name, model in (in_home | in_repository).items()}
-    files[HOLDS_FILE] = _fields(Hold, "holds[].")
+    files[HOLDS_FILE] = _fields(DependencyHold, "holds[].")
 
     def sections():
         yield "[Settings](../settings.md) says where each is explained, and lists the variables."

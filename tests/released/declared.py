@@ -14,9 +14,8 @@ from foundry_tui.agent_tools.server import build_server
 from foundry_tui.cli.root import foundry
 from stores.events import Payload
 from stores.home import Home
-from stores.settings.allowlist import ALLOWLIST_FILE, Allowlist
+from stores.settings.exemptions import ALLOWLIST_FILE, HOLDS_FILE, Allowlist, DependencyHold
 from stores.settings.gates import GATES_FILE, Gates
-from stores.settings.holds import HOLDS_FILE, Hold
 from tests.support.catalogue import defined_in
 
 _ANNOUNCEMENT = re.compile(r'"((?:campaign|finding|initiative|work_item)_\w+ed)"')
@@ -40,7 +39,7 @@ def events():
 
 def settings():
     in_home = {file.path.name: file.model for file in Store(Home(Path("/"))).settings}
-    in_repository = {GATES_FILE: Gates, ALLOWLIST_FILE: Allowlist, HOLDS_FILE: Hold}
+    in_repository = {GATES_FILE: Gates, ALLOWLIST_FILE: Allowlist, HOLDS_FILE: DependencyHold}
     for name, model in (in_home | in_repository).items():
         yield from (f"setting {name} {key}" for key in keys_of(model, "validation"))
 

@@ -7,7 +7,8 @@ from contextlib import closing
 
 import pytest
 
-from stores import database, locks, marks, migrations
+from stores import database, marks, migrations
+from stores.disk import locks
 from stores.errors import SchemaError, StoreError
 from stores.store import open_store
 

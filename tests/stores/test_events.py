@@ -5,9 +5,9 @@ from datetime import UTC, datetime
 import pytest
 
 from stores import events, times
-from stores.event_log import EventLog
+from stores.disk.event_log import EventLog
 from stores.events import Envelope, Filing
-from stores.source import Source
+from stores.work.source import Source
 
 MOMENT = datetime(2027, 1, 31, 23, 59, 59, 250_000, tzinfo=UTC)
 

@@ -4,9 +4,9 @@ import signal
 
 import pytest
 
-from engine.control import workflows
-from foundry_tui.engine_room import Duty
-from stores.workflow_runs import Budget
+from engine.control.work import workflows
+from foundry_tui.embedded_engine import EngineMode
+from stores.work.workflow_runs import WorkflowBudget
 from tests.foundry_tui.support_seat import seated
 from tests.support.campaigns import costs
 from tests.support.engine import run_until_idle
@@ -77,9 +77,9 @@ async def test_the_graph_is_on_screen_and_a_1_enter_answers(store, world, repo):
     ask = ASK | {"details": "It says {{ outputs.make.stdout }}"}
     nodes = {"make": tool("touch made; echo '[/]hello'"), "ask": ask, "last": tool(str(barrier))}
     declare(world.home, nodes, worktree=True)
-    await workflows.start(store, "flow", "app", {}, Budget())
+    await workflows.start(store, "flow", "app", {}, WorkflowBudget())
     await run_until_idle(store)
-    async with seated(store, Duty.HOST) as seat:
+    async with seated(store, EngineMode.HOST) as seat:
         await seat.sees("Needs you 1", "It says [/]hello")
         await seat.press("enter")
         await seat.sees("✓ make  tool → ask", "? ask   human → last", "○ last  tool → done")

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from stores.locks import holder
+from stores.disk.locks import holder
 from tests.support.waiting import until
 
 ROOT = Path(__file__).parents[2]

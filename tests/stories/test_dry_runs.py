@@ -9,11 +9,12 @@ from pathlib import Path
 
 import pytest
 
-from engine.control import campaign_definitions, emit
+from engine.control.activity import emit
+from engine.control.campaigns import definitions as campaign_definitions
 from engine.formations.catalog import FORMATIONS, PIPELINE, is_routine, is_work_root
-from engine.formations.change_summary.formation import CHANGE_SUMMARY
-from engine.formations.installs.formation import INSTALLS
-from engine.formations.triage.formation import TRIAGE
+from engine.formations.shipping.installs.formation import INSTALLS
+from engine.formations.upkeep.change_summary.formation import CHANGE_SUMMARY
+from engine.formations.upkeep.triage.formation import TRIAGE
 from stores import times
 from stores.events import Throttle
 from tests.support.buckets import write_units
@@ -134,7 +135,7 @@ async def test_it_runs_to_its_end_and_changes_nothing(world, repo, store, root):
     assert world.query(faults, FINDS_THE_RED_PIPELINE) == []
 
 
-async def test_the_same_night_in_earnest_is_seen_to_change_things(world, repo, home, store):
+async def test_the_same_night_for_real_is_seen_to_change_things(world, repo, home, store):
     changed = await changed_by(world, repo, store, "maintenance_cycle_started", Throttle.FULL)
     changed |= await changed_by(world, repo, store, "ops_digest_started", Throttle.FULL)
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from engine.formations.gate_proposal.conventions import by_convention
+from engine.formations.checks.gate_proposal.conventions import by_convention
 from tests.support.repo import GATE, gates_file
 
 FORMAT = {

@@ -9,7 +9,7 @@ import signal
 import psutil
 import pytest
 
-from stores.locks import holder
+from stores.disk.locks import holder
 from tests.foundry_tui.support_terminal import ESCAPE, Terminal
 from tests.support.campaigns import advance, definition, in_turn, proved
 from tests.support.waiting import until

@@ -2,7 +2,7 @@
 
 import pytest
 
-from stores.locks import is_held
+from stores.disk.locks import is_held
 from tests.support.waiting import until
 
 OTHER_KEYS = """

@@ -2,10 +2,10 @@
 
 import json
 
-from foundry_tui.engine_room import Duty
+from foundry_tui.embedded_engine import EngineMode
 from tests.foundry_tui.support_seat import seated
 from tests.support.campaigns import proved
-from tests.support.initiatives import ASKS, ASKS_FIRST, NAME, either, gate, screenplay
+from tests.support.initiatives import ASKS, ASKS_FIRST, NAME, either, gate, projection
 from tests.support.waiting import eventually
 
 # Each project's own gate is green throughout. Only side by side can the address be seen to be old.
@@ -19,7 +19,7 @@ async def test_deliver_one_outcome_across_repositories(world, store, shared, tra
     api, portal = shared.api, shared.portal
     api.publish({"api-publish": "", "address": "v2.example.com", "check.sh": CHECK})
     portal.publish({"address": "v1.example.com"})
-    intent = screenplay("api-publish", "api-words", "portal-show", "portal-tooltip")
+    intent = projection("api-publish", "api-words", "portal-show", "portal-tooltip")
     intent["journeys"][0]["steps"] = ["api-publish", "portal-show", "portal-tooltip"]
     intent["goals"][0]["id"] = intent["journeys"][0]["goal"] = NAME
     for each in intent["interactions"]:
@@ -41,7 +41,7 @@ async def test_deliver_one_outcome_across_repositories(world, store, shared, tra
     world.foundry("initiative", "brief", "set", NAME, brief)
     assert (world.calls(), tracker.changes) == ([], [])
 
-    async with seated(store, Duty.HOST) as seat:
+    async with seated(store, EngineMode.HOST) as seat:
         await seat.press("2", "s", "1")
         await eventually(lambda: len(world.events("campaign_escalated")) == 2, "both to ask")
         await seat.sees("Needs you 1", ASKS["question"], "for api-words, portal-show")

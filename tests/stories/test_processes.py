@@ -9,7 +9,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from stores.locks import holder, is_held
+from stores.disk.locks import holder, is_held
 from tests.support.repo import GATE
 from tests.support.waiting import until
 

@@ -1,8 +1,8 @@
 """A bounded mission is started, answered and proved without leaving the control centre."""
 
-from engine.control import missions
-from foundry_tui.engine_room import Duty
-from stores.campaign import Status
+from engine.control.campaigns import missions
+from foundry_tui.embedded_engine import EngineMode
+from stores.missions.campaigns import CampaignStatus
 from tests.foundry_tui.support_seat import seated
 from tests.support.campaigns import DONE, advance, costs, in_turn, proved
 from tests.support.world import COMPLETE, DEFECT, QUESTION
@@ -18,7 +18,7 @@ async def test_make_a_tool_safe_to_adopt(store, world):
         in_turn(DEFECT, COMPLETE, QUESTION, COMPLETE),
         formation=in_turn(*map(advance, OBJECTIVES), DONE),
     )
-    async with seated(store, Duty.HOST) as seat:
+    async with seated(store, EngineMode.HOST) as seat:
         await seat.press("2", "N", *"adopt", "tab", "tab", *"Easy to adopt", "tab")
         await seat.press(*"Old files load", "enter")
         await seat.sees("1 ✗ defect")
@@ -34,7 +34,7 @@ async def test_make_a_tool_safe_to_adopt(store, world):
         await seat.sees("Nothing needs you", "today ≥$2.00")
 
     campaign = (await missions.mission(store, "adopt")).campaign
-    assert (campaign.status, campaign.mission) == (Status.COMPLETED, "Easy to adopt")
+    assert (campaign.status, campaign.mission) == (CampaignStatus.COMPLETED, "Easy to adopt")
     assert [evidence.statement for evidence in campaign.done_evidence] == ["Old files load"]
     [ruling] = campaign.owner_decisions
     assert (ruling.decision, ruling.authorized_by) == ("Keep it", "The Owner")

@@ -7,10 +7,10 @@ from collections import Counter
 import psutil
 import pytest
 
-from engine.control.engines import Launcher
-from engine.control.tasks import NewTask, submit_task
+from engine.control.host.engines import Launcher
+from engine.control.work.tasks import NewTask, submit_task
 from engine.hosting import engine as engine_module
-from stores.locks import is_held
+from stores.disk.locks import is_held
 from tests.support.engine import fresh, run_until_idle
 from tests.support.terminal import Terminal
 from tests.support.waiting import until

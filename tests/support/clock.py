@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from stores import times
-from stores.files import write_atomically
+from stores.disk.files import write_atomically
 
 
 class Clock:

@@ -3,19 +3,18 @@
 import shlex
 from datetime import date
 
-from engine.control import feed, improvement
-from engine.core.recording import record
-from engine.core.stamping import root_envelope
-from engine.formations.dependencies.classification import Choices, classify
-from engine.formations.dependencies.holds import read_holds
-from engine.formations.dependencies.policy import write_brief
-from engine.formations.dependencies.security import exposures
+from engine.control.activity import feed
+from engine.control.upkeep import improvement
+from engine.core.recording import record, root_envelope
+from engine.formations.dependencies.updates.classification import Choices, classify
+from engine.formations.dependencies.updates.holds import read_holds
+from engine.formations.dependencies.updates.policy import exposures, write_brief
 from engine.gateways.ecosystems import versions
-from engine.gateways.ecosystems.discovery import take_stock
+from engine.gateways.ecosystems.discovery import read_inventory
 from engine.gateways.ecosystems.inventory import Published
 from engine.gateways.ecosystems.tree import Tree
-from stores.advisories import Finding, ProjectScan, SupplyChainScanned
 from stores.events import Throttle
+from stores.reports.advisories import ProjectScan, SupplyChainScanned, Vulnerability
 from stores.settings.registry import UpdatePolicy
 from tests.support.engine import run_until_idle
 
@@ -24,7 +23,7 @@ TODAY = date(2027, 3, 9)
 
 def stock(files):
     encoded = {path: t if isinstance(t, bytes) else t.encode() for path, t in files.items()}
-    return take_stock(Tree(encoded))
+    return read_inventory(Tree(encoded))
 
 
 def locked(inventory):
@@ -36,7 +35,7 @@ def reasons(inventory):
 
 
 def advisory(package, version, fix, **more):
-    return Finding(
+    return Vulnerability(
         **{"cve": f"CVE-{package}"} | more, package=package, version=version, fix_version=fix
     )
 

@@ -3,10 +3,10 @@
 import asyncio
 from contextlib import asynccontextmanager
 
-from engine.control import queue
+from engine.control.work import queue
 from engine.formations.catalog import FORMATIONS
 from engine.hosting.host import Host
-from stores.engine_card import Role
+from stores.hosting.engine_info import Role
 from tests.support.waiting import eventually
 
 

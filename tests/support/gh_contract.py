@@ -79,14 +79,14 @@ class GhContract:
     @pytest.mark.parametrize(
         ("login", "cause"), [(None, "not logged in"), ("revoked", "does not accept")]
     )
-    async def test_a_login_fault_says_how_to_mend_it(self, github, login, cause):
+    async def test_a_login_fault_says_how_to_fix_it(self, github, login, cause):
         github["login"] = login
 
         for asked in (hosted().permission, lambda: hosted().runs("main")):
             with pytest.raises(NotSetUp, match=f"{cause}.*gh auth login"):
                 await asked()
 
-    async def test_an_unknown_repository_is_the_owners_to_mend(self, github):
+    async def test_an_unknown_repository_is_the_owners_to_fix(self, github):
         with pytest.raises(NotSetUp, match=r"name 'acme/typo'\. Check the project's `repo`"):
             await hosted("acme/typo").permission()
 

@@ -5,9 +5,9 @@ import os
 import shlex
 import sys
 
-from engine.control import campaign_definitions
+from engine.control.campaigns import definitions as campaign_definitions
 from engine.control.initiatives import controls, definitions, views
-from stores import campaigns
+from stores.missions import campaigns
 from tests.support import et, steerer
 from tests.support.campaigns import DONE, advance, definition, in_turn, proved, says
 from tests.support.engine import run_until_idle
@@ -64,7 +64,7 @@ def initiative(*members, gates=(), **fields):
     } | fields
 
 
-def screenplay(*interactions):
+def projection(*interactions):
     """Each is an id, or an id and its state. They are the journey's steps, in order."""
     named = [(it, "creating") if isinstance(it, str) else it for it in interactions]
     goal = {"id": "explain", "description": "Know why", "success_criteria": STATEMENT}

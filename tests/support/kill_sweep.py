@@ -10,13 +10,16 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from engine.control import campaign_definitions, campaigns, improvement, open_store
+from engine.control import open_store
+from engine.control.campaigns import controls as campaigns
+from engine.control.campaigns import definitions as campaign_definitions
 from engine.control.initiatives import controls, definitions
-from engine.control.tasks import NewTask, submit_task
-from engine.core.dispatcher import MOST_DEATHS
-from stores.initiative import SharedEvidence
+from engine.control.upkeep import improvement
+from engine.control.work.tasks import NewTask, submit_task
+from engine.core.dispatcher import MOST_CRASHES
+from stores.missions.initiatives import SharedEvidence
 from tests.support.campaigns import DONE, advance, costs, definition, proved, says
-from tests.support.initiatives import ONE_CYCLE, SENSIBLE, Tracker, screenplay
+from tests.support.initiatives import ONE_CYCLE, SENSIBLE, Tracker, projection
 from tests.support.iteration import script_iteration
 from tests.support.repo import GATE
 from tests.support.waiting import until
@@ -51,7 +54,7 @@ class Sweep:
         while left:
             work, deaths, before = self._submit(), Counter(), len(left)
             # Past its limit, a step that keeps dying is rightly failed.
-            while self._see_through([p for p in left if deaths[_block(p)] < MOST_DEATHS - 2]):
+            while self._see_through([p for p in left if deaths[_block(p)] < MOST_CRASHES - 2]):
                 point = self._log.read_text().splitlines()[-1]
                 left.remove(point)
                 deaths[_block(point)] += 1
@@ -67,7 +70,7 @@ class Sweep:
         span, goal = time.monotonic() - started, self.kills + kills
         while self.kills < goal:
             work = self._submit()
-            for _ in range(min(MOST_DEATHS - 1, goal - self.kills)):
+            for _ in range(min(MOST_CRASHES - 1, goal - self.kills)):
                 engine = self._engine([])
                 until(lambda engine=engine: self._log.exists() or engine.poll() is not None)
                 try:
@@ -254,7 +257,7 @@ class InitiativeSweep(Sweep):
     def _submit(self):
         self._runs += 1
         name = self._name = f"delays{self._runs}"
-        intent = screenplay(f"api-part{self._runs}", "portal-part")
+        intent = projection(f"api-part{self._runs}", "portal-part")
         intent["journeys"][0]["id"] = name
         self._tracker.set(**intent, changes=[])
         check = SharedEvidence(kind="gate", command=f"echo $FOUNDRY_WORK_ITEM >> {self._gate_runs}")

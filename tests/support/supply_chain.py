@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from engine.control.emit import emit
+from engine.control.activity.emit import emit
 from stores.events import Throttle
 from tests.support.engine import run_until_idle
 

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import psutil
 
-from stores.locks import holder, is_held
+from stores.disk.locks import holder, is_held
 from stores.settings.sentinels import Sentinels
 from tests.support.repo import CHARTER, GATE, Repo, gates_file
 from tests.support.waiting import until

@@ -3,24 +3,24 @@
 from engine.agents.prompt import fence, load_prompt
 from engine.agents.runs import run_agent
 from engine.agents.sessions import AgentStage
+from engine.change.gates import trunk_gates
+from engine.change.guards.bypass import moved_by_plumbing
+from engine.change.guards.hazards import altered_repository
+from engine.change.guards.suppressions import new_suppressions
 from engine.change.payloads import ExecutionCompleted, PlanCompleted, RetryRequested, RunBase
 from engine.change.pipeline import Feedback
 from engine.change.proof import collect_reports
 from engine.change.requests import Assignment, ChangeSubmitted
 from engine.change.routing import routed, submit
+from engine.change.workspace import Workspace
+from engine.change.worktree.saving import escaped_commits, save_work
 from engine.core import Mutator, Outcome, StepContext
 from engine.gateways.agents import Access, AgentResult
-from engine.landing.bypass import moved_by_plumbing
-from engine.landing.capture import escaped_commits, save_work
-from engine.landing.gate_files import trunk_gates
-from engine.landing.guards import altered_repository
-from engine.landing.suppressions import new_suppressions
-from engine.landing.workspace import Workspace
 from engine.work.recall import recall
-from stores.advisories import latest_scan
-from stores.change_policy import ChangePolicy
+from stores.reports.advisories import latest_scan
 from stores.settings.agents import Effort, Tier
 from stores.text import keep_end
+from stores.work.change_policy import ChangePolicy
 
 EXECUTION = AgentStage("execution", Access.FULL, Tier.BALANCED, Effort.HIGH)
 SILENT_NO_OP = "the agent changed nothing, though the plan called for a change"
@@ -30,7 +30,6 @@ _FEEDBACK = load_prompt(__file__, "feedback.md")
 
 class ExecutePlan(Mutator[PlanCompleted]):
     name = "Execute Plan"
-    sinks_on = (PlanCompleted,)
     needs_item = True
 
     async def run(self, payload: PlanCompleted, step: StepContext) -> Outcome:
@@ -42,7 +41,6 @@ class ExecutePlan(Mutator[PlanCompleted]):
 
 class RepairChange(Mutator[RetryRequested]):
     name = "Retry Execution"
-    sinks_on = (RetryRequested,)
     needs_item = True
 
     async def run(self, payload: RetryRequested, step: StepContext) -> Outcome:

@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from engine.change.gates import check_and_fix, gates_for, gates_on_disk, trunk_gates
 from engine.change.payloads import (
     CharterCheckCompleted,
     ExecutionCompleted,
@@ -11,17 +12,14 @@ from engine.change.payloads import (
 )
 from engine.change.requests import InWorkflow
 from engine.change.routing import routed
+from engine.change.workspace import Workspace
+from engine.change.worktree.cleanup import clean_up
+from engine.change.worktree.committing import CommitResult, commit_message, make_commit
+from engine.change.worktree.setup import open_worktree, set_up
 from engine.core import Observer, Outcome, StepContext
-from engine.landing.checking import check_and_mend, gates_for
-from engine.landing.gate_files import gates_on_disk, trunk_gates
-from engine.landing.message import commit_message
-from engine.landing.provisions import open_worktree, provide
-from engine.landing.put_away import put_away
-from engine.landing.sealing import Sealed, seal
-from engine.landing.workspace import Workspace
-from stores.change_policy import Preflight, Stage
 from stores.settings.gates import GATES_FILE, Gate
 from stores.text import counted
+from stores.work.change_policy import Preflight, Stage
 
 
 class ResolveGates(Observer[InWorkflow]):
@@ -47,7 +45,6 @@ class RunPreflightGates(Observer[GateResolutionCompleted]):
     """Checks trunk as it stands. Most work skips this: mending a red trunk may be its point."""
 
     name = "Run Preflight Gates"
-    sinks_on = (GateResolutionCompleted,)
     needs_item = True
 
     async def run(self, payload: GateResolutionCompleted, step: StepContext) -> Outcome:
@@ -59,7 +56,7 @@ class RunPreflightGates(Observer[GateResolutionCompleted]):
         space = await open_worktree(space)
         space = await try_on_trunk(space, payload.gates, space.project.setup_command)
         if space.policy.preflight is Preflight.ONLY:
-            await put_away(space)
+            await clean_up(space)
         done = PreflightCompleted.of(payload.workflow, space.run.gates)
         return Outcome(done.tally, [done], done.required_passed, [space.saved])
 
@@ -71,19 +68,19 @@ async def try_on_trunk(
     repository, base, once = space.repository, space.run.base, space.step.journal.once
 
     async def ready() -> tuple[str, ...]:
-        return (await provide(space, setup_command)).run.provided
+        return (await set_up(space, setup_command)).run.provided
 
-    async def as_it_is(draft: str) -> Sealed:
+    async def as_it_is(draft: str) -> CommitResult:
         await space.restore(draft)
-        return Sealed(commit=draft)
+        return CommitResult(commit=draft)
 
     space = space.but(provided=await once("provide", tuple[str, ...], ready))
-    mended, results = await check_and_mend(space, gates, base, as_it_is)
-    if mended.commit == base:
+    fixed, results = await check_and_fix(space, gates, base, as_it_is)
+    if fixed.commit == base:
         return space.but(gates=results)
     title = "Apply the fixes for " + ", ".join(it.name for it in results if it.fix_applied)
     tree, message = (
-        await repository.tree_of(mended.commit),
+        await repository.tree_of(fixed.commit),
         commit_message(title, space.run.item_id),
     )
     start = await once("healed", str, partial(repository.record_commit, tree, base, message))
@@ -94,7 +91,6 @@ class RunVerifyGates(Observer[ExecutionCompleted]):
     """Makes the commit that will land, and checks that very commit."""
 
     name = "Run Verify Gates"
-    sinks_on = (ExecutionCompleted,)
     needs_item = True
 
     def accepts(self, payload: ExecutionCompleted) -> bool:
@@ -106,11 +102,13 @@ class RunVerifyGates(Observer[ExecutionCompleted]):
             done = GateVerificationCompleted.of(payload.workflow, (), skipped=True)
             return Outcome(done.tally, [routed(done, space.policy, space.run.attempts)])
         gates, broken = await gates_for(space, space.run.base, space.commit)
-        with_hooks = partial(seal, space, parent=space.run.base)
-        sealed, results = await check_and_mend(space, gates, space.commit, with_hooks)
-        await space.repository.set_branch(space.run.branch, sealed.commit)
-        await space.restore(sealed.commit)
+        with_hooks = partial(make_commit, space, parent=space.run.base)
+        committed, results = await check_and_fix(space, gates, space.commit, with_hooks)
+        await space.repository.set_branch(space.run.branch, committed.commit)
+        await space.restore(committed.commit)
         done = GateVerificationCompleted.of(payload.workflow, (*broken, *results))
         done = routed(done.but(retry_count=space.run.retries), space.policy, space.run.attempts)
-        space = space.but(commit=sealed.commit, commit_refusal=sealed.refusal, gates=done.results)
+        space = space.but(
+            commit=committed.commit, commit_refusal=committed.refusal, gates=done.results
+        )
         return Outcome(done.tally, [done], success=done.required_passed, changes=[space.saved])

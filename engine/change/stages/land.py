@@ -3,24 +3,23 @@
 from functools import partial
 
 from engine.change.ending import completion, end, ending_of, settle
+from engine.change.guards import hazards
+from engine.change.guards.approval import withheld
+from engine.change.landing.land import land, red_after_rebase, refused
+from engine.change.landing.outcomes import Landing
 from engine.change.payloads import UNKNOWN, ChangeEnded, ChangeVerified, TaskReviewed
 from engine.change.pipeline import Ending, Feedback, next_stage
 from engine.change.routing import send_back
 from engine.change.verdict import Tag, result_of
+from engine.change.workspace import Workspace
 from engine.core import Mutator, Outcome, StepContext
-from engine.landing import guards
-from engine.landing.clearance import withheld
-from engine.landing.land import land, red_after_rebase, refused
-from engine.landing.outcomes import Landing
-from engine.landing.workspace import Workspace
-from stores.change_policy import Approval, Stage
 from stores.record import Record
-from stores.work_item import DRY_RUN, Disposition, State
+from stores.work.change_policy import Approval, Stage
+from stores.work.items import DRY_RUN, Disposition, State
 
 
 class LandChange(Mutator[ChangeVerified]):
     name = "Commit and Push"
-    sinks_on = (ChangeVerified,)
     needs_item = True
 
     async def run(self, payload: ChangeVerified, step: StepContext) -> Outcome:
@@ -38,7 +37,6 @@ class ActOnVerdict(Mutator[TaskReviewed]):
     """Lands and ends in one step, so that a stop cannot come between the two."""
 
     name = "Finalize Task"
-    sinks_on = (TaskReviewed,)
     needs_item = True
 
     async def run(self, payload: TaskReviewed, step: StepContext) -> Outcome:
@@ -91,5 +89,5 @@ async def _decide(space: Workspace) -> _Decision:
         return _Decision(instead=refused(run.commit_refusal))
     if approval is Approval.GIVEN:
         # The owner allowed the work as it was preserved, not what a hook or a fix adds to it.
-        return _Decision(instead=await guards.tripped(space, allowed=run.start))
+        return _Decision(instead=await hazards.tripped(space, allowed=run.start))
     return _Decision(instead=await withheld(space, asked=approval is Approval.NEEDED))

@@ -4,18 +4,18 @@ from functools import partial
 from types import NoneType
 
 from engine.agents.answers import A, Question
+from engine.change.guards.hazards import require_unaltered
 from engine.change.payloads import PlanCompleted
 from engine.change.requests import RunRequested
+from engine.change.workspace import Workspace
+from engine.change.worktree.cleanup import clean_up
+from engine.change.worktree.replay import continue_from
+from engine.change.worktree.setup import Preparation, open_worktree, set_up
 from engine.core import Change, Mutator, Observer, Outcome, StepContext
 from engine.gateways.agents import agent_for
-from engine.landing.guards import require_unaltered
-from engine.landing.provisions import Groundwork, open_worktree, provide
-from engine.landing.put_away import put_away
-from engine.landing.replay import continue_from
-from engine.landing.workspace import Workspace
+from engine.work.lifecycle import record_disposition
 from engine.work.providers import provider_for
-from engine.work.settlement import record_disposition
-from stores.work_item import Disposition
+from stores.work.items import Disposition
 
 
 class ChooseBase(Observer[RunRequested]):
@@ -47,7 +47,6 @@ class PrepareWorktree(Mutator[PlanCompleted]):
     """Everything that can fail for free happens here, before any agent is paid."""
 
     name = "Prepare Worktree"
-    sinks_on = (PlanCompleted,)
     needs_item = True
 
     async def run(self, payload: PlanCompleted, step: StepContext) -> Outcome:
@@ -81,12 +80,12 @@ async def ask_of_trunk(space: Workspace, question: Question[A], **facts: object)
     space = space.but(base=await journal.once("trunk", str, newest), commit=None, provided=())
     space = await open_worktree(space)
     result = await question.put(space.site, space.provider, run=space.run, **facts)
-    await put_away(space)
+    await clean_up(space)
     return question.read(result)
 
 
-async def prepare(space: Workspace, groundwork: Groundwork | None) -> Workspace:
-    return await provide(await open_worktree(space, groundwork), space.project.setup_command)
+async def prepare(space: Workspace, preparation: Preparation | None) -> Workspace:
+    return await set_up(await open_worktree(space, preparation), space.project.setup_command)
 
 
 def in_progress(space: Workspace) -> Change:

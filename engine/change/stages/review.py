@@ -15,16 +15,16 @@ from engine.change.payloads import ExecutionCompleted, GateVerificationCompleted
 from engine.change.requests import assignment_of, initiative_section
 from engine.change.routing import reviewed
 from engine.change.verdict import Tag, Verdict, held_to_gates
+from engine.change.workspace import Workspace
 from engine.core import Observer, Outcome, StepContext
 from engine.gateways.agents import Access, AgentResult
 from engine.gateways.git.excerpt import Excerpt, excerpt
-from engine.landing.workspace import Workspace
 from stores import events
-from stores.change_policy import Stage
 from stores.database import Tx
 from stores.record import Json, Record
 from stores.settings.agents import Effort, Tier
 from stores.text import shorten
+from stores.work.change_policy import Stage
 
 DIFF_IN_PROMPT = 150_000
 _PROMPT = load_prompt(__file__, "review.md")
@@ -52,7 +52,6 @@ REVIEW = AgentStage("review", Access.READ_ONLY, Tier.DEEP, Effort.HIGH, _Answer.
 
 class ReviewChange(Observer[GateVerificationCompleted]):
     name = "Review Task"
-    sinks_on = (GateVerificationCompleted,)
     needs_item = True
 
     def accepts(self, payload: GateVerificationCompleted) -> bool:

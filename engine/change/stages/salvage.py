@@ -3,23 +3,23 @@
 from functools import partial
 
 from engine.agents.sessions import end_open_sessions
+from engine.change.guards.bypass import began_landing
+from engine.change.landing.land import already_landed
 from engine.change.payloads import WorkSalvaged
+from engine.change.workspace import Workspace
+from engine.change.worktree import unpreserved
+from engine.change.worktree.cleanup import clean_up
+from engine.change.worktree.saving import save_work
 from engine.core import Observer, Outcome, StepContext
 from engine.core.payloads import WorkInterrupted
-from engine.landing import unpreserved
-from engine.landing.bypass import began_landing
-from engine.landing.capture import save_work
-from engine.landing.land import already_landed
-from engine.landing.put_away import put_away
-from engine.landing.workspace import Workspace
 from engine.work import lifecycle
-from engine.work.settlement import record_disposition
+from engine.work.lifecycle import record_disposition
 from engine.work.transitions import STOPPED
-from stores import runs
 from stores.errors import FoundryError, StoreError
-from stores.runs import Run
 from stores.text import one_line
-from stores.work_item import WorkItem
+from stores.work import runs
+from stores.work.items import WorkItem
+from stores.work.runs import Run
 
 _ROOM_IN_A_REASON = 560
 
@@ -28,7 +28,6 @@ class SalvageWork(Observer[WorkInterrupted]):
     """If this fails too, the worktree is left exactly as it is, and the item says so."""
 
     name = "Salvage Work"
-    sinks_on = (WorkInterrupted,)
     needs_item = True
 
     async def run(self, payload: WorkInterrupted, step: StepContext) -> Outcome:
@@ -57,7 +56,7 @@ class SalvageWork(Observer[WorkInterrupted]):
 
         space = Workspace(step, await step.journal.once("save", Run, saved), space.repository)
         landing = await already_landed(space) if await began_landing(space) else None
-        disposition = await put_away(space, landing)
+        disposition = await clean_up(space, landing)
         kept = disposition.preservation_ref
         summary = f"preserved on {kept}" if kept else "nothing to preserve"
         changes = [space.saved, record_disposition(step.item.id, disposition)]

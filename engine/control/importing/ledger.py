@@ -10,19 +10,20 @@ from pydantic import ValidationError
 
 from engine.control.importing.logs import event_from
 from engine.control.importing.records import fields_of, placed
-from engine.control.importing.report import Report
+from engine.control.importing.report import ImportReport
 from engine.formations.catalog import is_work_root, ticket_of
 from engine.formations.tasks.payloads import TASK_KINDS, ExecutionRequested
-from stores import events, items
+from stores import events
 from stores.database import Tx
 from stores.errors import SettingsError
 from stores.events import Event, Filing
 from stores.record import Json
 from stores.settings.document import validate
-from stores.source import SourceKind
 from stores.store import Store
 from stores.text import counted
-from stores.work_item import Kind, Section, State, WorkItem
+from stores.work import items
+from stores.work.items import Kind, Section, State, WorkItem
+from stores.work.source import SourceKind
 
 WAS_RUNNING = "it was running when its home was imported"
 WAS_WAITING = "held since its home was imported"
@@ -30,7 +31,7 @@ NO_REQUEST = "it was waiting when its home was imported, and its request cannot 
 _BATCH = 500
 
 
-async def import_items(store: Store, path: Path, entries: list[Any], report: Report) -> None:
+async def import_items(store: Store, path: Path, entries: list[Any], report: ImportReport) -> None:
     rows, cut_short = list(placed(path, "items", entries)), list[WorkItem]()
 
     def add(tx: Tx, start: int) -> None:

@@ -6,24 +6,26 @@ from functools import partial
 from pathlib import Path
 
 from engine.control.importing.records import fields_of
-from engine.control.importing.report import Report
+from engine.control.importing.report import ImportReport
 from engine.formations.emission import wire_name
-from stores import chains, events, items, limits, steps
-from stores.chains import Chain
+from stores import events
 from stores.database import Tx
+from stores.dispatch import chains, steps
+from stores.dispatch.chains import Chain
 from stores.errors import SettingsError
 from stores.events import Event, Filing
-from stores.item_events import LIFECYCLE_EVENTS
+from stores.formats import limits
 from stores.record import Json
 from stores.settings.document import validate
 from stores.store import Store
-from stores.work_item import State
+from stores.work import items
+from stores.work.items import LIFECYCLE_EVENTS, State
 
 _BATCH_BYTES = 1 << 20
 
 
 async def import_log(
-    store: Store, path: Path, report: Report, advance: Callable[[int], None]
+    store: Store, path: Path, report: ImportReport, advance: Callable[[int], None]
 ) -> None:
     """`advance` hears how many more bytes have been read."""
     try:
@@ -49,7 +51,9 @@ def event_from(entry: object, where: str) -> Event:
     return event.but(event_type=wire_name(event.event_type, event.project))
 
 
-def _batch_of(lines: Iterator[tuple[int, bytes]], name: str, report: Report) -> Iterator[Event]:
+def _batch_of(
+    lines: Iterator[tuple[int, bytes]], name: str, report: ImportReport
+) -> Iterator[Event]:
     size = 0
     for number, line in lines:
         with report.one_of("events"):
@@ -75,7 +79,7 @@ def _parsed(line: bytes, where: str) -> Event | None:
     return event
 
 
-def _add(tx: Tx, batch: Sequence[Event], report: Report) -> None:
+def _add(tx: Tx, batch: Sequence[Event], report: ImportReport) -> None:
     by_trace: dict[str, list[Event]] = {}
     for event in batch:
         filing = Filing(item_id=_item_of(event.event_type, event.payload))

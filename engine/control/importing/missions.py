@@ -6,17 +6,18 @@ from pydantic import ValidationError
 
 from engine.agents.answers import without_nulls
 from engine.control.importing.records import Lists, fields_of, placed
-from engine.control.importing.report import Report
-from engine.formations.campaigns import ledger as campaign_ledger
-from stores import campaigns, events, findings, initiatives, times
-from stores.campaign import Campaign, Escalation, Status
+from engine.control.importing.report import ImportReport
+from engine.formations.missions.campaigns import ledger as campaign_ledger
+from stores import events, times
 from stores.database import Tx
-from stores.finding import Finding
-from stores.initiative import Initiative
+from stores.missions import campaigns, findings, initiatives
+from stores.missions.campaigns import Campaign, CampaignStatus, Escalation
+from stores.missions.findings import Finding
+from stores.missions.initiatives import Initiative
+from stores.missions.steering import Steering
 from stores.record import Json
 from stores.settings.document import validate
-from stores.steering import Steering
-from stores.work_item import Section
+from stores.work.items import Section
 
 _DEFAULTS = {"agent_provider": "codex"}
 """The Rust Foundry's, where this one's differ."""
@@ -27,7 +28,7 @@ _CAN_BE_REDONE = {
 }
 
 
-def import_missions(tx: Tx, path: Path, lists: Lists, report: Report) -> None:
+def import_missions(tx: Tx, path: Path, lists: Lists, report: ImportReport) -> None:
     for part, entries, add in (
         ("campaigns", lists.campaigns, _add_campaign),
         ("initiatives", lists.initiatives, _add_initiative),
@@ -38,12 +39,14 @@ def import_missions(tx: Tx, path: Path, lists: Lists, report: Report) -> None:
                 tally.count(add(tx, fields_of(without_nulls(entry), where), where, report))
 
 
-def _add_campaign(tx: Tx, fields: Json, where: str, report: Report) -> bool:
+def _add_campaign(tx: Tx, fields: Json, where: str, report: ImportReport) -> bool:
     fields.pop("recovery", None)
     campaign = validate(Campaign, _DEFAULTS | fields, where)
     if campaigns.find(tx, campaign.name):
         return False
-    escalation = _escalation_of(tx, campaign) if campaign.status is Status.ESCALATED else None
+    escalation = (
+        _escalation_of(tx, campaign) if campaign.status is CampaignStatus.ESCALATED else None
+    )
     campaigns.save(
         tx,
         campaign.but(
@@ -53,7 +56,7 @@ def _add_campaign(tx: Tx, fields: Json, where: str, report: Report) -> bool:
             unmerged_ref=_unmerged_ref(tx, campaign),
         ),
     )
-    if campaign.status is Status.ACTIVE:
+    if campaign.status is CampaignStatus.ACTIVE:
         report.notes.append(f"Campaign '{campaign.name}' is active, and waits to be advanced.")
     return True
 
@@ -78,7 +81,7 @@ def _unmerged_ref(tx: Tx, campaign: Campaign) -> str | None:
     return next(filter(None, (item.outcome.preservation_ref for item in newest_first)), None)
 
 
-def _add_initiative(tx: Tx, fields: Json, where: str, report: Report) -> bool:
+def _add_initiative(tx: Tx, fields: Json, where: str, report: ImportReport) -> bool:
     history = fields.pop("steering_history", [])
     fields = _DEFAULTS | {key: value for key, value in fields.items() if key not in _IN_FLIGHT}
     dropped = _unreadable_in(fields) & _CAN_BE_REDONE
@@ -107,7 +110,7 @@ def _unreadable_in(fields: Json) -> set[str]:
     return set()
 
 
-def _add_finding(tx: Tx, fields: Json, where: str, report: Report) -> bool:
+def _add_finding(tx: Tx, fields: Json, where: str, report: ImportReport) -> bool:
     finding = validate(Finding, fields, where)
     is_new = findings.find(tx, finding.initiative, finding.id) is None
     if is_new:

@@ -6,8 +6,8 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from stores import limits
 from stores.errors import SettingsError
+from stores.formats import limits
 from stores.record import Json, Record
 from stores.settings.document import parse_json, validate
 

@@ -13,7 +13,7 @@ _PARTS = ("settings", "work_items", "campaigns", "initiatives", "findings", "eve
 
 
 @dataclass
-class Tally:
+class ImportCounts:
     added: int = 0
     present: int = 0
     bad: int = 0
@@ -24,8 +24,10 @@ class Tally:
 
 
 @dataclass
-class Report:
-    tallies: dict[str, Tally] = field(default_factory=lambda: {it: Tally() for it in _PARTS})
+class ImportReport:
+    tallies: dict[str, ImportCounts] = field(
+        default_factory=lambda: {it: ImportCounts() for it in _PARTS}
+    )
     faults: list[str] = field(default_factory=list)
     """The first few of the bad lines and records."""
     unreadable: list[str] = field(default_factory=list)
@@ -37,7 +39,7 @@ class Report:
         return sum(tally.bad for tally in self.tallies.values())
 
     @contextmanager
-    def one_of(self, part: str) -> Iterator[Tally]:
+    def one_of(self, part: str) -> Iterator[ImportCounts]:
         """A line or a record that cannot be read is counted, and the import goes on."""
         try:
             yield self.tallies[part]

@@ -7,31 +7,39 @@ from functools import partial
 from typing import TypeVar
 
 from engine.control.owner import operator, operator_origin, require_owner, required_text
-from engine.control.submission import enqueue, envelope_for, require_agent, require_workable
+from engine.control.work.submission import enqueue, envelope_for, require_agent, require_workable
 from engine.core.recording import Place
-from engine.formations.campaigns import ledger as campaign_ledger
-from engine.formations.initiative_state import eligibility, ledger, transitions
-from engine.formations.initiative_state import standing as standings
-from engine.formations.initiative_state.membership import providers_for
-from engine.formations.initiative_state.standing import Standing, desk_of
-from engine.formations.initiatives import actions, completion, decisions, enacting, endings, wakes
-from engine.formations.initiatives.decisions import Decision
-from engine.formations.initiatives.payloads import InitiativeCompletionConfirmed
-from engine.formations.initiatives.planning import Occasion, plan
+from engine.formations.missions.campaigns import ledger as campaign_ledger
+from engine.formations.missions.initiative_state import eligibility, ledger, transitions
+from engine.formations.missions.initiative_state import snapshot as standings
+from engine.formations.missions.initiative_state.membership import providers_for
+from engine.formations.missions.initiative_state.snapshot import Snapshot, own_project
+from engine.formations.missions.initiatives import (
+    actions,
+    applying,
+    completion,
+    decisions,
+    endings,
+    wakes,
+)
+from engine.formations.missions.initiatives.action_rules import ActionContext, plan
+from engine.formations.missions.initiatives.decisions import OwnerRuling
+from engine.formations.missions.initiatives.payloads import InitiativeCompletionConfirmed
 from engine.work import lifecycle
 from engine.work.admission import Ticket
 from engine.work.conditions import Conditions
-from stores import initiatives, times
-from stores.campaign import Campaign, Status
+from stores import times
 from stores.database import Tx
 from stores.errors import InvalidInput, Refused
-from stores.finding import Origin
-from stores.initiative import Confirmation, Initiative, Milestone
-from stores.steering import Outcome, Wake
+from stores.missions import initiatives
+from stores.missions.campaigns import Campaign, CampaignStatus
+from stores.missions.findings import Origin
+from stores.missions.initiatives import Confirmation, Initiative, Milestone
+from stores.missions.steering import SteeringResult, Wake
 from stores.store import Store
-from stores.work_item import Kind, Lane, WorkItem
+from stores.work.items import Kind, Lane, WorkItem
 
-__all__ = ["Decision"]
+__all__ = ["OwnerRuling"]
 
 T = TypeVar("T")
 
@@ -44,7 +52,7 @@ class Requested:
 
 
 def place_of(name: str) -> Place:
-    return Place(envelope_for(desk_of(name), operator()))
+    return Place(envelope_for(own_project(name), operator()))
 
 
 async def advance(
@@ -53,10 +61,10 @@ async def advance(
     """Enables steering. Pinning it to a member releases that member from its holds."""
     wake = Wake(member=member, operator_origin=operator_origin(origin))
 
-    def request(tx: Tx, standing: Standing) -> Requested:
+    def request(tx: Tx, snapshot: Snapshot) -> Requested:
         if member:
-            transitions.require_able(standing, [member])
-            if standing.holds_on(member):
+            transitions.require_able(snapshot, [member])
+            if snapshot.holds_on(member):
                 _release(tx, name, member, origin)
         initiative = ledger.change(tx, name, lambda it: it.initiative.but(steering_enabled=True))
         own = standings.own_items(tx, name)
@@ -69,21 +77,23 @@ async def advance(
     return await _control(store, name, request)
 
 
-async def decide(store: Store, name: str, decision: Decision, carry_on: bool = False) -> Initiative:
+async def decide(
+    store: Store, name: str, decision: OwnerRuling, carry_on: bool = False
+) -> Initiative:
     """With `carry_on`, members that it answers are advanced, if no steering will see to that."""
     checked = replace(decision, text=required_text(decision.text, "A decision"))
 
-    def record(tx: Tx, standing: Standing) -> Initiative:
-        decided, reached = decisions.decide(standing, checked, times.now())
+    def record(tx: Tx, snapshot: Snapshot) -> Initiative:
+        decided, reached = decisions.decide(snapshot, checked, times.now())
         place, made = place_of(name), decided.owner_decisions[-1]
         ledger.change(tx, name, lambda _: transitions.woken(decided, Wake()))
         for campaign in reached:
             campaign_ledger.change(tx, campaign.name, partial(_instead, campaign), place)
         for campaign in reached if carry_on and not decided.steering_enabled else ():
             now = standings.read(tx, name)
-            was_stopped = standing.campaigns[campaign.name].status is Status.ESCALATED
+            was_stopped = snapshot.campaigns[campaign.name].status is CampaignStatus.ESCALATED
             if was_stopped and not eligibility.obstacle(now, decided.member(campaign.name)):
-                enacting.advance(tx, campaign.name, place, Conditions.of(store))
+                applying.advance(tx, campaign.name, place, Conditions.of(store))
         facts = {"decision": made.decision, "applicable_members": list(made.members)}
         initiative = initiatives.get(tx, name)
         ledger.announce_status(tx, "initiative_decided", initiative, place, **facts)
@@ -105,8 +115,8 @@ async def hold(store: Store, name: str, member: str, reason: str, until: Sequenc
 
 
 async def release(store: Store, name: str, member: str) -> str:
-    def lift(tx: Tx, standing: Standing) -> str:
-        if not standing.holds_on(standing.initiative.member(member).name):
+    def lift(tx: Tx, snapshot: Snapshot) -> str:
+        if not snapshot.holds_on(snapshot.initiative.member(member).name):
             raise Refused(f"'{member}' is not held")
         _release(tx, name, member, None)
         return f"released {member}"
@@ -135,8 +145,8 @@ async def dispatch(
     origin: str | None = None,
 ) -> WorkItem:
     registered = store.registry.read().get(project)
-    standing = await store.db.read(lambda tx: standings.read(tx, name))
-    require_agent(store, registered, providers_for(standing)[1].execution)
+    snapshot = await store.db.read(lambda tx: standings.read(tx, name))
+    require_agent(store, registered, providers_for(snapshot)[1].execution)
     await require_workable(store, registered)
     action = actions.Dispatch(
         decision="dispatch",
@@ -160,7 +170,7 @@ async def milestone(
     if ":" in reached.name:
         raise InvalidInput("A milestone's name cannot have a colon in it.")
 
-    def record(tx: Tx, standing: Standing) -> str:
+    def record(tx: Tx, snapshot: Snapshot) -> str:
         ledger.change(tx, name, lambda it: transitions.reach(it.initiative, reached))
         _note(tx, name, "milestone", None, reached.to_json())
         return f"recorded {member}:{reached.name}"
@@ -175,25 +185,25 @@ async def complete(store: Store, name: str, reason: str, seen: str | None = None
     """
     confirmation = Confirmation(reason=required_text(reason, "A reason"), confirmed_at=times.now())
 
-    def confirm(tx: Tx, standing: Standing) -> WorkItem:
-        proposal = standing.initiative.completion_proposal
+    def confirm(tx: Tx, snapshot: Snapshot) -> WorkItem:
+        proposal = snapshot.initiative.completion_proposal
         if proposal is None or seen not in (None, proposal.steer_id):
             raise Refused(
                 f"no proposal to complete '{name}' stands{', as you saw it' * bool(seen)}."
                 f" `foundry initiative advance {name}` assesses it again."
             )
-        for why in completion.obstacles(standing, proposal.commits):
+        for why in completion.obstacles(snapshot, proposal.commits):
             raise Refused(f"'{name}' cannot be completed: {why}")
         own = standings.own_items(tx, name)
-        if own and standing.initiative.completion_confirmation:
+        if own and snapshot.initiative.completion_confirmation:
             return own[0]
         lifecycle.withdraw(tx, [it for it in own if it.state.is_live], "the owner confirmed")
-        confirmed = standing.initiative.but(completion_confirmation=confirmation)
+        confirmed = snapshot.initiative.but(completion_confirmation=confirmation)
         ledger.change(tx, name, lambda _: confirmed)
         asked = InitiativeCompletionConfirmed(initiative=name, reason=confirmation.reason)
         origin = f"initiative {name} complete ({operator_origin(None)})"
         ticket = Ticket(Kind.WORKFLOW, f"Complete {name}", origin, lane=Lane.INTERACTIVE)
-        item = enqueue(tx, store, desk_of(name), asked, ticket, source=confirmed.source)
+        item = enqueue(tx, store, own_project(name), asked, ticket, source=confirmed.source)
         wakes.retire_failures(tx, name, f"superseded by {item.id}")
         return item
 
@@ -204,17 +214,19 @@ async def cancel(store: Store, name: str, reason: str) -> Initiative:
     """Cycles that are running finish. No branch is deleted, and no tracker is changed."""
     why = required_text(reason, "A reason")
     return await _control(
-        store, name, lambda tx, _: endings.end(tx, name, Status.CANCELLED, why, place_of(name))
+        store,
+        name,
+        lambda tx, _: endings.end(tx, name, CampaignStatus.CANCELLED, why, place_of(name)),
     )
 
 
-async def _control(store: Store, name: str, act: Callable[[Tx, Standing], T]) -> T:
+async def _control(store: Store, name: str, act: Callable[[Tx, Snapshot], T]) -> T:
     registry = store.registry.read()
 
     def on_an_open_one(tx: Tx) -> T:
-        standing = standings.read(tx, name, registry)
-        transitions.require_open(standing.initiative)
-        return act(tx, standing)
+        snapshot = standings.read(tx, name, registry)
+        transitions.require_open(snapshot.initiative)
+        return act(tx, snapshot)
 
     await require_owner(store)
     return await store.db.transaction(on_an_open_one)
@@ -223,13 +235,13 @@ async def _control(store: Store, name: str, act: Callable[[Tx, Standing], T]) ->
 async def _override(
     store: Store, name: str, action: actions.Action, origin: str | None = None
 ) -> tuple[str, WorkItem | None]:
-    def act(tx: Tx, standing: Standing) -> tuple[str, WorkItem | None]:
-        owner = Origin(kind="owner", id=str(standing.initiative.authorized_by))
-        planned = plan(standing, action, Occasion(owner, times.now()))
-        if planned.outcome is Outcome.NO_OP:
+    def act(tx: Tx, snapshot: Snapshot) -> tuple[str, WorkItem | None]:
+        owner = Origin(kind="owner", id=str(snapshot.initiative.authorized_by))
+        planned = plan(snapshot, action, ActionContext(owner, times.now()))
+        if planned.outcome is SteeringResult.NO_OP:
             return planned.summary, None
         by, conditions = operator_origin(origin), Conditions.of(store)
-        item = enacting.enact(tx, planned, place_of(name), conditions, by)
+        item = applying.apply_plan(tx, planned, place_of(name), conditions, by)
         wake = action.decision in ("hold", "relay")
         _note(tx, name, action.decision, origin, action.to_json(), wake)
         return planned.summary, item

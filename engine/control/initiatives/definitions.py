@@ -8,27 +8,29 @@ from pathlib import Path
 
 from engine.control.initiatives.controls import place_of
 from engine.control.owner import require_owner
-from engine.control.submission import require_agent, require_workable
-from engine.formations.campaigns.soundness import Fault, is_inside
-from engine.formations.initiative_state import ledger, transitions
-from engine.formations.initiatives.intent import following
+from engine.control.work.submission import require_agent, require_workable
+from engine.formations.missions.campaigns.definition_checks import InvalidDefinition, is_inside
+from engine.formations.missions.initiative_state import ledger, transitions
+from engine.formations.missions.initiatives.intent import following
 from engine.gateways.git import Repository
 from engine.gateways.trackers import tracker_for
-from stores import campaigns, initiatives, limits, times
+from stores import times
 from stores.database import Tx
+from stores.disk.files import write_atomically
 from stores.errors import FoundryError, InvalidInput, NotFound, Refused
-from stores.files import write_atomically
-from stores.initiative import (
-    Brief,
-    Definition,
+from stores.formats import limits
+from stores.missions import campaigns, initiatives
+from stores.missions.initiatives import (
+    BriefFile,
     DeriveSource,
     Initiative,
+    InitiativeDefinition,
     SharedEvidence,
     read_brief,
 )
+from stores.missions.steering import Wake
 from stores.record import Json, Record
 from stores.settings.document import parse_json, refuse_stray_caps, validate
-from stores.steering import Wake
 from stores.store import Store
 
 
@@ -36,17 +38,17 @@ class _Gates(Record):
     gates: tuple[SharedEvidence, ...]
 
 
-def read_definition(path: Path) -> Definition:
+def read_definition(path: Path) -> InitiativeDefinition:
     return definition_from(parse_json(limits.read(path.expanduser(), limits.DOCUMENT), path), path)
 
 
-def definition_from(fields: Json, where: object = "the initiative") -> Definition:
+def definition_from(fields: Json, where: object = "the initiative") -> InitiativeDefinition:
     if isinstance(fields, dict) and "brief" in (key.strip().lower() for key in fields):
         raise InvalidInput(
             f"{where}: brief: Foundry keeps the brief itself. Leave it out, and then use"
             " `foundry initiative brief set`."
         )
-    definition = validate(Definition, fields, where)
+    definition = validate(InitiativeDefinition, fields, where)
     refuse_stray_caps(where, "the caps in pacing.json", definition, definition.budget)
     return definition
 
@@ -62,7 +64,9 @@ def read_gates(path: Path) -> tuple[SharedEvidence, ...]:
     return gates
 
 
-async def add(store: Store, definition: Definition, where: object = "the initiative") -> Initiative:
+async def add(
+    store: Store, definition: InitiativeDefinition, where: object = "the initiative"
+) -> Initiative:
     for key in definition.unknown_keys():  # A misplaced limit would be silently ignored.
         raise InvalidInput(f"{where}: {key}: a definition has no such key")
     members = tuple(member.but(staged_by_steering=False) for member in definition.members)
@@ -103,7 +107,7 @@ async def derive(
     return await _admit(store, initiative, ref)
 
 
-async def set_brief(store: Store, name: str, file: Path) -> Brief:
+async def set_brief(store: Store, name: str, file: Path) -> BriefFile:
     content = limits.read(file.expanduser(), limits.DOCUMENT)
     try:
         text = content.decode("utf-8-sig")
@@ -112,11 +116,11 @@ async def set_brief(store: Store, name: str, file: Path) -> Brief:
     if not text.strip():
         raise InvalidInput(f"{file} is empty.")
 
-    def keep(tx: Tx) -> Brief:
+    def keep(tx: Tx) -> BriefFile:
         initiative = initiatives.get(tx, name)
         transitions.require_open(initiative)
         path = store.home.initiatives / initiative.name / "BRIEF.md"
-        brief = Brief(path=path, hash=hashlib.sha256(content).hexdigest())
+        brief = BriefFile(path=path, hash=hashlib.sha256(content).hexdigest())
         write_atomically(path, content)
         if brief != initiative.brief:
             ledger.change(
@@ -129,7 +133,7 @@ async def set_brief(store: Store, name: str, file: Path) -> Brief:
     return await store.db.transaction(keep)
 
 
-async def brief_of(store: Store, name: str) -> tuple[Brief, str]:
+async def brief_of(store: Store, name: str) -> tuple[BriefFile, str]:
     brief = (await store.db.read(lambda tx: initiatives.get(tx, name))).brief
     if brief is None:
         raise NotFound(f"'{name}' has no brief. Give it one with `foundry initiative brief set`.")
@@ -143,7 +147,7 @@ async def _admit(store: Store, initiative: Initiative, where: object) -> Initiat
     try:
         await _require_workable(store, initiative)
         return await store.db.transaction(lambda tx: _save(tx, initiative))
-    except Fault as fault:
+    except InvalidDefinition as fault:
         raise InvalidInput(f"{where}: {fault}") from None
 
 
@@ -155,17 +159,19 @@ async def _require_workable(store: Store, initiative: Initiative) -> None:
             if "/" in name or name in (".", ".."):
                 raise InvalidInput(f"'{name}' cannot be the name of a folder beside the others")
         except FoundryError as error:
-            raise Fault(f"projects[{number}]", error) from None
+            raise InvalidDefinition(f"projects[{number}]", error) from None
     for number, evidence in enumerate(initiative.done_evidence):
         if evidence.kind == "review" and (evidence.host or evidence.timeout_secs):
-            raise Fault(f"done_evidence[{number}]", "only a gate takes `host` or `timeout_secs`")
+            raise InvalidDefinition(
+                f"done_evidence[{number}]", "only a gate takes `host` or `timeout_secs`"
+            )
         for path in evidence.artifacts:
             if (
                 not is_inside(path)
                 or os.path.normpath(path).split("/")[0] not in initiative.projects
             ):
                 cause = f"'{path}' must start with one of the projects' names, and stay inside it"
-                raise Fault(f"done_evidence[{number}].artifacts", cause)
+                raise InvalidDefinition(f"done_evidence[{number}].artifacts", cause)
     asked = {"agent_provider": initiative.agent_provider}
     if initiative.agent_provider is None and initiative.providers.formation:
         asked.clear()  # The project's own provider steers only if no other is named.
@@ -178,29 +184,37 @@ async def _require_workable(store: Store, initiative: Initiative) -> None:
         try:
             require_agent(store, registry.get(initiative.projects[0]), provider).require_confined()
         except FoundryError as error:
-            raise Fault(field, error) from None
+            raise InvalidDefinition(field, error) from None
 
 
 def _save(tx: Tx, initiative: Initiative) -> Initiative:
     name = initiative.name
     if initiatives.find(tx, name):
-        raise Fault("name", f"an initiative named '{name}' exists already")
+        raise InvalidDefinition("name", f"an initiative named '{name}' exists already")
     for number, member in enumerate(initiative.members):
         field, campaign = f"members[{number}]", campaigns.find(tx, member.name)
         if member.kind != "campaign":
             if campaign:
-                raise Fault(field, f"'{member.name}' is a campaign, not a {member.kind}")
+                raise InvalidDefinition(
+                    field, f"'{member.name}' is a campaign, not a {member.kind}"
+                )
             continue
         if campaign is None:
             advice = "Add it first, with `foundry campaign add`."
-            raise Fault(field, NotFound.among("campaign", member.name, campaigns.names(tx), advice))
+            raise InvalidDefinition(
+                field, NotFound.among("campaign", member.name, campaigns.names(tx), advice)
+            )
         if campaign.initiative:
-            raise Fault(field, f"'{member.name}' belongs to initiative '{campaign.initiative}'")
+            raise InvalidDefinition(
+                field, f"'{member.name}' belongs to initiative '{campaign.initiative}'"
+            )
         if campaign.project not in initiative.projects:
-            raise Fault(field, f"'{member.name}' works in {campaign.project}, not in `projects`")
+            raise InvalidDefinition(
+                field, f"'{member.name}' works in {campaign.project}, not in `projects`"
+            )
         owner = campaign.authorized_by or initiative.authorized_by
         campaigns.save(tx, campaign.but(initiative=name, authorized_by=owner))
     initiatives.save(tx, initiative)
-    added = ledger.change(tx, name, lambda standing: standing.initiative)
+    added = ledger.change(tx, name, lambda snapshot: snapshot.initiative)
     ledger.announce_status(tx, "initiative_added", added, place_of(name))
     return added

@@ -5,13 +5,14 @@ from pathlib import Path
 
 from engine.control.initiatives.controls import place_of
 from engine.control.owner import require_owner
-from engine.formations.initiative_state import ledger, transitions
-from stores import findings, initiatives, limits
+from engine.formations.missions.initiative_state import ledger, transitions
 from stores.database import Tx
 from stores.errors import InvalidInput, Refused
-from stores.finding import INTEGRATION, Finding
+from stores.formats import limits
+from stores.missions import findings, initiatives
+from stores.missions.findings import INTEGRATION, Finding
+from stores.missions.steering import Wake
 from stores.settings.document import parse_json, validate
-from stores.steering import Wake
 from stores.store import Store
 
 

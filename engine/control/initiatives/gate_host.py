@@ -7,10 +7,15 @@ from pathlib import Path
 
 from engine.control.owner import require_owner
 from engine.core.journal import Journal
+from engine.formations.missions.initiatives.integration_gate import (
+    IntegrationRequest,
+    IntegrationRunner,
+    moved,
+    trunks,
+)
 from engine.gateways.processes import passing_processes
-from engine.landing.side_by_side import Bench, Trial, moved, trunks
 from stores.errors import FoundryError
-from stores.initiative import IntegrationResult
+from stores.missions.initiatives import IntegrationResult
 from stores.settings.document import parse
 from stores.store import Store
 
@@ -18,7 +23,7 @@ from stores.store import Store
 async def integrate(store: Store, request: bytes) -> IntegrationResult:
     """A pass on other commits would vouch for nothing, so the trunks must be the very same."""
     await require_owner(store)
-    trial = parse(Trial, request, "the request")
+    trial = parse(IntegrationRequest, request, "the request")
     try:
         projects = [*map(store.registry.read().get, trial.commits)]
         here = await trunks(store.home, projects, fetch=True)
@@ -31,5 +36,7 @@ async def integrate(store: Store, request: bytes) -> IntegrationResult:
     with tempfile.TemporaryDirectory(prefix="foundry-") as scratch:
         journal = Journal(Path(scratch), partial(asyncio.sleep, 0))
         async with passing_processes() as processes:
-            bench = Bench(store.home, Path(scratch, "trunks").resolve(), processes, journal)
-            return await bench.run(trial, projects)
+            runner = IntegrationRunner(
+                store.home, Path(scratch, "trunks").resolve(), processes, journal
+            )
+            return await runner.run(trial, projects)

@@ -4,21 +4,21 @@ import shlex
 from dataclasses import dataclass
 from datetime import datetime
 
-from engine.control.spend import Tally, tally
-from engine.formations.initiative_state import eligibility, questions
-from engine.formations.initiative_state import standing as standings
-from engine.formations.initiative_state.standing import Standing, desk_of
+from engine.control.activity.spend import Tally, tally
+from engine.formations.missions.initiative_state import eligibility, questions
+from engine.formations.missions.initiative_state import snapshot as standings
+from engine.formations.missions.initiative_state.snapshot import Snapshot, own_project
 from engine.work.conditions import Conditions
-from stores import initiatives, items, sessions
-from stores.campaign import Campaign, CycleOutcome
 from stores.database import Tx
-from stores.initiative import Initiative, Member, Proposal, SharedQuestion
-from stores.items import ItemFilter
+from stores.missions import initiatives
+from stores.missions.campaigns import Campaign, CycleOutcome
+from stores.missions.initiatives import CompletionProposal, Initiative, Member, SharedQuestion
+from stores.missions.steering import Steering
 from stores.record import Json
 from stores.settings.registry import Registry
-from stores.steering import Steering
 from stores.store import Store
-from stores.work_item import Section, WorkItem
+from stores.work import items, sessions
+from stores.work.items import ItemFilter, Section, WorkItem
 
 _RECENT_STEERING = 8
 
@@ -54,7 +54,7 @@ class MemberView:
 
 @dataclass(frozen=True)
 class Overview:
-    standing: Standing
+    standing: Snapshot
     members: list[MemberView]
     in_flight: WorkItem | None
     """Its assessment or its closure."""
@@ -97,7 +97,7 @@ class Attention:
     """One thing that an initiative needs of the owner."""
 
     overview: Overview
-    about: SharedQuestion | Proposal
+    about: SharedQuestion | CompletionProposal
 
     @property
     def initiative(self) -> Initiative:
@@ -106,7 +106,7 @@ class Attention:
     @property
     def since(self) -> datetime:
         about = self.about
-        return about.proposed_at if isinstance(about, Proposal) else about.opened_at
+        return about.proposed_at if isinstance(about, CompletionProposal) else about.opened_at
 
     @property
     def words(self) -> list[str]:
@@ -164,29 +164,29 @@ def needs_of(seen: Overview) -> list[Attention]:
     confirmable = (
         [proposal] if proposal and not (seen.is_closing or initiative.status.has_ended) else []
     )
-    owed: list[SharedQuestion | Proposal] = [*initiative.open_questions, *confirmable]
+    owed: list[SharedQuestion | CompletionProposal] = [*initiative.open_questions, *confirmable]
     return [Attention(seen, about) for about in owed]
 
 
 def overview_of(tx: Tx, name: str, registry: Registry | None = None) -> Overview:
-    standing = standings.read(tx, name, registry)
-    failed = items.in_section(tx, Section.OPEN, ItemFilter(project=desk_of(name)), 1)
+    snapshot = standings.read(tx, name, registry)
+    failed = items.in_section(tx, Section.OPEN, ItemFilter(project=own_project(name)), 1)
     return Overview(
-        standing,
-        [_view(standing, member) for member in standing.initiative.members],
+        snapshot,
+        [_view(snapshot, member) for member in snapshot.initiative.members],
         next((item for item in standings.own_items(tx, name) if item.state.is_live), None),
         next(iter(failed), None),
         initiatives.steerings(tx, name, _RECENT_STEERING),
         initiatives.count_steerings(tx, name),
-        tally(name, sessions.of_source(tx, standing.initiative.source.key)),
+        tally(name, sessions.of_source(tx, snapshot.initiative.source.key)),
     )
 
 
-def _view(standing: Standing, member: Member) -> MemberView:
-    campaign, ending = standing.campaigns.get(member.name), standing.ending(member)
-    working = member.name in standing.active
+def _view(snapshot: Snapshot, member: Member) -> MemberView:
+    campaign, ending = snapshot.campaigns.get(member.name), snapshot.ending(member)
+    working = member.name in snapshot.active
     status = ending or ("working" if working else campaign.status if campaign else member.kind)
-    waits_on = None if ending or working else eligibility.obstacle(standing, member)
+    waits_on = None if ending or working else eligibility.obstacle(snapshot, member)
     if member.awaits_audit and not ending:
         waits_on = waits_on or "waits for its audit"
-    return MemberView(member, campaign, status, waits_on, bool(standing.holds_on(member.name)))
+    return MemberView(member, campaign, status, waits_on, bool(snapshot.holds_on(member.name)))

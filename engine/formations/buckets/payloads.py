@@ -1,7 +1,7 @@
 from pathlib import Path
 
 from engine.core.payloads import Gathered
-from engine.formations.buckets.status import Status
+from engine.formations.buckets.status import UnitStatus
 from stores.events import Payload
 from stores.record import Record
 from stores.settings.document import NonBlank
@@ -47,6 +47,6 @@ class BucketRunCompleted(Payload):
 
     branch: str
     success: bool
-    tally: dict[Status, int]
+    tally: dict[UnitStatus, int]
     halted: str | None = None
     """Why it ended with units still open."""

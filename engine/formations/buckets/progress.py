@@ -13,20 +13,22 @@ from engine.formations.buckets.payloads import (
     BucketUnitPassedOver,
     Listed,
 )
-from engine.formations.buckets.status import Status, ending_of
+from engine.formations.buckets.status import UnitStatus, final_status
 from engine.formations.tasks.payloads import ExecutionRequested
-from stores import chains, events, items, runs, steps
+from stores import events
 from stores.database import Tx
+from stores.dispatch import chains, steps
+from stores.dispatch.steps import StepState
 from stores.events import Event
 from stores.record import Json
-from stores.steps import StepState
-from stores.work_item import State, WorkItem
+from stores.work import items, runs
+from stores.work.items import State, WorkItem
 
 
 @dataclass(frozen=True)
-class Standing:
+class UnitProgress:
     unit: Listed
-    status: Status = Status.OPEN
+    status: UnitStatus = UnitStatus.OPEN
     reason: str = ""
     item: WorkItem | None = None
     """Its task, or the owner's latest follow-up to that."""
@@ -37,7 +39,7 @@ class Standing:
             "status": self.status,
             "reason": self.reason,
             "item_id": self.item and self.item.id,
-            "merge_commit": outcome and self.status is Status.MERGED and outcome.landed_commit,
+            "merge_commit": outcome and self.status is UnitStatus.MERGED and outcome.landed_commit,
             "preservation_ref": outcome and outcome.preservation_ref,
         }
         return self.unit.to_output() | {name: value for name, value in facts.items() if value}
@@ -51,22 +53,22 @@ class BucketRun:
     plan: BucketRunStarted
     started_at: datetime
     finished_at: datetime | None
-    units: list[Standing]
+    units: list[UnitProgress]
     """Without those that the owner withdrew before their turn."""
     stopping: bool
     halted: str | None
 
     @property
     def to_come(self) -> list[Listed]:
-        return [it.unit for it in self.units if it.status is Status.OPEN and it.item is None]
+        return [it.unit for it in self.units if it.status is UnitStatus.OPEN and it.item is None]
 
     @property
-    def tally(self) -> Counter[Status]:
+    def tally(self) -> Counter[UnitStatus]:
         return Counter(it.status for it in self.units)
 
     @property
     def all_merged(self) -> bool:
-        return self.tally[Status.MERGED] == len(self.units)
+        return self.tally[UnitStatus.MERGED] == len(self.units)
 
     def to_output(self) -> Json:
         return {
@@ -96,17 +98,17 @@ def run_of(tx: Tx, root: Event) -> BucketRun:
         return [it.event for it in events.in_chain(tx, root.id, [event_type])]
 
     plan, chain = BucketRunStarted.model_validate(root.payload), chains.get(tx, root.id)
-    standings = {unit.id: Standing(unit) for unit in plan.units}
+    standings = {unit.id: UnitProgress(unit) for unit in plan.units}
     for request in said(ExecutionRequested.EVENT):
         unit, item = standings[request.payload["unit"]["id"]].unit, items.with_root(tx, request.id)
         assert item is not None, "a request is admitted with its event"
         item = _latest_attempt(tx, item)
-        standings[unit.id] = Standing(unit, status_of(tx, item), item.reason, item)
+        standings[unit.id] = UnitProgress(unit, status_of(tx, item), item.reason, item)
     for event in said(BucketUnitPassedOver.EVENT):
         passed = BucketUnitPassedOver.model_validate(event.payload)
         if passed.unreadable:
             unit = standings[passed.unit].unit
-            standings[unit.id] = Standing(unit, Status.FAILED, passed.reason)
+            standings[unit.id] = UnitProgress(unit, UnitStatus.FAILED, passed.reason)
         else:
             del standings[passed.unit]
     completed = events.latest(tx, BucketRunCompleted, root.id)
@@ -123,21 +125,21 @@ def run_of(tx: Tx, root: Event) -> BucketRun:
     )
 
 
-def status_of(tx: Tx, item: WorkItem) -> Status:
+def status_of(tx: Tx, item: WorkItem) -> UnitStatus:
     if item.state is State.LANDED:
-        return Status.REJECTED if item.reverts else Status.MERGED
+        return UnitStatus.REJECTED if item.reverts else UnitStatus.MERGED
     if item.state.is_live and item.started_at is None:
-        return Status.IN_PROGRESS if item.resumes else Status.OPEN
+        return UnitStatus.IN_PROGRESS if item.resumes else UnitStatus.OPEN
     if item.state.is_live:
         executed = events.latest(tx, ExecutionCompleted, item.root_event_id)
-        return Status.CODE_COMPLETE if executed and executed.success else Status.IN_PROGRESS
+        return UnitStatus.CODE_COMPLETE if executed and executed.success else UnitStatus.IN_PROGRESS
     completed = events.latest(tx, TaskRunCompleted, item.root_event_id)
     if completed is None:
-        return Status.FAILED if item.state is State.FAILED else Status.BLOCKED
+        return UnitStatus.FAILED if item.state is State.FAILED else UnitStatus.BLOCKED
     if item.outcome.verdict is None:  # The owner stopped it.
-        return Status.BLOCKED
+        return UnitStatus.BLOCKED
     run = runs.find(tx, item.id)
-    return ending_of(completed, run.gates if run else ())
+    return final_status(completed, run.gates if run else ())
 
 
 def speaks_for_its_unit(item: WorkItem) -> bool:

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from enum import StrEnum
 
+from engine.change.landing.outcomes import LandBlocked
 from engine.change.payloads import TaskRunCompleted
 from engine.change.verdict import Tag
-from engine.landing.outcomes import LandBlocked
-from stores.runs import GateResult, failures
+from stores.work.runs import GateResult, failures
 
 
-class Status(StrEnum):
+class UnitStatus(StrEnum):
     OPEN = "open"
     IN_PROGRESS = "in-progress"
     CODE_COMPLETE = "agent-code-complete"
@@ -21,8 +21,14 @@ class Status(StrEnum):
     CONFLICT = "merge-conflict"
 
 
-UNDER_WAY = (Status.IN_PROGRESS, Status.CODE_COMPLETE)
-UNFINISHED = (Status.REJECTED, Status.BLOCKED, Status.FAILED, Status.CONFLICT, Status.ESCALATED)
+UNDER_WAY = (UnitStatus.IN_PROGRESS, UnitStatus.CODE_COMPLETE)
+UNFINISHED = (
+    UnitStatus.REJECTED,
+    UnitStatus.BLOCKED,
+    UnitStatus.FAILED,
+    UnitStatus.CONFLICT,
+    UnitStatus.ESCALATED,
+)
 
 _CLASHES = (
     LandBlocked.TRUNK_MOVED_CONFLICT,
@@ -34,17 +40,17 @@ _CLASHES = (
 )
 
 
-def ending_of(task: TaskRunCompleted, gates: Sequence[GateResult]) -> Status:
+def final_status(task: TaskRunCompleted, gates: Sequence[GateResult]) -> UnitStatus:
     if task.landed or task.success:
-        return Status.MERGED
+        return UnitStatus.MERGED
     if task.land_blocked in _CLASHES:
-        return Status.CONFLICT
+        return UnitStatus.CONFLICT
     if task.unusable:
-        return Status.ESCALATED
+        return UnitStatus.ESCALATED
     if task.verdict is Tag.BLOCKED_ON_DECISION:
-        return Status.BLOCKED
+        return UnitStatus.BLOCKED
     if task.verdict is Tag.RUNNER_ERROR or task.land_blocked is LandBlocked.GIT_FAILED:
-        return Status.FAILED
+        return UnitStatus.FAILED
     if failures(gates):
-        return Status.FAILED
-    return Status.BLOCKED if task.verdict is Tag.COMPLETE else Status.REJECTED
+        return UnitStatus.FAILED
+    return UnitStatus.BLOCKED if task.verdict is Tag.COMPLETE else UnitStatus.REJECTED

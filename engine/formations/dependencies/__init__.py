@@ -1,1 +1,1 @@
-"""Code decides which dependencies may move, an agent moves them, and code checks it."""
+"""Keeping what a project depends on current, and free of known vulnerabilities."""

@@ -1,25 +1,25 @@
 """Asking for another go at a task, with what was learned from the last."""
 
-from engine.formations.initiative_state import standing as standings
-from engine.formations.initiative_state.membership import briefing
+from engine.change.landing.outcomes import LandBlocked
+from engine.formations.missions.initiative_state import snapshot as standings
+from engine.formations.missions.initiative_state.membership import briefing
 from engine.formations.tasks.payloads import ExecutionRequested, request_of
-from engine.landing.outcomes import LandBlocked
 from engine.work.transitions import ruling
-from stores import items, runs
 from stores.database import Tx
-from stores.work_item import State, WorkItem
+from stores.work import items, runs
+from stores.work.items import State, WorkItem
 
 
 def continuation(tx: Tx, item: WorkItem, note: str, agent: str | None = None) -> ExecutionRequested:
     asked = _last_agent_request(tx, item)
     if told := asked.initiative:
-        standing = standings.read(tx, told.name)
+        snapshot = standings.read(tx, told.name)
         since = (
             ruling(it.question, it.decision)
-            for it in standing.initiative.decisions_for(told.member)
+            for it in snapshot.initiative.decisions_for(told.member)
         )
         guidance = tuple(dict.fromkeys((*asked.guidance, *since)))
-        asked = asked.but(initiative=briefing(standing, told.member), guidance=guidance)
+        asked = asked.but(initiative=briefing(snapshot, told.member), guidance=guidance)
     says_nothing_of_the_work = item.stranded or item.state in (
         State.CANCELLED,
         State.NEEDS_DECISION,

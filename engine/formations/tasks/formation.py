@@ -1,47 +1,154 @@
+"""A task's own blocks. An owner who lands or reverts is the reviewer; gates still apply."""
+
 from dataclasses import replace
+from functools import partial
 
 from engine.agents.prompt import load_prompt
 from engine.change.charter import CheckCharter
 from engine.change.ending import ending_of, report_unfinished, report_verdict
+from engine.change.guards.hazards import landed_by_owner
+from engine.change.landing.supersession import (
+    SupersessionCheck,
+    examine,
+    open_with_work,
+    settle_superseded,
+)
+from engine.change.listening import OnOwnChange
 from engine.change.payloads import (
     CharterCheckCompleted,
     PreflightCompleted,
     PullRequestSettled,
     TaskReviewed,
+    TaskRunCompleted,
     WorkSalvaged,
 )
 from engine.change.requests import REVIEWED, initiative_section
-from engine.change.routing import ask
-from engine.change.stages.prepare import ChooseBase
-from engine.core import Observer, Outcome, StepContext
+from engine.change.routing import ask, submit
+from engine.change.stages.prepare import ChooseBase, in_progress, prepare
+from engine.change.workspace import Workspace
+from engine.change.worktree.committing import commit_message
+from engine.change.worktree.replay import continue_from, find_preserved
+from engine.core import Change, Mutator, Observer, Outcome, StepContext
 from engine.formations.formation import Formation
-from engine.formations.tasks.owner import PrepareOwnersChange
 from engine.formations.tasks.payloads import (
+    BY_OWNER,
     REQUESTS,
     TASK_KINDS,
     ExecutionRequested,
+    LandingRequested,
+    RevertRequested,
     TaskRunStarted,
     request_of,
 )
-from engine.formations.tasks.supersede import SettleSupersededWork
-from engine.landing.workspace import Workspace
+from engine.gateways.git import Conflict
 from engine.work.admission import Ticket, WorkRoot
+from engine.work.ledger import open_attempts
 from engine.work.recall import recall
+from stores.errors import FoundryError
 from stores.events import Event
-from stores.work_item import Kind
+from stores.work.items import Kind
 
 _OBJECTIVE = load_prompt(__file__, "objective.md")
 
 
-class DirectPrompt(Observer[PreflightCompleted]):
+class PrepareOwnersChange(Mutator[LandingRequested | RevertRequested]):
+    name = "Prepare Owner's Change"
+    needs_item = True
+
+    async def run(self, payload: LandingRequested | RevertRequested, step: StepContext) -> Outcome:
+        space = await Workspace.of(step)
+        repository, base = space.repository, space.run.base
+        if isinstance(payload, LandingRequested):
+            space = await prepare(space, partial(continue_from, payload.base_ref))
+            tip = await find_preserved(repository, payload.base_ref, fetch=False)
+            space = space.but(rebased=not await repository.contains(str(tip), base))
+        else:
+            space = await prepare(space, partial(_undo, payload))
+        tree, commit = await repository.tree_of(space.commit), base
+        if tree != await repository.tree_of(base):
+            message = commit_message(await repository.message_of(space.commit), step.item.id)
+            commit = await repository.record_commit(tree, base, message)
+        space = space.but(commit=commit)
+        return _ready(
+            space.run.has_work, space.run.target_in_words, changes=[space.saved, in_progress(space)]
+        )
+
+    def simulate(self, payload: LandingRequested | RevertRequested, step: StepContext) -> Outcome:
+        return _ready(False, "trunk", changes=[])
+
+
+def _ready(changed: bool, target: str, changes: list[Change]) -> Outcome:
+    summary = f"applied to {target}" if changed else f"it changes nothing on {target}"
+    return Outcome(summary, [submit(BY_OWNER, summary, changed)], changes=changes)
+
+
+async def _undo(request: RevertRequested, space: Workspace) -> str:
+    repository, base = space.repository, space.run.base
+    for landed in (request.commit, *reversed(request.earlier_commits)):
+        commit = await repository.resolve(landed)
+        if commit is None or not await repository.contains(base, commit):
+            raise FoundryError(f"{landed[:12]} is no longer on trunk, so it cannot be reverted.")
+        try:
+            tree = await space.worktree.apply(commit, backwards=True)
+        except Conflict as conflict:
+            raise FoundryError(
+                f"Reverting {commit[:12]} {conflict}. Resume this item to have an agent do it."
+            ) from None
+    return await repository.record_commit(tree, base, request.objective)
+
+
+class SettleSupersededWork(Mutator[TaskRunCompleted]):
+    """A landing settles the items it follows up, and any other whose work trunk now holds."""
+
+    name = "Settle Superseded Work"
+    needs_item = True
+
+    def accepts(self, payload: TaskRunCompleted) -> bool:
+        return payload.landed or payload.success
+
+    async def run(self, payload: TaskRunCompleted, step: StepContext) -> Outcome:
+        linked = await step.read(partial(open_attempts, item=step.item)) if payload.landed else []
+        others = await step.read(partial(open_with_work, project=step.item.project))
+        if not linked and not others:
+            return Outcome("nothing else is open")
+        space = await Workspace.of(step)
+        if space.run.onto:  # What that branch holds has not reached trunk.
+            others = []
+        trunk = await space.trunk(fetch=False)
+
+        async def examine_all() -> list[SupersessionCheck]:
+            commit, via = payload.preservation_ref, step.item.id
+            return [
+                *(
+                    SupersessionCheck(
+                        item_id=it.id, trunk_commit=commit, explanation="followed up", via=via
+                    )
+                    for it in linked
+                ),
+                *[
+                    await examine(trunk, it, allowed=it.id == landed_by_owner(step))
+                    for it in others
+                    if it not in linked
+                ],
+            ]
+
+        examined = await step.journal.once("examine", list[SupersessionCheck], examine_all)
+        changes = await settle_superseded(step, space.project, trunk, examined)
+        return Outcome(
+            f"settled {len(changes)} of {len(examined)} open",
+            changes=changes,
+            output="\n".join(f"{one.item_id}: {one.explanation}" for one in examined),
+        )
+
+    def simulate(self, payload: TaskRunCompleted, step: StepContext) -> Outcome:
+        return Outcome("would settle superseded work")
+
+
+class DirectPrompt(OnOwnChange[PreflightCompleted]):
     """A task needs no assessment: its objective is the plan."""
 
     name = "Direct Prompt"
-    sinks_on = (PreflightCompleted,)
-    needs_item = True
-
-    def accepts(self, payload: PreflightCompleted) -> bool:
-        return payload.workflow == REVIEWED.workflow
+    policy = REVIEWED
 
     async def run(self, payload: PreflightCompleted, step: StepContext) -> Outcome:
         request = await step.read(lambda tx: request_of(tx, step.item))
@@ -51,13 +158,9 @@ class DirectPrompt(Observer[PreflightCompleted]):
         return Outcome("the objective is the plan", [started, ask(REVIEWED, plan.strip())])
 
 
-class FinishProposedTask(Observer[PullRequestSettled]):
+class FinishProposedTask(OnOwnChange[PullRequestSettled]):
     name = "Finish Proposed Task"
-    sinks_on = (PullRequestSettled,)
-    needs_item = True
-
-    def accepts(self, payload: PullRequestSettled) -> bool:
-        return payload.workflow == REVIEWED.workflow
+    policy = REVIEWED
 
     async def run(self, payload: PullRequestSettled, step: StepContext) -> Outcome:
         space, verdict = await Workspace.of(step), (await recall(step, TaskReviewed)).bare()
@@ -69,7 +172,6 @@ class ReportUnfinishedTask(Observer[WorkSalvaged | CharterCheckCompleted]):
     """A task that never reached a verdict still ends in `task_run_completed`."""
 
     name = "Report Unfinished Task"
-    sinks_on = (WorkSalvaged, CharterCheckCompleted)
     needs_item = True
 
     def accepts(self, payload: WorkSalvaged | CharterCheckCompleted) -> bool:

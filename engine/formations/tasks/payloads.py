@@ -4,12 +4,12 @@ from typing import Annotated, Literal, TypeAlias
 
 from engine.change.requests import REVIEWED, Assignment, BucketUnit, ChangeSubmitted, RunRequested
 from stores import events
-from stores.change_policy import Approval, ChangePolicy
 from stores.database import Tx
 from stores.events import Payload
 from stores.record import Omitted
 from stores.settings.document import NonBlank
-from stores.work_item import Kind, WorkItem
+from stores.work.change_policy import Approval, ChangePolicy
+from stores.work.items import Kind, WorkItem
 
 TASK_KINDS = (Kind.TASK, Kind.CAMPAIGN_CYCLE, Kind.MAJOR_UPGRADE)
 BY_OWNER = ChangePolicy(workflow="owner", approval=Approval.GIVEN, ends_with_verdict=True)

@@ -4,18 +4,19 @@ from dataclasses import dataclass, field
 
 from engine.formations.tasks.payloads import request_of
 from engine.formations.workflows.payloads import Resumption, WorkflowRequested
-from stores import events, workflow_runs
+from stores import events
 from stores.database import Tx
 from stores.record import Json
-from stores.work_item import WorkItem
-from stores.workflow_runs import Budget
+from stores.work import workflow_runs
+from stores.work.items import WorkItem
+from stores.work.workflow_runs import WorkflowBudget
 
 
 @dataclass(frozen=True)
 class Revision:
     """What the owner changes in resuming a run."""
 
-    caps: Budget = field(default_factory=Budget)
+    caps: WorkflowBudget = field(default_factory=WorkflowBudget)
     vars: Json = field(default_factory=dict)
     force: bool = False
 
@@ -32,7 +33,7 @@ def is_under_way(tx: Tx, item: WorkItem) -> bool:
     return is_workflow(tx, item) and request_of(tx, item) is None
 
 
-def going_on(
+def resume_request(
     tx: Tx,
     item: WorkItem,
     revision: Revision = AS_IT_WAS,
@@ -44,7 +45,7 @@ def going_on(
     asked = WorkflowRequested.model_validate(events.get(tx, item.root_event_id).payload)
     if workflow_runs.find(tx, item.id):
         here = Resumption(item_id=item.id, base_ref=item.outcome.preservation_ref, answer=answer)
-        asked = asked.but(vars={}, budget=Budget(), resumes=here)
+        asked = asked.but(vars={}, budget=WorkflowBudget(), resumes=here)
     # Otherwise it never began, and what it was asked still stands.
     if resumes := asked.resumes:
         resumes = resumes.but(note=note or resumes.note, force=revision.force or resumes.force)

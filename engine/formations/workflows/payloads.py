@@ -3,12 +3,12 @@ from typing import Annotated
 from pydantic import Field
 
 from engine.change.requests import REVIEWED, RunRequested
-from stores.change_policy import ChangePolicy
 from stores.events import Payload
 from stores.record import Json, Omitted, Record
 from stores.settings.document import NonBlank
-from stores.work_item import WorkItem
-from stores.workflow_runs import Budget, Halt
+from stores.work.change_policy import ChangePolicy
+from stores.work.items import WorkItem
+from stores.work.workflow_runs import Halt, WorkflowBudget
 
 
 class Resumption(Record):
@@ -28,7 +28,7 @@ class WorkflowRequested(RunRequested):
     workflow: NonBlank
     """A name or a file."""
     vars: Json = Field(default_factory=dict)
-    budget: Budget = Budget()
+    budget: WorkflowBudget = WorkflowBudget()
     """In place of the file's."""
     agent_provider: str | None = None
     resumes: Resumption | None = None

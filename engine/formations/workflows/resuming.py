@@ -9,20 +9,21 @@ from engine.formations.workflows.language.definition import Nested
 from engine.formations.workflows.language.variables import bind
 from engine.formations.workflows.payloads import WorkflowRequested
 from engine.work import transitions
-from stores import items, workflow_runs, yaml
 from stores.database import Tx
 from stores.errors import InvalidInput, Refused, SettingsError
+from stores.formats import yaml
 from stores.home import Home
 from stores.record import Json
-from stores.workflow_runs import Frame, Halt, WorkflowFile, WorkflowRun
+from stores.work import items, workflow_runs
+from stores.work.workflow_runs import Frame, Halt, WorkflowFile, WorkflowRun
 
 
-def afresh(home: Home, request: WorkflowRequested, item_id: str) -> WorkflowRun:
+def new_run(home: Home, request: WorkflowRequested, item_id: str) -> WorkflowRun:
     files = library.load(home, library.locate(home, request.workflow, home.workflows))
     return walk.begin(item_id, files, request.vars, request.budget)
 
 
-def taken_up(
+def resumed_run(
     home: Home, earlier: WorkflowRun, request: WorkflowRequested, item_id: str
 ) -> WorkflowRun:
     resumption = request.resumes

@@ -1,33 +1,51 @@
 """One step for each node that a run reaches."""
 
 import asyncio
+from dataclasses import replace
 from datetime import datetime
+from functools import partial
 
+from engine.change.guards.hazards import watch_of
 from engine.change.stages.execute import irreparable
+from engine.change.workspace import Workspace
+from engine.change.worktree.saving import save_work
 from engine.core import Observer, Outcome, StepContext
 from engine.formations.workflows import walk
 from engine.formations.workflows.language.definition import FanOut, Human, Nested, Node
 from engine.formations.workflows.language.templates import fill, render
 from engine.formations.workflows.nodes.fan_out import OutOfBudget, run_fan_out
 from engine.formations.workflows.nodes.single import perform
-from engine.formations.workflows.nodes.visit import NodeFailed, Result, Visit
-from engine.formations.workflows.onward import onward
-from engine.formations.workflows.payloads import NodeCompleted, NodeReached
+from engine.formations.workflows.nodes.visit import NodeFailed, NodeResult, Visit
+from engine.formations.workflows.payloads import NodeCompleted, NodeReached, WorkflowHalted
 from engine.gateways.crash_points import crash_point, crash_scope
-from engine.landing.capture import save_work
-from engine.landing.guards import watch_of
-from engine.landing.workspace import Workspace
-from stores import times, workflow_runs
+from stores import times
 from stores.errors import FoundryError, StoreError
 from stores.text import one_line
-from stores.workflow_runs import Halt, WorkflowRun
+from stores.work import workflow_runs
+from stores.work.workflow_runs import Halt, WorkflowRun
+
+
+def advanced(space: Workspace, run: WorkflowRun, so_far: Outcome) -> Outcome:
+    run = walk.advance(run.but(saved=space.commit), space.step.item.project)
+    if run.halt:
+        what_next: NodeReached | WorkflowHalted = WorkflowHalted(
+            node=run.position, **dict(run.halt)
+        )
+    else:
+        what_next = NodeReached(node=run.position, type=walk.node_of(run).type)
+    # With no commit on record, a stop saves the worktree as it then stands.
+    space = space.but(commit=None if not run.halt and walk.will_edit(run) else space.commit)
+    return replace(
+        so_far,
+        emits=[*so_far.emits, what_next],
+        changes=[*so_far.changes, space.saved, partial(workflow_runs.save, run=run)],
+    )
 
 
 class RunNode(Observer[NodeReached]):
     """No dry run gets this far."""
 
     name = "Run Node"
-    sinks_on = (NodeReached,)
     needs_item = True
 
     async def run(self, payload: NodeReached, step: StepContext) -> Outcome:
@@ -59,14 +77,14 @@ def _turn_aside(visit: Visit, node: Human | Nested) -> Outcome:
             summary = f"begins {run.frame.name}"
     except FoundryError as error:
         return _failed(visit.space, run, error)
-    return onward(visit.space, run, Outcome(f"{visit.path}: {summary}"))
+    return advanced(visit.space, run, Outcome(f"{visit.path}: {summary}"))
 
 
 async def _work(visit: Visit, node: Node) -> Outcome:
     step = visit.step
     began = await step.journal.once("began", datetime, _now)
     await watch_of(visit.space).begin()
-    result: Result | FoundryError
+    result: NodeResult | FoundryError
     try:
         result = await (
             run_fan_out(visit, node) if isinstance(node, FanOut) else perform(visit, node)
@@ -91,12 +109,12 @@ async def _work(visit: Visit, node: Node) -> Outcome:
     so_far = Outcome(
         f"{visit.path}: {summary}", [done], done.success, result.changes, output=result.log
     )
-    return onward(space, walk.finish(run, result.output, summary), so_far)
+    return advanced(space, walk.finish(run, result.output, summary), so_far)
 
 
 def _failed(space: Workspace, run: WorkflowRun, error: FoundryError) -> Outcome:
     halt = walk.out_of_budget if isinstance(error, OutOfBudget) else walk.fail
-    return onward(space, halt(run, error), Outcome(f"{run.position}: {error}", success=False))
+    return advanced(space, halt(run, error), Outcome(f"{run.position}: {error}", success=False))
 
 
 async def _as_recorded(step: StepContext) -> WorkflowRun:

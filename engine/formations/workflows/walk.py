@@ -1,15 +1,78 @@
-"""Moving through the graph. Pure: each function takes a run and returns it further on."""
+"""Moving through the graph. Pure: each function takes a run and returns it further on.
 
+Like any cap, a budget stops new work and never ends a node.
+"""
+
+from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
-from engine.formations.workflows import budget
-from engine.formations.workflows.language.definition import DONE, FAIL, FanOut, Node, Workflow
+from engine.formations.workflows.language.definition import (
+    DONE,
+    FAIL,
+    FanOut,
+    Node,
+    Prompted,
+    Tool,
+    Workflow,
+)
 from engine.formations.workflows.language.reading import read
 from engine.formations.workflows.language.templates import TemplateFault, evaluate
 from engine.formations.workflows.language.variables import bind
 from stores.record import Json
-from stores.text import one_line
-from stores.workflow_runs import Budget, Frame, Halt, NodeRecord, WorkflowFile, WorkflowRun
+from stores.text import dollars, one_line
+from stores.work.workflow_runs import (
+    Frame,
+    Halt,
+    NodeRecord,
+    Used,
+    WorkflowBudget,
+    WorkflowFile,
+    WorkflowRun,
+)
+
+
+class _Cap(NamedTuple):
+    key: str
+    measure: str
+    """The field of `Used` that counts towards it."""
+    used: float
+    limit: float
+
+    def __str__(self) -> str:
+        show = {"usd": dollars, "seconds": "{:.0f}s".format}.get(self.measure, str)
+        return f"{self.key}, {show(self.used)} of {show(self.limit)} used"
+
+
+_MEASURES = {"max_cost_usd": "usd", "max_duration": "seconds", "max_steps": "steps"}
+
+
+def _caps(run: WorkflowRun) -> Iterator[_Cap]:
+    """A nested workflow answers to its own budget, and to each one around it."""
+    for frame in run.frames:
+        used = run.used.since(frame.began)
+        for key, limit in run.budget_of(frame).to_json().items():
+            yield _Cap(key, _MEASURES[key], getattr(used, _MEASURES[key]), limit)
+
+
+def exhausted(run: WorkflowRun, workflow: Workflow, node: Node) -> str | None:
+    """The cap that keeps a node from starting. One that costs nothing needs no money."""
+    parts = [workflow.nodes[name] for name in node.members] if isinstance(node, FanOut) else [node]
+    needs = {
+        "usd": any(isinstance(part, Prompted) for part in parts),
+        "seconds": any(isinstance(part, Prompted | Tool) for part in parts),
+        "steps": True,
+    }
+    return next((str(c) for c in _caps(run) if needs[c.measure] and c.used >= c.limit), None)
+
+
+def cannot_fund(run: WorkflowRun, lap: Used) -> str | None:
+    """The cap that another lap like the last would overrun."""
+    for cap in _caps(run):
+        price = getattr(lap, cap.measure)
+        if price and round(cap.used + price, 9) > cap.limit:
+            return str(cap)
+    return None
 
 
 def file_at(run: WorkflowRun, path: Path) -> WorkflowFile:
@@ -51,7 +114,9 @@ def scope(run: WorkflowRun, project: str) -> Json:
     }
 
 
-def begin(item_id: str, files: tuple[WorkflowFile, ...], given: Json, caps: Budget) -> WorkflowRun:
+def begin(
+    item_id: str, files: tuple[WorkflowFile, ...], given: Json, caps: WorkflowBudget
+) -> WorkflowRun:
     run = WorkflowRun(item_id=item_id, files=files, frames=(), caps=caps)
     return descend(run, files[0].path, given)
 
@@ -115,7 +180,7 @@ def advance(run: WorkflowRun, project: str) -> WorkflowRun:
             run = _leave(run, project)
     except TemplateFault as fault:
         return fail(run, f"no edge could be chosen: {fault}")
-    if not run.halt and (cap := budget.exhausted(run, current(run), node_of(run))):
+    if not run.halt and (cap := exhausted(run, current(run), node_of(run))):
         return out_of_budget(run, cap)
     return run
 
@@ -131,7 +196,7 @@ def _leave(run: WorkflowRun, project: str) -> WorkflowRun:
             worn_out = f", having gone to {edge.to} its `max` of {edge.max} times"
             continue
         last_lap = frame.entered.get(edge.to) if edge.max else None
-        if last_lap and (cap := budget.cannot_fund(run, run.used.since(last_lap))):
+        if last_lap and (cap := cannot_fund(run, run.used.since(last_lap))):
             unfunded = unfunded or (number, f"another go at {edge.to} would pass {cap}")
             continue
         if edge.to != FAIL:

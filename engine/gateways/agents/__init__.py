@@ -7,8 +7,15 @@ Nothing here runs an agent. `prepare` describes a process, the process gateway r
 from engine.gateways.agents.agent import Agent
 from engine.gateways.agents.claude import SANDBOX_LITTER
 from engine.gateways.agents.providers import agent_for
-from engine.gateways.agents.request import Access, AgentRequest, Launch, SessionFiles
-from engine.gateways.agents.result import AgentFailure, AgentResult, FailureKind
+from engine.gateways.agents.request import (
+    Access,
+    AgentFailure,
+    AgentRequest,
+    AgentResult,
+    FailureKind,
+    Launch,
+    SessionFiles,
+)
 from engine.gateways.agents.transcript import TranscriptEvent
 
 __all__ = [

@@ -12,8 +12,8 @@ from typing import ClassVar, Self
 from engine.gateways.agents.request import AgentRequest, Launch, SessionFiles
 from engine.gateways.checks import Check
 from engine.gateways.environment import agent_environment, child_environment
+from stores.disk.files import write_atomically
 from stores.errors import FoundryError, Refused
-from stores.files import write_atomically
 from stores.record import Json
 from stores.settings.agents import ProviderSettings
 from stores.text import storable

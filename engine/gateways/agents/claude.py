@@ -7,7 +7,7 @@ import sys
 from engine.gateways.agents import schemas
 from engine.gateways.agents.agent import Agent, Invocation, Job, write_text
 from engine.gateways.agents.caches import prepare_caches
-from engine.gateways.agents.examination import Examination
+from engine.gateways.agents.doctor import ProviderCheck
 from engine.gateways.agents.instructions import repository_instructions, role_instructions
 from engine.gateways.agents.request import AgentRequest
 from engine.gateways.checks import Check
@@ -76,12 +76,17 @@ class Claude(Agent):
         ]
 
     def _sandbox(self, request: AgentRequest) -> Json:
-        sealed = filter(None, [request.git_dir, request.directory if request.read_only else None])
+        read_only = filter(
+            None, [request.git_dir, request.directory if request.read_only else None]
+        )
         return {
             "enabled": True,
             "failIfUnavailable": True,
             "allowUnsandboxedCommands": False,
-            "filesystem": {"allowWrite": [str(request.cache)], "denyWrite": list(map(str, sealed))},
+            "filesystem": {
+                "allowWrite": [str(request.cache)],
+                "denyWrite": list(map(str, read_only)),
+            },
             "network": {
                 "allowedDomains": ["*"] if self.settings.network else [],
                 "allowLocalBinding": True,
@@ -92,22 +97,24 @@ class Claude(Agent):
         return schemas.plain(schema)
 
     def _examine(self, program: str) -> list[Check]:
-        exam = Examination(self.name, self.settings)
+        check = ProviderCheck(self.name, self.settings)
         return [
-            exam.version(program, "2.1.358", self.how_to_install),
-            exam.login(exam.ask(program, *_NO_SETTINGS, "auth", "status").ok, "claude auth login"),
-            *exam.keys(["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"]),
-            _try_sandbox(exam) if self.settings.sandbox else exam.sandbox_off(),
+            check.version(program, "2.1.358", self.how_to_install),
+            check.login(
+                check.ask(program, *_NO_SETTINGS, "auth", "status").ok, "claude auth login"
+            ),
+            *check.keys(["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"]),
+            _try_sandbox(check) if self.settings.sandbox else check.sandbox_off(),
         ]
 
 
-def _try_sandbox(exam: Examination) -> Check:
+def _try_sandbox(check: ProviderCheck) -> Check:
     if sys.platform == "darwin":
-        trial = exam.ask("/usr/bin/sandbox-exec", "-p", "(version 1)(allow default)", "true")
-        return exam.sandbox_trial(trial)
-    path = exam.environment["PATH"]
+        trial = check.ask("/usr/bin/sandbox-exec", "-p", "(version 1)(allow default)", "true")
+        return check.sandbox_trial(trial)
+    path = check.environment["PATH"]
     if missing := [name for name in ("bwrap", "socat") if not shutil.which(name, path=path)]:
         fix = "Install bubblewrap and socat with your package manager."
-        return exam.sandbox_fault(f"{' and '.join(missing)} not found", fix)
+        return check.sandbox_fault(f"{' and '.join(missing)} not found", fix)
     mounts = ("--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc")
-    return exam.sandbox_trial(exam.ask("bwrap", "--unshare-all", *mounts, "true"))
+    return check.sandbox_trial(check.ask("bwrap", "--unshare-all", *mounts, "true"))

@@ -8,11 +8,11 @@ from pathlib import Path
 from engine.gateways.agents import schemas
 from engine.gateways.agents.agent import Agent, Invocation, Job
 from engine.gateways.agents.caches import prepare_caches
-from engine.gateways.agents.examination import Examination
+from engine.gateways.agents.doctor import ProviderCheck
 from engine.gateways.agents.instructions import repository_instructions
 from engine.gateways.agents.request import AgentRequest
 from engine.gateways.checks import Check
-from stores import limits
+from stores.formats import limits
 from stores.record import Json
 
 
@@ -85,18 +85,18 @@ class Codex(Agent):
         return schemas.strict(schema)
 
     def _examine(self, program: str) -> list[Check]:
-        exam = Examination(self.name, self.settings)
+        check = ProviderCheck(self.name, self.settings)
         needs_no_login = (
-            "CODEX_API_KEY" in exam.environment
+            "CODEX_API_KEY" in check.environment
             or _owners_config().get("model_provider", "openai") != "openai"
         )
         return [
-            exam.version(program, "0.177.3", self.how_to_install),
-            exam.login(needs_no_login or exam.ask(program, "login", "status").ok, "codex login"),
-            *exam.keys(["CODEX_API_KEY"]),
-            exam.sandbox_trial(exam.ask(program, "sandbox", "-P", ":read-only", "true"))
+            check.version(program, "0.177.3", self.how_to_install),
+            check.login(needs_no_login or check.ask(program, "login", "status").ok, "codex login"),
+            *check.keys(["CODEX_API_KEY"]),
+            check.sandbox_trial(check.ask(program, "sandbox", "-P", ":read-only", "true"))
             if self.settings.sandbox
-            else exam.sandbox_off(),
+            else check.sandbox_off(),
         ]
 
 

@@ -4,7 +4,7 @@ import json
 
 from engine.gateways.agents import schemas
 from engine.gateways.agents.agent import Agent, Invocation, Job
-from engine.gateways.agents.examination import Examination
+from engine.gateways.agents.doctor import ProviderCheck
 from engine.gateways.agents.instructions import repository_instructions
 from engine.gateways.agents.request import AgentRequest
 from engine.gateways.checks import Check
@@ -49,11 +49,11 @@ class Opencode(Agent):
         }
 
     def _examine(self, program: str) -> list[Check]:
-        exam = Examination(self.name, self.settings)
-        offered = exam.ask(program, "models").output.split()  # Only those it has a login for.
+        check = ProviderCheck(self.name, self.settings)
+        offered = check.ask(program, "models").output.split()  # Only those it has a login for.
         return [
-            exam.version(program, "1.19.5", self.how_to_install),
-            exam.login(set(self.settings.models.values()) <= set(offered), "opencode auth login"),
-            *exam.keys(["OPENAI_API_KEY", "ANTHROPIC_API_KEY", "OPENROUTER_API_KEY"]),
-            exam.no_sandbox(),
+            check.version(program, "1.19.5", self.how_to_install),
+            check.login(set(self.settings.models.values()) <= set(offered), "opencode auth login"),
+            *check.keys(["OPENAI_API_KEY", "ANTHROPIC_API_KEY", "OPENROUTER_API_KEY"]),
+            check.no_sandbox(),
         ]

@@ -41,9 +41,9 @@ class Notice:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class RunEnded:
     ok: bool
     text: str = ""  # Why not.
 
 
-TranscriptEvent: TypeAlias = AgentText | Thinking | ToolCall | ToolResult | Notice | Outcome
+TranscriptEvent: TypeAlias = AgentText | Thinking | ToolCall | ToolResult | Notice | RunEnded

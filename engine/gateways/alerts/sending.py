@@ -7,9 +7,9 @@ from pathlib import Path
 from engine.gateways.alerts import via_apprise
 from engine.gateways.environment import child_environment
 from engine.gateways.processes import Command, Processes
-from stores.alerts import Alert
-from stores.files import write_atomically
-from stores.settings.notifications import Target
+from stores.disk.files import write_atomically
+from stores.hosting.alerts import Alert
+from stores.settings.notifications import AlertTarget
 
 _TIMEOUT_SECONDS = 60
 _APPRISE_FAULTS: dict[int | None, str] = {
@@ -23,7 +23,7 @@ class _FromHost(Alert):
     host: str
 
 
-async def send(alert: Alert, target: Target, processes: Processes, folder: Path) -> str | None:
+async def send(alert: Alert, target: AlertTarget, processes: Processes, folder: Path) -> str | None:
     """Returns what went wrong, in words that hold nothing of the target or of what it printed."""
     argv, env = target.command, child_environment()
     if target.url:

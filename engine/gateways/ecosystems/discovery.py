@@ -2,18 +2,26 @@
 
 import asyncio
 import posixpath
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
-from engine.gateways.ecosystems.inventory import Inventory, Scope, Unclassified
+from engine.gateways.ecosystems import ranges, versions
+from engine.gateways.ecosystems.inventory import Dependency, Inventory, Scope, Unclassified
 from engine.gateways.ecosystems.manifests import cargo, gradle, hex, npm, pypi, swiftpm
-from engine.gateways.ecosystems.manifests.reader import Reader
-from engine.gateways.ecosystems.matching import match_up
-from engine.gateways.ecosystems.tags import Ecosystem
+from engine.gateways.ecosystems.manifests.reader import (
+    NOT_FROM_A_REGISTRY,
+    Declared,
+    Locked,
+    Lockfile,
+    ManifestReader,
+)
+from engine.gateways.ecosystems.names import Ecosystem, canonical
 from engine.gateways.ecosystems.tree import MISSHAPEN, Tree, beside
 from engine.gateways.git import Repository
 from stores.text import one_line
 
-READERS: tuple[Reader, ...] = (cargo, hex, gradle, npm, pypi, swiftpm)
+READERS: tuple[ManifestReader, ...] = (cargo, hex, gradle, npm, pypi, swiftpm)
 
 _UNREAD_LOCKFILES = {
     Ecosystem.NPM: ("yarn.lock", "bun.lockb"),
@@ -41,12 +49,77 @@ _FILES = {
 }
 
 
+class _Unmatched(Exception):
+    pass
+
+
+def match_up(
+    ecosystem: Ecosystem,
+    root: str,
+    lockfile: str,
+    declared: Mapping[str, Sequence[Declared]],
+    lock: Lockfile,
+) -> Iterator[Scope | Unclassified]:
+    by_name: dict[str, list[Locked]] = defaultdict(list)
+    for package in lock.packages:
+        for name in {canonical(ecosystem, name) for name in (package.package, *package.artifacts)}:
+            by_name[name].append(package)
+    direct: dict[tuple[str, str], Dependency] = {}
+    problems: dict[Unclassified, None] = {}
+    for manifest, entry in ((path, entry) for path in declared for entry in declared[path]):
+        if lock.placed is None:
+            candidates = by_name.get(canonical(ecosystem, entry.name), [])
+        else:
+            candidates = list(filter(None, [lock.placed.get((manifest, entry.name))]))
+        if any(candidate.local for candidate in candidates):
+            continue
+        try:
+            locked, constraint = _choose(ecosystem, entry, candidates)
+        except _Unmatched as why:
+            where = Unclassified(scope=manifest, ecosystem=ecosystem, reason=str(why))
+            problems[where.but(package=entry.name)] = None
+            continue
+        key = (locked.package, locked.version)
+        known = direct.get(key) or Dependency(
+            ecosystem, root, *key, (), (), locked.artifacts, lock.runtime, locked.source or ""
+        )
+        direct[key] = replace(
+            known,
+            constraints=tuple(dict.fromkeys(filter(None, [*known.constraints, constraint]))),
+            declared_in=tuple(dict.fromkeys([*known.declared_in, manifest])),
+        )
+    everything = {name: frozenset(p.version for p in found) for name, found in by_name.items()}
+    yield Scope(ecosystem, root, lockfile, tuple(direct[key] for key in sorted(direct)), everything)
+    yield from problems
+
+
+def _choose(ecosystem: Ecosystem, entry: Declared, found: Sequence[Locked]) -> tuple[Locked, str]:
+    """Of several locked versions, the newest that the constraint accepts."""
+    if entry.problem:
+        raise _Unmatched(entry.problem)
+    if not found:
+        raise _Unmatched("it is declared but not in the lockfile")
+    from_registry = {each.version: each for each in found if each.source is not None}
+    if not from_registry:
+        raise _Unmatched(NOT_FROM_A_REGISTRY)
+    ordered = versions.ascending(ecosystem, from_registry)
+    if not ordered:
+        raise _Unmatched("the lockfile gives it no version that can be compared")
+    pointed_to = found[0].constraint if entry.constraint.startswith("catalog:") else None
+    constraint = pointed_to or entry.constraint
+    try:
+        accepted = [each for each in ordered if ranges.admits(ecosystem, constraint, each)]
+    except ValueError:
+        raise _Unmatched(f"its constraint '{constraint}' is not a range of versions") from None
+    return from_registry[(accepted or ordered)[-1]], constraint
+
+
 async def inventory_at(repository: Repository, commit: str) -> Inventory:
     """`commit` may also be a tree."""
-    return await asyncio.to_thread(take_stock, await Tree.read(repository, commit, _FILES))
+    return await asyncio.to_thread(read_inventory, await Tree.read(repository, commit, _FILES))
 
 
-def take_stock(tree: Tree) -> Inventory:
+def read_inventory(tree: Tree) -> Inventory:
     found = [entry for reader in READERS for entry in _read_all(reader, tree)]
     scopes = [entry for entry in found if isinstance(entry, Scope)]
     unclassified = [entry for entry in found if isinstance(entry, Unclassified)]
@@ -61,7 +134,7 @@ def take_stock(tree: Tree) -> Inventory:
     return Inventory(tree, tuple(scopes), tuple(unclassified), tuple(vendored))
 
 
-def _read_all(reader: Reader, tree: Tree) -> Iterator[Scope | Unclassified]:
+def _read_all(reader: ManifestReader, tree: Tree) -> Iterator[Scope | Unclassified]:
     manifests = [path for path in tree.named(reader.MANIFEST) if path not in tree.vendored]
     lockfiles = {manifest: _lockfile(reader, tree, manifest) for manifest in manifests}
     served: set[str] = set()
@@ -83,12 +156,12 @@ def _read_all(reader: Reader, tree: Tree) -> Iterator[Scope | Unclassified]:
             yield _unread(reader, manifest, f"{reading or manifest} {_fault(error)}")
 
 
-def _lockfile(reader: Reader, tree: Tree, manifest: str) -> str | None:
+def _lockfile(reader: ManifestReader, tree: Tree, manifest: str) -> str | None:
     paths = (beside(manifest, name) for name in reader.LOCKFILES)
     return next((path for path in paths if path in tree.files), None)
 
 
-def _why_unlocked(reader: Reader, tree: Tree, manifest: str) -> str:
+def _why_unlocked(reader: ManifestReader, tree: Tree, manifest: str) -> str:
     wanted = " or ".join(reader.LOCKFILES)
     for name in _UNREAD_LOCKFILES.get(reader.ECOSYSTEM, ()):
         if any(tree.above(manifest, name)):
@@ -104,5 +177,5 @@ def _fault(error: Exception) -> str:
     return "cannot be read: it does not have the expected shape"
 
 
-def _unread(reader: Reader, manifest: str, reason: str) -> Unclassified:
+def _unread(reader: ManifestReader, manifest: str, reason: str) -> Unclassified:
     return Unclassified(scope=manifest, ecosystem=reader.ECOSYSTEM, reason=reason)

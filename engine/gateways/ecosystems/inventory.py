@@ -7,7 +7,7 @@ from typing import Protocol
 from pydantic import ConfigDict, Field
 
 from engine.gateways.ecosystems import ranges, versions
-from engine.gateways.ecosystems.tags import Ecosystem, canonical
+from engine.gateways.ecosystems.names import Ecosystem, canonical
 from engine.gateways.ecosystems.tree import Tree
 from engine.gateways.ecosystems.versions import Move
 from stores.record import Record

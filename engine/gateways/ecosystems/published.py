@@ -1,24 +1,35 @@
 """What has been published of each dependency, or why that is not known."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Protocol
 
 from engine.gateways.ecosystems import versions
 from engine.gateways.ecosystems.inventory import Dependency, Inventory, Published, Scope
+from engine.gateways.ecosystems.names import Ecosystem
 from engine.gateways.ecosystems.registries.addresses import Unavailable
 from engine.gateways.ecosystems.registries.cargo import CargoIndex
 from engine.gateways.ecosystems.registries.hex import HexRepository
-from engine.gateways.ecosystems.registries.lookups import Lookups, open_lookups
+from engine.gateways.ecosystems.registries.lookups import Lookups, Release, open_lookups
 from engine.gateways.ecosystems.registries.maven import MavenRepositories
 from engine.gateways.ecosystems.registries.npm import NpmRegistry
 from engine.gateways.ecosystems.registries.pypi import PythonIndex
-from engine.gateways.ecosystems.registries.registry import Registry
 from engine.gateways.ecosystems.registries.swiftpm import GitTags
-from engine.gateways.ecosystems.tags import Ecosystem
 from engine.gateways.ecosystems.tree import MISSHAPEN, Tree
 
-_REGISTRIES: Mapping[Ecosystem, type[Registry]] = {
+_MISCONFIGURED = "the settings that name its registry cannot be used"
+
+
+class PackageRegistry(Protocol):
+    def __init__(self, tree: Tree, manifest: str) -> None:
+        """Reads the project's configuration and the user's."""
+
+    async def releases(self, dependency: Dependency, lookups: Lookups) -> Sequence[Release]:
+        """Raises Unavailable."""
+
+
+_REGISTRIES: Mapping[Ecosystem, type[PackageRegistry]] = {
     Ecosystem.CARGO: CargoIndex,
     Ecosystem.HEX: HexRepository,
     Ecosystem.MAVEN: MavenRepositories,
@@ -26,7 +37,6 @@ _REGISTRIES: Mapping[Ecosystem, type[Registry]] = {
     Ecosystem.PYPI: PythonIndex,
     Ecosystem.SWIFTPM: GitTags,
 }
-_MISCONFIGURED = "the settings that name its registry cannot be used"
 
 
 async def look_up(inventory: Inventory, cache: Path) -> dict[Dependency, Published]:
@@ -46,7 +56,7 @@ async def _of_scope(tree: Tree, scope: Scope, lookups: Lookups) -> list[Publishe
     return await asyncio.gather(*(_of(each, registry, lookups) for each in scope.dependencies))
 
 
-async def _of(dependency: Dependency, registry: Registry, lookups: Lookups) -> Published:
+async def _of(dependency: Dependency, registry: PackageRegistry, lookups: Lookups) -> Published:
     try:
         releases = await registry.releases(dependency, lookups)
     except (Unavailable, ValueError) as error:

@@ -15,7 +15,7 @@ from univers.maven import Version as MavenVersion
 from univers.maven import VersionRange as MavenRange
 
 from engine.gateways.ecosystems import versions
-from engine.gateways.ecosystems.tags import Ecosystem
+from engine.gateways.ecosystems.names import Ecosystem
 
 Accepts: TypeAlias = Callable[[str], bool]
 

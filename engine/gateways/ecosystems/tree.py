@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 
 from engine.gateways.git import Repository
-from stores import limits
+from stores.formats import limits
 from stores.record import Json
 
 # Readers index into parsed files freely, so a file of another shape raises one of these.

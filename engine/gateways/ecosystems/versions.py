@@ -11,7 +11,7 @@ import nodesemver
 from packaging.version import Version as PythonVersion
 from univers.maven import Version as MavenVersion
 
-from engine.gateways.ecosystems.tags import Ecosystem
+from engine.gateways.ecosystems.names import Ecosystem
 
 _MAVEN = re.compile(r"v?(\d+(?:\.\d+)*)(.*)")
 _MAVEN_PREVIEW = re.compile(

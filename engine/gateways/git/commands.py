@@ -8,6 +8,7 @@ of which (ssh, gpg-agent) outlive it.
 
 import asyncio
 import os
+import re
 import signal
 import subprocess
 import tempfile
@@ -20,9 +21,10 @@ from engine.gateways.crash_points import crash_point
 from engine.gateways.environment import child_environment, forget_inherited_repository
 from engine.gateways.processes import wrapper
 from engine.gateways.waiting import in_background
-from stores import limits, locks
+from stores.disk import locks
+from stores.disk.files import last_text
 from stores.errors import FoundryError
-from stores.files import last_text
+from stores.formats import limits
 from stores.text import keep_end
 
 _TIMEOUT_SECONDS = 600
@@ -176,3 +178,23 @@ async def _end_group(leader: int) -> None:
             await asyncio.sleep(0.05)
             os.killpg(leader, 0)
         os.killpg(leader, signal.SIGKILL)
+
+
+OLDEST = (2, 31)
+"""An older git ignores GIT_CONFIG_COUNT, by which an agent's pushes are blocked."""
+
+
+def require_supported_git() -> tuple[int, ...]:
+    """Blocking. Returns its version."""
+    said = b""
+    with suppress(OSError, subprocess.SubprocessError):
+        said = subprocess.check_output(["git", "--version"], env=child_environment(), timeout=30)
+    version = tuple(map(int, re.findall(rb"\d+", said)[:3]))
+    if version < OLDEST:
+        found = f"this is {dotted(version)}" if version else "none is on PATH"
+        raise FoundryError(f"Foundry needs git {dotted(OLDEST)} or later, and {found}.")
+    return version
+
+
+def dotted(version: tuple[int, ...]) -> str:
+    return ".".join(map(str, version))

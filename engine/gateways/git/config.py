@@ -1,6 +1,9 @@
-"""Reading git's configuration as one working tree sees it."""
+"""How a working tree is set up: its configuration, and where its git folder is."""
 
+import os
+from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 from engine.gateways.git.commands import Git
 
@@ -24,3 +27,29 @@ async def read_config(git: Git, pattern: str) -> list[Entry]:
         file = str((git.directory / name).resolve()) if kind == "file" else None
         entries.append(Entry(key, value if has_value else "true", file))
     return entries
+
+
+def own_git_dir(checkout: Path) -> Path:
+    """`.git`, or the folder that a `.git` file names."""
+    entry = checkout / ".git"
+    return _named_in(entry, b"gitdir: ") if entry.is_file() else entry.resolve()
+
+
+def is_linked_worktree(checkout: Path) -> bool:
+    return (own_git_dir(checkout) / "commondir").exists()
+
+
+def written_at(checkout: Path, ref: str) -> float:
+    """When a file that may hold the ref was last written, which costs less than running git."""
+    git_dir = own_git_dir(checkout)
+    if (git_dir / "commondir").exists():
+        git_dir = _named_in(git_dir / "commondir")
+    for name in (ref, "reftable/tables.list", "packed-refs"):
+        with suppress(FileNotFoundError, NotADirectoryError):
+            return (git_dir / name).stat().st_mtime
+    return 0
+
+
+def _named_in(file: Path, prefix: bytes = b"") -> Path:
+    named = file.read_bytes().removeprefix(prefix).rstrip(b"\r\n")
+    return (file.parent / os.fsdecode(named)).resolve()

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from engine.gateways.git.commands import Git, GitError
 from engine.gateways.git.worktree_git import WorktreeGit
+from stores.disk.files import size_of
 from stores.errors import FoundryError
-from stores.files import size_of
 from stores.text import keep_end
 
 _KNOWN_ENTRIES = re.compile(

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from engine.gateways.git.commands import Git
-from stores.files import delete_tree
+from stores.disk.files import delete_tree
 
 _COPY = ".foundry-hooks"
 _HUSKY_STUBS = "_"

@@ -7,26 +7,26 @@ from stores.text import counted
 
 
 @dataclass(frozen=True)
-class Proof:
+class HeldProof:
     holds: bool
     explanation: str
     """The name of the proof, or why each one failed."""
 
 
-async def prove_held(repository: Repository, trunk: str, commit: str) -> Proof:
+async def prove_held(repository: Repository, trunk: str, commit: str) -> HeldProof:
     if await repository.contains(trunk, commit):
-        return Proof(True, "ancestry")
+        return HeldProof(True, "ancestry")
     if repository.is_shallow and await _is_cut_short(repository, trunk, commit):
-        return Proof(False, f"the history is shallow. {repository.how_to_deepen}")
+        return HeldProof(False, f"the history is shallow. {repository.how_to_deepen}")
     if await repository.merge_base(trunk, commit) is None:
-        return Proof(False, "it shares no history with trunk")
+        return HeldProof(False, "it shares no history with trunk")
     patches = await _why_not_equivalent(repository, trunk, commit)
     if patches is None:
-        return Proof(True, "patch equivalence")
+        return HeldProof(True, "patch equivalence")
     content = await _why_not_contained(repository, trunk, commit)
     if content is None:
-        return Proof(True, "content containment")
-    return Proof(False, f"{patches}; {content}")
+        return HeldProof(True, "content containment")
+    return HeldProof(False, f"{patches}; {content}")
 
 
 async def _is_cut_short(repository: Repository, one: str, other: str) -> bool:

@@ -11,10 +11,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from engine.gateways.git.commands import Git, GitError
+from engine.gateways.git.config import own_git_dir
 from engine.gateways.git.identity import identity_settings
-from engine.gateways.git.layout import own_git_dir
-from stores import limits
 from stores.errors import InvalidInput, SettingsError
+from stores.formats import limits
 from stores.home import Home
 from stores.record import Record
 from stores.settings.file import SettingsFile

@@ -1,4 +1,4 @@
-"""What differs in a working tree.
+"""What differs in a working tree, and naming its content without touching its index or files.
 
 Git calls a file modified if adding it would store another blob, which can be true of a file that
 nobody has touched: one committed with CRLF under an `eol=lf` rule, for instance. Here a file
@@ -9,13 +9,16 @@ import asyncio
 import filecmp
 import hashlib
 import os
+import shutil
 import tempfile
 import time
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from engine.gateways.git.commands import Git
+from engine.gateways.git.repository import Repository
 
 ATTRIBUTES = ".gitattributes"
 _FIELDS_BEFORE_PATH = {"1": 8, "u": 10, "?": 1}
@@ -133,3 +136,27 @@ def _as_committed(root: Path, found: Sequence[Difference]) -> set[str]:
             return False
 
     return {each.path for each in found if is_blob(root / each.path, str(each.blob))}
+
+
+async def snapshot(repository: Repository) -> str:
+    """A tree of every file that git does not ignore. Staging or committing does not change it."""
+    git = repository.git
+    index = Path(await git.read("rev-parse", "--absolute-git-dir"), "index")
+    with tempfile.TemporaryDirectory() as folder:
+        env = {"GIT_INDEX_FILE": f"{folder}/index"}
+        with suppress(FileNotFoundError):
+            # With its time, by which git knows to look again at files written in the same instant.
+            shutil.copy2(index, folder)
+        await _look_at_every_file(git, env)
+        await git.read("add", "--all", env=env)
+        return await git.read("write-tree", env=env)
+
+
+async def _look_at_every_file(git: Git, env: dict[str, str]) -> None:
+    """Whatever the index says to overlook, apart from what a sparse checkout leaves out."""
+    rows = (await git.read("ls-files", "-z", "-v", env=env)).split("\0")[:-1]
+    assumed = [row[2:] for row in rows if row[0].islower()]
+    skipped = [row[2:] for row in rows if row[0] in "Ss" and (git.directory / row[2:]).exists()]
+    for flag, paths in (("--no-assume-unchanged", assumed), ("--no-skip-worktree", skipped)):
+        for batch in in_batches(paths):
+            await git.read("update-index", flag, "--", *batch, env=env)

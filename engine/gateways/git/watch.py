@@ -15,7 +15,7 @@ from typing import TypeVar
 from engine.gateways.git import shared_state
 from engine.gateways.git.repository import Repository
 from engine.gateways.git.shared_state import TRANSPORT, Entry, Snapshot
-from stores.files import write_atomically
+from stores.disk.files import write_atomically
 from stores.record import Record
 from stores.text import one_line
 

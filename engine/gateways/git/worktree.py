@@ -28,8 +28,8 @@ from engine.gateways.git.status import (
 )
 from engine.gateways.git.watch import Watch
 from engine.gateways.git.worktree_git import Notes, WorktreeGit
+from stores.disk.files import delete_tree
 from stores.errors import FoundryError
-from stores.files import delete_tree
 from stores.text import storable
 
 _STAGED = "staged"

@@ -17,7 +17,7 @@ from pydantic import Field
 
 from engine.gateways.git import owner_hooks
 from engine.gateways.git.commands import Git, GitError
-from stores.files import write_atomically
+from stores.disk.files import write_atomically
 from stores.record import Record
 
 _OF_THE_OWNER = r"^(core\.(autocrlf|eol|attributesfile|excludesfile|filemode)|(filter|lfs)\..*)$"

@@ -1,15 +1,21 @@
 """GitHub, reached through the owner's `gh` and its login."""
 
-from engine.gateways.github.gh import GitHubError, NotSetUp, require_gh
-from engine.gateways.github.hosted import GitHub
-from engine.gateways.github.records import Issue, PullRequestStatus, WorkflowRun
+from engine.gateways.github.client import (
+    ActionsRun,
+    GitHub,
+    GitHubError,
+    Issue,
+    NotSetUp,
+    PullRequestStatus,
+    require_gh,
+)
 
 __all__ = [
+    "ActionsRun",
     "GitHub",
     "GitHubError",
     "Issue",
     "NotSetUp",
     "PullRequestStatus",
-    "WorkflowRun",
     "require_gh",
 ]

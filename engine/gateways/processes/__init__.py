@@ -5,8 +5,8 @@ from engine.gateways.processes.command import (
     REPORT,
     TRANSCRIPT,
     Command,
-    Ending,
     Exit,
+    ExitReason,
     Finished,
 )
 from engine.gateways.processes.runner import (
@@ -24,8 +24,8 @@ __all__ = [
     "TRANSCRIPT",
     "TRIES",
     "Command",
-    "Ending",
     "Exit",
+    "ExitReason",
     "Finished",
     "Processes",
     "end_all",

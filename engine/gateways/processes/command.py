@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 
-from stores import limits
+from stores.formats import limits
 from stores.record import Json, Record
 
 
@@ -55,7 +55,7 @@ class Spec(Record):
     """Of stdout and stderr. A spec that an earlier version wrote has none."""
 
 
-class Ending(StrEnum):
+class ExitReason(StrEnum):
     EXITED = "exited"
     LINGERED = "lingered"
     TIMED_OUT = "timed_out"
@@ -66,7 +66,7 @@ class Ending(StrEnum):
 
 
 class Exit(Record):
-    ending: Ending
+    ending: ExitReason
     code: int | None = None
     seconds: float = 0
     crash: str | None = None
@@ -93,18 +93,18 @@ class Finished:
     @property
     def how_it_ended(self) -> str:
         match self.exit.ending:
-            case Ending.TIMED_OUT:
+            case ExitReason.TIMED_OUT:
                 return f"timed out after {self.spec.timeout:g} s"
-            case Ending.IDLE:
+            case ExitReason.IDLE:
                 return f"was ended after {self.spec.idle_timeout or 0:g} s of silence"
-            case Ending.FLOODED:
+            case ExitReason.FLOODED:
                 most = limits.in_words(limits.TRANSCRIPT)
                 return f"was ended for printing more than {most}, or than the disk had room for"
-            case Ending.STOPPED:
+            case ExitReason.STOPPED:
                 return "was stopped"
-            case Ending.LOST if self.exit.crash:
+            case ExitReason.LOST if self.exit.crash:
                 return f"failed because Foundry's process wrapper crashed: {self.exit.crash}"
-            case Ending.LOST:
+            case ExitReason.LOST:
                 return "was lost twice (killed from outside, or the host went down)"
         code = self.exit.code or 0
         return f"was killed by signal {-code}" if code < 0 else f"exited {code}"

@@ -18,11 +18,11 @@ from pathlib import Path
 
 from engine.gateways.crash_points import crash_point
 from engine.gateways.processes import wrapper
-from engine.gateways.processes.command import LOG, Command, Ending, Exit, Finished, Spec
+from engine.gateways.processes.command import LOG, Command, Exit, ExitReason, Finished, Spec
 from engine.gateways.waiting import in_background
-from stores import keys, locks
+from stores.disk import api_keys, locks
+from stores.disk.files import last_text, write_atomically
 from stores.errors import FoundryError
-from stores.files import last_text, write_atomically
 from stores.text import digest, one_line
 
 TRIES = (1, 2)
@@ -45,7 +45,7 @@ class Processes:
 
         for number in TRIES:
             finished = await self.run_once(f"{key}-{number}", describe)
-            if finished.exit.ending is not Ending.LOST:
+            if finished.exit.ending is not ExitReason.LOST:
                 break
         return finished
 
@@ -79,9 +79,11 @@ class Processes:
                     spawned = True
         crash_point("process: ended")
         spec = Spec.model_validate_json((folder / "spec.json").read_bytes())
-        if hidden := keys.in_environment():  # Before anything quotes, cuts or copies its output.
+        if (
+            hidden := api_keys.in_environment()
+        ):  # Before anything quotes, cuts or copies its output.
             for output in spec.files[1:]:
-                await asyncio.to_thread(keys.mask_file, output, hidden)
+                await asyncio.to_thread(api_keys.mask_file, output, hidden)
         return Finished(spec, Exit.model_validate_json(record.read_bytes()))
 
     def _spawn(self, folder: Path, lock: locks.Lock, command: Command) -> None:
@@ -169,7 +171,7 @@ def _write_off(folder: Path) -> None:
     wrapper.end_descendants(_marker(folder))
     log = last_text(folder / "wrapper.log", 1 << 16).strip()
     crash = one_line(log.rpartition("\n")[2]) if "Traceback" in log else None
-    lost = Exit(ending=Ending.LOST, crash=crash)
+    lost = Exit(ending=ExitReason.LOST, crash=crash)
     write_atomically(folder / "exit.json", lost.to_text().encode())
 
 

@@ -22,7 +22,7 @@ from contextlib import suppress
 
 _TICK_SECONDS = 0.2
 _TERM_GRACE_SECONDS = 2.0
-_KILL_PATIENCE_SECONDS = 10.0
+_KILL_WAIT_SECONDS = 10.0
 _LINGER_SECONDS = 5.0
 _LONGEST_LAST_LINE = 16 << 20
 _PR_SET_CHILD_SUBREAPER = 36
@@ -266,7 +266,7 @@ def end_descendants(marker: str, of: int | None = None) -> None:
     known: set[int] = set()
     while family := _family(marker, {of, *known} if of else known):
         waited = time.monotonic() - began
-        if waited > _KILL_PATIENCE_SECONDS:  # Stuck in the kernel, or another user's.
+        if waited > _KILL_WAIT_SECONDS:  # Stuck in the kernel, or another user's.
             return
         for pid in family if waited > _TERM_GRACE_SECONDS else family - known:
             with suppress(ProcessLookupError, PermissionError):

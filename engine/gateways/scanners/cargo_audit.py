@@ -4,9 +4,9 @@ import re
 
 from pydantic import Field
 
-from engine.gateways.scanners.site import Site, content_of, nearest_fix, other_names, read_report
-from stores.advisories import Finding
+from engine.gateways.scanners.common import Scan, content_of, nearest_fix, other_names, read_report
 from stores.record import Record
+from stores.reports.advisories import Vulnerability
 
 _LOWER_BOUND = re.compile(r"(?:^|,)\s*(?:>=|[=^~])?\s*(\d[^\s,]*)")
 
@@ -40,11 +40,11 @@ class _Report(Record):
     vulnerabilities: _Vulnerabilities
 
 
-async def audit(site: Site) -> list[Finding]:
+async def audit(site: Scan) -> list[Vulnerability]:
     finished = await site.run("cargo", "audit", "--json")
     report = read_report("cargo audit", finished, _Report, content_of(finished.stdout))
     return [
-        Finding(
+        Vulnerability(
             cve=each.advisory.id,
             package=each.package.name,
             version=each.package.version,

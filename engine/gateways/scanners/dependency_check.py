@@ -5,9 +5,9 @@ import asyncio
 from packageurl import PackageURL
 from pydantic import Field
 
-from engine.gateways.scanners.site import ScanError, Site, content_of, failure, read_report
-from stores.advisories import Finding
+from engine.gateways.scanners.common import Scan, ScanError, content_of, failure, read_report
 from stores.record import Record
+from stores.reports.advisories import Vulnerability
 
 _TASK = ("dependencyCheckAggregate", "--rerun", "--no-parallel", "--no-daemon")
 _REPORTS = (
@@ -49,7 +49,7 @@ class _Report(Record):
     dependencies: tuple[_Dependency, ...]
 
 
-async def audit(site: Site) -> list[Finding]:
+async def audit(site: Scan) -> list[Vulnerability]:
     # A process, so that a replay does not delete the new report.
     await site.run("rm", "-f", *_REPORTS)
     finished = await site.run("./gradlew", *_TASK, timeout=_AN_HOUR)
@@ -67,8 +67,8 @@ async def audit(site: Site) -> list[Finding]:
     return findings
 
 
-def _finding(dependency: _Dependency, found: _Vulnerability) -> Finding:
-    finding = Finding(
+def _finding(dependency: _Dependency, found: _Vulnerability) -> Vulnerability:
+    finding = Vulnerability(
         cve=found.name, package=dependency.file_name, severity=found.severity.lower() or None
     )
     for url in (

@@ -1,16 +1,16 @@
 """mix_audit, which a Mix project has as a dependency of its own."""
 
-from engine.gateways.scanners.site import (
+from engine.gateways.scanners.common import (
+    Scan,
     ScanError,
-    Site,
     content_of,
     failure,
     nearest_fix,
     read_report,
 )
-from stores.advisories import Finding
-from stores.files import last_text
+from stores.disk.files import last_text
 from stores.record import Record
+from stores.reports.advisories import Vulnerability
 
 
 class _Advisory(Record):
@@ -33,7 +33,7 @@ class _Report(Record):
     vulnerabilities: tuple[_Vulnerability, ...]
 
 
-async def audit(site: Site) -> list[Finding]:
+async def audit(site: Scan) -> list[Vulnerability]:
     if b"mix_audit" not in content_of(site.lockfile):
         raise ScanError("mix_audit is not among its dependencies")
     # Without the check, Mix would bring a stale lockfile up to date and that would be audited.
@@ -50,9 +50,9 @@ async def audit(site: Site) -> list[Finding]:
     return [_finding(site, each.advisory, each.dependency) for each in report.vulnerabilities]
 
 
-def _finding(site: Site, advisory: _Advisory, locked: _Dependency) -> Finding:
+def _finding(site: Scan, advisory: _Advisory, locked: _Dependency) -> Vulnerability:
     fixes = filter(None, advisory.first_patched_versions or ())
-    return Finding(
+    return Vulnerability(
         cve=advisory.id,
         package=locked.package,
         severity=advisory.severity,

@@ -7,18 +7,18 @@ from contextlib import suppress
 from pydantic import Field, ValidationError
 
 from engine.gateways.ecosystems.manifests import npm
-from engine.gateways.ecosystems.tags import Ecosystem
-from engine.gateways.scanners.site import (
+from engine.gateways.ecosystems.names import Ecosystem
+from engine.gateways.scanners.common import (
+    Scan,
     ScanError,
-    Site,
     content_of,
     covers,
     nearest_fix,
     other_names,
     read_report,
 )
-from stores.advisories import Finding
 from stores.record import Record
+from stores.reports.advisories import Vulnerability
 
 # Set to be offline, npm reports a clean tree without asking. Under NODE_ENV it skips part of it.
 _ARGUMENTS = (
@@ -59,7 +59,7 @@ class _Fault(Record):
     error: _Complaint = _Complaint()
 
 
-async def audit(site: Site) -> list[Finding]:
+async def audit(site: Scan) -> list[Vulnerability]:
     finished = await site.run("npm", "audit", *_ARGUMENTS)
     output = content_of(finished.stdout)
     with suppress(ValidationError):
@@ -71,14 +71,14 @@ async def audit(site: Site) -> list[Finding]:
     return [found for each in report.vulnerabilities.values() for found in _findings(each, locked)]
 
 
-def _findings(package: _Vulnerable, locked: Mapping[str, Sequence[str]]) -> Iterator[Finding]:
+def _findings(package: _Vulnerable, locked: Mapping[str, Sequence[str]]) -> Iterator[Vulnerability]:
     present = locked.get(package.name, ())
     for advisory in package.via:
         if isinstance(advisory, str):
             continue
         ghsa = re.search(r"GHSA(-\w{4}){3}", advisory.url or "")
         name = ghsa[0] if ghsa else str(advisory.source)
-        found = Finding(
+        found = Vulnerability(
             cve=name,
             package=package.name,
             severity=advisory.severity,
@@ -91,13 +91,15 @@ def _findings(package: _Vulnerable, locked: Mapping[str, Sequence[str]]) -> Iter
         yield from (_with_fix(each, package.fix, locked) for each in affected or [found])
 
 
-def first_unaffected(found: Finding) -> str | None:
+def first_unaffected(found: Vulnerability) -> str | None:
     """Where the advisory's range ends, if it says."""
     bounds = re.findall(r"<\s*(\d\S*)", found.vulnerable_range or "")
     return nearest_fix(Ecosystem.NPM, found.version or "", bounds)
 
 
-def _with_fix(found: Finding, fix: _Fix | bool, locked: Mapping[str, Sequence[str]]) -> Finding:
+def _with_fix(
+    found: Vulnerability, fix: _Fix | bool, locked: Mapping[str, Sequence[str]]
+) -> Vulnerability:
     if fix is False:
         return found
     if fix is True:  # Within the declared ranges.

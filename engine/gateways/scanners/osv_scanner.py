@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Mapping
 
 from engine.gateways.ecosystems import versions
-from engine.gateways.ecosystems.tags import Ecosystem, canonical
-from engine.gateways.scanners.site import Site, content_of, nearest_fix, other_names, read_report
-from stores.advisories import Finding
+from engine.gateways.ecosystems.names import Ecosystem, canonical
+from engine.gateways.scanners.common import Scan, content_of, nearest_fix, other_names, read_report
 from stores.record import Record
+from stores.reports.advisories import Vulnerability
 
 
 class _Package(Record):
@@ -54,7 +54,7 @@ class _Report(Record):
     results: tuple[_Source, ...] | None
 
 
-async def audit(site: Site) -> list[Finding]:
+async def audit(site: Scan) -> list[Vulnerability]:
     arguments = ("scan", "source", "--format", "json", "--lockfile", site.lockfile.name)
     finished = await site.run("osv-scanner", *arguments)
     report = read_report("osv-scanner", finished, _Report, content_of(finished.stdout))
@@ -62,7 +62,7 @@ async def audit(site: Site) -> list[Finding]:
     return [found for each in packages for found in _findings(site.ecosystem, each)]
 
 
-def _findings(ecosystem: Ecosystem, audited: _Audited) -> Iterator[Finding]:
+def _findings(ecosystem: Ecosystem, audited: _Audited) -> Iterator[Vulnerability]:
     leaders = {id_: group.ids[0] for group in audited.groups for id_ in group.ids}
     grouped: dict[str, list[_Vulnerability]] = {}
     for each in audited.vulnerabilities:
@@ -71,7 +71,7 @@ def _findings(ecosystem: Ecosystem, audited: _Audited) -> Iterator[Finding]:
         fixes = filter(None, (_fix(ecosystem, audited.package, each) for each in records))
         rated = filter(None, (each.database_specific.get("severity") for each in records))
         names = [alias for each in records for alias in (each.id, *(each.aliases or ()))]
-        yield Finding(
+        yield Vulnerability(
             cve=name,
             package=audited.package.name,
             severity=str(next(rated, "")).lower() or None,

@@ -6,17 +6,17 @@ from collections.abc import Mapping, Sequence
 from itertools import zip_longest
 
 from engine.gateways.ecosystems.manifests import pypi
-from engine.gateways.scanners.site import (
+from engine.gateways.scanners.common import (
+    Scan,
     ScanError,
-    Site,
     content_of,
     nearest_fix,
     other_names,
     read_report,
 )
-from stores.advisories import Finding
-from stores.files import write_atomically
+from stores.disk.files import write_atomically
 from stores.record import Record
+from stores.reports.advisories import Vulnerability
 
 
 class _Vulnerability(Record):
@@ -36,7 +36,7 @@ class _Report(Record):
     dependencies: tuple[_Dependency, ...]
 
 
-async def audit(site: Site) -> list[Finding]:
+async def audit(site: Scan) -> list[Vulnerability]:
     installed = (folder / ".venv/bin/pip-audit" for folder in site.owners_folders)
     tool = next((str(path) for path in installed if os.access(path, os.X_OK)), "pip-audit")
     audited: list[_Dependency] = []
@@ -53,7 +53,7 @@ async def audit(site: Site) -> list[Finding]:
     if audited and all(each.skip_reason for each in audited):
         raise ScanError(f"pip-audit skipped every package: {audited[0].skip_reason}")
     return [
-        Finding(
+        Vulnerability(
             cve=found.id,
             package=each.name,
             version=each.version,

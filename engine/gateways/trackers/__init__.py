@@ -7,7 +7,7 @@ from engine.gateways.trackers.epilogue import Epilogue
 from engine.gateways.trackers.tracker import Intent, Piece, Tracker, TrackerError
 from stores.errors import InvalidInput
 from stores.home import Home
-from stores.initiative import DeriveSource
+from stores.missions.initiatives import DeriveSource
 
 __all__ = ["Intent", "Piece", "Tracker", "TrackerError", "tracker_for"]
 

@@ -4,7 +4,7 @@ from typing import Protocol
 
 from engine.gateways.processes import Processes
 from stores.errors import FoundryError
-from stores.initiative import IntentState
+from stores.missions.initiatives import IntentState
 from stores.record import Record
 
 

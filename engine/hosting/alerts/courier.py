@@ -11,22 +11,23 @@ from datetime import datetime
 from functools import partial
 from pathlib import Path
 
-from engine.core.patience import insist
+from engine.core.retry import retry_commit
 from engine.gateways.alerts import send
 from engine.gateways.processes import Processes, end_all
 from engine.hosting.alerts import outbox
 from engine.work.conditions import Conditions
-from stores import alerts, times
-from stores.alerts import Delivery
+from stores import times
 from stores.errors import FoundryError, SettingsError
-from stores.settings.notifications import Notifications, Target
+from stores.hosting import alerts
+from stores.hosting.alerts import Delivery
+from stores.settings.notifications import AlertTarget, Notifications
 from stores.store import Store
 from stores.text import digest
 
 log = logging.getLogger(__name__)
 
 
-class Courier:
+class Notifier:
     def __init__(self, store: Store, on_done: Callable[[], None]) -> None:
         self._store = store
         self._on_done = on_done
@@ -54,7 +55,7 @@ class Courier:
             return None
         self._settings = settings
         refresh = partial(outbox.refresh, settings, Conditions.of(self._store))
-        pending, now = await insist(self._store, refresh), times.now()
+        pending, now = await retry_commit(self._store, refresh), times.now()
         targets = {target.key: target for target in settings.targets}
         for each in pending:
             if each.due_at and each.due_at <= now and each.target not in self._out:
@@ -68,14 +69,14 @@ class Courier:
             task.cancel()
         await asyncio.gather(*self._out.values(), return_exceptions=True)
 
-    async def _attempt(self, delivery: Delivery, target: Target) -> None:
+    async def _attempt(self, delivery: Delivery, target: AlertTarget) -> None:
         folder = self._folder(delivery)
         processes = Processes(folder / str(delivery.attempts), "", partial(asyncio.sleep, 0))
         try:
             fault = await send(delivery.alert, target, processes, folder)
         except (FoundryError, OSError) as error:
             fault = f"it could not be started: {error}"
-        tried = await insist(self._store, partial(outbox.note_attempt, delivery, fault))
+        tried = await retry_commit(self._store, partial(outbox.note_attempt, delivery, fault))
         if fault:
             outlook = "It will be tried again" if tried.due_at else "That was the last try"
             log.warning("An alert to %s was not sent: %s. %s.", target.label, fault, outlook)

@@ -2,11 +2,12 @@
 
 from datetime import timedelta
 
-from engine.hosting.alerts import news
+from engine.hosting.alerts import messages
 from engine.work.conditions import Conditions
-from stores import alerts, events, marks, times
-from stores.alerts import Delivery
+from stores import events, marks, times
 from stores.database import Tx
+from stores.hosting import alerts
+from stores.hosting.alerts import Delivery
 from stores.settings.notifications import Notifications
 
 _MARK = "alerted_seq"
@@ -23,12 +24,12 @@ def refresh(settings: Notifications, conditions: Conditions, tx: Tx) -> list[Del
         marks.remove(tx, _MARK)
         return []
     mark = marks.get(tx, _MARK)
-    found, seq = news.since(tx, events.last_seq(tx) if mark is None else int(mark))
+    found, seq = messages.since(tx, events.last_seq(tx) if mark is None else int(mark))
     if seq != mark:
         marks.put(tx, _MARK, seq)
-    for alert in [*found, *news.caps(tx, conditions), *news.of_initiatives(tx)]:
+    for alert in [*found, *messages.caps(tx, conditions), *messages.of_initiatives(tx)]:
         for target in targets if alert.topic in settings.topics else ():
-            alerts.owe(tx, Delivery(alert=alert, target=target, due_at=times.now()))
+            alerts.enqueue(tx, Delivery(alert=alert, target=target, due_at=times.now()))
     return alerts.pending(tx)
 
 

@@ -1,7 +1,8 @@
 import click
 
-from engine.control import Store, item_controls
-from engine.control import queue as ledger
+from engine.control import Store
+from engine.control.work import item_controls
+from engine.control.work import queue as ledger
 from foundry_tui.cli.base import (
     EXIT_ERROR,
     Command,
@@ -14,7 +15,7 @@ from foundry_tui.cli.item_view import state_of
 from foundry_tui.cli.output import echo, echo_json
 from foundry_tui.cli.progress import leave_running, watch_root
 from stores.errors import FoundryError
-from stores.work_item import WorkItem
+from stores.work.items import WorkItem
 
 ids_argument = click.argument("ids", metavar="ID...", nargs=-1, required=True)
 
@@ -99,7 +100,10 @@ async def stop(
 @with_store
 async def reconcile(store: Store, as_json: bool) -> int:
     """Compare the ledger with each repository, and settle what trunk already holds."""
-    from engine.control import emit, feed  # Loads every formation.
+    from engine.control.activity import (
+        emit,
+        feed,  # Loads every formation.
+    )
 
     root = await emit.reconcile(store)
     if not await watch_root(store, root.id, err=True, quiet=True):

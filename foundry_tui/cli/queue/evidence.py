@@ -4,16 +4,17 @@ from pathlib import Path
 
 import click
 
-from engine.control import Store, diffs, logs
-from engine.control.logs import transcript
+from engine.control import Store
+from engine.control.work import diffs, logs
+from engine.control.work.logs import transcript
 from foundry_tui import wording
 from foundry_tui.cli.base import Command, json_flag, with_store
 from foundry_tui.cli.item_view import echo_gates
 from foundry_tui.cli.output import Styled, bold, dim, echo, echo_json, indented, mark
 from stores.record import Json, Record
-from stores.runs import GateResult
-from stores.sessions import AgentSession
 from stores.text import keep_end
+from stores.work.runs import GateResult
+from stores.work.sessions import AgentSession
 
 _LINE_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 
@@ -82,5 +83,5 @@ def _echo_entry(entry: logs.Entry) -> None:
             echo(Styled(shown, "red") if entry.is_error else dim(shown))
         case transcript.Notice(kind, text):
             echo(Styled(f"{kind}: {text}", "yellow"))
-        case transcript.Outcome(ok, text):
+        case transcript.RunEnded(ok, text):
             echo(mark(ok), f" {text or 'finished'}")

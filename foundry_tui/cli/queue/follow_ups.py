@@ -2,8 +2,9 @@ from datetime import datetime
 
 import click
 
-from engine.control import Store, follow_ups
-from engine.control.submission import Scheduling
+from engine.control import Store
+from engine.control.work import follow_ups
+from engine.control.work.submission import Scheduling
 from foundry_tui.cli.base import (
     Command,
     after_option,
@@ -14,7 +15,7 @@ from foundry_tui.cli.base import (
     origin_option,
     with_store,
 )
-from foundry_tui.cli.progress import see_through
+from foundry_tui.cli.progress import wait_and_report
 from foundry_tui.cli.queue.controls import ids_argument
 
 
@@ -43,7 +44,7 @@ async def resume(
     linked = await follow_ups.resume(
         store, ids, note=note, agent=agent, origin=origin, scheduling=Scheduling(after, not_before)
     )
-    return await see_through(store, linked, no_wait=no_wait, as_json=as_json)
+    return await wait_and_report(store, linked, no_wait=no_wait, as_json=as_json)
 
 
 @click.command(cls=Command)
@@ -65,7 +66,7 @@ async def decide(
 ) -> int:
     """Answer an item's question, and continue its work."""
     linked = await follow_ups.decide(store, ids, decision, origin=origin)
-    return await see_through(store, linked, no_wait=no_wait, as_json=as_json)
+    return await wait_and_report(store, linked, no_wait=no_wait, as_json=as_json)
 
 
 @click.command(cls=Command)
@@ -79,7 +80,7 @@ async def land(
 ) -> int:
     """Land preserved work on your word. It is rebased and gated first."""
     linked = await follow_ups.land(store, ids, origin=origin)
-    return await see_through(store, linked, no_wait=no_wait, as_json=as_json)
+    return await wait_and_report(store, linked, no_wait=no_wait, as_json=as_json)
 
 
 @click.command(cls=Command)
@@ -99,4 +100,4 @@ async def revert(
 ) -> int:
     """Undo a landing with a new commit, which is gated like any other."""
     linked = await follow_ups.revert(store, ids, reason, origin=origin)
-    return await see_through(store, linked, no_wait=no_wait, as_json=as_json)
+    return await wait_and_report(store, linked, no_wait=no_wait, as_json=as_json)

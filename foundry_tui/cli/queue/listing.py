@@ -6,17 +6,16 @@ from typing import Any, TypeVar
 import click
 
 from engine.control import Store
-from engine.control import queue as ledger
 from engine.control.initiatives import views
+from engine.control.work import queue as ledger
 from foundry_tui.cli.base import DURATION, LazyGroup, Parsed, json_flag, one_of, with_store
 from foundry_tui.cli.campaign_view import echo_escalated
 from foundry_tui.cli.initiative_view import echo_needing
 from foundry_tui.cli.item_view import echo_detail, echo_rows
 from foundry_tui.cli.output import bold, dim, echo, echo_json
 from stores import times
-from stores.items import ItemFilter
-from stores.source import Source
-from stores.work_item import Section, State
+from stores.work.items import ItemFilter, Section, State
+from stores.work.source import Source
 
 F = TypeVar("F", bound=Callable[..., Any])
 

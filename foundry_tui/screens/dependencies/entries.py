@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 from textual.content import Content
 
-from engine.control.dependencies import Finding, Outlook, Topic, Upgrade
-from foundry_tui.ink import (
+from engine.control.upkeep.dependencies import DependencyView, LineTopic, Upgrade, Vulnerability
+from foundry_tui.screens.work.summary import when
+from foundry_tui.styles import (
     ASKS,
     BAD,
     CAUTION,
@@ -16,28 +17,27 @@ from foundry_tui.ink import (
     column,
     dotted,
     flat,
-    ink,
     short_ids,
+    styled,
 )
-from foundry_tui.screens.work.summary import when
 from stores.text import counted
 
 _STYLES = {
-    Topic.APPLIED: GOOD,
-    Topic.NOT_APPLIED: CAUTION,
-    Topic.TO_APPLY: LIVE,
-    Topic.MAJOR: ASKS,
-    Topic.LAPSED: CAUTION,
-    Topic.WITHDRAWN: CAUTION,
-    Topic.UNCLASSIFIED: CAUTION,
+    LineTopic.APPLIED: GOOD,
+    LineTopic.NOT_APPLIED: CAUTION,
+    LineTopic.TO_APPLY: LIVE,
+    LineTopic.MAJOR: ASKS,
+    LineTopic.LAPSED: CAUTION,
+    LineTopic.WITHDRAWN: CAUTION,
+    LineTopic.UNCLASSIFIED: CAUTION,
 }
 # What the owner can act on comes first.
-_FIRST = (Topic.MAJOR, Topic.LAPSED, Topic.HELD, Topic.HELD_BY_POLICY)
+_FIRST = (LineTopic.MAJOR, LineTopic.LAPSED, LineTopic.HELD, LineTopic.HELD_BY_POLICY)
 _TOPIC = 15
 
 
 @dataclass(frozen=True)
-class Entry:
+class DependencyRow:
     topic: str
     style: str
     subject: str
@@ -50,27 +50,29 @@ class Entry:
         return f"{self.topic} {self.subject} {'' if self.upgrade else self.remarks}"
 
 
-def entries(outlook: Outlook) -> list[Entry]:
+def entries(outlook: DependencyView) -> list[DependencyRow]:
     lines = outlook.drift.lines if outlook.drift else []
     lines.sort(key=lambda it: _FIRST.index(it.topic) if it.topic in _FIRST else len(_FIRST))
     return [
         *_advisories(outlook),
         *(
-            Entry(it.topic, _STYLES.get(it.topic, MUTED), it.subject, it.remarks, it.upgrade)
+            DependencyRow(
+                it.topic, _STYLES.get(it.topic, MUTED), it.subject, it.remarks, it.upgrade
+            )
             for it in lines
         ),
     ]
 
 
-def entry_line(entry: Entry, width: int) -> Content:
+def entry_line(entry: DependencyRow, width: int) -> Content:
     subject = column(entry.subject, min(44, max(24, (width - _TOPIC) * 2 // 5)))
     remarks = (short_ids(flat(entry.remarks)), MUTED)
-    return ink(column(entry.topic, _TOPIC, entry.style), subject, " ", remarks)
+    return styled(column(entry.topic, _TOPIC, entry.style), subject, " ", remarks)
 
 
-def drift_in_brief(outlook: Outlook) -> Content:
+def drift_in_brief(outlook: DependencyView) -> Content:
     if (drift := outlook.drift) is None:
-        return ink(("being checked…" if outlook.reviewing else "never checked", MUTED))
+        return styled(("being checked…" if outlook.reviewing else "never checked", MUTED))
     held = len(drift.found.brief.held_by_hold)
     return dotted(
         drift.found.classification.tally,
@@ -80,10 +82,10 @@ def drift_in_brief(outlook: Outlook) -> Content:
     )
 
 
-def advisories_in_brief(outlook: Outlook) -> Content:
+def advisories_in_brief(outlook: DependencyView) -> Content:
     """A scan that could not run is never shown as clean."""
     if outlook.scan is None or outlook.scanned_at is None:
-        return ink(("not scanned", MUTED))
+        return styled(("not scanned", MUTED))
     scan = outlook.scan
     nothing = "nothing to scan" if scan.no_manifests else "" if scan.scan_error else "none"
     return dotted(
@@ -93,20 +95,20 @@ def advisories_in_brief(outlook: Outlook) -> Content:
     )
 
 
-def _advisories(outlook: Outlook) -> Iterator[Entry]:
+def _advisories(outlook: DependencyView) -> Iterator[DependencyRow]:
     if (scan := outlook.scan) is None:
         return
     if scan.scan_error:
-        yield Entry("Not scanned", CAUTION, scan.project, scan.scan_error)
+        yield DependencyRow("Not scanned", CAUTION, scan.project, scan.scan_error)
     for found in scan.findings:
         subject = " ".join(filter(None, [found.package, found.version]))
-        yield Entry("Advisory", BAD, subject, _remarks(found))
+        yield DependencyRow("Advisory", BAD, subject, _remarks(found))
     for accepted in scan.suppressed:
         if accepted.status == "allowlisted":
-            yield Entry("Allowlisted", MUTED, accepted.cve, accepted.reason)
+            yield DependencyRow("Allowlisted", MUTED, accepted.cve, accepted.reason)
 
 
-def _remarks(found: Finding) -> str:
+def _remarks(found: Vulnerability) -> str:
     fix = found.fix_version and f"fixed by {found.upgrade} {found.fix_version}"
     said = (found.cve, found.severity, fix or found.fix_command or "no fix", found.lockfile)
     return ", ".join(filter(None, said))

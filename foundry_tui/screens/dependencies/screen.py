@@ -9,21 +9,21 @@ from textual.content import Content
 from textual.widget import Widget
 from textual.widgets import Static
 
-from engine.control import dependencies
-from engine.control.dependencies import Outlook, Upgrade
-from foundry_tui.desk import Desk
-from foundry_tui.ink import BAD, BOLD, CAUTION, MUTED, column, dotted, flat, ink, stylesheet
+from engine.control.upkeep import dependencies
+from engine.control.upkeep.dependencies import DependencyView, Upgrade
+from foundry_tui.app_state import AppState
 from foundry_tui.keys import Keys, key
 from foundry_tui.reading.passages import page, say
 from foundry_tui.screens.dependencies.entries import (
-    Entry,
+    DependencyRow,
     advisories_in_brief,
     drift_in_brief,
     entries,
     entry_line,
 )
-from foundry_tui.screens.dialogs.confirm import Confirm
+from foundry_tui.screens.dialogs.dialog import Confirm
 from foundry_tui.screens.live import LiveScreen
+from foundry_tui.styles import BAD, BOLD, CAUTION, MUTED, column, dotted, flat, styled, stylesheet
 from foundry_tui.widgets.pager import Pager
 from foundry_tui.widgets.row_list import RowList
 
@@ -39,11 +39,11 @@ class DependenciesScreen(LiveScreen):
     ]
     REST = 1.0  # A load may ask git about preserved branches.
 
-    def __init__(self, desk: Desk, project: str) -> None:
-        super().__init__(desk)
+    def __init__(self, app_state: AppState, project: str) -> None:
+        super().__init__(app_state)
         self._project = project
         self.standing = Static(id="standing")
-        self.entries = RowList[Entry]("", lambda it: it.key, entry_line, id="entries")
+        self.entries = RowList[DependencyRow]("", lambda it: it.key, entry_line, id="entries")
         self.detail = Pager(id="entry")
 
     @property
@@ -57,8 +57,8 @@ class DependenciesScreen(LiveScreen):
         return [self.entries, self.detail]
 
     async def load(self) -> None:
-        outlook = await dependencies.outlook(self.store, self.project)
-        self.standing.update(_standing(outlook))
+        outlook = await dependencies.dependency_view(self.store, self.project)
+        self.standing.update(_overview(outlook))
         policy = f"policy {outlook.drift.found.policy_in_words}" if outlook.drift else ""
         self.entries.retitle(dotted(flat(self.project), (policy, MUTED)))
         self.entries.empty = "Nothing to report" if outlook.drift else "Press r to check"
@@ -72,11 +72,13 @@ class DependenciesScreen(LiveScreen):
 
     async def action_upgrade(self) -> None:
         async def queue(upgrade: Upgrade) -> str:
-            item = await dependencies.take_up(self.store, upgrade)
+            item = await dependencies.submit_upgrade(self.store, upgrade)
             return f"Queued {item.id} in {item.project}."
 
         if not self.refuses("upgrade") and (upgrade := self._upgrade):
-            consequence = ink("An agent makes the upgrade. It lands if the gates and review pass.")
+            consequence = styled(
+                "An agent makes the upgrade. It lands if the gates and review pass."
+            )
             await self.app.push_screen(
                 Confirm(f"Upgrade {flat(str(upgrade))}?", consequence),
                 lambda yes: self.attempt(queue(upgrade)) if yes else None,
@@ -106,13 +108,17 @@ class DependenciesScreen(LiveScreen):
         self.key_bar.update()
 
 
-def _standing(outlook: Outlook) -> Content:
+def _overview(outlook: DependencyView) -> Content:
     lines = [
-        ink(column("Drift", _LABEL, MUTED), drift_in_brief(outlook)),
-        ink(column("Advisories", _LABEL, MUTED), advisories_in_brief(outlook)),
-        *([ink((f"✗ The last check failed: {flat(outlook.fault)}", BAD))] if outlook.fault else ()),
+        styled(column("Drift", _LABEL, MUTED), drift_in_brief(outlook)),
+        styled(column("Advisories", _LABEL, MUTED), advisories_in_brief(outlook)),
         *(
-            ink((f"! {flat(it)}", CAUTION))
+            [styled((f"✗ The last check failed: {flat(outlook.fault)}", BAD))]
+            if outlook.fault
+            else ()
+        ),
+        *(
+            styled((f"! {flat(it)}", CAUTION))
             for it in (outlook.drift.warnings if outlook.drift else ())
         ),
     ]

@@ -11,12 +11,12 @@ from textual.binding import Binding
 from textual.containers import Horizontal, VerticalScroll
 from textual.widgets import Label, Static
 
-from foundry_tui.desk import Draft
-from foundry_tui.ink import BOLD, ink, stylesheet
+from foundry_tui.app_state import Draft
 from foundry_tui.keys import Keys
 from foundry_tui.reading.passages import Paragraph, page
 from foundry_tui.screens.dialogs.form import Field
 from foundry_tui.screens.dialogs.sending import SendingDialog
+from foundry_tui.styles import BOLD, styled, stylesheet
 from foundry_tui.widgets.composer import Composer
 from foundry_tui.widgets.options import Options
 from foundry_tui.widgets.pager import Pager
@@ -25,7 +25,7 @@ from stores.errors import InvalidInput
 
 
 @dataclass(frozen=True)
-class Question:
+class OwnerQuestion:
     title: str
     text: str
     options: Sequence[str] = ()
@@ -55,7 +55,7 @@ class Question:
 
 
 @dataclass(frozen=True)
-class Answer:
+class OwnerAnswer:
     """An offered choice, the owner's own words, or both."""
 
     choice: int | None
@@ -80,7 +80,10 @@ class DecisionForm(SendingDialog):
     ]
 
     def __init__(
-        self, question: Question, submit: Callable[[Answer], Awaitable[str | None]], draft: Draft
+        self,
+        question: OwnerQuestion,
+        submit: Callable[[OwnerAnswer], Awaitable[str | None]],
+        draft: Draft,
     ) -> None:
         """`submit` returns what to tell the owner, or raises a FoundryError to refuse."""
         super().__init__(question.title, draft)
@@ -99,7 +102,7 @@ class DecisionForm(SendingDialog):
 
     def fields(self) -> ComposeResult:
         with VerticalScroll(id="question", can_focus=False):
-            yield Static(ink((self._question.text, BOLD)))
+            yield Static(styled((self._question.text, BOLD)))
             if self._question.options:
                 yield self._options
         if self._question.in_words:
@@ -109,7 +112,7 @@ class DecisionForm(SendingDialog):
         if self._fields:
             with Horizontal(id="fields"):
                 for each in self._question.fields:
-                    yield Label(ink("  ", each.label))
+                    yield Label(styled("  ", each.label))
                     yield self._fields[each.name]
         if self._question.evidence:
             self._evidence.show(page(*self._question.evidence))
@@ -124,7 +127,7 @@ class DecisionForm(SendingDialog):
         labels = self.query("#fields Label").results(Label)
         for each, label in zip(self._question.fields, labels, strict=False):
             here = self._fields[each.name] is event.widget
-            label.update(ink("▸ " if here else "  ", each.label), layout=False)
+            label.update(styled("▸ " if here else "  ", each.label), layout=False)
 
     def on_key(self, event: events.Key) -> None:
         """Typing on the choices begins an answer in words."""
@@ -156,7 +159,7 @@ class DecisionForm(SendingDialog):
 
     async def send(self) -> str | None:
         words, members = self._words.value.strip(), self._members.ticked
-        answer = Answer(self._options.chosen, words, self._field_values(), members)
+        answer = OwnerAnswer(self._options.chosen, words, self._field_values(), members)
         if not (answer.choice or answer.words or self._question.optional):
             raise InvalidInput(self._question.reminder)
         if self._question.members and not members:

@@ -1,14 +1,19 @@
-"""The frame of every dialog."""
+"""The frame of every dialog, and the two simplest: one to confirm and one to read."""
 
+from collections.abc import Sequence
 from typing import ClassVar, TypeVar
 
 from textual.app import ComposeResult
 from textual.containers import Vertical
+from textual.content import Content
 from textual.screen import ModalScreen
+from textual.widgets import Static
 
-from foundry_tui.ink import flat, ink, stylesheet
 from foundry_tui.keys import Keys, key
+from foundry_tui.reading.passages import Paragraph, page
+from foundry_tui.styles import flat, styled, stylesheet
 from foundry_tui.widgets.key_bar import KeyBar
+from foundry_tui.widgets.pager import Pager
 
 T = TypeVar("T")
 
@@ -26,9 +31,46 @@ class Dialog(ModalScreen[T]):
 
     def compose(self) -> ComposeResult:
         with Vertical(id="frame") as frame:
-            frame.border_title = ink(flat(self._heading))
+            frame.border_title = styled(flat(self._heading))
             yield from self.body()
             yield KeyBar()
 
     def action_back(self) -> None:
         self.dismiss()
+
+
+class Confirm(Dialog[bool]):
+    BINDINGS: ClassVar[Keys] = [
+        key("y,enter", "agree", "Yes"),
+        key("n,escape", "back", "No"),
+    ]
+
+    def __init__(self, question: str, consequence: Content) -> None:
+        super().__init__(question)
+        self._consequence = consequence
+
+    def body(self) -> ComposeResult:
+        yield Static(self._consequence)
+
+    def action_agree(self) -> None:
+        self.dismiss(True)
+
+
+_FRAME_AND_SLACK = 8
+
+
+class ReportDialog(Dialog[None]):
+    DEFAULT_CSS = stylesheet(__file__)
+    BINDINGS: ClassVar[Keys] = [key("escape,enter,q,question_mark", "back", "Close")]
+
+    def __init__(self, title: str, paragraphs: Sequence[Paragraph]) -> None:
+        super().__init__(title)
+        self._paragraphs = paragraphs
+
+    def body(self) -> ComposeResult:
+        pager = Pager()
+        pager.show(page(*self._paragraphs))
+        yield pager
+
+    def on_mount(self) -> None:
+        self.query_one("#frame").styles.height = len(self._paragraphs) + _FRAME_AND_SLACK

@@ -11,10 +11,10 @@ from textual.containers import Horizontal, VerticalScroll
 from textual.content import Content
 from textual.widgets import Input, Label, Static
 
-from foundry_tui.desk import Draft
-from foundry_tui.ink import ink, stylesheet
+from foundry_tui.app_state import Draft
 from foundry_tui.keys import Keys
 from foundry_tui.screens.dialogs.sending import SendingDialog
+from foundry_tui.styles import styled, stylesheet
 from foundry_tui.text import clean
 from foundry_tui.widgets.choice import Choice
 from foundry_tui.widgets.composer import Composer
@@ -70,13 +70,13 @@ class Form(SendingDialog):
                 yield Static(self._intro, id="intro")
             for field in self._fields:
                 with Horizontal(classes="field -prose" if field.prose else "field"):
-                    yield Label(ink(field.label))
+                    yield Label(styled(field.label))
                     yield self._widgets[field.name]
 
     def on_descendant_focus(self, event: events.DescendantFocus) -> None:
         for field, label in zip(self._fields, self.query(Label), strict=False):
             here = self._widgets[field.name] is event.widget
-            label.update(ink("▸ " if here else "  ", field.label), layout=False)
+            label.update(styled("▸ " if here else "  ", field.label), layout=False)
             label.set_class(here, "-here")
 
     def entered(self) -> Draft:

@@ -4,16 +4,16 @@ from typing import Any
 
 from textual.screen import Screen
 
-from foundry_tui.ink import BOLD, KEY, MUTED, column, ink, state_mark
 from foundry_tui.keys import Key, keys_of
 from foundry_tui.reading.passages import GAP, Paragraph, say
-from foundry_tui.screens.dialogs.report import Report
-from stores.work_item import State
+from foundry_tui.screens.dialogs.dialog import ReportDialog
+from foundry_tui.styles import BOLD, KEY, MUTED, column, state_mark, styled
+from stores.work.items import State
 
 _ROOMY = 70
 
 
-def help_for(screen: Screen[Any]) -> Report:
+def help_for(screen: Screen[Any]) -> ReportDialog:
     every, app = keys_of(screen), screen.app
     keys = [key for key in every if not key.obstacle]
     groups = {
@@ -31,16 +31,16 @@ def help_for(screen: Screen[Any]) -> Report:
                 GAP,
             ]
     marks = [
-        say(state.replace("_", " "), lead=ink("  ", state_mark(state), "  "))
+        say(state.replace("_", " "), lead=styled("  ", state_mark(state), "  "))
         for state in State
         if state is not State.SUBMITTED
     ]
-    return Report("Help", [*said, say(("Marks", BOLD)), *marks])
+    return ReportDialog("Help", [*said, say(("Marks", BOLD)), *marks])
 
 
 def _line(key: Key, roomy: bool) -> Paragraph:
     binding, names = key.binding, " ".join(key.names)
-    lead = ink("  ", column(names, 13, MUTED if key.obstacle else KEY))
+    lead = styled("  ", column(names, 13, MUTED if key.obstacle else KEY))
     about = binding.tooltip
     if roomy:
         return say((about, MUTED), lead=lead + column(binding.description, 16))

@@ -2,27 +2,27 @@
 
 from contextlib import suppress
 
-from engine.control import board, tasks
-from engine.control.submission import Scheduling
-from engine.control.tasks import NewTask
-from foundry_tui.desk import Desk, Draft
-from foundry_tui.engine_room import Duty
+from engine.control.work import board, tasks
+from engine.control.work.submission import Scheduling
+from engine.control.work.tasks import NewTask
+from foundry_tui.app_state import AppState, Draft
+from foundry_tui.embedded_engine import EngineMode
 from foundry_tui.screens.dialogs.form import Field, Form
 from stores import times
 from stores.errors import Refused, SettingsError
 
 
-def agent_field(desk: Desk, otherwise: str) -> Field:
+def agent_field(app_state: AppState, otherwise: str) -> Field:
     """The demo offers no real agent. Submitting reports an unreadable agents.json."""
     names = []
-    if desk.engine.duty is not Duty.DEMO:
+    if app_state.engine.mode is not EngineMode.DEMO:
         with suppress(SettingsError):
-            names = tasks.providers(desk.store)
+            names = tasks.providers(app_state.store)
     return Field("agent", "Agent", choices={"": otherwise} | {name: name for name in names})
 
 
-def new_task_form(desk: Desk, project: str | None) -> Form:
-    store = desk.store
+def new_task_form(app_state: AppState, project: str | None) -> Form:
+    store = app_state.store
     names = {each.name: each.name for each in board.known_projects(store)}
     if not names:
         raise Refused("A task needs a project. Press S to scan a folder for repositories.")
@@ -39,14 +39,14 @@ def new_task_form(desk: Desk, project: str | None) -> Form:
         item = await tasks.submit_task(store, task)
         return f"Queued {item.id} in {item.project}."
 
-    draft = desk.drafts["new task"]
+    draft = app_state.drafts["new task"]
     if not draft.get("objective", "").strip():
         draft.clear()
     landing = {"": "as the project says", "yes": "keep it for me to land"}
     fields = [
         Field("objective", "Objective", hint="What should the agent do?", prose=True),
         Field("project", "Project", project or "", choices=names),
-        agent_field(desk, "the project's"),
+        agent_field(app_state, "the project's"),
         Field("no_land", "Landing", choices=landing),
         Field("start", "Start", hint="now, or after 30m, 2h, 1d"),
     ]

@@ -8,10 +8,16 @@ from textual.binding import Binding
 from textual.content import Content
 from textual.widgets import Static
 
-from engine.control import Store, pacing, queue
-from engine.control.pacing import PacingView
-from engine.control.queue import Row
-from foundry_tui.ink import (
+from engine.control import Store
+from engine.control.work import pacing, queue
+from engine.control.work.pacing import PacingView
+from engine.control.work.queue import Row
+from foundry_tui.keys import Keys, key
+from foundry_tui.reading.passages import Paragraph, page, say
+from foundry_tui.refresher import Following, Refresher
+from foundry_tui.screens.dialogs.dialog import Dialog
+from foundry_tui.screens.work.summary import shown_state, why
+from foundry_tui.styles import (
     BOLD,
     CAUTION,
     GOOD,
@@ -19,21 +25,16 @@ from foundry_tui.ink import (
     MUTED,
     column,
     flat,
-    ink,
     spread,
     state_mark,
+    styled,
     stylesheet,
 )
-from foundry_tui.keys import Keys, key
-from foundry_tui.reading.passages import Paragraph, page, say
-from foundry_tui.refresher import Following, Refresher
-from foundry_tui.screens.dialogs.dialog import Dialog
-from foundry_tui.screens.work.summary import shown_state, why
 from foundry_tui.typeahead import Readiness
 from foundry_tui.widgets.pager import Pager
 from foundry_tui.widgets.row_list import RowList
 from stores.errors import FoundryError
-from stores.work_item import Lane, Section
+from stores.work.items import Lane, Section
 
 _MOST_SHOWN = 200
 _BAR = 16
@@ -114,32 +115,32 @@ class PacingDialog(Following, Readiness, Dialog[None]):
         self.ready.set()
 
     def _status_lines(self, view: PacingView) -> Content:
-        slots = ink(
+        slots = styled(
             ("Running ", MUTED),
             (str(view.running), BOLD),
             (" of at most ", MUTED),
             (str(view.max_running), BOLD),
         )
         if self._drained is None:
-            return ink(slots, ("\nPausing never stops running work.", MUTED))
+            return styled(slots, ("\nPausing never stops running work.", MUTED))
         finished, running = self._drained
         if not running:
-            return ink(slots, ("\n✓ Drained.", GOOD), " The lanes stay paused.")
+            return styled(slots, ("\n✓ Drained.", GOOD), " The lanes stay paused.")
         filled = _BAR * finished // (finished + running)
-        bar = ink(("█" * filled, LIVE), ("░" * (_BAR - filled), MUTED))
-        return ink(slots, "\nDraining ", bar, f" {finished} of {finished + running} done")
+        bar = styled(("█" * filled, LIVE), ("░" * (_BAR - filled), MUTED))
+        return styled(slots, "\nDraining ", bar, f" {finished} of {finished + running} done")
 
     def _draw_lane(self, lane: Lane, width: int) -> Content:
         assert self._view, "lanes are listed once the view is loaded"
         waiting = sum(item.lane is lane for item in self._view.waiting_items)
         state = ("‖ paused", CAUTION) if lane in self._view.paused_lanes else ("✓ open", GOOD)
-        note = ink((f"{waiting} waiting" if waiting else "", MUTED))
-        return spread(ink(column(lane, 13), state), note, width)
+        note = styled((f"{waiting} waiting" if waiting else "", MUTED))
+        return spread(styled(column(lane, 13), state), note, width)
 
 
 def _item_lines(row: Row) -> list[Paragraph]:
     item = row.item
-    about = ink((f"{flat(item.project)}  ", MUTED), flat(item.objective))
+    about = styled((f"{flat(item.project)}  ", MUTED), flat(item.objective))
     return [
         Paragraph(about, state_mark(shown_state(item)) + " ", wraps=False),
         say((why(row), MUTED), lead="  "),

@@ -7,10 +7,10 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.widgets import Static
 
-from foundry_tui.desk import Draft
-from foundry_tui.ink import BAD, MUTED, ink, short_ids, stylesheet
+from foundry_tui.app_state import Draft
 from foundry_tui.keys import Keys
 from foundry_tui.screens.dialogs.dialog import Dialog
+from foundry_tui.styles import BAD, MUTED, short_ids, styled, stylesheet
 from foundry_tui.typeahead import Readiness
 from stores.errors import FoundryError
 
@@ -71,5 +71,5 @@ class SendingDialog(Readiness, Dialog[bool]):
             self.ready.set()
 
     def _say(self, text: str, style: str) -> None:
-        self._status.update(ink((text, style)))
+        self._status.update(styled((text, style)))
         self._status.display = True

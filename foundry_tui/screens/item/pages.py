@@ -1,10 +1,18 @@
-"""The pages of the item view that are made from its records."""
+"""The pages of the item view, and reading what each is made from."""
 
+import itertools
+import tempfile
+import time
 from collections.abc import Sequence
+from enum import StrEnum
 from pathlib import Path
 
-from engine.control.queue import Detail
-from foundry_tui.ink import BOLD, CAUTION, LIVE, MUTED, dotted, flat, ink, tick
+from engine.control import Store
+from engine.control.activity import feed
+from engine.control.work import queue
+from engine.control.work.diffs import changed_files
+from engine.control.work.queue import Detail
+from foundry_tui.reading.diffs import diff_chapters
 from foundry_tui.reading.events import clock, event_line, payload_text
 from foundry_tui.reading.passages import (
     GAP,
@@ -19,10 +27,14 @@ from foundry_tui.reading.passages import (
     say,
 )
 from foundry_tui.reading.transcripts import transcript_of
-from foundry_tui.screens.work.summary import field, gate_line, session_line
+from foundry_tui.screens.work.summary import field, gate_line, session_line, summary
+from foundry_tui.styles import BOLD, CAUTION, LIVE, MUTED, dotted, flat, styled, tick
+from stores.errors import FoundryError
 from stores.events import Event
-from stores.runs import GateResult
-from stores.sessions import AgentSession
+from stores.work.runs import GateResult
+from stores.work.sessions import AgentSession
+
+_LIVE_DIFF_SECONDS = 3
 
 
 def nothing(text: str) -> list[Chapter]:
@@ -57,7 +69,7 @@ def review(detail: Detail, reviewed: Event | None) -> list[Chapter]:
 def events(happened: Sequence[Event]) -> list[Chapter]:
     entries = [
         [
-            Paragraph(event_line(event), ink((f"{clock(event)}  ", MUTED)), wraps=False),
+            Paragraph(event_line(event), styled((f"{clock(event)}  ", MUTED)), wraps=False),
             quote(payload_text(event), MUTED, lead="  ", folded=True),
         ]
         for event in happened
@@ -73,9 +85,9 @@ def _session(session: AgentSession) -> Chapter:
     ending = [quote(session.error, CAUTION, lead=("! ", CAUTION))] if session.error else []
     if session.ended_at and not session.transcript.exists():
         ending.append(say(("This transcript has been removed.", MUTED)))
-    note = tick(session.status == "ok") if session.ended_at else ink(("●", LIVE))
+    note = tick(session.status == "ok") if session.ended_at else styled(("●", LIVE))
     passages: list[Passage] = [Notes.of(heading), lines, Notes.of(*ending, GAP)]
-    return Chapter(session.id, passages, ink(flat(session.stage)), note)
+    return Chapter(session.id, passages, styled(flat(session.stage)), note)
 
 
 def _gate(number: int, result: GateResult) -> Chapter:
@@ -88,4 +100,63 @@ def _gate(number: int, result: GateResult) -> Chapter:
         output = result.output.rstrip()
         passages.append(Notes.of(quote(output) if output else say(("It printed nothing.", MUTED))))
     passages.append(Notes.of(GAP))
-    return Chapter(str(number), passages, ink(flat(result.name)), tick(result.passed))
+    return Chapter(str(number), passages, styled(flat(result.name)), tick(result.passed))
+
+
+class Page(StrEnum):
+    SUMMARY = "Summary"
+    TRANSCRIPT = "Transcript"
+    DIFF = "Diff"
+    GATES = "Gates"
+    REVIEW = "Review"
+    EVENTS = "Events"
+
+
+class Sources:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._folder = tempfile.TemporaryDirectory(prefix="foundry-")
+        # The diff on view must not be written over, so two files take turns.
+        self._files = itertools.cycle(Path(self._folder.name, name) for name in "ab")
+        self._diff: list[Chapter] = []
+        self._diff_edition: object = None
+
+    def close(self) -> None:
+        self._folder.cleanup()
+
+    async def read(self, wanted: Page, detail: Detail) -> list[Chapter]:
+        item = detail.item
+        match wanted:
+            case Page.SUMMARY:
+                return page(*summary(detail))
+            case Page.TRANSCRIPT:
+                return transcripts(detail)
+            case Page.DIFF:
+                return await self._read_diff(detail)
+            case Page.GATES:
+                return gates(await self._gate_results(detail))
+            case Page.REVIEW:
+                reviewed = await feed.result_of(self._store, item.root_event_id, "task_reviewed")
+                return review(detail, reviewed)
+            case Page.EVENTS:
+                return events(await queue.events_of(self._store, item.id))
+
+    async def _read_diff(self, detail: Detail) -> list[Chapter]:
+        item, commit = detail.item, detail.run and detail.run.commit
+        changing = item.state.is_live and not commit
+        edition = (item.state, commit, changing and time.monotonic() // _LIVE_DIFF_SECONDS)
+        if edition != self._diff_edition:
+            self._diff_edition, target = edition, next(self._files)
+            try:
+                files = await changed_files(self._store, item.id, target)
+                self._diff = diff_chapters(target, files) or nothing("It has changed nothing.")
+            except (FoundryError, OSError) as error:
+                self._diff = nothing(f"Its change cannot be read: {error}")
+        return self._diff
+
+    async def _gate_results(self, detail: Detail) -> list[GateResult]:
+        """Those of a validation are only in its events."""
+        if detail.run and detail.run.gates:
+            return list(detail.run.gates)
+        ran = await feed.result_of(self._store, detail.item.root_event_id, "preflight_completed")
+        return [*map(GateResult.model_validate, ran.payload.get("results", ()) if ran else ())]

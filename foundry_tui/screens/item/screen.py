@@ -10,22 +10,22 @@ from textual.content import Content
 from textual.widget import Widget
 from textual.widgets import Input, Static
 
-from engine.control import queue
-from engine.control.queue import Row
-from foundry_tui.desk import Desk
-from foundry_tui.ink import BOLD, MUTED, dotted, flat, ink, spread, state_mark, stylesheet
+from engine.control.work import queue
+from engine.control.work.queue import Row
+from foundry_tui.app_state import AppState
 from foundry_tui.keys import Keys, key
 from foundry_tui.reading.passages import Chapter
-from foundry_tui.screens.item.sources import Page, Sources
+from foundry_tui.screens.item.pages import Page, Sources
 from foundry_tui.screens.work.controlling import ControllingScreen
 from foundry_tui.screens.work.summary import shown_state, why
+from foundry_tui.styles import BOLD, MUTED, dotted, flat, spread, state_mark, styled, stylesheet
 from foundry_tui.widgets.page_tabs import PageTabs
 from foundry_tui.widgets.pager import Pager
 from foundry_tui.widgets.reader import Reader
 from foundry_tui.widgets.row_list import RowList
 from foundry_tui.widgets.search_bar import SearchBar
 from stores.text import keep_end
-from stores.work_item import State
+from stores.work.items import State
 
 _FOLLOW_SECONDS = 0.25
 _OUTLINES = {Page.TRANSCRIPT: "Agent runs", Page.DIFF: "Files", Page.GATES: "Gates"}
@@ -43,8 +43,8 @@ class ItemScreen(ControllingScreen):
         key("escape", "back", "Back"),
     ]
 
-    def __init__(self, desk: Desk, row: Row, page: Page | None = None) -> None:
-        super().__init__(desk)
+    def __init__(self, app_state: AppState, row: Row, page: Page | None = None) -> None:
+        super().__init__(app_state)
         self._row = row
         self.page = page or (Page.TRANSCRIPT if row.item.state is State.RUNNING else Page.SUMMARY)
         self.readers = {each: Reader(folds=each in (Page.TRANSCRIPT, Page.EVENTS)) for each in Page}
@@ -53,7 +53,7 @@ class ItemScreen(ControllingScreen):
         self._heading = Static(id="heading")
         self._tabs = PageTabs(list(Page))
         self._search = SearchBar("search this page")
-        self._sources = Sources(desk.store)
+        self._sources = Sources(app_state.store)
 
     @property
     def row(self) -> Row:
@@ -86,7 +86,7 @@ class ItemScreen(ControllingScreen):
         page, detail = self.page, await queue.detail(self.store, self._row.item.id)
         self._row, item = detail.row, detail.item
         heading = dotted(
-            ink(state_mark(shown_state(item)), f" {flat(item.project)}"),
+            styled(state_mark(shown_state(item)), f" {flat(item.project)}"),
             (flat(item.objective), BOLD),
         )
         if heading != self._heading.content:
@@ -175,4 +175,4 @@ class ItemScreen(ControllingScreen):
 
 def _draw_chapter(chapter: Chapter, width: int) -> Content:
     name = keep_end(chapter.title.plain, max(8, width - chapter.note.cell_length - 1))
-    return spread(ink(name), chapter.note, width)
+    return spread(styled(name), chapter.note, width)

@@ -2,10 +2,13 @@
 
 from textual.content import Content
 
-from engine.control import Store, buckets
-from engine.control.buckets import UNDER_WAY, UNFINISHED, BucketRun, Standing, Status
-from foundry_tui.figures import bar
-from foundry_tui.ink import (
+from engine.control import Store
+from engine.control.work import buckets
+from engine.control.work.buckets import UNDER_WAY, UNFINISHED, BucketRun, UnitProgress, UnitStatus
+from foundry_tui.costs import bar
+from foundry_tui.reading.passages import GAP, Paragraph, say
+from foundry_tui.screens.work.summary import field, when
+from foundry_tui.styles import (
     BAD,
     BOLD,
     CAUTION,
@@ -16,19 +19,17 @@ from foundry_tui.ink import (
     column,
     dotted,
     flat,
-    ink,
     short_ids,
     spread,
+    styled,
 )
-from foundry_tui.reading.passages import GAP, Paragraph, say
-from foundry_tui.screens.work.summary import field, when
 from stores.text import counted
 
 _MARKS = {
-    Status.OPEN: ("○", MUTED),
-    Status.MERGED: ("✓", GOOD),
-    Status.FAILED: ("✗", BAD),
-    Status.REJECTED: ("✗", BAD),
+    UnitStatus.OPEN: ("○", MUTED),
+    UnitStatus.MERGED: ("✓", GOOD),
+    UnitStatus.FAILED: ("✗", BAD),
+    UnitStatus.REJECTED: ("✗", BAD),
     **dict.fromkeys(UNDER_WAY, ("●", LIVE)),
 }
 _OWED = ("◆", CAUTION)
@@ -40,18 +41,20 @@ def title(run: BucketRun) -> Content:
 
 def run_line(run: BucketRun, width: int) -> Content:
     word, (mark, style) = _state(run)
-    name = ink((mark, style), f" bucket {flat(run.plan.folder.name)} ", (flat(run.project), MUTED))
-    return spread(name, ink((word, style), (f" {_ended(run)}/{len(run.units)}", MUTED)), width)
+    name = styled(
+        (mark, style), f" bucket {flat(run.plan.folder.name)} ", (flat(run.project), MUTED)
+    )
+    return spread(name, styled((word, style), (f" {_ended(run)}/{len(run.units)}", MUTED)), width)
 
 
-def unit_line(standing: Standing, width: int) -> Content:
-    mark, style = _MARKS.get(standing.status, _OWED)
-    name = ink((mark, style), f" {flat(standing.unit.id)} ", (flat(standing.unit.title), MUTED))
-    name = name.truncate(max(0, width - len(standing.status) - 1), ellipsis=True)
-    return spread(name, ink((standing.status, style)), width)
+def unit_line(entry: UnitProgress, width: int) -> Content:
+    mark, style = _MARKS.get(entry.status, _OWED)
+    name = styled((mark, style), f" {flat(entry.unit.id)} ", (flat(entry.unit.title), MUTED))
+    name = name.truncate(max(0, width - len(entry.status) - 1), ellipsis=True)
+    return spread(name, styled((entry.status, style)), width)
 
 
-def account(run: BucketRun, width: int) -> list[Paragraph]:
+def describe(run: BucketRun, width: int) -> list[Paragraph]:
     word, (mark, style) = _state(run)
     since = (when(run.finished_at or run.started_at), MUTED)
     said = [say(dotted((word.capitalize(), f"bold {style}"), since), lead=(f"{mark} ", style))]
@@ -60,7 +63,7 @@ def account(run: BucketRun, width: int) -> list[Paragraph]:
     elif not (run.finished_at or run.stopping):
         said.append(say(("h", KEY), (" ends it after the unit in hand.", MUTED), lead="  "))
     progress = bar(_ended(run), len(run.units), min(20, width // 4), LIVE)
-    merged = (f"{run.tally[Status.MERGED]} merged", MUTED)
+    merged = (f"{run.tally[UnitStatus.MERGED]} merged", MUTED)
     said += [
         GAP,
         field("Units", progress, " ", dotted(f"{_ended(run)}/{len(run.units)}", merged)),
@@ -70,7 +73,7 @@ def account(run: BucketRun, width: int) -> list[Paragraph]:
     if unfinished := [it for it in run.units if it.status in UNFINISHED]:
         said += [GAP, say((f"{counted(len(unfinished), 'unit')} did not merge", BOLD))]
     for it in unfinished:
-        lead = ink(_MARKS.get(it.status, _OWED), " ")
+        lead = styled(_MARKS.get(it.status, _OWED), " ")
         said.append(say(f"{it.unit.id}  ", (short_ids(it.reason), MUTED), lead=lead))
     if run.to_come:
         said += [GAP, say(("Still open", BOLD))]
@@ -92,7 +95,7 @@ async def stop(store: Store, run: BucketRun) -> str:
 
 
 def _ended(run: BucketRun) -> int:
-    return sum(run.tally[status] for status in (Status.MERGED, *UNFINISHED))
+    return sum(run.tally[status] for status in (UnitStatus.MERGED, *UNFINISHED))
 
 
 def _state(run: BucketRun) -> tuple[str, tuple[str, str]]:

@@ -4,8 +4,11 @@ from textual.content import Content
 
 from engine.control.initiatives.views import Attention, MemberView, Overview, needs_of
 from foundry_tui import initiative_wording as words
-from foundry_tui.figures import bar, cost, doubts
-from foundry_tui.ink import (
+from foundry_tui.costs import bar, cost, doubts
+from foundry_tui.reading.passages import GAP, Paragraph, quote, say
+from foundry_tui.screens.missions.campaign_page import part, status_mark, status_word
+from foundry_tui.screens.work.summary import when
+from foundry_tui.styles import (
     ASKS,
     BAD,
     BOLD,
@@ -17,18 +20,15 @@ from foundry_tui.ink import (
     column,
     dotted,
     flat,
-    ink,
     short_ids,
     spread,
+    styled,
     tick,
 )
-from foundry_tui.reading.passages import GAP, Paragraph, quote, say
-from foundry_tui.screens.missions.summary import part, status_mark, status_word
-from foundry_tui.screens.work.summary import when
-from stores.campaign import Status
-from stores.finding import FindingKind
-from stores.initiative import Initiative, Proposal
-from stores.steering import Outcome
+from stores.missions.campaigns import CampaignStatus
+from stores.missions.findings import FindingKind
+from stores.missions.initiatives import CompletionProposal, Initiative
+from stores.missions.steering import SteeringResult
 from stores.text import keep_end, shorten
 
 LOOKS_DONE = "Looks done. Confirm it?"
@@ -41,7 +41,11 @@ _MARKS = {
     "cancelled": ("–", MUTED),
     "withdrawn": ("–", MUTED),
 }
-_OUTCOMES = {Outcome.APPLIED: LIVE, Outcome.REJECTED: CAUTION, Outcome.FAILED: BAD}
+_OUTCOMES = {
+    SteeringResult.APPLIED: LIVE,
+    SteeringResult.REJECTED: CAUTION,
+    SteeringResult.FAILED: BAD,
+}
 _LONGEST, _MOST_FINDINGS = 600, 12
 
 
@@ -56,25 +60,25 @@ def title(initiative: Initiative) -> Content:
 def initiative_line(initiative: Initiative, width: int) -> Content:
     status = status_word(initiative.status)
     if initiative.completion_proposal and not initiative.status.has_ended:
-        status = ink(("to confirm", ASKS))
-    name = ink(status_mark(initiative.status), " ", (flat(initiative.name), BOLD))
+        status = styled(("to confirm", ASKS))
+    name = styled(status_mark(initiative.status), " ", (flat(initiative.name), BOLD))
     return spread(name, status, width)
 
 
 def member_line(member: MemberView, width: int) -> Content:
     note = flat(_waits_on(member) or member.status).partition(": ")[0]
-    return spread(ink(_mark(member), " ", flat(member.name)), ink((note, MUTED)), width)
+    return spread(styled(_mark(member), " ", flat(member.name)), styled((note, MUTED)), width)
 
 
 def whole(seen: Overview, width: int) -> list[Paragraph]:
     needs = [each for need in needs_of(seen) for each in (GAP, *asking(need))]
     more = [say((it, MUTED), lead="  ") for it in [words.deferred(seen.initiative)] if it]
-    return [*_standing(seen), *needs, *more, GAP, *_budget(seen, width), *background(seen)]
+    return [*_status_lines(seen), *needs, *more, GAP, *_budget(seen, width), *background(seen)]
 
 
 def asking(need: Attention) -> list[Paragraph]:
     about, since = need.about, (when(need.since), MUTED)
-    if isinstance(about, Proposal):
+    if isinstance(about, CompletionProposal):
         said = [say(dotted((LOOKS_DONE, BOLD), since), lead=("? ", ASKS))]
         if need.initiative.completion_confirmation and (failure := need.overview.failure):
             said.append(quote(f"Closing it failed: {failure.reason}", BAD, lead="  "))
@@ -112,7 +116,7 @@ def background(seen: Overview) -> list[Paragraph]:
     ]
 
 
-def _standing(seen: Overview) -> list[Paragraph]:
+def _status_lines(seen: Overview) -> list[Paragraph]:
     initiative = seen.initiative
     mode = "steered" if initiative.steering_enabled else "not steered"
     headline = dotted((f"Initiative, {initiative.status}", BOLD), (mode, MUTED))
@@ -141,8 +145,8 @@ def _budget(seen: Overview, width: int) -> list[Paragraph]:
 
 
 def _mark(member: MemberView) -> Content:
-    ended = member.status in (Status.COMPLETED, Status.CANCELLED)
-    return ink(
+    ended = member.status in (CampaignStatus.COMPLETED, CampaignStatus.CANCELLED)
+    return styled(
         _MARKS["paused"] if member.held and not ended else _MARKS.get(member.status, ("○", MUTED))
     )
 
@@ -167,7 +171,7 @@ def _gates(initiative: Initiative) -> list[Paragraph]:
     said = []
     for gate in initiative.gates:
         result = initiative.result_of(gate)
-        mark = tick(result.passed) if result else ink(("○", MUTED))
+        mark = tick(result.passed) if result else styled(("○", MUTED))
         verdict = (f"  {words.gate_verdict(initiative, gate)}", MUTED)
         said.append(say(str(gate.command), verdict, lead=mark + " "))
         if result:

@@ -2,20 +2,24 @@
 
 from collections.abc import Callable
 
-from engine.control import board, campaign_definitions, campaigns
-from foundry_tui.desk import Desk, Draft
+from engine.control.campaigns import controls as campaigns
+from engine.control.campaigns import definitions as campaign_definitions
+from engine.control.work import board
+from foundry_tui.app_state import AppState, Draft
 from foundry_tui.screens.dialogs.form import Field, Form
 from foundry_tui.screens.dialogs.new_task import agent_field
-from foundry_tui.screens.missions.forms import amount, whole_number
+from foundry_tui.screens.missions.campaign_controls import amount, whole_number
 from stores.errors import Refused
 from stores.record import Json
 
 _START = {"now": "now", "later": "later: leave it staged"}
 
 
-async def new_campaign_form(desk: Desk, project: str | None, added: Callable[[str], None]) -> Form:
+async def new_campaign_form(
+    app_state: AppState, project: str | None, added: Callable[[str], None]
+) -> Form:
     """`added` is given the name once it is saved."""
-    store = desk.store
+    store = app_state.store
     names = {each.name: each.name for each in board.known_projects(store)}
     if not names:
         raise Refused("A campaign needs a project. Press 3, then S to scan for repositories.")
@@ -41,10 +45,10 @@ async def new_campaign_form(desk: Desk, project: str | None, added: Callable[[st
         Field("cycles", "Cycles", str(start["budget"]["max_cycles"])),
         Field("usd", "Dollar cap", hint="none"),
         Field("owner", "Owner", start["authorized_by"]),
-        agent_field(desk, "the project's"),
+        agent_field(app_state, "the project's"),
         Field("start", "Start", choices=_START),
     ]
-    return Form("New campaign", fields, submit, desk.drafts["new campaign"])
+    return Form("New campaign", fields, submit, app_state.drafts["new campaign"])
 
 
 def _definition(entered: Draft) -> Json:

@@ -1,7 +1,7 @@
 """Every initiative, campaign and recent bucket, and how the selected one is getting on."""
 
 from collections.abc import Sequence
-from typing import ClassVar
+from typing import ClassVar, TypeAlias
 
 from textual import events, on
 from textual.app import ComposeResult
@@ -9,37 +9,66 @@ from textual.containers import Horizontal, Vertical
 from textual.content import Content
 from textual.widget import Widget
 
-from engine.control import buckets, campaign_report, missions, queue
-from engine.control.buckets import BucketRun
-from engine.control.campaign_report import Report
+from engine.control.campaigns import missions
+from engine.control.campaigns import report as campaign_report
+from engine.control.campaigns.missions import CampaignControl, Mission
+from engine.control.campaigns.report import CampaignReport
 from engine.control.initiatives import views
 from engine.control.initiatives.views import MemberView, Overview
-from engine.control.missions import Control, Mission
-from foundry_tui.desk import Desk
-from foundry_tui.ink import MUTED, stylesheet
+from engine.control.work import buckets, queue
+from engine.control.work.buckets import BucketRun
+from foundry_tui.app_state import AppState
 from foundry_tui.keys import Keys, key
 from foundry_tui.reading.passages import GAP, page
 from foundry_tui.screens.item.screen import ItemScreen
 from foundry_tui.screens.live import LiveScreen
-from foundry_tui.screens.missions import (
-    bucket,
-    initiative_page,
-    initiative_steering,
-    listing,
-    summary,
-)
-from foundry_tui.screens.missions.cycles import cycle_line, cycles_of
-from foundry_tui.screens.missions.listing import Listed
+from foundry_tui.screens.missions import bucket, campaign_page, initiative_controls, initiative_page
+from foundry_tui.screens.missions.campaign_controls import CONTROLS, obstacle_to, steer
+from foundry_tui.screens.missions.campaign_page import cycle_line, cycles_of
 from foundry_tui.screens.missions.new_campaign import new_campaign_form
-from foundry_tui.screens.missions.steering import CONTROLS, obstacle_to, steer
+from foundry_tui.styles import MUTED, stylesheet
 from foundry_tui.widgets.pager import Pager
 from foundry_tui.widgets.row_list import RowList
 from stores.errors import FoundryError
-from stores.initiative import Initiative
-from stores.work_item import WorkItem
+from stores.missions.campaigns import Campaign
+from stores.missions.initiatives import Initiative
+from stores.work.items import WorkItem
 
+Listed: TypeAlias = Initiative | Campaign | BucketRun
 _CONTROL_ACTIONS = {f"control('{control}')": control for control in CONTROLS}
 _BORDER = 2
+
+
+def in_order(
+    initiatives: Sequence[Initiative], campaigns: Sequence[Campaign], runs: Sequence[BucketRun]
+) -> list[Listed]:
+
+    def family(initiative: Initiative) -> list[Listed]:
+        its = {it.name: it for it in campaigns if it.initiative == initiative.name}
+        return [initiative, *(its[it.name] for it in initiative.members if it.name in its)]
+
+    ranked = sorted(initiatives, key=campaign_page.urgency)
+    return [
+        *(row for it in ranked if not it.status.has_ended for row in family(it)),
+        *(run for run in runs if not run.finished_at),
+        *sorted((it for it in campaigns if it.initiative is None), key=campaign_page.urgency),
+        *(row for it in ranked if it.status.has_ended for row in family(it)),
+        *(run for run in runs if run.finished_at),
+    ]
+
+
+def key_of(row: Listed) -> str:
+    if isinstance(row, BucketRun):
+        return row.id
+    return row.name if isinstance(row, Campaign) else initiative_page.key_of(row)
+
+
+def line(row: Listed, width: int) -> Content:
+    if isinstance(row, BucketRun):
+        return bucket.run_line(row, width)
+    if isinstance(row, Initiative):
+        return initiative_page.initiative_line(row, width)
+    return campaign_page.campaign_line(row, width)
 
 
 class MissionsScreen(LiveScreen):
@@ -54,9 +83,9 @@ class MissionsScreen(LiveScreen):
         key("escape", "back", "Back", show=False),
     ]
 
-    def __init__(self, desk: Desk) -> None:
-        super().__init__(desk)
-        self.campaigns = RowList[Listed]("Campaigns", listing.key_of, listing.line, id="campaigns")
+    def __init__(self, app_state: AppState) -> None:
+        super().__init__(app_state)
+        self.campaigns = RowList[Listed]("Campaigns", key_of, line, id="campaigns")
         self.members = RowList[MemberView](
             "Members", lambda it: it.name, initiative_page.member_line, empty="None yet"
         )
@@ -67,7 +96,7 @@ class MissionsScreen(LiveScreen):
             self.campaigns, self.cycles, self.members, id="lists", classes="side"
         )
         self._follow = self.refresher_of(self._describe_selection)
-        self._report: Report | None = None
+        self._report: CampaignReport | None = None
         self._bucket: BucketRun | None = None
         self._overview: Overview | None = None
 
@@ -106,15 +135,15 @@ class MissionsScreen(LiveScreen):
             rows.redraw()
 
     async def load(self) -> None:
-        wanted = self.desk.wanted_campaign
+        wanted = self.app_state.wanted_campaign
         runs, shared = await buckets.recent(self.store), await views.listing(self.store)
-        found = listing.in_order(shared, await missions.listing(self.store), runs)
+        found = in_order(shared, await missions.listing(self.store), runs)
         heading = "Missions" if runs or shared else "Campaigns"
         self.campaigns.retitle(heading, (f" {len(found)}", MUTED))
         self.campaigns.styles.height = len(found) + _BORDER
         self.campaigns.show(found)
         if wanted and self.campaigns.select(wanted):
-            self.desk.wanted_campaign = None
+            self.app_state.wanted_campaign = None
         if bool(found) == self._lists.has_class("-absent"):
             self._lists.set_class(not found, "-absent")
             self.enter(self.panes()[0])
@@ -129,14 +158,14 @@ class MissionsScreen(LiveScreen):
             self._describe(await campaign_report.report(self.store, selected.name))
         else:
             self.detail.retitle("Missions")
-            self.detail.show(page(*summary.NO_CAMPAIGNS))
+            self.detail.show(page(*campaign_page.NO_CAMPAIGNS))
 
     def obstacle(self, action: str) -> str | None:
         if self._bucket:
             return bucket.obstacle_to(action, self._bucket)
         control = _CONTROL_ACTIONS.get(action)
         if seen := self._overview:
-            return initiative_steering.obstacle_to(control, seen, self._member) if control else None
+            return initiative_controls.obstacle_to(control, seen, self._member) if control else None
         if self.mission is None:
             return "There is no campaign yet." if control or action == "open" else None
         if action == "open" and not self.cycles.rows:
@@ -149,9 +178,11 @@ class MissionsScreen(LiveScreen):
         if self._bucket:
             self.attempt(bucket.stop(self.store, self._bucket))
         elif self._overview:
-            await initiative_steering.steer(self, Control(name), self._overview, self._member)
+            await initiative_controls.steer(
+                self, CampaignControl(name), self._overview, self._member
+            )
         elif self.mission:
-            await steer(self, Control(name), self.mission)
+            await steer(self, CampaignControl(name), self.mission)
 
     async def action_open(self) -> None:
         if self.refuses("open"):
@@ -163,14 +194,14 @@ class MissionsScreen(LiveScreen):
             self.enter(self.cycles)
         elif cycle := self.cycles.selected:
             row = (await queue.detail(self.store, cycle.id)).row
-            await self.app.push_screen(ItemScreen(self.desk, row))
+            await self.app.push_screen(ItemScreen(self.app_state, row))
 
     async def action_new(self) -> None:
         def select(name: str) -> None:
-            self.desk.wanted_campaign = name
+            self.app_state.wanted_campaign = name
 
         try:
-            form = await new_campaign_form(self.desk, self.project, select)
+            form = await new_campaign_form(self.app_state, self.project, select)
         except (FoundryError, OSError) as error:
             self.notify(str(error), severity="warning")
         else:
@@ -204,16 +235,21 @@ class MissionsScreen(LiveScreen):
         self._list_members_of(seen)
         self.detail.retitle(initiative_page.title(seen.initiative))
         said = initiative_page.whole(seen, self.detail.size.width or self.size.width // 2)
-        self.detail.show(page(*said), listing.key_of(seen.initiative))
+        self.detail.show(page(*said), key_of(seen.initiative))
 
-    def _describe(self, report: Report) -> None:
+    def _describe(self, report: CampaignReport) -> None:
         self._list_members_of(None)
         self._report, self._bucket, campaign = report, None, report.mission.campaign
         self.cycles.retitle("Cycles")
         self.cycles.show(cycles_of(report))
-        self.detail.retitle(summary.title(campaign))
-        budget = summary.budget(report, self.detail.size.width or self.size.width // 2)
-        said = [*summary.standing(report.mission), GAP, *budget, *summary.background(report)]
+        self.detail.retitle(campaign_page.title(campaign))
+        budget = campaign_page.budget(report, self.detail.size.width or self.size.width // 2)
+        said = [
+            *campaign_page.status_lines(report.mission),
+            GAP,
+            *budget,
+            *campaign_page.background(report),
+        ]
         self.detail.show(page(*said), campaign.name)
 
     def _describe_bucket(self, run: BucketRun) -> None:
@@ -223,7 +259,7 @@ class MissionsScreen(LiveScreen):
         self.cycles.show([it.item for it in run.units if it.item])
         self.detail.retitle(bucket.title(run))
         width = self.detail.size.width or self.size.width // 2
-        self.detail.show(page(*bucket.account(run, width)), run.id)
+        self.detail.show(page(*bucket.describe(run, width)), run.id)
 
     def _draw(self, cycle: WorkItem, width: int) -> Content:
         if self._bucket:

@@ -1,4 +1,7 @@
-"""Adding, finding and changing projects."""
+"""Adding, finding and changing projects, and starting an iteration or a scout.
+
+The last two cost money, so each is a form and not a bare key.
+"""
 
 from collections.abc import Awaitable, Callable
 from functools import partial
@@ -8,32 +11,36 @@ from textual import on
 from textual.content import Content
 from textual.widgets import Input
 
-from engine.control import Store, projects
-from engine.control.projects import ProjectFields, Scan
-from foundry_tui.desk import Desk, Draft
-from foundry_tui.ink import MUTED, ink, tick
+from engine.control import Store
+from engine.control.projects import registry
+from engine.control.projects.registry import ProjectFields, Scan
+from engine.control.upkeep import improvement
+from foundry_tui.app_state import AppState, Draft
 from foundry_tui.reading.passages import GAP, Paragraph, say
+from foundry_tui.screens.dialogs.dialog import ReportDialog
 from foundry_tui.screens.dialogs.form import YES_OR_NO, Field, Form, Submit
-from foundry_tui.screens.dialogs.report import Report
+from foundry_tui.screens.dialogs.new_task import agent_field
+from foundry_tui.styles import MUTED, styled, tick
 from foundry_tui.text import clean
 from stores.errors import FoundryError, InvalidInput, NotFound
-from stores.settings.registry import DEFAULT_REMOTE, Landing, Project
+from stores.settings.registry import DEFAULT_REMOTE, LandingMode, Project
 from stores.text import counted
 
 _LANDINGS: dict[str, str] = {
-    Landing.AUTO: "when gates and review pass",
-    Landing.ASK: "ask me first",
-    Landing.PR: "by pull request",
+    LandingMode.AUTO: "when gates and review pass",
+    LandingMode.ASK: "ask me first",
+    LandingMode.PR: "by pull request",
 }
 _DETECTED = "detected"
+_ROUNDS = {"": "one", "3": "up to 3, area by area", "5": "up to 5, area by area"}
 
 
 class _AddForm(Form):
     """It shows the remote that it would choose, for whichever path has been typed."""
 
-    def __init__(self, desk: Desk, fields: list[Field], submit: Submit) -> None:
-        super().__init__("Add a project", fields, submit, desk.drafts["add project"])
-        self._store = desk.store
+    def __init__(self, app_state: AppState, fields: list[Field], submit: Submit) -> None:
+        super().__init__("Add a project", fields, submit, app_state.drafts["add project"])
+        self._store = app_state.store
 
     @on(Input.Changed)
     def _follow_path(self, event: Input.Changed) -> None:
@@ -43,20 +50,20 @@ class _AddForm(Form):
 
     async def _detect(self, path: str) -> None:
         try:
-            remote = await projects.remote_of(self._store, Path(path)) if path.strip() else None
+            remote = await registry.remote_of(self._store, Path(path)) if path.strip() else None
         except (FoundryError, OSError, ValueError):  # Half typed.
             remote = None
         if isinstance(line := self._widgets["remote"], Input):
             line.placeholder = f"{clean(remote)} ({_DETECTED})" if remote else _DETECTED
 
 
-def add_form(desk: Desk, report: Callable[[Report], object]) -> Form:
+def add_form(app_state: AppState, report: Callable[[ReportDialog], object]) -> Form:
     async def submit(entered: Draft) -> None:
         given = {name: value for name, value in entered.items() if value.strip()}
         said = _fields(given)
         if said.path and not said.remote:
-            said = said.but(remote=await projects.remote_of(desk.store, said.path))
-        added = await projects.add_project(desk.store, said)
+            said = said.but(remote=await registry.remote_of(app_state.store, said.path))
+        added = await registry.add_project(app_state.store, said)
         report(_report(Scan([added], {})))
 
     fields = [
@@ -66,22 +73,22 @@ def add_form(desk: Desk, report: Callable[[Report], object]) -> Form:
         *_policy(None),
         Field("remote", "Remote", hint=_DETECTED),
     ]
-    return _AddForm(desk, fields, submit)
+    return _AddForm(app_state, fields, submit)
 
 
-def scan_form(desk: Desk, report: Callable[[Report], object]) -> Form:
+def scan_form(app_state: AppState, report: Callable[[ReportDialog], object]) -> Form:
     async def submit(entered: Draft) -> None:
         if not (folder := entered.pop("folder").strip()):
             raise InvalidInput("Say which folder to scan.")
         given = {name: value for name, value in entered.items() if value.strip()}
-        found = await projects.scan(desk.store, Path(folder), _fields(given))
+        found = await registry.scan(app_state.store, Path(folder), _fields(given))
         if not (found.added or found.passed_over):
             raise NotFound(f"There is no Git repository in {folder}, or up to three levels below.")
         report(_report(found))
 
-    intro = ink(("Registers each repository it finds. No work starts until you ask.", MUTED))
+    intro = styled(("Registers each repository it finds. No work starts until you ask.", MUTED))
     fields = [Field("folder", "Folder", _suggested_folder()), *_policy(None)]
-    return Form("Scan a folder", fields, submit, desk.drafts["scan"], intro)
+    return Form("Scan a folder", fields, submit, app_state.drafts["scan"], intro)
 
 
 def edit_form(store: Store, project: Project) -> Form:
@@ -101,7 +108,7 @@ def edit_form(store: Store, project: Project) -> Form:
     async def submit(entered: Draft) -> str:
         # Only what was touched, so that the rest stays as the file has it.
         changed = {name: value for name, value in entered.items() if value != at_first[name]}
-        await projects.edit_project(store, project.name, _fields(changed))
+        await registry.edit_project(store, project.name, _fields(changed))
         return f"Saved {project.name}."
 
     form = Form(f"Edit {project.name}", fields, submit)
@@ -112,10 +119,10 @@ def edit_form(store: Store, project: Project) -> Form:
 def skip_form(store: Store, project: Project) -> Form:
     async def submit(entered: Draft) -> str:
         reason = entered["reason"].strip() or "skipped"
-        await projects.edit_project(store, project.name, ProjectFields(skip=reason))
+        await registry.edit_project(store, project.name, ProjectFields(skip=reason))
         return f"Skipping {project.name}."
 
-    intro = ink(("Work that runs across all projects will pass this one over.", MUTED))
+    intro = styled(("Work that runs across all projects will pass this one over.", MUTED))
     return Form(f"Skip {project.name}", [Field("reason", "Reason")], submit, intro=intro)
 
 
@@ -156,7 +163,7 @@ def tilde(path: Path) -> str:
     return str("~" / path.relative_to(Path.home()) if path.is_relative_to(Path.home()) else path)
 
 
-def _report(scan: Scan) -> Report:
+def _report(scan: Scan) -> ReportDialog:
     said: list[Paragraph] = [
         say(project.name, (f"  {tilde(project.path)}", MUTED), lead=tick(True) + " ")
         for project in scan.added
@@ -165,5 +172,39 @@ def _report(scan: Scan) -> Report:
         say(tilde(path), (f"  {reason}", MUTED), lead=Content("– "))
         for path, reason in scan.passed_over.items()
     ]
-    promises = dict.fromkeys(line for each in scan.added for line in projects.unattended(each))
-    return Report(f"Added {counted(len(scan.added), 'project')}", [*said, GAP, *map(say, promises)])
+    promises = dict.fromkeys(line for each in scan.added for line in registry.unattended(each))
+    return ReportDialog(
+        f"Added {counted(len(scan.added), 'project')}", [*said, GAP, *map(say, promises)]
+    )
+
+
+def iterate_form(app_state: AppState, project: str) -> Form:
+    async def submit(entered: Draft) -> str:
+        direction = entered["direction"].strip()
+        item = await improvement.iterate(
+            app_state.store,
+            project,
+            agent=entered["agent"] or None,
+            max_iterations=int(entered["rounds"] or bool(direction)) or None,
+            direction=direction,
+        )
+        return f"Queued {item.id} in {project}."
+
+    fields = [
+        Field("rounds", "Changes", choices=_ROUNDS),
+        Field("direction", "Towards", hint="whatever most needs it"),
+        agent_field(app_state, "the project's"),
+    ]
+    intro = styled("An agent chooses what to improve. Only the gates check it: there is no review.")
+    return Form(f"Iterate on {project}", fields, submit, intro=intro)
+
+
+def scout_form(app_state: AppState, project: str) -> Form:
+    async def submit(entered: Draft) -> str:
+        item = await improvement.scout(app_state.store, project, agent=entered["agent"] or None)
+        return f"Queued {item.id} in {project}. Its findings will show under Settled."
+
+    intro = styled(
+        "An agent lists where the code has drifted from its intent, and changes nothing."
+    )
+    return Form(f"Scout {project}", [agent_field(app_state, "the project's")], submit, intro=intro)

@@ -4,11 +4,15 @@ from collections.abc import Sequence
 
 from textual.content import Content
 
-from engine.control import projects
-from engine.control.dependencies import Outlook
-from engine.control.health import Health
-from engine.control.queue import Row
-from foundry_tui.ink import (
+from engine.control.projects import registry
+from engine.control.projects.health import Health
+from engine.control.upkeep.dependencies import DependencyView
+from engine.control.work.queue import Row
+from foundry_tui.reading.passages import GAP, Paragraph, say
+from foundry_tui.screens.dependencies.entries import advisories_in_brief, drift_in_brief
+from foundry_tui.screens.projects.forms import tilde
+from foundry_tui.screens.work.summary import field, when, why
+from foundry_tui.styles import (
     ASKS,
     BAD,
     BOLD,
@@ -18,14 +22,10 @@ from foundry_tui.ink import (
     column,
     dotted,
     flat,
-    ink,
     spread,
     state_mark,
+    styled,
 )
-from foundry_tui.reading.passages import GAP, Paragraph, say
-from foundry_tui.screens.dependencies.entries import advisories_in_brief, drift_in_brief
-from foundry_tui.screens.projects.forms import tilde
-from foundry_tui.screens.work.summary import field, when, why
 from stores.settings.registry import DEFAULT_REMOTE, Project
 from stores.text import counted
 
@@ -35,21 +35,21 @@ _HEADLINES = {"problem": "Not ready", "warning": "Ready, with warnings", "ok": "
 
 def project_line(project: Project, health: Health | None, width: int) -> Content:
     mark = ("–", MUTED) if project.skip else _MARKS[_status(health)] if health else ("…", MUTED)
-    name = ink(
+    name = styled(
         mark, " ", column(project.name, min(18, width // 3)), (f" {flat(project.branch)}", MUTED)
     )
     if health is None:
         return name
     notes = [
-        ink((f"{health.open_items} open", ASKS)) if health.open_items else None,
-        ink((f"↑{health.unpushed}", CAUTION)) if health.unpushed else None,
-        ink(("skipped" if project.skip else counted(len(health.gates), "gate"), MUTED)),
+        styled((f"{health.open_items} open", ASKS)) if health.open_items else None,
+        styled((f"↑{health.unpushed}", CAUTION)) if health.unpushed else None,
+        styled(("skipped" if project.skip else counted(len(health.gates), "gate"), MUTED)),
     ]
     return spread(name, Content("  ").join(filter(None, notes)), width)
 
 
 def describe(
-    project: Project, health: Health | None, outlook: Outlook, recent: Sequence[Row]
+    project: Project, health: Health | None, outlook: DependencyView, recent: Sequence[Row]
 ) -> list[Paragraph]:
     said = _findings(health) if health else [say(("Looking…", MUTED))]
     if project.skip:
@@ -68,14 +68,14 @@ def describe(
         field("Agent", project.agent or ("the default", MUTED)),
         *([field("Notes", project.notes)] if project.notes else ()),
         GAP,
-        *(say((line, MUTED)) for line in projects.unattended(project)),
+        *(say((line, MUTED)) for line in registry.unattended(project)),
     ]
     if recent:
         said += [GAP, say(("Recent work", BOLD))]
     for row in recent:
         about = dotted(flat(row.item.objective), (when(row.item.placed_at), MUTED))
         said.append(Paragraph(about, state_mark(row.item.state) + " ", wraps=False))
-        said.append(Paragraph(ink((flat(why(row)), MUTED)), ink("  "), wraps=False))
+        said.append(Paragraph(styled((flat(why(row)), MUTED)), styled("  "), wraps=False))
     return said
 
 
@@ -99,7 +99,9 @@ def _facts(health: Health) -> list[Paragraph]:
     )
     remote, standing = health.project.remote_name, "none" if health.unpushed is None else unpushed
     gates = [
-        ink(gate.name, (f"  {'' if gate.required else '(advisory) '}{flat(gate.command)}", MUTED))
+        styled(
+            gate.name, (f"  {'' if gate.required else '(advisory) '}{flat(gate.command)}", MUTED)
+        )
         for gate in health.gates
     ]
     return [
@@ -107,5 +109,5 @@ def _facts(health: Health) -> list[Paragraph]:
         if remote == DEFAULT_REMOTE
         else field("Remote", dotted(remote, standing)),
         field("Work", f"{health.open_items} open, {health.live_items} running or queued"),
-        *(field("" if n else "Gates", gate) for n, gate in enumerate(gates or [ink("none")])),
+        *(field("" if n else "Gates", gate) for n, gate in enumerate(gates or [styled("none")])),
     ]

@@ -9,27 +9,26 @@ from textual.containers import Horizontal
 from textual.content import Content
 from textual.widget import Widget
 
-from engine.control import board, dependencies, gates, projects, queue
-from engine.control.health import Health, health_of
-from engine.control.projects import ProjectFields
-from foundry_tui.desk import Desk
-from foundry_tui.ink import MUTED, flat, ink
+from engine.control.projects import gates, registry
+from engine.control.projects.health import Health, health_of
+from engine.control.projects.registry import ProjectFields
+from engine.control.upkeep import dependencies
+from engine.control.work import board, queue
+from foundry_tui.app_state import AppState
 from foundry_tui.keys import Keys, key
 from foundry_tui.reading.passages import page
 from foundry_tui.refresher import Refresher
 from foundry_tui.screens.dependencies.screen import DependenciesScreen
-from foundry_tui.screens.dialogs.confirm import Confirm
-from foundry_tui.screens.projects.forms import edit_form, skip_form
+from foundry_tui.screens.dialogs.dialog import Confirm
+from foundry_tui.screens.projects.forms import edit_form, iterate_form, scout_form, skip_form
 from foundry_tui.screens.projects.health import describe, project_line
-from foundry_tui.screens.projects.improving import iterate_form, scout_form
-from foundry_tui.screens.projects.registering import RegisteringScreen
-from foundry_tui.screens.projects.welcome import WELCOME
+from foundry_tui.screens.projects.registering import WELCOME, RegisteringScreen
+from foundry_tui.styles import MUTED, flat, styled
 from foundry_tui.terminal import open_shell
 from foundry_tui.widgets.pager import Pager
 from foundry_tui.widgets.row_list import RowList
-from stores.items import ItemFilter
 from stores.settings.registry import Project
-from stores.work_item import Section
+from stores.work.items import ItemFilter, Section
 
 _RECENT = 4
 _SECONDS_BETWEEN_EXAMINATIONS = 3
@@ -49,8 +48,8 @@ class ProjectsScreen(RegisteringScreen):
         key("escape", "back", "Back", show=False),
     ]
 
-    def __init__(self, desk: Desk) -> None:
-        super().__init__(desk)
+    def __init__(self, app_state: AppState) -> None:
+        super().__init__(app_state)
         self.projects = RowList[Project](
             "Projects", lambda it: it.name, self._draw, empty="None yet"
         )
@@ -92,7 +91,7 @@ class ProjectsScreen(RegisteringScreen):
 
     async def action_skip(self) -> None:
         async def take_back(name: str) -> str:
-            await projects.edit_project(self.store, name, ProjectFields(skip=""))
+            await registry.edit_project(self.store, name, ProjectFields(skip=""))
             return f"No longer skipping {name}."
 
         if (project := self._selected()) and project.skip:
@@ -110,23 +109,23 @@ class ProjectsScreen(RegisteringScreen):
 
     async def action_dependencies(self) -> None:
         if project := self._selected():
-            await self.app.push_screen(DependenciesScreen(self.desk, project.name))
+            await self.app.push_screen(DependenciesScreen(self.app_state, project.name))
 
     async def action_iterate(self) -> None:
         if project := self._selected():
-            await self.app.push_screen(iterate_form(self.desk, project.name))
+            await self.app.push_screen(iterate_form(self.app_state, project.name))
 
     async def action_scout(self) -> None:
         if project := self._selected():
-            await self.app.push_screen(scout_form(self.desk, project.name))
+            await self.app.push_screen(scout_form(self.app_state, project.name))
 
     async def action_remove(self) -> None:
         async def remove(name: str) -> str:
-            await projects.remove_project(self.store, name)
+            await registry.remove_project(self.store, name)
             return f"Removed {name}."
 
         if project := self._selected():
-            consequence = ink("Its settings are forgotten. Its repository and history stay.")
+            consequence = styled("Its settings are forgotten. Its repository and history stay.")
             await self.app.push_screen(
                 Confirm(f"Remove {project.name}?", consequence),
                 lambda yes: self.attempt(remove(project.name)) if yes else None,
@@ -166,7 +165,7 @@ class ProjectsScreen(RegisteringScreen):
         found = await queue.overview(self.store, dict.fromkeys(Section, _RECENT), only)
         rows = [row for section in found.values() for row in section]
         recent = sorted(rows, key=lambda row: row.item.placed_at, reverse=True)[:_RECENT]
-        outlook = await dependencies.outlook(self.store, project.name)
+        outlook = await dependencies.dependency_view(self.store, project.name)
         said = describe(project, self._health.get(project.name), outlook, recent)
         self.detail.retitle(flat(project.name))
         self.detail.show(page(*said), project.name)

@@ -9,22 +9,44 @@ from textual.containers import Horizontal
 from textual.content import Content
 from textual.widget import Widget
 
-from engine.control import reports
-from engine.control.reports import Report
-from foundry_tui.desk import Desk
-from foundry_tui.ink import MUTED, dotted, flat, ink, spread, stylesheet
+from engine.control.upkeep import reports
+from engine.control.upkeep.reports import Report
+from foundry_tui.app_state import AppState
 from foundry_tui.keys import Keys, key
+from foundry_tui.reading.document import Document
+from foundry_tui.reading.markdown import render
+from foundry_tui.reading.passages import page
 from foundry_tui.refresher import Refresher
 from foundry_tui.screens.live import LiveScreen
-from foundry_tui.screens.reports.page import MarkdownPage
+from foundry_tui.styles import MUTED, dotted, flat, spread, styled, stylesheet
+from foundry_tui.widgets.pager import Pager
 from foundry_tui.widgets.row_list import RowList
-from stores import markdown, times
+from stores import times
+from stores.formats import markdown
 
 _PAGE = 100
 _NOTHING_YET = (
     "Nightly summaries, digests and supply-chain reports appear here once they are written.\n\n"
     "Press **5** to see when they are due, or to run one now."
 )
+
+
+class MarkdownPage(Pager):
+    def __init__(self) -> None:
+        super().__init__()
+        self._markdown = ""
+        self._drawn = ("", 0)
+
+    def read(self, markdown: str, subject: object) -> None:
+        self._markdown = markdown
+        self.show(self.document.chapters, subject)
+
+    def lines(self) -> list[Content]:
+        if self._drawn != (wanted := (self._markdown, self.size.width)):
+            earlier, self._drawn = self.document, wanted
+            self.document = Document(page(*render(*wanted)))
+            self.place = self.document.carried_over(self.place, earlier)
+        return super().lines()
 
 
 class ReportsScreen(LiveScreen):
@@ -35,8 +57,8 @@ class ReportsScreen(LiveScreen):
     ]
     REST = 2.0  # Listing folders costs more than a query, and reports are rare.
 
-    def __init__(self, desk: Desk) -> None:
-        super().__init__(desk)
+    def __init__(self, app_state: AppState) -> None:
+        super().__init__(app_state)
         self.reports = RowList[Report](
             "Reports", lambda it: str(it.path), _line, empty="None yet", id="reports"
         )
@@ -88,4 +110,4 @@ class ReportsScreen(LiveScreen):
 def _line(report: Report, width: int) -> Content:
     ago = (times.today() - report.day).days
     day = "today" if ago == 0 else f"{report.day:%d %b}" if ago < 300 else f"{report.day:%b %Y}"
-    return spread(ink(flat(report.title)), ink((day, MUTED)), width)
+    return spread(styled(flat(report.title)), styled((day, MUTED)), width)

@@ -1,29 +1,115 @@
 """The sentinels: when each fires next, how it last went, and whether anything will fire them."""
 
+import json
 from collections.abc import Sequence
 from typing import ClassVar
 
 from textual import on
 from textual.app import ComposeResult
+from textual.content import Content
 from textual.widget import Widget
 from textual.widgets import Static
 
-from engine.control import schedule, sentinels
-from engine.control.schedule import Scheduled
-from foundry_tui.desk import Desk
-from foundry_tui.ink import BAD, MUTED, flat, ink, stylesheet
+from engine.control.upkeep import schedule, sentinels
+from engine.control.upkeep.schedule import FiringEntry, Scheduled
+from foundry_tui.app_state import AppState
 from foundry_tui.keys import Keys, key
-from foundry_tui.reading.passages import page, say
-from foundry_tui.schedule_wording import when
-from foundry_tui.screens.dialogs.confirm import Confirm
+from foundry_tui.reading.passages import GAP, Paragraph, page, say
+from foundry_tui.schedule_wording import description, tally, verdict, when
+from foundry_tui.screens.dialogs.dialog import Confirm
 from foundry_tui.screens.live import LiveScreen
-from foundry_tui.screens.schedule.views import describe, keeper_line, sentinel_line
+from foundry_tui.screens.work.summary import field
+from foundry_tui.styles import (
+    BAD,
+    BOLD,
+    CAUTION,
+    GOOD,
+    LIVE,
+    MUTED,
+    column,
+    dotted,
+    flat,
+    spread,
+    styled,
+    stylesheet,
+)
 from foundry_tui.widgets.pager import Pager
 from foundry_tui.widgets.row_list import RowList
 from stores.errors import FoundryError
+from stores.events import Throttle
+from stores.hosting.engine_info import Role
 
+_STYLES = {"running": LIVE, "succeeded": GOOD, "failed": BAD}
+_NAME, _CRON, _NEXT = 24, 16, 18
+_NARROW, _WIDE = 70, 100
+_REMEDY = " `foundry service install` keeps an engine running."
 _FRAME = 2
 _HOW_TO_ADD = "A sentinel emits an event on a schedule. `foundry sentinel add` makes one."
+
+
+def sentinel_line(it: Scheduled, width: int) -> Content:
+    """A narrow row has room for only the mark of the last firing, or of a skip since."""
+    style = "" if it.sentinel.enabled else MUTED
+    following = f"next {when(it.next_fire_at)}" if it.next_fire_at else "off"
+    if width < _NARROW:
+        mark = _verdict(it.recent[0])[:1] if it.recent else styled(" ")
+        return spread(
+            styled(mark, " ", column(it.sentinel.name, width, style).rstrip()),
+            styled((following, style)),
+            width,
+        )
+    last = (
+        styled((f"last {when(it.last.firing.at)} ", MUTED), _verdict(it.last))
+        if it.last
+        else styled()
+    )
+    skipped = (f"! {tally(it.skipped)} skipped" if it.skipped else "", CAUTION)
+    return styled(
+        column(it.sentinel.name, _NAME - 2, style),
+        "  ",
+        column(it.sentinel.schedule.cron, _CRON, MUTED) + " " if width >= _WIDE else "",
+        column(following, _NEXT, style),
+        dotted(last, skipped) or ("never fired", MUTED),
+    )
+
+
+def describe(it: Scheduled) -> list[Paragraph]:
+    emit, due = it.sentinel.emit, it.next_fire_at
+    dry_run = "dry run" if emit.throttle is Throttle.DRY_RUN else ""
+    facts = [
+        field("Schedule", it.sentinel.schedule.cron),
+        field(
+            "Next", f"{due.astimezone():%A %d %B, %H:%M %Z}" if due else "never, while it is off"
+        ),
+        field("Emits", dotted(emit.event_type, emit.project, dry_run)),
+    ]
+    if emit.payload:
+        facts.append(field("Payload", json.dumps(emit.payload, ensure_ascii=False)))
+    history = [
+        say(
+            _verdict(entry), "  ", description(entry), lead=column(when(entry.firing.at), 13, MUTED)
+        )
+        for entry in it.recent
+    ]
+    return [*facts, GAP, say(("Recent firings", BOLD)), *(history or [say(("None yet", MUTED))])]
+
+
+def engine_line(role: Role | None, here: bool) -> Content:
+    if role is Role.LASTING:
+        return styled(("✓ ", GOOD), "A headless engine fires these, and carries on after you quit.")
+    if here:
+        warning = "Nothing will fire after you quit."
+    elif role:
+        warning = "Nothing will fire after the other Foundry screen quits."
+    else:
+        warning = "Nothing is firing, now or after you quit."
+    return styled((f"! {warning}", f"bold {CAUTION}"), (_REMEDY, MUTED))
+
+
+def _verdict(entry: FiringEntry) -> Content:
+    return styled(
+        (verdict(entry), _STYLES.get(entry.result.outcome, "") if entry.result else CAUTION)
+    )
 
 
 class ScheduleScreen(LiveScreen):
@@ -35,8 +121,8 @@ class ScheduleScreen(LiveScreen):
         key("escape", "back", "Back", show=False),
     ]
 
-    def __init__(self, desk: Desk) -> None:
-        super().__init__(desk)
+    def __init__(self, app_state: AppState) -> None:
+        super().__init__(app_state)
         self.sentinels = RowList[Scheduled](
             "Sentinels", lambda it: it.sentinel.name, sentinel_line, empty="None", id="sentinels"
         )
@@ -57,7 +143,7 @@ class ScheduleScreen(LiveScreen):
             found, self._fault = [], str(error)
         self.keeper.display = any(it.sentinel.enabled for it in found)
         self.keeper.update(
-            keeper_line(schedule.timekeeper(self.store), self.desk.engine.running_here)
+            engine_line(schedule.firing_engine(self.store), self.app_state.engine.running_here)
         )
         self.sentinels.retitle("Sentinels", (f" {len(found)}" if found else "", MUTED))
         self.sentinels.styles.height = len(found) + _FRAME
@@ -84,7 +170,9 @@ class ScheduleScreen(LiveScreen):
 
         if not self.refuses("run") and (it := self.sentinels.selected):
             name, emit = it.sentinel.name, it.sentinel.emit
-            consequence = ink(f"It emits {emit.event_type}, which may run agents and spend money.")
+            consequence = styled(
+                f"It emits {emit.event_type}, which may run agents and spend money."
+            )
             await self.app.push_screen(
                 Confirm(f"Run {flat(name)} now?", consequence),
                 lambda yes: self.attempt(fire(name)) if yes else None,

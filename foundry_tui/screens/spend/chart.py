@@ -5,9 +5,9 @@ from datetime import date
 
 from textual.content import Content
 
-from engine.control.spend import Tally
-from foundry_tui.figures import AT_LEAST, cost, is_lower_bound
-from foundry_tui.ink import ASKS, BOLD, CAUTION, LIVE, MUTED, ink, stylesheet
+from engine.control.activity.spend import Tally
+from foundry_tui.costs import AT_LEAST, cost, is_lower_bound
+from foundry_tui.styles import ASKS, BOLD, CAUTION, LIVE, MUTED, styled, stylesheet
 from foundry_tui.widgets.pane import Pane
 
 _EIGHTHS = " ▁▂▃▄▅▆▇█"
@@ -39,7 +39,7 @@ class DayChart(Pane, can_focus=False):
             for day in days
         ]
         rows = [Content().join(cells) for cells in zip(*columns, strict=True)]
-        return [ink(" " * (width % len(days) // 2), row) for row in (*rows, _axis(days, slot))]
+        return [styled(" " * (width % len(days) // 2), row) for row in (*rows, _axis(days, slot))]
 
 
 def _column(tally: Tally, peak: float, slot: int, height: int, style: str) -> list[Content]:
@@ -48,14 +48,14 @@ def _column(tally: Tally, peak: float, slot: int, height: int, style: str) -> li
     full, rest = divmod(eighths, 8)
     blocks = ([_EIGHTHS[rest]] if rest else []) + [_EIGHTHS[8]] * full
     thickness = min(_WIDEST_BAR, max(1, slot - 1 - slot // 4))
-    cells = [_figure(tally, slot), *(ink((block * thickness, style)) for block in blocks)]
-    return [_centred(cell, slot) for cell in [ink()] * (height - len(cells)) + cells][:height]
+    cells = [_figure(tally, slot), *(styled((block * thickness, style)) for block in blocks)]
+    return [_centred(cell, slot) for cell in [styled()] * (height - len(cells)) + cells][:height]
 
 
 def _figure(tally: Tally, slot: int) -> Content:
     if (figure := cost(tally)).cell_length < slot:
         return figure
-    return ink(((AT_LEAST if tally.usd else _UNKNOWN) * is_lower_bound(tally), CAUTION))
+    return styled(((AT_LEAST if tally.usd else _UNKNOWN) * is_lower_bound(tally), CAUTION))
 
 
 def _axis(days: list[date], slot: int) -> Content:
@@ -65,12 +65,12 @@ def _axis(days: list[date], slot: int) -> Content:
     for back, day in enumerate(reversed(days)):
         if back % every == 0:
             name = f"{day:%a} {day.day}" if slot > len("Mon 30") else str(day.day)
-            label = ink((name, MUTED if back else BOLD))
+            label = styled((name, MUTED if back else BOLD))
             room = slot * min(every, len(days) - back)
             fitted = _centred(label, max(slot, label.cell_length))
-            labels.append(ink(" " * (room - fitted.cell_length), fitted).truncate(room))
+            labels.append(styled(" " * (room - fitted.cell_length), fitted).truncate(room))
     return Content().join(reversed(labels))
 
 
 def _centred(text: Content, width: int) -> Content:
-    return ink(" " * ((width - text.cell_length) // 2), text).truncate(width, pad=True)
+    return styled(" " * ((width - text.cell_length) // 2), text).truncate(width, pad=True)

@@ -1,4 +1,4 @@
-"""What agents have cost lately."""
+"""What agents have cost lately, in tables, and changing the dollar caps."""
 
 from collections.abc import Sequence
 from itertools import cycle
@@ -7,22 +7,104 @@ from typing import ClassVar
 from textual.app import ComposeResult
 from textual.widget import Widget
 
-from engine.control.spend_breakdown import Books
-from foundry_tui.desk import Desk
-from foundry_tui.engine_room import Duty
-from foundry_tui.figures import caveats, cost
-from foundry_tui.ink import CAUTION, MUTED, dotted
+from engine.control import Store
+from engine.control.activity.spend import Breakdown, Grouping, SpendCache, Tally
+from engine.control.work import pacing
+from engine.control.work.pacing import Caps
+from foundry_tui.app_state import AppState, Draft
+from foundry_tui.costs import bar, caveats, cost
+from foundry_tui.embedded_engine import EngineMode
 from foundry_tui.keys import Keys, key
-from foundry_tui.reading.passages import page
+from foundry_tui.reading.passages import GAP, Paragraph, page, say
+from foundry_tui.screens.dialogs.form import Field, Form
 from foundry_tui.screens.live import LiveScreen
-from foundry_tui.screens.spend.caps import caps_form
 from foundry_tui.screens.spend.chart import DayChart
-from foundry_tui.screens.spend.totals import tables
+from foundry_tui.styles import BOLD, CAUTION, MUTED, column, dotted, styled
 from foundry_tui.widgets.pager import Pager
-from stores.errors import SettingsError
+from stores.errors import InvalidInput, SettingsError
 from stores.text import counted
 
+_NO_CAP = "none"
+_NAME, _COST, _COUNT = 16, 11, 7
+_ROOM_FOR_BARS, _ROOM_FOR_TOKENS = 70, 100
+_NOTHING = (
+    say(("No agent has run in these days.", BOLD)),
+    GAP,
+    say(("Each run is priced from what its provider reports, or from token-rates.json.", MUTED)),
+)
 _PERIODS = (7, 14, 30)
+
+
+def caps_form(store: Store) -> Form:
+    async def submit(entered: Draft) -> str:
+        await pacing.set_caps(store, Caps(_read(entered["day"]), _read(entered["item"])))
+        return "Saved the caps."
+
+    now = pacing.caps(store)
+    fields = [
+        Field("day", "A day", _shown(now.per_day)),
+        Field("item", "An item", _shown(now.per_item)),
+    ]
+    intro = styled((f"Dollars, or '{_NO_CAP}'. Raising a cap lets the work it holds go on.", MUTED))
+    return Form("Spend caps", fields, submit, intro=intro)
+
+
+def _shown(usd: float | None) -> str:
+    return _NO_CAP if usd is None else str(usd).removesuffix(".0")
+
+
+def _read(typed: str) -> float | None:
+    """An empty field is refused, so that no slip of the finger lifts a cap."""
+    if typed.strip().lower() == _NO_CAP:
+        return None
+    try:
+        return float(typed.strip().removeprefix("$"))
+    except ValueError:
+        raise InvalidInput(f"Write a cap like 20 or 7.50, or '{_NO_CAP}'.") from None
+
+
+def tables(found: Breakdown, width: int) -> list[Paragraph]:
+    total = found.total
+    if not total.runs:
+        return list(_NOTHING)
+    said = []
+    for by, tallies in found.groups.items():
+        order = reversed(tallies) if by is Grouping.DAY else sorted(tallies, key=lambda t: -t.usd)
+        said += [_heading(by, width), *(_row(each, total, width) for each in order), GAP]
+    if total.unmeasured:
+        said.append(_note("Unmeasured", "the provider reported no usage, so no figure has it."))
+    said += [_note("Not counted", fault) for fault in total.usage_faults]
+    if total.unpriced_models:
+        models = ", ".join(total.unpriced_models)
+        said.append(_note("Partial", f"token-rates.json has no price for {models}."))
+    return said + [_note("Partial", limitation) for limitation in total.limitations]
+
+
+def _heading(by: Grouping, width: int) -> Paragraph:
+    tokens = f"{'tokens':>14}" * (width >= _ROOM_FOR_TOKENS)
+    titles = f"{'cost':>{_COST}}{'runs':>{_COUNT}}{tokens}"
+    return Paragraph(styled(column(f"By {by}", _NAME, BOLD), (titles, MUTED)), wraps=False)
+
+
+def _row(tally: Tally, total: Tally, width: int) -> Paragraph:
+    figure = cost(tally)
+    tokens = f"{tally.total_tokens:,}" if tally.total_tokens else "–"
+    share = styled("  ", bar(tally.usd, total.usd, width // 8)) if width >= _ROOM_FOR_BARS else ""
+    lead = styled(
+        column(tally.key, _NAME),
+        " " * (_COST - figure.cell_length),
+        figure,
+        (f"{tally.runs:>{_COUNT},}" + f"{tokens:>14}" * (width >= _ROOM_FOR_TOKENS), MUTED),
+        share,
+        "  ",
+    )
+    if width < _ROOM_FOR_BARS:  # The figure's own mark has to do.
+        return Paragraph(lead, wraps=False)
+    return Paragraph(styled(lead, (caveats(tally), CAUTION)), wraps=False)
+
+
+def _note(term: str, meaning: str) -> Paragraph:
+    return say((f"{term}: ", CAUTION), (meaning, MUTED))
 
 
 class SpendScreen(LiveScreen):
@@ -32,11 +114,11 @@ class SpendScreen(LiveScreen):
     ]
     REST = 2  # It reads every run of today, and a figure changes only when one ends.
 
-    def __init__(self, desk: Desk) -> None:
-        super().__init__(desk)
+    def __init__(self, app_state: AppState) -> None:
+        super().__init__(app_state)
         self.chart = DayChart()
         self.totals = Pager("Totals")
-        self._books = Books(desk.store)
+        self._cache = SpendCache(app_state.store)
         self._periods = cycle(_PERIODS)
         self._days = next(self._periods)
 
@@ -51,8 +133,8 @@ class SpendScreen(LiveScreen):
         self.reload.hurry()
 
     async def load(self) -> None:
-        found = await self._books.breakdown(self._days)
-        total, scripted = found.total, self.desk.engine.duty is Duty.DEMO
+        found = await self._cache.breakdown(self._days)
+        total, scripted = found.total, self.app_state.engine.mode is EngineMode.DEMO
         label = ("scripted costs: nothing is spent" * scripted, CAUTION)
         self.chart.retitle(dotted(f"Last {len(found.days)} days", cost(total), label))
         self.chart.show(found.days)
@@ -67,6 +149,6 @@ class SpendScreen(LiveScreen):
 
     async def action_caps(self) -> None:
         try:
-            await self.app.push_screen(caps_form(self.desk.store))
+            await self.app.push_screen(caps_form(self.app_state.store))
         except SettingsError as error:
             self.notify(str(error), severity="warning")

@@ -2,32 +2,97 @@
 
 from collections import deque
 from collections.abc import Sequence
-from datetime import date
+from datetime import date, datetime
 from enum import StrEnum
 from typing import ClassVar, Literal
 
 from textual import on
 from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
+from textual.content import Content
 from textual.widget import Widget
 
-from engine.control import board, feed, traces
-from foundry_tui.desk import Desk, Draft
-from foundry_tui.ink import LIVE, MUTED, Part, dotted, flat, stylesheet
+from engine.control import Store
+from engine.control.activity import feed, traces
+from engine.control.activity.traces import Day, Ran
+from engine.control.work import board
+from foundry_tui import wording
+from foundry_tui.app_state import AppState, Draft
 from foundry_tui.keys import Keys, key
 from foundry_tui.reading.passages import page
 from foundry_tui.screens.dialogs.form import Field, Form
 from foundry_tui.screens.live import LiveScreen
-from foundry_tui.screens.traces.runs import Runs
-from foundry_tui.screens.traces.timeline import EventRow, TimelineRow, most_telling, tree
+from foundry_tui.screens.traces.timeline import MARKS, EventRow, TimelineRow, first_to_read, tree
+from foundry_tui.styles import (
+    LIVE,
+    MUTED,
+    Part,
+    column,
+    dotted,
+    flat,
+    spread,
+    state_mark,
+    styled,
+    stylesheet,
+)
 from foundry_tui.widgets.pager import Pager
 from foundry_tui.widgets.row_list import RowList
+from stores import times
+from stores.dispatch.steps import StepState
 from stores.errors import InvalidInput
 from stores.events import Logged
-from stores.work_item import WorkItem
+from stores.work.items import WorkItem
 
+_PAGE = 100
 _STREAM_LENGTH = 500
 _BAR_SECONDS = 1
+
+
+class Runs(RowList[Ran]):
+    def __init__(self, store: Store, moment: datetime | None) -> None:
+        super().__init__("", lambda ran: ran.workflow.event_id, _draw, empty="Nothing ran")
+        self.add_class("side")
+        self.day = moment.astimezone().date() if moment else None
+        """None follows the latest day on which anything ran."""
+        self.project: str | None = None
+        self._store = store
+        self._found = Day([], None, None)
+        self._limit = _PAGE
+
+    def neighbour(self, side: Literal["earlier", "later"]) -> date | None:
+        return self._found.earlier if side == "earlier" else self._found.later
+
+    def turn_to(self, day: date | None, project: str | None) -> None:
+        self.day, self.project, self._limit = day, project, _PAGE
+        self.show([])
+
+    async def load(self) -> None:
+        if self.near_end and len(self.rows) >= self._limit:
+            self._limit += _PAGE
+        today = times.now().astimezone().date()
+        day = self.day or today
+        found = await traces.day_of(self._store, day, self.project, self._limit)
+        if self.day is None and not found.runs and found.earlier:
+            day = found.earlier
+            found = await traces.day_of(self._store, day, self.project, self._limit)
+        self._found = found
+        name = "Today" if day == today else f"{day:%a %Y-%m-%d}"
+        arrows = "‹ " if found.earlier else "", " ›" if found.later else ""
+        self.retitle(dotted(name.join(arrows), (flat(self.project or "all projects"), MUTED)))
+        self.show(found.runs)
+
+
+def _draw(ran: Ran, width: int) -> Content:
+    workflow, roomy = ran.workflow, width >= 42
+    left = styled(
+        state_mark(ran.item.state) if ran.item else MARKS[StepState(workflow.status)],
+        (f" {workflow.started_at.astimezone():%H:%M} ", MUTED),
+        column(workflow.project, 10 if roomy else 7, MUTED),
+        f" {flat(ran.title)}",
+    )
+    finished = roomy and workflow.status != "running"
+    took = wording.milliseconds(workflow.duration_ms) if finished else ""
+    return spread(left, styled((took, MUTED)), width)
 
 
 class View(StrEnum):
@@ -48,11 +113,11 @@ class TracesScreen(LiveScreen):
         key("escape", "back", "Back"),
     ]
 
-    def __init__(self, desk: Desk, item: WorkItem | None = None) -> None:
+    def __init__(self, app_state: AppState, item: WorkItem | None = None) -> None:
         """Given an item, it opens over another screen to show that item's trace."""
-        super().__init__(desk)
+        super().__init__(app_state)
         self.view = View.TREE
-        self.runs = Runs(desk.store, item.started_at if item else None)
+        self.runs = Runs(app_state.store, item.started_at if item else None)
         self.timeline = RowList[TimelineRow](
             "", lambda row: row.key, lambda row, width: row.draw(width)
         )
@@ -184,4 +249,4 @@ class TracesScreen(LiveScreen):
         self.timeline.retitle(title)
         self.timeline.show(rows)
         if fresh:
-            self.timeline.place(most_telling(rows))
+            self.timeline.place(first_to_read(rows))

@@ -6,14 +6,14 @@ from datetime import datetime
 
 from textual.content import Content
 
-from engine.control.traces import BlockSpan, Span, Trace
+from engine.control.activity.traces import BlockSpan, Span, Trace
 from foundry_tui import wording
-from foundry_tui.ink import BAD, BOLD, CAUTION, GOOD, LIVE, MUTED, column, dotted, flat, ink
 from foundry_tui.reading.events import clock, event_line, payload
 from foundry_tui.reading.passages import GAP, Paragraph, quote, say
 from foundry_tui.screens.work.summary import field
+from foundry_tui.styles import BAD, BOLD, CAUTION, GOOD, LIVE, MUTED, column, dotted, flat, styled
+from stores.dispatch.steps import StepState
 from stores.events import Event
-from stores.steps import StepState
 
 MARKS = {
     StepState.PENDING: ("○", MUTED),
@@ -43,8 +43,8 @@ class StepRow:
         mark, style = MARKS[step.state]
         first = min(int(self.begins * bar), bar - 1)
         length = min(round((self.ends - self.begins) * bar), bar - first)
-        name = ink((self.branches, MUTED), (mark, style), f" {step.block}")
-        return ink(
+        name = styled((self.branches, MUTED), (mark, style), f" {step.block}")
+        return styled(
             name.truncate(width - bar - _TOOK - 1, ellipsis=True, pad=True),
             (f"{wording.duration(self.block.duration):>{_TOOK}} ", MUTED),
             ("·" * first, "$border-blurred"),
@@ -79,9 +79,9 @@ class EventRow:
         event = self.event
         if self.branches is not None:
             name = (flat(event.event_type), BOLD)
-            return ink((self.branches, MUTED), name, (f"  {flat(event.project)}", MUTED))
+            return styled((self.branches, MUTED), name, (f"  {flat(event.project)}", MUTED))
         project = column(event.project, 11) + " " if width > 60 else ""
-        return ink((f"{clock(event)} ", MUTED), project, event_line(event))
+        return styled((f"{clock(event)} ", MUTED), project, event_line(event))
 
     def describe(self) -> list[Paragraph]:
         event = self.event
@@ -125,7 +125,7 @@ def tree(trace: Trace) -> list[TimelineRow]:
     return list(spans(trace.spans, "", nested=False))
 
 
-def most_telling(rows: Sequence[TimelineRow]) -> int:
+def first_to_read(rows: Sequence[TimelineRow]) -> int:
     """Where to start reading: the first step that is under way or has failed."""
     steps = ((n, row.block.step) for n, row in enumerate(rows) if isinstance(row, StepRow))
     return next((n for n, step in steps if step.state is not StepState.OK), 0)

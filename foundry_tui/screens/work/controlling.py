@@ -8,22 +8,22 @@ from typing import ClassVar
 
 from textual.content import Content
 
-from engine.control import actions, queue
-from engine.control.actions import Action
-from engine.control.queue import Row
-from foundry_tui.desk import Desk, Draft
-from foundry_tui.ink import MUTED, flat, ink, state_mark
+from engine.control.work import actions, queue
+from engine.control.work.actions import Action
+from engine.control.work.queue import Row
+from foundry_tui.app_state import AppState, Draft
 from foundry_tui.keys import Keys, key
-from foundry_tui.screens.dialogs.confirm import Confirm
-from foundry_tui.screens.dialogs.decision import Answer, DecisionForm, Question
+from foundry_tui.screens.dialogs.decision import DecisionForm, OwnerAnswer, OwnerQuestion
+from foundry_tui.screens.dialogs.dialog import Confirm
 from foundry_tui.screens.dialogs.form import Form
 from foundry_tui.screens.live import LiveScreen
 from foundry_tui.screens.traces.screen import TracesScreen
 from foundry_tui.screens.work.controls import CONTROLS, control_keys
 from foundry_tui.screens.work.summary import evidence
+from foundry_tui.styles import MUTED, flat, state_mark, styled
 from foundry_tui.terminal import open_shell
 from stores.text import counted, shorten
-from stores.work_item import WorkItem
+from stores.work.items import WorkItem
 
 CONTROL_ACTIONS = {f"control('{action}')": action for action in CONTROLS}
 _MOST_LISTED = 6
@@ -38,8 +38,8 @@ class ControllingScreen(LiveScreen):
         key("b", "copy_branch", "Copy branch", show=False),
     ]
 
-    def __init__(self, desk: Desk) -> None:
-        super().__init__(desk)
+    def __init__(self, app_state: AppState) -> None:
+        super().__init__(app_state)
         self.dealt_with = Counter[str]()
         """Items under a control, from before it commits until the screen has shown its effect."""
 
@@ -78,13 +78,15 @@ class ControllingScreen(LiveScreen):
         action = Action(name)
         control, rows = CONTROLS[action], self.targets(action)
         apply = partial(self._apply, action, rows)
-        draft = self.desk.drafts[" ".join([action, *(row.item.id for row in rows)])]
+        draft = self.app_state.drafts[" ".join([action, *(row.item.id for row in rows)])]
         title = f"{control.label} {'this item' if len(rows) == 1 else counted(len(rows), 'item')}"
-        intro = ink(_listed(rows), "\n\n", (f"{control.effect}.", MUTED))
+        intro = styled(_listed(rows), "\n\n", (f"{control.effect}.", MUTED))
         if action is Action.DECIDE:
             await self._ask(rows[0], draft)
         elif control.fields:
-            await self.app.push_screen(Form(title, control.fields(self.desk), apply, draft, intro))
+            await self.app.push_screen(
+                Form(title, control.fields(self.app_state), apply, draft, intro)
+            )
         elif control.confirm:
             confirm = Confirm(f"{title}?", intro)
             await self.app.push_screen(
@@ -95,7 +97,7 @@ class ControllingScreen(LiveScreen):
 
     async def action_trace(self) -> None:
         if not self.refuses("trace") and self.row:
-            await self.app.push_screen(TracesScreen(self.desk, self.row.item))
+            await self.app.push_screen(TracesScreen(self.app_state, self.row.item))
 
     def action_shell(self) -> None:
         if not self.refuses("shell") and self.row and (worktree := _worktree(self.row.item)):
@@ -116,12 +118,12 @@ class ControllingScreen(LiveScreen):
     async def _ask(self, row: Row, draft: Draft) -> None:
         item = row.item
 
-        async def submit(answer: Answer) -> str:
+        async def submit(answer: OwnerAnswer) -> str:
             decision = answer.in_words(item.outcome.options)
             return await self._apply(Action.DECIDE, [row], {"decision": decision})
 
         known = evidence(await queue.detail(self.store, item.id))
-        question = Question(f"{item.project} asks", item.reason, item.outcome.options, known)
+        question = OwnerQuestion(f"{item.project} asks", item.reason, item.outcome.options, known)
         await self.app.push_screen(DecisionForm(question, submit, draft))
 
     async def _apply(self, action: Action, rows: Sequence[Row], entered: Draft) -> str:
@@ -150,10 +152,10 @@ def _worktree(item: WorkItem) -> Path | None:
 
 def _listed(rows: Sequence[Row]) -> Content:
     lines = [
-        ink(
+        styled(
             state_mark(item.state), (f" {item.project}  ", MUTED), shorten(flat(item.objective), 56)
         )
         for item in (row.item for row in rows[:_MOST_LISTED])
     ]
-    rest = [ink((f"and {len(rows) - _MOST_LISTED} more", MUTED))] if rows[_MOST_LISTED:] else []
+    rest = [styled((f"and {len(rows) - _MOST_LISTED} more", MUTED))] if rows[_MOST_LISTED:] else []
     return Content("\n").join([*lines, *rest])

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 from textual.binding import Binding
 
-from engine.control import Store, follow_ups, item_controls
-from engine.control.actions import Action
-from foundry_tui.desk import Desk, Draft
+from engine.control import Store
+from engine.control.work import follow_ups, item_controls
+from engine.control.work.actions import Action
+from foundry_tui.app_state import AppState, Draft
 from foundry_tui.keys import key
 from foundry_tui.screens.dialogs.form import Field
 from foundry_tui.screens.dialogs.new_task import agent_field
@@ -26,16 +27,16 @@ class Control(Offer):
     """Goes before the items in the message that it took effect."""
     apply: Callable[[Store, Sequence[str], Draft], Awaitable[object]]
     confirm: bool = False
-    fields: Callable[[Desk], list[Field]] | None = None
+    fields: Callable[[AppState], list[Field]] | None = None
 
 
-def _reason(desk: Desk) -> list[Field]:
+def _reason(app_state: AppState) -> list[Field]:
     return [Field("reason", "Reason", hint="Why, for whoever reads this later", prose=True)]
 
 
-def _guidance(desk: Desk) -> list[Field]:
+def _guidance(app_state: AppState) -> list[Field]:
     note = Field("note", "Note", hint="Anything the agent should know (optional)", prose=True)
-    return [note, agent_field(desk, "the same as before")]
+    return [note, agent_field(app_state, "the same as before")]
 
 
 CONTROLS = {

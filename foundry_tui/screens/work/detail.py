@@ -1,24 +1,26 @@
 """The pane that follows the selection."""
 
-from engine.control import Store, board, campaign_report, queue
-from engine.control.board import Entry
-from engine.control.escalations import Escalated
+from engine.control import Store
+from engine.control.campaigns import report as campaign_report
+from engine.control.campaigns.escalations import Escalated
 from engine.control.initiatives.views import Attention
-from engine.control.queue import Detail, Row
-from foundry_tui.ink import BOLD, MUTED, dotted, flat, ink
+from engine.control.work import board, queue
+from engine.control.work.board import Entry
+from engine.control.work.queue import Detail, Row
 from foundry_tui.reading.passages import GAP, Paragraph, page, say
 from foundry_tui.reading.transcripts import last_words
 from foundry_tui.refresher import Refresher
 from foundry_tui.screens.missions import initiative_page
-from foundry_tui.screens.missions.summary import title
-from foundry_tui.screens.projects.welcome import WELCOME, next_step
-from foundry_tui.screens.work.needs import attention_page, escalation_page, gist, outage_page
-from foundry_tui.screens.work.summary import evidence, record, standing
+from foundry_tui.screens.missions.campaign_page import title
+from foundry_tui.screens.projects.registering import WELCOME, next_step
+from foundry_tui.screens.work.needs import attention_page, escalation_page, outage_page, summary_of
+from foundry_tui.screens.work.summary import evidence, record, status_lines
+from foundry_tui.styles import BOLD, MUTED, dotted, flat, styled
 from foundry_tui.widgets.pager import Pager
-from stores.outages import Outage
+from stores.work.outages import Outage
 
-_GLIMPSE_SECONDS = 1
-_GLIMPSE_LINES = 6
+_PREVIEW_SECONDS = 1
+_PREVIEW_LINES = 6
 _ROOMY = 52
 
 
@@ -33,7 +35,7 @@ class DetailPane(Pager):
 
     def on_mount(self) -> None:
         self.reload.start(self)
-        self.set_interval(_GLIMPSE_SECONDS, self._look_again)
+        self.set_interval(_PREVIEW_SECONDS, self._look_again)
 
     def on_resize(self) -> None:
         self.reload.request()
@@ -55,30 +57,30 @@ class DetailPane(Pager):
                 report = await campaign_report.report(self._store, entry.campaign.name)
                 self.retitle(title(entry.campaign))
                 said = escalation_page(entry, report, self.size.width, terse=terse)
-                self.show(page(*said), gist(entry).key)
+                self.show(page(*said), summary_of(entry).key)
             case Attention():
                 self.retitle(initiative_page.title(entry.initiative))
-                self.show(page(*attention_page(entry, terse=terse)), gist(entry).key)
+                self.show(page(*attention_page(entry, terse=terse)), summary_of(entry).key)
             case Outage():
-                self.retitle(flat(gist(entry).key))
-                self.show(page(*outage_page(entry, terse=terse)), gist(entry).key)
+                self.retitle(flat(summary_of(entry).key))
+                self.show(page(*outage_page(entry, terse=terse)), summary_of(entry).key)
             case None:
                 begun = board.known_projects(self._store)
                 self.retitle("" if begun else "Welcome")
                 self.show(page(*([next_step("n", "Give an agent a task")] if begun else WELCOME)))
 
     def _show_item(self, detail: Detail, terse: bool) -> None:
-        item, glimpse = detail.item, _glimpse(detail)
+        item, preview = detail.item, _preview(detail)
         self._streaming = any(session.ended_at is None for session in detail.sessions)
         self.retitle(dotted(flat(item.project), flat(item.objective)))
-        lead = standing(detail.row, terse=terse)
-        self.show(page(*lead, *glimpse, GAP, *evidence(detail), GAP, *record(item)), item.id)
+        lead = status_lines(detail.row, terse=terse)
+        self.show(page(*lead, *preview, GAP, *evidence(detail), GAP, *record(item)), item.id)
 
 
-def _glimpse(detail: Detail) -> list[Paragraph]:
+def _preview(detail: Detail) -> list[Paragraph]:
     """What a running agent last said and did."""
     live = [session for session in detail.sessions if session.ended_at is None]
-    said = last_words(live[-1], _GLIMPSE_LINES) if live else []
+    said = last_words(live[-1], _PREVIEW_LINES) if live else []
     heading = say(("Latest", BOLD), ("  enter follows it", MUTED))
-    rows = [Paragraph(each.text.split("\n")[0], ink(each.lead), wraps=False) for each in said]
+    rows = [Paragraph(each.text.split("\n")[0], styled(each.lead), wraps=False) for each in said]
     return [GAP, heading, *rows] if rows else []

@@ -4,24 +4,24 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import TypeAlias
 
-from engine.control import Store, providers
-from engine.control.actions import Action
-from engine.control.board import Entry
-from engine.control.campaign_report import Report
-from engine.control.escalations import Escalated
+from engine.control import Store
+from engine.control.campaigns.escalations import Escalated
+from engine.control.campaigns.report import CampaignReport
+from engine.control.host import providers
 from engine.control.initiatives.views import Attention
-from engine.control.queue import Row
+from engine.control.work.actions import Action
+from engine.control.work.board import Entry
+from engine.control.work.queue import Row
 from foundry_tui import initiative_wording
-from foundry_tui.ink import BAD, BOLD, MUTED, dotted
 from foundry_tui.reading.passages import GAP, Paragraph, quote, say
-from foundry_tui.screens.dialogs.decision import Answer, DecisionForm, Question
-from foundry_tui.screens.missions import initiative_page
-from foundry_tui.screens.missions import summary as campaign
+from foundry_tui.screens.dialogs.decision import DecisionForm, OwnerAnswer, OwnerQuestion
+from foundry_tui.screens.missions import campaign_page, initiative_page
 from foundry_tui.screens.missions.initiative_page import LOOKS_DONE
 from foundry_tui.screens.work.controls import CONTROLS, Offer
 from foundry_tui.screens.work.summary import offered, when
-from stores.initiative import SharedQuestion
-from stores.outages import Outage
+from foundry_tui.styles import BAD, BOLD, MUTED, dotted
+from stores.missions.initiatives import SharedQuestion
+from stores.work.outages import Outage
 
 Need: TypeAlias = Attention | Escalated | Outage
 
@@ -33,7 +33,7 @@ _ABOUT_AN_OUTAGE = (
 
 
 @dataclass(frozen=True)
-class Gist:
+class NeedSummary:
     """What every kind of entry has."""
 
     key: str
@@ -42,21 +42,23 @@ class Gist:
     since: datetime
 
 
-def gist(entry: Entry) -> Gist:
+def summary_of(entry: Entry) -> NeedSummary:
     match entry:
         case Row(item=item):
-            return Gist(item.id, item.project, item.reason, item.placed_at)
+            return NeedSummary(item.id, item.project, item.reason, item.placed_at)
         case Escalated(escalation=stop):
             name, reason = entry.campaign.name, stop.question or stop.reason
-            return Gist(f"campaign {name}", name, reason, stop.escalated_at)
+            return NeedSummary(f"campaign {name}", name, reason, stop.escalated_at)
         case Attention(about=SharedQuestion() as asked, initiative=initiative):
             key = f"{initiative.source} {asked.id}"
-            return Gist(key, initiative.name, asked.question, entry.since)
+            return NeedSummary(key, initiative.name, asked.question, entry.since)
         case Attention(initiative=initiative):
-            return Gist(f"{initiative.source} done", initiative.name, LOOKS_DONE, entry.since)
+            return NeedSummary(
+                f"{initiative.source} done", initiative.name, LOOKS_DONE, entry.since
+            )
         case Outage():
             reason = f"Unavailable: {entry.message}"
-            return Gist(f"provider {entry.provider}", entry.provider, reason, entry.since)
+            return NeedSummary(f"provider {entry.provider}", entry.provider, reason, entry.since)
 
 
 def offers(need: Need) -> dict[Action, Offer]:
@@ -80,15 +82,17 @@ def offers(need: Need) -> dict[Action, Offer]:
     return found
 
 
-def escalation_page(need: Escalated, report: Report, width: int, *, terse: bool) -> list[Paragraph]:
-    cycles = campaign.timeline(report, width)
+def escalation_page(
+    need: Escalated, report: CampaignReport, width: int, *, terse: bool
+) -> list[Paragraph]:
+    cycles = campaign_page.timeline(report, width)
     return [
-        *campaign.standing(need.mission),
+        *campaign_page.status_lines(need.mission),
         *offered(list(offers(need).values()), terse=terse),
         GAP,
-        *campaign.budget(report, width),
+        *campaign_page.budget(report, width),
         *([GAP, *cycles] if cycles else []),
-        *campaign.background(report),
+        *campaign_page.background(report),
     ]
 
 
@@ -115,7 +119,7 @@ def outage_page(outage: Outage, *, terse: bool) -> list[Paragraph]:
 
 
 def outage_form(store: Store, outage: Outage) -> DecisionForm:
-    async def submit(answer: Answer) -> str:
+    async def submit(answer: OwnerAnswer) -> str:
         if answer.choice == 1:
             return f"Work that needs {outage.provider} still waits."
         return await restore(store, outage)
@@ -123,7 +127,9 @@ def outage_form(store: Store, outage: Outage) -> DecisionForm:
     choices = ("Not yet: keep its work waiting", "Yes: carry on with its work")
     known = [quote(outage.message, BAD), GAP, *_ABOUT_AN_OUTAGE]
     asked = f"Does {outage.provider} work again?"
-    question = Question(f"{outage.provider} is unavailable", asked, choices, known, in_words=False)
+    question = OwnerQuestion(
+        f"{outage.provider} is unavailable", asked, choices, known, in_words=False
+    )
     return DecisionForm(question, submit, {})
 
 

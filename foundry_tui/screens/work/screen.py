@@ -9,32 +9,32 @@ from textual.containers import Horizontal
 from textual.widget import Widget
 from textual.widgets import Input
 
-from engine.control import board
-from engine.control.actions import Action
-from engine.control.board import Entry
-from engine.control.escalations import Escalated
+from engine.control.campaigns.escalations import Escalated
+from engine.control.campaigns.missions import CampaignControl
 from engine.control.initiatives.views import Attention
-from engine.control.missions import Control
-from engine.control.queue import Row
-from foundry_tui.desk import Desk
-from foundry_tui.ink import stylesheet
+from engine.control.work import board
+from engine.control.work.actions import Action
+from engine.control.work.board import Entry
+from engine.control.work.queue import Row
+from foundry_tui.app_state import AppState
 from foundry_tui.keys import Keys, key
+from foundry_tui.screens.item.pages import Page
 from foundry_tui.screens.item.screen import ItemScreen
-from foundry_tui.screens.item.sources import Page
-from foundry_tui.screens.missions.initiative_forms import form_for
+from foundry_tui.screens.missions.campaign_controls import obstacle_to, steer
+from foundry_tui.screens.missions.initiative_controls import form_for
 from foundry_tui.screens.missions.initiative_page import key_of
-from foundry_tui.screens.missions.steering import obstacle_to, steer
 from foundry_tui.screens.projects.registering import RegisteringScreen
 from foundry_tui.screens.work import needs
 from foundry_tui.screens.work.controlling import CONTROL_ACTIONS, ControllingScreen
 from foundry_tui.screens.work.detail import DetailPane
 from foundry_tui.screens.work.sections import Sections
+from foundry_tui.styles import stylesheet
 from foundry_tui.widgets.search_bar import SearchBar
-from stores.outages import Outage
-from stores.work_item import Section
+from stores.work.items import Section
+from stores.work.outages import Outage
 
 _PAGE = 100
-_ON_A_CAMPAIGN = {Action.DECIDE: Control.DECIDE, Action.RESUME: Control.RESUME}
+_ON_A_CAMPAIGN = {Action.DECIDE: CampaignControl.DECIDE, Action.RESUME: CampaignControl.RESUME}
 
 
 class WorkScreen(ControllingScreen, RegisteringScreen):
@@ -47,10 +47,10 @@ class WorkScreen(ControllingScreen, RegisteringScreen):
         key("escape", "clear", "Clear", "Drops the marks, then the filter"),
     ]
 
-    def __init__(self, desk: Desk) -> None:
-        super().__init__(desk)
-        self.sections = Sections(desk.last_visit)
-        self.detail = DetailPane(desk.store)
+    def __init__(self, app_state: AppState) -> None:
+        super().__init__(app_state)
+        self.sections = Sections(app_state.last_visit)
+        self.detail = DetailPane(app_state.store)
         self._filter = SearchBar("project, state, id, or words of the objective or reason")
         self._limits = dict.fromkeys(Section, _PAGE)
         self._more: set[Section] = set()
@@ -87,7 +87,7 @@ class WorkScreen(ControllingScreen, RegisteringScreen):
 
     async def load(self) -> None:
         text = self._filter.field.value.strip()
-        found = await board.board(self.store, self._limits, self.desk.last_visit, text)
+        found = await board.board(self.store, self._limits, self.app_state.last_visit, text)
         self._more = {section for section, page in found.pages.items() if page.more}
         self.sections.show(found, bool(text), self.dealt_with)
         self.detail.follow(self.entry)
@@ -128,7 +128,7 @@ class WorkScreen(ControllingScreen, RegisteringScreen):
         elif self.refuses(f"control('{name}')"):
             return
         elif isinstance(need, Attention):
-            form = form_for(self.desk, need)
+            form = form_for(self.app_state, need)
             await self.app.push_screen(form, lambda _: self.reload_before_the_next_key())
         elif isinstance(need, Outage) and action is Action.DECIDE:
             form = needs.outage_form(self.store, need)
@@ -140,16 +140,16 @@ class WorkScreen(ControllingScreen, RegisteringScreen):
 
     async def action_open(self) -> None:
         if isinstance(entry := self.entry, Attention | Escalated):
-            self.desk.wanted_campaign = (
+            self.app_state.wanted_campaign = (
                 key_of(entry.initiative) if isinstance(entry, Attention) else entry.campaign.name
             )
             await self.app.run_action("tab('2')")
         elif not self.refuses("open") and self.row:
-            await self.app.push_screen(ItemScreen(self.desk, self.row))
+            await self.app.push_screen(ItemScreen(self.app_state, self.row))
 
     async def action_diff(self) -> None:
         if not self.refuses("diff") and self.row:
-            await self.app.push_screen(ItemScreen(self.desk, self.row, Page.DIFF))
+            await self.app.push_screen(ItemScreen(self.app_state, self.row, Page.DIFF))
 
     def action_mark(self) -> None:
         if not self.refuses("mark") and self.row:

@@ -11,15 +11,26 @@ from textual.containers import Vertical
 from textual.content import Content
 from textual.message import Message
 
-from engine.control.board import Board, Entry, Page
-from engine.control.queue import Row
+from engine.control.work.board import Board, Entry, Page
+from engine.control.work.queue import Row
 from foundry_tui import wording
-from foundry_tui.ink import ASKS, BAD, GOOD, LIVE, MUTED, column, flat, ink, spread, state_mark
-from foundry_tui.screens.work.needs import gist
+from foundry_tui.screens.work.needs import summary_of
 from foundry_tui.screens.work.summary import pushed, shown_state, why
+from foundry_tui.styles import (
+    ASKS,
+    BAD,
+    GOOD,
+    LIVE,
+    MUTED,
+    column,
+    flat,
+    spread,
+    state_mark,
+    styled,
+)
 from foundry_tui.widgets.row_list import RowList
-from stores.outages import Outage
-from stores.work_item import DRY_RUN, Section, State
+from stores.work.items import DRY_RUN, Section, State
+from stores.work.outages import Outage
 
 TITLES = {
     Section.OPEN: ("Needs you", "Nothing needs you"),
@@ -59,7 +70,7 @@ class Sections(Vertical):
     def show(self, board: Board, filtered: bool, dealt_with: Container[str]) -> None:
         """The selection stays with its item, unless the owner has just dealt with that."""
         before = self.current.selected
-        names = (gist(row).name for page in board.pages.values() for row in page.rows)
+        names = (summary_of(row).name for page in board.pages.values() for row in page.rows)
         self._name_width = max(map(len, names), default=0)
         for section, rows in self.lists.items():
             new = board.new_landings if section is Section.SETTLED and not filtered else 0
@@ -118,25 +129,25 @@ class Sections(Vertical):
             rows.styles.height = height + _BORDER
 
     def _draw(self, section: Section, entry: Entry, width: int) -> Content:
-        name = column(gist(entry).name, min(self._name_width, width // 4), MUTED)
+        name = column(summary_of(entry).name, min(self._name_width, width // 4), MUTED)
         mark, about = _subject(entry)
-        left = ink(mark, " ", name, "  " if width >= _ROOMY else " ", flat(about))
+        left = styled(mark, " ", name, "  " if width >= _ROOMY else " ", flat(about))
         return spread(left, self._note(section, entry, width >= _ROOMY), width)
 
     def _note(self, section: Section, row: Entry, roomy: bool) -> Content:
-        age = (f"{wording.age(gist(row).since):>3}", MUTED)
+        age = (f"{wording.age(summary_of(row).since):>3}", MUTED)
         if section is Section.OPEN or not isinstance(row, Row):
-            return ink(age)
+            return styled(age)
         item = row.item
         if shown_state(item) is State.RUNNING:
             step = flat(why(row)).partition(" by ")[0].partition(":")[0]
-            return ink((step, LIVE), " ", age) if roomy else ink((step, LIVE))
+            return styled((step, LIVE), " ", age) if roomy else styled((step, LIVE))
         if item.state.is_live:
-            return ink((_WAIT_DETAIL.split(flat(why(row)))[0], MUTED))
+            return styled((_WAIT_DETAIL.split(flat(why(row)))[0], MUTED))
         new = item.state is State.LANDED and item.placed_at >= self._last_visit
-        result = ink(("dry run", MUTED)) if item.reason == DRY_RUN else pushed(item)
-        notes = [ink(("new", f"bold {GOOD}")) if new else None, result]
-        return Content(" ").join(filter(None, [*notes, ink(age) if roomy else None]))
+        result = styled(("dry run", MUTED)) if item.reason == DRY_RUN else pushed(item)
+        notes = [styled(("new", f"bold {GOOD}")) if new else None, result]
+        return Content(" ").join(filter(None, [*notes, styled(age) if roomy else None]))
 
 
 def share(room: int, wanted: Sequence[int]) -> list[int]:
@@ -149,7 +160,7 @@ def share(room: int, wanted: Sequence[int]) -> list[int]:
 
 
 def _key_of(entry: Entry) -> str:
-    return gist(entry).key
+    return summary_of(entry).key
 
 
 def _subject(entry: Entry) -> tuple[Content, str]:
@@ -157,11 +168,11 @@ def _subject(entry: Entry) -> tuple[Content, str]:
         item = entry.item
         asks = item.state is State.NEEDS_DECISION
         return state_mark(shown_state(item)), why(entry) if asks else item.objective
-    mark = ink(("!", BAD)) if isinstance(entry, Outage) else state_mark(State.NEEDS_DECISION)
-    return mark, gist(entry).reason
+    mark = styled(("!", BAD)) if isinstance(entry, Outage) else state_mark(State.NEEDS_DECISION)
+    return mark, summary_of(entry).reason
 
 
 def _title(section: Section, page: Page, new: int) -> Content:
     count = f" {len(page.rows)}+" if page.total is None else f" {page.total:,}" * bool(page.total)
     style = f"bold {ASKS}" if section is Section.OPEN else MUTED
-    return ink(TITLES[section][0], (count, style), (f" · {new:,} new" if new else "", GOOD))
+    return styled(TITLES[section][0], (count, style), (f" · {new:,} new" if new else "", GOOD))

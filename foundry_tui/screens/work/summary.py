@@ -5,10 +5,12 @@ from datetime import datetime
 
 from textual.content import Content
 
-from engine.control import actions
-from engine.control.queue import Detail, Row
+from engine.control.work import actions
+from engine.control.work.queue import Detail, Row
 from foundry_tui import graph, wording
-from foundry_tui.ink import (
+from foundry_tui.reading.passages import GAP, Paragraph, quote, say
+from foundry_tui.screens.work.controls import CONTROLS, Offer
+from foundry_tui.styles import (
     BAD,
     BOLD,
     CAUTION,
@@ -19,18 +21,16 @@ from foundry_tui.ink import (
     column,
     dotted,
     flat,
-    ink,
     short_ids,
     state_mark,
+    styled,
     tick,
 )
-from foundry_tui.reading.passages import GAP, Paragraph, quote, say
-from foundry_tui.screens.work.controls import CONTROLS, Offer
-from stores.runs import GateResult
-from stores.sessions import AgentSession
 from stores.text import shorten
-from stores.work_item import State, WorkItem
-from stores.workflow_runs import WorkflowRun
+from stores.work.items import State, WorkItem
+from stores.work.runs import GateResult
+from stores.work.sessions import AgentSession
+from stores.work.workflow_runs import WorkflowRun
 
 _HEADLINES = {
     State.SUBMITTED: "Queued",
@@ -69,12 +69,18 @@ def shown_state(item: WorkItem) -> State:
 
 def pushed(item: WorkItem) -> Content:
     if item.outcome.pushed is None or item.outcome.superseded:
-        return ink()
-    return ink(("pushed", MUTED) if item.outcome.pushed else ("not pushed", CAUTION))
+        return styled()
+    return styled(("pushed", MUTED) if item.outcome.pushed else ("not pushed", CAUTION))
 
 
 def summary(detail: Detail) -> list[Paragraph]:
-    return [*standing(detail.row), GAP, *evidence(detail, whole=True), GAP, *record(detail.item)]
+    return [
+        *status_lines(detail.row),
+        GAP,
+        *evidence(detail, whole=True),
+        GAP,
+        *record(detail.item),
+    ]
 
 
 def evidence(detail: Detail, *, whole: bool = False) -> list[Paragraph]:
@@ -103,13 +109,15 @@ def progress(run: WorkflowRun, item: WorkItem) -> list[Paragraph]:
     found = [field("Workflow", dotted((name, BOLD), *((each, MUTED) for each in used)))]
     widest = max(len(line.indent + line.name) for line in lines)
     for line in lines:
-        lead = ink(" " * _LABEL, line.indent, (line.mark, STATE_STYLES.get(line.state, MUTED)), " ")
+        lead = styled(
+            " " * _LABEL, line.indent, (line.mark, STATE_STYLES.get(line.state, MUTED)), " "
+        )
         named = line.name.ljust(widest - len(line.indent))
         shape = f"  {line.kind} {line.leads_to}".rstrip()
         found.append(say((named, BOLD if line.is_current else ""), (shape, MUTED), lead=lead))
         if line.summary:
-            said = ink((flat(line.summary), MUTED))
-            found.append(Paragraph(said, ink(" " * (lead.cell_length + 2)), wraps=False))
+            said = styled((flat(line.summary), MUTED))
+            found.append(Paragraph(said, styled(" " * (lead.cell_length + 2)), wraps=False))
     return found
 
 
@@ -120,7 +128,7 @@ def gate_line(gate: GateResult) -> Content:
         "passes after its fix" if gate.fix_applied else "",
         "" if gate.passed else f"exit {gate.exit_code}",
     ]
-    return ink(tick(gate.passed), f" {gate.name}  ", (", ".join(filter(None, remarks)), MUTED))
+    return styled(tick(gate.passed), f" {gate.name}  ", (", ".join(filter(None, remarks)), MUTED))
 
 
 def last_output(gate: GateResult, indent: int) -> Paragraph:
@@ -131,13 +139,13 @@ def last_output(gate: GateResult, indent: int) -> Paragraph:
 def session_line(session: AgentSession) -> Content:
     name = f" {session.stage} by {session.provider}  "
     if session.ended_at is None:
-        return ink(state_mark(State.RUNNING), name)
+        return styled(state_mark(State.RUNNING), name)
     took = wording.duration(session.ended_at - session.started_at)
     spent = f"{took}, {wording.cost(session)}" if session.usage else took
-    return ink(tick(session.status == "ok"), name, (spent, MUTED))
+    return styled(tick(session.status == "ok"), name, (spent, MUTED))
 
 
-def standing(row: Row, *, terse: bool = False) -> list[Paragraph]:
+def status_lines(row: Row, *, terse: bool = False) -> list[Paragraph]:
     item = row.item
     state = shown_state(item)
     style = f"bold {STATE_STYLES.get(state, '')}".strip()
@@ -158,11 +166,11 @@ def standing(row: Row, *, terse: bool = False) -> list[Paragraph]:
 
 def offered(offers: Sequence[Offer], *, terse: bool) -> list[Paragraph]:
     keys = [
-        say((each.effect, MUTED), lead=ink((f"  {each.key} ", KEY), column(each.label, 8)))
+        say((each.effect, MUTED), lead=styled((f"  {each.key} ", KEY), column(each.label, 8)))
         for each in offers
     ]
     if terse:
-        hints = [ink((f"  {each.key} ", KEY), column(each.label, 8)) for each in offers]
+        hints = [styled((f"  {each.key} ", KEY), column(each.label, 8)) for each in offers]
         keys = [say(*hints[n : n + 2]) for n in range(0, len(hints), 2)]
     return [GAP, *keys] if keys else []
 

@@ -6,13 +6,12 @@ import sys
 import time
 
 from engine.core import Observer, Outcome
-from engine.core.recording import record
-from engine.core.stamping import root_envelope
+from engine.core.recording import record, root_envelope
 from engine.formations.catalog import build_router
 from engine.formations.formation import Formation
 from engine.hosting.host import Host
-from stores.engine_card import Role
 from stores.events import Payload
+from stores.hosting.engine_info import Role
 from stores.store import open_store
 
 

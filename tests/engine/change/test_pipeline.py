@@ -4,14 +4,14 @@ import pytest
 
 from engine.change.pipeline import Cause, Ending, Feedback, Halted, Passed, next_stage
 from engine.change.requests import REVIEWED
-from engine.formations.iteration.payloads import ITERATE
-from engine.formations.maintenance.payloads import MAINTAIN
-from engine.formations.pipelines.payloads import FIX_PIPELINE
-from engine.formations.releases.payloads import RELEASE
-from engine.formations.supply_chain.payloads import AUTO_FIX
+from engine.formations.dependencies.supply_chain.payloads import AUTO_FIX
+from engine.formations.dependencies.updates.payloads import MAINTAIN
+from engine.formations.dependencies.vulnerabilities.payloads import REMEDIATE
+from engine.formations.shipping.pipelines.formation import FIX_PIPELINE
+from engine.formations.shipping.releases.payloads import RELEASE
 from engine.formations.tasks.payloads import BY_OWNER
-from engine.formations.vulnerabilities.payloads import REMEDIATE
-from stores.change_policy import Stage
+from engine.formations.upkeep.iteration.payloads import ITERATE
+from stores.work.change_policy import Stage
 
 POLICIES = (REVIEWED, BY_OWNER, ITERATE, MAINTAIN, RELEASE, REMEDIATE, FIX_PIPELINE, AUTO_FIX)
 RESULTS = {

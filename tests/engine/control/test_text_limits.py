@@ -5,10 +5,12 @@ import subprocess
 
 import pytest
 
-from engine.control import emit, follow_ups, improvement, item_controls, workflows
-from engine.control.tasks import NewTask, submit_task
+from engine.control.activity import emit
+from engine.control.upkeep import improvement
+from engine.control.work import follow_ups, item_controls, workflows
+from engine.control.work.tasks import NewTask, submit_task
 from stores.errors import FoundryError
-from stores.workflow_runs import Budget
+from stores.missions.campaigns import Budget
 
 HUGE = "é" * 2_200_000
 CONTROLS = {

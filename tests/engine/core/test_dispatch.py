@@ -6,22 +6,25 @@ from functools import partial
 
 import pytest
 
-from engine.control import emit, item_controls, pacing, queue, traces
+from engine.control.activity import emit, traces
+from engine.control.work import item_controls, pacing, queue
 from engine.core import Emit, Mutator, Observer, Outcome, RetryPolicy, Scatter, Wait, claim
-from engine.core.dispatcher import MOST_DEATHS
+from engine.core.dispatcher import MOST_CRASHES
 from engine.core.journal import Journal
 from engine.core.payloads import Gathered
-from engine.core.stamping import root_envelope
+from engine.core.recording import root_envelope
 from engine.formations.catalog import build_router
 from engine.formations.emission import emit_root
 from engine.formations.formation import Formation
 from engine.work.admission import Ticket, WorkRoot
-from stores import events, items, marks, steps, times
+from stores import events, marks, times
+from stores.dispatch import steps
 from stores.errors import FoundryError, Refused
 from stores.events import Payload, Throttle
 from stores.settings.registry import Project
-from stores.source import Source
-from stores.work_item import Kind, Lane, Section
+from stores.work import items
+from stores.work.items import Kind, Lane, Section
+from stores.work.source import Source
 from tests.support.engine import engine_running, finished, fresh, run_until_idle
 from tests.support.waiting import eventually
 
@@ -208,11 +211,11 @@ async def test_a_pending_step_of_an_unknown_block_fails(store):
 async def test_a_step_that_keeps_killing_the_engine_is_failed_instead_of_run(store):
     formation = Formation([block("fatal", A, raising(AssertionError("it was run")))])
     root, _ = await start(store, formation)
-    for _ in range(MOST_DEATHS):  # Each claim is an engine that took the step and died.
+    for _ in range(MOST_CRASHES):  # Each claim is an engine that took the step and died.
         await store.db.transaction(lambda tx: claim.claim_next(tx, root.id))
     await run_until_idle(store, [formation])
     [span] = (await traces.trace(store, root.id)).blocks
-    assert span.step.summary == f"the engine died {MOST_DEATHS} times running in 'fatal'"
+    assert span.step.summary == f"the engine died {MOST_CRASHES} times running in 'fatal'"
 
 
 async def test_stopping_in_good_order_is_no_death_and_the_journal_skips_what_was_done(store):

@@ -2,7 +2,7 @@
 
 import json
 
-from engine.control import improvement
+from engine.control.upkeep import improvement
 from tests.support.iteration import script_iteration
 
 

@@ -3,8 +3,8 @@
 import json
 
 import pytest
-from engine.formations.tasks.review import verdict_from
 
+from engine.change.stages.review import verdict_from
 from engine.gateways.agents import AgentResult
 from engine.gateways.git import Repository
 from engine.gateways.git.excerpt import excerpt

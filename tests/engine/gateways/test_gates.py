@@ -3,7 +3,8 @@ import time
 
 import pytest
 
-from engine.gateways.gates import Shell, bounded_view, logs
+from engine.gateways import gates
+from engine.gateways.gates import Shell, bounded_view
 from engine.gateways.processes import Processes
 
 
@@ -47,9 +48,9 @@ def test_pruning_takes_the_stale_and_then_the_oldest(tmp_path):
     for name in ("1-stale", "2-old", "3-newer", "4-newest"):
         (tmp_path / name).mkdir()
         (tmp_path / name / "gate.log").write_bytes(b"x" * 10)
-    long_ago = time.time() - logs.OLDEST_SECONDS - 1
+    long_ago = time.time() - gates.OLDEST_SECONDS - 1
     os.utime(tmp_path / "1-stale", (long_ago, long_ago))
-    logs.prune(tmp_path)
+    gates.prune(tmp_path)
     assert sorted(os.listdir(tmp_path)) == ["2-old", "3-newer", "4-newest"]
-    logs.prune(tmp_path, most_bytes=25)
+    gates.prune(tmp_path, most_bytes=25)
     assert sorted(os.listdir(tmp_path)) == ["3-newer", "4-newest"]

@@ -1,6 +1,6 @@
 import pytest
 
-from engine.control.doctor import examine
+from engine.control.host.doctor import examine
 from engine.gateways.github import GitHubError
 from tests.support.gh_contract import GhContract, hosted, open_from
 

@@ -11,7 +11,7 @@ from engine.gateways.gates import Shell, keep_logs
 from engine.gateways.git import commands
 from engine.gateways.git.commands import Git, GitError
 from engine.gateways.processes import passing_processes, wrapper
-from stores.files import last_text
+from stores.disk.files import last_text
 
 MIB = 1 << 20
 FLOOD = "echo first; yes 'a line of output' | head -c 51000000; echo last"

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from engine.control import doctor
+from engine.control.host import doctor
 from engine.gateways.processes import Command, passing_processes
 
 WITHOUT_SETSID = """

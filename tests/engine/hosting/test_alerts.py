@@ -7,8 +7,10 @@ from datetime import timedelta
 
 import pytest
 
-from engine.control import alerts, campaigns, improvement
-from engine.control.tasks import NewTask, submit_task
+from engine.control.campaigns import controls as campaigns
+from engine.control.host import alerts
+from engine.control.upkeep import improvement
+from engine.control.work.tasks import NewTask, submit_task
 from stores import times
 from stores.events import Throttle
 from tests.support.campaigns import costs, definition
@@ -220,5 +222,5 @@ def test_a_test_alert_says_how_each_target_fared(world, receiver):
 
 
 def test_an_engine_does_not_import_apprise():
-    script = "import sys, engine.control.hosting; sys.exit('apprise' in sys.modules)"
+    script = "import sys, engine.control.host.hosting; sys.exit('apprise' in sys.modules)"
     subprocess.run([sys.executable, "-c", script], check=True)

@@ -6,8 +6,10 @@ from datetime import timedelta
 
 import pytest
 
-from engine.control import emit, feed, pacing, providers, queue, spend
-from engine.control.tasks import NewTask, submit_task
+from engine.control.activity import emit, feed, spend
+from engine.control.host import providers
+from engine.control.work import pacing, queue
+from engine.control.work.tasks import NewTask, submit_task
 from engine.gateways.agents import AgentFailure, FailureKind
 from engine.work.health import outage_from
 from stores import times

@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from engine.control import campaign_definitions, doctor
+from engine.control.campaigns.definitions import read_definition
+from engine.control.host import doctor
 from engine.control.initiatives import definitions
 from engine.work.conditions import Conditions
 from stores.errors import SettingsError
@@ -108,7 +109,7 @@ def test_a_campaigns_cap_under_another_name_is_not_no_cap(tmp_path, stray):
     fields = {"name": "c", "project": "app", "mission": "Do it", "done_evidence": evidence}
     (tmp_path / "c.json").write_text(json.dumps(fields | stray))
     with pytest.raises(SettingsError, match="would cap nothing"):
-        campaign_definitions.read_definition(tmp_path / "c.json")
+        read_definition(tmp_path / "c.json")
 
 
 def test_nor_is_a_cap_on_an_initiative_which_has_none():

@@ -4,7 +4,7 @@ from itertools import count
 import pytest
 
 from engine.work.pacing import Obstacle, Situation, Start, Stranded, Waits, plan
-from stores.work_item import Kind, Lane, State, WorkItem
+from stores.work.items import Kind, Lane, State, WorkItem
 
 NOW = datetime(2027, 1, 31, 8, tzinfo=UTC)
 _order = count()

@@ -11,7 +11,7 @@ from engine.gateways.agents.streams import read_result
 from engine.work.pricing import price
 from stores.settings.document import parse
 from stores.settings.rates import Rates
-from stores.usage import Usage
+from stores.work.sessions import Usage
 
 CAPTURED = Path(__file__).parents[1] / "gateways/agents/captured"
 DAY = date(2026, 12, 25)

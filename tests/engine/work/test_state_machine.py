@@ -12,21 +12,22 @@ from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import Bundle, RuleBasedStateMachine, invariant, multiple, rule
 
-from engine.control import item_controls, pacing
-from engine.control.submission import Scheduling, enqueue
+from engine.control.work import item_controls, pacing
+from engine.control.work.submission import Scheduling, enqueue
 from engine.core import Observer, Outcome
 from engine.formations.formation import Formation
 from engine.formations.hooks import WORK_HOOKS
 from engine.hosting.host import Host
 from engine.work import lifecycle, scheduler, transitions
 from engine.work.admission import Ticket
-from stores import events, items, times
-from stores.engine_card import Role
+from stores import events, times
 from stores.errors import Refused
 from stores.events import Payload
 from stores.home import Home
+from stores.hosting.engine_info import Role
 from stores.store import Store
-from stores.work_item import Kind, Lane, Section, State
+from stores.work import items
+from stores.work.items import Kind, Lane, Section, State
 from tests.support.waiting import eventually
 
 CAP = 2

@@ -88,7 +88,7 @@ def test_capture_keeps_both_streams_and_the_exit_code(world):
     assert len(list(world.home.tool_logs.iterdir())) == 2
 
 
-def test_doctor_passes_a_sound_home_and_says_how_to_mend_the_rest(world, repo):
+def test_doctor_passes_a_valid_home_and_says_how_to_fix_the_rest(world, repo):
     assert world.foundry("doctor", "--json").json["ok"]
     world.project("bare", {"README.md": ""}, gates=())
     busctl = Path(world.root, "bin/busctl")

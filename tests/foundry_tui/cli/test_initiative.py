@@ -6,9 +6,9 @@ from dataclasses import replace
 import pytest
 
 from engine.control.initiatives import controls, definitions, findings
-from foundry_tui.cli.initiative_view import echo_standing
+from foundry_tui.cli.initiative_view import echo_status
 from stores.errors import FoundryError
-from stores.work_item import State
+from stores.work.items import State
 from tests.support.initiatives import NAME, gate, initiative
 
 
@@ -66,7 +66,7 @@ async def test_a_running_assessment_says_so_once(shared, capsys):
     await shared.add("api-a")
     item = (await controls.advance(shared.store, NAME)).item
     running = item.but(state=State.RUNNING, reason="running")
-    echo_standing(replace(await shared.overview(), in_flight=running))
+    echo_status(replace(await shared.overview(), in_flight=running))
     assert capsys.readouterr().out.endswith(f"{item.id}, is running\n")
 
 

@@ -3,7 +3,7 @@ import plistlib
 import sys
 from pathlib import Path
 
-from engine.control import service
+from engine.control.host import service
 
 AWKWARD = '/opt/100% $HOME/it\'s "<here>"'
 

@@ -1,7 +1,7 @@
 """A bucket on the Missions screen, and its unfinished units under Needs you."""
 
-from engine.control import buckets
-from engine.control.buckets import Bucket
+from engine.control.work import buckets
+from engine.control.work.buckets import Bucket
 from tests.foundry_tui.support_campaigns import campaign, save
 from tests.foundry_tui.support_seat import seated
 from tests.support.buckets import WRITES_ITS_FILE, script_units, write_units

@@ -2,11 +2,11 @@
 
 import pytest
 
-from engine.control import item_controls, queue
-from foundry_tui.engine_room import Duty
-from foundry_tui.screens.dialogs.decision import Answer, DecisionForm, Question
+from engine.control.work import item_controls, queue
+from foundry_tui.embedded_engine import EngineMode
+from foundry_tui.screens.dialogs.decision import DecisionForm, OwnerAnswer, OwnerQuestion
 from stores.errors import Refused
-from stores.work_item import State
+from stores.work.items import State
 from tests.foundry_tui.support_ledger import add, work_item
 from tests.foundry_tui.support_seat import seated
 from tests.support.engine import finished
@@ -31,7 +31,7 @@ async def test_a_2_enter_answers_and_the_work_continues(store, world, repo):
     await add(store, work_item("A newer failure", State.FAILED))
     barrier = world.barrier()
     world.agent(f"{barrier}; echo dropped > format.txt", COMPLETE)
-    async with seated(store, Duty.HOST) as seat:
+    async with seated(store, EngineMode.HOST) as seat:
         await seat.press("a", "2", "enter")
         await seat.sees("Needs you 1", "Running 1")
         barrier.open()
@@ -81,9 +81,11 @@ async def test_any_kind_of_question_can_use_the_form(store):
             raise Refused("The budget is spent.")
 
     async with seated(store) as seat:
-        await seat.app.push_screen(DecisionForm(Question("A campaign", "How far?"), submit, draft))
+        await seat.app.push_screen(
+            DecisionForm(OwnerQuestion("A campaign", "How far?"), submit, draft)
+        )
         await seat.press(*"3 more", "enter")
         await seat.sees("The budget is spent.")
         await seat.press("enter")
         await eventually(lambda: not isinstance(seat.screen, DecisionForm))
-    assert (answers, draft) == ([Answer(None, "3 more")] * 2, {})
+    assert (answers, draft) == ([OwnerAnswer(None, "3 more")] * 2, {})

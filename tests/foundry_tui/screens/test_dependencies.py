@@ -1,6 +1,6 @@
 """Drift, holds and advisories, from Projects."""
 
-from foundry_tui.engine_room import Duty
+from foundry_tui.embedded_engine import EngineMode
 from tests.foundry_tui.support_seat import seated
 from tests.support.dependencies import advisory, record_scan
 from tests.support.manifests import holds_file, npm_project
@@ -16,7 +16,7 @@ async def test_a_proposed_major_becomes_a_task_once(store, world, registry):
     world.project("app", npm_project(**LOCKED) | holds_file(HOLD))
     world.agent(str(world.barrier()))
     await record_scan(store, "app", advisory("small", "1.0.0", "1.1.0"))
-    async with seated(store, Duty.HOST) as seat:
+    async with seated(store, EngineMode.HOST) as seat:
         await seat.press("3")
         await seat.sees("never checked", "1 live")
         await seat.press("d", "r")

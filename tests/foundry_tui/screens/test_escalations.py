@@ -2,10 +2,12 @@
 
 import pytest
 
-from engine.control import campaigns, missions, providers
-from foundry_tui.engine_room import Duty
-from stores.campaign import Status
-from stores.work_item import State
+from engine.control.campaigns import controls as campaigns
+from engine.control.campaigns import missions
+from engine.control.host import providers
+from foundry_tui.embedded_engine import EngineMode
+from stores.missions.campaigns import CampaignStatus
+from stores.work.items import State
 from tests.foundry_tui.support_campaigns import escalated, item_of, ran, save
 from tests.foundry_tui.support_seat import seated
 from tests.support.engine import finished, fresh
@@ -30,7 +32,7 @@ async def test_a_2_enter_decides_and_advances_and_its_cycle_is_not_listed_again(
         await seat.press("a", "2", "enter")
         await seat.sees("Nothing needs you", "Queued 1")
     campaign = (await adopt(store)).campaign
-    assert (campaign.status, campaign.budget.max_cycles) == (Status.ACTIVE, 3)
+    assert (campaign.status, campaign.budget.max_cycles) == (CampaignStatus.ACTIVE, 3)
     assert [ruling.decision for ruling in campaign.owner_decisions] == ["Right"]
 
 
@@ -39,7 +41,7 @@ async def test_keys_typed_on_the_way_back_to_a_screen_act_on_fresh_rows(store):
         await seat.press("4")
         await save(store, asking())
         await seat.press("1", "a", "2", "enter")
-    assert (await adopt(store)).campaign.status is Status.ACTIVE
+    assert (await adopt(store)).campaign.status is CampaignStatus.ACTIVE
 
 
 async def test_with_nothing_asked_a_digit_is_the_cycles_to_add(store):
@@ -92,7 +94,7 @@ async def test_a_lost_login_shows_once_and_its_work_waits_until_it_is_answered(s
     world.project("other")
     world.agent("echo 'Please log in' >&2; exit 75")
     waiting = [world.submit("--offline", project=name) for name in ("app", "other", "app")]
-    async with seated(store, Duty.HOST) as seat:
+    async with seated(store, EngineMode.HOST) as seat:
         await seat.sees("Needs you 1", "! scripted", "running 0/2")
         await seat.press("g", "k", "k", "g", "a", "1", "enter")
         assert len(await providers.current_outages(store)) == 1

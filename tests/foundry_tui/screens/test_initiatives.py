@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from engine.control import campaigns
+from engine.control.campaigns.controls import advance
 from engine.control.initiatives import controls
 from stores import times
 from tests.foundry_tui.support_seat import seated
@@ -39,7 +39,7 @@ async def test_the_form_picks_members_and_keeps_its_draft_as_results_arrive(shar
     async with seated(store, size=(80, 24)) as seat:
         await seat.sees("Needs you 1", "Show [/] or", "7h")
         await seat.press("a", *"Plain", "tab", "space")
-        await campaigns.advance(store, "portal-c")
+        await advance(store, "portal-c")
         await shared.rest()
         await controls.ask(store, NAME, "Which port?", ["portal-b"])
         await seat.press("escape", "a")

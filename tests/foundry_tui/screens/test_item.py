@@ -1,7 +1,7 @@
 """The item view."""
 
-from foundry_tui.engine_room import Duty
-from stores.work_item import State
+from foundry_tui.embedded_engine import EngineMode
+from stores.work.items import State
 from tests.foundry_tui.support_ledger import add, add_session, says, uses, work_item
 from tests.foundry_tui.support_seat import seated
 from tests.support.waiting import eventually
@@ -87,7 +87,7 @@ async def test_the_diff_of_running_work_is_what_it_has_done_so_far(store, world,
     barrier = world.barrier()
     world.agent(f"echo halfway > draft.txt; {barrier}")
     world.submit("--offline")
-    async with seated(store, Duty.HOST) as seat:
+    async with seated(store, EngineMode.HOST) as seat:
         await eventually(barrier.is_reached)
         await seat.press("d")
         await seat.sees("+ halfway")

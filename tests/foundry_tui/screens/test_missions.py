@@ -2,9 +2,9 @@
 
 import pytest
 
-from engine.control import missions
-from stores.campaign import Status
-from stores.work_item import State
+from engine.control.campaigns import missions
+from stores.missions.campaigns import CampaignStatus
+from stores.work.items import State
 from tests.foundry_tui.support_campaigns import campaign, item_of, save
 from tests.foundry_tui.support_seat import seated
 
@@ -45,15 +45,15 @@ async def test_advance_pause_decide_resume_and_complete(store):
         await seat.sees("Active", "Keep grams")
         await seat.press("f", "enter")
         await seat.sees("reason")
-        assert (await adopt(store)).campaign.status is Status.ACTIVE
+        assert (await adopt(store)).campaign.status is CampaignStatus.ACTIVE
         await seat.press(*"It shipped", "enter")
         await seat.sees("Completed")
     ended = (await adopt(store)).campaign
-    assert (ended.status, ended.status_reason) == (Status.COMPLETED, "It shipped")
+    assert (ended.status, ended.status_reason) == (CampaignStatus.COMPLETED, "It shipped")
 
 
 async def test_resuming_with_no_cycles_left_asks_for_more(store):
-    await save(store, campaign(status=Status.PAUSED, cycles_completed=3))
+    await save(store, campaign(status=CampaignStatus.PAUSED, cycles_completed=3))
     async with seated(store) as seat:
         await seat.press("2", "r", "0", "enter")
         await seat.sees("Add cycles: give a whole number above 0.")
@@ -66,12 +66,12 @@ async def test_resuming_with_no_cycles_left_asks_for_more(store):
     ("keys", "left"), [([], State.QUEUED), (["tab", "right"], State.CANCELLED)]
 )
 async def test_cancelling_asks_what_becomes_of_the_cycle_in_flight(store, keys, left):
-    active = campaign(status=Status.ACTIVE, cycles_completed=1)
+    active = campaign(status=CampaignStatus.ACTIVE, cycles_completed=1)
     await save(store, active, item_of(active, 1, "A cycle", State.QUEUED))
     async with seated(store) as seat:
         await seat.press("2", "c", *"Not needed", *keys, "enter")
     mission = await adopt(store)
-    assert (mission.campaign.status, mission.cycles[0].state) == (Status.CANCELLED, left)
+    assert (mission.campaign.status, mission.cycles[0].state) == (CampaignStatus.CANCELLED, left)
 
 
 async def test_the_selection_keeps_to_its_campaign_and_enter_opens_a_cycle(store):
@@ -80,7 +80,7 @@ async def test_the_selection_keeps_to_its_campaign_and_enter_opens_a_cycle(store
     await save(store, campaign(), second, cycle)
     async with seated(store) as seat:
         await seat.press("2", "j")
-        await save(store, second.but(status=Status.ACTIVE))
+        await save(store, second.but(status=CampaignStatus.ACTIVE))
         await seat.sees("▸ ● second")
         await seat.press("enter", "enter")
         assert seat.selected == cycle.id

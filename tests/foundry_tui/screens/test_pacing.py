@@ -1,7 +1,7 @@
 """The pacing dialog."""
 
-from engine.control import pacing
-from stores.work_item import Lane, State
+from engine.control.work import pacing
+from stores.work.items import Lane, State
 from tests.foundry_tui.support_ledger import add, change, work_item
 from tests.foundry_tui.support_seat import seated
 

@@ -1,6 +1,6 @@
 """The Projects screen, and beginning with an empty home."""
 
-from foundry_tui.engine_room import Duty
+from foundry_tui.embedded_engine import EngineMode
 from tests.foundry_tui.support_seat import seated
 from tests.support.iteration import script_iteration
 from tests.support.waiting import eventually
@@ -57,7 +57,7 @@ async def test_adding_editing_skipping_and_removing(store, world):
 async def test_health_and_validation(store, world, repo):
     repo.commit({"local.txt": "Not pushed"})
     world.register("lost", path=str(world.root / "nowhere"), branch="main")
-    async with seated(store, Duty.HOST) as seat:
+    async with seated(store, EngineMode.HOST) as seat:
         await seat.press("3")
         await seat.sees("✓ Ready", "1 unpushed commit", "test ! -e broken", "✗ lost")
         await seat.press("v")
@@ -70,7 +70,7 @@ async def test_health_and_validation(store, world, repo):
 
 async def test_iterating_and_scouting(store, world, repo):
     script_iteration(world, scout={"candidates": [{"summary": "Retries [b]never[/b] stop"}]})
-    async with seated(store, Duty.HOST) as seat:
+    async with seated(store, EngineMode.HOST) as seat:
         await seat.press("3", "i", "enter")
         await seat.sees("✓ Improve the project")
         await seat.press("o", "enter")

@@ -1,6 +1,6 @@
 """The remote in the control centre."""
 
-from engine.control.tasks import NewTask, submit_task
+from engine.control.work.tasks import NewTask, submit_task
 from tests.foundry_tui.support_seat import seated
 from tests.support.engine import run_until_idle
 from tests.support.waiting import eventually

@@ -3,9 +3,9 @@
 from dataclasses import replace
 from datetime import date, timedelta
 
-from engine.control.reports import list_reports
+from engine.control.upkeep.reports import list_reports
 from foundry_tui.reading.markdown import render
-from stores import markdown
+from stores.formats import markdown
 from tests.foundry_tui.support_schedule import SUMMARY, write_report
 from tests.foundry_tui.support_seat import seated
 

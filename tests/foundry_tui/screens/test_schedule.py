@@ -2,8 +2,8 @@
 
 import pytest
 
-from engine.control import sentinels
-from foundry_tui.engine_room import Duty
+from engine.control.upkeep import sentinels
+from foundry_tui.embedded_engine import EngineMode
 from tests.foundry_tui.support_seat import seated
 from tests.support.waiting import eventually
 
@@ -16,7 +16,7 @@ async def only_hello(store):
 
 
 async def test_switching_a_sentinel_off_and_running_it_by_hand(store, world, only_hello):
-    async with seated(store, Duty.HOST) as seat:
+    async with seated(store, EngineMode.HOST) as seat:
         await seat.press("5")
         await seat.sees("Nothing will fire after you quit", "next [b]hello 29 Feb 00:00")
         await seat.press("space")
@@ -32,7 +32,7 @@ async def test_a_headless_engine_needs_no_warning_and_a_broken_edit_is_shown(
     store, world, only_hello
 ):
     world.engine()
-    async with seated(store, Duty.HOST) as seat:
+    async with seated(store, EngineMode.HOST) as seat:
         await seat.press("5")
         await seat.sees("carries on after you quit")
         store.home.sentinels.write_text(store.home.sentinels.read_text().replace("29 2", "30 2"))

@@ -2,8 +2,8 @@
 
 import pytest
 
-from foundry_tui.figures import bar
-from stores.work_item import State
+from foundry_tui.costs import bar
+from stores.work.items import State
 from tests.foundry_tui.support_campaigns import ran
 from tests.foundry_tui.support_ledger import add_session, work_item
 from tests.foundry_tui.support_seat import seated

@@ -1,8 +1,8 @@
 """The Traces screen."""
 
-from engine.control import pacing
-from foundry_tui.engine_room import Duty
-from stores.work_item import Lane, State
+from engine.control.work import pacing
+from foundry_tui.embedded_engine import EngineMode
+from stores.work.items import Lane, State
 from tests.foundry_tui.support_ledger import add, work_item
 from tests.foundry_tui.support_seat import seated
 from tests.support.waiting import eventually
@@ -13,7 +13,7 @@ async def test_a_trace_grows_live_and_shows_payloads_and_output(store, world, re
     barrier = world.barrier()
     world.agent(f"{barrier}; {WRITES_A_FILE}; echo All done here")
     world.submit("--offline")
-    async with seated(store, Duty.HOST) as seat:
+    async with seated(store, EngineMode.HOST) as seat:
         await eventually(barrier.is_reached)
         await seat.press("t")
         await seat.sees("▸ └ ● Execute Plan", "━", "agent_session_started")

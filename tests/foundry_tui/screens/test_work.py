@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import pytest
 
-from engine.control import queue
-from engine.control.actions import Action
-from foundry_tui.engine_room import Duty
+from engine.control.work import queue
+from engine.control.work.actions import Action
+from foundry_tui.embedded_engine import EngineMode
 from foundry_tui.screens.work.controls import CONTROLS
-from stores.work_item import DRY_RUN, Section, State
+from stores.work.items import DRY_RUN, Section, State
 from tests.foundry_tui.support_ledger import add, change, work_item
 from tests.foundry_tui.support_seat import seated
 from tests.support.engine import finished, fresh
@@ -27,7 +27,7 @@ async def only(store, section):
 async def test_a_typed_task_is_seen_through_to_trunk(store, world, repo):
     barrier = world.barrier()
     world.agent(f"echo Looking around; {barrier}; {WRITES_A_FILE}")
-    async with seated(store, Duty.HOST) as seat:
+    async with seated(store, EngineMode.HOST) as seat:
         # Every letter of this is also a command on the screen behind the form.
         await seat.press("n", *"quash all clutter", "enter")
         await seat.sees("engine here", "running 1/2", "execution by scripted", "Looking around")
@@ -127,7 +127,7 @@ async def test_stop_resume_land_and_revert(store, world, repo):
     barrier = world.barrier()
     world.agent(f"echo work > work.txt; {barrier}")
     world.submit("--offline")
-    async with seated(store, Duty.HOST) as seat:
+    async with seated(store, EngineMode.HOST) as seat:
         await eventually(barrier.is_reached)
         await seat.settle()
         await seat.press("s", "y")

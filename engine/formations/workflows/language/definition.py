@@ -1,9 +1,12 @@
-"""The parts of a workflow file."""
+"""The parts of a workflow file.
+
+The JSON Schema library is slow to import, so it waits until there is a judge.
+"""
 
 import json
 import re
 from collections.abc import Collection, Iterator
-from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self, TypeAlias
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self, TypeAlias, cast
 
 from pydantic import (
     AfterValidator,
@@ -15,11 +18,10 @@ from pydantic import (
     model_validator,
 )
 
-from engine.formations.workflows.language import answers
 from stores.record import Json, Record
 from stores.settings.agents import Effort, Tier
 from stores.settings.document import AnyCase, NonBlank, Positive, require_unique
-from stores.workflow_runs import Budget, Seconds
+from stores.work.workflow_runs import Seconds, WorkflowBudget
 
 DONE = "done"
 FAIL = "fail"
@@ -28,6 +30,36 @@ UNREAD = "?"
 """Stands in for a name that could not be read, while the rest of a file is checked."""
 
 _TEMPLATE_IN_COMMAND = re.compile(r"\{\{-?\s*(vars|outputs|run|item|index)\b")
+
+
+def checked_schema(schema: Json) -> Json:
+    from jsonschema import Draft202012Validator, SchemaError
+
+    schema = {"type": "object"} | schema
+    if schema["type"] != "object" or not schema.get("properties"):
+        raise ValueError("should be a JSON Schema for an object, with `properties`")
+    try:
+        Draft202012Validator.check_schema(schema)
+    except SchemaError as error:
+        raise ValueError(f"{'.'.join(map(str, error.path))}: {error.message}") from None
+    return schema
+
+
+def mismatch(schema: Json, answer: object) -> str | None:
+    from jsonschema import Draft202012Validator
+    from jsonschema.exceptions import best_match
+    from referencing import Registry
+    from referencing.exceptions import Unresolvable
+
+    # With a registry of its own, it fetches no `$ref`.
+    validator = Draft202012Validator(schema, registry=Registry())
+    try:
+        error = best_match(validator.iter_errors(cast(Any, answer)))
+    except Unresolvable as reference:
+        return f"the schema has nothing at $ref {reference.ref}"
+    if error is None:
+        return None
+    return ": ".join(filter(None, [".".join(map(str, error.path)), error.message]))
 
 
 def _spelled_out(value: object) -> object:
@@ -111,7 +143,7 @@ class Agent(Prompted):
 
 
 class Judge(Prompted):
-    answer: Annotated[Json, AfterValidator(answers.checked_schema)] = Field(alias="schema")
+    answer: Annotated[Json, AfterValidator(checked_schema)] = Field(alias="schema")
 
     @property
     def gives(self) -> Collection[str]:
@@ -232,7 +264,7 @@ class Heading(Part):
     description: Text = ""
     vars: Json = Field(default_factory=dict)
     worktree: StrictBool = False
-    budget: Budget = Budget()
+    budget: WorkflowBudget = WorkflowBudget()
     start: Words
     nodes: Json
     edges: list[Any]
@@ -244,7 +276,7 @@ class Workflow(Record):
     vars: Json
     """Defaults. None means that a value must be given."""
     worktree: bool
-    budget: Budget
+    budget: WorkflowBudget
     start: str
     nodes: dict[str, Node]
     edges: tuple[Edge, ...]

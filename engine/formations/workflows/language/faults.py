@@ -18,7 +18,7 @@ class Flaw(NamedTuple):
     """Counted from 1, in a value of several lines."""
 
 
-class Fault(Record):
+class WorkflowFault(Record):
     file: Path
     line: int
     message: str
@@ -28,7 +28,7 @@ class Fault(Record):
 
 
 class InvalidWorkflow(InvalidInput):
-    def __init__(self, faults: Sequence[Fault]) -> None:
+    def __init__(self, faults: Sequence[WorkflowFault]) -> None:
         super().__init__("\n".join(map(str, faults)))
         self.faults = faults
 

@@ -4,12 +4,17 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from engine.formations.workflows.language.definition import Nested, Workflow
-from engine.formations.workflows.language.faults import Fault, Flaw, InvalidWorkflow, unknown
-from engine.formations.workflows.language.reading import Reading, read
-from stores import yaml
+from engine.formations.workflows.language.faults import (
+    Flaw,
+    InvalidWorkflow,
+    WorkflowFault,
+    unknown,
+)
+from engine.formations.workflows.language.reading import ParsedWorkflow, read
 from stores.errors import NotFound, SettingsError
+from stores.formats import yaml
 from stores.home import Home
-from stores.workflow_runs import WorkflowFile
+from stores.work.workflow_runs import WorkflowFile
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 MOST_NESTING = 5
@@ -53,24 +58,24 @@ def load(home: Home, path: Path) -> tuple[WorkflowFile, ...]:
 class _Loader:
     def __init__(self, home: Home) -> None:
         self._home = home
-        self._readings: dict[tuple[Path, int], Reading | None] = {}
+        self._readings: dict[tuple[Path, int], ParsedWorkflow | None] = {}
         self.files: dict[Path, WorkflowFile] = {}
-        self.faults: list[Fault] = []
+        self.faults: list[WorkflowFault] = []
 
-    def visit(self, trail: Sequence[Path]) -> Reading | None:
+    def visit(self, trail: Sequence[Path]) -> ParsedWorkflow | None:
         """Once for each depth that a file is met at, however many nodes name it."""
         key = (trail[-1], len(trail))
         if key not in self._readings:
             self._readings[key] = self._read(trail)
         return self._readings[key]
 
-    def _read(self, trail: Sequence[Path]) -> Reading | None:
+    def _read(self, trail: Sequence[Path]) -> ParsedWorkflow | None:
         path, calls = trail[-1], dict[str, Path]()
         try:
             reading = read(path, yaml.read_text(path))
         except SettingsError as error:
             said = (error.line, error.cause) if isinstance(error, yaml.YamlError) else (1, error)
-            self.faults.append(Fault(file=path, line=said[0], message=str(said[1])))
+            self.faults.append(WorkflowFault(file=path, line=said[0], message=str(said[1])))
             return None
         flaws = list(reading.flaws)
         for name, node in reading.workflow.nodes.items():

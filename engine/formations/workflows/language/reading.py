@@ -10,7 +10,8 @@ from typing import TypeVar
 
 from pydantic import ValidationError
 
-from engine.formations.workflows.language import shape
+from engine.formations.workflows.language import checks
+from engine.formations.workflows.language.checks import reference_flaws
 from engine.formations.workflows.language.definition import (
     ENDS,
     NODE_TYPES,
@@ -20,12 +21,11 @@ from engine.formations.workflows.language.definition import (
     Node,
     Workflow,
 )
-from engine.formations.workflows.language.faults import Fault, Flaw, unknown
-from engine.formations.workflows.language.references import reference_flaws
-from stores import yaml
+from engine.formations.workflows.language.faults import Flaw, WorkflowFault, unknown
+from stores.formats import yaml
 from stores.record import Json, Record
 from stores.settings.document import field_fault
-from stores.workflow_runs import Budget
+from stores.work.workflow_runs import WorkflowBudget
 
 R = TypeVar("R", bound=Record)
 
@@ -43,7 +43,7 @@ _OPENS_A_BLOCK = re.compile(r"\|[-+\d]*\s*(#.*)?$")
 
 
 @dataclass(frozen=True)
-class Reading:
+class ParsedWorkflow:
     path: Path
     text: str
     document: yaml.Yaml
@@ -51,21 +51,21 @@ class Reading:
     """As much of it as could be read."""
     flaws: tuple[Flaw, ...]
 
-    def fault(self, flaw: Flaw) -> Fault:
+    def fault(self, flaw: Flaw) -> WorkflowFault:
         line = self.document.line_of(*flaw.at)
         if _OPENS_A_BLOCK.search("".join(self.text.split("\n")[line - 1 : line])):
             line += flaw.line_within
-        return Fault(file=self.path, line=line, message=flaw.message)
+        return WorkflowFault(file=self.path, line=line, message=flaw.message)
 
 
 @lru_cache(maxsize=64)
-def read(path: Path, text: str) -> Reading:
+def read(path: Path, text: str) -> ParsedWorkflow:
     """Raises YamlError."""
     document = yaml.load(text, path)
     if not isinstance(document.data, dict):
         raise yaml.YamlError(path, 1, "a workflow is a mapping with name, start, nodes and edges")
     flaws: list[Flaw] = []
-    heading = _mended(Heading, document.data, (), flaws)
+    heading = _with_stand_ins(Heading, document.data, (), flaws)
     if len(heading.nodes) > MOST_NODES or len(heading.edges) > MOST_EDGES:
         cause = f"more than {MOST_NODES} nodes or {MOST_EDGES} edges"
         raise yaml.YamlError(path, document.line_of("nodes"), cause)
@@ -75,16 +75,16 @@ def read(path: Path, text: str) -> Reading:
         | {
             "nodes": {name: node for name, node in nodes.items() if node},
             "edges": [
-                _mended(Edge, data, ("edges", number), flaws)
+                _with_stand_ins(Edge, data, ("edges", number), flaws)
                 for number, data in enumerate(heading.edges)
             ],
         }
     )
     names = [name for name in nodes if name not in ENDS]
     if names or not flaws:
-        flaws += [*shape.unknown_nodes(workflow, names), *shape.editing_flaws(workflow)]
-        flaws += [*shape.path_flaws(workflow, names), *reference_flaws(workflow, names)]
-    return Reading(path, text, document, workflow, tuple(flaws))
+        flaws += [*checks.unknown_nodes(workflow, names), *checks.editing_flaws(workflow)]
+        flaws += [*checks.path_flaws(workflow, names), *reference_flaws(workflow, names)]
+    return ParsedWorkflow(path, text, document, workflow, tuple(flaws))
 
 
 def _node(name: str, data: object, flaws: list[Flaw]) -> Node | None:
@@ -110,7 +110,7 @@ def _node(name: str, data: object, flaws: list[Flaw]) -> Node | None:
     return None
 
 
-def _mended(model: type[R], data: object, at: yaml.Location, flaws: list[Flaw]) -> R:
+def _with_stand_ins(model: type[R], data: object, at: yaml.Location, flaws: list[Flaw]) -> R:
     """What is missing or at fault gets a stand-in, so that it causes no further faults."""
     try:
         return model.model_validate(data)
@@ -139,7 +139,7 @@ def _flaws(model: type[Record], error: ValidationError, at: yaml.Location) -> It
     for fault in error.errors():
         inner = tuple(part for part in fault["loc"] if part != "[key]")
         if fault["type"] == "extra_forbidden":
-            known = _keys(Budget if len(inner) > 1 else model)
+            known = _keys(WorkflowBudget if len(inner) > 1 else model)
             yield Flaw((*at, *inner), unknown("key", str(inner[-1]), known))
         else:
             yield Flaw((*at, *inner), field_fault({**fault, "loc": (*at, *inner)}))

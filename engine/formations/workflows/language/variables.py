@@ -4,8 +4,8 @@ from contextlib import suppress
 
 from engine.formations.workflows.language.definition import Workflow
 from engine.formations.workflows.language.faults import unknown
-from stores import limits
 from stores.errors import InvalidInput
+from stores.formats import limits
 from stores.record import Json
 
 _KINDS = (

@@ -10,19 +10,19 @@ from functools import partial
 from typing import Any
 
 from engine.core import Waiting
-from engine.formations.workflows import budget, walk
+from engine.formations.workflows import walk
 from engine.formations.workflows.language.definition import FanOut
 from engine.formations.workflows.language.templates import as_text, evaluate, fill
 from engine.formations.workflows.nodes.single import perform
-from engine.formations.workflows.nodes.visit import NodeFailed, Result, Visit
+from engine.formations.workflows.nodes.visit import NodeFailed, NodeResult, Visit
 from engine.formations.workflows.payloads import NodeCompleted
 from engine.gateways.crash_points import crash_scope
-from stores import workflow_runs
 from stores.database import Tx
 from stores.errors import FoundryError, StoreError
 from stores.events import Payload
 from stores.text import one_line
-from stores.workflow_runs import BranchRecord
+from stores.work import workflow_runs
+from stores.work.workflow_runs import BranchRecord
 
 MOST_BRANCHES = 100
 
@@ -31,7 +31,7 @@ class OutOfBudget(FoundryError):
     pass
 
 
-async def run_fan_out(visit: Visit, node: FanOut) -> Result:
+async def run_fan_out(visit: Visit, node: FanOut) -> NodeResult:
     wanted, slots = _branches(visit, node), asyncio.Semaphore(node.max_parallel)
 
     async def run(index: int, branch: BranchRecord) -> BranchRecord:
@@ -66,7 +66,7 @@ async def _run_branch(parent: Visit, index: int, branch: BranchRecord) -> Branch
 
     async def reached_cap() -> str:
         run = await step.read(partial(workflow_runs.priced, run=parent.run))
-        return budget.exhausted(run, workflow, node) or ""
+        return walk.exhausted(run, workflow, node) or ""
 
     # Remembered, so that a restart adopts a branch even if the cap has been reached since.
     if cap := await step.journal.once(f"cap-{index}", str, reached_cap):
@@ -84,14 +84,14 @@ async def _run_branch(parent: Visit, index: int, branch: BranchRecord) -> Branch
     except StoreError:
         raise
     except FoundryError as error:
-        result = Result(dict.fromkeys(node.gives) | {"ok": False}, str(error))
+        result = NodeResult(dict.fromkeys(node.gives) | {"ok": False}, str(error))
         branch = branch.but(error=str(error))
     await step.observe(partial(_record, visit=visit, index=index, branch=branch, result=result))
     return branch
 
 
 def _record(
-    tx: Tx, visit: Visit, index: int, branch: BranchRecord, result: Result
+    tx: Tx, visit: Visit, index: int, branch: BranchRecord, result: NodeResult
 ) -> list[Payload]:
     ok, run = bool(result.output["ok"]), workflow_runs.get(tx, visit.run.item_id)
     run = walk.noted(result.applied_to(run, visit), visit.name, ok, result.summary)
@@ -102,7 +102,7 @@ def _record(
     return [NodeCompleted(node=visit.path, success=ok, summary=one_line(result.summary))]
 
 
-def _joined(node: FanOut, ended: list[BranchRecord]) -> Result:
+def _joined(node: FanOut, ended: list[BranchRecord]) -> NodeResult:
     def name_of(branch: BranchRecord) -> Any:
         return branch.item if node.each else branch.node
 
@@ -115,4 +115,4 @@ def _joined(node: FanOut, ended: list[BranchRecord]) -> Result:
         "results": [branch.output for branch in ended if branch.output],
         "failed": failed,
     }
-    return Result(output, f"{len(ended) - len(failed)} of {len(ended)} ok", "\n".join(errors))
+    return NodeResult(output, f"{len(ended) - len(failed)} of {len(ended)} ok", "\n".join(errors))

@@ -9,12 +9,12 @@ from engine.agents.sessions import AgentStage
 from engine.change.pipeline import Cause, Feedback
 from engine.change.stages.execute import EXECUTION, agent_fault, execution_prompt
 from engine.change.stages.review import diff_of
-from engine.formations.workflows.language import answers
+from engine.change.worktree.saving import save_work
+from engine.formations.workflows.language import definition
 from engine.formations.workflows.language.definition import Agent, Judge, Prompted
 from engine.formations.workflows.language.templates import as_text, render
-from engine.formations.workflows.nodes.visit import NodeFailed, Result, Visit
+from engine.formations.workflows.nodes.visit import NodeFailed, NodeResult, Visit
 from engine.gateways.agents import Access, AgentResult, agent_for
-from engine.landing.capture import save_work
 from stores.record import Json
 from stores.text import keep_end, shorten, storable
 
@@ -24,12 +24,14 @@ _MOST_TEXT = 100_000
 _MOST_FEEDBACK = 8000
 
 
-async def run_agent_node(visit: Visit, node: Agent) -> Result:
+async def run_agent_node(visit: Visit, node: Agent) -> NodeResult:
     asked = render(node.prompt, visit.scope)
     if not visit.edits:
         result = await _read(visit, node, asked, "answer")
         text = shorten(storable(result.text), _MOST_TEXT)
-        return Result({"ok": True, "text": text, "changed": False}, text or "said nothing", text)
+        return NodeResult(
+            {"ok": True, "text": text, "changed": False}, text or "said nothing", text
+        )
     space, provider = visit.space, _provider(visit, node)
     prompt = await execution_prompt(space, _objective(visit, asked), _feedback(visit))
     stage = AgentStage(EXECUTION.name, Access.FULL, node.tier, node.effort)
@@ -41,18 +43,18 @@ async def run_agent_node(visit: Visit, node: Agent) -> Result:
     text = shorten(storable(result.text), _MOST_TEXT)
     summary = "made changes" if changed else "changed nothing"
     output = {"ok": True, "text": text, "changed": changed}
-    return Result(output, summary, text, asked=asked, account=keep_end(text, 4000))
+    return NodeResult(output, summary, text, asked=asked, account=keep_end(text, 4000))
 
 
-async def run_judge_node(visit: Visit, node: Judge) -> Result:
+async def run_judge_node(visit: Visit, node: Judge) -> NodeResult:
     result = await _read(visit, node, render(node.prompt, visit.scope), "judge", node.answer)
     answer = given_answer(result, "the judge")
-    if answers.mismatch(node.answer, answer):
+    if definition.mismatch(node.answer, answer):
         answer = cast(Json, without_nulls(answer))
-    if fault := answers.mismatch(node.answer, answer):
+    if fault := definition.mismatch(node.answer, answer):
         raise NodeFailed(f"the judge's answer does not fit its schema: {shorten(fault, 300)}")
     output = dict.fromkeys(node.answer["properties"]) | {"ok": True} | answer
-    return Result(output, as_text(answer), result.text)
+    return NodeResult(output, as_text(answer), result.text)
 
 
 async def _read(

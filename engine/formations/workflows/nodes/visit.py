@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from engine.change.workspace import Workspace
 from engine.core import Change, StepContext
-from engine.landing.workspace import Workspace
 from stores.errors import FoundryError
 from stores.record import Json
-from stores.workflow_runs import WorkflowRun
+from stores.work.workflow_runs import WorkflowRun
 
 
 class NodeFailed(FoundryError):
@@ -35,7 +35,7 @@ class Visit:
 
 
 @dataclass(frozen=True)
-class Result:
+class NodeResult:
     output: Json
     summary: str
     log: str = ""

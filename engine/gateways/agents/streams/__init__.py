@@ -5,14 +5,12 @@ A failure is told from the CLI's own records and its exit code, never from what 
 
 from dataclasses import replace
 
-from engine.gateways.agents.request import SessionFiles
-from engine.gateways.agents.result import AgentResult
+from engine.gateways.agents.request import AgentResult, SessionFiles
 from engine.gateways.agents.streams import claude, codex, command, opencode
-from engine.gateways.agents.streams.common import MAX_REFUSALS, Stream
+from engine.gateways.agents.streams.common import LINE_LIMIT, MAX_REFUSALS, Stream, lines_of
 from engine.gateways.agents.streams.last_object import fault_of_last_object
-from engine.gateways.agents.streams.reading import LINE_LIMIT, lines_of
 from engine.gateways.agents.transcript import TranscriptEvent
-from stores import limits
+from stores.formats import limits
 from stores.text import keep_end, one_line
 
 TEXT_LIMIT = 100_000

@@ -1,19 +1,31 @@
 """claude's `stream-json` output."""
 
-from engine.gateways.agents.request import SessionFiles
-from engine.gateways.agents.result import AgentFailure, AgentResult, FailureKind
-from engine.gateways.agents.streams.claude_lines import Block, Limit, Line, Message
-from engine.gateways.agents.streams.claude_usage import Meter
-from engine.gateways.agents.streams.common import kind_of_status, tool_call, unfinished
-from engine.gateways.agents.streams.reading import from_epoch, lines_of
+from dataclasses import dataclass, field
+from functools import reduce
+
+from pydantic import Field, JsonValue
+
+from engine.gateways.agents.request import AgentFailure, AgentResult, FailureKind, SessionFiles
+from engine.gateways.agents.streams.common import (
+    Count,
+    Dollars,
+    Lenient,
+    added,
+    from_epoch,
+    kind_of_status,
+    lines_of,
+    tool_call,
+    unfinished,
+)
 from engine.gateways.agents.transcript import (
     AgentText,
     Notice,
-    Outcome,
+    RunEnded,
     Thinking,
     ToolResult,
     TranscriptEvent,
 )
+from stores.work.sessions import Usage
 
 _KINDS = {
     "sandbox_required_unavailable": FailureKind.SANDBOX,
@@ -31,6 +43,121 @@ _KINDS = {
 }
 
 
+class ContentBlock(Lenient):
+    type: str = ""
+    text: str = ""
+    thinking: str = ""
+    id: str = ""
+    name: str = ""
+    input: dict[str, JsonValue] = Field(default_factory=dict)
+    tool_use_id: str = ""
+    content: "str | tuple[ContentBlock, ...]" = ""
+    is_error: bool = False
+
+    @property
+    def output(self) -> str:
+        if isinstance(self.content, str):
+            return self.content
+        return "\n".join(part.text or f"[{part.type}]" for part in self.content)
+
+
+class OpeningCounts(Lenient):
+    """Sent as a reply begins, when its input is known and its output is not."""
+
+    input_tokens: Count | None = None
+    cache_read_tokens: Count | None = Field(None, alias="cache_read_input_tokens")
+    cache_write_tokens: Count | None = Field(None, alias="cache_creation_input_tokens")
+
+
+class Message(Lenient):
+    id: str = ""
+    content: tuple[ContentBlock, ...] = ()
+    usage: OpeningCounts | None = None
+
+
+class ModelCounts(Lenient):
+    input_tokens: Count | None = Field(None, alias="inputTokens")
+    cache_read_tokens: Count | None = Field(None, alias="cacheReadInputTokens")
+    cache_write_tokens: Count | None = Field(None, alias="cacheCreationInputTokens")
+    cache_write_1h_tokens: Count | None = Field(None, alias="cacheCreationEphemeral1hInputTokens")
+    output_tokens: Count | None = Field(None, alias="outputTokens")
+    cost_usd: Dollars | None = Field(None, alias="costUSD")
+
+
+class Limit(Lenient):
+    status: str = ""
+    resets_at: float | None = Field(None, alias="resetsAt")
+
+
+class Denial(Lenient):
+    tool_name: str = ""
+    tool_input: dict[str, JsonValue] = Field(default_factory=dict)
+
+
+class Line(Lenient):
+    type: str = ""
+    subtype: str = ""
+    model: str | None = None
+    message: Message | str = ""
+    error: str = ""
+    attempt: Count = 0
+    max_retries: Count = 0
+    rate_limit_info: Limit = Limit.model_construct()
+
+    # Only in a result.
+    is_error: bool = True
+    result: str = ""
+    errors: tuple[str, ...] = ()
+    structured_output: dict[str, JsonValue] | None = None
+    terminal_reason: str = ""
+    startup_failure_reason: str = ""
+    api_error_status: int | None = None
+    permission_denials: tuple[Denial, ...] = ()
+    total_cost_usd: Dollars | None = None
+    session_counts: dict[str, ModelCounts] = Field(default_factory=dict, alias="modelUsage")
+    new_counts: dict[str, ModelCounts] | None = Field(None, alias="model_usage_since_last_result")
+
+    @property
+    def complaint(self) -> str:
+        return self.result or " ".join(self.errors) or self.subtype
+
+
+@dataclass
+class Meter:
+    """A result accounts for all before it. A run cut off after that still owes for its input."""
+
+    model: str | None = None
+    accounted: dict[str | None, Usage] = field(default_factory=dict)  # By model.
+    replies: dict[str, Usage] = field(default_factory=dict)  # A reply can span several lines.
+
+    def read(self, line: Line) -> None:
+        match line:
+            case Line(subtype="init"):
+                self.model = line.model
+            case Line(type="assistant", message=Message(id=reply, usage=counts)) if counts:
+                self.replies[reply] = _usage(counts)
+            case Line(type="result") if line.total_cost_usd is not None:
+                # Older versions give only running totals, which replace what came before.
+                before = {} if line.new_counts is None else self.accounted
+                models = line.session_counts if line.new_counts is None else line.new_counts
+                more: dict[str | None, Usage] = {
+                    name: added(before.get(name), _usage(n)) for name, n in models.items()
+                }
+                self.accounted = {**before, **more} or {None: Usage(cost_usd=line.total_cost_usd)}
+                self.replies.clear()
+
+    @property
+    def total(self) -> Usage | None:
+        total = reduce(added, [*self.accounted.values(), *self.replies.values()], None)
+        parts = tuple(usage.but(model=name) for name, usage in self.accounted.items())
+        return total and total.but(model=self.model, by_model=parts if len(parts) > 1 else ())
+
+
+def _usage(counts: OpeningCounts | ModelCounts) -> Usage:
+    usage = Usage(**counts.model_dump())
+    return usage.but(cache_write_1h_tokens=usage.cache_write_1h_tokens or None)
+
+
 def parse_line(line: bytes) -> list[TranscriptEvent]:
     match Line.parse(line):
         # With `error` the words are the CLI's own, and the result repeats them.
@@ -43,11 +170,11 @@ def parse_line(line: bytes) -> list[TranscriptEvent]:
         case Line(subtype="compact_boundary"):
             return [Notice("info", "The conversation was compacted.")]
         case Line(type="result") as result:
-            return [Outcome(False, result.complaint) if result.is_error else Outcome(True)]
+            return [RunEnded(False, result.complaint) if result.is_error else RunEnded(True)]
     return []
 
 
-def _event(speaker: str, block: Block) -> TranscriptEvent | None:
+def _event(speaker: str, block: ContentBlock) -> TranscriptEvent | None:
     match block.type:
         case "text" if block.text:
             return AgentText(block.text) if speaker == "assistant" else Notice("info", block.text)

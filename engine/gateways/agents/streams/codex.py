@@ -1,27 +1,123 @@
-"""The output of `codex exec --json`."""
+"""The output of `codex exec --json`.
+
+codex gives no code for a failure, only the sentence in its `turn.failed` record.
+"""
 
 import re
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime, timedelta
 from itertools import islice
 
-from engine.gateways.agents.request import SessionFiles
-from engine.gateways.agents.result import AgentResult
-from engine.gateways.agents.streams.codex_failures import failure_from
-from engine.gateways.agents.streams.codex_lines import Item, Line
-from engine.gateways.agents.streams.common import MAX_REFUSALS, tool_call, unfinished
-from engine.gateways.agents.streams.reading import json_object, lines_of
+from pydantic import Field, JsonValue
+
+from engine.gateways.agents.request import AgentFailure, AgentResult, FailureKind, SessionFiles
+from engine.gateways.agents.streams.common import (
+    MAX_REFUSALS,
+    Count,
+    Lenient,
+    json_object,
+    kind_of_status,
+    lines_of,
+    tool_call,
+    unfinished,
+)
 from engine.gateways.agents.transcript import (
     AgentText,
     Notice,
-    Outcome,
+    RunEnded,
     Thinking,
     ToolCall,
     ToolResult,
     TranscriptEvent,
 )
+from stores.work.sessions import Usage
 
+# Matched at the start, where the words are codex's own and not a server's or a model's.
+_OPENINGS = {
+    FailureKind.USAGE_LIMIT: r"You.ve hit your usage limit",
+    FailureKind.BILLING: r"Quota exceeded|To use Codex with your|Your workspace is out of credits",
+    FailureKind.AUTH: r"Your access token could not be refreshed|Missing environment variable",
+    FailureKind.SERVER: (
+        r"We.re currently experiencing high demand|Selected model is at capacity"
+        r"|Connection failed|stream disconnected|request timed out"
+    ),
+}
+_STATUS = re.compile(r"(?:unexpected status|exceeded retry limit, last status:) (\d{3})")
+_RESET = re.compile(
+    r"[Tt]ry again at (?:(?P<day>\w{3} \d\d?)\w\w, (?P<year>\d{4}) )?(?P<time>\d\d?:\d\d [AP]M)"
+)
 # What codex refuses leaves no record on stdout, only this line in its log.
 _REFUSAL = re.compile(rb"\S+ +ERROR codex_core::tools::\S+ error=(.{0,600}\b[Rr]ejected\b.{0,600})")
+
+
+def failure_from(message: str, written_on: date) -> AgentFailure:
+    for kind, opening in _OPENINGS.items():
+        if re.match(opening, message):
+            return AgentFailure(kind, message, _reset(message, written_on))
+    status = _STATUS.match(message)
+    return AgentFailure(kind_of_status(int(status[1]) if status else None), message)
+
+
+def _reset(message: str, written_on: date) -> datetime | None:
+    """codex prints local time, without the seconds, and without the date if it is today's."""
+    reset = _RESET.search(message)
+    if reset is None:
+        return None
+    day = f"{reset['day']} {reset['year']}" if reset["day"] else f"{written_on:%b %d %Y}"
+    try:
+        minute = datetime.strptime(f"{day} {reset['time']}", "%b %d %Y %I:%M %p").astimezone(UTC)
+        return minute + timedelta(minutes=1)
+    except (ValueError, OverflowError):
+        return None
+
+
+class FileChange(Lenient):
+    kind: str = ""
+    path: str = ""
+
+
+class Complaint(Lenient):
+    message: str = ""
+
+
+class Item(Lenient):
+    id: str = ""
+    type: str = ""
+    status: str = ""
+    text: str = ""
+    message: str = ""
+    command: str = ""
+    aggregated_output: str = ""
+    changes: tuple[FileChange, ...] = ()
+    query: str = ""
+    tool: str = ""
+    arguments: dict[str, JsonValue] = Field(default_factory=dict)
+    error: Complaint = Complaint.model_construct()
+
+
+class Counts(Lenient):
+    input_tokens: Count | None = None  # Includes the two below.
+    cached_input_tokens: Count | None = None
+    cache_write_input_tokens: Count | None = None
+    output_tokens: Count | None = None
+
+    def as_usage(self) -> Usage | None:
+        if self.input_tokens is None:
+            return None
+        cached = (self.cached_input_tokens or 0) + (self.cache_write_input_tokens or 0)
+        return Usage(
+            input_tokens=max(0, self.input_tokens - cached),
+            cache_read_tokens=self.cached_input_tokens,
+            cache_write_tokens=self.cache_write_input_tokens,
+            output_tokens=self.output_tokens,
+        )
+
+
+class Line(Lenient):
+    type: str = ""
+    message: str = ""
+    item: Item = Item.model_construct()
+    error: Complaint = Complaint.model_construct()
+    usage: Counts = Counts.model_construct()
 
 
 def parse_line(line: bytes) -> list[TranscriptEvent]:
@@ -40,9 +136,9 @@ def parse_line(line: bytes) -> list[TranscriptEvent]:
         case Line(type="error", message=message):
             return [Notice("retry" if message.startswith("Reconnecting") else "warning", message)]
         case Line(type="turn.completed"):
-            return [Outcome(True)]
+            return [RunEnded(True)]
         case Line(type="turn.failed", error=error):
-            return [Outcome(False, error.message)]
+            return [RunEnded(False, error.message)]
     return []
 
 

@@ -1,15 +1,21 @@
-"""The output of any program: stdout is the answer, and the exit code says how it went."""
+"""The output of any program: stdout is the answer, and the exit code says how it went.
+
+It may say in a file what it has spent. A cost counts, or its fault is told.
+"""
 
 import os
 
-from engine.gateways.agents.request import SessionFiles
-from engine.gateways.agents.result import AgentFailure, AgentResult, FailureKind
-from engine.gateways.agents.streams.common import unfinished
+from engine.gateways.agents.request import AgentFailure, AgentResult, FailureKind, SessionFiles
+from engine.gateways.agents.streams.common import (
+    LINE_LIMIT,
+    Lenient,
+    from_epoch,
+    unfinished,
+)
 from engine.gateways.agents.streams.last_object import last_object
-from engine.gateways.agents.streams.reading import LINE_LIMIT, Lenient, from_epoch
 from engine.gateways.agents.streams.usage_file import read_usage
 from engine.gateways.agents.transcript import AgentText, TranscriptEvent
-from stores.files import last_text
+from stores.disk.files import last_text
 
 
 class _Outage(Lenient):

@@ -1,20 +1,38 @@
-"""What the readers of every stream share."""
+"""What the readers of every stream share.
+
+Output may be huge, cut short, or from a newer CLI than this code knows.
+"""
 
 import json
-from collections.abc import Mapping
-from typing import Protocol, TypeVar
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Annotated, Protocol, Self, TypeAlias, TypeVar
 
-from engine.gateways.agents.request import SessionFiles
-from engine.gateways.agents.result import AgentFailure, AgentResult, FailureKind
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    field_validator,
+)
+from pydantic_core import PydanticUseDefault
+
+from engine.gateways.agents.request import AgentFailure, AgentResult, FailureKind, SessionFiles
 from engine.gateways.agents.transcript import ToolCall, TranscriptEvent
-from stores.files import last_text
-from stores.text import keep_end, one_line
-from stores.usage import Usage
+from stores.disk.files import last_text
+from stores.formats import limits
+from stores.record import Json
+from stores.text import keep_end, one_line, storable
+from stores.work.sessions import Usage
 
 N = TypeVar("N", int, float)
 
 MAX_REFUSALS = 20
-_TELLING_ARGUMENTS = ("command", "pattern", "file_path", "filePath", "path", "url", "query")
+_MAIN_ARGUMENTS = ("command", "pattern", "file_path", "filePath", "path", "url", "query")
 _BY_STATUS = {
     401: FailureKind.AUTH,
     402: FailureKind.BILLING,
@@ -23,6 +41,11 @@ _BY_STATUS = {
     408: FailureKind.SERVER,
     429: FailureKind.RATE_LIMIT,
 }
+LINE_LIMIT = limits.LINE
+_ESCAPED_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
+
+Count: TypeAlias = Annotated[int, Field(ge=0, le=10**12)]
+Dollars: TypeAlias = Annotated[float, Field(ge=0, le=10**9)]
 
 
 class Stream(Protocol):
@@ -34,7 +57,7 @@ class Stream(Protocol):
 
 
 def tool_call(call_id: str, name: str, arguments: Mapping[str, object]) -> ToolCall:
-    telling = (arguments.get(key) for key in _TELLING_ARGUMENTS)
+    telling = (arguments.get(key) for key in _MAIN_ARGUMENTS)
     summary = next((value for value in telling if isinstance(value, str)), None)
     whole = json.dumps(arguments, indent=2, ensure_ascii=False)
     if summary is not None and len(arguments) == 1:
@@ -74,3 +97,45 @@ def added(total: Usage | None, more: Usage) -> Usage:
 
 def _plus(one: N | None, other: N | None) -> N | None:
     return other if one is None else one + (other or 0)
+
+
+class Lenient(BaseModel):
+    """Part of a line of output. A field that is not of the expected type counts as absent."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True, allow_inf_nan=False)
+
+    @field_validator("*", mode="wrap")
+    @classmethod
+    def _or_default(cls, value: object, validate: ValidatorFunctionWrapHandler) -> object:
+        try:
+            return validate(value)
+        except ValidationError:
+            raise PydanticUseDefault from None
+
+    @classmethod
+    def parse(cls, line: bytes) -> Self:
+        return cls.model_validate(json_object(line.decode(errors="replace")) or {})
+
+
+def json_object(text: str) -> Json | None:
+    """The object that the whole text spells, with every string in it storable."""
+    try:
+        value = limits.load_json(text)
+        if _ESCAPED_SURROGATE.search(text):
+            value = json.loads(storable(json.dumps(value, ensure_ascii=False)))
+    except ValueError:
+        return None
+    return value if isinstance(value, dict) else None
+
+
+def lines_of(path: Path) -> Iterator[bytes]:
+    """The lines that are not blank. One too long to hold is cut, and so will not parse."""
+    with suppress(FileNotFoundError), path.open("rb") as file:
+        yield from (line for line in limits.lines(file, LINE_LIMIT) if not line.isspace())
+
+
+def from_epoch(seconds: float | None) -> datetime | None:
+    try:
+        return None if seconds is None else datetime.fromtimestamp(seconds, UTC)
+    except (ValueError, OverflowError, OSError):
+        return None

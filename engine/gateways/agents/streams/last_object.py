@@ -2,8 +2,8 @@
 
 import re
 
-from engine.gateways.agents.streams.reading import json_object
-from stores import limits
+from engine.gateways.agents.streams.common import json_object
+from stores.formats import limits
 from stores.record import Json
 
 _IN_STRING = r'"(?:[^"\\\n]++|\\.)*+'

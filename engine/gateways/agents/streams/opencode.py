@@ -1,24 +1,28 @@
 """The output of `opencode run --format json`: a series of steps, with no closing record."""
 
-from engine.gateways.agents.request import SessionFiles
-from engine.gateways.agents.result import AgentFailure, AgentResult, FailureKind
+from pydantic import Field, JsonValue
+
+from engine.gateways.agents.request import AgentFailure, AgentResult, FailureKind, SessionFiles
 from engine.gateways.agents.streams.common import (
     MAX_REFUSALS,
+    Count,
+    Dollars,
+    Lenient,
     added,
     kind_of_status,
+    lines_of,
     tool_call,
     unfinished,
 )
 from engine.gateways.agents.streams.last_object import last_object
-from engine.gateways.agents.streams.opencode_lines import Error, Line, Part
-from engine.gateways.agents.streams.reading import lines_of
 from engine.gateways.agents.transcript import (
     AgentText,
-    Outcome,
+    RunEnded,
     Thinking,
     ToolResult,
     TranscriptEvent,
 )
+from stores.work.sessions import Usage
 
 _REFUSALS = ("The user rejected permission", "The user has specified a rule")
 _KINDS = {
@@ -28,19 +32,78 @@ _KINDS = {
 }
 
 
+class CacheCounts(Lenient):
+    read: Count | None = None
+    write: Count | None = None
+
+
+class Tokens(Lenient):
+    input: Count | None = None
+    output: Count = 0
+    reasoning: Count = 0
+    cache: CacheCounts = CacheCounts.model_construct()
+
+
+class ToolState(Lenient):
+    status: str = ""
+    input: dict[str, JsonValue] = Field(default_factory=dict)
+    output: str = ""
+    error: str = ""
+
+
+class MessagePart(Lenient):
+    text: str = ""
+    tool: str = ""
+    call_id: str = Field("", alias="callID")
+    state: ToolState = ToolState.model_construct()
+    reason: str = ""
+    tokens: Tokens = Tokens.model_construct()
+    cost: Dollars | None = None
+
+    def as_usage(self) -> Usage:
+        return Usage(
+            input_tokens=self.tokens.input,
+            cache_read_tokens=self.tokens.cache.read,
+            cache_write_tokens=self.tokens.cache.write,
+            output_tokens=self.tokens.output + self.tokens.reasoning,
+            cost_usd=self.cost or None,  # opencode says 0 of a model that it has no price for.
+        )
+
+
+class ErrorData(Lenient):
+    message: str = ""
+    status: int | None = Field(None, alias="statusCode")
+    retryable: bool = Field(False, alias="isRetryable")
+
+
+class Error(Lenient):
+    name: str = ""
+    data: ErrorData = ErrorData.model_construct()
+
+    @property
+    def complaint(self) -> str:
+        return self.data.message or self.name or "opencode failed."
+
+
+class Line(Lenient):
+    type: str = ""
+    part: MessagePart = MessagePart.model_construct()
+    error: Error = Error.model_construct()
+
+
 def parse_line(line: bytes) -> list[TranscriptEvent]:
     match Line.parse(line):
         case Line(type="text", part=part):
             return [AgentText(part.text)]
         case Line(type="reasoning", part=part):
             return [Thinking(part.text)]
-        case Line(type="tool_use", part=Part(call_id=call_id, tool=tool, state=state)):
+        case Line(type="tool_use", part=MessagePart(call_id=call_id, tool=tool, state=state)):
             result = ToolResult(call_id, state.output or state.error, state.status == "error")
             return [tool_call(call_id, tool, state.input), result]
-        case Line(type="step_finish", part=Part(reason="stop")):
-            return [Outcome(True)]
+        case Line(type="step_finish", part=MessagePart(reason="stop")):
+            return [RunEnded(True)]
         case Line(type="error", error=error):
-            return [Outcome(False, error.complaint)]
+            return [RunEnded(False, error.complaint)]
     return []
 
 

@@ -3,12 +3,12 @@
 import json
 from pathlib import Path
 
-from engine.gateways.agents.streams.reading import Count, Dollars, Lenient
-from stores import limits
+from engine.gateways.agents.streams.common import Count, Dollars, Lenient
 from stores.errors import SettingsError
+from stores.formats import limits
 from stores.settings.document import parse_json
 from stores.text import one_line
-from stores.usage import Usage
+from stores.work.sessions import Usage
 
 _WHERE = "its usage file"
 

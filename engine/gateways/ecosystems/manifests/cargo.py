@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from engine.gateways.ecosystems.manifests.reader import (
     NOT_FROM_A_REGISTRY,
     Declared,
-    Lock,
     Locked,
+    Lockfile,
 )
-from engine.gateways.ecosystems.tags import Ecosystem
+from engine.gateways.ecosystems.names import Ecosystem
 from engine.gateways.ecosystems.tree import Tree, beside
 from stores.record import Json
 
@@ -34,7 +34,7 @@ def declared(tree: Tree, manifest: str) -> Iterator[Declared]:
                 yield Declared(entry.get("package", name), entry.get("version", "*"), problem)
 
 
-def lock(tree: Tree, lockfile: str) -> Lock:
+def lock(tree: Tree, lockfile: str) -> Lockfile:
     packages = [_locked(entry) for entry in tree.toml(lockfile).get("package", [])]
     # Members, listed or merely depended on by path, are the packages that have no source.
     own = {package.package for package in packages if package.local}
@@ -43,7 +43,7 @@ def lock(tree: Tree, lockfile: str) -> Lock:
         for manifest in tree.named(MANIFEST, below=posixpath.dirname(lockfile))
         if beside(manifest, "Cargo.lock") not in tree.files and _name(tree, manifest) in own
     ]
-    return Lock(packages, members)
+    return Lockfile(packages, members)
 
 
 def _in_full(stated: str | Json) -> Json:

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from engine.gateways.ecosystems import versions
-from engine.gateways.ecosystems.manifests.reader import Declared, Lock, Locked
-from engine.gateways.ecosystems.tags import Ecosystem
+from engine.gateways.ecosystems.manifests.reader import Declared, Locked, Lockfile
+from engine.gateways.ecosystems.names import Ecosystem
 from engine.gateways.ecosystems.tree import Tree
 from stores.record import Json
 
@@ -27,8 +27,8 @@ def declared(tree: Tree, manifest: str) -> Iterator[Declared]:
         yield Declared(entry.package, entry.constraint or "", problem if floats else None)
 
 
-def lock(tree: Tree, lockfile: str) -> Lock:
-    return Lock(list(_entries(tree.toml(lockfile))))
+def lock(tree: Tree, lockfile: str) -> Lockfile:
+    return Lockfile(list(_entries(tree.toml(lockfile))))
 
 
 def _entries(catalog: Json) -> Iterator[Locked]:

@@ -7,10 +7,10 @@ from collections.abc import Iterator, Sequence
 from engine.gateways.ecosystems.manifests.reader import (
     NOT_FROM_A_REGISTRY,
     Declared,
-    Lock,
     Locked,
+    Lockfile,
 )
-from engine.gateways.ecosystems.tags import Ecosystem
+from engine.gateways.ecosystems.names import Ecosystem
 from engine.gateways.ecosystems.tree import Tree, beside
 
 ECOSYSTEM = Ecosystem.HEX
@@ -44,7 +44,7 @@ def declared(tree: Tree, manifest: str) -> Iterator[Declared]:
             yield Declared(name, problem="its requirement is not written out in mix.exs")
 
 
-def lock(tree: Tree, lockfile: str) -> Lock:
+def lock(tree: Tree, lockfile: str) -> Lockfile:
     text = tree.text(lockfile)
     if not text.lstrip().startswith("%{") or "<<<<<<<" in text:
         raise ValueError("it is not a map of packages")
@@ -58,7 +58,7 @@ def lock(tree: Tree, lockfile: str) -> Lock:
     ]
     owners = (beside(lockfile, MANIFEST), *members)
     placed = {(manifest, name): pin for manifest in owners for name, pin in pins.items()}
-    return Lock(list(pins.values()), members, placed)
+    return Lockfile(list(pins.values()), members, placed)
 
 
 def _locked(name: str, kind: str, rest: str) -> Locked:

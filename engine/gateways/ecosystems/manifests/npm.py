@@ -11,10 +11,10 @@ from engine.gateways.ecosystems.manifests import pnpm_yaml
 from engine.gateways.ecosystems.manifests.reader import (
     NOT_FROM_A_REGISTRY,
     Declared,
-    Lock,
     Locked,
+    Lockfile,
 )
-from engine.gateways.ecosystems.tags import Ecosystem
+from engine.gateways.ecosystems.names import Ecosystem
 from engine.gateways.ecosystems.tree import Tree, beside
 from stores.record import Json
 
@@ -42,7 +42,7 @@ def declared(tree: Tree, manifest: str) -> Iterator[Declared]:
             yield Declared(name, stated, NOT_FROM_A_REGISTRY if elsewhere else None)
 
 
-def lock(tree: Tree, lockfile: str) -> Lock:
+def lock(tree: Tree, lockfile: str) -> Lockfile:
     if lockfile.endswith(".yaml"):
         return _pnpm(lockfile, pnpm_yaml.load(tree.text(lockfile)))
     if lockfile.endswith("bun.lock"):
@@ -50,7 +50,7 @@ def lock(tree: Tree, lockfile: str) -> Lock:
     return _npm(tree, lockfile, tree.json(lockfile))
 
 
-def _npm(tree: Tree, lockfile: str, document: Json) -> Lock:
+def _npm(tree: Tree, lockfile: str, document: Json) -> Lockfile:
     entries = document.get("packages") or {"": {}, **dict(_nested(document))}
     installed = {
         path: _installed(path.rpartition("node_modules/")[2], entry)
@@ -65,7 +65,7 @@ def _npm(tree: Tree, lockfile: str, document: Json) -> Lock:
         for name in _listed(tree.json(manifest))
         if (found := _nearest(installed, folder, name))
     }
-    return Lock(list(installed.values()), list(folders), placed)
+    return Lockfile(list(installed.values()), list(folders), placed)
 
 
 def _nested(owner: Json, folder: str = "") -> Iterator[tuple[str, Json]]:
@@ -86,7 +86,7 @@ def _nearest(installed: dict[str, Locked], folder: str, name: str) -> Locked | N
     return found or (_nearest(installed, posixpath.dirname(folder), name) if folder else None)
 
 
-def _pnpm(lockfile: str, document: Json) -> Lock:
+def _pnpm(lockfile: str, document: Json) -> Lockfile:
     if float(document["lockfileVersion"]) < 6:
         raise ValueError("it is from pnpm 7 or older")
     importers = document.get("importers", {".": document})
@@ -98,10 +98,10 @@ def _pnpm(lockfile: str, document: Json) -> Lock:
             found = replace(_named(entry["version"], name), constraint=listed.get("specifier"))
             placed[beside(lockfile, folder, MANIFEST), name] = found
     members = [beside(lockfile, folder, MANIFEST) for folder in importers]
-    return Lock([_named(key) for key in document.get("packages", {})], members, placed)
+    return Lockfile([_named(key) for key in document.get("packages", {})], members, placed)
 
 
-def _bun(lockfile: str, document: Json) -> Lock:
+def _bun(lockfile: str, document: Json) -> Lockfile:
     installed = {key: _named(entry[0]) for key, entry in document.get("packages", {}).items()}
     catalogs = {"default": document.get("catalog", {}), **document.get("catalogs", {})}
     placed = {}
@@ -111,7 +111,7 @@ def _bun(lockfile: str, document: Json) -> Lock:
                 listed = catalogs.get(_catalog(stated), {}).get(name)
                 placed[beside(lockfile, folder, MANIFEST), name] = replace(found, constraint=listed)
     members = [beside(lockfile, folder, MANIFEST) for folder in document["workspaces"]]
-    return Lock(list(installed.values()), members, placed)
+    return Lockfile(list(installed.values()), members, placed)
 
 
 def _listed(owner: Json) -> Json:

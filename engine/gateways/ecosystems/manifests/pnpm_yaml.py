@@ -11,7 +11,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.composer import MaxDepthExceededError
 from ruamel.yaml.error import YAMLError
 
-from stores import limits
+from stores.formats import limits
 from stores.record import Json
 
 _CONTENT = re.compile(r"( *)[^\s#]")

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from packaging.requirements import InvalidRequirement, Requirement
 
-from engine.gateways.ecosystems.manifests.reader import Declared, Lock, Locked
-from engine.gateways.ecosystems.tags import Ecosystem
+from engine.gateways.ecosystems.manifests.reader import Declared, Locked, Lockfile
+from engine.gateways.ecosystems.names import Ecosystem
 from engine.gateways.ecosystems.tree import Tree, beside
 from stores.record import Json
 
@@ -29,15 +29,15 @@ def declared(tree: Tree, manifest: str) -> Iterator[Declared]:
     yield from _by_poetry(tools.get("poetry", {}))
 
 
-def lock(tree: Tree, lockfile: str) -> Lock:
+def lock(tree: Tree, lockfile: str) -> Lockfile:
     document = tree.toml(lockfile)
     entries = document.get("package", [])
     if lockfile.endswith("poetry.lock"):
         python = document.get("metadata", {}).get("python-versions", "")
-        return Lock([_locked_by_poetry(entry) for entry in entries], runtime=python)
+        return Lockfile([_locked_by_poetry(entry) for entry in entries], runtime=python)
     sources = [entry.get("source", {}) for entry in entries]
     folders = filter(None, (each.get("editable") or each.get("virtual") for each in sources))
-    return Lock(
+    return Lockfile(
         [_locked_by_uv(entry) for entry in entries],
         members=[beside(lockfile, folder, MANIFEST) for folder in folders],
         runtime=document.get("requires-python", ""),

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from engine.gateways.ecosystems.tags import Ecosystem
+from engine.gateways.ecosystems.names import Ecosystem
 from engine.gateways.ecosystems.tree import Tree
 
 NOT_FROM_A_REGISTRY = "it comes from a repository or an address, not from a registry"
@@ -34,7 +34,7 @@ class Locked:
 
 
 @dataclass(frozen=True)
-class Lock:
+class Lockfile:
     packages: Sequence[Locked]
     members: Sequence[str] = ()
     """The other manifests of its workspace."""
@@ -44,7 +44,7 @@ class Lock:
     """The constraint on Python that every release has to work with."""
 
 
-class Reader(Protocol):
+class ManifestReader(Protocol):
     ECOSYSTEM: Ecosystem
     MANIFEST: str
     LOCKFILES: Sequence[str]
@@ -53,4 +53,4 @@ class Reader(Protocol):
 
     def declared(self, tree: Tree, manifest: str) -> Iterable[Declared]: ...
 
-    def lock(self, tree: Tree, lockfile: str) -> Lock: ...
+    def lock(self, tree: Tree, lockfile: str) -> Lockfile: ...

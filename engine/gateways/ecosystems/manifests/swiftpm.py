@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from engine.gateways.ecosystems.manifests.reader import Declared, Lock, Locked
-from engine.gateways.ecosystems.tags import Ecosystem, canonical
+from engine.gateways.ecosystems.manifests.reader import Declared, Locked, Lockfile
+from engine.gateways.ecosystems.names import Ecosystem, canonical
 from engine.gateways.ecosystems.tree import Tree
 from stores.record import Json
 
@@ -30,9 +30,9 @@ def declared(tree: Tree, manifest: str) -> Iterator[Declared]:
             yield Declared(name, problem="its address is not written out in Package.swift")
 
 
-def lock(tree: Tree, lockfile: str) -> Lock:
+def lock(tree: Tree, lockfile: str) -> Lockfile:
     document = tree.json(lockfile)
-    return Lock([_locked(pin) for pin in document.get("object", document)["pins"]])
+    return Lockfile([_locked(pin) for pin in document.get("object", document)["pins"]])
 
 
 def _problem(kind: str, constraint: str) -> str | None:

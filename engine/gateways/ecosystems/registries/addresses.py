@@ -8,8 +8,8 @@ from urllib.parse import unquote, urljoin, urlsplit
 
 from packageurl.contrib import purl2url
 
-from stores import limits
 from stores.errors import FoundryError
+from stores.formats import limits
 from stores.record import Json
 
 

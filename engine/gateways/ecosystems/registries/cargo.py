@@ -8,10 +8,9 @@ from pathlib import Path
 from engine.gateways.ecosystems.inventory import Dependency
 from engine.gateways.ecosystems.registries import addresses
 from engine.gateways.ecosystems.registries.addresses import Unavailable, setting, variable_for
-from engine.gateways.ecosystems.registries.cache import Release
-from engine.gateways.ecosystems.registries.lookups import Lookups, Releases
+from engine.gateways.ecosystems.registries.lookups import Lookups, Release, Releases
 from engine.gateways.ecosystems.tree import Tree
-from stores import limits
+from stores.formats import limits
 from stores.record import Json
 
 _PUBLIC = "crates-io"

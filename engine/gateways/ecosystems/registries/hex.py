@@ -12,8 +12,7 @@ from pure_protobuf.message import BaseMessage
 from engine.gateways.ecosystems.inventory import Dependency
 from engine.gateways.ecosystems.registries import addresses
 from engine.gateways.ecosystems.registries.addresses import Unavailable, joined, setting
-from engine.gateways.ecosystems.registries.cache import Release
-from engine.gateways.ecosystems.registries.lookups import Lookups, Releases
+from engine.gateways.ecosystems.registries.lookups import Lookups, Release, Releases
 from engine.gateways.ecosystems.tree import Tree
 
 _MIRRORS = ("HEX_TRUSTED_MIRROR_URL", "HEX_TRUSTED_MIRROR", "HEX_MIRROR_URL", "HEX_MIRROR")

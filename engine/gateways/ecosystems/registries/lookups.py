@@ -1,12 +1,17 @@
-"""Many questions to registries at once, each asked once, and all over by a deadline."""
+"""Many questions to registries at once, each asked once, and all over by a deadline.
+
+Answers are kept on disk for as long as each registry allows.
+"""
 
 import asyncio
 import netrc
+import re
 import tempfile
 import time
 import zlib
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
 from contextlib import asynccontextmanager
+from datetime import timedelta
 from pathlib import Path
 from typing import TypeAlias
 from urllib.parse import urlsplit
@@ -15,21 +20,71 @@ import httpx
 
 from engine.gateways.ecosystems.registries import addresses
 from engine.gateways.ecosystems.registries.addresses import NotListed, Unavailable, host_of
-from engine.gateways.ecosystems.registries.cache import Cache, Release
 from engine.gateways.ecosystems.tree import MISSHAPEN
 from engine.gateways.environment import number_from_environment
 from engine.gateways.git.commands import Git, GitError
-from stores import limits, times
+from stores import times
+from stores.disk.files import write_atomically
+from stores.formats import limits
+from stores.record import Record, Timestamp
+from stores.text import digest
 
-Releases: TypeAlias = tuple[Release, ...]
-Parse: TypeAlias = Callable[[bytes], Iterable[Release]]
-
+_USUAL_SECONDS = 300
+_LONGEST_SECONDS = 3600
 _AT_ONCE = 24
 _ATTEMPTS = 3
 _BUSY = (429, 500, 502, 503, 504)
 _ABSENT = (404, 410, 451)
 # What came back may be anything, such as a proxy's login page.
 _GARBLED = (*MISSHAPEN, SyntaxError, EOFError, OSError, zlib.error)
+
+
+class Release(Record):
+    version: str
+    withdrawn: bool = False
+    """Yanked, retired or deprecated."""
+    requires: str = ""
+    """The versions of Python that it works with."""
+    ahead_of_latest: bool = False
+    """Published to npm under another tag, such as `next`."""
+
+
+class CachedAnswer(Record):
+    releases: tuple[Release, ...]
+    fresh_until: Timestamp
+    etag: str | None = None
+
+
+class Cache:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    def get(self, url: str) -> CachedAnswer | None:
+        try:
+            return CachedAnswer.model_validate_json(self._path(url).read_bytes())
+        except (OSError, ValueError):
+            return None
+
+    def put(
+        self, url: str, releases: tuple[Release, ...], cache_control: str, etag: str | None
+    ) -> None:
+        fresh_until = times.now() + timedelta(seconds=_lifetime(cache_control.lower()))
+        answer = CachedAnswer(releases=releases, fresh_until=fresh_until, etag=etag)
+        write_atomically(self._path(url), answer.model_dump_json(exclude_defaults=True).encode())
+
+    def _path(self, url: str) -> Path:
+        return self._folder / f"{digest(url)}.json"
+
+
+def _lifetime(cache_control: str) -> int:
+    if "no-cache" in cache_control or "no-store" in cache_control:
+        return 0
+    stated = re.search(r"\bmax-age=(\d+)", cache_control)
+    return min(int(stated[1]), _LONGEST_SECONDS) if stated else _USUAL_SECONDS
+
+
+Releases: TypeAlias = tuple[Release, ...]
+Parse: TypeAlias = Callable[[bytes], Iterable[Release]]
 
 
 @asynccontextmanager

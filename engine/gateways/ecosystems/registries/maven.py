@@ -13,8 +13,7 @@ from engine.gateways.ecosystems.inventory import Dependency
 from engine.gateways.ecosystems.manifests.gradle import OTHER_FILES as BUILD_FILES
 from engine.gateways.ecosystems.registries import addresses
 from engine.gateways.ecosystems.registries.addresses import NotListed, Unavailable
-from engine.gateways.ecosystems.registries.cache import Release
-from engine.gateways.ecosystems.registries.lookups import Lookups
+from engine.gateways.ecosystems.registries.lookups import Lookups, Release
 from engine.gateways.ecosystems.tree import Tree
 
 _VARIABLE = "FOUNDRY_MAVEN_REPOSITORIES"

@@ -10,12 +10,11 @@ from urllib.parse import quote, urlsplit
 
 from engine.gateways.ecosystems import versions
 from engine.gateways.ecosystems.inventory import Dependency
+from engine.gateways.ecosystems.names import Ecosystem
 from engine.gateways.ecosystems.registries import addresses
-from engine.gateways.ecosystems.registries.cache import Release
-from engine.gateways.ecosystems.registries.lookups import Lookups
-from engine.gateways.ecosystems.tags import Ecosystem
+from engine.gateways.ecosystems.registries.lookups import Lookups, Release
 from engine.gateways.ecosystems.tree import Tree, beside
-from stores import limits
+from stores.formats import limits
 from stores.record import Json
 
 _ACCEPT = "application/vnd.npm.install-v1+json; q=1.0, application/json; q=0.8, */*"

@@ -5,10 +5,9 @@ from pathlib import Path
 
 from engine.gateways.ecosystems.inventory import Dependency
 from engine.gateways.ecosystems.registries import addresses
-from engine.gateways.ecosystems.registries.cache import Release
-from engine.gateways.ecosystems.registries.lookups import Lookups
+from engine.gateways.ecosystems.registries.lookups import Lookups, Release
 from engine.gateways.ecosystems.tree import Tree, beside
-from stores import limits
+from stores.formats import limits
 
 _MIRRORS = ".swiftpm/configuration/mirrors.json"
 

@@ -2,10 +2,10 @@
 
 import pytest
 
-from engine.control import buckets, follow_ups, item_controls
-from engine.control.buckets import Bucket
+from engine.control.work import buckets, follow_ups, item_controls
+from engine.control.work.buckets import Bucket
 from stores.errors import Refused
-from stores.work_item import State
+from stores.work.items import State
 from tests.support.buckets import WRITES_ITS_FILE, script_units, statuses, unit_text, write_units
 from tests.support.engine import engine_running, fresh, run_until_idle
 from tests.support.waiting import eventually

@@ -2,8 +2,7 @@
 
 import pytest
 
-from engine.formations.buckets.survey import survey
-from engine.formations.buckets.unit_file import read_unit, write_status
+from engine.formations.buckets.units import read_unit, read_units, write_status
 from stores.errors import InvalidInput
 from tests.support.buckets import unit_text, write_units
 
@@ -70,7 +69,7 @@ def test_a_status_inside_another_value_is_left_alone(file):
 )
 def test_each_fault_is_named_with_its_file(file, saved, fault):
     file.write_bytes(saved if isinstance(saved, bytes) else saved.encode())
-    [found] = survey(file.parent, "UNIT-*.md").faults
+    [found] = read_units(file.parent, "UNIT-*.md").faults
     assert found.file == "UNIT-01.md"
     assert fault in found.message
 
@@ -79,14 +78,14 @@ def test_only_open_units_are_wanted_in_id_order(tmp_path):
     write_units(tmp_path, 4, u2="foundry_skip: yes\n")
     (tmp_path / "UNIT-03.md").write_text(unit_text("UNIT-03", "merged"))
     (tmp_path / "README.md").write_text("Not a unit.")
-    found = survey(tmp_path, "UNIT-*.md")
+    found = read_units(tmp_path, "UNIT-*.md")
     assert ([unit.id for unit in found.wanted], found.remarks) == (["UNIT-01", "UNIT-04"], [])
 
 
 def test_what_is_probably_a_slip_is_a_warning(tmp_path):
     for id_, keys in {"UNIT-10": "depends_on: UNIT-2\n", "UNIT-2": "depend_on: UNIT-10\n"}.items():
         (tmp_path / f"{id_}.md").write_text(unit_text(id_, keys=keys))
-    found = survey(tmp_path, "UNIT-*.md")
+    found = read_units(tmp_path, "UNIT-*.md")
     assert found.faults == []
     assert list(map(str, found.warnings)) == [
         "UNIT-10.md: it depends on UNIT-2, which sorts later and so runs after it",
@@ -97,4 +96,4 @@ def test_what_is_probably_a_slip_is_a_warning(tmp_path):
 
 def test_a_folder_without_units_is_an_error_and_not_a_drained_bucket(tmp_path):
     with pytest.raises(InvalidInput, match="--glob"):
-        survey(tmp_path, "UNIT-*.md")
+        read_units(tmp_path, "UNIT-*.md")

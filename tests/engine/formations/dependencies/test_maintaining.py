@@ -5,7 +5,8 @@ from datetime import timedelta
 
 import pytest
 
-from engine.control import dependencies, item_controls
+from engine.control.upkeep import dependencies
+from engine.control.work import item_controls
 from stores import times
 from stores.events import Throttle
 from tests.support.dependencies import advisory, record_scan, run_night, section, writes

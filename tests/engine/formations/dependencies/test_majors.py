@@ -4,8 +4,8 @@ import shlex
 
 import pytest
 
-from engine.formations.dependencies.majors import Caps, Standing, plan, task_for
-from stores.work_item import State
+from engine.formations.dependencies.updates.majors import MajorCaps, ProjectMajors, plan, task_for
+from stores.work.items import State
 from tests.foundry_tui.support_ledger import work_item
 from tests.support.dependencies import advisory, rule_on
 from tests.support.manifests import npm_project
@@ -19,11 +19,11 @@ def standing(project="app", packages="a", policy="major", vulnerable="", folders
         files |= npm_project(folder, **locked)
     findings = [advisory(name, "1.0.0", "2.0.0") for name in vulnerable]
     brief = rule_on(files, dict.fromkeys(packages, "2.0.0"), policy, findings)[1]
-    return Standing(project, brief, **{"maintained": True} | facts)
+    return ProjectMajors(project, brief, **{"maintained": True} | facts)
 
 
 def decided(**facts):
-    [upgrade] = plan([standing(**facts)], Caps())
+    [upgrade] = plan([standing(**facts)], MajorCaps())
     return upgrade
 
 
@@ -84,7 +84,7 @@ def test_what_the_owner_reverted_is_not_done_again():
 
 def test_the_caps_fall_on_names_in_order_after_security_fixes():
     projects = [standing("z", "ab", vulnerable="b"), standing("y", "abc")]
-    planned = plan(projects, Caps(per_project=2, per_night=3))
+    planned = plan(projects, MajorCaps(per_project=2, per_night=3))
     assert [f"{it.project} {it.package} {it.status}" for it in planned] == [
         *("z b dispatch", "y a dispatch", "y b dispatch", "y c overflow", "z a overflow"),
     ]
@@ -95,7 +95,7 @@ def test_the_caps_fall_on_names_in_order_after_security_fixes():
 
 
 def test_one_task_covers_a_package_in_several_manifests():
-    planned = plan([standing(folders=("", "web/"))], Caps())
+    planned = plan([standing(folders=("", "web/"))], MajorCaps())
     assert [it.status for it in planned] == ["dispatch", "deduped"]
 
 

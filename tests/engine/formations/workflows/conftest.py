@@ -1,14 +1,14 @@
 import pytest
 
-from engine.control import queue, workflows
-from stores.workflow_runs import Budget
+from engine.control.work import queue, workflows
+from stores.work.workflow_runs import WorkflowBudget
 from tests.support.workflows import Tally
 
 
 @pytest.fixture
 def run(store, repo, finish):
     async def start(name="flow", **given):
-        return await finish(await workflows.start(store, name, "app", given, Budget()))
+        return await finish(await workflows.start(store, name, "app", given, WorkflowBudget()))
 
     return start
 

@@ -1,7 +1,7 @@
 """The workflows that come with Foundry."""
 
-from engine.control import follow_ups
-from stores.work_item import State
+from engine.control.work import follow_ups
+from stores.work.items import State
 from tests.support.campaigns import in_turn
 
 APPROVED = {"approved": True, "problems": []}

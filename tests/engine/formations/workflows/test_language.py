@@ -2,11 +2,11 @@
 
 import pytest
 
-from engine.control import workflows
+from engine.control.work import workflows
 from engine.formations.workflows.language.templates import TemplateFault, evaluate, render
 from engine.formations.workflows.resuming import choice_and_note
-from stores import yaml
 from stores.errors import InvalidInput, NotFound
+from stores.formats import yaml
 from tests.support.workflows import declare, tool
 
 SOUND = """\
@@ -42,7 +42,7 @@ def faults(store, tmp_path):
 
 
 @pytest.mark.parametrize("text", [SOUND, "\ufeff" + SOUND.replace("\n", " \r\n")])
-def test_a_sound_file_has_no_faults(faults, text):
+def test_a_valid_file_has_no_faults(faults, text):
     assert faults(text) == []
 
 

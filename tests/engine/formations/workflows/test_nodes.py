@@ -2,10 +2,12 @@
 
 import pytest
 
-from engine.control import emit, follow_ups, queue, sentinels
+from engine.control.activity import emit
+from engine.control.upkeep import sentinels
+from engine.control.work import follow_ups, queue
 from stores.errors import InvalidInput, NotFound, Refused
 from stores.events import Throttle
-from stores.work_item import State
+from stores.work.items import State
 from tests.support.campaigns import says
 from tests.support.engine import fresh, run_until_idle
 from tests.support.workflows import declare, edge, tool
@@ -209,7 +211,7 @@ async def test_an_emitted_event_is_work_of_its_own(home, world, repo, run):
 
 
 async def test_a_workflow_cannot_start_itself_for_ever(home, world, run, monkeypatch):
-    monkeypatch.setattr("engine.formations.workflows.nodes.emit.MOST_GENERATIONS", 3)
+    monkeypatch.setattr("engine.formations.workflows.nodes.single.MOST_GENERATIONS", 3)
     again = {"type": "emit", "event": "workflow_requested", "payload": {"workflow": "flow"}}
     declare(home, {"again": again})
     await run()

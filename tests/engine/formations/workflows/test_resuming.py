@@ -4,11 +4,12 @@ from datetime import timedelta
 
 import pytest
 
-from engine.control import follow_ups, item_controls, providers, workflows
-from engine.control.workflows import Revision
+from engine.control.host import providers
+from engine.control.work import follow_ups, item_controls, workflows
+from engine.control.work.workflows import Revision
 from stores.errors import Refused
-from stores.work_item import State
-from stores.workflow_runs import Budget
+from stores.work.items import State
+from stores.work.workflow_runs import WorkflowBudget
 from tests.support.campaigns import costs
 from tests.support.engine import engine_running, finished
 from tests.support.waiting import eventually
@@ -20,7 +21,7 @@ AGENT = {"type": "agent", "prompt": "Mend it"}
 @pytest.fixture
 def resume(store, finish):
     async def go_on(item, force=False, given=None, **caps):
-        revision = Revision(Budget(**caps), given or {}, force)
+        revision = Revision(WorkflowBudget(**caps), given or {}, force)
         return await finish(await follow_ups.resume(store, [item.id], revision=revision))
 
     return go_on
@@ -85,7 +86,7 @@ async def test_time_runs_out_but_a_node_is_never_cut_short(
     nodes = {"a": tally.tool("a", f"{barrier}; echo ended >> {tally.path}"), "b": tally.tool("b")}
     declare(home, nodes, budget={"max_duration": "1h"})
     async with engine_running(store):
-        item = await workflows.start(store, "flow", "app", {}, Budget())
+        item = await workflows.start(store, "flow", "app", {}, WorkflowBudget())
         await eventually(barrier.is_reached)
         clock.set((clock.now() + timedelta(hours=2)).isoformat())
         barrier.open()
@@ -140,7 +141,7 @@ async def test_a_stopped_run_keeps_its_edits_and_resumes_at_that_node(
     barrier = world.barrier()
     world.agent(f"echo half >> work; {barrier}")
     declare(home, {"a": tally.tool("a", "touch first"), "make": AGENT}, worktree=True)
-    item = await workflows.start(store, "flow", "app", {}, Budget())
+    item = await workflows.start(store, "flow", "app", {}, WorkflowBudget())
     async with engine_running(store):
         await eventually(barrier.is_reached)
         await item_controls.stop(store, [item.id])

@@ -3,16 +3,16 @@ from pathlib import Path
 
 import pytest
 
-from tests.engine.gateways.agents.support import Bench
+from tests.engine.gateways.agents.support import AgentHarness
 
 
 @pytest.fixture
-def bench(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> Bench:
+def bench(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> AgentHarness:
     """With a bare environment, in which the only programs are those that a test installs."""
     for name in [name for name in os.environ if not name.startswith("PYTEST")]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("HOME", str(tmp_path / "owner"))
     monkeypatch.setenv("PATH", str(tmp_path / "bin"))
-    bench = Bench(tmp_path)
+    bench = AgentHarness(tmp_path)
     bench.worktree.mkdir()
     return bench

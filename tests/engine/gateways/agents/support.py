@@ -34,7 +34,7 @@ def after(flag: str, launch: Launch) -> str:
 
 
 @dataclass(frozen=True)
-class Bench:
+class AgentHarness:
     root: Path
 
     @property

@@ -7,8 +7,8 @@ import pytest
 
 from engine.gateways.agents import FailureKind as Kind
 from engine.gateways.agents.streams import read_result
-from stores.usage import Usage
-from tests.engine.gateways.agents.support import CAPTURED, Bench, captured
+from stores.work.sessions import Usage
+from tests.engine.gateways.agents.support import CAPTURED, AgentHarness, captured
 
 # The exit code, the failure, and how many replies were billed (None if that is not reported).
 CASES: dict[str, tuple[int | None, Kind | None, int | None]] = {
@@ -69,10 +69,10 @@ REFUSALS = {
 
 
 @pytest.mark.parametrize("name", sorted(path.stem for path in CAPTURED.iterdir()))
-def test_a_captured_stream(bench: Bench, name: str) -> None:
+def test_a_captured_stream(harness: AgentHarness, name: str) -> None:
     exit_code, kind, replies = CASES[name]
 
-    result = bench.read(name.split("-")[0], captured(name), exit_code)
+    result = harness.read(name.split("-")[0], captured(name), exit_code)
 
     assert (result.failure and result.failure.kind) == kind
     assert result.failure.message if result.failure else result.text
@@ -90,9 +90,9 @@ def test_a_captured_stream(bench: Bench, name: str) -> None:
     ],
 )
 def test_input_counts_do_not_overlap(
-    bench: Bench, stream: str, replies: int, cost: float | None, model: str | None
+    harness: AgentHarness, stream: str, replies: int, cost: float | None, model: str | None
 ) -> None:
-    assert bench.read(stream, captured(f"{stream}-edit")).usage == Usage(
+    assert harness.read(stream, captured(f"{stream}-edit")).usage == Usage(
         input_tokens=100 * replies,
         cache_read_tokens=1000 * replies,
         cache_write_tokens=50 * replies,
@@ -103,17 +103,17 @@ def test_input_counts_do_not_overlap(
 
 
 @pytest.mark.parametrize("increments", [b"model_usage_since_last_result", b"absent"])
-def test_running_totals_are_counted_once(bench: Bench, increments: bytes) -> None:
+def test_running_totals_are_counted_once(harness: AgentHarness, increments: bytes) -> None:
     stdout = captured("claude-two-results").replace(b"model_usage_since_last_result", increments)
 
-    result = bench.read("claude", stdout)
+    result = harness.read("claude", stdout)
 
     assert result.usage is not None
     assert (result.text, result.usage.cost_usd) == ("Second.", pytest.approx(0.00375))
 
 
-def test_a_killed_claude_reports_its_input_and_invents_no_cost(bench: Bench) -> None:
-    usage = bench.read("claude", captured("claude-sigterm"), None).usage
+def test_a_killed_claude_reports_its_input_and_invents_no_cost(harness: AgentHarness) -> None:
+    usage = harness.read("claude", captured("claude-sigterm"), None).usage
 
     assert usage is not None
     assert (usage.cache_read_tokens, usage.output_tokens, usage.cost_usd) == (1000, None, None)
@@ -128,25 +128,27 @@ def test_a_killed_claude_reports_its_input_and_invents_no_cost(bench: Bench) -> 
         ("codex-usage-limit-days", datetime(2026, 12, 28, 18, 26).astimezone()),
     ],
 )
-def test_a_usage_limit_says_when_it_ends(bench: Bench, name: str, reset: datetime) -> None:
+def test_a_usage_limit_says_when_it_ends(harness: AgentHarness, name: str, reset: datetime) -> None:
     written = datetime(2026, 3, 7, 15, 0).astimezone().timestamp()
-    os.utime(bench.write("runs/one.jsonl", captured(name).decode()), (written, written))
+    os.utime(harness.write("runs/one.jsonl", captured(name).decode()), (written, written))
 
-    failure = read_result(name.split("-")[0], bench.files, 1).failure
+    failure = read_result(name.split("-")[0], harness.files, 1).failure
 
     assert failure is not None
     assert (failure.retry_at, failure.provider_unavailable) == (reset, True)
 
 
-def test_what_codex_refused_is_found_in_its_log(bench: Bench) -> None:
+def test_what_codex_refused_is_found_in_its_log(harness: AgentHarness) -> None:
     refusal = "patch rejected: writing is blocked by read-only sandbox"
     log = f"WARNING: other\n2026-12-25T16:41:32Z ERROR codex_core::tools::router: error={refusal}\n"
 
-    result = bench.read("codex", captured("codex-denied"), stderr=log.encode() * 2)
+    result = harness.read("codex", captured("codex-denied"), stderr=log.encode() * 2)
 
     assert (result.failure, result.refusals) == (None, (refusal,))
 
 
 @pytest.mark.parametrize("stream", ["claude", "codex", "opencode"])
-def test_an_agent_that_finished_but_had_to_be_ended_succeeded(bench: Bench, stream: str) -> None:
-    assert bench.read(stream, captured(f"{stream}-edit"), None).failure is None
+def test_an_agent_that_finished_but_had_to_be_ended_succeeded(
+    harness: AgentHarness, stream: str
+) -> None:
+    assert harness.read(stream, captured(f"{stream}-edit"), None).failure is None

@@ -6,7 +6,7 @@ import pytest
 
 from engine.gateways.agents import agent_for
 from stores.settings.agents import Agents
-from tests.engine.gateways.agents.support import Bench
+from tests.engine.gateways.agents.support import AgentHarness
 
 
 def complaints(provider: str, **settings: object) -> dict[str, str]:
@@ -17,7 +17,7 @@ def complaints(provider: str, **settings: object) -> dict[str, str]:
     return {each.subject: f"{each.status}: {each.detail}" for each in checks if each.status != "ok"}
 
 
-def test_a_missing_program_is_the_only_finding(bench: Bench) -> None:
+def test_a_missing_program_is_the_only_finding(harness: AgentHarness) -> None:
     assert complaints("claude") == {"claude": "problem: claude was not found"}
 
 
@@ -25,16 +25,16 @@ def test_a_missing_program_is_the_only_finding(bench: Bench) -> None:
     ("script", "finding"),
     [("echo codex-cli 0.99.0", "warning: 0.99.0 is older"), ("exit 1", "does not start")],
 )
-def test_an_old_or_broken_cli(bench: Bench, script: str, finding: str) -> None:
-    bench.install("codex", script)
+def test_an_old_or_broken_cli(harness: AgentHarness, script: str, finding: str) -> None:
+    harness.install("codex", script)
 
     assert finding in complaints("codex")["codex"]
 
 
 def test_a_key_counts_as_a_login_only_if_it_is_passed(
-    bench: Bench, monkeypatch: pytest.MonkeyPatch
+    harness: AgentHarness, monkeypatch: pytest.MonkeyPatch
 ) -> None:
-    bench.install("codex", 'echo 9.0.0; [ "$1" != login ]')
+    harness.install("codex", 'echo 9.0.0; [ "$1" != login ]')
     monkeypatch.setenv("CODEX_API_KEY", "dummy")
 
     assert list(complaints("codex")) == ["codex login", "codex key"]
@@ -42,18 +42,18 @@ def test_a_key_counts_as_a_login_only_if_it_is_passed(
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="bubblewrap is for Linux")
-def test_the_sandbox_must_really_start(bench: Bench) -> None:
-    bench.install("claude", "echo 9.0.0")
+def test_the_sandbox_must_really_start(harness: AgentHarness) -> None:
+    harness.install("claude", "echo 9.0.0")
     assert complaints("claude") == {"claude sandbox": "problem: bwrap and socat not found"}
 
-    bench.install("socat")
-    bench.install("bwrap", "echo No permission >&2; exit 1")
+    harness.install("socat")
+    harness.install("bwrap", "echo No permission >&2; exit 1")
     assert complaints("claude") == {"claude sandbox": "problem: does not start: No permission"}
     assert complaints("claude", sandbox=False)["claude sandbox"].startswith("warning: turned off")
 
 
-def test_a_command_is_unconfined_until_the_owner_vouches_for_it(bench: Bench) -> None:
-    bench.install("mine")
+def test_a_command_is_unconfined_until_the_owner_vouches_for_it(harness: AgentHarness) -> None:
+    harness.install("mine")
 
     assert list(complaints("mine", command=["mine"])) == ["mine sandbox"]
     assert complaints("mine", command=["mine"], confined=True) == {}

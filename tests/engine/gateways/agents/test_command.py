@@ -12,8 +12,8 @@ from engine.gateways.agents import FailureKind
 from engine.gateways.agents.streams import read_result
 from engine.gateways.agents.streams.last_object import last_object
 from stores.record import Json
-from stores.usage import Usage
-from tests.engine.gateways.agents.support import Bench
+from stores.work.sessions import Usage
+from tests.engine.gateways.agents.support import AgentHarness
 
 JSON_VALUES = st.recursive(
     st.none() | st.integers() | st.text('{}[]":,\\\n é'),
@@ -22,23 +22,23 @@ JSON_VALUES = st.recursive(
 )
 
 
-def test_a_program_answers_and_reports_its_usage(bench: Bench) -> None:
-    launch = bench.prepare("mine")
+def test_a_program_answers_and_reports_its_usage(harness: AgentHarness) -> None:
+    launch = harness.prepare("mine")
     script = """echo '{"cost_usd": 0.5}' >"$FOUNDRY_USAGE_FILE"; echo "{\\"flag\\": \\"$1\\"}" """
-    bench.install("mine", script)
+    harness.install("mine", script)
 
-    with bench.files.transcript.open("wb") as stdout:
+    with harness.files.transcript.open("wb") as stdout:
         exit_code = subprocess.run(launch.argv, env=launch.env, stdout=stdout).returncode
-    result = read_result("command", bench.files, exit_code)
+    result = read_result("command", harness.files, exit_code)
 
     assert (result.answer, result.usage) == ({"flag": "--quiet"}, Usage(cost_usd=0.5))
 
 
 @pytest.mark.parametrize("report", ["", "{", "[]", '{"cost_usd": -1}', '{"cost_usd": NaN}'])
-def test_a_senseless_usage_report_is_unmeasured(bench: Bench, report: str) -> None:
-    bench.write("runs/one.usage.json", report)
+def test_a_senseless_usage_report_is_unmeasured(harness: AgentHarness, report: str) -> None:
+    harness.write("runs/one.usage.json", report)
 
-    assert bench.read("command", b"Done").usage is None
+    assert harness.read("command", b"Done").usage is None
 
 
 @pytest.mark.parametrize(
@@ -51,16 +51,18 @@ def test_a_senseless_usage_report_is_unmeasured(bench: Bench, report: str) -> No
         (b"", None),
     ],
 )
-def test_exit_75_is_an_outage(bench: Bench, stdout: bytes, retry_at: datetime | None) -> None:
-    failure = bench.read("command", stdout, 75).failure
+def test_exit_75_is_an_outage(
+    harness: AgentHarness, stdout: bytes, retry_at: datetime | None
+) -> None:
+    failure = harness.read("command", stdout, 75).failure
 
     assert failure is not None
     assert (failure.kind, failure.retry_at) == (FailureKind.UNAVAILABLE, retry_at)
     assert failure.provider_unavailable
 
 
-def test_a_program_that_failed_gave_no_answer(bench: Bench) -> None:
-    assert bench.read("command", b'{"verdict": "complete"}', 1).answer is None
+def test_a_program_that_failed_gave_no_answer(harness: AgentHarness) -> None:
+    assert harness.read("command", b'{"verdict": "complete"}', 1).answer is None
 
 
 @pytest.mark.parametrize(

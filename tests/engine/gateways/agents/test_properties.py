@@ -40,14 +40,14 @@ def with_one_part_replaced(data, value):
 @pytest.mark.parametrize("stream", STREAMS)
 @few
 @given(data=st.data(), exit_code=st.sampled_from([0, 1, None]))
-def test_any_spoilt_run_gives_a_result_that_can_be_stored(bench, stream, data, exit_code):
+def test_any_spoilt_run_gives_a_result_that_can_be_stored(harness, stream, data, exit_code):
     records = [json.loads(line) for line in data.draw(runs_of(stream)).splitlines()]
     for _ in range(3):
         at = data.draw(st.integers(0, len(records) - 1))
         records[at] = with_one_part_replaced(data, records[at])
     output = jsonl(*records)
 
-    result = bench.read(stream, output, exit_code)
+    result = harness.read(stream, output, exit_code)
     events = [astuple(it) for line in output.splitlines() for it in parse_line(stream, line)]
 
     json.dumps([astuple(result), events], default=str, ensure_ascii=False).encode()
@@ -59,12 +59,12 @@ def test_any_spoilt_run_gives_a_result_that_can_be_stored(bench, stream, data, e
 @pytest.mark.parametrize("stream", STREAMS)
 @few
 @given(data=st.data(), noise=st.binary(max_size=40))
-def test_noise_between_lines_can_only_withhold_the_last_word(bench, stream, data, noise):
+def test_noise_between_lines_can_only_withhold_the_last_word(harness, stream, data, noise):
     """A line that cannot be read may have been the real last word."""
     run = data.draw(runs_of(stream))
     lines = run.splitlines()
     lines.insert(data.draw(st.integers(0, len(lines))), noise.replace(b"}", b""))
-    clean, noisy = bench.read(stream, run), bench.read(stream, b"\r\n".join(lines))
+    clean, noisy = harness.read(stream, run), harness.read(stream, b"\r\n".join(lines))
     assert (noisy.text, noisy.answer) in [(clean.text, clean.answer), ("", None)]
     assert noisy.usage == clean.usage
     assert (noisy.failure and noisy.failure.kind) == (clean.failure and clean.failure.kind)
@@ -73,10 +73,10 @@ def test_noise_between_lines_can_only_withhold_the_last_word(bench, stream, data
 @pytest.mark.parametrize("name", ["claude-typed", "codex-typed"])
 @few
 @given(data=st.data())
-def test_a_run_that_was_cut_short_anywhere_has_no_answer(bench, name, data):
+def test_a_run_that_was_cut_short_anywhere_has_no_answer(harness, name, data):
     stream, run = name.partition("-")[0], captured(name).rstrip()
-    assert bench.read(stream, run, None).answer
-    result = bench.read(stream, run[: data.draw(st.integers(0, len(run) - 1))], None)
+    assert harness.read(stream, run, None).answer
+    result = harness.read(stream, run[: data.draw(st.integers(0, len(run) - 1))], None)
     assert (bool(result.failure), result.answer) == (True, None)
 
 

@@ -5,12 +5,12 @@ from engine.gateways.agents.streams import parse_line
 from engine.gateways.agents.transcript import (
     AgentText,
     Notice,
-    Outcome,
+    RunEnded,
     Thinking,
     ToolCall,
     ToolResult,
 )
-from tests.engine.gateways.agents.support import CAPTURED, Bench, captured, jsonl
+from tests.engine.gateways.agents.support import CAPTURED, AgentHarness, captured, jsonl
 
 NAMES = sorted(path.stem for path in CAPTURED.iterdir())
 ENDED_DURING_A_CALL = ("claude-budget", "codex-sigterm")
@@ -22,13 +22,13 @@ def events(name: str) -> list[TranscriptEvent]:
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_a_transcript_agrees_with_the_result(bench: Bench, name: str) -> None:
+def test_a_transcript_agrees_with_the_result(harness: AgentHarness, name: str) -> None:
     seen = events(name)
-    outcomes = [event.ok for event in seen if isinstance(event, Outcome)]
+    outcomes = [event.ok for event in seen if isinstance(event, RunEnded)]
     calls = [event.id for event in seen if isinstance(event, ToolCall)]
     results = [event.id for event in seen if isinstance(event, ToolResult)]
 
-    succeeded = bench.read(name.split("-")[0], captured(name)).failure is None
+    succeeded = harness.read(name.split("-")[0], captured(name)).failure is None
 
     assert (outcomes[-1:] == [True]) is succeeded
     assert results == (calls[:-1] if name in ENDED_DURING_A_CALL else calls)
@@ -50,7 +50,7 @@ def test_an_edit_reads_alike_from_every_provider(name: str, calls: list[str]) ->
 
     assert [type(event) for event in work] == [ToolCall, ToolResult] * len(calls)
     assert [event.summary for event in work if isinstance(event, ToolCall)] == calls
-    assert (text, outcome) == (AgentText("Done."), Outcome(True))
+    assert (text, outcome) == (AgentText("Done."), RunEnded(True))
 
 
 @pytest.mark.parametrize(
@@ -68,7 +68,7 @@ def test_what_the_cli_says_is_a_notice(name: str, kind: str) -> None:
 
 
 def test_an_api_error_is_not_put_in_the_agents_mouth() -> None:
-    assert events("claude-no-credit") == [Outcome(False, "Credit balance is too low")]
+    assert events("claude-no-credit") == [RunEnded(False, "Credit balance is too low")]
 
 
 def claude(speaker: str, **block: object) -> object:

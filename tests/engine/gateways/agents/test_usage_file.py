@@ -2,12 +2,12 @@
 
 import pytest
 
-from tests.engine.gateways.agents.support import Bench
+from tests.engine.gateways.agents.support import AgentHarness
 
 REPORT = '{"cost_usd": 6, "output_tokens": 7}'
 
 
-def read(bench: Bench, content: str | bytes):
+def read(bench: AgentHarness, content: str | bytes):
     bench.files.usage.parent.mkdir(parents=True, exist_ok=True)
     bench.files.usage.write_bytes(content.encode() if isinstance(content, str) else content)
     return bench.read("command", b"Done")
@@ -26,7 +26,7 @@ def read(bench: Bench, content: str | bytes):
         pytest.param(REPORT.replace("}", f', "log": "{"x" * 70_000}"}}'), id="long"),
     ],
 )
-def test_it_counts(bench: Bench, content: str | bytes) -> None:
+def test_it_counts(bench: AgentHarness, content: str | bytes) -> None:
     usage = read(bench, content).usage
     assert (usage.cost_usd, usage.output_tokens, usage.input_tokens) == (6, 7, None)
 
@@ -45,7 +45,7 @@ def test_it_counts(bench: Bench, content: str | bytes) -> None:
         ),
     ],
 )
-def test_or_says_why_not(bench: Bench, content: str, cause: str) -> None:
+def test_or_says_why_not(bench: AgentHarness, content: str, cause: str) -> None:
     result = read(bench, content)
     assert result.usage is None or result.usage.cost_usd is None
     assert cause in result.usage_fault

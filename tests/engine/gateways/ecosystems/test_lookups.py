@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from stores import limits, times
+from stores import times
+from stores.formats import limits
 from tests.support.manifests import npm_project
 from tests.support.package_registry import PackageRegistry, Reply
 

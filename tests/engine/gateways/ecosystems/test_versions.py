@@ -1,7 +1,7 @@
 import pytest
 
 from engine.gateways.ecosystems import ranges, versions
-from engine.gateways.ecosystems.tags import Ecosystem
+from engine.gateways.ecosystems.names import Ecosystem
 from tests.support.range_tables import RANGES
 
 SEMANTIC = ["cargo", "hex", "npm", "swiftpm"]

@@ -5,7 +5,7 @@ import shlex
 
 import pytest
 
-from engine.gateways.ecosystems.tags import Ecosystem
+from engine.gateways.ecosystems.names import Ecosystem
 from engine.gateways.git import Repository
 from engine.gateways.processes import Processes
 from engine.gateways.scanners import (
@@ -16,8 +16,8 @@ from engine.gateways.scanners import (
     osv_scanner,
     pip_audit,
 )
-from engine.gateways.scanners.choice import survey
-from engine.gateways.scanners.site import ScanError, Site
+from engine.gateways.scanners.common import Scan, ScanError
+from engine.gateways.scanners.targets import find_targets
 from tests.support.cargo import crate, install
 
 NPM_LOCK = json.dumps(
@@ -66,7 +66,7 @@ def scan(tmp_path, monkeypatch):
         if content is not None:
             (tmp_path / name).write_text(content)
         processes = Processes(tmp_path / "step", "", nothing)
-        site = Site(tmp_path / name, ecosystem, (), tmp_path / "scratch", processes, "wi_1")
+        site = Scan(tmp_path / name, ecosystem, (), tmp_path / "scratch", processes, "wi_1")
         return [found.to_json() for found in await scanner.audit(site)]
 
     return run
@@ -242,5 +242,5 @@ NO_LOCK = "no lockfile that Foundry can audit"
 )
 async def test_scanners_are_chosen_by_lockfile(world, files, targets, gaps):
     repo = world.repository("app", files, origin=False)
-    found = await survey(await Repository.open(world.home, repo.path), repo.tip())
+    found = await find_targets(await Repository.open(world.home, repo.path), repo.tip())
     assert ([each.lockfile for each in found.targets], found.gaps) == (targets, gaps)

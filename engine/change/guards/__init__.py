@@ -1,0 +1,1 @@
+"""What keeps a change off trunk although its gates pass."""

@@ -1,0 +1,34 @@
+"""Whether work that has passed its checks may go to trunk without its owner."""
+
+from collections.abc import Sequence
+
+from engine.change.gates import gates_at, trunk_gates, weakened
+from engine.change.guards import hazards
+from engine.change.landing.outcomes import LandBlocked, Landing
+from engine.change.workspace import Workspace
+from stores.settings.gates import GATES_FILE, Gate
+from stores.settings.registry import LandingMode
+
+
+async def withheld(space: Workspace, *, asked: bool = False) -> Landing | None:
+    """What becomes of it instead, if it may not. `asked` is the owner's `--no-land`."""
+    if tripped := await hazards.tripped(space):
+        return tripped
+    of_trunk = await trunk_gates(space.repository, space.run.base)
+    of_change = await gates_at(space.repository, space.commit, "in this change")
+    return left_to_owner(asked or space.project.landing is LandingMode.ASK, of_trunk, of_change)
+
+
+def left_to_owner(
+    asked: bool, of_trunk: Sequence[Gate], of_change: Sequence[Gate]
+) -> Landing | None:
+    if not any(gate.required for gate in of_trunk):
+        note = f"trunk has no required gate in {GATES_FILE} to vouch for it, so it is yours to land"
+        return Landing(blocked=LandBlocked.NO_REQUIRED_GATE, note=note)
+    # It passed them this once, but every later change would land without them.
+    if names := ", ".join(weakened(of_trunk, of_change)):
+        note = f"it drops or alters the required gate {names}, so it is yours to land"
+        return Landing(blocked=LandBlocked.GATES_WEAKENED, note=note)
+    if asked:
+        return Landing(blocked=LandBlocked.AWAITING_OWNER, note="checked, and yours to land")
+    return None

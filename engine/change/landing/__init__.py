@@ -1,0 +1,1 @@
+"""Getting a checked commit onto trunk, directly or by pull request."""

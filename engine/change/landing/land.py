@@ -1,0 +1,239 @@
+"""Moving trunk to a checked commit, or to its clean and re-checked rebase."""
+
+from dataclasses import dataclass
+from functools import partial
+
+from engine.change.gates import check, gates_for
+from engine.change.guards.hazards import tripped_by_rebase
+from engine.change.landing.outcomes import LandBlocked, Landing
+from engine.change.landing.own_commits import may_publish
+from engine.change.landing.pull_request import (
+    already_proposed,
+    propose,
+    require_no_earlier_proposal,
+    trunk_on_origin,
+)
+from engine.change.landing.trunk import Trunk, how_to_follow
+from engine.change.workspace import Workspace
+from engine.change.worktree.committing import TRAILER, commit_message, hook_timeout, make_commit
+from engine.gateways.git import Conflict, GitError, Repository, addresses, checkout, origin
+from engine.gateways.github import GitHubError
+from stores.errors import FoundryError, Refused
+from stores.record import Record
+from stores.settings.registry import LandingMode
+from stores.text import keep_end, storable
+from stores.work.runs import GateResult, failures
+
+MOST_REBASES = 2
+
+
+class _Progress(Record):
+    """Either the landing has ended, or it goes on from `commit`."""
+
+    ended: Landing | None = None
+    commit: str = ""
+
+
+async def land(space: Workspace, remarks: str = "") -> tuple[Workspace, Landing]:
+    """The run comes back with its latest gate results. `remarks` are for a pull request."""
+    attempt = _Attempt(space, space.commit, space.run.base, space.run.gates, remarks)
+    landing = await attempt.run()
+    arrivals = await space.repository.commits(space.run.base, attempt.parent)
+    if landing.awaited:  # Its branch must be the one that origin has.
+        space = space.but(base=attempt.parent, commit=attempt.candidate)
+    return space.but(gates=attempt.results), landing.but(arrivals=tuple(arrivals))
+
+
+@dataclass
+class _Attempt:
+    """The commit on offer, the trunk commit that it sits on, and its gate results."""
+
+    space: Workspace
+    candidate: str
+    parent: str
+    results: tuple[GateResult, ...]
+    remarks: str
+
+    async def run(self) -> Landing:
+        for rebases in range(MOST_REBASES + 1):
+            await self.space.step.say("landing")
+            tried = await self.space.step.journal.once(f"land-{rebases}", _Progress, self._offer)
+            if tried.ended:
+                return tried.ended
+            self.parent = tried.commit
+            if rebases < MOST_REBASES and (ended := await self._catch_up(rebases)):
+                return ended
+        return _blocked(LandBlocked.TRUNK_MOVED_REPEATEDLY, "trunk moved again after two rebases")
+
+    async def _offer(self) -> _Progress:
+        try:
+            if self.space.project.landing is LandingMode.PR:
+                return await self._propose()
+            if self.space.run.onto:
+                return await _merge(self.space, self.candidate, self.parent)
+            return await _try(self.space, self.candidate, self.parent)
+        except Refused:
+            raise
+        except GitHubError as error:
+            return _Progress(ended=_blocked(LandBlocked.PULL_REQUEST_FAILED, str(error)))
+        except FoundryError as error:
+            return _Progress(ended=_blocked(LandBlocked.GIT_FAILED, str(error)))
+
+    async def _propose(self) -> _Progress:
+        space = self.space
+        if proposed := await already_proposed(space):
+            return _Progress(ended=proposed)
+        await require_no_earlier_proposal(space)
+        try:
+            if await origin.fetch(space.repository, space.run.branch) != self.candidate:
+                # Sitting on origin's trunk, it cannot carry a commit of the owner's along.
+                if (tip := await trunk_on_origin(space)) != self.parent:
+                    return _Progress(commit=tip)
+                await space.step.pass_point_of_no_return()
+                await _push(space, space.repository, self.candidate, space.run.branch)
+        except GitError as error:
+            return _Progress(ended=_blocked(LandBlocked.PUSH_FAILED, error.output))
+        return _Progress(ended=await propose(space, self.candidate, self.results, self.remarks))
+
+    async def _catch_up(self, number: int) -> Landing | None:
+        space = self.space
+        rebase = partial(_rebase, space, self.parent)
+        rebased = await space.step.journal.once(f"rebase-{number}", _Progress, rebase)
+        if rebased.ended:
+            return rebased.ended
+        self.candidate = rebased.commit
+        gates, broken = await gates_for(space, self.parent, self.candidate)
+        required = [gate for gate in gates if gate.required]
+        self.results = (*broken, *await check(space, required, self.candidate, f"rebased-{number}"))
+        return await tripped_by_rebase(space, self.parent, self.candidate) or red_after_rebase(
+            self.results, space.run.target_in_words, began_level=space.run.base_is_fresh
+        )
+
+
+def red_after_rebase(
+    results: tuple[GateResult, ...], target: str, *, began_level: bool
+) -> Landing | None:
+    why = LandBlocked.STALE_BASE_GATES_FAILED
+    if began_level:
+        why = LandBlocked.TRUNK_MOVED_GATES_FAILED
+    failed = failures(results)
+    return _blocked(why, f"rebased onto {target}, it fails {failed}") if failed else None
+
+
+async def already_landed(space: Workspace) -> Landing | None:
+    """For a run that was cut short: whether trunk has a commit with its trailer all the same."""
+    if not space.run.has_work:
+        return None
+    trunk, trailer = await space.trunk(fetch=False), f"--grep=^{TRAILER}: {space.run.item_id}$"
+    filters = [trailer, "--merges"] if space.run.onto else [trailer]
+    for tip in filter(None, [trunk.remote, trunk.local]):
+        for ours in await space.repository.commits(space.run.base, tip, *filters):
+            return Landing(commit=ours.commit, pushed=tip == trunk.remote)
+    return None
+
+
+async def _merge(space: Workspace, candidate: str, parent: str) -> _Progress:
+    """As `--no-ff` would. The merge has the very tree that was checked."""
+    if merged := await already_landed(space):
+        return _Progress(ended=merged)
+    heading = space.step.item.objective.partition("\n")[0]
+    message = commit_message(f"Merge {heading}", space.run.item_id)
+    merge = await space.repository.record_merge(parent, candidate, message, hook_timeout(space))
+    return await _try(space, merge, parent)
+
+
+async def _try(space: Workspace, candidate: str, parent: str) -> _Progress:
+    trunk = await space.trunk(fetch=True)
+    if await trunk.holds_on_origin(candidate) or await trunk.holds_locally(candidate):
+        return _Progress(ended=await _finish(space, trunk, candidate, parent))
+    if (newest := await trunk.newest()) != parent:
+        return _Progress(commit=newest)
+    if obstacle := await checkout.obstacle(space.repository, trunk.branch, candidate):
+        return _Progress(ended=_blocked(LandBlocked.CHECKOUT_NOT_READY, obstacle))
+    if space.project.actions.push and trunk.unreachable is not None:
+        return _Progress(ended=_blocked(LandBlocked.PUSH_FAILED, trunk.unreachable))
+    await space.step.pass_point_of_no_return()
+    return await _publish(space, trunk, candidate, parent)
+
+
+async def _publish(space: Workspace, trunk: Trunk, candidate: str, parent: str) -> _Progress:
+    """Push first: once origin has the commit it has landed, whatever happens here."""
+    pushing = space.project.actions.push and not await _why_not_push(space, trunk, parent)
+    complaint = ""
+    try:
+        if pushing:
+            await _push(space, trunk.repository, candidate, trunk.branch)
+        else:
+            await checkout.fast_forward(space.repository, trunk.branch, candidate)
+    except GitError as error:
+        trunk = await space.trunk(fetch=pushing)
+        if not await trunk.holds_on_origin(candidate):  # The reply may be all that was lost.
+            if (newest := await trunk.newest()) != parent:
+                return _Progress(commit=newest)
+            why = LandBlocked.PUSH_FAILED if pushing else _why_not_merged(error)
+            return _Progress(ended=_blocked(why, error.output))
+        if pushing and len(await addresses.for_pushing(trunk.repository)) > 1:
+            complaint = storable(f"one of its push URLs may lack it: {error.output}")
+    trunk = await space.trunk(fetch=False)
+    landing = await _finish(space, trunk, candidate, parent, pushed=pushing)
+    return _Progress(ended=landing.but(note="; ".join(filter(None, [landing.note, complaint]))))
+
+
+async def _push(space: Workspace, repository: Repository, commit: str, branch: str) -> None:
+    git, timeout = space.worktree.git, hook_timeout(space)
+    await origin.push(repository, commit, branch, hooks=True, timeout=timeout, worktree=git)
+
+
+async def _finish(
+    space: Workspace, trunk: Trunk, commit: str, parent: str, pushed: bool = False
+) -> Landing:
+    if not pushed and not await trunk.holds_on_origin(commit):
+        reason = space.project.actions.push and await _why_not_push(space, trunk, parent)
+        return Landing(commit=commit, note=f"not pushed: {reason}" if reason else "")
+    if not await trunk.holds_locally(commit):
+        try:
+            await checkout.fast_forward(space.repository, trunk.branch, commit)
+        except GitError as error:
+            note = f"your {trunk.branch} is still behind {space.repository.remote}: {error.output}"
+            return Landing(commit=commit, pushed=True, note=storable(note))
+    return Landing(commit=commit, pushed=True)
+
+
+async def _why_not_push(space: Workspace, trunk: Trunk, parent: str) -> str | None:
+    if not trunk.has_origin:
+        advice = f". {how_to_follow(space.project, trunk.remotes)}" if trunk.remotes else ""
+        return f"there is no {trunk.repository.remote}{advice}"
+    if not await may_publish(space.step.store, space.project.name, trunk, parent):
+        return f"{trunk.branch} has unpushed commits of yours, which Foundry does not publish"
+    return None
+
+
+def _why_not_merged(error: GitError) -> LandBlocked:
+    in_the_way = any(sign in error.output for sign in ("overwritten", "index.lock", "checked out"))
+    return LandBlocked.CHECKOUT_NOT_READY if in_the_way else LandBlocked.GIT_FAILED
+
+
+async def _rebase(space: Workspace, onto: str) -> _Progress:
+    repository, target = space.repository, space.run.target_in_words
+    await space.restore(onto)
+    try:
+        tree = await space.worktree.apply(space.commit)
+    except Conflict as conflict:
+        fresh = space.run.base_is_fresh
+        why = LandBlocked.TRUNK_MOVED_CONFLICT if fresh else LandBlocked.STALE_BASE_CONFLICT
+        return _Progress(ended=_blocked(why, f"rebasing onto {target} {conflict}"))
+    if tree == await repository.tree_of(onto):
+        return _Progress(ended=Landing(note=f"{target} already has this change"))
+    draft = await repository.record_commit(tree, onto, await repository.message_of(space.commit))
+    committed = await make_commit(space, draft, onto)
+    if committed.refusal is not None:
+        return _Progress(ended=refused(committed.refusal))
+    return _Progress(commit=committed.commit)
+
+
+def refused(output: str) -> Landing:
+    return _blocked(LandBlocked.GIT_FAILED, f"the commit was refused: {keep_end(output, 520)}")
+
+
+def _blocked(why: LandBlocked, note: str) -> Landing:
+    return Landing(blocked=why, note=storable(note))

@@ -1,0 +1,107 @@
+"""Settling open items whose work has reached trunk by another road."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from engine.change.guards.bypass import has_bypassed
+from engine.change.landing.trunk import Trunk
+from engine.change.worktree.cleanup import delete_if_held
+from engine.change.worktree.replay import find_preserved
+from engine.core import Change, StepContext
+from engine.gateways.git import GitError, origin
+from engine.gateways.git.watch import alarm_of
+from engine.work import lifecycle, transitions
+from stores import times
+from stores.database import Tx
+from stores.record import Record
+from stores.settings.registry import Project
+from stores.text import one_line
+from stores.work import items
+from stores.work.items import BranchCleanup, ItemFilter, Section, State, WorkItem
+
+
+class SupersessionCheck(Record):
+    item_id: str
+    trunk_commit: str | None = None
+    """The commit that holds its work, if one does."""
+    explanation: str
+    via: str | None = None
+    """The linked item that landed it, in which case no proof is needed."""
+
+
+def open_with_work(tx: Tx, project: str) -> list[WorkItem]:
+    found = items.in_section(tx, Section.OPEN, ItemFilter(project=project))
+    return [item for item in found if item.outcome.preservation_ref]
+
+
+async def examine(trunk: Trunk, item: WorkItem, *, allowed: bool = False) -> SupersessionCheck:
+    """`allowed` is the owner's `queue land`, which accepts work however it got to trunk."""
+    if has_bypassed(item) and not allowed:
+        why = "its work reached trunk without being landed, which is yours to accept or undo"
+        return SupersessionCheck(item_id=item.id, explanation=why)
+    try:
+        commit, explanation = await _examine(trunk, item, item.outcome.preservation_ref or "")
+    except GitError as error:
+        commit, explanation = None, str(error)
+    return SupersessionCheck(
+        item_id=item.id, trunk_commit=commit, explanation=one_line(explanation)
+    )
+
+
+async def _examine(trunk: Trunk, item: WorkItem, ref: str) -> tuple[str | None, str]:
+    repository = trunk.repository
+    if await alarm_of(repository):  # A graft or a replace ref can make up any proof.
+        return None, "the repository was altered while an agent ran"
+    tip = await find_preserved(repository, ref, fetch=False)
+    if tip is None:
+        return None, f"{ref} cannot be found"
+    published = await repository.branch_tip(ref) and await origin.last_seen(repository, ref)
+    if published and not await repository.contains(tip, published):
+        return None, f"{ref} differs here and on {repository.remote}"
+    if item.state is not State.PRESERVED and item.started_at:
+        committed = int(await repository.git.read("log", "-1", "--format=%ct", tip, "--"))
+        if committed < int(item.started_at.timestamp()):
+            return None, "it made no commit, so what it owes is its question or its fault"
+    return await trunk.prove_holds(tip)
+
+
+async def settle_superseded(
+    step: StepContext, project: Project, trunk: Trunk, examined: Sequence[SupersessionCheck]
+) -> list[Change]:
+    """Delete the branches that are no longer needed, and return the changes that settle them."""
+    proved = [one for one in examined if one.trunk_commit]
+
+    async def clean_up(item_id: str) -> tuple[BranchCleanup, ...]:
+        item = await step.read(partial(items.get, typed_id=item_id))
+        branch = item.outcome.preservation_ref or item.outcome.task_branch
+        if branch is None or item.state.section is not Section.OPEN:
+            return ()
+        landed = [one.item_id for one in proved]
+        return await delete_if_held(step, trunk, branch, landed=landed, on_origin=project.publishes)
+
+    changes: list[Change] = []
+    for one in proved:
+        cleanup = await step.journal.once(
+            f"clean-{one.item_id}", tuple[BranchCleanup, ...], partial(clean_up, one.item_id)
+        )
+        changes.append(partial(_settle, examined=one, cleanup=cleanup))
+    return changes
+
+
+def _settle(tx: Tx, examined: SupersessionCheck, cleanup: tuple[BranchCleanup, ...]) -> None:
+    item = items.get(tx, examined.item_id)
+    if item.state.section is not Section.OPEN:
+        return  # The owner got there first.
+    via = f" via {examined.via}" if examined.via else ""
+    superseded = partial(
+        transitions.supersede,
+        reason=f"superseded by {examined.trunk_commit}{via}",
+        disposition=item.outcome.but(
+            landed_commit=examined.trunk_commit,
+            superseded=True,
+            landed_by=examined.via,
+            branch_cleanup=cleanup,
+        ),
+        now=times.now(),
+    )
+    lifecycle.change(tx, item.id, superseded)

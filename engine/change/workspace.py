@@ -1,0 +1,166 @@
+"""One run's repository and worktree, as a step sees them."""
+
+import asyncio
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from engine.agents.runs import Site
+from engine.change.landing.trunk import Trunk
+from engine.change.released import released_policy
+from engine.core import Change, StepContext
+from engine.gateways.gates import Shell
+from engine.gateways.git import Repository, Worktree
+from engine.gateways.git.worktree_git import GitWithoutReplacements
+from stores.database import Tx
+from stores.errors import FoundryError
+from stores.home import Home
+from stores.settings.registry import LandingMode, Project
+from stores.store import Store
+from stores.text import digest, slug
+from stores.work import items, runs
+from stores.work.change_policy import ChangePolicy
+from stores.work.runs import Run
+
+BRANCH_PREFIX = "foundry-task/"
+SCRATCH = ".foundry"
+
+
+def worktrees_of(home: Home, project: Project) -> Path:
+    return home.worktrees.resolve() / _folder_name(project)
+
+
+def install_folder(home: Home, project: Project) -> Path:
+    return home.root.resolve() / "installs" / _folder_name(project)
+
+
+def _folder_name(project: Project) -> str:
+    plain = slug(project.name, "project")
+    return plain if plain == project.name else f"{plain}-{digest(project.name)[:6]}"
+
+
+def live_runs(tx: Tx) -> list[Run]:
+    found = (runs.find(tx, item.id) for item in items.occupying(tx) if item.state.is_live)
+    return [run for run in found if run]
+
+
+def live_worktrees(tx: Tx) -> set[Path]:
+    return {run.worktree for run in live_runs(tx)}
+
+
+async def repository_of(store: Store, run: Run) -> Repository:
+    """Where it was when the run began or, if it has moved, where it is registered."""
+    registered = store.registry.current().find(run.project.name) or run.project
+    path = run.project.path if (run.project.path / ".git").exists() else registered.path
+    return await _open(store.home, path, registered.remote_name)
+
+
+async def _open(home: Home, path: Path, remote: str) -> Repository:
+    repository = await Repository.open(home, path, remote)
+    repository.git = GitWithoutReplacements(path, repository.git.lock)
+    return repository
+
+
+@dataclass(frozen=True)
+class Workspace:
+    step: StepContext
+    run: Run
+    repository: Repository
+
+    @classmethod
+    async def begin(
+        cls, step: StepContext, project: Project, onto: str | None = None
+    ) -> "Workspace":
+        """Choose the base and the names. Nothing is created yet."""
+        repository = await _open(step.home, project.path, project.remote_name)
+        if onto:
+            trunk = await Trunk.kept_local(repository, onto)
+        else:
+            trunk = await Trunk.of(repository, project, fetch=not step.dry_run)
+        item = step.item
+        # A branch that has been a pull request would be taken for the same one again.
+        again = f"-after-{earlier.number}" if (earlier := item.outcome.pull_request) else ""
+        run = Run(
+            item_id=item.id,
+            project=project,
+            onto=onto,
+            base=await trunk.newest(),
+            base_is_fresh=trunk.unreachable is None,
+            branch=f"{BRANCH_PREFIX}{slug(item.objective, 'task')}-{item.id[3:11]}{again}",
+            worktree=worktrees_of(step.home, project) / item.id,
+        )
+        return cls(step, run, repository)
+
+    @classmethod
+    async def of(cls, step: StepContext) -> "Workspace":
+        run = await step.read(partial(runs.find, item_id=step.item.id))
+        if run is None:
+            raise FoundryError(f"{step.item.id} has no base to work from.")
+        if run.policy is None:
+            policy = await step.read(partial(released_policy, item=step.item, event=step.event))
+            run = run.but(policy=policy)
+        repository = await repository_of(step.store, run)
+        await repository.git.settled()
+        return cls(step, run, repository)
+
+    @property
+    def policy(self) -> ChangePolicy:
+        assert self.run.policy is not None, "stored when the base is chosen"
+        return self.run.policy
+
+    @property
+    def provider(self) -> str:
+        return str(self.run.provider)
+
+    @property
+    def site(self) -> Site:
+        """For an agent to work in."""
+        return Site(self.step, self.run.worktree, self.project, self.repository)
+
+    @property
+    def shell(self) -> Shell:
+        return Shell(self.step.processes, self.run.worktree, self.run.item_id)
+
+    @property
+    def worktree(self) -> Worktree:
+        return Worktree(self.repository, self.run.worktree)
+
+    @property
+    def project(self) -> Project:
+        """As registered now, so that switching off `push` reaches work in flight."""
+        project = self.step.store.registry.current().find(self.run.project.name) or self.run.project
+        if self.run.onto:  # The owner reviews that branch, and publishes it themselves.
+            return project.but(landing=LandingMode.AUTO, actions=project.actions.but(push=False))
+        return project
+
+    @property
+    def commit(self) -> str:
+        """The work so far."""
+        return self.run.commit or self.run.start or self.run.base
+
+    @property
+    def never_lands(self) -> set[str]:
+        return {SCRATCH, *self.run.provided}
+
+    @property
+    def saved(self) -> Change:
+        return partial(runs.save, run=self.run)
+
+    def but(self, **changes: object) -> "Workspace":
+        return replace(self, run=self.run.but(**changes))
+
+    async def trunk(self, *, fetch: bool) -> Trunk:
+        """What the work lands on."""
+        if self.run.onto:
+            return await Trunk.kept_local(self.repository, self.run.onto)
+        return await self.projects_trunk(fetch=fetch)
+
+    async def projects_trunk(self, *, fetch: bool) -> Trunk:
+        project = self.project.but(branch=self.run.project.branch)
+        return await Trunk.of(self.repository, project, fetch=fetch)
+
+    async def restore(self, commit: str) -> None:
+        """Discard whatever a gate, a hook or a reviewer left in the worktree."""
+        await self.worktree.reclaim()
+        await self.worktree.restore(commit, keep=self.never_lands)
+        await asyncio.to_thread(self.worktree.bring_back)

@@ -1,0 +1,94 @@
+"""Making a worktree ready to work in: its commit, the owner's local files, the setup command."""
+
+import asyncio
+import shutil
+from collections.abc import Awaitable, Callable
+from functools import partial
+from pathlib import Path
+
+from engine.change.guards.hazards import setting_up
+from engine.change.workspace import Workspace
+from engine.change.worktree.gate_view import remember_provisions
+from engine.gateways.gates import bounded_view, keep_logs
+from engine.gateways.git import Worktree
+from engine.gateways.git.status import is_within
+from stores.errors import FoundryError
+from stores.settings.registry import Project
+from stores.text import keep_end
+
+Preparation = Callable[[Workspace], Awaitable[str]]
+"""Puts earlier work into a new worktree, and returns the commit that holds it."""
+
+
+async def open_worktree(space: Workspace, preparation: Preparation | None = None) -> Workspace:
+    async def create() -> str:
+        await space.worktree.create(space.run.base, space.run.branch)
+        if preparation is None:
+            return space.run.base
+        start = await preparation(space)
+        await space.repository.set_branch(space.run.branch, start)
+        await space.worktree.restore_tracked()
+        return start
+
+    return space.but(start=await space.step.journal.once("worktree", str, create))
+
+
+async def set_up(space: Workspace, setup_command: str | None) -> Workspace:
+    """Whatever this adds to the worktree is recorded, so that it never lands."""
+    step = space.step
+    if not space.project.copy_globs and not setup_command:
+        return space
+    project = space.project.but(path=space.run.project.path)
+    copied = await step.journal.once(
+        "copy", list[str], partial(copy_local_files, project, space.worktree)
+    )
+    if setup_command:
+        await step.say("setup")
+        async with setting_up(space):
+            finished = await space.shell.run("setup", setup_command, space.project.timeout)
+        if not finished.ok:
+            logs = await asyncio.to_thread(keep_logs, step.home.gate_logs, {"setup": finished})
+            where = f" (full output in {Path(logs[0]).parent})" if logs else ""
+            said = keep_end(bounded_view(finished), 300)
+            raise FoundryError(f"The setup command {finished.how_it_ended}: {said}{where}")
+        await space.worktree.reclaim()
+        await space.worktree.restore_tracked()
+    await remember_provisions(space.worktree, copied)
+    return space.but(provided=await _untracked(space, copied))
+
+
+async def copy_local_files(project: Project, worktree: Worktree) -> list[str]:
+    checkout = project.path
+    copied: list[str] = []
+
+    def copy() -> None:
+        for source in (match for glob in project.copy_globs for match in checkout.glob(glob)):
+            relative = source.relative_to(checkout)
+            target = worktree.path / relative
+            if ".git" in relative.parts or is_within(str(relative), copied):
+                continue
+            if str(relative) in tracked or not source.exists():
+                continue
+            target.parent.mkdir(parents=True, exist_ok=True)
+            if source.is_dir():
+                shutil.copytree(source, target, symlinks=True, dirs_exist_ok=True)
+            else:
+                shutil.copy2(source, target)
+            copied.append(str(relative))
+
+    tracked = set(await worktree.git.read_list("ls-files", "-z"))
+    # Start from a clean slate: copying a symlink over its earlier copy fails.
+    await worktree.git.write("clean", "-ffdxq")
+    await asyncio.to_thread(copy)
+    await worktree.restore_tracked()
+    return copied
+
+
+async def _untracked(space: Workspace, copied: list[str]) -> tuple[str, ...]:
+    """A new folder counts whole, unless it only exists to hold a copied file."""
+    listing = partial(space.worktree.git.read_list, "ls-files", "-z", "--others")
+    found: list[str] = []
+    for entry in await listing("--directory", "--no-empty-directory"):
+        holds_a_copy = entry.endswith("/") and any(path.startswith(entry) for path in copied)
+        found += await listing("--", f":(literal){entry}") if holds_a_copy else [entry.rstrip("/")]
+    return tuple(found)

@@ -1,0 +1,1 @@
+"""What has happened and what it cost: events, traces and spend."""

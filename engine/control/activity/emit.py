@@ -1,0 +1,56 @@
+"""Emitting any event by name."""
+
+import json
+
+from engine.control.owner import operator, require_owner, require_small
+from engine.control.work.submission import envelope_for
+from engine.control.work.workflows import require_startable
+from engine.formations.catalog import build_router, is_routine, is_work_root
+from engine.formations.emission import emit_root, wire_name
+from engine.formations.upkeep.reconcile.inspection import WorkReconcileStarted
+from stores.errors import InvalidInput
+from stores.events import Event, Throttle
+from stores.record import Json
+from stores.settings.document import parse_json
+from stores.store import Store
+from stores.text import storable
+from stores.work.source import Source
+
+
+def parse_payload(text: str) -> Json:
+    payload = parse_json(storable(text), "--payload")
+    if not isinstance(payload, dict):
+        raise InvalidInput("""--payload must be a JSON object, such as '{"name": "Ada"}'.""")
+    try:
+        json.dumps(payload, allow_nan=False, ensure_ascii=False).encode()
+    except ValueError as error:
+        raise InvalidInput(f"--payload is not valid JSON: {error}") from None
+    return payload
+
+
+async def emit(
+    store: Store,
+    event_type: str,
+    project: str,
+    payload: Json,
+    throttle: Throttle = Throttle.FULL,
+    source: Source | None = None,
+) -> Event:
+    if not event_type.strip() or not project.strip():
+        raise InvalidInput("An event needs a type and a project.")
+    require_small(payload, "The payload")
+    name, router = wire_name(storable(event_type), project), build_router(store)
+    if is_work_root(name):
+        await require_owner(store)
+        if "unregistered" not in payload and not is_routine(name):
+            store.registry.read().get(project)
+    await require_startable(store, name, project, payload)
+    envelope = envelope_for(storable(project), source, throttle)
+    return await store.db.transaction(lambda tx: emit_root(tx, router, name, payload, envelope))
+
+
+async def reconcile(store: Store) -> Event:
+    """Starts it. Its report comes in `work_reconcile_completed`."""
+    await require_owner(store)
+    store.registry.read()
+    return await emit(store, WorkReconcileStarted.EVENT, "system", {}, source=operator())

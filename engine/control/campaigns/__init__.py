@@ -1,0 +1,1 @@
+"""Campaigns: defining them, the owner's controls, and reading them."""

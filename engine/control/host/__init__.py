@@ -1,0 +1,1 @@
+"""This machine: its engine, its providers, its health and its disk."""

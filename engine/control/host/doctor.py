@@ -1,0 +1,217 @@
+"""Checking this host, without spending anything."""
+
+import asyncio
+import platform
+import shutil
+import subprocess
+import sys
+from contextlib import suppress
+from datetime import timedelta
+from pathlib import Path
+
+from engine.control.activity.spend import Grouping, spend
+from engine.control.host import alerts, rust_home
+from engine.control.host.engines import engine_status, is_stalled
+from engine.control.host.providers import current_outages
+from engine.control.projects.health import health_of
+from engine.gateways import disk
+from engine.gateways.agents import Agent, agent_for
+from engine.gateways.checks import Check
+from engine.gateways.environment import child_environment, gate_timeout_scale
+from engine.gateways.git.commands import dotted, require_supported_git
+from engine.gateways.github.doctor import github_checks
+from engine.gateways.processes import Command, passing_processes
+from engine.work.conditions import Conditions
+from engine.work.providers import default_provider, provider_for
+from stores import times
+from stores.disk.files import last_text
+from stores.errors import FoundryError, SettingsError
+from stores.settings.registry import Project
+from stores.store import Store
+from stores.text import counted
+from stores.work.outages import Outage
+
+__all__ = ["Check", "examine"]
+
+_GIT_FOR_EVERY_PROOF = (2, 38)
+
+
+async def examine(store: Store) -> list[Check]:
+    checks = [await asyncio.to_thread(_git), await _database(store), *_settings(store)]
+    checks.append(await _processes())
+    projects: tuple[Project, ...] = ()
+    with suppress(SettingsError):
+        projects = store.registry.read().projects
+    checks += [_disk(store, projects), *await asyncio.to_thread(_logout)]
+    with suppress(SettingsError):
+        checks += await asyncio.to_thread(_providers, store, projects)
+    if checks[1].status != "problem":
+        checks += map(_outage, await current_outages(store))
+        checks += await _uncounted(store)
+        checks += await alerts.checks(store)
+        if suggestion := await rust_home.suggestion(store):
+            checks.append(Check(subject="import", status="warning", detail=suggestion))
+        for project in projects:
+            health = await health_of(store, project)
+            ready = f"{counted(len(health.gates), 'gate')} on {project.branch}"
+            checks += health.concerns or [Check(subject=project.name, status="ok", detail=ready)]
+    checks += await github_checks(projects)
+    if not projects and not store.registry.problem():
+        fix = "Run `foundry registry add --path DIR`."
+        checks.append(
+            Check(subject="projects", status="warning", detail="none registered", fix=fix)
+        )
+    return checks
+
+
+def _git() -> Check:
+    fix = f"Install git {dotted(_GIT_FOR_EVERY_PROOF)} or later."
+    try:
+        version = require_supported_git()
+    except FoundryError as error:
+        return Check(subject="git", status="problem", detail=str(error), fix=fix)
+    said = f"git version {dotted(version)}"
+    if version < _GIT_FOR_EVERY_PROOF:
+        detail = f"{said} cannot recognise preserved work that was squashed onto trunk"
+        return Check(subject="git", status="warning", detail=detail, fix=fix)
+    return Check(subject="git", status="ok", detail=said)
+
+
+async def _processes() -> Check:
+    """Starts one just as an agent or a gate is started."""
+    python = f"Python {platform.python_version()} ({sys.executable})"
+    trial = Command(
+        argv=["/bin/sh", "-c", "echo ready"], cwd=Path("/"), env=child_environment(), timeout=30
+    )
+    try:
+        async with passing_processes() as processes:
+            finished = await processes.run("trial", trial)
+            if finished.ok and last_text(finished.stdout, 100) == "ready\n":
+                return Check(subject="processes", status="ok", detail=f"they start on {python}")
+            fault = f"a trial {finished.how_it_ended} {last_text(finished.stderr, 400)}".strip()
+    except (FoundryError, OSError) as error:
+        fault = str(error)
+    detail = f"no agent or gate can run on {python}: {fault}"
+    fix = "Mend the cause, or install Foundry on another Python."
+    return Check(subject="processes", status="problem", detail=detail, fix=fix)
+
+
+async def _database(store: Store) -> Check:
+    try:
+        stalled = await is_stalled(store)
+        await store.db.read(lambda _: None)
+    except FoundryError as error:
+        return Check(subject="engine", status="problem", detail=str(error))
+    if stalled:
+        detail, fix = "work is waiting and none is running", "Run `foundry` or `foundry headless`."
+        return Check(subject="engine", status="warning", detail=detail, fix=fix)
+    info = engine_status(store)
+    detail = f"running ({info.role}, pid {info.pid})" if info else "starts when there is work"
+    return Check(subject="engine", status="ok", detail=f"{detail}; home {store.home.root}")
+
+
+def _settings(store: Store) -> list[Check]:
+    fix = "Mend the file. Until then a running engine keeps its last good value."
+    if Conditions.of(store).unreadable:
+        fix = "Mend the file. No agent starts until then."
+    checks = [
+        Check(subject="settings", status="problem", detail=problem, fix=fix)
+        for problem in store.settings_problems()
+    ]
+    try:
+        gate_timeout_scale()
+    except FoundryError as error:
+        checks.append(Check(subject="settings", status="problem", detail=str(error)))
+    for file in store.settings:
+        if not file.problem() and (unknown := file.read().unknown_keys()):
+            detail = f"{file.path} has keys that Foundry keeps and ignores: {', '.join(unknown)}"
+            checks.append(
+                Check(
+                    subject="settings", status="warning", detail=detail, fix="Check their spelling."
+                )
+            )
+    if store.home.root.exists() and store.home.root.stat().st_mode & 0o077:
+        detail, fix = "other users can enter the home", f"Run `chmod 700 {store.home.root}`."
+        checks.append(Check(subject="settings", status="warning", detail=detail, fix=fix))
+    return checks or [Check(subject="settings", status="ok", detail="every file is readable")]
+
+
+def _disk(store: Store, projects: tuple[Project, ...]) -> Check:
+    try:
+        shortage = disk.shortage(
+            [store.home.root, store.home.worktrees, *(p.path for p in projects)]
+        )
+    except FoundryError as error:
+        return Check(subject="disk", status="problem", detail=str(error))
+    if shortage:
+        fix = "Free some space, try `foundry gc`, or lower FOUNDRY_MIN_FREE_DISK_GB."
+        return Check(subject="disk", status="problem", detail=shortage, fix=fix)
+    return Check(subject="disk", status="ok", detail="enough room to start work")
+
+
+def _logout() -> list[Check]:
+    if sys.platform != "linux" or not shutil.which("busctl"):
+        return []
+    manager = (
+        "org.freedesktop.login1",
+        "/org/freedesktop/login1",
+        "org.freedesktop.login1.Manager",
+    )
+    if _output("busctl", "get-property", *manager, "KillUserProcesses") != "b true":
+        return []
+    fix = "Run the engine as a service: see `foundry service install`."
+    detail = "systemd ends your processes when you log out, agents included"
+    return [Check(subject="logout", status="warning", detail=detail, fix=fix)]
+
+
+def _providers(store: Store, projects: tuple[Project, ...]) -> list[Check]:
+    agents, checks = store.agents.read(), []
+    for name in sorted(
+        {provider_for(project, agents) for project in projects} or {default_provider()}
+    ):
+        try:
+            agent = agent_for(name, agents)
+            checks += [*agent.checks(), *_prices(store, agent)]
+        except FoundryError as error:
+            checks.append(Check(subject=name, status="problem", detail=str(error)))
+    return checks
+
+
+def _prices(store: Store, agent: Agent) -> list[Check]:
+    """codex reports tokens and no dollars, so the caps depend on the price book."""
+    rates, models = store.rates.read(), agent.settings.models.values()
+    unpriced = sorted({model for model in models if not rates.rate_for(model, times.today())})
+    if agent.stream != "codex" or not unpriced:
+        return []
+    detail = f"spend caps cannot count {', '.join(unpriced)}, which has no price"
+    return [
+        Check(
+            subject=agent.name,
+            status="warning",
+            detail=detail,
+            fix=f"Add it to {store.rates.path}.",
+        )
+    ]
+
+
+async def _uncounted(store: Store) -> list[Check]:
+    lately = await spend(store, times.now() - timedelta(days=1), Grouping.PROVIDER)
+    fix = 'Have it write JSON such as {"cost_usd": 0.25} to FOUNDRY_USAGE_FILE.'
+    return [
+        Check(subject=each.key, status="warning", detail=f"no cap counts a run: {fault}", fix=fix)
+        for each in lately.groups
+        for fault in each.usage_faults[:1]
+    ]
+
+
+def _outage(outage: Outage) -> Check:
+    fix = f"Mend the cause, then run `foundry pacing resume --provider {outage.provider}`."
+    if outage.until:
+        return Check(subject=outage.provider, status="warning", detail=outage.reason)
+    return Check(subject=outage.provider, status="problem", detail=outage.reason, fix=fix)
+
+
+def _output(*argv: str) -> str | None:
+    with suppress(OSError, subprocess.SubprocessError):
+        return subprocess.run(argv, capture_output=True, text=True, timeout=10).stdout.strip()
+    return None

@@ -1,0 +1,43 @@
+"""Running `foundry headless` under the system's service manager."""
+
+import os
+import sys
+from pathlib import Path
+
+from engine.control.host.engines import HEADLESS
+from engine.control.owner import require_owner
+from engine.gateways.environment import child_environment
+from engine.gateways.service_managers import Program, Service, launchd, systemd
+from stores.disk.files import write_atomically
+from stores.store import Store
+
+# By name, so that no key is ever written into the definition.
+_CARRIED = (
+    *("FOUNDRY_AGENT_PROVIDER", "FOUNDRY_GATE_TIMEOUT_SCALE", "FOUNDRY_LOOKUP_SECONDS"),
+    *("FOUNDRY_MIN_FREE_DISK_GB", "FOUNDRY_MIN_FREE_DISK_PERCENT"),
+    *("CLAUDE_CONFIG_DIR", "CODEX_HOME", "XDG_CONFIG_HOME", "LANG", "LC_ALL", "TZ"),
+)
+
+
+def describe(store: Store) -> Service:
+    """A service manager gives no login shell, so the definition carries this one's PATH."""
+    env = {
+        "PATH": child_environment()["PATH"],
+        **store.home.environment(),
+        **{name: os.environ.get(name, "") for name in _CARRIED},
+    }
+    program = Program(HEADLESS, {name: it for name, it in env.items() if it}, store.home.engine_log)
+    return launchd(program) if sys.platform == "darwin" else systemd(program)
+
+
+async def install(store: Store) -> tuple[Service, Path | None]:
+    """Starts nothing. Also returns where a different, earlier definition was kept."""
+    await require_owner(store)
+    store.home.create()
+    service, kept = describe(store), None
+    content = service.content.encode()
+    if service.path.exists() and (earlier := service.path.read_bytes()) != content:
+        kept = store.home.root / f"{service.path.name}.previous"
+        write_atomically(kept, earlier)
+    write_atomically(service.path, content, mode=0o644)
+    return service, kept

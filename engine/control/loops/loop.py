@@ -1,0 +1,197 @@
+"""A loop's events, and the loop as it stands, which is their sum."""
+
+from datetime import datetime
+from enum import StrEnum
+from itertools import takewhile
+from pathlib import Path
+from typing import TypeAlias
+
+from stores.events import Payload
+from stores.record import Json, Record, Timestamp
+from stores.work.runs import GateResult, failures
+
+Counts: TypeAlias = dict[str, int]
+"""Passing tests, by suite."""
+STUCK_AFTER = 3
+
+
+class Risk(StrEnum):
+    STANDARD = "standard"
+    AUTO_FIX = "auto-fix"
+    COMPLEX = "complex"
+    HIGH_RISK = "high-risk"
+
+    @property
+    def minimum(self) -> int:
+        """Iterations."""
+        return {Risk.STANDARD: 1, Risk.AUTO_FIX: 2, Risk.COMPLEX: 3, Risk.HIGH_RISK: 5}[self]
+
+
+class Judgement(StrEnum):
+    APPROVED = "approved"
+    CHANGES_REQUESTED = "changes-requested"
+    REJECTED = "rejected"
+
+
+class LoopReview(Record):
+    verdict: Judgement
+    reviewer: str
+    high: int
+    medium: int
+
+
+class EvidenceFile(Record):
+    source: Path
+    archive: Path
+    sha256: str
+    untracked_as: str | None = None
+    """Its path in the working tree, if git does not track it. It is then no part of the work."""
+
+
+class LoopStarted(Payload):
+    EVENT = "loop_started"
+
+    folder: Path
+    prompt: str
+    criteria: str
+    issue: str | None = None
+    risk: Risk
+    max_iterations: int
+    tree: str
+
+
+class Claimed(Payload):
+    """What `iterate` and `complete` both record."""
+
+    summary: str
+    evidence: EvidenceFile
+    passing: Counts
+    tree: str
+
+
+class LoopIterated(Claimed):
+    EVENT = "loop_iterated"
+
+    iteration: int
+    changed_tree: bool
+    review: LoopReview | None = None
+
+
+class LoopCompleted(Claimed):
+    EVENT = "loop_completed"
+
+
+class LoopCancelled(Payload):
+    EVENT = "loop_cancelled"
+
+    reason: str
+
+
+class LoopBaselineSet(Payload):
+    EVENT = "loop_baseline_set"
+
+    passing: Counts
+
+
+class LoopPreflightCompleted(Payload):
+    EVENT = "loop_preflight_completed"
+
+    tree: str
+    results: tuple[GateResult, ...]
+
+
+class LoopSuitesCompleted(Payload):
+    EVENT = "loop_suites_completed"
+
+    results: tuple[GateResult, ...]
+
+
+class LoopStuck(Payload):
+    EVENT = "loop_stuck"
+
+    reason: str
+
+
+class LoopStatus(StrEnum):
+    ACTIVE = "active"
+    STUCK = "stuck"
+    COMPLETE = "complete"
+    CANCELLED = "cancelled"
+
+
+class Loop(Record):
+    id: str
+    """Of the event that started it."""
+    project: str
+    terms: LoopStarted
+    started_at: Timestamp
+    last_iteration_at: Timestamp | None = None
+    history: tuple[LoopIterated, ...] = ()
+    baseline: Counts
+    preflight: LoopPreflightCompleted | None = None
+    completion: LoopCompleted | None = None
+    cancellation: LoopCancelled | None = None
+    suites: tuple[GateResult, ...] = ()
+
+    def after(self, payload: Payload, at: datetime) -> "Loop":
+        match payload:
+            case LoopIterated():
+                return self.but(
+                    history=(*self.history, payload),
+                    last_iteration_at=at,
+                    baseline=self.baseline | payload.passing,
+                )
+            case LoopCompleted():
+                return self.but(completion=payload, baseline=self.baseline | payload.passing)
+            case LoopBaselineSet():
+                return self.but(baseline=self.baseline | payload.passing)
+            case LoopPreflightCompleted():
+                return self.but(preflight=payload)
+            case LoopCancelled():
+                return self.but(cancellation=payload)
+            case LoopSuitesCompleted():
+                return self.but(suites=payload.results)
+        return self
+
+    @property
+    def status(self) -> LoopStatus:
+        if self.completion:
+            return LoopStatus.COMPLETE
+        if self.cancellation:
+            return LoopStatus.CANCELLED
+        idle = list(takewhile(lambda it: not it.changed_tree, reversed(self.history)))
+        return LoopStatus.STUCK if len(idle) >= STUCK_AFTER else LoopStatus.ACTIVE
+
+    @property
+    def is_open(self) -> bool:
+        return self.status in (LoopStatus.ACTIVE, LoopStatus.STUCK)
+
+    @property
+    def tree(self) -> str:
+        """As the last iteration left it."""
+        return self.history[-1].tree if self.history else self.terms.tree
+
+    @property
+    def evidence(self) -> list[EvidenceFile]:
+        return [iteration.evidence for iteration in self.history]
+
+    @property
+    def suites_outcome(self) -> str:
+        if not self.suites:
+            return "not_run"
+        return "failed" if failures(self.suites) else "passed"
+
+    def to_output(self) -> Json:
+        fields = super().to_output()
+        terms: Json = fields.pop("terms")
+        return (
+            terms
+            | fields
+            | {
+                "status": self.status,
+                "active": self.is_open,
+                "iteration": len(self.history),
+                "min_iterations": self.terms.risk.minimum,
+                "suites": {"status": self.suites_outcome, "results": fields["suites"]},
+            }
+        )

@@ -1,0 +1,1 @@
+"""The registered repositories: their entries, their gates and their health."""

@@ -1,0 +1,103 @@
+"""Whether a project is ready for unattended work. Looks only at what is on this machine."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from engine.change.charter import GUIDANCE, charter_sources
+from engine.change.gates import gates_on_disk, trunk_gates
+from engine.change.landing.own_commits import owners_unpushed
+from engine.change.landing.trunk import Trunk, how_to_follow
+from engine.gateways.agents.instructions import role_instructions
+from engine.gateways.checks import Check
+from engine.gateways.git import Repository
+from engine.work.providers import role_of
+from stores.errors import FoundryError
+from stores.settings.gates import GATES_FILE, Gate
+from stores.settings.registry import Project
+from stores.store import Store
+from stores.text import counted
+from stores.work import items
+from stores.work.items import ItemFilter, Section
+
+__all__ = ["Check", "Health", "health_of"]
+
+
+@dataclass
+class Health:
+    project: Project
+    open_items: int
+    live_items: int
+    checked_out: str | None = None
+    """The branch that the owner's checkout is on."""
+    gates: tuple[Gate, ...] = ()
+    unpushed: int | None = None
+    """None without an origin."""
+    concerns: tuple[Check, ...] = ()
+
+    def _note(
+        self, status: Literal["warning", "problem"], detail: str, fix: str | None = None
+    ) -> None:
+        self.concerns += (Check(subject=self.project.name, status=status, detail=detail, fix=fix),)
+
+
+async def health_of(store: Store, project: Project) -> Health:
+    only = ItemFilter(project=project.name)
+    unsettled = (Section.OPEN, Section.RUNNING, Section.QUEUED)
+    open_, *live = await store.db.read(lambda tx: [items.count(tx, s, only) for s in unsettled])
+    health = Health(project, open_, sum(live))
+    try:
+        await _examine(store, health)
+    except FoundryError as error:
+        health._note("problem", str(error))
+    return health
+
+
+async def _examine(store: Store, health: Health) -> None:
+    project = health.project
+    repository = await Repository.of(store.home, project)
+    health.checked_out = (await repository.checkouts()).get(project.path.resolve())
+    trunk = await Trunk.of(repository, project, fetch=False)
+    health.unpushed = await trunk.unpushed()
+    base = await trunk.newest()
+    health.gates = await trunk_gates(repository, base)
+    if not await charter_sources(repository, base):
+        health._note("problem", "tasks will not start without a charter", GUIDANCE)
+    if not any(gate.required for gate in health.gates):
+        uncommitted = not health.gates and gates_on_disk(project.path)
+        publish = " and push" if trunk.origin_leads else ""
+        health._note(
+            "warning",
+            f"{project.branch} has no required gate, so every task will wait for you to land it",
+            f"Commit{publish} {GATES_FILE}."
+            if uncommitted
+            else f"Run `foundry gates --init {project.name}`.",
+        )
+    role = role_of(project, agents := store.agents.current())
+    if role and not role_instructions(project.path, role):
+        health._note(
+            "warning",
+            f"its agent '{role}' is neither a provider nor a Claude agent file,"
+            " so the default provider does its work",
+            f"Give `foundry registry edit {project.name} --agent` one of:"
+            f" {', '.join(agents.names())}.",
+        )
+    await _examine_remote(store, health, trunk)
+
+
+async def _examine_remote(store: Store, health: Health, trunk: Trunk) -> None:
+    project = health.project
+    if not trunk.has_origin:
+        follow = how_to_follow(project, trunk.remotes) if trunk.remotes else None
+        if trunk.origin_leads:
+            detail = "it lands by pull request, and there is no origin"
+            health._note("problem", detail, follow or "Add one.")
+        elif project.actions.push:
+            detail = "push is on, and there is no origin"
+            health._note("warning", detail, follow or "Add one, or switch push off.")
+        elif follow:
+            health._note("warning", "there is no origin, so nothing is fetched", follow)
+    elif project.actions.push and health.unpushed and trunk.local and not trunk.origin_leads:
+        theirs = await owners_unpushed(store, project.name, trunk, trunk.local)
+        if theirs:
+            detail = f"{counted(len(theirs), 'unpushed commit')} will keep landings local"
+            health._note("warning", detail, "Push them yourself.")

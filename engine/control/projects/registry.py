@@ -1,0 +1,245 @@
+"""Keeping the registry: adding, changing, trusting and removing projects."""
+
+import asyncio
+import os
+from dataclasses import dataclass
+from difflib import get_close_matches
+from pathlib import Path
+
+from engine.change.landing.trunk import Trunk
+from engine.control.owner import require_owner
+from engine.control.projects.detection import detect, detect_remote, find_repositories
+from engine.gateways.git import Repository, origin, watch
+from stores.errors import FoundryError, InvalidInput, Refused, SettingsError
+from stores.record import Json, Record
+from stores.settings.document import validate
+from stores.settings.registry import DEFAULT_REMOTE, Actions, LandingMode, Project, Registry
+from stores.store import Store
+from stores.text import counted, storable
+from stores.work import items
+from stores.work.items import ItemFilter, Section
+
+
+class ProjectFields(Record):
+    """What the owner said. None leaves a field alone, and an empty value clears it."""
+
+    name: str | None = None
+    path: Path | None = None
+    stack: str | None = None
+    agent: str | None = None
+    repo: str | None = None
+    branch: str | None = None
+    iterate: bool | None = None
+    maintain: bool | None = None
+    push: bool | None = None
+    audit: bool | None = None
+    release: bool | None = None
+    install_command: str | None = None
+    install_brew: str | None = None
+    clear_install: bool = False
+    installs_skill: str | None = None
+    notes: str | None = None
+    skip: str | None = None
+    timeout_secs: int | None = None
+    update_policy: str | None = None
+    landing: str | None = None
+    setup_command: str | None = None
+    copy_globs: tuple[str, ...] | None = None
+    remote: str | None = None
+
+
+def absolute(path: Path) -> Path:
+    return Path(os.path.expanduser(str(path).strip())).resolve()
+
+
+def applied(entry: Json, fields: ProjectFields) -> Project:
+    said = {name: value for name, value in fields if value is not None}
+    if any(storable(str(value)) != str(value) for value in (*said.values(), entry["path"])):
+        raise InvalidInput("Names and paths must be valid UTF-8.")
+    actions = {name: said.pop(name) for name in Actions.model_fields if name in said}
+    installs = {
+        way: said.pop(f"install_{way}") for way in ("command", "brew") if f"install_{way}" in said
+    }
+    if len(installs) + said.pop("clear_install") > 1:
+        raise InvalidInput(
+            "Give only one of --install-command, --install-brew and --clear-install."
+        )
+    if installs or fields.clear_install:
+        said["install"] = installs or None
+    if skill := fields.installs_skill:
+        said["installs_skill"] = {"true": True, "false": False}.get(
+            skill.lower(), {"command": skill}
+        )
+    if fields.path:
+        said["path"] = absolute(fields.path)
+    if fields.copy_globs is not None:
+        said["copy"] = [glob for glob in said.pop("copy_globs") if glob.strip()]
+    cleared = {
+        name: None for name in ("notes", "setup_command", "installs_skill") if said.get(name) == ""
+    }
+    merged = entry | said | cleared | {"actions": entry.get("actions", {}) | actions}
+    try:
+        return validate(Project, merged, "the project")
+    except SettingsError as error:
+        raise InvalidInput(str(error)) from None
+
+
+@dataclass(frozen=True)
+class Scan:
+    added: list[Project]
+    passed_over: dict[Path, str]
+
+
+def list_projects(store: Store) -> tuple[Project, ...]:
+    return store.registry.read().projects
+
+
+def get_project(store: Store, name: str) -> Project:
+    return store.registry.read().get(name)
+
+
+async def init_registry(store: Store) -> bool:
+    """Returns False, and changes nothing, if there is a registry already."""
+    await require_owner(store)
+    if store.registry.path.exists():
+        return False
+    await store.registry.update(lambda registry: registry)
+    return True
+
+
+async def add_project(store: Store, fields: ProjectFields) -> Project:
+    await require_owner(store)
+    if fields.path is None:
+        raise InvalidInput("A project needs a path.")
+    remote = (fields.remote or "").strip() or DEFAULT_REMOTE
+    repository = await Repository.open(store.home, absolute(fields.path), remote)
+    project = await _checked(store, await detect(repository), fields)
+
+    def add(registry: Registry) -> Registry:
+        if taken := registry.find(project.name):
+            same = taken.path == project.path
+            advice = "Change it with `foundry registry edit`." if same else "Choose another --name."
+            raise Refused(f"'{project.name}' is already registered, at {taken.path}. {advice}")
+        return registry.but(projects=(*registry.projects, project))
+
+    await store.registry.update(add)
+    return project
+
+
+async def remote_of(store: Store, path: Path) -> str | None:
+    """The remote to recommend for a checkout."""
+    return await detect_remote(await Repository.open(store.home, absolute(path), DEFAULT_REMOTE))
+
+
+async def scan(store: Store, folder: Path, fields: ProjectFields) -> Scan:
+    """Register every repository below a folder that is not registered yet."""
+    await require_owner(store)
+    known = {project.path.resolve(): project.name for project in list_projects(store)}
+    result = Scan([], {})
+    for path in await asyncio.to_thread(find_repositories, absolute(folder)):
+        try:
+            if path in known:
+                raise Refused(f"already registered as '{known[path]}'")
+            result.added.append(await add_project(store, fields.but(path=path)))
+        except FoundryError as error:
+            result.passed_over[path] = str(error)
+    return result
+
+
+async def edit_project(store: Store, name: str, fields: ProjectFields) -> Project:
+    await require_owner(store)
+    before = get_project(store, name)
+    after = await _checked(store, before.to_json(), fields)
+    if fields.repo is None and after.remote_name != before.remote_name:
+        repository = await Repository.of(store.home, after)
+        # One that was detected follows the remote. One that the owner chose stays.
+        if before.repo in ("", await origin.slug(repository.following(before.remote_name))):
+            fields = fields.but(repo=await origin.slug(repository))
+
+    def edit(registry: Registry) -> Registry:
+        edited = applied(registry.get(name).to_json(), fields)
+        return registry.but(
+            projects=tuple(edited if p.name == name else p for p in registry.projects)
+        )
+
+    return (await store.registry.update(edit)).get(name)
+
+
+async def remove_project(store: Store, name: str) -> None:
+    """The repository and the project's history are left as they are."""
+    await require_owner(store)
+    get_project(store, name)
+    only = ItemFilter(project=name)
+    live = await store.db.read(
+        lambda tx: items.count(tx, Section.RUNNING, only) + items.count(tx, Section.QUEUED, only)
+    )
+    if live:
+        raise Refused(
+            f"'{name}' has {counted(live, 'item')} running or queued. Stop or cancel first."
+        )
+    await store.registry.update(
+        lambda registry: registry.but(
+            projects=tuple(p for p in registry.projects if p.name != name)
+        )
+    )
+
+
+def unattended(project: Project) -> list[str]:
+    """What Foundry will do to this project with nobody watching."""
+    actions, branch = project.actions, project.branch
+    lands = {
+        LandingMode.AUTO: (
+            f"Tasks that pass the gates and the review land on {branch} without asking."
+        ),
+        LandingMode.ASK: "Tasks are gated and reviewed, then wait for you to land them.",
+        LandingMode.PR: "Tasks are gated and reviewed, then pushed and opened as pull requests.",
+    }
+    nightly = " and ".join(it for it in actions.enabled if it in ("iterate", "maintain"))
+    said = [
+        lands[project.landing],
+        project.remote and f"Trunk follows the remote {project.remote}.",
+        actions.push and f"Landings and preserved branches are pushed to {project.remote_name}.",
+        not project.publishes and "Nothing is pushed.",
+        project.setup_command and f"Each new worktree first runs: {project.setup_command}",
+        f"Each night an agent will {nightly} it, if an engine is running."
+        if nightly and not project.skip
+        else "No agent works on it at night.",
+        actions.release and "A fix for a vulnerability may be released.",
+    ]
+    return [line for line in said if isinstance(line, str) and line]
+
+
+async def _checked(store: Store, entry: Json, fields: ProjectFields) -> Project:
+    project = applied(entry, fields)
+    if fields.path or fields.branch or fields.remote:
+        repository = await Repository.of(store.home, project)
+        trunk = await Trunk.of(repository, project, fetch=False)
+        if fields.remote and trunk.misnamed:
+            known = f"It has: {', '.join(trunk.remotes)}." if trunk.remotes else "It has none."
+            raise InvalidInput(f"{project.path} has no remote named '{project.remote}'. {known}")
+        await trunk.likely_base()
+    if fields.agent:
+        _refuse_misspelt_provider(store, project)
+    return project
+
+
+def _refuse_misspelt_provider(store: Store, project: Project) -> None:
+    """Any other name is taken for a Claude agent file, which would hide the slip."""
+    names = store.agents.read().names()
+    folders = (Path.home(), project.path)
+    is_file = any(
+        (folder / ".claude/agents" / f"{project.agent}.md").exists() for folder in folders
+    )
+    if not is_file and project.agent.lower() not in names:
+        for meant in get_close_matches(project.agent.lower(), names, n=1, cutoff=0.8):
+            raise InvalidInput(f"Unknown provider '{project.agent}'. Did you mean '{meant}'?")
+
+
+async def trust_repository(store: Store, name: str) -> list[str]:
+    """Returns what had been altered, if anything had."""
+    await require_owner(store)
+    repository = await Repository.open(store.home, store.registry.read().get(name).path)
+    if (alarm := await watch.alarm_of(repository)) is None:
+        return []
+    watch.trust(repository)
+    return [each.describe() for each in alarm.alterations]

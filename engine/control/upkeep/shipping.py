@@ -1,0 +1,39 @@
+"""Asking for a release, or for a look at the pipeline."""
+
+from dataclasses import replace
+
+from engine.control.work.submission import origin_of, require_github, submit_agent_run
+from engine.formations.shipping.pipelines import formation as pipelines
+from engine.formations.shipping.pipelines.formation import PipelineCheckRequested
+from engine.formations.shipping.releases import formation as releases
+from engine.formations.shipping.releases.payloads import ReleaseRequested
+from engine.formations.shipping.releases.readiness import require_permission
+from engine.formations.shipping.releases.versions import Bump
+from stores.events import Throttle
+from stores.store import Store
+from stores.work.items import WorkItem
+
+__all__ = ["Bump", "check_pipeline", "release"]
+
+
+async def release(
+    store: Store,
+    project: str,
+    bump: Bump | None = None,
+    *,
+    agent: str | None = None,
+    throttle: Throttle = Throttle.FULL,
+) -> WorkItem:
+    require_permission(store.registry.read().get(project))
+    request = ReleaseRequested(bump=bump, agent_provider=agent)
+    ticket = replace(releases.ticket_for(request), origin=origin_of("release"))
+    return await submit_agent_run(store, project, request, ticket, throttle)
+
+
+async def check_pipeline(
+    store: Store, project: str, *, agent: str | None = None, throttle: Throttle = Throttle.FULL
+) -> WorkItem:
+    require_github(store, store.registry.read().get(project))
+    request = PipelineCheckRequested(agent_provider=agent)
+    ticket = replace(pipelines.ticket_for(request), origin=origin_of("pipeline"))
+    return await submit_agent_run(store, project, request, ticket, throttle)

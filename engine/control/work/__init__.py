@@ -1,0 +1,1 @@
+"""The queue: submitting work, reading it, steering it and following it up."""

@@ -1,0 +1,97 @@
+"""What the owner can do to an item as it stands."""
+
+from enum import StrEnum
+
+from engine.change.worktree.unpreserved import is_unpreserved
+from engine.control.work.queue import Row
+from engine.formations.missions.initiative_state.snapshot import own_project
+from engine.work import transitions
+from stores import times
+from stores.errors import Refused
+from stores.work.items import Kind, Section, State
+
+
+class Action(StrEnum):
+    """In the order in which to offer them."""
+
+    DECIDE = "decide"
+    LAND = "land"
+    RELEASE = "release"
+    RESUME = "resume"
+    HOLD = "hold"
+    STOP = "stop"
+    CANCEL = "cancel"
+    CLOSE = "close"
+    REVERT = "revert"
+
+
+def available(row: Row) -> list[Action]:
+    return [action for action in Action if refusal(action, row) is None]
+
+
+def refusal(action: Action, row: Row) -> str | None:
+    try:
+        require(action, row)
+    except Refused as error:
+        return str(error)
+    return None
+
+
+def require(action: Action, row: Row) -> None:
+    """Raises Refused, saying why and what would apply instead."""
+    item, now = row.item, times.now()
+    match action:
+        case Action.HOLD:
+            transitions.hold(item, "")
+        case Action.RELEASE:
+            transitions.release(item, "")
+        case Action.CANCEL:
+            transitions.cancel(item, "", now)
+        case Action.CLOSE:
+            transitions.close(item, "", "", now)
+        case Action.STOP:
+            transitions.request_stop(item, "")
+        case _:
+            _require_follow_up(action, row)
+
+
+def _require_follow_up(action: Action, row: Row) -> None:
+    item, follow_up = row.item, row.follow_up
+    unlanded = item.state.section is Section.OPEN or item.state is State.CANCELLED
+    if item.kind is Kind.LOOP:
+        raise Refused(f"{item.id} stands for a loop worked by hand. See `foundry loop status`.")
+    transitions.require_latest(item)
+    if item.stranded and action is not Action.RESUME:
+        raise Refused(
+            f"{item.id} never ran: it {item.reason}. You can release, resume or close it."
+        )
+    if item.campaign and action in (Action.DECIDE, Action.RESUME):
+        raise Refused(
+            f"{item.id} belongs to a campaign, which carries its work on."
+            f" See `foundry campaign show {item.campaign}`."
+        )
+    if item.source and item.project == own_project(item.source.ref):
+        raise Refused(
+            f"{item.id} belongs to an initiative. See `foundry initiative show {item.source.ref}`."
+        )
+    if action is Action.DECIDE:
+        transitions.require(item, item.state is State.NEEDS_DECISION, action, "a question")
+    elif action is Action.REVERT:
+        transitions.require(item, item.state is State.LANDED, action, "a landing")
+        if item.outcome.landed_commit is None:
+            raise Refused(f"{item.id} put nothing on trunk, so there is nothing to revert.")
+        if item.outcome.superseded and not item.outcome.landed_by:
+            raise Refused(f"{item.id} was {item.reason}. Revert what landed that commit.")
+    else:
+        transitions.require(item, unlanded, action, "an item that ended without landing")
+    if action is Action.LAND and item.outcome.preservation_ref is None and not is_unpreserved(item):
+        raise Refused(f"{item.id} has no preserved work to land. You can resume it.")
+    if follow_up and follow_up.state.is_live:
+        raise Refused(f"{item.id} is already being followed up by {follow_up.id}.")
+    if (
+        action is Action.REVERT
+        and follow_up
+        and follow_up.reverts
+        and follow_up.state is State.LANDED
+    ):
+        raise Refused(f"{item.id} was already reverted by {follow_up.id}.")

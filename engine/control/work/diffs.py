@@ -1,0 +1,121 @@
+"""An item's change, whole or file by file. The diff stays on disk."""
+
+import asyncio
+import codecs
+from dataclasses import dataclass
+from pathlib import Path
+
+from engine.change.workspace import SCRATCH, repository_of
+from engine.change.worktree.replay import find_preserved
+from engine.change.worktree.unpreserved import is_unpreserved, work_of
+from engine.control.work.queue import detail
+from engine.gateways.git import Repository, Worktree
+from stores.errors import Refused
+from stores.store import Store
+from stores.work.items import State, WorkItem
+
+_LONGEST_LINE = 1 << 20
+_FILE = b"diff --git "
+
+
+async def write_diff(store: Store, item_id: str, target: Path) -> None:
+    """To a file, since it can be any size. It is empty if the item has changed nothing."""
+    found = await detail(store, item_id)
+    run, outcome = found.run, found.item.outcome
+    target.write_bytes(b"")
+    if run is None:
+        await _write_imported(store, found.item, target)
+        return
+    repository = await repository_of(store, run)
+    is_done = found.item.state is not State.RUNNING and not outcome.preservation_ref
+    if outcome.landed_commit and is_done and not outcome.superseded:
+        await repository.write_changes(outcome.landings, target)
+    elif is_unpreserved(found.item):
+        work = await work_of(repository, run.but(title=found.item.objective))
+        await repository.write_diff(run.base, work.commit or run.base, target)
+    elif run.start and run.commit is None and run.worktree.exists():
+        leave_out = [SCRATCH, *run.provided]
+        await Worktree(repository, run.worktree).write_live_diff(run.base, leave_out, target)
+    elif run.commit:
+        ref = outcome.preservation_ref  # The owner may have added to the branch since.
+        tip = ref and await find_preserved(repository, ref, fetch=False)
+        await repository.write_diff(run.base, tip or run.commit, target)
+
+
+async def _write_imported(store: Store, item: WorkItem, target: Path) -> None:
+    """It has no run on record, and may have work all the same."""
+    outcome = item.outcome
+    if not (work := outcome.landed_commit or outcome.preservation_ref):
+        return
+    project = store.registry.current().get(item.project)
+    repository = await Repository.of(store.home, project)
+    if not (tip := await find_preserved(repository, work, fetch=False)):
+        raise Refused(f"The work of {item.id} is at {work}, which {project.path} does not have.")
+    if outcome.landed_commit:
+        await repository.write_changes(outcome.landings, target)
+    else:
+        fork = await repository.merge_base(f"refs/heads/{project.branch}", tip)
+        await repository.write_diff(fork or tip, tip, target)
+
+
+@dataclass
+class ChangedFile:
+    path: str
+    start: int
+    stop: int
+    """Its hunks are the diff's bytes from `start` to here."""
+    added: int = 0
+    removed: int = 0
+    remarks: tuple[str, ...] = ()
+    """That it is new, deleted, renamed or binary, or that its mode changed."""
+
+
+async def changed_files(store: Store, item_id: str, target: Path) -> list[ChangedFile]:
+    await write_diff(store, item_id, target)
+    return await asyncio.to_thread(files_in, target)
+
+
+def files_in(diff: Path) -> list[ChangedFile]:
+    files: list[ChangedFile] = []
+    at, in_hunks, whole = 0, False, True
+    with diff.open("rb", buffering=_LONGEST_LINE) as file:
+        while line := file.readline(_LONGEST_LINE):
+            at += len(line)
+            begins_a_line, whole = whole, line.endswith(b"\n")
+            if begins_a_line and line.startswith(_FILE):
+                files.append(ChangedFile(_path_of(line), at, at))
+                in_hunks = False
+            elif files and (in_hunks := in_hunks or line.startswith(b"@@")):
+                files[-1].stop = at
+                files[-1].added += begins_a_line and line.startswith(b"+")
+                files[-1].removed += begins_a_line and line.startswith(b"-")
+            elif files:
+                files[-1].start = files[-1].stop = at
+                _read_heading(files[-1], line.rstrip(b"\n"))
+    return files
+
+
+def _path_of(line: bytes) -> str:
+    """The two names are the same length, unless it is a rename, which says more later."""
+    names = line.removeprefix(_FILE).rstrip(b"\n")
+    return _unquoted(names[len(names) // 2 + 1 :]).removeprefix("b/")
+
+
+def _read_heading(file: ChangedFile, line: bytes) -> None:
+    match line.split(b" ", 2):
+        case [b"new" | b"deleted" as state, b"file", _]:
+            file.remarks += (state.decode(),)
+        case [b"new", b"mode", mode]:
+            file.remarks += (f"mode {mode.decode()}",)
+        case [b"Binary", b"files", _]:
+            file.remarks += ("binary",)
+        case [b"rename", b"from", name]:
+            file.remarks += (f"renamed from {_unquoted(name)}",)
+        case [b"rename", b"to", name]:
+            file.path = _unquoted(name)
+
+
+def _unquoted(name: bytes) -> str:
+    if name.startswith(b'"') and name.endswith(b'"'):
+        name = codecs.decode(name[1:-1], "unicode_escape", "replace").encode("latin-1", "replace")
+    return name.decode(errors="replace")

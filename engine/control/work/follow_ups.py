@@ -1,0 +1,260 @@
+"""Controls that queue a linked item: resume, decide, land and revert.
+
+The original stays as it is until its follow-up lands. Given several ids, all are queued or none.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+from engine.change.requests import RunRequested
+from engine.change.workspace import repository_of
+from engine.change.worktree import unpreserved
+from engine.change.worktree.replay import find_preserved
+from engine.change.worktree.saving import archive_for
+from engine.control.owner import (
+    given_text,
+    operator,
+    operator_origin,
+    require_owner,
+    require_small,
+    required_text,
+)
+from engine.control.work import actions
+from engine.control.work.actions import Action
+from engine.control.work.queue import row_of
+from engine.control.work.submission import (
+    AT_ONCE,
+    Scheduling,
+    enqueue,
+    envelope_for,
+    origin_of,
+    require_agent,
+    require_workable,
+)
+from engine.core.recording import Place
+from engine.formations.missions.campaigns import ledger as campaign_ledger
+from engine.formations.missions.campaigns import transitions as campaign_transitions
+from engine.formations.tasks.continuation import continuation
+from engine.formations.tasks.payloads import (
+    REQUESTS,
+    ExecutionRequested,
+    LandingRequested,
+    RevertRequested,
+    aimed_as,
+    request_of,
+)
+from engine.formations.workflows.continuation import (
+    AS_IT_WAS,
+    Revision,
+    is_under_way,
+    resume_request,
+)
+from engine.formations.workflows.payloads import WorkflowRequested
+from engine.gateways.git import Repository, Worktree
+from engine.work import lifecycle, transitions
+from engine.work.admission import Ticket
+from stores import events
+from stores.database import Tx
+from stores.errors import InvalidInput, Refused
+from stores.missions import campaigns
+from stores.missions.campaigns import CampaignStatus
+from stores.store import Store
+from stores.text import one_line
+from stores.work import items, runs
+from stores.work.items import Kind, WorkItem
+from stores.work.source import Source, SourceKind
+
+
+@dataclass(frozen=True)
+class _FollowUp:
+    action: Action
+    request: Callable[[Tx, WorkItem], RunRequested]
+    origin: str | None
+    scheduling: Scheduling = AT_ONCE
+
+
+async def resume(
+    store: Store,
+    ids: Sequence[str],
+    *,
+    note: str | None = None,
+    agent: str | None = None,
+    origin: str | None = None,
+    scheduling: Scheduling = AT_ONCE,
+    revision: Revision = AS_IT_WAS,
+) -> list[WorkItem]:
+    """`revision` concerns only an item that is part of the way through a workflow."""
+    from engine.formations.catalog import (
+        is_work_root,  # Slow to import.
+        work_root_payload,  # Slow to import.
+    )
+
+    said = given_text(note or "", "The note").strip()
+    require_small(revision.vars, "The text of the variables")
+
+    def request(tx: Tx, item: WorkItem) -> RunRequested:
+        if is_under_way(tx, item):
+            return resume_request(tx, item, revision, note=said, agent=agent)
+        if request_of(tx, item) is None and item.outcome.preservation_ref is None:
+            root = events.get(tx, item.root_event_id)
+            if not is_work_root(root.event_type):
+                raise Refused(f"{item.id} was imported without its request. Ask for it afresh.")
+            return work_root_payload(root)
+        return continuation(tx, item, said, agent)
+
+    return await _queue(store, ids, _FollowUp(Action.RESUME, request, origin, scheduling))
+
+
+async def decide(
+    store: Store, ids: Sequence[str], decision: str, *, origin: str | None = None
+) -> list[WorkItem]:
+    """A decision that is the number of an offered option stands for that option."""
+    answer = required_text(decision, "A decision")
+
+    def request(tx: Tx, item: WorkItem) -> RunRequested:
+        if is_under_way(tx, item):
+            return resume_request(tx, item, answer=answer)
+        chosen = transitions.answer_from(answer, item.outcome.options)
+        return continuation(tx, item, transitions.ruling(item.reason, chosen))
+
+    return await _queue(store, ids, _FollowUp(Action.DECIDE, request, origin))
+
+
+async def land(store: Store, ids: Sequence[str], *, origin: str | None = None) -> list[WorkItem]:
+    def request(tx: Tx, item: WorkItem) -> RunRequested:
+        ref = str(item.outcome.preservation_ref)
+        return aimed_as(tx, item, LandingRequested(objective=item.objective, base_ref=ref))
+
+    return await _queue(store, ids, _FollowUp(Action.LAND, request, origin))
+
+
+async def revert(
+    store: Store, ids: Sequence[str], reason: str, *, origin: str | None = None
+) -> list[WorkItem]:
+    why = required_text(reason, "A reason")
+
+    def request(tx: Tx, item: WorkItem) -> RunRequested:
+        *earlier, commit = item.outcome.landings
+        reverts = "\n".join(f"This reverts commit {each}." for each in item.outcome.landings)
+        objective = f'Revert "{one_line(item.objective, 62)}"\n\n{why}\n\n{reverts}'
+        undo = RevertRequested(objective=objective, commit=commit, earlier_commits=tuple(earlier))
+        return aimed_as(tx, item, undo)
+
+    return await _queue(store, ids, _FollowUp(Action.REVERT, request, origin))
+
+
+async def _queue(store: Store, ids: Sequence[str], follow_up: _FollowUp) -> list[WorkItem]:
+    def plan(tx: Tx) -> list[tuple[WorkItem, RunRequested]]:
+        named = [items.get(tx, id_) for id_ in ids]
+        if follow_up.action is Action.REVERT:
+            named = [items.get(tx, item.outcome.landed_by or item.id) for item in named]
+        originals = {item.id: item for item in named}.values()
+        for item in originals:
+            actions.require(follow_up.action, row_of(tx, item))
+        return [(item, follow_up.request(tx, item)) for item in originals]
+
+    await require_owner(store)
+    if follow_up.action in (Action.RESUME, Action.LAND):
+        for id_ in ids:
+            await _preserve_what_was_left(store, id_)
+    for item, request in await store.db.read(plan):
+        if not item.routine:
+            await _check(store, item, request)
+    # Planned again in the transaction, so that two owners at once cannot both follow it up.
+    return await store.db.transaction(
+        lambda tx: [_submit(tx, store, item, request, follow_up) for item, request in plan(tx)]
+    )
+
+
+async def _preserve_what_was_left(store: Store, item_id: str) -> None:
+    item = await store.db.read(lambda tx: items.get(tx, item_id))
+    found = await store.db.read(partial(runs.find, item_id=item.id))
+    if found is None or not unpreserved.is_unpreserved(item):
+        return
+    try:
+        repository = await repository_of(store, found)
+    except InvalidInput as error:
+        raise Refused(f"{error} {unpreserved.advice(found, repository_is_gone=True)}") from None
+    run = await unpreserved.preserve(
+        repository, found, item.objective, archive_for(store.home, item)
+    )
+    kept = item.outcome.but(
+        preservation_ref=run.branch if run.has_work else None, worktree_removed=not run.unsaved
+    )
+
+    def record(tx: Tx) -> bool:
+        if not unpreserved.is_unpreserved(items.get(tx, item.id)):
+            return False  # Another command got there first.
+        runs.save(tx, run)
+        lifecycle.change(tx, item.id, lambda it: it.but(disposition=kept))
+        return True
+
+    if await store.db.transaction(record) and not run.unsaved:
+        await Worktree(repository, run.worktree).remove()
+
+
+async def _check(store: Store, item: WorkItem, request: RunRequested) -> None:
+    project = request.unregistered or store.registry.read().get(item.project)
+    if request.first_agent is not None:
+        require_agent(store, project, request.first_agent)
+    await require_workable(store, project)
+    repository = await Repository.of(store.home, project)
+    if request.lands_on and await repository.branch_tip(request.lands_on) is None:
+        raise Refused(
+            f"{item.id} belongs on {request.lands_on}, which is gone."
+            " Restore that branch, or set the unit's status to open and run its bucket again."
+        )
+    if (ref := request.starts_from) and await find_preserved(repository, ref, fetch=True) is None:
+        run = await store.db.read(partial(runs.find, item_id=item.id))
+        commit = run and run.has_work and await repository.resolve(str(run.commit))
+        advice = f"`git branch {ref} {commit}` brings it back" if commit else "Submit it afresh"
+        raise Refused(f"The work of {item.id} was on {ref}, which is gone. {advice}.")
+    if isinstance(request, WorkflowRequested):
+        from engine.control.work.workflows import check_start  # Slow to import.
+
+        await check_start(store, project, request)
+
+
+def _submit(
+    tx: Tx, store: Store, item: WorkItem, request: RunRequested, follow_up: _FollowUp
+) -> WorkItem:
+    was_no_task = request_of(tx, item) is None
+    ticket = Ticket(
+        _kind_of(request, item),
+        request.prompt
+        if was_no_task and isinstance(request, ExecutionRequested)
+        else item.objective,
+        origin_of(f"queue {follow_up.action}", follow_up.origin),
+        agent=request.first_agent,
+        resumes=item.id,
+        operator_action=transitions.action_on(
+            item, follow_up.action, operator_origin(follow_up.origin)
+        ),
+    )
+    if item.routine:
+        ticket = replace(ticket, routine=True, reserved_projects=item.reserved_projects)
+    if isinstance(request, RevertRequested):
+        ticket = replace(ticket, objective=request.objective, resumes=None, reverts=item.id)
+        _pause_its_campaign(tx, item)
+    source = Source(kind=SourceKind.WORK_ITEM, ref=item.id)
+    linked = enqueue(tx, store, item.project, request, ticket, follow_up.scheduling, source)
+    lifecycle.change(tx, item.id, lambda it: it.but(followed_by=linked.id))
+    return linked
+
+
+def _kind_of(request: RunRequested, item: WorkItem) -> Kind:
+    """Whatever made the work, taking it up is a task, which is reviewed."""
+    same = item.kind is Kind.MAJOR_UPGRADE or not isinstance(request, REQUESTS)
+    return item.kind if same else Kind.TASK
+
+
+def _pause_its_campaign(tx: Tx, reverted: WorkItem) -> None:
+    """Or its next planning run would find the work missing, and do it again."""
+    while reverted.resumes and not reverted.campaign:  # The owner may have landed the cycle.
+        reverted = items.get(tx, reverted.resumes)
+    campaign = campaigns.find(tx, reverted.campaign) if reverted.campaign else None
+    if campaign and campaign.status is CampaignStatus.ACTIVE:
+        pause = partial(campaign_transitions.pause, reason=f"cycle {reverted.cycle} was reverted")
+        place = Place(envelope_for(campaign.project, operator()))
+        campaign_ledger.change(tx, campaign.name, pause, place)

@@ -1,0 +1,72 @@
+"""What an item's agents said and its gates printed, in order."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from functools import partial
+from typing import IO, TypeAlias
+
+from engine.gateways.agents import SessionFiles, TranscriptEvent, transcript
+from engine.gateways.agents.streams import parse_line
+from stores import events
+from stores.disk.files import last_text
+from stores.formats import limits
+from stores.store import Store
+from stores.work import items, sessions
+from stores.work.runs import GateResult
+from stores.work.sessions import AgentSession
+
+__all__ = ["Entry", "TranscriptEvent", "parse_line", "read_log", "transcript"]
+
+Entry: TypeAlias = AgentSession | TranscriptEvent | GateResult
+"""A session comes before the events of its transcript."""
+
+_SESSION_STARTED = "agent_session_started"
+_GATES_RAN = ("preflight_completed", "gate_verification_completed", "gate_proposal_completed")
+_FOLLOW_SECONDS = 0.2
+
+
+async def read_log(store: Store, item_id: str, *, follow: bool = False) -> AsyncIterator[Entry]:
+    seen = 0
+    while True:
+        item = await store.db.read(partial(items.get, typed_id=item_id))
+        query = partial(events.of_item, item_id=item.id, types=[_SESSION_STARTED, *_GATES_RAN])
+        for logged in (await store.db.read(query))[seen:]:
+            seen += 1
+            if logged.event.event_type == _SESSION_STARTED:
+                async for entry in _session(store, logged.event.payload["session_id"], follow):
+                    yield entry
+            for result in logged.event.payload.get("results", ()):
+                yield GateResult.model_validate(result)
+        if not (follow and item.state.is_live):
+            return
+        await asyncio.sleep(_FOLLOW_SECONDS)
+
+
+async def _session(store: Store, session_id: str, follow: bool) -> AsyncIterator[Entry]:
+    position, announced = 0, False
+    while session := await store.db.read(partial(sessions.find, id_=session_id)):
+        if not announced:
+            announced = True
+            yield session
+        last_pass = session.ended_at is not None or not follow
+        if session.transcript.exists():
+            with session.transcript.open("rb") as file:
+                file.seek(position)
+                while line := _next_line(file, unfinished_too=last_pass):
+                    position += len(line)
+                    for event in parse_line(session.stream, line):
+                        yield event
+        elif session.ended_at:
+            yield transcript.Notice("info", "This transcript has been removed.")
+        if last_pass:
+            files = SessionFiles(session.transcript.parent, session.id)
+            if session.error and (stderr := last_text(files.stderr, 2000).strip()):
+                yield transcript.Notice("warning", stderr)
+            return
+        await asyncio.sleep(_FOLLOW_SECONDS)
+
+
+def _next_line(file: IO[bytes], unfinished_too: bool) -> bytes:
+    line = file.readline(limits.LINE)
+    whole = line.endswith(b"\n") or len(line) == limits.LINE
+    return line if whole or unfinished_too else b""

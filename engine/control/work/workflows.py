@@ -1,0 +1,148 @@
+"""Finding, checking and starting declared workflows. `follow_ups` answers and resumes them."""
+
+import asyncio
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+from pydantic import Field
+
+from engine.control.owner import require_owner, require_small
+from engine.control.work.submission import enqueue, origin_of, require_agent, require_workable
+from engine.formations.workflows import continuation, resuming, walk
+from engine.formations.workflows.continuation import Revision
+from engine.formations.workflows.formation import ticket_for
+from engine.formations.workflows.language import library
+from engine.formations.workflows.language.definition import Prompted, Workflow
+from engine.formations.workflows.language.diagram import mermaid
+from engine.formations.workflows.language.faults import InvalidWorkflow, WorkflowFault
+from engine.formations.workflows.language.reading import read
+from engine.formations.workflows.language.templates import TemplateFault, render
+from engine.formations.workflows.payloads import WorkflowRequested
+from stores.database import Tx
+from stores.errors import Refused
+from stores.record import Json, Record
+from stores.settings.document import validate
+from stores.settings.registry import Project
+from stores.store import Store
+from stores.work import items, workflow_runs
+from stores.work.items import WorkItem
+from stores.work.workflow_runs import WorkflowBudget, WorkflowRun
+
+__all__ = ["CheckedWorkflow", "Revision", "diagram", "examine", "listing", "require_run", "start"]
+
+
+class CheckedWorkflow(Record):
+    name: str
+    file: Path
+    example: bool
+    """It comes with Foundry."""
+    description: str = ""
+    vars: Json = Field(default_factory=dict)
+    faults: tuple[WorkflowFault, ...] = ()
+
+    def to_output(self) -> Json:
+        return super().to_output() | {"valid": not self.faults}
+
+
+def listing(store: Store) -> list[CheckedWorkflow]:
+    named = sorted(library.by_name(store.home).items())
+    return [_examine(store, path).but(name=name) for name, path in named]
+
+
+def examine(store: Store, file_or_name: str) -> CheckedWorkflow:
+    return _examine(store, _locate(store, file_or_name))
+
+
+def diagram(store: Store, file_or_name: str) -> str:
+    return mermaid(_load(store, _locate(store, file_or_name)))
+
+
+async def start(
+    store: Store,
+    file_or_name: str,
+    project: str,
+    given: Json,
+    caps: WorkflowBudget,
+    agent: str | None = None,
+    origin: str | None = None,
+) -> WorkItem:
+    await require_owner(store)
+    require_small(given, "The text of the variables")
+    registered, path = store.registry.read().get(project), _locate(store, file_or_name)
+    request = WorkflowRequested(workflow=str(path), vars=given, budget=caps, agent_provider=agent)
+    await require_workable(store, registered)
+    run = await check_start(store, registered, request)
+    ticket = ticket_for(request, origin_of("workflow run", origin))
+
+    def submit(tx: Tx) -> WorkItem:
+        item = enqueue(tx, store, registered.name, request, ticket)
+        workflow_runs.save(tx, run.but(item_id=item.id))
+        return item
+
+    return await store.db.transaction(submit)
+
+
+async def require_run(store: Store, item_id: str) -> None:
+    if not await store.db.read(lambda tx: continuation.is_workflow(tx, items.get(tx, item_id))):
+        raise Refused(f"{item_id} is not a workflow run. Use `foundry queue resume`.")
+
+
+async def require_startable(store: Store, event_type: str, project: str, payload: Json) -> None:
+    """For an event that is emitted or scheduled by hand."""
+    if event_type == WorkflowRequested.EVENT:
+        request = validate(WorkflowRequested, payload, f"the payload of {event_type}")
+        await check_start(
+            store, request.unregistered or store.registry.read().get(project), request
+        )
+
+
+async def check_start(store: Store, project: Project, request: WorkflowRequested) -> WorkflowRun:
+    """Do what its item will do first, so that the owner hears now of what would stop it."""
+    if (resumes := request.resumes) is None:
+        run = await asyncio.to_thread(resuming.new_run, store.home, request, "")
+    else:
+        earlier = await store.db.read(partial(resuming.earlier_run, item_id=resumes.item_id))
+        if resumes.answer is None and not resumes.force:
+            resuming.require_unchanged(earlier)
+        run = await asyncio.to_thread(resuming.resumed_run, store.home, earlier, request, "")
+        halt = walk.advance(run, project.name).halt
+        if halt and halt.kind == "budget" and resumes.answer is None:
+            raise Refused(
+                f"The run is still {halt.reason}. Raise that cap: see"
+                " `foundry workflow resume --help`."
+            )
+    for provider in _providers(run):
+        require_agent(store, project, provider or request.agent_provider)
+    return run
+
+
+def _providers(run: WorkflowRun) -> set[str]:
+    """Those that can be told beforehand. Empty stands for the run's own, which also reviews."""
+    found = {""} if walk.outermost(run).worktree else set()
+    for file in run.files:
+        workflow = walk.workflow_at(run, file.path)
+        known = {"vars": workflow.vars | run.frames[0].given} if file is run.files[0] else {}
+        for node in workflow.nodes.values():
+            if isinstance(node, Prompted):
+                with suppress(TemplateFault):
+                    found.add(render(node.provider, known).strip())
+    return found
+
+
+def _locate(store: Store, file_or_name: str) -> Path:
+    return library.locate(store.home, file_or_name, Path.cwd())
+
+
+def _load(store: Store, path: Path) -> Workflow:
+    file = library.load(store.home, path)[0]
+    return read(file.path, file.text).workflow
+
+
+def _examine(store: Store, path: Path) -> CheckedWorkflow:
+    found = CheckedWorkflow(name=path.stem, file=path, example=path.parent == library.EXAMPLES)
+    try:
+        workflow = _load(store, path)
+    except InvalidWorkflow as invalid:
+        return found.but(faults=tuple(invalid.faults))
+    return found.but(description=workflow.description, vars=workflow.vars)

@@ -1,0 +1,1 @@
+"""Finding out whether things work: a project's gates, and an engine."""

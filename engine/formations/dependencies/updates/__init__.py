@@ -1,0 +1,1 @@
+"""Code decides which dependencies may move, an agent moves them, and code checks it."""

@@ -1,0 +1,183 @@
+"""Deciding what maintenance may move, and checking what it did move."""
+
+from datetime import timedelta
+from typing import TypeAlias
+
+from engine.agents.prompt import load_prompt
+from engine.change.landing.trunk import Trunk
+from engine.change.listening import CheckOwnChange
+from engine.change.payloads import (
+    ChangeConcluded,
+    GateResolutionCompleted,
+    GateVerificationCompleted,
+)
+from engine.change.routing import approve, turn_down
+from engine.change.workspace import Workspace
+from engine.core import Observer, Outcome, StepContext
+from engine.formations.dependencies.updates.brief import UpdateBrief
+from engine.formations.dependencies.updates.classification import Choices, Classification, classify
+from engine.formations.dependencies.updates.holds import holds_at
+from engine.formations.dependencies.updates.payloads import (
+    MAINTAIN,
+    DependencyReviewRequested,
+    DependencyUpdatesClassified,
+    ProjectMaintenanceCompleted,
+)
+from engine.formations.dependencies.updates.policy import exposures, write_brief
+from engine.formations.dependencies.updates.violations import Comparison
+from engine.formations.formation import Formation
+from engine.gateways.ecosystems.inventory import Inventory
+from engine.gateways.git import Repository
+from engine.work.recall import recall
+from stores import times
+from stores.reports.advisories import Vulnerability, latest_scan
+from stores.settings.exemptions import HOLDS_FILE
+from stores.settings.registry import UpdatePolicy
+
+_SCAN_LASTS = timedelta(days=8)
+_Trigger: TypeAlias = (
+    GateResolutionCompleted | ProjectMaintenanceCompleted | DependencyReviewRequested
+)
+_PUT_BACK = load_prompt(__file__, "put_back.md")
+
+
+async def classify_commit(
+    step: StepContext, repository: Repository, commit: str, policy: UpdatePolicy | None
+) -> tuple[Classification, UpdateBrief]:
+    from engine.gateways.ecosystems.published import look_up  # Most commands need no HTTP client.
+
+    inventory = await _inventory(repository, commit)
+    holds = await holds_at(repository, commit, times.today())
+    published = await look_up(inventory, step.folder if step.dry_run else step.home.release_cache)
+    findings, source = await _advisories(step)
+    exposed = exposures(inventory, findings)
+    classification = classify(commit, inventory, published, holds).but(
+        transitive_advisories=tuple(it.finding for it in exposed if it.transitive_fix),
+        advisory_source=source,
+    )
+    choices = [Choices(each, it.newer) for each, it in published.items()]
+    return classification, write_brief(choices, policy, holds, exposed)
+
+
+async def compare(repository: Repository, brief: UpdateBrief, old: str, new: str) -> Comparison:
+    """Asks no registry, since the new commit's settings are an agent's."""
+    return Comparison(
+        brief,
+        await holds_at(repository, old, times.today()),
+        await _inventory(repository, old),
+        await _inventory(repository, new),
+        holds_edited=HOLDS_FILE in await repository.changed_paths(old, new),
+    )
+
+
+async def _inventory(repository: Repository, commit: str) -> Inventory:
+    from engine.gateways.ecosystems.discovery import inventory_at  # Nor its parsers.
+
+    return await inventory_at(repository, commit)
+
+
+async def _advisories(step: StepContext) -> tuple[tuple[Vulnerability, ...], str | None]:
+    scan, project = await step.read(latest_scan), step.event.project
+    if scan is None or project not in scan.projects or times.now() - scan.scanned_at > _SCAN_LASTS:
+        return (), None
+    partial = ", which could not audit all of it" if scan.projects[project].scan_error else ""
+    source = f"the supply-chain scan of {scan.scanned_at.astimezone():%Y-%m-%d}{partial}"
+    return scan.live_findings(project), source
+
+
+class ClassifyDependencyUpdates(Observer[_Trigger]):
+    name = "Classify Dependency Updates"
+    sinks_on = (GateResolutionCompleted, ProjectMaintenanceCompleted, DependencyReviewRequested)
+
+    def accepts(self, payload: _Trigger) -> bool:
+        return (
+            isinstance(payload, DependencyReviewRequested) or payload.workflow == MAINTAIN.workflow
+        )
+
+    async def run(self, payload: _Trigger, step: StepContext) -> Outcome:
+        if isinstance(payload, DependencyReviewRequested):
+            done = await _review(payload, step)
+        elif not step.has_item:
+            return Outcome("no maintenance is running")
+        elif isinstance(payload, GateResolutionCompleted):
+            done = await _before(await Workspace.of(step))
+        else:
+            done = await _after(await Workspace.of(step))
+        beyond = done.beyond_brief and f"{len(done.beyond_brief)} beyond the brief"
+        said = (done.classification.tally, done.brief.tally, beyond)
+        return Outcome("; ".join(str(each) for each in said if each), [done])
+
+
+async def _before(space: Workspace) -> DependencyUpdatesClassified:
+    policy = space.project.update_policy
+    classification, brief = await classify_commit(
+        space.step, space.repository, space.run.base, policy
+    )
+    return DependencyUpdatesClassified(phase="before", classification=classification, brief=brief)
+
+
+async def _after(space: Workspace) -> DependencyUpdatesClassified:
+    step, repository = space.step, space.repository
+    before = await recall(step, DependencyUpdatesClassified)
+    landed = (await recall(step, ChangeConcluded)).landed_commit
+    # A landing may have been rebased, and what it was rebased over is not its doing.
+    old, new = (f"{landed}^", landed) if landed else (space.run.base, space.commit)
+    compared = await compare(repository, before.brief, old, new)
+    done = before.but(phase="after", beyond_brief=tuple(compared.violations()))
+    if not step.dry_run and (landed or not space.run.has_work):
+        done = done.but(not_applied=tuple(compared.not_applied()))
+    if not landed:
+        return done
+    classification, brief = await classify_commit(
+        step, repository, landed, space.project.update_policy
+    )
+    applied = tuple(compared.applied())
+    return done.but(classification=classification, brief=brief, landed=True, applied=applied)
+
+
+async def _review(
+    request: DependencyReviewRequested, step: StepContext
+) -> DependencyUpdatesClassified:
+    project = step.store.registry.current().get(step.event.project)
+    repository = await Repository.of(step.home, project)
+    trunk = await Trunk.of(repository, project, fetch=not step.dry_run)
+    commit, policy = await trunk.likely_base(), request.policy or project.update_policy
+    classification, brief = await classify_commit(step, repository, commit, policy)
+    classification = classification.but(trunk_warning=await _warning_for(trunk, commit))
+    return DependencyUpdatesClassified(
+        phase="review", classification=classification, brief=brief, preview=bool(request.policy)
+    )
+
+
+async def _warning_for(trunk: Trunk, commit: str) -> str | None:
+    branch, remote = trunk.branch, trunk.repository.remote
+    if trunk.unreachable is not None:
+        return f"{remote} could not be reached, so this may not be the newest {branch}"
+    if trunk.remote and not await trunk.repository.contains(commit, trunk.remote):
+        return f"{branch} and {remote}/{branch} have diverged; this is the local one"
+    if trunk.local and not await trunk.holds_locally(commit):
+        return f"the checkout is behind {remote}/{branch}; this is {remote}'s"
+    return None
+
+
+class CheckDependencyMoves(CheckOwnChange):
+    """After the gates, so that it sees the very commit that would land."""
+
+    name = "Check Dependency Moves"
+    policy = MAINTAIN
+
+    async def run(self, payload: GateVerificationCompleted, step: StepContext) -> Outcome:
+        space = await Workspace.of(step)
+        brief = (await recall(step, DependencyUpdatesClassified)).brief
+        found = (await compare(space.repository, brief, space.run.base, space.commit)).violations()
+        if forbidden := [each for each in found if each.forbidden]:
+            why = f"beyond the brief: {'; '.join(map(str, forbidden))}"
+            return await turn_down(space, why, _PUT_BACK.render(forbidden=forbidden))
+        summary = f"also: {'; '.join(map(str, found))}" if found else "within the brief"
+        return Outcome(summary, [approve(MAINTAIN)])
+
+
+DEPENDENCIES = Formation(
+    blocks=[ClassifyDependencyUpdates(), CheckDependencyMoves()],
+    span_openers=[DependencyReviewRequested],
+)

@@ -1,1 +1,0 @@
-"""The evidence loop: a completion gate for work done by hand. It has events, and no blocks."""

@@ -1,0 +1,1 @@
+"""Outcomes that take many tasks: campaigns, and the initiatives that steer them."""

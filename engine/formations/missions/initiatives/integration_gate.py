@@ -1,0 +1,125 @@
+"""Several projects' trunks in one folder, and a gate run across them. No checkout is touched."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from engine.change.landing.trunk import Trunk
+from engine.change.worktree.setup import copy_local_files
+from engine.core.journal import Journal
+from engine.gateways.gates import Shell, bounded_view, keep_logs
+from engine.gateways.git import Repository, Worktree
+from engine.gateways.processes import Finished, Processes
+from stores import times
+from stores.disk.files import delete_tree
+from stores.errors import FoundryError
+from stores.home import Home
+from stores.missions.initiatives import IntegrationResult, SharedEvidence
+from stores.record import Record
+from stores.settings.registry import Project
+
+
+class IntegrationRequest(Record):
+    """All that a host needs to be told, since it has a registry of its own."""
+
+    gate: SharedEvidence
+    commits: dict[str, str]
+    item_id: str
+
+    def result(
+        self, output: str, passed: bool = False, logs: Sequence[str] = ()
+    ) -> IntegrationResult:
+        return IntegrationResult(
+            command=str(self.gate.command),
+            host=self.gate.host,
+            passed=passed,
+            commits=self.commits,
+            output=output,
+            logs=tuple(logs),
+            checked_at=times.now(),
+        )
+
+
+async def trunks(home: Home, projects: Sequence[Project], *, fetch: bool) -> dict[str, str]:
+    """By project. With `fetch` they are current, or this says why they cannot be known to be."""
+    found = {}
+    for project in projects:
+        trunk = await Trunk.of(await Repository.of(home, project), project, fetch=fetch)
+        if trunk.unreachable is not None:
+            raise FoundryError(f"Cannot fetch the trunk of {project.name}: {trunk.unreachable}")
+        found[project.name] = await (trunk.newest() if fetch else trunk.likely_base())
+    return found
+
+
+def moved(before: Mapping[str, str], now: Mapping[str, str]) -> str:
+    """Empty if none has."""
+    return "; ".join(
+        f"{name} is at {now[name][:12]}, not {commit[:12]}"
+        for name, commit in before.items()
+        if now[name] != commit
+    )
+
+
+async def clone_all(
+    home: Home, projects: Sequence[Project], commits: Mapping[str, str], folder: Path
+) -> list[Worktree]:
+    copies = []
+    for project in projects:
+        source = await Repository.of(home, project)
+        copies.append(await Worktree.clone(source, commits[project.name], folder / project.name))
+    return copies
+
+
+class IntegrationRunner:
+    """Where one gate is tried. Each gets fresh copies, so none sees what another left."""
+
+    def __init__(self, home: Home, folder: Path, processes: Processes, journal: Journal) -> None:
+        self._home = home
+        self._folder = folder
+        self._processes = processes
+        self._journal = journal
+
+    async def run(
+        self, trial: IntegrationRequest, projects: Sequence[Project]
+    ) -> IntegrationResult:
+        try:
+            return await self._run(trial, projects)
+        except FoundryError as error:
+            return trial.result(str(error))
+
+    async def clear(self) -> None:
+        await asyncio.to_thread(delete_tree, self._folder)
+
+    async def _run(
+        self, trial: IntegrationRequest, projects: Sequence[Project]
+    ) -> IntegrationResult:
+        folder, gate = self._folder, trial.gate
+
+        async def prepare() -> list[str]:
+            copies = await clone_all(self._home, projects, trial.commits, folder)
+            for project, copy in zip(projects, copies, strict=True):
+                if project.copy_globs:
+                    await copy_local_files(project, copy)
+            return [path for path in gate.artifacts if not (folder / path).exists()]
+
+        # Unrun, because a runner may pass a test that is not there.
+        if missing := await self._journal.once(f"{folder.name}-copies", list[str], prepare):
+            return trial.result(f"missing artifact: {', '.join(missing)}")
+        for number, project in enumerate(projects):
+            if script := project.setup_command:
+                shell = Shell(self._processes, folder / project.name, trial.item_id)
+                finished = await shell.run(f"{folder.name}-setup{number}", script, project.timeout)
+                if not finished.ok:
+                    return await self._ended(
+                        trial, finished, f"setting up {project.name} failed:\n"
+                    )
+        shell = Shell(self._processes, folder, trial.item_id)
+        finished = await shell.run(folder.name, str(gate.command), gate.timeout_secs)
+        return await self._ended(trial, finished)
+
+    async def _ended(
+        self, trial: IntegrationRequest, finished: Finished, lead: str = ""
+    ) -> IntegrationResult:
+        logs = await asyncio.to_thread(keep_logs, self._home.gate_logs, {"integration": finished})
+        output = bounded_view(finished) or ("" if finished.ok else f"it {finished.how_it_ended}")
+        return trial.result(lead + output, finished.ok, logs)

@@ -1,0 +1,1 @@
+"""Digests of what has happened."""

@@ -1,0 +1,1 @@
+"""What follows a landing: pipelines, releases and installs."""

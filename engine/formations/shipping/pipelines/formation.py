@@ -1,0 +1,153 @@
+import secrets
+from functools import partial
+from typing import Annotated
+
+from engine.agents.prompt import load_prompt
+from engine.change.listening import OnOwnChange
+from engine.change.payloads import ChangeConcluded
+from engine.change.pipeline import Ending
+from engine.change.requests import AgentRunRequested
+from engine.change.routing import ask
+from engine.change.stages.prepare import choose_base
+from engine.core import Mutator, Observer, Outcome, StepContext, Wait
+from engine.formations.dependencies.vulnerabilities.payloads import (
+    RemediationCompleted,
+    RemediationStarted,
+)
+from engine.formations.formation import Formation
+from engine.formations.shipping.pipelines import result
+from engine.formations.shipping.pipelines.result import PipelineResult, relevant, result_of
+from engine.gateways.github import GitHub, GitHubError
+from engine.work.admission import Ticket, WorkRoot
+from engine.work.lifecycle import will_settle
+from engine.work.recall import recall, unsettled_with
+from stores.database import Tx
+from stores.events import Payload
+from stores.record import Omitted
+from stores.text import keep_end, one_line
+from stores.work.change_policy import ChangePolicy
+from stores.work.items import Kind, State, WorkItem
+
+FIX_PIPELINE = ChangePolicy(workflow="pipeline")
+_LONGEST_LOG = 20_000
+_PLAN = load_prompt(__file__, "remediation.md")
+
+
+class PipelineCheckRequested(AgentRunRequested):
+    EVENT = "pipeline_check_requested"
+
+    workflow: str = FIX_PIPELINE.workflow
+
+    def change_policy(self, item: WorkItem) -> ChangePolicy:
+        return FIX_PIPELINE
+
+
+class PipelineChecked(Payload):
+    EVENT = "pipeline_checked"
+
+    passing: bool
+    conclusion: str
+    run_id: int | None = None
+    run_name: str | None = None
+    run_url: str | None = None
+    commit: str | None = None
+    failure_logs: str | None = None
+    broken: Annotated[bool, Omitted] = False
+    """It failed in a way that a change might mend."""
+
+
+class CheckPipeline(Observer[PipelineCheckRequested]):
+    """Judges the newest commit of trunk that has any run."""
+
+    name = "Check Pipeline"
+    needs_item = True
+
+    async def run(self, payload: PipelineCheckRequested, step: StepContext) -> Outcome | Wait:
+        project = step.store.registry.current().get(step.event.project)
+        github = GitHub(project)
+        runs = relevant(await github.runs(project.branch))
+        found = result_of(runs[0].head_sha if runs else "", runs)
+        if found.conclusion == result.IN_PROGRESS and step.waited < result.LONGEST_WAIT:
+            return Wait(f"watching {found}", step.next_look(result.LONGEST_PAUSE))
+        checked, summary = await _report(github, found), f"on {project.branch}, {found}"
+        state = State.LANDED if checked.passing or checked.broken else State.FAILED
+        return Outcome(summary, [checked], checked.passing, [will_settle(step, state, summary)])
+
+
+async def _report(github: GitHub, found: PipelineResult) -> PipelineChecked:
+    run, passing = found.run, found.conclusion == result.SUCCESS
+    checked = PipelineChecked(passing=passing, conclusion=found.conclusion, broken=found.is_broken)
+    if run is None:
+        return checked
+    return checked.but(
+        run_id=run.database_id,
+        run_name=run.workflow_name,
+        run_url=run.url,
+        commit=run.head_sha,
+        failure_logs=await _log(github, run.database_id) if found.is_broken else None,
+    )
+
+
+async def _log(github: GitHub, run_id: int) -> str:
+    try:
+        return keep_end(await github.failure_log(run_id), _LONGEST_LOG)
+    except GitHubError as error:  # Logs expire, and a workflow that does not parse has none.
+        return f"There is no log: {error}"
+
+
+class RemediatePipeline(Mutator[PipelineChecked]):
+    name = "Remediate Pipeline"
+    needs_item = True
+
+    def accepts(self, payload: PipelineChecked) -> bool:
+        return payload.broken
+
+    async def run(self, payload: PipelineChecked, step: StepContext) -> Outcome:
+        if other := await step.read(partial(_earlier_fix, item=step.item, run_id=payload.run_id)):
+            why = f"{other.id} already has a fix for this run, and is {other.state}"
+            done = RemediationCompleted(success=False, summary=why)
+            return Outcome(why, [done], False, [will_settle(step, State.CANCELLED, why)])
+        space = await choose_base(step, await recall(step, PipelineCheckRequested))
+        fence = f"=== log {secrets.token_hex(8)} ==="
+        text = _PLAN.render(check=payload, trunk=space.project.branch, fence=fence)
+        plan = ask(FIX_PIPELINE, text, one_line(f"Fix the {payload.run_name} workflow"))
+        return Outcome(str(plan.title), [RemediationStarted(), plan], changes=[space.saved])
+
+    def simulate(self, payload: PipelineChecked, step: StepContext) -> Outcome:
+        done = RemediationCompleted(success=True, summary="would have an agent fix it")
+        return Outcome(done.summary, [RemediationStarted(), done])
+
+
+def _earlier_fix(tx: Tx, item: WorkItem, run_id: int | None) -> WorkItem | None:
+    for other, checked in unsettled_with(tx, PipelineChecked, besides=item):
+        if checked.run_id == run_id and other.outcome.preservation_ref:
+            return other
+    return None
+
+
+class CompletePipelineRemediation(OnOwnChange[ChangeConcluded]):
+    name = "Complete Pipeline Remediation"
+    policy = FIX_PIPELINE
+
+    async def run(self, payload: ChangeConcluded, step: StepContext) -> Outcome:
+        concern = payload.summary if payload.ending is Ending.NEEDS_REVIEW else None
+        done = RemediationCompleted(
+            success=payload.success, summary=payload.summary, needs_review=concern
+        )
+        return Outcome(payload.summary, [done], payload.success)
+
+
+def ticket_for(request: PipelineCheckRequested) -> Ticket:
+    objective = "Check the pipeline, and fix it if it fails"
+    return Ticket(Kind.REMEDIATION, objective, agent=request.first_agent)
+
+
+PIPELINES = Formation(
+    blocks=[CheckPipeline(), RemediatePipeline(), CompletePipelineRemediation()],
+    span_openers=[PipelineCheckRequested],
+    work_roots={
+        PipelineCheckRequested: WorkRoot(
+            lambda root: ticket_for(PipelineCheckRequested.model_validate(root.payload))
+        )
+    },
+)

@@ -1,0 +1,58 @@
+"""What a commit's workflow runs come to. Pure."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+
+from engine.gateways.github import ActionsRun
+
+LONGEST_WAIT = timedelta(hours=1)
+LONGEST_PAUSE = timedelta(minutes=1)
+
+SUCCESS, IN_PROGRESS, ABSENT = "success", "in_progress", "absent"
+_BROKEN = ("failure", "startup_failure", "timed_out")
+_SILENT = ("skipped", "neutral")
+# A fork's pull request can come from a branch of any name, and `dynamic` runs are GitHub's own.
+_NOT_OF_THE_COMMIT = ("pull_request", "dynamic")
+
+
+@dataclass(frozen=True)
+class PipelineResult:
+    conclusion: str
+    """GitHub's word, or IN_PROGRESS, or ABSENT."""
+    run: ActionsRun | None = None
+    """The one that decided it."""
+
+    @property
+    def is_broken(self) -> bool:
+        """Unlike a run that was cancelled or awaits approval, which no change would mend."""
+        return self.conclusion in _BROKEN
+
+    def __str__(self) -> str:
+        if self.run is None:
+            return "no workflow ran"
+        return f"{self.run.workflow_name}: {self.conclusion.replace('_', ' ')} ({self.run.url})"
+
+
+def relevant(runs: Sequence[ActionsRun]) -> list[ActionsRun]:
+    return [
+        run
+        for run in runs
+        if not run.event.startswith(_NOT_OF_THE_COMMIT) and run.conclusion not in _SILENT
+    ]
+
+
+def result_of(commit: str, runs: Sequence[ActionsRun]) -> PipelineResult:
+    """`runs` are newest first. Every workflow's newest run for the commit must succeed."""
+    ours = (run for run in reversed(relevant(runs)) if run.head_sha == commit)
+    newest = {run.workflow_name: run for run in ours}.values()
+    standings = [
+        PipelineResult(run.conclusion if run.status == "completed" else IN_PROGRESS, run)
+        for run in newest
+    ]
+    return min(standings, key=_rank, default=PipelineResult(ABSENT))
+
+
+def _rank(result: PipelineResult) -> tuple[bool, bool, bool]:
+    conclusion = result.conclusion
+    return not result.is_broken, conclusion != IN_PROGRESS, conclusion == SUCCESS

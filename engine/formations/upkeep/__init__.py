@@ -1,0 +1,1 @@
+"""The work that looks after a project while nobody is looking."""

@@ -1,0 +1,1 @@
+"""The majors lane: each major upgrade becomes a task of its own."""

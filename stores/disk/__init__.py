@@ -1,0 +1,1 @@
+"""Files in the home that are not settings: writing them safely, locking and watching them."""

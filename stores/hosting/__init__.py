@@ -1,0 +1,1 @@
+"""What an engine keeps beside the work: its details, its alerts and its sentinels' firings."""

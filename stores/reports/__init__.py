@@ -1,0 +1,1 @@
+"""What scans have found, and what digests have told of."""

@@ -1,0 +1,1 @@
+"""Work items, and what each has done, spent and waited for."""

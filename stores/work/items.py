@@ -1,0 +1,363 @@
+"""A work item: one unit of work, from its submission to what became of it."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+from typing import Annotated
+
+from pydantic import model_serializer
+
+from stores.database import Tx, expand_id
+from stores.errors import NotFound
+from stores.record import Json, Omitted, Record, Timestamp
+from stores.text import storable
+from stores.work.source import Source, SourceKind
+
+SYSTEM = "system"
+"""The project of whatever concerns the whole home."""
+
+DRY_RUN = "dry-run completed; mutations simulated"
+SUBMITTED = "work_item_submitted"
+SETTLED = "work_item_settled"
+
+
+class Kind(StrEnum):
+    TASK = "task"
+    CAMPAIGN_CYCLE = "campaign_cycle"
+    MAJOR_UPGRADE = "major_upgrade"
+    MAINTENANCE = "maintenance"
+    RELEASE = "release"
+    REMEDIATION = "remediation"
+    WORKFLOW = "workflow"
+    LOOP = "loop"
+
+
+class Lane(StrEnum):
+    INTERACTIVE = "interactive"
+    CAMPAIGN = "campaign"
+    MAINTENANCE = "maintenance"
+
+    @classmethod
+    def of(cls, source: Source | None) -> "Lane":
+        match source and source.kind:
+            case SourceKind.SENTINEL:
+                return cls.MAINTENANCE
+            case SourceKind.CAMPAIGN | SourceKind.INITIATIVE:
+                return cls.CAMPAIGN
+        return cls.INTERACTIVE
+
+
+class Section(StrEnum):
+    """The four groups of the queue, in reading order."""
+
+    RUNNING = "running"
+    QUEUED = "queued"
+    OPEN = "open"
+    SETTLED = "settled"
+
+
+class State(StrEnum):
+    SUBMITTED = "submitted"
+    QUEUED = "queued"
+    HELD = "held"
+    RUNNING = "running"
+    PRESERVED = "preserved"
+    NEEDS_DECISION = "needs_decision"
+    FAILED = "failed"
+    LANDED = "landed"
+    CANCELLED = "cancelled"
+
+    @property
+    def section(self) -> Section:
+        match self:
+            case State.RUNNING:
+                return Section.RUNNING
+            case State.SUBMITTED | State.QUEUED | State.HELD:
+                return Section.QUEUED
+            case State.PRESERVED | State.NEEDS_DECISION | State.FAILED:
+                return Section.OPEN
+            case State.LANDED | State.CANCELLED:
+                return Section.SETTLED
+
+    @property
+    def is_live(self) -> bool:
+        return self.section in (Section.QUEUED, Section.RUNNING)
+
+
+class BranchCleanup(Record):
+    reference: str
+    commit: str | None = None
+    remote: bool
+    deleted: bool
+    error: str | None = None
+
+    @model_serializer
+    def _with_nulls(self) -> Json:
+        return dict(self)
+
+
+class PullRequest(Record):
+    number: int
+    url: str
+    repo: str
+    branch: str
+    merge_commit: str | None = None
+
+
+class Disposition(Record):
+    """What became of an item's work."""
+
+    task_branch: str | None = None
+    branch_cleanup: Annotated[tuple[BranchCleanup, ...], Omitted] = ()
+    verdict: str | None = None
+    land_blocked: str | None = None
+    landed_commit: str | None = None
+    earlier_landings: Annotated[tuple[str, ...], Omitted] = ()
+    """An item that makes several changes lands each as a commit of its own. Oldest first."""
+    superseded: Annotated[bool, Omitted] = False
+    """The landed commit is someone else's, and holds this item's work."""
+    landed_by: str | None = None
+    """The linked item that landed it."""
+    continued_by: str | None = None
+    """The linked item that took over its workflow run, and its work."""
+    pushed: bool | None = None
+    pull_request: PullRequest | None = None
+    preservation_ref: str | None = None
+    worktree: str | None = None
+    worktree_removed: bool | None = None
+    options: Annotated[tuple[str, ...], Omitted] = ()
+    """The choices offered with a question."""
+    withheld: str | None = None
+    """What a guard found, for which the work is pushed nowhere until the owner lands it."""
+    bypassed: str | None = None
+    """How its work reached trunk without being landed. Trunk's holding it then settles nothing."""
+
+    @property
+    def landings(self) -> tuple[str, ...]:
+        return (*self.earlier_landings, *filter(None, [self.landed_commit]))
+
+    def after(self, before: "Disposition") -> "Disposition":
+        """What the same item has already landed or proposed stays on record."""
+        whole = self.but(pull_request=self.pull_request or before.pull_request)
+        if self.landed_commit in (None, before.landed_commit):
+            kept = ("landed_commit", "earlier_landings", "pushed")
+            return whole.but(**{name: getattr(before, name) for name in kept})
+        return whole.but(earlier_landings=before.landings)
+
+
+class Settlement(Record):
+    state: State
+    reason: str
+
+
+class OperatorAction(Record):
+    command: str
+    origin: str
+    previous_state: State
+    previous_reason: str
+    previous_settled_at: Timestamp | None = None
+
+
+class WorkItem(Record):
+    id: str
+    project: str
+    objective: str
+    kind: Kind
+    lane: Lane
+    origin: str
+    source: Source | None = None
+    campaign: str | None = None
+    agent: str | None = None
+    """The provider that it will need first. Empty means the project's, and None no agent."""
+    submitted_at: Timestamp
+    started_at: Timestamp | None = None
+    settled_at: Timestamp | None = None
+    state: State
+    reason: str
+    trace_id: str | None = None
+    root_event_id: str
+    disposition: Disposition | None = None
+    resumes: str | None = None
+    continues: Annotated[tuple[str, ...], Omitted] = ()
+    reverts: str | None = None
+    followed_by: str | None = None
+    """The newest item that resumes, answers, lands or reverts this one."""
+    operator_action: OperatorAction | None = None
+    depends_on: Annotated[tuple[str, ...], Omitted] = ()
+    stranded: Annotated[bool, Omitted] = False
+    """It never ran, because something it depends on did not land."""
+    not_before: Timestamp | None = None
+    reserved_projects: Annotated[tuple[str, ...], Omitted] = ()
+    reservation_if_free: Annotated[bool, Omitted] = False
+    routine: Annotated[bool, Omitted] = False
+    """A report on the whole home, which needs no project and little disk."""
+    stop_requested: Annotated[bool, Omitted] = False
+    stop_reason: str | None = None
+    discard_work: Annotated[bool, Omitted] = False
+    parked: Annotated[bool, Omitted] = False
+    """Running, but waiting on a time or an answer: it keeps its repository and frees its slot."""
+    aside: Annotated[bool, Omitted] = False
+    """Parked for as long as a person takes, so it frees its repository too, and needs no engine."""
+    awaits_provider: str | None = None
+    """It is parked until a run on this provider is allowed."""
+    settles_as: Settlement | None = None
+    """How it will settle when its chain ends, unless that is interrupted."""
+    execution_completed: bool = False
+
+    @property
+    def cycle(self) -> int | None:
+        return self.source.cycle if self.source and self.campaign else None
+
+    @property
+    def needs_confined_agent(self) -> bool:
+        return self.campaign is not None
+
+    @property
+    def has_deadline(self) -> bool:
+        """A campaign is bounded by its budget rather than the clock. The idle limit still holds."""
+        return self.campaign is None
+
+    @property
+    def occupying(self) -> bool:
+        """An item holds its repository until its cleanup ends, which is after it settles."""
+        return self.started_at is not None and not self.execution_completed
+
+    @property
+    def placed_at(self) -> datetime:
+        """When it entered its section."""
+        return self.settled_at or self.started_at or self.submitted_at
+
+    @property
+    def outcome(self) -> Disposition:
+        return self.disposition or Disposition()
+
+    def to_output(self) -> Json:
+        """With the disposition's keys flattened into the item's own."""
+        fields = super().to_output()
+        disposition: Json = fields.pop("disposition", {})
+        return fields | disposition
+
+
+ON_ENTERING = {
+    State.QUEUED: "work_item_released",
+    State.HELD: "work_item_held",
+    State.RUNNING: "work_item_started",
+    State.CANCELLED: "work_item_cancelled",
+}
+LIFECYCLE_EVENTS = (SUBMITTED, *ON_ENTERING.values(), SETTLED)
+
+
+@dataclass(frozen=True)
+class ItemFilter:
+    project: str | None = None
+    states: tuple[State, ...] = ()
+    source: Source | None = None
+    since: datetime | None = None
+    text: str = ""
+    """Every word must occur in the id, project, state, objective or reason."""
+    chores: bool = True
+    """Whether to include routine reports, and items that only decide a next step."""
+
+
+EVERY_ITEM = ItemFilter()
+
+# By id, so that counting a long history still needs nothing but an index.
+_NOT_ROUTINE = (
+    "id NOT IN (SELECT id FROM items WHERE source GLOB 'campaign:*'"
+    " AND json_extract(body, '$.source.cycle') IS NULL)"
+    " AND id NOT IN (SELECT id FROM items WHERE source GLOB 'initiative:*'"
+    " AND json_extract(body, '$.kind') = 'workflow')"
+    " AND id NOT IN (SELECT id FROM items WHERE json_extract(body, '$.routine'))"
+)
+
+
+def save(tx: Tx, item: WorkItem) -> None:
+    words = f"{item.id} {item.project} {item.state} {item.objective[:400]} {item.reason[:200]}"
+    tx.execute(
+        "INSERT OR REPLACE INTO items VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        (
+            item.id,
+            item.project,
+            item.state,
+            item.state.section,
+            item.placed_at.timestamp(),
+            item.occupying,
+            item.source and item.source.key,
+            item.root_event_id,
+            item.outcome.preservation_ref or item.outcome.task_branch,
+            words.casefold(),
+            item.to_text(),
+        ),
+    )
+
+
+def find(tx: Tx, id_: str) -> WorkItem | None:
+    return next(iter(_select(tx, "id = ?", id_)), None)
+
+
+def get(tx: Tx, typed_id: str) -> WorkItem:
+    """By its id, or any unique prefix of it."""
+    id_ = expand_id(tx, "items", "wi_", typed_id)
+    if id_ is None:
+        raise NotFound(f"Unknown work item '{typed_id}'. `foundry queue` lists them.")
+    return _select(tx, "id = ?", id_)[0]
+
+
+def with_root(tx: Tx, event_id: str) -> WorkItem | None:
+    return next(iter(_select(tx, "root_event_id = ?", event_id)), None)
+
+
+def with_branch(tx: Tx, branch: str) -> list[WorkItem]:
+    return _select(tx, "branch = ?", branch)
+
+
+def with_landings(tx: Tx, project: str, *, pushed: bool) -> list[WorkItem]:
+    where = (
+        "project = ? AND json_extract(body, '$.disposition.pushed') = ?"
+        " AND json_extract(body, '$.disposition.landed_commit') IS NOT NULL"
+    )
+    return _select(tx, where, project, pushed)
+
+
+def occupying(tx: Tx) -> list[WorkItem]:
+    return _select(tx, "occupying")
+
+
+def in_section(
+    tx: Tx, section: Section, only: ItemFilter = EVERY_ITEM, limit: int | None = None
+) -> list[WorkItem]:
+    """Live work oldest first, finished work newest first."""
+    order = "ASC" if section in (Section.RUNNING, Section.QUEUED) else "DESC"
+    where, values = _conditions(section, only)
+    query = f"{where} ORDER BY placed_at {order}, id {order} LIMIT ?"
+    return _select(tx, query, *values, -1 if limit is None else limit)
+
+
+def count(tx: Tx, section: Section, only: ItemFilter = EVERY_ITEM) -> int:
+    where, values = _conditions(section, only)
+    return int(tx.execute(f"SELECT count(*) FROM items WHERE {where}", values).fetchone()[0])
+
+
+def _conditions(section: Section, only: ItemFilter) -> tuple[str, list[object]]:
+    # A member's items have its initiative for their source, and are still the campaign's.
+    of_campaign = only.source is not None and only.source.kind is SourceKind.CAMPAIGN
+    source = only.source and (only.source.ref if of_campaign else only.source.key)
+    equal_to: list[tuple[str, object]] = [
+        ("section = ?", section),
+        ("project = ?", only.project),
+        ("json_extract(body, '$.campaign') = ?" if of_campaign else "source = ?", source),
+        ("placed_at >= ?", only.since and only.since.timestamp()),
+        *(("instr(words, ?)", word) for word in storable(only.text).casefold().split()),
+    ]
+    clauses = [clause for clause, value in equal_to if value is not None]
+    values = [value for _, value in equal_to if value is not None]
+    if not only.chores:
+        clauses.append(_NOT_ROUTINE)
+    if only.states:
+        clauses.append(f"state IN ({', '.join('?' * len(only.states))})")
+    return " AND ".join(clauses), [*values, *only.states]
+
+
+def _select(tx: Tx, where: str, *values: object) -> list[WorkItem]:
+    rows = tx.execute(f"SELECT body FROM items WHERE {where}", values)
+    return [WorkItem.model_validate_json(row[0]) for row in rows]

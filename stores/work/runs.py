@@ -1,0 +1,111 @@
+"""A run: the facts about one work item's pass through a worktree."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated
+
+from stores.database import Tx
+from stores.record import Omitted, Record
+from stores.settings.document import Document, NonBlank
+from stores.settings.registry import Project
+from stores.work.change_policy import ChangePolicy
+
+
+class Lesson(Document):
+    claim: NonBlank
+    evidence: NonBlank
+    """The file, test or command that shows it."""
+
+
+class Learning(Document):
+    discoveries: tuple[Lesson, ...] = ()
+    broken_assumptions: tuple[Lesson, ...] = ()
+    remaining_work: tuple[Lesson, ...] = ()
+
+
+class GateResult(Record):
+    name: str
+    command: str
+    passed: bool
+    required: bool
+    output: str
+    exit_code: int
+    duration_ms: int | None = None
+    fix_applied: Annotated[bool, Omitted] = False
+    logs: Annotated[tuple[str, ...], Omitted] = ()
+
+    @property
+    def blocks(self) -> bool:
+        return self.required and not self.passed
+
+
+def failures(results: Iterable[GateResult]) -> str:
+    """The names of the required gates that failed, or an empty string."""
+    return ", ".join(result.name for result in results if result.blocks)
+
+
+class Run(Record):
+    item_id: str
+    project: Project
+    """As it was registered when the run began."""
+    policy: ChangePolicy | None = None
+    """Absent from a run that the first release began."""
+    onto: str | None = None
+    """A local branch that stands in for trunk, for the owner to review. Nothing is pushed."""
+    base: str
+    """The trunk commit that the work is a change to."""
+    base_is_fresh: bool = True
+    """False when origin could not be reached, so the base may have been behind."""
+    branch: str
+    worktree: Path
+    provider: str | None = None
+    continues: str | None = None
+    """The ref of the preserved work that it takes up."""
+    title: str | None = None
+    """The commit's subject if the agent proposes none. Unset, it is the item's objective."""
+    plan: str | None = None
+    """What the agent was asked to do."""
+    retries: int = 0
+    start: str | None = None
+    """The commit the worktree began on: the base, plus any work it continues."""
+    rebased: bool = False
+    """The work it continues was behind trunk."""
+    provided: tuple[str, ...] = ()
+    """Paths that `copy` and the setup command put in the worktree. They never land."""
+    commit: str | None = None
+    """The commit that holds the work, once it is saved."""
+    unsaved: tuple[str, ...] = ()
+    """Nested repositories with changes that no commit here can hold."""
+    commit_refusal: str | None = None
+    """What a hook or the signing program said, if it refused the landing commit."""
+    evidence: Path | None = None
+    proof: Path | None = None
+    learning: Learning | None = None
+    gates: tuple[GateResult, ...] = ()
+    review: str | None = None
+
+    @property
+    def target(self) -> str:
+        """The branch that it lands on."""
+        return self.onto or self.project.branch
+
+    @property
+    def target_in_words(self) -> str:
+        return self.onto or "trunk"
+
+    @property
+    def attempts(self) -> int:
+        return self.retries + 1
+
+    @property
+    def has_work(self) -> bool:
+        return self.commit not in (None, self.base)
+
+
+def save(tx: Tx, run: Run) -> None:
+    tx.execute("INSERT OR REPLACE INTO runs VALUES (?, ?)", (run.item_id, run.to_text()))
+
+
+def find(tx: Tx, item_id: str) -> Run | None:
+    row = tx.execute("SELECT body FROM runs WHERE item_id = ?", (item_id,)).fetchone()
+    return None if row is None else Run.model_validate_json(row[0])
