@@ -76,7 +76,7 @@ def settings():
 
 def events():
     kinds, sinks = defaultdict(list), defaultdict(dict)
-    for kind in defined_in("engine", Payload):
+    for kind in (*defined_in("engine", Payload), *defined_in("stores", Payload)):
         if "EVENT" in vars(kind):
             kinds[kind.EVENT].append(kind)
     for block in (block for formation in FORMATIONS for block in formation.blocks):

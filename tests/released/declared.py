@@ -31,7 +31,7 @@ def events():
     """Those that only announce a change to a record have no class, just a name in the source."""
     for path in Path(engine.__file__).parent.rglob("*.py"):
         yield from (f"event {name}" for name in _ANNOUNCEMENT.findall(path.read_text("utf-8")))
-    for kind in defined_in("engine", Payload):
+    for kind in (*defined_in("engine", Payload), *defined_in("stores", Payload)):
         if "EVENT" in vars(kind):
             yield f"event {kind.EVENT}"
             yield from (f"event {kind.EVENT} {key}" for key in keys_of(kind))

@@ -117,6 +117,15 @@ def _campaigns(run, world):
     run("campaign list")
     run("campaign decide", "adopt --decision Yes")
     run.rest()
+    barrier = world.barrier()
+    world.agent(str(barrier), formation=advance("Begin"))
+    (world.root / "halt.json").write_text(json.dumps(definition(name="halt")))
+    run("campaign add", "halt.json")
+    run("campaign advance", "halt --no-wait")
+    barrier.wait()
+    world.foundry("campaign", "cancel", "halt", "--reason", "Enough", "--now")
+    run.rest()
+    world.agent(proved("echo more >> made"), formation=DONE)
 
 
 def _initiatives(run, world):

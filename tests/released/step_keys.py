@@ -17,7 +17,7 @@ from tests.released.declared import keys_of
 # What takes a key as its first argument. An agent's process is keyed by the name of its stage.
 _TAKERS = {
     "journal": re.compile(r"(.*\.)?once"),
-    "process": re.compile(r".*processes\.run|.*\.run_once|\w*Stage|Question"),
+    "process": re.compile(r".*(processes|shell|Shell\(.*\))\.run|.*\.run_once|\w*Stage|Question"),
 }
 
 

@@ -91,7 +91,7 @@ async def test_the_database_is_backed_up_before_a_migration(store, tmp_path, mon
 
 
 async def test_the_schema_is_not_moved_under_a_running_engine(store, monkeypatch):
-    monkeypatch.setattr(database, "_MIGRATION_PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(database, "_MIGRATION_WAIT_SECONDS", 0)
     with locks.try_lock(store.home.engine_lock), pytest.raises(SchemaError, match="older Foundry"):
         await put(store, 1)
     await put(store, 1)

@@ -133,24 +133,24 @@ class Loop(Record):
     cancellation: LoopCancelled | None = None
     suites: tuple[GateResult, ...] = ()
 
-    def after(self, payload: Payload, at: datetime) -> "Loop":
-        match payload:
+    def after(self, happening: Payload, at: datetime) -> "Loop":
+        match happening:
             case LoopIterated():
                 return self.but(
-                    history=(*self.history, payload),
+                    history=(*self.history, happening),
                     last_iteration_at=at,
-                    baseline=self.baseline | payload.passing,
+                    baseline=self.baseline | happening.passing,
                 )
             case LoopCompleted():
-                return self.but(completion=payload, baseline=self.baseline | payload.passing)
+                return self.but(completion=happening, baseline=self.baseline | happening.passing)
             case LoopBaselineSet():
-                return self.but(baseline=self.baseline | payload.passing)
+                return self.but(baseline=self.baseline | happening.passing)
             case LoopPreflightCompleted():
-                return self.but(preflight=payload)
+                return self.but(preflight=happening)
             case LoopCancelled():
-                return self.but(cancellation=payload)
+                return self.but(cancellation=happening)
             case LoopSuitesCompleted():
-                return self.but(suites=payload.results)
+                return self.but(suites=happening.results)
         return self
 
     @property

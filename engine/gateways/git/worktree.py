@@ -32,7 +32,7 @@ from stores.disk.files import delete_tree
 from stores.errors import FoundryError
 from stores.text import storable
 
-_STAGED = "staged"
+_CHECKED_OUT = "checked-out"
 _MAKES_A_COMMIT = re.compile(
     r"(commit|cherry-pick|revert|am)\b|.*\((pick|squash|fixup|reword|continue)\)|.*: Merge made"
 )
@@ -157,9 +157,6 @@ class Worktree:
 
     async def stage(self, paths: Collection[str]) -> None:
         """Make the index agree with the disk for these paths."""
-        if paths:
-            with (self.git.kept / _STAGED).open("ab") as record:
-                record.write(os.fsencode(nul_separated(paths)))
         await self.index.stage(paths, "--add", "--remove", "--replace")
 
     async def unstage(self, paths: Collection[str], to: str) -> None:
@@ -222,9 +219,8 @@ class Worktree:
         This covers every file that has been written to, and all of them if those rules changed.
         """
         paths = set(await self.git.read_list("diff-index", "-z", "--name-only", since, "--"))
-        if (staged := self.git.kept / _STAGED).exists():
-            paths.update(os.fsdecode(staged.read_bytes()).split("\0"))
         tracked = await self.git.read_list("ls-files", "-z")
+        paths.update(await asyncio.to_thread(self._written_to, tracked))
         if not any(PurePosixPath(path).name == ATTRIBUTES for path in paths):
             tracked = [path for path in tracked if path in paths]
         files = [path for path in tracked if (self.path / path).is_file()]
@@ -233,7 +229,18 @@ class Worktree:
             os.utime(self.path / path, (0, 0), follow_symlinks=False)
         await check_out(self.git, files)
         self.index.trust()
-        staged.unlink(missing_ok=True)
+        (self.git.kept / _CHECKED_OUT).touch()
+
+    def _written_to(self, paths: Collection[str]) -> list[str]:
+        """Since their checkout. Git misses a write of the same size in the same second."""
+        since, written = 0, []
+        with suppress(FileNotFoundError):
+            since = (self.git.kept / _CHECKED_OUT).stat().st_ctime_ns
+        for path in paths:
+            with suppress(OSError):
+                if os.lstat(os.path.join(self.path, path)).st_ctime_ns >= since:
+                    written.append(path)
+        return written
 
     async def commit_staged(self, message: str, timeout: float) -> None:
         """As the owner would: with their hooks and their signature. HEAD must be at trunk.
@@ -299,6 +306,7 @@ class Worktree:
             await filters.require_working(self.git)
         except GitError as error:
             raise filters.explained(error, self.git) from None
+        (self.git.kept / _CHECKED_OUT).touch()
 
     async def _populate_submodules(self) -> None:
         if (self.path / ".gitmodules").is_file():

@@ -1,6 +1,5 @@
-"""The frame of every dialog, and the two simplest: one to confirm and one to read."""
+"""The frame of every dialog, and the simplest: one to confirm."""
 
-from collections.abc import Sequence
 from typing import ClassVar, TypeVar
 
 from textual.app import ComposeResult
@@ -10,10 +9,8 @@ from textual.screen import ModalScreen
 from textual.widgets import Static
 
 from foundry_tui.keys import Keys, key
-from foundry_tui.reading.passages import Paragraph, page
 from foundry_tui.styles import flat, styled, stylesheet
 from foundry_tui.widgets.key_bar import KeyBar
-from foundry_tui.widgets.pager import Pager
 
 T = TypeVar("T")
 
@@ -54,23 +51,3 @@ class Confirm(Dialog[bool]):
 
     def action_agree(self) -> None:
         self.dismiss(True)
-
-
-_FRAME_AND_SLACK = 8
-
-
-class ReportDialog(Dialog[None]):
-    DEFAULT_CSS = stylesheet(__file__)
-    BINDINGS: ClassVar[Keys] = [key("escape,enter,q,question_mark", "back", "Close")]
-
-    def __init__(self, title: str, paragraphs: Sequence[Paragraph]) -> None:
-        super().__init__(title)
-        self._paragraphs = paragraphs
-
-    def body(self) -> ComposeResult:
-        pager = Pager()
-        pager.show(page(*self._paragraphs))
-        yield pager
-
-    def on_mount(self) -> None:
-        self.query_one("#frame").styles.height = len(self._paragraphs) + _FRAME_AND_SLACK

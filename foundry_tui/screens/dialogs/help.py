@@ -6,7 +6,7 @@ from textual.screen import Screen
 
 from foundry_tui.keys import Key, keys_of
 from foundry_tui.reading.passages import GAP, Paragraph, say
-from foundry_tui.screens.dialogs.dialog import ReportDialog
+from foundry_tui.screens.dialogs.report import ReportDialog
 from foundry_tui.styles import BOLD, KEY, MUTED, column, state_mark, styled
 from stores.work.items import State
 

@@ -9,7 +9,7 @@ from engine.control.campaigns.missions import Mission
 from engine.control.campaigns.report import CampaignReport
 from foundry_tui.costs import bar, cap, cost, doubts
 from foundry_tui.reading.passages import GAP, Paragraph, quote, say
-from foundry_tui.screens.projects.registering import next_step
+from foundry_tui.screens.projects.welcome import next_step
 from foundry_tui.screens.work.summary import last_output, when
 from foundry_tui.styles import (
     ASKS,

@@ -1,7 +1,4 @@
-"""Adding, finding and changing projects, and starting an iteration or a scout.
-
-The last two cost money, so each is a form and not a bare key.
-"""
+"""Adding, finding and changing projects."""
 
 from collections.abc import Awaitable, Callable
 from functools import partial
@@ -14,12 +11,10 @@ from textual.widgets import Input
 from engine.control import Store
 from engine.control.projects import registry
 from engine.control.projects.registry import ProjectFields, Scan
-from engine.control.upkeep import improvement
 from foundry_tui.app_state import AppState, Draft
 from foundry_tui.reading.passages import GAP, Paragraph, say
-from foundry_tui.screens.dialogs.dialog import ReportDialog
 from foundry_tui.screens.dialogs.form import YES_OR_NO, Field, Form, Submit
-from foundry_tui.screens.dialogs.new_task import agent_field
+from foundry_tui.screens.dialogs.report import ReportDialog
 from foundry_tui.styles import MUTED, styled, tick
 from foundry_tui.text import clean
 from stores.errors import FoundryError, InvalidInput, NotFound
@@ -32,7 +27,6 @@ _LANDINGS: dict[str, str] = {
     LandingMode.PR: "by pull request",
 }
 _DETECTED = "detected"
-_ROUNDS = {"": "one", "3": "up to 3, area by area", "5": "up to 5, area by area"}
 
 
 class _AddForm(Form):
@@ -176,35 +170,3 @@ def _report(scan: Scan) -> ReportDialog:
     return ReportDialog(
         f"Added {counted(len(scan.added), 'project')}", [*said, GAP, *map(say, promises)]
     )
-
-
-def iterate_form(app_state: AppState, project: str) -> Form:
-    async def submit(entered: Draft) -> str:
-        direction = entered["direction"].strip()
-        item = await improvement.iterate(
-            app_state.store,
-            project,
-            agent=entered["agent"] or None,
-            max_iterations=int(entered["rounds"] or bool(direction)) or None,
-            direction=direction,
-        )
-        return f"Queued {item.id} in {project}."
-
-    fields = [
-        Field("rounds", "Changes", choices=_ROUNDS),
-        Field("direction", "Towards", hint="whatever most needs it"),
-        agent_field(app_state, "the project's"),
-    ]
-    intro = styled("An agent chooses what to improve. Only the gates check it: there is no review.")
-    return Form(f"Iterate on {project}", fields, submit, intro=intro)
-
-
-def scout_form(app_state: AppState, project: str) -> Form:
-    async def submit(entered: Draft) -> str:
-        item = await improvement.scout(app_state.store, project, agent=entered["agent"] or None)
-        return f"Queued {item.id} in {project}. Its findings will show under Settled."
-
-    intro = styled(
-        "An agent lists where the code has drifted from its intent, and changes nothing."
-    )
-    return Form(f"Scout {project}", [agent_field(app_state, "the project's")], submit, intro=intro)

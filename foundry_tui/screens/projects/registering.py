@@ -1,15 +1,13 @@
-"""What a home with no projects says, and the keys that add some."""
+"""The keys that add projects, for the screens on which an empty home offers them."""
 
 from typing import ClassVar
 
 from foundry_tui.embedded_engine import EngineMode
 from foundry_tui.keys import Keys, key
-from foundry_tui.reading.passages import GAP, Paragraph, say
-from foundry_tui.screens.dialogs.dialog import ReportDialog
 from foundry_tui.screens.dialogs.form import Form
+from foundry_tui.screens.dialogs.report import ReportDialog
 from foundry_tui.screens.live import LiveScreen
 from foundry_tui.screens.projects.forms import add_form, scan_form
-from foundry_tui.styles import BOLD, KEY, MUTED
 
 
 class RegisteringScreen(LiveScreen):
@@ -41,25 +39,3 @@ class RegisteringScreen(LiveScreen):
                 self.app.push_screen(reports[0])
 
         await self.app.push_screen(form, report)
-
-
-def next_step(key: str, text: str) -> Paragraph:
-    return say(text, lead=(f"  {key}  ", KEY))
-
-
-WELCOME = (
-    say(("Foundry runs coding agents across your Git repositories.", BOLD)),
-    GAP,
-    say("Each task gets its own worktree, and lands only after your gates and a review pass."),
-    GAP,
-    say("To begin, tell it where they are:"),
-    GAP,
-    next_step("S", "Scan a folder for repositories"),
-    next_step("A", "Add one repository"),
-    GAP,
-    say("Then:"),
-    GAP,
-    next_step("n", "Give an agent a task"),
-    GAP,
-    say(("To look around first at no cost, quit and run `foundry demo`.", MUTED)),
-)

@@ -20,9 +20,11 @@ from foundry_tui.reading.passages import page
 from foundry_tui.refresher import Refresher
 from foundry_tui.screens.dependencies.screen import DependenciesScreen
 from foundry_tui.screens.dialogs.dialog import Confirm
-from foundry_tui.screens.projects.forms import edit_form, iterate_form, scout_form, skip_form
+from foundry_tui.screens.projects.forms import edit_form, skip_form
 from foundry_tui.screens.projects.health import describe, project_line
-from foundry_tui.screens.projects.registering import WELCOME, RegisteringScreen
+from foundry_tui.screens.projects.improving import iterate_form, scout_form
+from foundry_tui.screens.projects.registering import RegisteringScreen
+from foundry_tui.screens.projects.welcome import WELCOME
 from foundry_tui.styles import MUTED, flat, styled
 from foundry_tui.terminal import open_shell
 from foundry_tui.widgets.pager import Pager

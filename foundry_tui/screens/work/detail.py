@@ -12,7 +12,7 @@ from foundry_tui.reading.transcripts import last_words
 from foundry_tui.refresher import Refresher
 from foundry_tui.screens.missions import initiative_page
 from foundry_tui.screens.missions.campaign_page import title
-from foundry_tui.screens.projects.registering import WELCOME, next_step
+from foundry_tui.screens.projects.welcome import WELCOME, next_step
 from foundry_tui.screens.work.needs import attention_page, escalation_page, outage_page, summary_of
 from foundry_tui.screens.work.summary import evidence, record, status_lines
 from foundry_tui.styles import BOLD, MUTED, dotted, flat, styled

@@ -2,7 +2,7 @@
 
 import pytest
 
-from engine.control import campaigns
+from engine.control.campaigns import controls as campaigns
 from engine.control.campaigns import definitions, missions
 from engine.control.upkeep import improvement
 from engine.control.work import buckets

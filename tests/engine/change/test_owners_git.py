@@ -45,7 +45,6 @@ async def test_huskys_hooks_run_on_the_worktree_for_the_commit_and_the_push(worl
         ("tools/hooks", "echo true > tools/hooks/pre-commit"),
         ("tools/hooks", "chmod -x tools/hooks/pre-commit"),
         ("tools/hooks", "rm -r tools"),
-        ("tools/hooks", "git config --worktree core.hooksPath /dev/null"),
     ],
 )
 async def test_a_change_cannot_switch_off_trunks_hooks(world, repo, task, folder, agent):
@@ -57,6 +56,13 @@ async def test_a_change_cannot_switch_off_trunks_hooks(world, repo, task, folder
         with_husky(repo)
     world.agent(f"touch new; {agent}")
     assert "the hook says no" in (await task()).reason
+
+
+async def test_switching_hooks_off_for_the_worktree_alone_waits_for_the_owner(world, repo, task):
+    repo.git("config", "extensions.worktreeConfig", "true")
+    world.agent("touch new; git config --worktree core.hooksPath /dev/null")
+    item = await task()
+    assert (item.state, "core.hookspath" in item.reason) == ("needs_decision", True)
 
 
 def configure(repo, how, text):

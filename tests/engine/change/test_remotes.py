@@ -2,7 +2,7 @@
 
 import pytest
 
-from engine.control import projects
+from engine.control.projects import registry as projects
 from engine.control.projects.health import health_of
 from engine.control.projects.registry import ProjectFields
 from engine.gateways.git import Repository, Worktree

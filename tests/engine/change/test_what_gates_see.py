@@ -92,7 +92,6 @@ async def test_what_a_reviewer_leaves_does_not_help_the_gates_after_a_rebase(wor
     [
         ("touch local.cfg", "local.cfg"),
         ("touch it; echo it >> .gitignore", "it"),
-        ("touch it; d=$(git rev-parse --git-path info); mkdir -p $d; echo it >> $d/exclude", "it"),
         ("mkdir -p empty/folder", "empty/folder"),
         ("mkdir -p .foundry; touch .foundry/helper", ".foundry/helper"),
         ("touch conf/local.cfg", "conf/local.cfg"),

@@ -225,6 +225,8 @@ async def test_a_rollback_undoes_no_other_fix(store, world, cargo, fixing):
         "third": "1.0.1",
     }
     assert is_tidy(repo)
+    endings = [event["payload"]["ending"] for event in world.events("change_concluded")]
+    assert endings == ["rejected", "landed", "rejected", "landed"]  # Each ends once.
 
 
 @pytest.mark.parametrize(

@@ -7,10 +7,10 @@ from tests.engine.gateways.agents.support import AgentHarness
 REPORT = '{"cost_usd": 6, "output_tokens": 7}'
 
 
-def read(bench: AgentHarness, content: str | bytes):
-    bench.files.usage.parent.mkdir(parents=True, exist_ok=True)
-    bench.files.usage.write_bytes(content.encode() if isinstance(content, str) else content)
-    return bench.read("command", b"Done")
+def read(harness: AgentHarness, content: str | bytes):
+    harness.files.usage.parent.mkdir(parents=True, exist_ok=True)
+    harness.files.usage.write_bytes(content.encode() if isinstance(content, str) else content)
+    return harness.read("command", b"Done")
 
 
 @pytest.mark.parametrize(
@@ -26,8 +26,8 @@ def read(bench: AgentHarness, content: str | bytes):
         pytest.param(REPORT.replace("}", f', "log": "{"x" * 70_000}"}}'), id="long"),
     ],
 )
-def test_it_counts(bench: AgentHarness, content: str | bytes) -> None:
-    usage = read(bench, content).usage
+def test_it_counts(harness: AgentHarness, content: str | bytes) -> None:
+    usage = read(harness, content).usage
     assert (usage.cost_usd, usage.output_tokens, usage.input_tokens) == (6, 7, None)
 
 
@@ -45,7 +45,7 @@ def test_it_counts(bench: AgentHarness, content: str | bytes) -> None:
         ),
     ],
 )
-def test_or_says_why_not(bench: AgentHarness, content: str, cause: str) -> None:
-    result = read(bench, content)
+def test_or_says_why_not(harness: AgentHarness, content: str, cause: str) -> None:
+    result = read(harness, content)
     assert result.usage is None or result.usage.cost_usd is None
     assert cause in result.usage_fault

@@ -11,7 +11,6 @@ from engine.control.campaigns import missions
 from engine.control.campaigns.controls import Extension
 from engine.control.host import providers
 from engine.control.work import follow_ups, item_controls
-from engine.formations.missions.campaigns import planning
 from stores.errors import FoundryError, Refused
 from stores.events import Throttle
 from tests.support.campaigns import (
@@ -239,9 +238,8 @@ async def test_done_on_a_red_gate_becomes_an_objective_and_the_last_cycle_is_sti
     ],
 )
 async def test_a_planning_run_that_cannot_decide_escalates(
-    it, world, monkeypatch, formation, fields, reason, calls
+    it, world, formation, fields, reason, calls
 ):
-    monkeypatch.setattr(planning, "_PAUSES_BEFORE_ASKING", (0, 0, 0))
     world.agent(formation=formation)
     campaign = await it.run(**fields)
     assert reason in campaign.open_escalation.reason
