@@ -1,19 +1,19 @@
 """The events of the pipeline, in the order of its stages. Only the pipeline emits them."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Self
 
+from engine.change.gate_report import gate_report
 from engine.change.landing.outcomes import LandBlocked, Landing
-from engine.change.pipeline import Cause, Ending, Feedback, Halted, Passed, StageResult
+from engine.change.pipeline import Ending, Feedback, Halted, Passed, StageResult
 from engine.change.requests import InWorkflow
 from engine.change.verdict import Verdict
 from engine.gateways.git import Commit
 from stores.events import Payload
 from stores.record import Omitted, Record
 from stores.settings.gates import Gate
-from stores.work.change_policy import Stage
+from stores.work.change_policy import Cause, Stage
 from stores.work.items import Kind, PullRequest, State
 from stores.work.runs import GateResult, Learning, failures
 
@@ -124,16 +124,7 @@ class GateVerificationCompleted(GatesRan, StageCompleted):
         if self.required_passed:
             return Passed(Stage.GATES)
         summary = f"required gate failed: {failures(self.results)}"
-        return Feedback(Cause.GATES, summary, _gate_report(self.results))
-
-
-def _gate_report(results: Sequence[GateResult]) -> str:
-    return "\n\n".join(
-        f"The gate {gate.name} (`{gate.command}`) exited {gate.exit_code}:\n\n{gate.output}"
-        + (f"\n\nIts full output is in {', '.join(gate.logs)}" if gate.logs else "")
-        for gate in results
-        if gate.blocks
-    )
+        return Feedback(Cause.GATES, summary, gate_report(self.results))
 
 
 class RetryRequested(InWorkflow):

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import TypeAlias
 
-from stores.work.change_policy import ChangePolicy, Stage
+from stores.work.change_policy import Cause, ChangePolicy, Stage
 from stores.work.items import State
 
 
@@ -41,15 +41,6 @@ class Ending(StrEnum):
                 return State.CANCELLED
             case Ending.FAILED:
                 return State.FAILED
-
-
-class Cause(StrEnum):
-    AGENT = "agent"
-    """It broke down, or changed nothing."""
-    GUARD = "guard"
-    GATES = "gates"
-    REVIEW = "review"
-    """By a reviewer, or by a rule that stands in for one."""
 
 
 @dataclass(frozen=True)

@@ -13,13 +13,14 @@ from engine.change.payloads import (
     StageCompleted,
     TaskReviewed,
 )
-from engine.change.pipeline import Cause, Ending, Feedback, Passed, StageResult, next_stage
+from engine.change.pipeline import Ending, Feedback, Passed, StageResult, next_stage
 from engine.change.verdict import Verdict, verdict_without_review
 from engine.change.workspace import Workspace
 from engine.core import Observer, Outcome, StepContext
+from stores import times
 from stores.text import counted
-from stores.work.change_policy import ChangePolicy, Stage
-from stores.work.runs import GateResult
+from stores.work.change_policy import Cause, ChangePolicy, Stage
+from stores.work.runs import GateResult, Repair
 
 E = TypeVar("E", bound=StageCompleted)
 
@@ -112,7 +113,11 @@ async def send_back(space: Workspace, feedback: Feedback) -> Outcome:
         failure_context=feedback.evidence,
     )
     # With no commit on record, a stop in mid-repair saves the worktree as it then stands.
-    reopened = space.but(retries=number, commit=None, commit_refusal=None)
+    repairs = (
+        *space.run.repairs,
+        Repair(cause=feedback.cause, summary=feedback.summary, at=times.now()),
+    )
+    reopened = space.but(retries=number, repairs=repairs, commit=None, commit_refusal=None)
     summary = f"retry {number} of {policy.retries}: {feedback.summary}"
     return Outcome(summary, [retry], changes=[reopened.saved])
 

@@ -7,9 +7,9 @@ from typing import Annotated, Self
 from pydantic import model_validator
 
 from engine.change.landing.outcomes import Landing
-from engine.change.pipeline import Cause, Ending, Feedback, Halted, Passed, StageResult
+from engine.change.pipeline import Ending, Feedback, Halted, Passed, StageResult
 from stores.record import Omitted, Record
-from stores.work.change_policy import Stage
+from stores.work.change_policy import Cause, Stage
 from stores.work.runs import GateResult, Run, failures
 
 

@@ -51,6 +51,7 @@ Trimmed: TypeAlias = Annotated[str, StringConstraints(strip_whitespace=True)]
 Remark: TypeAlias = Annotated[Trimmed, BeforeValidator(lambda it: "" if it is None else it)]
 NonBlank: TypeAlias = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 Positive: TypeAlias = Annotated[StrictInt, Field(gt=0)]
+Count: TypeAlias = Annotated[StrictInt, Field(ge=0)]
 Dollars: TypeAlias = Annotated[float, Field(ge=0, strict=True, allow_inf_nan=False)]
 AbsolutePath: TypeAlias = Annotated[Path, AfterValidator(_absolute)]
 

@@ -11,6 +11,7 @@ from stores.record import Omitted
 from stores.settings.document import (
     AbsolutePath,
     AnyCase,
+    Count,
     Document,
     NonBlank,
     Positive,
@@ -101,6 +102,7 @@ class Project(Document):
     landing: Annotated[LandingMode, AnyCase] = LandingMode.AUTO
     setup_command: str | None = None
     copy_globs: Annotated[tuple[NonBlank, ...], Omitted, Field(alias="copy")] = ()
+    repairs: Count | None = None
 
     @field_validator("copy_globs")
     @classmethod

@@ -16,6 +16,19 @@ class Stage(StrEnum):
     LAND = "land"
 
 
+class Cause(StrEnum):
+    """Why work goes back to its agent."""
+
+    AGENT = "agent"
+    """It broke down, or changed nothing."""
+    GUARD = "guard"
+    HOOK = "hook"
+    GATES = "gates"
+    REVIEW = "review"
+    """By a reviewer, or by a rule that stands in for one."""
+    CONFLICT = "conflict"
+
+
 class Preflight(StrEnum):
     """Whether the gates are first run on trunk as it stands."""
 
@@ -40,6 +53,9 @@ class ChangePolicy(Record):
     needs_proof: bool = False
     """The agent must show a check failing before its change, and passing after it."""
     retries: int = 0
+    """The formation's own allowance, which also covers an agent's breakdown and a suppression."""
+    repairs: int = 0
+    """The owner's allowance, which also covers a refused commit and a conflict."""
     after_green_gates: Stage = Stage.LAND
     after_red_gates: Stage | None = None
     """Who is shown a red gate when no repair is left. The work cannot land, whatever they say."""

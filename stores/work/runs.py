@@ -5,10 +5,12 @@ from pathlib import Path
 from typing import Annotated
 
 from stores.database import Tx
-from stores.record import Omitted, Record
+from stores.record import Omitted, Record, Timestamp
 from stores.settings.document import Document, NonBlank
 from stores.settings.registry import Project
-from stores.work.change_policy import ChangePolicy
+from stores.work.change_policy import Cause, ChangePolicy
+
+_SHOWN_AS = {Cause.AGENT: Cause.REVIEW, Cause.GUARD: Cause.REVIEW}
 
 
 class Lesson(Document):
@@ -44,6 +46,24 @@ def failures(results: Iterable[GateResult]) -> str:
     return ", ".join(result.name for result in results if result.blocks)
 
 
+class Repair(Record):
+    """One sending back. The attempt that it starts has the next number."""
+
+    cause: Cause
+    summary: str
+    """What was wrong with the attempt before."""
+    at: Timestamp
+
+
+class Attempt(Record):
+    number: int
+    cause: str
+    """`first`, or the cause of the repair."""
+    summary: str | None = None
+    commit: str | None = None
+    """Its work, once that is saved. A ref keeps it until the item is final."""
+
+
 class Run(Record):
     item_id: str
     project: Project
@@ -66,6 +86,9 @@ class Run(Record):
     plan: str | None = None
     """What the agent was asked to do."""
     retries: int = 0
+    repairs: Annotated[tuple[Repair, ...], Omitted] = ()
+    """The first release counted its `retries`, and did not list them."""
+    attempt_commits: Annotated[dict[int, str], Omitted] = {}  # noqa: RUF012
     start: str | None = None
     """The commit the worktree began on: the base, plus any work it continues."""
     rebased: bool = False
@@ -96,6 +119,16 @@ class Run(Record):
     @property
     def attempts(self) -> int:
         return self.retries + 1
+
+    @property
+    def history(self) -> list[Attempt]:
+        """To a script, whatever fails before the gates has failed review."""
+        unlisted = [(Cause.GATES, None)] * (self.retries - len(self.repairs))
+        listed = [(_SHOWN_AS.get(it.cause, it.cause), it.summary) for it in self.repairs]
+        return [
+            Attempt(number=n, cause=cause, summary=summary, commit=self.attempt_commits.get(n))
+            for n, (cause, summary) in enumerate([("first", None), *unlisted, *listed], start=1)
+        ]
 
     @property
     def has_work(self) -> bool:

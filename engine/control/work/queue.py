@@ -60,7 +60,9 @@ class Detail:
             "agent_sessions": [session.to_output() for session in self.sessions],
         }
         known = {key: value for key, value in evidence.items() if value}
-        return {**self.item.to_output(), **known, "events": [*map(_brief, self.lifecycle)]}
+        attempts = [attempt.to_output() for attempt in self.run.history] if self.run else []
+        lifecycle = [*map(_brief, self.lifecycle)]
+        return {**self.item.to_output(), **known, "attempts": attempts, "events": lifecycle}
 
 
 async def overview(

@@ -2,7 +2,7 @@
 
 import pytest
 
-from engine.change.pipeline import Cause, Ending, Feedback, Halted, Passed, next_stage
+from engine.change.pipeline import Ending, Feedback, Halted, Passed, next_stage
 from engine.change.requests import REVIEWED
 from engine.formations.dependencies.supply_chain.payloads import AUTO_FIX
 from engine.formations.dependencies.updates.payloads import MAINTAIN
@@ -11,7 +11,7 @@ from engine.formations.shipping.pipelines.formation import FIX_PIPELINE
 from engine.formations.shipping.releases.payloads import RELEASE
 from engine.formations.tasks.payloads import BY_OWNER
 from engine.formations.upkeep.iteration.payloads import ITERATE
-from stores.work.change_policy import Stage
+from stores.work.change_policy import Cause, Stage
 
 POLICIES = (REVIEWED, BY_OWNER, ITERATE, MAINTAIN, RELEASE, REMEDIATE, FIX_PIPELINE, AUTO_FIX)
 RESULTS = {
@@ -22,7 +22,11 @@ RESULTS = {
     "checked": Passed(Stage.CHECK),
     "landed": Passed(Stage.LAND),
     "question": Halted(Ending.NEEDS_REVIEW, "Keep the old format?"),
-    **{cause: Feedback(cause, "It is wrong.") for cause in Cause},
+    **{
+        cause: Feedback(cause, "It is wrong.")
+        for cause in Cause
+        if cause not in ("hook", "conflict")
+    },
 }
 
 FIRST_ATTEMPT = """

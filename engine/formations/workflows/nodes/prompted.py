@@ -6,7 +6,7 @@ from engine.agents.answers import given_answer, without_nulls
 from engine.agents.prompt import fence, load_prompt
 from engine.agents.runs import run_agent
 from engine.agents.sessions import AgentStage
-from engine.change.pipeline import Cause, Feedback
+from engine.change.pipeline import Feedback
 from engine.change.stages.execute import EXECUTION, agent_fault, execution_prompt
 from engine.change.stages.review import diff_of
 from engine.change.worktree.saving import save_work
@@ -17,6 +17,7 @@ from engine.formations.workflows.nodes.visit import NodeFailed, NodeResult, Visi
 from engine.gateways.agents import Access, AgentResult, agent_for
 from stores.record import Json
 from stores.text import keep_end, shorten, storable
+from stores.work.change_policy import Cause
 
 _OBJECTIVE = load_prompt(__file__, "objective.md")
 _READING = load_prompt(__file__, "reading.md")
