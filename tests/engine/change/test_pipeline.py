@@ -23,10 +23,6 @@ RESULTS = {
     "landed": Passed(Stage.LAND),
     "question": Halted(Ending.NEEDS_REVIEW, "Keep the old format?"),
     **{it: Feedback(it, "It is wrong.") for it in Cause if it not in ("hook", "conflict")},
-        cause: Feedback(cause, "It is wrong.")
-        for cause in Cause
-        if cause not in ("hook", "conflict")
-    },
 }
 
 FIRST_ATTEMPT = """
