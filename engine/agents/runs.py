@@ -42,7 +42,7 @@ from stores.settings.registry import Project
 from stores.text import one_line
 from stores.work import sessions
 
-__all__ = ["AgentHeld", "AgentStage", "Site", "run_agent"]
+__all__ = ["AgentHeld", "AgentStage", "FollowOn", "Site", "run_agent"]
 
 _NO_DEADLINE = 365 * 86_400
 _DEADLINE_WITHOUT_PROJECT = 600
@@ -85,17 +85,51 @@ class Site:
         return self.project.timeout if self.project else _DEADLINE_WITHOUT_PROJECT
 
 
+@dataclass(frozen=True)
+class FollowOn:
+    """Makes a run a repair of the item's last one."""
+
+    prompt: str
+    """Only what is new, for an agent that continues its session."""
+    last: bool
+    """No repair will follow this one."""
+
+
+@dataclass(frozen=True)
+class _Order:
+    """Everything that a caller asks of a run."""
+
+    site: Site
+    provider: str
+    stage: AgentStage
+    prompt: str
+    label: str
+    attempt: int
+    follow_on: FollowOn | None
+    keeps_session: bool
+
+
 async def run_agent(
-    site: Site, provider: str, stage: AgentStage, prompt: str, label: str = ""
+    site: Site,
+    provider: str,
+    stage: AgentStage,
+    prompt: str,
+    label: str = "",
+    *,
+    attempt: int = 1,
+    follow_on: FollowOn | None = None,
+    keeps_session: bool = False,
 ) -> AgentResult:
     """A second run of one stage in one step needs a `label`. Raises AgentHeld.
 
-    One that answered badly is not tried again, since it would only repeat itself.
+    `prompt` is always complete, since a session may be gone. `keeps_session` says that a repair
+    could follow. One that answered badly is not tried again, since it would only repeat itself.
     """
+    order = _Order(site, provider, stage, prompt, label, attempt, follow_on, keeps_session)
     if site.repository is None:
-        return await _try(site, provider, replace(stage, access=Access.READ_ONLY), prompt, label)
+        return await _try(replace(order, stage=replace(stage, access=Access.READ_ONLY)))
     async with _watching(Watch(site.repository, site.directory)):
-        return await _try(site, provider, stage, prompt, label)
+        return await _try(order)
 
 
 @asynccontextmanager
@@ -111,15 +145,13 @@ async def _watching(watch: Watch) -> AsyncIterator[None]:
     await watch.check()
 
 
-async def _try(
-    site: Site, provider: str, stage: AgentStage, prompt: str, label: str
-) -> AgentResult:
-    if not stage.retry_pauses:
-        return await _run(site, provider, stage, prompt, label)
+async def _try(order: _Order) -> AgentResult:
+    if not order.stage.retry_pauses:
+        return await _run(order)
     faults = []
-    for number, pause in enumerate((0, *stage.retry_pauses), start=1):
+    for number, pause in enumerate((0, *order.stage.retry_pauses), start=1):
         await asyncio.sleep(pause)
-        result = await _run(site, provider, stage, prompt, f"{label}-try{number}")
+        result = await _run(replace(order, label=f"{order.label}-try{number}"))
         if (failure := result.breakdown) is None:
             return result
         faults.append(f"attempt {number}: {one_line(failure.message, 200)}")
@@ -127,9 +159,8 @@ async def _try(
     return result
 
 
-async def _run(
-    site: Site, provider: str, stage: AgentStage, prompt: str, label: str
-) -> AgentResult:
+async def _run(order: _Order) -> AgentResult:
+    site, provider, stage, label = order.site, order.provider, order.stage, order.label
     step, losses = site.step, 0
     for number in count(1):
         key = f"{stage.name}{label}-{number}"
@@ -138,7 +169,7 @@ async def _run(
         await step.say(f"{stage.name} by {grant.provider}")
         session_id = str(uuid.uuid5(uuid.NAMESPACE_OID, f"{step.key}/{key}"))
         files = SessionFiles(step.home.agent_sessions, session_id)
-        launch = partial(_launch, site, provider, grant, stage, prompt, files)
+        launch = partial(_launch, order, grant, files)
         branch = bool(label) and stage.access is Access.READ_ONLY
         finished = await step.processes.run_once(key, partial(_if_alone, site, key, branch, launch))
         cut_short = None if finished.exit.code is not None else f"it {finished.how_it_ended}"
@@ -197,9 +228,8 @@ async def _grant(step: StepContext, provider: str) -> Grant:
     return ruling
 
 
-async def _launch(
-    site: Site, asked: str, grant: Grant, stage: AgentStage, prompt: str, files: SessionFiles
-) -> Command:
+async def _launch(order: _Order, grant: Grant, files: SessionFiles) -> Command:
+    site, stage = order.site, order.stage
     step, repository, settings = site.step, site.repository, site.step.store.agents.current()
     agent = agent_for(grant.provider, settings)
     if repository is None:
@@ -209,7 +239,7 @@ async def _launch(
     if step.item.needs_confined_agent:
         agent.require_confined()
     request = AgentRequest(
-        prompt=prompt,
+        prompt=order.prompt,
         directory=site.directory,
         git_dir=repository.git_dir if repository else None,
         remotes=await origin.remotes(repository) if repository else (),
@@ -221,12 +251,13 @@ async def _launch(
         effort=stage.effort,
         project=site.project.name if site.project else step.item.project,
         item_id=step.item.id,
+        attempt=order.attempt,
         answer_schema=stage.answer_schema,
         max_usd=grant.max_usd,
         role=role_of(site.project, settings) if site.project else None,
     )
     launch = await asyncio.to_thread(agent.prepare, request, files)
-    await begin_session(step, agent, asked, request, launch, files)
+    await begin_session(step, agent, order.provider, request, launch, files)
     return Command(
         argv=launch.argv,
         cwd=request.directory,

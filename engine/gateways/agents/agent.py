@@ -96,6 +96,7 @@ class Agent(ABC):
             "FOUNDRY_ACCESS": request.access.value,
             "FOUNDRY_PROJECT": request.project,
             "FOUNDRY_WORK_ITEM": request.item_id or "",
+            "FOUNDRY_ATTEMPT": str(request.attempt),
             "FOUNDRY_MODEL": model or "",
             "FOUNDRY_EFFORT": effort,
             "FOUNDRY_MAX_USD": "" if request.max_usd is None else str(request.max_usd),

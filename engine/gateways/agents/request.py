@@ -30,6 +30,7 @@ class AgentRequest:
     effort: Effort
     project: str
     item_id: str | None = None
+    attempt: int = 1
     answer_schema: Json | None = None
     max_usd: float | None = None  # What is left under the tightest cap.
     role: str | None = None  # The name of a Claude agent file. Other providers ignore it.
