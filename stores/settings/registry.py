@@ -102,9 +102,11 @@ class Project(Document):
     landing: Annotated[LandingMode, AnyCase] = LandingMode.AUTO
     setup_command: str | None = None
     copy_globs: Annotated[tuple[NonBlank, ...], Omitted, Field(alias="copy")] = ()
+    warm: Annotated[tuple[NonBlank, ...], Omitted] = ()
+    """Globs of the ignored folders that a later worktree may reuse."""
     repairs: Count | None = None
 
-    @field_validator("copy_globs")
+    @field_validator("copy_globs", "warm")
     @classmethod
     def _inside_the_checkout(cls, globs: tuple[str, ...]) -> tuple[str, ...]:
         for glob in globs:

@@ -1,7 +1,7 @@
 """Working out a project's registry entry from its checkout."""
 
 import os
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from engine.gateways.git import Repository, origin
 from engine.gateways.git.config import is_linked_worktree
@@ -22,6 +22,18 @@ _MANIFESTS = {
     "CMakeLists.txt": Stack.CPP,
     "*.py": Stack.PYTHON,
 }
+_INSTALLED_BESIDE = {
+    "package.json": ("node_modules", ".husky/_"),
+    "pyproject.toml": (".venv", "venv"),
+    "setup.py": (".venv", "venv"),
+    "requirements.txt": (".venv", "venv"),
+    "Cargo.toml": ("target",),
+    "mix.exs": ("deps", "_build"),
+    "Package.swift": (".build",),
+    "composer.json": ("vendor",),
+    "Gemfile": ("vendor/bundle",),
+}
+_ONLY_IF_PRESENT = (".husky/_", "venv")
 _USUAL_TRUNKS = ("main", "master", "trunk")
 _SCAN_DEPTH = 3
 
@@ -49,6 +61,25 @@ async def detect_remote(repository: Repository) -> str | None:
         "config", f"branch.{await _trunk(repository)}.remote"
     )
     return tracked if tracked in remotes else None
+
+
+async def detect_warm(repository: Repository) -> tuple[str, ...]:
+    """Globs of the ignored folders that its package managers install or build into."""
+    git, globs = repository.git, []
+    tracked = await git.read_list("ls-files", "-z", *(f":(glob)**/{m}" for m in _INSTALLED_BESIDE))
+    for manifest in map(PurePosixPath, tracked):
+        for folder in _INSTALLED_BESIDE.get(manifest.name, ()):
+            glob, path = (
+                f"**/{folder}" if manifest.parent.name else folder,
+                manifest.parent / folder,
+            )
+            absent = folder in _ONLY_IF_PRESENT and not (repository.checkout / path).is_dir()
+            if glob in globs or absent:
+                continue
+            # Asked of a file in it, because a virtualenv may hold the rule that ignores it.
+            code, _, _ = await git.ask("check-ignore", "--quiet", "--", f"./{path}/file")
+            globs += [glob] if code == 0 else []
+    return tuple(sorted(glob for glob in globs if f"**/{glob}" not in globs))
 
 
 async def _trunk(repository: Repository) -> str:
