@@ -30,6 +30,7 @@ class Ticket:
     continues: tuple[str, ...] = ()
     resumes: str | None = None
     reverts: str | None = None
+    note: str | None = None
     operator_action: OperatorAction | None = None
     reserved_projects: tuple[str, ...] = ()
     reservation_if_free: bool = False

@@ -13,6 +13,7 @@ def version_of(connection: sqlite3.Connection) -> int:
 
 def migrate(connection: sqlite3.Connection) -> None:
     """Each script commits together with its number, so a kill leaves a whole version."""
+    connection.create_function("casefold", 1, str.casefold)  # SQLite's `lower` knows only ASCII.
     for number, script in enumerate(_SCRIPTS, start=1):
         if number > version_of(connection):
             connection.executescript(

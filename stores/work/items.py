@@ -1,5 +1,11 @@
-"""A work item: one unit of work, from its submission to what became of it."""
+"""A work item: one unit of work, from its submission to what became of it.
 
+An item, with all that resumes, answers, lands or reverts it, is one *piece* of work. The `piece`
+column holds the id of its first item, and `leads` marks the item that stands for it now. A task
+that `continues` another has an objective of its own, and so is a piece of its own.
+"""
+
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
@@ -182,6 +188,8 @@ class WorkItem(Record):
     reverts: str | None = None
     followed_by: str | None = None
     """The newest item that resumes, answers, lands or reverts this one."""
+    note: str | None = None
+    """What the owner said in asking for this follow-up: a note, an answer or a reason."""
     operator_action: OperatorAction | None = None
     depends_on: Annotated[tuple[str, ...], Omitted] = ()
     stranded: Annotated[bool, Omitted] = False
@@ -228,6 +236,17 @@ class WorkItem(Record):
         return self.settled_at or self.started_at or self.submitted_at
 
     @property
+    def follows(self) -> str | None:
+        """The item of the same piece that it takes up or undoes."""
+        return self.resumes or self.reverts
+
+    @property
+    def has_substance(self) -> bool:
+        """It left work or a question, which a follow-up that came to nothing must not hide."""
+        asks = self.state is State.NEEDS_DECISION and not self.stranded
+        return asks or self.state is State.LANDED or self.outcome.preservation_ref is not None
+
+    @property
     def outcome(self) -> Disposition:
         return self.disposition or Disposition()
 
@@ -254,12 +273,15 @@ class ItemFilter:
     source: Source | None = None
     since: datetime | None = None
     text: str = ""
-    """Every word must occur in the id, project, state, objective or reason."""
+    """Every word must occur in the id, project, state, objective, reason or note."""
     chores: bool = True
     """Whether to include routine reports, and items that only decide a next step."""
+    pieces: bool = False
+    """Only the item that leads each piece. `source` and `text` may match any item of the piece."""
 
 
 EVERY_ITEM = ItemFilter()
+EVERY_PIECE = ItemFilter(pieces=True)
 
 # By id, so that counting a long history still needs nothing but an index.
 _NOT_ROUTINE = (
@@ -273,8 +295,9 @@ _NOT_ROUTINE = (
 
 def save(tx: Tx, item: WorkItem) -> None:
     words = f"{item.id} {item.project} {item.state} {item.objective[:400]} {item.reason[:200]}"
+    piece = piece_of(tx, item.follows) if item.follows else item.id
     tx.execute(
-        "INSERT OR REPLACE INTO items VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        "INSERT OR REPLACE INTO items VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, TRUE)",
         (
             item.id,
             item.project,
@@ -285,10 +308,40 @@ def save(tx: Tx, item: WorkItem) -> None:
             item.source and item.source.key,
             item.root_event_id,
             item.outcome.preservation_ref or item.outcome.task_branch,
-            words.casefold(),
+            f"{words} {item.note or ''}".casefold(),
             item.to_text(),
+            piece,
         ),
     )
+    if item.follows:  # An import may have brought its follow-ups in before it.
+        tx.execute("UPDATE items SET piece = ? WHERE piece = ?", (piece, item.id))
+    if others := _select(tx, "piece = ? AND id != ?", piece, item.id):
+        lead = lead_of([item, *others])
+        tx.execute("UPDATE items SET leads = id = ? WHERE piece = ?", (lead.id, piece))
+
+
+def piece_of(tx: Tx, item_id: str) -> str:
+    row = tx.execute("SELECT piece FROM items WHERE id = ?", (item_id,)).fetchone()
+    return str(row[0]) if row else item_id
+
+
+def in_piece(tx: Tx, item_id: str) -> list[WorkItem]:
+    """Every item of the piece that this one belongs to, oldest first."""
+    return sorted(_select(tx, "piece = ?", piece_of(tx, item_id)), key=_age)
+
+
+def lead_of(piece: Iterable[WorkItem]) -> WorkItem:
+    """What is live, else what is owed, else what landed: the newest that has something to show."""
+
+    def standing(item: WorkItem) -> tuple[object, ...]:
+        urgency = -list(Section).index(item.state.section)
+        return urgency, item.state is State.LANDED, item.has_substance, _age(item)
+
+    return max(piece, key=standing)
+
+
+def _age(item: WorkItem) -> tuple[datetime, bool, str]:
+    return item.submitted_at, item.followed_by is None, item.id
 
 
 def find(tx: Tx, id_: str) -> WorkItem | None:
@@ -342,15 +395,26 @@ def _conditions(section: Section, only: ItemFilter) -> tuple[str, list[object]]:
     # A member's items have its initiative for their source, and are still the campaign's.
     of_campaign = only.source is not None and only.source.kind is SourceKind.CAMPAIGN
     source = only.source and (only.source.ref if of_campaign else only.source.key)
+    from_source = "json_extract(body, '$.campaign') = ?" if of_campaign else "source = ?"
+    has_word = "instr(words, ?)"
+    if only.pieces:
+        from_source = f"piece IN (SELECT piece FROM items WHERE {from_source})"
+        has_word = (
+            f"({has_word} OR piece IN (SELECT piece FROM items WHERE NOT leads AND {has_word}))"
+        )
     equal_to: list[tuple[str, object]] = [
         ("section = ?", section),
         ("project = ?", only.project),
-        ("json_extract(body, '$.campaign') = ?" if of_campaign else "source = ?", source),
+        (from_source, source),
         ("placed_at >= ?", only.since and only.since.timestamp()),
-        *(("instr(words, ?)", word) for word in storable(only.text).casefold().split()),
+        *((has_word, word) for word in storable(only.text).casefold().split()),
     ]
     clauses = [clause for clause, value in equal_to if value is not None]
-    values = [value for _, value in equal_to if value is not None]
+    values = [
+        value for clause, value in equal_to if value is not None for _ in range(clause.count("?"))
+    ]
+    if only.pieces:
+        clauses.append("leads")
     if not only.chores:
         clauses.append(_NOT_ROUTINE)
     if only.states:

@@ -6,6 +6,7 @@ The original stays as it is until its follow-up lands. Given several ids, all ar
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import count
 
 from engine.change.requests import RunRequested
 from engine.change.workspace import repository_of
@@ -72,6 +73,7 @@ class _FollowUp:
     request: Callable[[Tx, WorkItem], RunRequested]
     origin: str | None
     scheduling: Scheduling = AT_ONCE
+    note: str = ""
 
 
 async def resume(
@@ -103,7 +105,7 @@ async def resume(
             return work_root_payload(root)
         return continuation(tx, item, said, agent)
 
-    return await _queue(store, ids, _FollowUp(Action.RESUME, request, origin, scheduling))
+    return await _queue(store, ids, _FollowUp(Action.RESUME, request, origin, scheduling, said))
 
 
 async def decide(
@@ -118,7 +120,7 @@ async def decide(
         chosen = transitions.answer_from(answer, item.outcome.options)
         return continuation(tx, item, transitions.ruling(item.reason, chosen))
 
-    return await _queue(store, ids, _FollowUp(Action.DECIDE, request, origin))
+    return await _queue(store, ids, _FollowUp(Action.DECIDE, request, origin, note=answer))
 
 
 async def land(store: Store, ids: Sequence[str], *, origin: str | None = None) -> list[WorkItem]:
@@ -141,7 +143,7 @@ async def revert(
         undo = RevertRequested(objective=objective, commit=commit, earlier_commits=tuple(earlier))
         return aimed_as(tx, item, undo)
 
-    return await _queue(store, ids, _FollowUp(Action.REVERT, request, origin))
+    return await _queue(store, ids, _FollowUp(Action.REVERT, request, origin, note=why))
 
 
 async def _queue(store: Store, ids: Sequence[str], follow_up: _FollowUp) -> list[WorkItem]:
@@ -228,6 +230,7 @@ def _submit(
         origin_of(f"queue {follow_up.action}", follow_up.origin),
         agent=request.first_agent,
         resumes=item.id,
+        note=_in_words(follow_up, item) or None,
         operator_action=transitions.action_on(
             item, follow_up.action, operator_origin(follow_up.origin)
         ),
@@ -241,6 +244,12 @@ def _submit(
     linked = enqueue(tx, store, item.project, request, ticket, follow_up.scheduling, source)
     lifecycle.change(tx, item.id, lambda it: it.but(followed_by=linked.id))
     return linked
+
+
+def _in_words(follow_up: _FollowUp, item: WorkItem) -> str:
+    """An answer given by its number is kept as the option that it picked."""
+    options = item.outcome.options if follow_up.action is Action.DECIDE else ()
+    return dict(zip(map(str, count(1)), options, strict=False)).get(follow_up.note, follow_up.note)
 
 
 def _kind_of(request: RunRequested, item: WorkItem) -> Kind:
