@@ -39,6 +39,12 @@ def _entry_options(*, switches: bool) -> Callable[[F], F]:
             help="ask: you land each change. pr: by pull request.",
         ),
         *(click.option(f"--{name}", help=text, **action) for name, text in _ACTIONS.items()),
+        click.option(
+            "--repairs",
+            type=click.IntRange(min=0),
+            metavar="N",
+            help="Times that a change goes back to its agent before it needs you; 0 if unset.",
+        ),
         click.option("--setup-command", metavar="COMMAND", help="Run in each new worktree."),
         click.option(
             "--copy",
@@ -169,6 +175,7 @@ async def show(store: Store, name: str, as_json: bool) -> None:
             ("Skip", project.skip),
             ("Actions", ", ".join(project.actions.enabled) or "none"),
             ("Landing", project.landing),
+            ("Repairs", project.repairs),
             ("Setup command", project.setup_command),
             ("Copy", ", ".join(project.copy_globs) or None),
             ("Timeout", f"{project.timeout} s"),

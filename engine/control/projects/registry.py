@@ -46,6 +46,7 @@ class ProjectFields(Record):
     setup_command: str | None = None
     copy_globs: tuple[str, ...] | None = None
     remote: str | None = None
+    repairs: int | None = None
 
 
 def absolute(path: Path) -> Path:
@@ -197,6 +198,9 @@ def unattended(project: Project) -> list[str]:
     nightly = " and ".join(it for it in actions.enabled if it in ("iterate", "maintain"))
     said = [
         lands[project.landing],
+        project.repairs
+        and "A red gate, a defect or a conflict goes back to the agent,"
+        f" up to {counted(project.repairs, 'time')}.",
         project.remote and f"Trunk follows the remote {project.remote}.",
         actions.push and f"Landings and preserved branches are pushed to {project.remote_name}.",
         not project.publishes and "Nothing is pushed.",

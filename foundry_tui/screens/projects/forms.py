@@ -1,5 +1,6 @@
 """Adding, finding and changing projects."""
 
+import re
 from collections.abc import Awaitable, Callable
 from functools import partial
 from pathlib import Path
@@ -27,6 +28,10 @@ _LANDINGS: dict[str, str] = {
     LandingMode.PR: "by pull request",
 }
 _DETECTED = "detected"
+_NUMBERS = {
+    "timeout_secs": "The timeout is a number of seconds.",
+    "repairs": "Repairs is a whole number, and 0 for none.",
+}
 
 
 class _AddForm(Form):
@@ -92,6 +97,7 @@ def edit_form(store: Store, project: Project) -> Form:
         *_policy(project),
         Field("setup_command", "Setup", project.setup_command or "", "run in each new worktree"),
         Field("copy_globs", "Copy", ", ".join(project.copy_globs), "ignored files, like .env"),
+        Field("repairs", "Repairs", str(project.repairs or 0), "times work goes back to its agent"),
         Field("timeout_secs", "Timeout", str(project.timeout), "seconds for an agent run"),
         Field("remote", "Remote", project.remote or "", DEFAULT_REMOTE),
         Field("notes", "Notes", project.notes or ""),
@@ -138,11 +144,9 @@ def _fields(entered: Draft) -> ProjectFields:
         raise InvalidInput("A project needs a path.")
     if "copy_globs" in entered:
         said["copy_globs"] = [glob.strip() for glob in entered["copy_globs"].split(",")]
-    if (
-        not str(said.get("timeout_secs", 1)).isdecimal()
-        or not str(said.get("timeout_secs")).isascii()
-    ):
-        raise InvalidInput("The timeout is a number of seconds.")
+    for name, complaint in _NUMBERS.items():
+        if name in said and not re.fullmatch("[0-9]{1,9}", str(said[name])):
+            raise InvalidInput(complaint)
     return ProjectFields.model_validate(said)
 
 

@@ -60,6 +60,20 @@ def test_an_edit_changes_what_was_named_and_keeps_keys_it_does_not_know(world, r
     assert "1 item running or queued" in world.foundry("registry", "remove", "app", code=1).err
 
 
+def test_repairs_are_set_only_when_asked(world):
+    def stored():
+        return [it.get("repairs") for it in json.loads(world.home.registry.read_text())["projects"]]
+
+    world.foundry("registry", "add", "--path", world.repository("one").path)
+    added = world.foundry("registry", "add", "--path", world.repository("two").path, "--repairs", 2)
+    assert stored() == [None, 2]
+    assert "goes back to the agent, up to 2 times" in added.out
+    world.foundry("registry", "edit", "two", "--repairs", 0)
+    world.foundry("registry", "edit", "two", "--repairs", -1, code=2)
+    assert stored() == [None, 0]
+    assert "Repairs: 0" in " ".join(world.foundry("registry", "show", "two").out.split())
+
+
 def test_the_greeting_under_its_old_name_watched_and_traced(world):
     watching = world.spawn("watch", "--project", "hello")
     until(lambda: "Watching" in watching.log.read_text())

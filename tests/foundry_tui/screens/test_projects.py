@@ -54,6 +54,15 @@ async def test_adding_editing_skipping_and_removing(store, world):
         await eventually(lambda: project() is None)
 
 
+async def test_editing_the_repairs(store, repo):
+    async with seated(store) as seat:
+        await seat.press("3", "e", *["tab"] * 7, *"two", "enter")
+        await seat.sees("Repairs is a whole number")
+        await seat.press("ctrl+u", "2", "enter")
+        await seat.sees("up to 2 times")
+    assert store.registry.read().get("app").repairs == 2
+
+
 async def test_health_and_validation(store, world, repo):
     repo.commit({"local.txt": "Not pushed"})
     world.register("lost", path=str(world.root / "nowhere"), branch="main")
