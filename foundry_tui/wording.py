@@ -54,6 +54,17 @@ def size(count: int) -> str:
     return counted(count, "byte")
 
 
+def who_ran(session: AgentSession) -> str:
+    """The stage and its provider, with whatever was unusual about the choice."""
+    notes = [
+        session.fallback_for and f"for {session.fallback_for}",
+        session.repair_with and f"last try, on {session.model or session.repair_with}",
+        session.continues and ("session gone" if session.found_gone else "continued"),
+    ]
+    said = ", ".join(filter(None, notes))
+    return f"{session.stage} by {session.provider}" + f" ({said})" * bool(said)
+
+
 def cost(session: AgentSession) -> str:
     """Of a run that has ended."""
     priced = session.cost

@@ -9,6 +9,7 @@ from functools import partial
 from itertools import count
 from pathlib import Path
 
+from engine.agents.conversations import to_continue
 from engine.agents.sessions import AgentStage, begin_session, end_session
 from engine.core import StepContext, Wait, Waiting
 from engine.gateways.agents import (
@@ -38,6 +39,7 @@ from engine.work.ledger import hooks_of
 from engine.work.providers import role_of
 from stores.database import Tx
 from stores.errors import FoundryError
+from stores.settings.agents import tier_named
 from stores.settings.registry import Project
 from stores.text import one_line
 from stores.work import sessions
@@ -108,6 +110,10 @@ class _Order:
     follow_on: FollowOn | None
     keeps_session: bool
 
+    @property
+    def is_last_repair(self) -> bool:
+        return self.follow_on is not None and self.follow_on.last
+
 
 async def run_agent(
     site: Site,
@@ -160,12 +166,12 @@ async def _try(order: _Order) -> AgentResult:
 
 
 async def _run(order: _Order) -> AgentResult:
-    site, provider, stage, label = order.site, order.provider, order.stage, order.label
+    site, stage, label = order.site, order.stage, order.label
     step, losses = site.step, 0
     for number in count(1):
         key = f"{stage.name}{label}-{number}"
         # Remembered, so that a restart adopts the run even if a cap has been reached since.
-        grant = await step.journal.once(f"grant-{key}", Grant, partial(_grant, step, provider))
+        grant = await step.journal.once(f"grant-{key}", Grant, partial(_grant, order))
         await step.say(f"{stage.name} by {grant.provider}")
         session_id = str(uuid.uuid5(uuid.NAMESPACE_OID, f"{step.key}/{key}"))
         files = SessionFiles(step.home.agent_sessions, session_id)
@@ -207,6 +213,8 @@ async def _should_run_again(step: StepContext, result: AgentResult) -> bool:
     """It was the provider or a cap that stopped it, so the next grant waits or falls back."""
     if result.failure is None:
         return False
+    if result.failure.kind is FailureKind.SESSION_GONE:
+        return True  # With the full prompt.
     if result.failure.kind is FailureKind.BUDGET:
         return bool(result.usage and result.usage.cost_usd)
     if result.failure.kind in health.PASSING:
@@ -215,12 +223,14 @@ async def _should_run_again(step: StepContext, result: AgentResult) -> bool:
     return result.failure.provider_unavailable
 
 
-async def _grant(step: StepContext, provider: str) -> Grant:
+async def _grant(order: _Order) -> Grant:
+    step, provider = order.site.step, order.provider
     conditions = Conditions.of(step.store)
 
     def rule(tx: Tx) -> Grant | Held:
         caps = caps_on(tx, step.item, hooks_of(step))
-        return Allowances(tx, conditions).for_run(step.item, provider, caps)
+        allowances = Allowances(tx, conditions)
+        return allowances.for_run(step.item, provider, caps, last_repair=order.is_last_repair)
 
     ruling = await step.read(rule)
     if isinstance(ruling, Held):
@@ -238,8 +248,15 @@ async def _launch(order: _Order, grant: Grant, files: SessionFiles) -> Command:
         await asyncio.to_thread(require_supported_git)
     if step.item.needs_confined_agent:
         agent.require_confined()
+    continued = None
+    if order.follow_on and agent.can_continue:
+        earlier = await step.read(partial(sessions.of_item, item_id=step.item.id))
+        continued = to_continue(earlier, stage.name, agent.name)
+    may_be_continued = agent.can_continue and order.keeps_session and not order.is_last_repair
     request = AgentRequest(
-        prompt=order.prompt,
+        prompt=order.follow_on.prompt if order.follow_on and continued else order.prompt,
+        conversation=continued.conversation if continued else None,
+        keep=may_be_continued or continued is not None,
         directory=site.directory,
         git_dir=repository.git_dir if repository else None,
         remotes=await origin.remotes(repository) if repository else (),
@@ -247,7 +264,7 @@ async def _launch(order: _Order, grant: Grant, files: SessionFiles) -> Command:
         cache=step.home.agent_cache,
         stage=stage.name,
         access=stage.access,
-        tier=stage.tier,
+        tier=tier_named(grant.repair_with) or stage.tier,
         effort=stage.effort,
         project=site.project.name if site.project else step.item.project,
         item_id=step.item.id,
@@ -257,7 +274,16 @@ async def _launch(order: _Order, grant: Grant, files: SessionFiles) -> Command:
         role=role_of(site.project, settings) if site.project else None,
     )
     launch = await asyncio.to_thread(agent.prepare, request, files)
-    await begin_session(step, agent, order.provider, request, launch, files)
+    await begin_session(
+        step,
+        agent,
+        order.provider,
+        request,
+        launch,
+        files,
+        repair_with=grant.repair_with,
+        continues=continued.id if continued else None,
+    )
     return Command(
         argv=launch.argv,
         cwd=request.directory,

@@ -4,8 +4,10 @@ import asyncio
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import takewhile
 from pathlib import Path
 
+from engine.agents.conversations import own_usage
 from engine.core import StepContext
 from engine.gateways.agents import (
     Access,
@@ -17,7 +19,7 @@ from engine.gateways.agents import (
     Launch,
     SessionFiles,
 )
-from engine.gateways.agents.streams import read_result
+from engine.gateways.agents.streams import has_reply, read_result
 from engine.work import health
 from engine.work.pricing import price
 from stores import times
@@ -87,6 +89,9 @@ async def begin_session(
     request: AgentRequest,
     launch: Launch,
     files: SessionFiles,
+    *,
+    repair_with: str | None = None,
+    continues: str | None = None,
 ) -> None:
     session = AgentSession(
         id=files.session_id,
@@ -94,10 +99,14 @@ async def begin_session(
         project=request.project,
         campaign=step.item.campaign,
         provider=agent.name,
-        fallback_for=None if agent.name == asked else asked,
+        fallback_for=None if agent.name in (asked, repair_with) else asked,
+        repair_with=repair_with,
         stream=agent.stream,
         model=launch.model,
         stage=request.stage,
+        attempt=request.attempt if request.attempt > 1 else None,
+        continues=continues,
+        kept=request.keep,
         prompt_bytes=len(request.prompt.encode(errors="replace")),
         transcript=files.transcript,
         started_at=times.now(),
@@ -144,11 +153,11 @@ async def end_session(
     session = await step.read(partial(sessions.find, id_=session_id))
     assert session is not None, "a session is recorded before its process is spawned"
     files = SessionFiles(session.transcript.parent, session_id)
-    result = await asyncio.to_thread(read_result, session.stream, files, exit_code)
-    if cut_short:
-        result = replace(
-            result, failure=AgentFailure(FailureKind.INTERRUPTED, cut_short), answer=None
-        )
+    result = await asyncio.to_thread(_result_of, session, files, exit_code, cut_short)
+    if session.continues:
+        of_item = await step.read(partial(sessions.of_item, item_id=step.item.id))
+        earlier = list(takewhile(lambda each: each.id != session_id, of_item))
+        result = replace(result, usage=own_usage(result, earlier))
     failure = result.failure
     cost = price(result.usage, session.model, _rates(step), session.started_at.date())
     ended = AgentSessionEnded(
@@ -167,6 +176,7 @@ async def end_session(
         known = {
             name: getattr(ended, name) for name in ("ended_at", "status", "error", "usage", "cost")
         }
+        known["conversation"] = result.conversation if session.kept else None
         sessions.save(tx, session.but(failure=failure and failure.kind, **known))
         if failure is None or not failure.provider_unavailable:
             return [ended]
@@ -175,6 +185,22 @@ async def end_session(
 
     if session.ended_at is None:
         await step.observe(record_end)
+    return result
+
+
+def _result_of(
+    session: AgentSession, files: SessionFiles, exit_code: int | None, cut_short: str | None
+) -> AgentResult:
+    result = read_result(session.stream, files, exit_code)
+    failure = result.failure
+    if cut_short:
+        failure = AgentFailure(FailureKind.INTERRUPTED, cut_short)
+        return replace(result, failure=failure, answer=None)
+    # Deleted, another account's, or grown too long: each is a fault before the first reply.
+    faulted = failure is not None and failure.kind is FailureKind.FAULT
+    if failure and faulted and session.continues and not has_reply(session.stream, files):
+        gone = replace(failure, kind=FailureKind.SESSION_GONE)
+        return replace(result, failure=gone, usage=result.usage or Usage(cost_usd=0))
     return result
 
 

@@ -15,6 +15,7 @@ from stores import times
 from stores.database import Tx
 from stores.errors import FoundryError
 from stores.record import Record
+from stores.settings.agents import tier_named
 from stores.text import dollars
 from stores.work import outages, sessions
 from stores.work.items import WorkItem
@@ -54,6 +55,8 @@ class Held(Obstacle):
 class Grant(Record):
     provider: str
     max_usd: float | None
+    repair_with: str | None = None
+    """The stronger provider or tier that the run is given."""
 
 
 @dataclass(frozen=True)
@@ -90,11 +93,21 @@ class Allowances:
     def daily_hold(self) -> Held | None:
         return _first_reached(self._daily)
 
-    def for_run(self, item: WorkItem, provider: str, formation_caps: list[Cap]) -> Grant | Held:
+    def for_run(
+        self, item: WorkItem, provider: str, formation_caps: list[Cap], *, last_repair: bool = False
+    ) -> Grant | Held:
         tx, caps = self._tx, []
         if (limit := self._conditions.pacing.max_usd_per_item) is not None:
             caps.append(Cap("item", HeldBy.ITEM_CAP, sessions.usd_of_item(tx, item.id), limit))
-        return self._rule(item, provider, [*caps, *formation_caps, *self._daily])
+        caps += [*formation_caps, *self._daily]
+        stronger = self._conditions.agents.repair_with(provider) if last_repair else None
+        if stronger and not tier_named(stronger):
+            if stronger not in self._outages and self._can_stand_in(stronger, item):
+                provider = stronger
+            else:  # The usual provider's try is better than a wait, or than none.
+                stronger = None
+        ruling = self._rule(item, provider, caps)
+        return ruling.but(repair_with=stronger) if isinstance(ruling, Grant) else ruling
 
     def _rule(self, item: WorkItem, asked: str, caps: list[Cap]) -> Grant | Held:
         if unreadable := self._conditions.unreadable:

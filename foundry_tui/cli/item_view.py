@@ -227,5 +227,4 @@ def _kept_or_deleted(error: str | None) -> str:
 
 def _session(session: AgentSession) -> str:
     state = f"{session.status}, {wording.cost(session)}" if session.status else "running"
-    instead = f" (for {session.fallback_for})" if session.fallback_for else ""
-    return f"{session.stage} by {session.provider}{instead}: {state}"
+    return f"{wording.who_ran(session)}: {state}"

@@ -27,6 +27,10 @@ class Effort(StrEnum):
     MAX = "max"
 
 
+def tier_named(name: str | None) -> Tier | None:
+    return next((tier for tier in Tier if tier == name), None)
+
+
 def _folded_keys(kind: str, known: type[StrEnum] | None = None) -> BeforeValidator:
     """Reads an object's keys in any letter case, naming one that repeats or is misspelt."""
 
@@ -72,6 +76,8 @@ class ProviderSettings(Document):
     pass_env: tuple[NonBlank, ...] = ()
     idle_timeout_secs: Positive | None = None
     fallback: Annotated[NonBlank | None, AnyCase] = None
+    repair_with: Annotated[NonBlank | None, AnyCase] = None
+    """A tier, or another provider, for the last repair."""
 
     @property
     def argv(self) -> tuple[str, ...]:
@@ -116,6 +122,11 @@ class Agents(Document):
             if provider.fallback and provider.fallback not in others:
                 advice = f"The fallback of '{name}' must be another provider."
                 raise ValueError(str(NotFound.among("provider", provider.fallback, others, advice)))
+            stronger = [*Tier, *sorted(others)]
+            if provider.repair_with and provider.repair_with not in stronger:
+                advice = f"The repair_with of '{name}' must be one of: {', '.join(stronger)}."
+                kind = "tier or provider"
+                raise ValueError(str(NotFound.among(kind, provider.repair_with, stronger, advice)))
         return self
 
     def names(self) -> list[str]:
@@ -129,6 +140,9 @@ class Agents(Document):
                 break
             chain.append(settings.fallback)
         return chain
+
+    def repair_with(self, name: str) -> str | None:
+        return self.providers[name].repair_with if name in self.providers else None
 
     def seeded(self) -> "Agents":
         """With the missing built-in providers, tiers and efforts added, and nothing changed."""

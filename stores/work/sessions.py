@@ -9,6 +9,7 @@ from stores.database import Tx
 from stores.record import Omitted, Record, Timestamp
 
 SessionStatus: TypeAlias = Literal["ok", "agent_failed", "unavailable", "interrupted"]
+SESSION_GONE = "session_gone"
 
 
 class Usage(Record):
@@ -62,10 +63,20 @@ class AgentSession(Record):
     provider: str
     fallback_for: str | None = None
     """The provider that was asked for, if this one stood in."""
+    repair_with: str | None = None
+    """The stronger provider or tier, if this last try was given to one."""
     stream: str
     """The format of the transcript."""
     model: str | None = None
     stage: str
+    attempt: int | None = None
+    """Of a repair."""
+    continues: str | None = None
+    """The session whose conversation it took up."""
+    conversation: str | None = None
+    """The CLI's own id for it, if it was asked to keep it."""
+    kept: Annotated[bool, Omitted] = False
+    """The conversation is in the CLI's history, until Foundry deletes it."""
     prompt_bytes: int | None = None
     transcript: Path
     started_at: Timestamp
@@ -76,6 +87,11 @@ class AgentSession(Record):
     """The kind of error."""
     usage: Usage | None = None
     cost: Cost | None = None
+
+    @property
+    def found_gone(self) -> bool:
+        """The conversation that it was to continue could not be."""
+        return self.failure == SESSION_GONE
 
 
 def save(tx: Tx, session: AgentSession) -> None:

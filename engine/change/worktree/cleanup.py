@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
+from engine.agents.conversations import forget_conversations
 from engine.change.guards import bypass, hazards
 from engine.change.landing.outcomes import LandBlocked, Landing
 from engine.change.landing.own_commits import may_publish
@@ -112,6 +113,7 @@ async def _clean_up(space: Workspace, landing: Landing | None) -> Disposition:
             disposition = disposition.but(branch_cleanup=cleanup)
     except (FoundryError, OSError) as error:
         log.warning("Could not tidy up after %s: %s", run.item_id, error)
+    await forget_conversations(space.step)
     if run.start is None and not run.worktree.exists():
         return Disposition()
     return disposition.but(worktree_removed=not run.worktree.exists())

@@ -26,6 +26,7 @@ from engine.work.providers import default_provider, provider_for
 from stores import times
 from stores.disk.files import last_text
 from stores.errors import FoundryError, SettingsError
+from stores.settings.agents import Agents, tier_named
 from stores.settings.registry import Project
 from stores.store import Store
 from stores.text import counted
@@ -166,15 +167,31 @@ def _logout() -> list[Check]:
 
 def _providers(store: Store, projects: tuple[Project, ...]) -> list[Check]:
     agents, checks = store.agents.read(), []
-    for name in sorted(
-        {provider_for(project, agents) for project in projects} or {default_provider()}
-    ):
+    used = {provider_for(project, agents) for project in projects} or {default_provider()}
+    stronger = {it for it in map(agents.repair_with, used) if it and not tier_named(it)}
+    for name in sorted(used | stronger):
         try:
             agent = agent_for(name, agents)
             checks += [*agent.checks(), *_prices(store, agent)]
+            checks += _last_repair(agent, agents) if name in used else []
         except FoundryError as error:
             checks.append(Check(subject=name, status="problem", detail=str(error)))
     return checks
+
+
+def _last_repair(agent: Agent, agents: Agents) -> list[Check]:
+    if (stronger := agent.settings.repair_with) is None:
+        return []
+    subject, detail = f"{agent.name} repairs", f"the last one goes to {stronger}"
+    if tier := tier_named(stronger):
+        if model := agent.settings.models.get(tier):
+            return [Check(subject=subject, status="ok", detail=f"{detail}, which is {model}")]
+        fix = f"Name one in providers.{agent.name}.models.{tier} in agents.json."
+        detail += ", which has no model"
+        return [Check(subject=subject, status="warning", detail=detail, fix=fix)]
+    if not agent_for(stronger, agents).confined:
+        detail += ", except in a campaign, since it is not confined"
+    return [Check(subject=subject, status="ok", detail=detail)]
 
 
 def _prices(store: Store, agent: Agent) -> list[Check]:

@@ -45,6 +45,7 @@ class Agent(ABC):
     stream: ClassVar[str]  # The format of its output, for `read_result` and `parse_line`.
     how_to_install: ClassVar[str]
     has_sandbox: ClassVar[bool] = False
+    can_continue: ClassVar[bool] = False  # Whether it heeds a request's `keep` and `conversation`.
     last_words: ClassVar[tuple[Json, ...]] = ()
     usual_idle_timeout: ClassVar[int] = 1200
     prompt_limit: ClassVar[int | None] = None  # The most characters it takes on stdin.
@@ -108,7 +109,8 @@ class Agent(ABC):
             environment["FOUNDRY_ANSWER_SCHEMA"] = str(files.schema)
         job = Job(request=request, files=files, model=model, effort=effort, environment=environment)
         invocation = self._invocation(job)
-        prompt = (OPENING, invocation.before_prompt, request.prompt, invocation.after_prompt)
+        before = "" if request.conversation else invocation.before_prompt
+        prompt = (OPENING, before, request.prompt, invocation.after_prompt)
         self._write_prompt("\n\n".join(filter(None, prompt)), files)
         return Launch(
             argv=(program, *invocation.arguments),
@@ -118,6 +120,9 @@ class Agent(ABC):
             model=model,
             effective_effort=effective,
         )
+
+    def forget(self, conversation: str) -> None:  # noqa: B027
+        """Blocking. Deletes a conversation that was kept, if it is still there."""
 
     @abstractmethod
     def _invocation(self, job: Job) -> Invocation: ...

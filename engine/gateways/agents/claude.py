@@ -1,8 +1,11 @@
 """Claude Code."""
 
 import json
+import os
 import shutil
 import sys
+from contextlib import suppress
+from pathlib import Path
 
 from engine.gateways.agents import schemas
 from engine.gateways.agents.agent import Agent, Invocation, Job, write_text
@@ -11,6 +14,7 @@ from engine.gateways.agents.doctor import ProviderCheck
 from engine.gateways.agents.instructions import repository_instructions, role_instructions
 from engine.gateways.agents.request import AgentRequest
 from engine.gateways.checks import Check
+from stores.disk.files import delete_tree
 from stores.record import Json
 
 # The sandbox mounts over these while a command runs. Killed, it leaves them as empty files.
@@ -31,6 +35,17 @@ class Claude(Agent):
     how_to_install = "Install it with `npm install -g @anthropic-ai/claude-code`."
     last_words = ({"type": "result"},)
     has_sandbox = True
+    can_continue = True
+
+    def forget(self, conversation: str) -> None:
+        # `claude purge` goes by folder, and would take the owner's own conversations there too.
+        home = Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
+        for path in list(home.glob(f"projects/*/{conversation}*")):
+            delete_tree(path)
+            with suppress(OSError):  # Only if that has emptied it.
+                path.parent.rmdir()
+        for folder in ("session-env", "file-history"):
+            delete_tree(home / folder / conversation)
 
     def _invocation(self, job: Job) -> Invocation:
         request = job.request
@@ -38,10 +53,13 @@ class Claude(Agent):
         instructions = f"{role}\n\n{repository_instructions(request.directory)}".strip()
         arguments = [
             *("--print", "--output-format", "stream-json", "--verbose"),
-            *(*_NO_SETTINGS, "--strict-mcp-config", "--no-session-persistence"),
+            *(*_NO_SETTINGS, "--strict-mcp-config"),
+            *([] if request.keep else ["--no-session-persistence"]),
             *("--effort", job.effort),
             *self._permissions(request),
         ]
+        if request.conversation:  # It restores no flag, so all of them are given again.
+            arguments += ["--resume", request.conversation]
         if job.model:
             arguments += ["--model", job.model]
         if request.max_usd is not None:

@@ -12,6 +12,7 @@ from engine.gateways.agents.doctor import ProviderCheck
 from engine.gateways.agents.instructions import repository_instructions
 from engine.gateways.agents.request import AgentRequest
 from engine.gateways.checks import Check
+from stores.errors import FoundryError
 from stores.formats import limits
 from stores.record import Json
 
@@ -22,10 +23,18 @@ class Codex(Agent):
     last_words = ({"type": "turn.completed"}, {"type": "turn.failed"})
     prompt_limit = 1_000_000
     has_sandbox = True
+    can_continue = True
+
+    def forget(self, conversation: str) -> None:
+        check = ProviderCheck(self.name, self.settings)
+        deleted = check.ask(self._program(), "delete", "--force", conversation)
+        if not deleted.ok:
+            raise FoundryError(deleted.complaint)
 
     def _invocation(self, job: Job) -> Invocation:
         request = job.request
-        arguments = ["exec", "--json", "--ephemeral", "--cd", str(request.directory)]
+        arguments = ["exec", "--json", *([] if request.keep else ["--ephemeral"])]
+        arguments += ["--cd", str(request.directory)]
         if request.git_dir is None:
             arguments.append("--skip-git-repo-check")
         config: Json = {
@@ -56,6 +65,8 @@ class Codex(Agent):
             arguments += ["--model", job.model]
         if request.answer_schema is not None:
             arguments += ["--output-schema", str(job.files.schema)]
+        if request.conversation:  # After the flags, some of which `resume` does not take.
+            arguments += ["resume", request.conversation]
         return Invocation(
             arguments=[*arguments, "-"],
             before_prompt=repository_instructions(request.directory, already_read=["AGENTS.md"]),

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from stores.record import Json
 from stores.settings.agents import Effort, Tier
+from stores.work import sessions
 from stores.work.sessions import Usage
 
 
@@ -34,6 +35,8 @@ class AgentRequest:
     answer_schema: Json | None = None
     max_usd: float | None = None  # What is left under the tightest cap.
     role: str | None = None  # The name of a Claude agent file. Other providers ignore it.
+    keep: bool = False  # Have the CLI keep its conversation, for a later run to continue.
+    conversation: str | None = None  # The one to continue. The prompt then holds only what is new.
 
     @property
     def read_only(self) -> bool:
@@ -106,11 +109,18 @@ class FailureKind(StrEnum):
     BUDGET = "budget"
     INVALID_ANSWER = "invalid_answer"
     INTERRUPTED = "interrupted"
+    SESSION_GONE = sessions.SESSION_GONE  # A conversation could not be continued.
     FAULT = "fault"
 
 
 _FAULTS_OF_THE_RUN = frozenset(
-    {FailureKind.BUDGET, FailureKind.INVALID_ANSWER, FailureKind.INTERRUPTED, FailureKind.FAULT}
+    {
+        FailureKind.BUDGET,
+        FailureKind.INVALID_ANSWER,
+        FailureKind.INTERRUPTED,
+        FailureKind.SESSION_GONE,
+        FailureKind.FAULT,
+    }
 )
 
 
@@ -132,6 +142,8 @@ class AgentResult:
     text: str = ""  # The agent's closing prose.
     answer: Json | None = None  # Not checked against the schema. None after a failure.
     usage: Usage | None = None  # None means unmeasured, which is not the same as free.
+    usage_is_total: bool = False  # It includes the earlier runs of the conversation.
+    conversation: str | None = None  # The CLI's own id for it.
     usage_fault: str | None = None  # Why a cost that was reported could not be read.
     refusals: tuple[str, ...] = ()
     unreadable: str = ""  # Why there is no answer, if one seems to have been meant.

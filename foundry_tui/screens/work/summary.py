@@ -137,7 +137,7 @@ def last_output(gate: GateResult, indent: int) -> Paragraph:
 
 
 def session_line(session: AgentSession) -> Content:
-    name = f" {session.stage} by {session.provider}  "
+    name = f" {wording.who_ran(session)}  "
     if session.ended_at is None:
         return styled(state_mark(State.RUNNING), name)
     took = wording.duration(session.ended_at - session.started_at)

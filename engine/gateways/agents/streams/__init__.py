@@ -9,7 +9,7 @@ from engine.gateways.agents.request import AgentResult, SessionFiles
 from engine.gateways.agents.streams import claude, codex, command, opencode
 from engine.gateways.agents.streams.common import LINE_LIMIT, MAX_REFUSALS, Stream, lines_of
 from engine.gateways.agents.streams.last_object import fault_of_last_object
-from engine.gateways.agents.transcript import TranscriptEvent
+from engine.gateways.agents.transcript import AgentText, Thinking, ToolCall, TranscriptEvent
 from stores.formats import limits
 from stores.text import keep_end, one_line
 
@@ -42,6 +42,12 @@ def read_result(stream: str, files: SessionFiles, exit_code: int | None) -> Agen
         unreadable="" if failure or result.answer is not None else _why_unread(files, result.text),
         refusals=tuple(dict.fromkeys(map(one_line, result.refusals[:MAX_REFUSALS]))),
     )
+
+
+def has_reply(stream: str, files: SessionFiles) -> bool:
+    """Blocking. Whether the model said or did anything."""
+    events = (event for line in lines_of(files.transcript) for event in parse_line(stream, line))
+    return any(isinstance(event, AgentText | Thinking | ToolCall) for event in events)
 
 
 def _why_unread(files: SessionFiles, text: str) -> str:

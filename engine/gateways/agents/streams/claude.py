@@ -1,6 +1,6 @@
 """claude's `stream-json` output."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import reduce
 
 from pydantic import Field, JsonValue
@@ -10,6 +10,7 @@ from engine.gateways.agents.streams.common import (
     Count,
     Dollars,
     Lenient,
+    Uuid,
     added,
     from_epoch,
     kind_of_status,
@@ -97,6 +98,7 @@ class Denial(Lenient):
 class Line(Lenient):
     type: str = ""
     subtype: str = ""
+    session_id: Uuid | None = None
     model: str | None = None
     message: Message | str = ""
     error: str = ""
@@ -129,6 +131,7 @@ class Meter:
     model: str | None = None
     accounted: dict[str | None, Usage] = field(default_factory=dict)  # By model.
     replies: dict[str, Usage] = field(default_factory=dict)  # A reply can span several lines.
+    is_total: bool = False  # Of the whole conversation, and not of this run alone.
 
     def read(self, line: Line) -> None:
         match line:
@@ -144,6 +147,7 @@ class Meter:
                     name: added(before.get(name), _usage(n)) for name, n in models.items()
                 }
                 self.accounted = {**before, **more} or {None: Usage(cost_usd=line.total_cost_usd)}
+                self.is_total = line.new_counts is None or not (before or more)
                 self.replies.clear()
 
     @property
@@ -189,25 +193,28 @@ def _event(speaker: str, block: ContentBlock) -> TranscriptEvent | None:
 
 def read_result(files: SessionFiles, exit_code: int | None) -> AgentResult:
     began, result, error, limit, meter = False, None, "", Limit(), Meter()
+    conversation = None
     for line in map(Line.parse, lines_of(files.transcript)):
         meter.read(line)
         match line:
             case Line(subtype="init"):  # Again after a result, if more work follows.
                 began, result = True, None
+                conversation = line.session_id
             case Line(type="assistant"):
                 error = line.error
             case Line(type="rate_limit_event"):
                 limit = line.rate_limit_info
             case Line(type="result"):
                 result = line
+    known = AgentResult(usage=meter.total, usage_is_total=meter.is_total, conversation=conversation)
     if result is None:
-        return AgentResult(failure=unfinished(files, exit_code, began=began), usage=meter.total)
+        return replace(known, failure=unfinished(files, exit_code, began=began))
     refused = (tool_call("", each.tool_name, each.tool_input) for each in result.permission_denials)
-    return AgentResult(
+    return replace(
+        known,
         failure=_failure(result, error, limit) if result.is_error else None,
         text="" if result.is_error else result.result,
         answer=result.structured_output,
-        usage=meter.total,
         refusals=tuple(f"{call.name}: {call.summary}" for call in refused),
     )
 

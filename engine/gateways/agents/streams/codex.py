@@ -14,6 +14,7 @@ from engine.gateways.agents.streams.common import (
     MAX_REFUSALS,
     Count,
     Lenient,
+    Uuid,
     json_object,
     kind_of_status,
     lines_of,
@@ -114,6 +115,7 @@ class Counts(Lenient):
 
 class Line(Lenient):
     type: str = ""
+    thread_id: Uuid | None = None
     message: str = ""
     item: Item = Item.model_construct()
     error: Complaint = Complaint.model_construct()
@@ -157,9 +159,11 @@ def _call(item: Item) -> ToolCall | None:
 
 
 def read_result(files: SessionFiles, exit_code: int | None) -> AgentResult:
-    began, ending, text, usage = False, None, "", None
+    began, ending, text, usage, conversation = False, None, "", None, None
     for line in map(Line.parse, lines_of(files.transcript)):
         match line:
+            case Line(type="thread.started"):
+                conversation = line.thread_id
             case Line(type="turn.started"):
                 began, ending = True, None
             case Line(type="item.completed", item=Item(type="agent_message")):
@@ -180,5 +184,7 @@ def read_result(files: SessionFiles, exit_code: int | None) -> AgentResult:
         text=text,
         answer=json_object(text),  # The whole message: an object within prose may be a quotation.
         usage=usage,
+        usage_is_total=True,
+        conversation=conversation,
         refusals=tuple(each.decode(errors="replace") for each in islice(refused, MAX_REFUSALS)),
     )

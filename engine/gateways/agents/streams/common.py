@@ -46,6 +46,8 @@ _ESCAPED_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 
 Count: TypeAlias = Annotated[int, Field(ge=0, le=10**12)]
 Dollars: TypeAlias = Annotated[float, Field(ge=0, le=10**9)]
+# It becomes an argument and part of a path. codex starts afresh, silently, on anything but a UUID.
+Uuid: TypeAlias = Annotated[str, Field(pattern=r"^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$")]
 
 
 class Stream(Protocol):

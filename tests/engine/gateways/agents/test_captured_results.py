@@ -152,3 +152,19 @@ def test_an_agent_that_finished_but_had_to_be_ended_succeeded(
     harness: AgentHarness, stream: str
 ) -> None:
     assert harness.read(stream, captured(f"{stream}-edit"), None).failure is None
+
+
+@pytest.mark.parametrize(
+    ("stream", "conversation", "is_total"),
+    [
+        ("claude", "11111111-2222-4333-8444-555555555555", False),
+        ("codex", "01a2adcf-6300-7f72-8f8d-60a032332ec3", True),
+    ],
+)
+def test_a_continued_run_names_its_conversation_and_says_what_its_usage_covers(
+    harness: AgentHarness, stream: str, conversation: str, is_total: bool
+) -> None:
+    output = captured(f"{stream}-resumed")
+    result = harness.read(stream, output)
+    assert (result.conversation, result.usage_is_total) == (conversation, is_total)
+    assert harness.read(stream, output.replace(conversation.encode(), b"*")).conversation is None

@@ -148,3 +148,20 @@ def test_an_agent_can_run_where_there_is_no_repository(harness: AgentHarness) ->
     assert sandbox["filesystem"]["denyWrite"] == [str(harness.worktree)]
     assert "--skip-git-repo-check" in harness.prepare("codex", git_dir=None).argv
     assert "--skip-git-repo-check" not in harness.prepare("codex").argv
+
+
+@pytest.mark.parametrize(
+    ("provider", "unsaved"), [("claude", "--no-session-persistence"), ("codex", "--ephemeral")]
+)
+def test_a_continued_conversation_keeps_every_flag_and_is_not_told_the_instructions_again(
+    harness: AgentHarness, provider: str, unsaved: str
+) -> None:
+    harness.write("worktree/CLAUDE.md", "Use tabs.")
+    usual = list(harness.prepare(provider).argv)
+    usual.remove(unsaved)
+    assert list(harness.prepare(provider, keep=True).argv) == usual
+
+    continued = harness.prepare(provider, keep=True, conversation="talk").argv
+    added = [word for word in continued if word not in usual]
+    assert (added[-1], len(continued)) == ("talk", len(usual) + 2)
+    assert harness.files.prompt.read_text() == f"{OPENING}\n\nDo the task."
