@@ -4,6 +4,7 @@ A change with a verdict settles its item, and is reported by `task_run_completed
 reported by `change_concluded` to its formation, which may have more to do.
 """
 
+from dataclasses import replace
 from functools import partial
 
 from engine.change.landing.outcomes import LandBlocked, Landing
@@ -40,7 +41,7 @@ def ending_of(landing: Landing) -> Ending:
 
 
 async def end(space: Workspace, ended: ChangeEnded, verdict: Verdict | None = None) -> Outcome:
-    landing = ended.landing
+    space, landing = replace(space, run=space.run.without_markers), ended.landing
     disposition = (await clean_up(space, landing)).but(
         land_blocked=landing and landing.blocked, pull_request=landing and landing.pull_request
     )
@@ -82,6 +83,7 @@ async def _report_to_formation(
     # The owner is asked to review the whole item, and scripts know that by its first words.
     label = "" if ended.ending is Ending.NEEDS_REVIEW else f"{ended.workflow}: "
     changes = [
+        space.saved,
         record_disposition(step.item.id, disposition),
         will_settle(step, ended.ending.state, label + ended.summary),
     ]

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import Annotated, Self
 
-from engine.change.gate_report import gate_report
+from engine.change.gate_report import result_of_gates
 from engine.change.landing.outcomes import LandBlocked, Landing
 from engine.change.pipeline import Ending, Feedback, Halted, Passed, StageResult
 from engine.change.requests import InWorkflow
@@ -15,7 +15,7 @@ from stores.record import Omitted, Record
 from stores.settings.gates import Gate
 from stores.work.change_policy import Cause, Stage
 from stores.work.items import Kind, PullRequest, State
-from stores.work.runs import GateResult, Learning, failures
+from stores.work.runs import GateResult, Learning
 
 UNKNOWN = "unknown"
 """In place of an advisory's name."""
@@ -74,6 +74,8 @@ class PlanCompleted(InWorkflow):
     """One line, for the commit and for whoever takes the work up."""
     correction_needed: bool = True
     correction_reason: str = ""
+    feedback: Feedback | None = None
+    """About the earlier work that it takes up."""
 
 
 class StageCompleted(InWorkflow, ABC):
@@ -102,11 +104,19 @@ class ExecutionCompleted(StageCompleted):
     """It did not succeed for a reason that only the owner can weigh."""
     defective: Annotated[bool, Omitted] = False
     """It did not succeed because the work itself is at fault."""
+    conflicted: Annotated[bool, Omitted] = False
+    """It did not succeed because conflict markers remain."""
+    futile: Annotated[bool, Omitted] = False
+    """It is what an earlier attempt was, so nothing would come of going on."""
 
     @property
     def result(self) -> StageResult:
         if self.success:
             return Passed(Stage.EXECUTE)
+        if self.futile:
+            return Halted(Ending.PRESERVED, self.summary)
+        if self.conflicted:
+            return Feedback(Cause.CONFLICT, self.summary)
         if not self.needs_review:
             return Feedback(Cause.REVIEW if self.defective else Cause.AGENT, self.summary)
         if self.defective:
@@ -118,13 +128,11 @@ class GateVerificationCompleted(GatesRan, StageCompleted):
     EVENT = "gate_verification_completed"
 
     retry_count: int = 0
+    hook_refusal: str | None = None
 
     @property
     def result(self) -> StageResult:
-        if self.required_passed:
-            return Passed(Stage.GATES)
-        summary = f"required gate failed: {failures(self.results)}"
-        return Feedback(Cause.GATES, summary, gate_report(self.results))
+        return result_of_gates(self.results, self.hook_refusal)
 
 
 class RetryRequested(InWorkflow):

@@ -1,14 +1,15 @@
 """What follows each stage of a change. Pure.
 
 execute -> gates -> review or check -> land
-   ^         |            |
-   +- repair +------------+
+   ^         |            |              |
+   +- repair +------------+--------------+
 """
 
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import TypeAlias
 
+from engine.change.landing.outcomes import LandBlocked
 from stores.work.change_policy import Cause, ChangePolicy, Stage
 from stores.work.items import State
 
@@ -67,6 +68,7 @@ class Halted:
 
     ending: Ending
     summary: str
+    blocked: LandBlocked | None = None
 
 
 StageResult: TypeAlias = Passed | Feedback | Halted
@@ -82,13 +84,16 @@ def next_stage(policy: ChangePolicy, attempts: int, result: StageResult) -> Stag
         case Passed(Stage.EXECUTE | Stage.REPAIR):
             return Stage.GATES
         case Passed(Stage.GATES):
-            return policy.after_green_gates
+            repaired = attempts > 1 and policy.reviews_repairs
+            return Stage.REVIEW if repaired else policy.after_green_gates
         case Passed(Stage.REVIEW | Stage.CHECK):
             return Stage.LAND
         case Passed():
             return Ending.LANDED
-        case Feedback() if attempts <= policy.retries:
+        case Feedback(cause) if attempts <= policy.allowance(cause):
             return Stage.REPAIR
+        case Feedback(Cause.HOOK):  # It is judged as usual, and the landing reports the refusal.
+            return next_stage(policy, attempts, Passed(Stage.GATES))
         case Feedback(Cause.GATES) if policy.after_red_gates:
             return policy.after_red_gates
         case Feedback(cause):

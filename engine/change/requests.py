@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from pydantic import BeforeValidator
 
 from engine.agents.prompt import load_prompt
+from engine.change.pipeline import Feedback
 from stores import events
 from stores.database import Tx
 from stores.events import Payload
@@ -40,6 +41,11 @@ class RunRequested(InWorkflow):
 
     def change_policy(self, item: WorkItem) -> ChangePolicy:
         return ChangePolicy(workflow=self.workflow)
+
+    @property
+    def repairs_allowed(self) -> int | None:
+        """In place of the project's `repairs`."""
+        return None
 
     @property
     def first_agent(self) -> str | None:
@@ -102,6 +108,8 @@ class Assignment(AgentRunRequested):
     unit: BucketUnit | None = None
     """The written unit that it is for."""
     initiative: Briefing | None = None
+    feedback: Feedback | None = None
+    """What was wrong with the earlier work that it takes up."""
 
 
 class ChangeSubmitted(Payload):

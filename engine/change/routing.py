@@ -1,7 +1,10 @@
-"""Moving a change on. Formations call the first five, and never build a stage's event."""
+"""Moving a change on. Formations call the first six, and never build a stage's event."""
 
 from typing import TypeVar
 
+from engine.change import attempts
+from engine.change.ending import end
+from engine.change.landing.outcomes import LandBlocked, Landing
 from engine.change.payloads import (
     UNKNOWN,
     ChangeEnded,
@@ -13,14 +16,14 @@ from engine.change.payloads import (
     StageCompleted,
     TaskReviewed,
 )
-from engine.change.pipeline import Ending, Feedback, Passed, StageResult, next_stage
+from engine.change.pipeline import Ending, Feedback, Halted, Passed, StageResult, next_stage
 from engine.change.verdict import Verdict, verdict_without_review
 from engine.change.workspace import Workspace
 from engine.core import Observer, Outcome, StepContext
-from stores import times
-from stores.text import counted
+from stores import events, times
+from stores.text import counted, one_line
 from stores.work.change_policy import Cause, ChangePolicy, Stage
-from stores.work.runs import GateResult, Repair
+from stores.work.runs import GateResult, OpenConflict, Repair
 
 E = TypeVar("E", bound=StageCompleted)
 
@@ -43,7 +46,13 @@ def submit(policy: ChangePolicy, summary: str, changed: bool = True) -> Executio
     done = ExecutionCompleted(
         workflow=policy.workflow, success=True, summary=summary, changes_detected=changed
     )
-    return routed(done, policy, attempts=1)
+    return routed(done, policy, made=1)
+
+
+def submit_conflict(policy: ChangePolicy, conflict: OpenConflict) -> ExecutionCompleted:
+    """Hand in earlier work that does not apply to trunk."""
+    done = submit(policy, one_line(f"it conflicts with trunk in {', '.join(conflict.paths)}", 300))
+    return routed(done.but(success=False, conflicted=True), policy, made=1)
 
 
 def abandon(policy: ChangePolicy, ending: Ending, summary: str) -> ChangeEnded:
@@ -60,9 +69,9 @@ async def turn_down(space: Workspace, why: str, details: str = "") -> Outcome:
     return await _act_on(space, Feedback(Cause.REVIEW, why, details))
 
 
-def routed(event: E, policy: ChangePolicy, attempts: int) -> E:
-    """Addressed to the stage that comes next."""
-    return event.but(next_stage=next_stage(policy, attempts, event.result))
+def routed(event: E, policy: ChangePolicy, made: int) -> E:
+    """Addressed to the stage that comes next, when this many attempts have been `made`."""
+    return event.but(next_stage=next_stage(policy, made, event.result))
 
 
 class RouteResult(Observer[StageCompleted]):
@@ -88,10 +97,14 @@ async def _act_on(
     following = next_stage(policy, run.attempts, result)
     if following is Stage.REPAIR and isinstance(result, Feedback):
         return await send_back(space, result)
+    if following is Ending.PRESERVED and run.conflict and not isinstance(result, Passed):
+        result = Halted(following, result.summary, LandBlocked(run.conflict.blocked))
+    if isinstance(result, Halted) and result.ending in (Ending.PRESERVED, Ending.WITHHELD):
+        return await preserve(space, result)
     if policy.ends_with_verdict:
-        verdict = verdict_without_review(result, run.rebased)
+        verdict = verdict_without_review(result, run.rebased and not run.retries)
         return Outcome(verdict.verdict, [reviewed(space.step, verdict, gates=gates)])
-    if isinstance(result, Passed):
+    if following is Stage.LAND or isinstance(result, Passed):
         return Outcome("passed", [approve(policy)])
     if isinstance(following, Stage):  # An earlier release gave it to this block as well.
         return Outcome(f"left to the {following}")
@@ -103,8 +116,25 @@ async def _act_on(
     return Outcome(summary, [ended], success=False)
 
 
+async def preserve(space: Workspace, halted: Halted) -> Outcome:
+    """End it here, with nothing more paid for."""
+    policy, step = space.policy, space.step
+    landing = halted.blocked and Landing(blocked=halted.blocked, note=halted.summary)
+    summary = landing.describe(space.run.target) if landing else halted.summary
+    ended = abandon(policy, halted.ending, summary).but(landing=landing)
+    if not policy.ends_with_verdict:
+        return Outcome(summary, [ended], success=False)
+    verdict = verdict_without_review(halted, rebased=False)
+    if space.run.conflict:  # What is preserved is the work that conflicted, with its verdict.
+        last = await step.read(lambda tx: events.latest(tx, TaskReviewed, step.item.root_event_id))
+        verdict = last.bare() if last else verdict
+    return await end(space, ended, verdict)
+
+
 async def send_back(space: Workspace, feedback: Feedback) -> Outcome:
     policy, number = space.policy, space.run.retries + 1
+    if not space.run.conflict:
+        space = await attempts.keep(space)  # As it was judged, with what hooks and fixes did.
     await space.worktree.forget_commits_made()  # Foundry's own must not pass for the agent's.
     retry = RetryRequested(
         workflow=policy.workflow,
@@ -112,13 +142,10 @@ async def send_back(space: Workspace, feedback: Feedback) -> Outcome:
         cause=feedback.cause,
         failure_context=feedback.evidence,
     )
+    repair = Repair(cause=feedback.cause, summary=feedback.summary, at=times.now())
     # With no commit on record, a stop in mid-repair saves the worktree as it then stands.
-    repairs = (
-        *space.run.repairs,
-        Repair(cause=feedback.cause, summary=feedback.summary, at=times.now()),
-    )
-    reopened = space.but(retries=number, repairs=repairs, commit=None, commit_refusal=None)
-    summary = f"retry {number} of {policy.retries}: {feedback.summary}"
+    reopened = space.but(retries=number, repairs=(*space.run.repairs, repair), commit=None)
+    summary = f"retry {number} of {policy.allowance(feedback.cause)}: {feedback.summary}"
     return Outcome(summary, [retry], changes=[reopened.saved])
 
 

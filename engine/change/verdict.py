@@ -88,17 +88,27 @@ def result_of(verdict: Verdict, run: Run, lands_in_part: bool) -> StageResult:
     sound_part = verdict.verdict is Tag.REMAINDER and lands_in_part and run.has_work
     if (verdict.verdict is Tag.COMPLETE or sound_part) and not failures(run.gates):
         return Passed(Stage.REVIEW)
-    return Feedback(Cause.REVIEW, verdict.explanation)
+    if verdict.unusable or not run.has_work:  # There is no finding, or no work, to repair.
+        return Halted(Ending.PRESERVED, verdict.explanation)
+    if failures(run.gates):  # It was only reviewed because no repair of them was left.
+        return Halted(Ending.PRESERVED, verdict.explanation)
+    return Feedback(
+        Cause.REVIEW, verdict.explanation, findings_report(verdict.explanation, run.review)
+    )
+
+
+def findings_report(explanation: str, review: str | None) -> str:
+    return "\n\n".join(filter(None, [explanation, review and f"From the review:\n\n{review}"]))
 
 
 def verdict_without_review(result: StageResult, rebased: bool) -> Verdict:
     """For work that no reviewer is paid to see: it came to nothing, or the owner vouches for it."""
     match result:
-        case Passed():
+        case Passed() | Feedback(Cause.HOOK):  # The landing reports a refusal.
             return Verdict(verdict=Tag.COMPLETE)
         case Feedback(Cause.GATES) if rebased:  # That is trunk's doing, as landing will say.
             return Verdict(verdict=Tag.COMPLETE)
-        case Feedback(Cause.GATES | Cause.REVIEW):
+        case Feedback(Cause.GATES | Cause.REVIEW) | Halted(Ending.PRESERVED, blocked=None):
             return Verdict.defect(result.summary)
         case Feedback(Cause.GUARD) | Halted(Ending.NEEDS_REVIEW):
             return Verdict(verdict=Tag.BLOCKED_ON_DECISION, finding=result.summary)

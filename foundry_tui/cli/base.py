@@ -181,6 +181,12 @@ origin_option = click.option("--origin", metavar="TEXT", help="A note on why, ke
 agent_option = click.option(
     "--agent", metavar="PROVIDER", help="Instead of the project's provider."
 )
+repairs_option = click.option(
+    "--repairs",
+    type=click.IntRange(min=0),
+    metavar="N",
+    help="Times that a change goes back to its agent before it needs you.",
+)
 throttle_option = click.option(
     "--throttle",
     type=one_of(Throttle),

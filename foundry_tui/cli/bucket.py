@@ -25,6 +25,7 @@ from foundry_tui.cli.base import (
     agent_option,
     json_flag,
     no_wait_flag,
+    repairs_option,
     with_store,
 )
 from foundry_tui.cli.held_up import warn_if_held_up
@@ -148,6 +149,7 @@ async def validate(store: Store, project: str, units: Path, glob: str, as_json: 
 @bucket.command()
 @_naming_a_bucket
 @agent_option
+@repairs_option
 @no_wait_flag
 @with_store
 async def run(
@@ -156,6 +158,7 @@ async def run(
     units: Path,
     glob: str,
     agent: str | None,
+    repairs: int | None,
     no_wait: bool,
     as_json: bool,
 ) -> int:
@@ -165,7 +168,7 @@ async def run(
     """
     named = Bucket.at(store, project, units, glob)
     earlier = await buckets.latest(store, named)
-    current = await buckets.start(store, named, agent)
+    current = await buckets.start(store, named, agent, repairs)
     if current is None:
         echo("No unit is open." + " This is the last run:" * bool(earlier), err=as_json)
         return _report(earlier, as_json, ended=True)

@@ -16,6 +16,7 @@ from foundry_tui.cli.base import (
     not_before_option,
     origin_option,
     read_stdin,
+    repairs_option,
     with_store,
 )
 from foundry_tui.cli.progress import wait_and_report
@@ -29,6 +30,7 @@ from foundry_tui.cli.progress import wait_and_report
 )
 @agent_option
 @click.option("--no-land", is_flag=True, help="Gate and review it, then leave it for `queue land`.")
+@repairs_option
 @after_option
 @not_before_option
 @click.option("--continues", metavar="ID", multiple=True, help="An open item that landing settles.")
@@ -43,6 +45,7 @@ async def task(
     from_issue: int | None,
     agent: str | None,
     no_land: bool,
+    repairs: int | None,
     after: tuple[str, ...],
     not_before: datetime | None,
     continues: tuple[str, ...],
@@ -64,7 +67,9 @@ async def task(
     if objective == "-":
         objective = read_stdin().decode("utf-8-sig", errors="replace")
     scheduling = Scheduling(after, not_before)
-    new = NewTask(project, objective, agent, origin, continues, no_land, scheduling, from_issue)
+    new = NewTask(
+        project, objective, agent, origin, continues, no_land, scheduling, from_issue, repairs
+    )
     return await wait_and_report(
         store, [await submit_task(store, new)], no_wait=no_wait, as_json=as_json
     )

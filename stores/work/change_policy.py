@@ -56,7 +56,11 @@ class ChangePolicy(Record):
     """The formation's own allowance, which also covers an agent's breakdown and a suppression."""
     repairs: int = 0
     """The owner's allowance, which also covers a refused commit and a conflict."""
+    resolves_conflicts: bool = False
+    """Its agent is given earlier work that conflicts with trunk, even with no repairs."""
     after_green_gates: Stage = Stage.LAND
+    reviews_repairs: bool = False
+    """Its work needs no review, until an agent has touched it."""
     after_red_gates: Stage | None = None
     """Who is shown a red gate when no repair is left. The work cannot land, whatever they say."""
     lands_in_part: bool = True
@@ -67,4 +71,13 @@ class ChangePolicy(Record):
 
     @property
     def reviewed(self) -> bool:
-        return self.after_green_gates is Stage.REVIEW
+        """Whether an agent's work is."""
+        return self.after_green_gates is Stage.REVIEW or self.reviews_repairs
+
+    def allowance(self, cause: Cause) -> int:
+        """How many attempts may follow the first, when this is what is wrong."""
+        if cause in (Cause.AGENT, Cause.GUARD):
+            return self.retries
+        if cause in (Cause.HOOK, Cause.CONFLICT):
+            return self.repairs
+        return max(self.retries, self.repairs)

@@ -10,6 +10,7 @@ from stores.settings.document import Document, NonBlank
 from stores.settings.registry import Project
 from stores.work.change_policy import Cause, ChangePolicy
 
+ATTEMPT_REFS = "refs/foundry/attempts/"
 _SHOWN_AS = {Cause.AGENT: Cause.REVIEW, Cause.GUARD: Cause.REVIEW}
 
 
@@ -64,6 +65,23 @@ class Attempt(Record):
     """Its work, once that is saved. A ref keeps it until the item is final."""
 
 
+class OpenConflict(Record):
+    """The work did not apply to a newer trunk, and an agent has yet to resolve that."""
+
+    paths: tuple[str, ...]
+    said: str
+    """By git."""
+    arrivals: tuple[str, ...]
+    blocked: str
+    """The `land_blocked` of the item, if it stays unresolved."""
+    base: str
+    work: str
+    """The commit on `base` that conflicted."""
+    onto: str
+    marked: str
+    """A commit on `onto` that holds the conflict markers."""
+
+
 class Run(Record):
     item_id: str
     project: Project
@@ -91,6 +109,7 @@ class Run(Record):
     attempt_commits: Annotated[dict[int, str], Omitted] = {}  # noqa: RUF012
     start: str | None = None
     """The commit the worktree began on: the base, plus any work it continues."""
+    conflict: OpenConflict | None = None
     rebased: bool = False
     """The work it continues was behind trunk."""
     provided: tuple[str, ...] = ()
@@ -129,6 +148,14 @@ class Run(Record):
             Attempt(number=n, cause=cause, summary=summary, commit=self.attempt_commits.get(n))
             for n, (cause, summary) in enumerate([("first", None), *unlisted, *listed], start=1)
         ]
+
+    @property
+    def without_markers(self) -> "Run":
+        """While a conflict is open, the work to preserve is what conflicted."""
+        if self.conflict is None:
+            return self
+        work = self.conflict.work
+        return self.but(base=self.conflict.base, start=work, commit=work, conflict=None)
 
     @property
     def has_work(self) -> bool:

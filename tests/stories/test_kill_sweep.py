@@ -4,7 +4,13 @@ import random
 
 import pytest
 
-from tests.support.kill_sweep import CampaignSweep, InitiativeSweep, NightSweep, TaskSweep
+from tests.support.kill_sweep import (
+    CampaignSweep,
+    InitiativeSweep,
+    NightSweep,
+    RepairSweep,
+    TaskSweep,
+)
 
 pytestmark = pytest.mark.crashes
 
@@ -33,6 +39,18 @@ def test_kills_at_random_instants(world, eventful):
     sweep = TaskSweep(world, eventful)
     sweep.kill_at_random(16, random.Random(f"seed {eventful}"))
     assert sweep.kills == 16
+
+
+@pytest.mark.parametrize("shard", range(2))
+def test_a_kill_at_every_kind_of_point_of_a_repair(world, shard):
+    sweep = RepairSweep(world)
+    own = ("Retry Execution", "Route Gate Result", "Finalize Task")
+    named = [point for point in dict.fromkeys(sweep.named_points()) if point.startswith(own)]
+    points = [it for it in named if "/git " not in it or ": during" in it][shard::2]
+    for part in ("process: spawned", "markers/git"):
+        assert any(part in point for point in points)
+    sweep.kill_at(points)
+    assert sweep.kills == len(points)
 
 
 def test_a_kill_at_every_point_that_a_campaign_adds(world):

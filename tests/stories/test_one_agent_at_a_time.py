@@ -6,11 +6,10 @@ from stores.disk.locks import is_held
 from tests.support.waiting import until
 
 OTHER_KEYS = """
-from engine.formations.shared import agent_runs
-run = agent_runs._run
-agent_runs._run = lambda site, provider, stage, prompt, label: run(
-    site, provider, agent_runs.replace(stage, name=stage.name + "2"), prompt, label
-)
+from dataclasses import replace
+from engine.change.stages import execute, review
+execute.EXECUTION = replace(execute.EXECUTION, name="execution2")
+review.REVIEW = replace(review.REVIEW, name="review2")
 from foundry_tui.cli import main
 main()
 """

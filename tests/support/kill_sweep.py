@@ -21,6 +21,7 @@ from stores.missions.initiatives import SharedEvidence
 from tests.support.campaigns import DONE, advance, costs, definition, proved, says
 from tests.support.initiatives import ONE_CYCLE, SENSIBLE, Tracker, projection
 from tests.support.iteration import script_iteration
+from tests.support.repairs import by_attempt, colleague_writes, on_review
 from tests.support.repo import GATE
 from tests.support.waiting import until
 from tests.support.world import COMPLETE, DEFECT, FOUNDRY
@@ -155,6 +156,36 @@ class TaskSweep(Sweep):
         for event_type, count in _ONCE_EACH.items():
             assert len(world.events(event_type, item_id)) == count, event_type
         assert repo.branches() == ["main"]
+
+
+class RepairSweep(TaskSweep):
+    """Sent back once for each cause, in the order hook, gates, review, conflict."""
+
+    def __init__(self, world):
+        Sweep.__init__(self, world)
+        self.repo = world.project("app", repairs=4)
+        self.repo.hook("pre-commit", "test ! -e refused")
+        file = "$FOUNDRY_WORK_ITEM.txt"
+        attempts = by_attempt(
+            "touch refused",
+            "mv refused broken",
+            f"rm broken; echo wrong > {file}",
+            f"echo mine > {file}; {colleague_writes(self.repo, file, 'theirs')}",
+            f"grep -q '^<<<<<<< ' {file} && echo both > {file}",
+        )
+        world.agent(f"{costs(1)}; {attempts}", on_review(DEFECT, COMPLETE))
+
+    def _check(self, item_id):
+        world, repo = self.world, self.repo
+        item = world.foundry("queue", "show", item_id, "--json").json
+        assert (item["state"], item["landed_commit"]) == ("landed", repo.tip()), item["reason"]
+        causes = [attempt["cause"] for attempt in item["attempts"]]
+        assert causes == ["first", "hook", "gates", "review", "conflict"]
+        assert world.calls(item_id) == ["execution"] * 2 + ["execution", "review"] * 3
+        paid = world.query("SELECT total(usd) FROM agent_sessions WHERE item_id = ?", item_id)
+        assert paid == [5]
+        assert repo.git("diff", "--name-only", "main^", "main") == f"{item_id}.txt"
+        assert (repo.show(f"{item_id}.txt"), repo.branches()) == ("both", ["main"])
 
 
 class CampaignSweep(Sweep):

@@ -19,6 +19,17 @@ async def withheld(space: Workspace, *, asked: bool = False) -> Landing | None:
     return left_to_owner(asked or space.project.landing is LandingMode.ASK, of_trunk, of_change)
 
 
+async def weakened_by_repair(space: Workspace) -> Landing | None:
+    """The owner approved the gates file as it was before an agent came back to the work."""
+    repository, run = space.repository, space.run
+    if not run.retries or GATES_FILE not in await repository.changed_paths(
+        str(run.start), space.commit
+    ):
+        return None
+    of_change = await gates_at(repository, space.commit, "in this change")
+    return left_to_owner(False, await trunk_gates(repository, run.base), of_change)
+
+
 def left_to_owner(
     asked: bool, of_trunk: Sequence[Gate], of_change: Sequence[Gate]
 ) -> Landing | None:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import partial
 
+from engine.change.gate_report import result_of_gates
 from engine.change.gates import check, gates_for
 from engine.change.guards.hazards import tripped_by_rebase
 from engine.change.landing.outcomes import LandBlocked, Landing
@@ -14,7 +15,9 @@ from engine.change.landing.pull_request import (
     trunk_on_origin,
 )
 from engine.change.landing.trunk import Trunk, how_to_follow
+from engine.change.pipeline import Feedback, StageResult
 from engine.change.workspace import Workspace
+from engine.change.worktree import conflicts
 from engine.change.worktree.committing import TRAILER, commit_message, hook_timeout, make_commit
 from engine.gateways.git import Conflict, GitError, Repository, addresses, checkout, origin
 from engine.gateways.github import GitHubError
@@ -22,7 +25,8 @@ from stores.errors import FoundryError, Refused
 from stores.record import Record
 from stores.settings.registry import LandingMode
 from stores.text import keep_end, storable
-from stores.work.runs import GateResult, failures
+from stores.work.change_policy import Cause
+from stores.work.runs import GateResult, OpenConflict, failures
 
 MOST_REBASES = 2
 
@@ -32,16 +36,27 @@ class _Progress(Record):
 
     ended: Landing | None = None
     commit: str = ""
+    conflict: OpenConflict | None = None
 
 
-async def land(space: Workspace, remarks: str = "") -> tuple[Workspace, Landing]:
+@dataclass(frozen=True)
+class Setback:
+    """The newer trunk is what stopped it, and an agent could put that right there."""
+
+    result: StageResult
+    onto: str
+    rebased: str | None = None
+    conflict: OpenConflict | None = None
+
+
+async def land(space: Workspace, remarks: str = "") -> tuple[Workspace, Landing, Setback | None]:
     """The run comes back with its latest gate results. `remarks` are for a pull request."""
     attempt = _Attempt(space, space.commit, space.run.base, space.run.gates, remarks)
     landing = await attempt.run()
     arrivals = await space.repository.commits(space.run.base, attempt.parent)
     if landing.awaited:  # Its branch must be the one that origin has.
         space = space.but(base=attempt.parent, commit=attempt.candidate)
-    return space.but(gates=attempt.results), landing.but(arrivals=tuple(arrivals))
+    return space.but(gates=attempt.results), landing.but(arrivals=tuple(arrivals)), attempt.setback
 
 
 @dataclass
@@ -53,6 +68,7 @@ class _Attempt:
     parent: str
     results: tuple[GateResult, ...]
     remarks: str
+    setback: Setback | None = None
 
     async def run(self) -> Landing:
         for rebases in range(MOST_REBASES + 1):
@@ -100,12 +116,19 @@ class _Attempt:
         rebase = partial(_rebase, space, self.parent)
         rebased = await space.step.journal.once(f"rebase-{number}", _Progress, rebase)
         if rebased.ended:
+            if rebased.conflict:
+                feedback = Feedback(Cause.CONFLICT, rebased.ended.note)
+                self.setback = Setback(feedback, self.parent, conflict=rebased.conflict)
             return rebased.ended
         self.candidate = rebased.commit
         gates, broken = await gates_for(space, self.parent, self.candidate)
         required = [gate for gate in gates if gate.required]
         self.results = (*broken, *await check(space, required, self.candidate, f"rebased-{number}"))
-        return await tripped_by_rebase(space, self.parent, self.candidate) or red_after_rebase(
+        if tripped := await tripped_by_rebase(space, self.parent, self.candidate):
+            return tripped
+        if failures(self.results):
+            self.setback = Setback(result_of_gates(self.results), self.parent, self.candidate)
+        return red_after_rebase(
             self.results, space.run.target_in_words, began_level=space.run.base_is_fresh
         )
 
@@ -221,7 +244,12 @@ async def _rebase(space: Workspace, onto: str) -> _Progress:
     except Conflict as conflict:
         fresh = space.run.base_is_fresh
         why = LandBlocked.TRUNK_MOVED_CONFLICT if fresh else LandBlocked.STALE_BASE_CONFLICT
-        return _Progress(ended=_blocked(why, f"rebasing onto {target} {conflict}"))
+        return _Progress(
+            ended=_blocked(why, f"rebasing onto {target} {conflict}"),
+            conflict=await conflicts.describe(
+                repository, conflict, work=space.commit, base=space.run.base, onto=onto, blocked=why
+            ),
+        )
     if tree == await repository.tree_of(onto):
         return _Progress(ended=Landing(note=f"{target} already has this change"))
     draft = await repository.record_commit(tree, onto, await repository.message_of(space.commit))

@@ -1,8 +1,11 @@
 """The agent's stage: from a plan, and perhaps feedback, to saved work."""
 
+from functools import partial
+
 from engine.agents.prompt import fence, load_prompt
-from engine.agents.runs import run_agent
+from engine.agents.runs import FollowOn, run_agent
 from engine.agents.sessions import AgentStage
+from engine.change import attempts
 from engine.change.gates import trunk_gates
 from engine.change.guards.bypass import moved_by_plumbing
 from engine.change.guards.hazards import altered_repository
@@ -10,17 +13,19 @@ from engine.change.guards.suppressions import new_suppressions
 from engine.change.payloads import ExecutionCompleted, PlanCompleted, RetryRequested, RunBase
 from engine.change.pipeline import Feedback
 from engine.change.proof import collect_reports
-from engine.change.requests import Assignment, ChangeSubmitted
-from engine.change.routing import routed, submit
+from engine.change.requests import Assignment, ChangeSubmitted, assignment_of
+from engine.change.routing import ask, routed, submit
 from engine.change.workspace import Workspace
+from engine.change.worktree import conflicts
 from engine.change.worktree.saving import escaped_commits, save_work
 from engine.core import Mutator, Outcome, StepContext
 from engine.gateways.agents import Access, AgentResult
-from engine.work.recall import recall
+from stores import events
+from stores.database import Tx
 from stores.reports.advisories import latest_scan
 from stores.settings.agents import Effort, Tier
-from stores.text import keep_end
-from stores.work.change_policy import ChangePolicy
+from stores.text import keep_end, one_line
+from stores.work.change_policy import Cause, ChangePolicy
 
 EXECUTION = AgentStage("execution", Access.FULL, Tier.BALANCED, Effort.HIGH)
 SILENT_NO_OP = "the agent changed nothing, though the plan called for a change"
@@ -33,7 +38,7 @@ class ExecutePlan(Mutator[PlanCompleted]):
     needs_item = True
 
     async def run(self, payload: PlanCompleted, step: StepContext) -> Outcome:
-        return await _execute(await Workspace.of(step), payload)
+        return await _execute(await Workspace.of(step), payload, payload.feedback)
 
     def simulate(self, payload: PlanCompleted, step: StepContext) -> Outcome:
         return _simulated(payload.workflow)
@@ -44,19 +49,46 @@ class RepairChange(Mutator[RetryRequested]):
     needs_item = True
 
     async def run(self, payload: RetryRequested, step: StepContext) -> Outcome:
-        plan = await recall(step, PlanCompleted)
+        space = await Workspace.of(step)
+        plan = await step.read(partial(_plan_of, space=space))
         feedback = Feedback(payload.cause, payload.failure_context)
-        return await _execute(await Workspace.of(step), plan, feedback)
+        return await _execute(space, plan, None if space.run.conflict else feedback)
 
     def simulate(self, payload: RetryRequested, step: StepContext) -> Outcome:
         return _simulated(payload.workflow)
+
+
+def _plan_of(tx: Tx, space: Workspace) -> PlanCompleted:
+    """Work that was handed in ready made has only the assignment that it was reviewed against."""
+    item = space.step.item
+    if planned := events.latest(tx, PlanCompleted, item.root_event_id):
+        return planned
+    assignment = assignment_of(tx, item)
+    return ask(space.policy, "\n\n".join([assignment.prompt, *assignment.guidance]))
+
+
+def _quoted(space: Workspace, feedback: Feedback | None) -> str:
+    run = space.run
+    if not feedback and not run.conflict:
+        return ""
+    return _FEEDBACK.render(
+        feedback=feedback, conflict=run.conflict, run=run, fence=fence(space.step.key)
+    )
+
+
+def _follow_on(space: Workspace, feedback: Feedback | None) -> FollowOn | None:
+    """A formation's own retries start afresh, unless the owner allows repairs."""
+    run, policy = space.run, space.policy
+    if not run.retries or not policy.repairs:
+        return None
+    return FollowOn(_quoted(space, feedback), last=run.retries >= policy.allowance(Cause.GATES))
 
 
 async def execution_prompt(space: Workspace, objective: str, feedback: Feedback | None) -> str:
     """`feedback` is about the attempt that the worktree already holds."""
     return _PROMPT.render(
         objective=objective,
-        feedback=feedback and _FEEDBACK.render(feedback=feedback, fence=fence(space.step.key)),
+        feedback=_quoted(space, feedback),
         policy=space.policy,
         run=space.run,
         gates=await trunk_gates(space.repository, space.run.base),
@@ -77,7 +109,15 @@ async def _execute(
 ) -> Outcome:
     run, step, policy = space.run, space.step, space.policy
     prompt = await execution_prompt(space, plan.plan, feedback)
-    result = await run_agent(space.site, space.provider, EXECUTION, prompt)
+    result = await run_agent(
+        space.site,
+        space.provider,
+        EXECUTION,
+        prompt,
+        attempt=run.attempts,
+        follow_on=_follow_on(space, feedback),
+        keeps_session=policy.repairs > 0,
+    )
     await step.say("saving the work")
     space = await save_work(space)
     changed = bool(await space.repository.changed_paths(str(run.start), space.commit))
@@ -92,15 +132,35 @@ async def _execute(
     done = await _guarded(space, done)
     fault = agent_fault(space.provider, result, changed)
     # Where there is a reviewer, it is for them to say whether a change was needed.
-    if plan.correction_needed and not changed and not policy.reviewed:
+    if plan.correction_needed and not changed and not policy.reviewed and not run.conflict:
         fault = fault or SILENT_NO_OP
     if done.success and fault:
         done = done.but(success=False, summary=fault)
+    if done.success:
+        space, done = await _against_earlier_attempts(space, done)
     if done.success and policy.needs_proof:
         space, defect = await collect_reports(space)
         done = done.but(success=False, defective=True, summary=defect) if defect else done
     done = routed(done, policy, run.attempts)
     return Outcome(done.summary, [done], done.success, [space.saved], output=result.text)
+
+
+async def _against_earlier_attempts(
+    space: Workspace, done: ExecutionCompleted
+) -> tuple[Workspace, ExecutionCompleted]:
+    run = space.run
+    same_as = await attempts.repeated(space)
+    space = await attempts.keep(space)
+    if run.conflict:
+        left = ", ".join(await conflicts.unresolved(space.repository, run.conflict, space.commit))
+        summary = f"conflict markers remain in {one_line(left, 300)}"
+        futile = bool(same_as) or not done.changes_detected
+        return space, done.but(success=False, conflicted=True, futile=futile, summary=summary)
+    if same_as is None:
+        return space, done
+    summary = attempts.why_stopped(run, same_as, done.execution_output)
+    space = space.but(commit=run.attempt_commits.get(same_as))
+    return space, done.but(success=False, futile=True, summary=summary)
 
 
 def _simulated(workflow: str) -> Outcome:

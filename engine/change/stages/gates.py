@@ -107,7 +107,11 @@ class RunVerifyGates(Observer[ExecutionCompleted]):
         await space.repository.set_branch(space.run.branch, committed.commit)
         await space.restore(committed.commit)
         done = GateVerificationCompleted.of(payload.workflow, (*broken, *results))
-        done = routed(done.but(retry_count=space.run.retries), space.policy, space.run.attempts)
+        done = done.but(
+            retry_count=space.run.retries,
+            hook_refusal=committed.refusal if committed.by_hook else None,
+        )
+        done = routed(done, space.policy, space.run.attempts)
         space = space.but(
             commit=committed.commit, commit_refusal=committed.refusal, gates=done.results
         )

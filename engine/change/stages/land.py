@@ -2,16 +2,18 @@
 
 from functools import partial
 
+from engine.change import attempts
 from engine.change.ending import completion, end, ending_of, settle
 from engine.change.guards import hazards
-from engine.change.guards.approval import withheld
-from engine.change.landing.land import land, red_after_rebase, refused
+from engine.change.guards.approval import weakened_by_repair, withheld
+from engine.change.landing.land import Setback, land, red_after_rebase, refused
 from engine.change.landing.outcomes import Landing
 from engine.change.payloads import UNKNOWN, ChangeEnded, ChangeVerified, TaskReviewed
 from engine.change.pipeline import Ending, Feedback, next_stage
 from engine.change.routing import send_back
 from engine.change.verdict import Tag, result_of
 from engine.change.workspace import Workspace
+from engine.change.worktree.conflicts import open_conflict
 from engine.core import Mutator, Outcome, StepContext
 from stores.record import Record
 from stores.work.change_policy import Approval, Stage
@@ -23,7 +25,10 @@ class LandChange(Mutator[ChangeVerified]):
     needs_item = True
 
     async def run(self, payload: ChangeVerified, step: StepContext) -> Outcome:
-        space, ended = await _land(await Workspace.of(step), cve=payload.cve)
+        landed = await _land(await Workspace.of(step), cve=payload.cve)
+        if isinstance(landed, Outcome):
+            return landed
+        space, ended = landed
         success, said = ended.ending is not Ending.WITHHELD, space.run.commit_refusal or ""
         return Outcome(ended.summary, [ended], success, [space.saved], output=said)
 
@@ -52,7 +57,10 @@ class ActOnVerdict(Mutator[TaskReviewed]):
         elif following is Stage.REPAIR and isinstance(result, Feedback):
             return await send_back(space, result)
         else:
-            space, ended = await _land(space, remarks=verdict.remarks)
+            landed = await _land(space, remarks=verdict.remarks)
+            if isinstance(landed, Outcome):
+                return landed
+            space, ended = landed
         return await end(space, ended, verdict)
 
     def simulate(self, payload: TaskReviewed, step: StepContext) -> Outcome:
@@ -67,11 +75,14 @@ class _Decision(Record):
 
 async def _land(
     space: Workspace, cve: str = UNKNOWN, remarks: str = ""
-) -> tuple[Workspace, ChangeEnded]:
+) -> tuple[Workspace, ChangeEnded] | Outcome:
+    """An outcome sends it back to its agent."""
     # Decided once: a restart must not reopen the question halfway through a landing.
     landing = (await space.step.journal.once("decide", _Decision, partial(_decide, space))).instead
     if landing is None:
-        space, landing = await land(space, remarks)
+        space, landing, setback = await land(space, remarks)
+        if setback and (sent_back := await _repair_on_trunk(space, setback)):
+            return sent_back
     return space, ChangeEnded(
         workflow=space.policy.workflow,
         ending=ending_of(landing),
@@ -79,6 +90,20 @@ async def _land(
         landing=landing,
         cve=cve,
     )
+
+
+async def _repair_on_trunk(space: Workspace, setback: Setback) -> Outcome | None:
+    """A formation's own retries are for its agent's faults, so only the owner's repairs count."""
+    policy, result = space.policy.but(retries=0), setback.result
+    following = next_stage(policy, space.run.attempts, result)
+    if following is not Stage.REPAIR or not isinstance(result, Feedback):
+        return None
+    space = await attempts.keep(space.but(title=await space.repository.message_of(space.commit)))
+    if setback.conflict:
+        return await send_back(await open_conflict(space, setback.conflict), result)
+    space = space.but(base=setback.onto, start=setback.rebased, commit=setback.rebased)
+    await space.restore(space.commit)
+    return await send_back(space, result)
 
 
 async def _decide(space: Workspace) -> _Decision:
@@ -89,5 +114,6 @@ async def _decide(space: Workspace) -> _Decision:
         return _Decision(instead=refused(run.commit_refusal))
     if approval is Approval.GIVEN:
         # The owner allowed the work as it was preserved, not what a hook or a fix adds to it.
-        return _Decision(instead=await hazards.tripped(space, allowed=run.start))
+        tripped = await hazards.tripped(space, allowed=run.start)
+        return _Decision(instead=tripped or await weakened_by_repair(space))
     return _Decision(instead=await withheld(space, asked=approval is Approval.NEEDED))

@@ -9,13 +9,15 @@ from engine.change.payloads import PlanCompleted
 from engine.change.requests import RunRequested
 from engine.change.workspace import Workspace
 from engine.change.worktree.cleanup import clean_up
-from engine.change.worktree.replay import continue_from
+from engine.change.worktree.conflicts import open_conflict
+from engine.change.worktree.replay import ContinuationConflict, continue_from
 from engine.change.worktree.setup import Preparation, open_worktree, set_up
 from engine.core import Change, Mutator, Observer, Outcome, StepContext
 from engine.gateways.agents import agent_for
 from engine.work.lifecycle import record_disposition
 from engine.work.providers import provider_for
 from stores.work.items import Disposition
+from stores.work.runs import OpenConflict
 
 
 class ChooseBase(Observer[RunRequested]):
@@ -38,9 +40,9 @@ async def choose_base(step: StepContext, request: RunRequested) -> Workspace:
     if not request.escalates:
         await require_unaltered(step, project)
     space = await Workspace.begin(step, project, request.lands_on)
-    return space.but(
-        policy=request.change_policy(step.item), provider=provider, continues=request.starts_from
-    )
+    repairs = project.repairs if request.repairs_allowed is None else request.repairs_allowed
+    policy = request.change_policy(step.item).but(repairs=repairs or 0)
+    return space.but(policy=policy, provider=provider, continues=request.starts_from)
 
 
 class PrepareWorktree(Mutator[PlanCompleted]):
@@ -67,7 +69,32 @@ async def for_an_agent(space: Workspace) -> Workspace:
     if run.start and run.worktree.exists():
         await step.journal.once("restore", NoneType, partial(space.restore, run.start))
         return space
-    return await prepare(space, partial(continue_from, run.continues) if run.continues else None)
+    return await (take_up(space, run.continues) if run.continues else prepare(space, None))
+
+
+async def take_up(space: Workspace, ref: str) -> Workspace:
+    """Markers go in after the setup command, which a conflicted manifest would break."""
+    policy = space.policy
+
+    async def conflict_met(met: OpenConflict | None = None) -> list[OpenConflict]:
+        async def first_answer() -> list[OpenConflict]:
+            return [met] if met else []
+
+        return await space.step.journal.once("conflict", list[OpenConflict], first_answer)
+
+    async def replay(space: Workspace) -> str:
+        try:
+            return await continue_from(ref, space)
+        except ContinuationConflict as error:
+            if error.conflict is None or not (policy.repairs or policy.resolves_conflicts):
+                raise
+            await conflict_met(error.conflict)
+            return space.run.base
+
+    space = await prepare(space, replay)
+    for conflict in await conflict_met():
+        space = await open_conflict(space, conflict)
+    return space
 
 
 async def ask_of_trunk(space: Workspace, question: Question[A], **facts: object) -> A:

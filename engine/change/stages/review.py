@@ -12,7 +12,7 @@ from engine.agents.answers import NoAnswer, typed_answer
 from engine.agents.prompt import fence, load_prompt
 from engine.agents.runs import AgentStage, run_agent
 from engine.change.payloads import ExecutionCompleted, GateVerificationCompleted
-from engine.change.requests import assignment_of, initiative_section
+from engine.change.requests import Assignment, assignment_of, initiative_section
 from engine.change.routing import reviewed
 from engine.change.verdict import Tag, Verdict, held_to_gates
 from engine.change.workspace import Workspace
@@ -24,7 +24,8 @@ from stores.database import Tx
 from stores.record import Json, Record
 from stores.settings.agents import Effort, Tier
 from stores.text import shorten
-from stores.work.change_policy import Stage
+from stores.work.change_policy import Cause, Stage
+from stores.work.runs import Run
 
 DIFF_IN_PROMPT = 150_000
 _PROMPT = load_prompt(__file__, "review.md")
@@ -69,6 +70,7 @@ class ReviewChange(Observer[GateVerificationCompleted]):
             request=request,
             initiative=initiative_section(initiative),
             run=space.run,
+            earlier_findings=_earlier_findings(space.run, request),
             account=await step.read(lambda tx: authors_account(tx, step.item.id)),
             stat=await space.repository.diff_stat(space.run.base, space.commit),
             diff=diff.text,
@@ -90,10 +92,17 @@ class ReviewChange(Observer[GateVerificationCompleted]):
         )
 
 
+def _earlier_findings(run: Run, request: Assignment) -> list[str]:
+    """A conflict counts, since resolving one can quietly undo what arrived on trunk."""
+    carried = request.feedback
+    found = [carried.evidence] if carried and carried.cause is Cause.REVIEW else []
+    return found + [it.summary for it in run.repairs if it.cause in (Cause.REVIEW, Cause.CONFLICT)]
+
+
 def authors_account(tx: Tx, item_id: str) -> str:
-    """The executor's closing message."""
+    """The executor's closing message, for each attempt."""
     executed = events.payloads_of(tx, ExecutionCompleted, item_id)
-    return "".join(each.execution_output for each in executed)
+    return "\n\n".join(each.execution_output for each in executed if each.execution_output)
 
 
 def verdict_from(result: AgentResult, diff: str | Iterable[str]) -> Verdict:

@@ -52,7 +52,7 @@ class SalvageWork(Observer[WorkInterrupted]):
             if step.item.discard_work:
                 return space.run.but(commit=None, unsaved=())
             unsaved = space.run.start and not space.run.commit and space.run.worktree.exists()
-            return (await save_work(space) if unsaved else space).run
+            return (await save_work(space) if unsaved else space).run.without_markers
 
         space = Workspace(step, await step.journal.once("save", Run, saved), space.repository)
         landing = await already_landed(space) if await began_landing(space) else None

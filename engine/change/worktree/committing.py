@@ -27,6 +27,8 @@ class CommitResult(Record):
     commit: str
     """If it was refused, the draft."""
     refusal: str | None = None
+    by_hook: bool = False
+    """A hook found fault with it. It did not hang, and the signing program did not fail."""
 
 
 def hook_timeout(space: Workspace) -> float:
@@ -42,7 +44,9 @@ async def make_commit(space: Workspace, draft: str, parent: str) -> CommitResult
         try:
             committed = await _commit(space, draft, parent)
         except GitError as error:
-            committed = CommitResult(commit=draft, refusal=storable(error.output))
+            committed = CommitResult(
+                commit=draft, refusal=storable(error.output), by_hook=error.status == 1
+            )
     await space.restore(committed.commit)
     await show_only(space, parent)
     return committed

@@ -1,16 +1,22 @@
 """Carrying a change from one commit of trunk to another."""
 
 from engine.change.workspace import Workspace
+from engine.change.worktree import conflicts
 from engine.gateways.git import GitError, Repository, origin
 from engine.gateways.git.worktree import Conflict
 from stores.errors import FoundryError
 from stores.text import counted
+from stores.work.runs import OpenConflict
 
 _BUNDLE = "bundle:"
 
 
 class ContinuationConflict(FoundryError):
     code = "continuation_conflict"
+
+    def __init__(self, message: str, conflict: OpenConflict | None) -> None:
+        super().__init__(message)
+        self.conflict = conflict
 
 
 async def find_preserved(repository: Repository, ref: str, *, fetch: bool) -> str | None:
@@ -44,7 +50,15 @@ async def continue_from(ref: str, space: Workspace) -> str:
         behind = counted(len(await repository.commits(tip, base)), "commit")
         raise ContinuationConflict(
             f"{ref} ({tip[:12]}) is {behind} behind trunk and does not rebase: {conflict}."
-            " Rebase that branch yourself, or resume this new item to have an agent redo it."
+            " Resume this item to have an agent resolve that, or rebase the branch yourself.",
+            await conflicts.describe(
+                repository,
+                conflict,
+                work=whole,
+                base=fork,
+                onto=base,
+                blocked=ContinuationConflict.code,
+            ),
         ) from None
 
 

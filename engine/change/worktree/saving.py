@@ -11,6 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from engine.change.workspace import SCRATCH, Workspace
+from engine.change.worktree import conflicts
 from engine.change.worktree.committing import PROPOSAL, commit_message
 from engine.gateways.agents import SANDBOX_LITTER
 from engine.gateways.git import GitError, Repository, Worktree, origin
@@ -85,8 +86,10 @@ async def save_work(space: Workspace) -> Workspace:
     if not unsaved and tree == await repository.tree_of(start):
         tree = await _work_on_another_branch(space, start) or tree
     commit = await commit_of(repository, run, tree, run.title or space.step.item.objective)
+    if run.conflict and await conflicts.unresolved(repository, run.conflict, commit):
+        return space.but(commit=commit, evidence=evidence, unsaved=unsaved)
     await repository.set_branch(run.branch, commit)
-    return space.but(commit=commit, evidence=evidence, unsaved=unsaved)
+    return space.but(commit=commit, evidence=evidence, unsaved=unsaved, conflict=None)
 
 
 async def commit_of(repository: Repository, run: Run, tree: str, subject: str) -> str:

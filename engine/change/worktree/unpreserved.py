@@ -37,6 +37,7 @@ def advice(run: Run, *, repository_is_gone: bool) -> str:
 
 async def work_of(repository: Repository, run: Run) -> Run:
     """The run, with a commit that holds its work. No branch moves."""
+    run = run.without_markers
     if run.commit and await repository.resolve(run.commit):
         return run  # What is on disk besides was left by a gate or a reviewer.
     if not await asyncio.to_thread(run.worktree.exists):

@@ -71,7 +71,9 @@ async def recent(store: Store) -> list[BucketRun]:
     return sorted(found, key=lambda run: run.finished_at is not None)
 
 
-async def start(store: Store, bucket: Bucket, agent: str | None = None) -> BucketRun | None:
+async def start(
+    store: Store, bucket: Bucket, agent: str | None = None, repairs: int | None = None
+) -> BucketRun | None:
     """A run that is under way is returned as it is. None if no unit is open."""
     await require_owner(store)
     if under_way := await store.db.read(partial(_under_way, bucket=bucket)):
@@ -91,6 +93,7 @@ async def start(store: Store, bucket: Bucket, agent: str | None = None) -> Bucke
             Listed(id=it.id, title=one_line(it.keys.title), file=it.path) for it in found.wanted
         ),
         agent_provider=agent,
+        repairs=repairs,
     )
 
     def begin(tx: Tx) -> BucketRun:

@@ -34,6 +34,8 @@ class NewTask:
     scheduling: Scheduling = AT_ONCE
     issue: int | None = None
     """A GitHub issue to resolve. The objective then only adds to it, and may be blank."""
+    repairs: int | None = None
+    """In place of the project's."""
 
 
 def providers(store: Store) -> list[str]:
@@ -52,7 +54,9 @@ async def submit_task(store: Store, task: NewTask) -> WorkItem:
         raise InvalidInput("The objective is blank. Say what the agent should do.")
     require_agent(store, project, task.agent)
     await require_workable(store, project)
-    request = ExecutionRequested(prompt=prompt, agent_provider=task.agent, no_land=task.no_land)
+    request = ExecutionRequested(
+        prompt=prompt, agent_provider=task.agent, no_land=task.no_land, repairs=task.repairs
+    )
 
     def submit(tx: Tx) -> WorkItem:
         continues = tuple(

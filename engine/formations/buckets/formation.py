@@ -131,6 +131,7 @@ def _take(run: BucketRun, listed: Listed) -> Outcome:
         onto=run.plan.branch,
         unit=order,
         agent_provider=run.plan.agent_provider,
+        repairs=run.plan.repairs,
     )
     task = Emit(request, source=Source(kind=SourceKind.BUCKET, ref=run.plan.branch))
     return Outcome(

@@ -4,7 +4,7 @@ from engine.core.payloads import Gathered
 from engine.formations.buckets.status import UnitStatus
 from stores.events import Payload
 from stores.record import Record
-from stores.settings.document import NonBlank
+from stores.settings.document import Count, NonBlank
 
 
 class Listed(Record):
@@ -22,6 +22,7 @@ class BucketRunStarted(Payload):
     units: tuple[Listed, ...]
     """Those that were open, in the order in which to take them."""
     agent_provider: str | None = None
+    repairs: Count | None = None
 
 
 class BucketUnitEnded(Gathered):

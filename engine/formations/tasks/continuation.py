@@ -1,13 +1,23 @@
 """Asking for another go at a task, with what was learned from the last."""
 
-from engine.change.landing.outcomes import LandBlocked
+from engine.change.attempts import left_unmended
+from engine.change.payloads import TaskReviewed
+from engine.change.pipeline import Feedback
+from engine.change.requests import Assignment
+from engine.change.verdict import Tag
 from engine.formations.missions.initiative_state import snapshot as standings
 from engine.formations.missions.initiative_state.membership import briefing
 from engine.formations.tasks.payloads import ExecutionRequested, request_of
 from engine.work.transitions import ruling
+from stores import events
 from stores.database import Tx
 from stores.work import items, runs
 from stores.work.items import State, WorkItem
+
+_ACCEPTED = (
+    "The owner has accepted this work as it stood, with anything that a review had found in it."
+    " All that is asked now is that it fits today's trunk, and still does what it did."
+)
 
 
 def continuation(tx: Tx, item: WorkItem, note: str, agent: str | None = None) -> ExecutionRequested:
@@ -24,22 +34,38 @@ def continuation(tx: Tx, item: WorkItem, note: str, agent: str | None = None) ->
         State.CANCELLED,
         State.NEEDS_DECISION,
     )
+    work = _work_so_far(tx, item)
     return asked.but(
-        base_ref=_work_so_far(tx, item),
+        base_ref=work,
+        feedback=_what_was_wrong(tx, item) if work else None,
         agent_provider=agent or asked.agent_provider,
         earlier_outcome=None if says_nothing_of_the_work else item.reason,
         guidance=(*asked.guidance, *filter(None, [note])),
     )
 
 
+def as_accepted(tx: Tx, item: WorkItem) -> Assignment:
+    """For work that its owner is landing, in case an agent has to repair it first."""
+    asked = _last_agent_request(tx, item)
+    fields = {name: getattr(asked, name) for name in Assignment.model_fields}
+    return Assignment(**fields).but(guidance=(*asked.guidance, _ACCEPTED), feedback=None)
+
+
 def _work_so_far(tx: Tx, item: WorkItem) -> str | None:
-    if (
-        item.outcome.preservation_ref
-        or item.outcome.land_blocked == LandBlocked.CONTINUATION_CONFLICT
-    ):
+    if item.outcome.preservation_ref:
         return item.outcome.preservation_ref
     request = request_of(tx, item)  # It never got as far as adding to what it was given.
     return request.starts_from if request else None
+
+
+def _what_was_wrong(tx: Tx, item: WorkItem) -> Feedback | None:
+    """Looks back past an item that ended before anything was checked."""
+    run = runs.find(tx, item.id)
+    if run is None or not (run.gates or run.review):
+        return _what_was_wrong(tx, items.get(tx, item.resumes)) if item.resumes else None
+    reviewed = events.latest(tx, TaskReviewed, item.root_event_id)
+    found_fault = reviewed and reviewed.verdict in (Tag.DEFECT, Tag.REMAINDER)
+    return left_unmended(run, reviewed.explanation if reviewed and found_fault else None)
 
 
 def _last_agent_request(tx: Tx, item: WorkItem) -> ExecutionRequested:

@@ -16,20 +16,22 @@ from engine.change.landing.supersession import (
 from engine.change.listening import OnOwnChange
 from engine.change.payloads import (
     CharterCheckCompleted,
+    ExecutionCompleted,
     PreflightCompleted,
     PullRequestSettled,
     TaskReviewed,
     TaskRunCompleted,
     WorkSalvaged,
 )
-from engine.change.requests import REVIEWED, initiative_section
-from engine.change.routing import ask, submit
-from engine.change.stages.prepare import ChooseBase, in_progress, prepare
+from engine.change.requests import REVIEWED, ChangeSubmitted, initiative_section
+from engine.change.routing import ask, submit, submit_conflict
+from engine.change.stages.prepare import ChooseBase, in_progress, prepare, take_up
 from engine.change.workspace import Workspace
 from engine.change.worktree.committing import commit_message
-from engine.change.worktree.replay import continue_from, find_preserved
-from engine.core import Change, Mutator, Observer, Outcome, StepContext
+from engine.change.worktree.replay import find_preserved
+from engine.core import Mutator, Observer, Outcome, StepContext
 from engine.formations.formation import Formation
+from engine.formations.tasks.continuation import as_accepted
 from engine.formations.tasks.payloads import (
     BY_OWNER,
     REQUESTS,
@@ -59,27 +61,38 @@ class PrepareOwnersChange(Mutator[LandingRequested | RevertRequested]):
         space = await Workspace.of(step)
         repository, base = space.repository, space.run.base
         if isinstance(payload, LandingRequested):
-            space = await prepare(space, partial(continue_from, payload.base_ref))
+            space = await take_up(space, payload.base_ref)
             tip = await find_preserved(repository, payload.base_ref, fetch=False)
             space = space.but(rebased=not await repository.contains(str(tip), base))
         else:
             space = await prepare(space, partial(_undo, payload))
+        assigned = []
+        if space.policy.repairs:
+            assignment = await step.read(partial(as_accepted, item=step.item))
+            assigned = [ChangeSubmitted(request=assignment)]
+            title = await repository.message_of(space.commit)
+            space = space.but(provider=assignment.agent_provider or space.provider, title=title)
+        if conflict := space.run.conflict:
+            done = submit_conflict(space.policy, conflict)
+            return Outcome(
+                done.summary, [*assigned, done], False, [space.saved, in_progress(space)]
+            )
         tree, commit = await repository.tree_of(space.commit), base
         if tree != await repository.tree_of(base):
             message = commit_message(await repository.message_of(space.commit), step.item.id)
             commit = await repository.record_commit(tree, base, message)
         space = space.but(commit=commit)
-        return _ready(
-            space.run.has_work, space.run.target_in_words, changes=[space.saved, in_progress(space)]
-        )
+        ready = _ready(space.run.has_work, space.run.target_in_words)
+        return Outcome(ready.summary, [*assigned, ready], True, [space.saved, in_progress(space)])
 
     def simulate(self, payload: LandingRequested | RevertRequested, step: StepContext) -> Outcome:
-        return _ready(False, "trunk", changes=[])
+        ready = _ready(False, "trunk")
+        return Outcome(ready.summary, [ready])
 
 
-def _ready(changed: bool, target: str, changes: list[Change]) -> Outcome:
+def _ready(changed: bool, target: str) -> ExecutionCompleted:
     summary = f"applied to {target}" if changed else f"it changes nothing on {target}"
-    return Outcome(summary, [submit(BY_OWNER, summary, changed)], changes=changes)
+    return submit(BY_OWNER, summary, changed)
 
 
 async def _undo(request: RevertRequested, space: Workspace) -> str:
@@ -155,7 +168,8 @@ class DirectPrompt(OnOwnChange[PreflightCompleted]):
         assert isinstance(request, ExecutionRequested), "no other request is given a charter check"
         plan = _OBJECTIVE.render(request=request, initiative=initiative_section(request.initiative))
         started = TaskRunStarted(objective=step.item.objective)
-        return Outcome("the objective is the plan", [started, ask(REVIEWED, plan.strip())])
+        asked = ask(REVIEWED, plan.strip()).but(feedback=request.feedback)
+        return Outcome("the objective is the plan", [started, asked])
 
 
 class FinishProposedTask(OnOwnChange[PullRequestSettled]):

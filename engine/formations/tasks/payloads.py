@@ -7,21 +7,29 @@ from stores import events
 from stores.database import Tx
 from stores.events import Payload
 from stores.record import Omitted
-from stores.settings.document import NonBlank
+from stores.settings.document import Count, NonBlank
 from stores.work.change_policy import Approval, ChangePolicy
 from stores.work.items import Kind, WorkItem
 
 TASK_KINDS = (Kind.TASK, Kind.CAMPAIGN_CYCLE, Kind.MAJOR_UPGRADE)
-BY_OWNER = ChangePolicy(workflow="owner", approval=Approval.GIVEN, ends_with_verdict=True)
+BY_OWNER = ChangePolicy(
+    workflow="owner", approval=Approval.GIVEN, reviews_repairs=True, ends_with_verdict=True
+)
 
 
 class TaskRequested(RunRequested):
-    """The base of every request for a task. A follow-up keeps both fields."""
+    """The base of every request for a task. A follow-up keeps these fields."""
 
     onto: NonBlank | None = None
     """A local branch to merge into, instead of landing on trunk."""
     unit: BucketUnit | None = None
     """The written unit that it is for."""
+    repairs: Count | None = None
+
+    @property
+    def repairs_allowed(self) -> int | None:
+        """A bucket's units have none unless they are given some."""
+        return self.repairs or 0 if self.unit else self.repairs
 
     @property
     def lands_on(self) -> str | None:
@@ -43,6 +51,7 @@ class ExecutionRequested(Assignment, TaskRequested):
     def change_policy(self, item: WorkItem) -> ChangePolicy:
         return REVIEWED.but(
             needs_proof=item.cycle is not None,
+            resolves_conflicts=item.resumes is not None,
             lands_in_part=self.onto is None,
             approval=Approval.NEEDED if self.no_land else Approval.BY_PROJECT,
         )
@@ -79,6 +88,11 @@ class RevertRequested(OwnersChangeRequested):
     earlier_commits: Annotated[tuple[NonBlank, ...], Omitted] = ()
     """Landed by the same item, oldest first."""
 
+    @property
+    def repairs_allowed(self) -> int:
+        """The owner asked for trunk as it was, and not for an agent's version of that."""
+        return 0
+
 
 class TaskRunStarted(Payload):
     EVENT = "task_run_started"
@@ -108,4 +122,5 @@ def unit_of(tx: Tx, item: WorkItem) -> BucketUnit | None:
 def aimed_as(tx: Tx, item: WorkItem, follow_up: Request) -> Request:
     """Landing or reverting a unit's work concerns its bucket's branch, not trunk."""
     request = request_of(tx, item)
-    return follow_up.but(onto=request.onto, unit=request.unit) if request else follow_up
+    kept = TaskRequested.model_fields.keys() - RunRequested.model_fields.keys()
+    return follow_up.but(**{it: getattr(request, it) for it in kept}) if request else follow_up

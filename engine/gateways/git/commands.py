@@ -54,7 +54,8 @@ _HOLD_LOCK = 'echo "$$ $1" >&0; input=$2; shift 2; "$@" <"$input"; exit $?'
 
 
 class GitError(FoundryError):
-    def __init__(self, command: str, output: str) -> None:
+    def __init__(self, command: str, output: str, status: int | None = None) -> None:
+        self.status = status
         self.output = keep_end(output.strip(), 2000)
         super().__init__(f"git {command} failed: {self.output}")
 
@@ -147,7 +148,7 @@ class Git:
         if not in_time:
             raise GitError(args[0], f"{said}{complained}\ntimed out after {timeout:g} s")
         if process.returncode:
-            raise GitError(args[0], said + complained)
+            raise GitError(args[0], said + complained, process.returncode)
         return said.strip()
 
     async def settled(self) -> None:

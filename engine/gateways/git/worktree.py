@@ -39,8 +39,12 @@ _MAKES_A_COMMIT = re.compile(
 
 
 class Conflict(FoundryError):
-    def __init__(self, paths: list[str]) -> None:
+    def __init__(self, paths: list[str], output: str = "", tree: str | None = None) -> None:
         super().__init__(storable("conflicts in " + ", ".join(paths)))
+        self.paths = paths
+        self.said = storable("\n".join(re.findall(r"(?m)^CONFLICT .*", output)))
+        self.tree = tree
+        """The result as git left it, with the markers."""
 
 
 class Worktree:
@@ -275,16 +279,21 @@ class Worktree:
                 if not await refresh_untouched(self.git, set(changed)):
                     raise
                 await merge()
-        except GitError:
-            unmerged = await self.git.read_list(
-                "diff-files", "-z", "--name-only", "--diff-filter=U"
-            )
+        except GitError as error:
+            conflict = await self._conflict(error.output)
             await self.restore_tracked()
-            if unmerged:
-                raise Conflict(unmerged) from None
-            raise
+            raise conflict or error from None
         await self.git.write(verb, "--quit")
         return await self.staged_tree()
+
+    async def _conflict(self, output: str) -> Conflict | None:
+        unmerged = await self.git.read_list("diff-files", "-z", "--name-only", "--diff-filter=U")
+        if not unmerged:
+            return None
+        with suppress(GitError):
+            await self.stage(unmerged)
+            return Conflict(unmerged, output, await self.staged_tree())
+        return Conflict(unmerged, output)
 
     async def write_live_diff(self, base: str, leave_out: Collection[str], target: Path) -> None:
         """The change so far, new files included, without touching the agent's index."""

@@ -22,7 +22,7 @@ RESULTS = {
     "checked": Passed(Stage.CHECK),
     "landed": Passed(Stage.LAND),
     "question": Halted(Ending.NEEDS_REVIEW, "Keep the old format?"),
-    **{it: Feedback(it, "It is wrong.") for it in Cause if it not in ("hook", "conflict")},
+    **{it: Feedback(it, "It is wrong.") for it in Cause},
 }
 
 FIRST_ATTEMPT = """
@@ -36,8 +36,10 @@ landed   landed       landed       landed       landed       landed       landed
 question needs_review needs_review needs_review needs_review needs_review needs_review needs_review needs_review
 agent    failed       failed       repair       repair       failed       failed       failed       failed
 guard    needs_review needs_review repair       repair       needs_review needs_review needs_review needs_review
+hook     review       land         land         check        check        check        land         land
 gates    review       preserved    repair       repair       preserved    preserved    preserved    check
 review   preserved    preserved    repair       repair       preserved    preserved    preserved    preserved
+conflict preserved    preserved    preserved    preserved    preserved    preserved    preserved    preserved
 """  # noqa: E501
 WORKFLOWS, *ROWS = (line.split() for line in FIRST_ATTEMPT.strip().splitlines())
 
@@ -67,9 +69,23 @@ def test_three_retries_make_four_attempts(cause, once_they_run_out):
     assert following == ["repair", "repair", "repair", once_they_run_out]
 
 
-def test_a_red_gate_buys_no_review_while_a_repair_remains():
-    policy = REVIEWED.but(retries=1)
-    assert [next_stage(policy, n, RESULTS["gates"]) for n in (1, 2)] == ["repair", "review"]
+@pytest.mark.parametrize(
+    ("result", "of_a_task", "of_the_owners_landing"),
+    [
+        ("hook", "repair repair review", "repair repair review"),
+        ("gates", "repair repair review", "repair repair preserved"),
+        ("review", "repair repair preserved", "repair repair preserved"),
+        ("conflict", "repair repair preserved", "repair repair preserved"),
+        ("green", "review review review", "land review review"),
+        ("agent", "failed failed failed", "failed failed failed"),
+        ("guard", "needs_review " * 3, "needs_review " * 3),
+        ("question", "needs_review " * 3, "needs_review " * 3),
+    ],
+)
+def test_what_follows_each_attempt_with_two_repairs(result, of_a_task, of_the_owners_landing):
+    for policy, expected in ((REVIEWED, of_a_task), (BY_OWNER, of_the_owners_landing)):
+        following = [next_stage(policy.but(repairs=2), n, RESULTS[result]) for n in (1, 2, 3)]
+        assert following == expected.split()
 
 
 def test_the_name_of_a_policy_decides_nothing():

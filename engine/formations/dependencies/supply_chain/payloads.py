@@ -39,6 +39,11 @@ class AutoFixRequested(RunRequested):
     def change_policy(self, item: WorkItem) -> ChangePolicy:
         return AUTO_FIX
 
+    @property
+    def repairs_allowed(self) -> int:
+        """An auto-fix never pays for an agent."""
+        return 0
+
 
 class AutoFixCompleted(Payload):
     EVENT = "auto_fix_completed"

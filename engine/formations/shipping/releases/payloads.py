@@ -22,6 +22,11 @@ class ReleaseRequested(AgentRunRequested):
     def change_policy(self, item: WorkItem) -> ChangePolicy:
         return RELEASE
 
+    @property
+    def repairs_allowed(self) -> int:
+        """A release is no place for changes to the code that nobody reviews."""
+        return 0
+
 
 class _OfRelease(Payload):
     release: Literal["manual", "patch"] = "manual"

@@ -47,7 +47,7 @@ async def test_notes_accumulate_and_a_landing_settles_every_earlier_attempt(
     assert (repo.branches(), len(repo.files())) == (["main"], 5)
 
 
-async def test_a_continuation_that_conflicts_is_refused_before_any_spend(
+async def test_a_landing_that_conflicts_is_refused_before_any_spend(
     world, repo, store, task, finish
 ):
     world.agent("echo mine > work.txt", DEFECT)
@@ -56,7 +56,7 @@ async def test_a_continuation_that_conflicts_is_refused_before_any_spend(
     preserved = repo.tip(ref)
     repo.commit({"work.txt": "theirs"})
 
-    child = await finish(await follow_ups.resume(store, [parent.id]))
+    child = await finish(await follow_ups.land(store, [parent.id]))
 
     assert (child.state, child.outcome.land_blocked) == ("failed", "continuation_conflict")
     assert f"{ref} ({preserved[:12]}) is 1 commit behind trunk" in child.reason
@@ -68,7 +68,6 @@ async def test_a_continuation_that_conflicts_is_refused_before_any_spend(
     world.agent("echo redone > work.txt", COMPLETE)
     await finish(await follow_ups.resume(store, [child.id]))
     assert (repo.show("work.txt"), (await fresh(store, parent)).state) == ("redone", "landed")
-    assert ref in repo.branches(), "its work is not what landed, so it is kept"
 
 
 @pytest.mark.parametrize("kept", ["on origin only", "in a bundle", "with the owner's commit"])
