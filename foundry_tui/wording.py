@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 from stores import times
 from stores.text import counted, dollars
 from stores.work.items import State
+from stores.work.runs import GateResult
 from stores.work.sessions import AgentSession, Basis
 
 # A state is never told by colour alone.
@@ -81,3 +82,11 @@ def cost(session: AgentSession) -> str:
             None, [f"{priced.total_tokens:,} tokens" * bool(priced.total_tokens), amount + label]
         )
     )
+
+
+def failures(gate: GateResult, most: int) -> str:
+    """A line for each failing test or error."""
+    found = gate.failures or ()
+    lines = [": ".join(filter(None, [it.title, it.gist])) for it in found[:most]]
+    more = len(found) - len(lines) + gate.failures_left_out
+    return "\n".join([*lines, f"and {more} more"] if more else lines)

@@ -5,10 +5,17 @@ import os
 import re
 import unicodedata
 
+_STYLING = re.compile(r"\x1b(?:\[[\d;:?]*[A-Za-z]|\(B|\][^\a\x1b\n]*(?:\a|\x1b\\))|\r")
+
 
 def storable(text: str) -> str:
     """Replace what UTF-8 cannot hold: the lone surrogates left by undecodable bytes."""
     return text.encode(errors="replace").decode()
+
+
+def unstyled(text: str) -> str:
+    """Without a terminal's colours, cursor movements and links."""
+    return _STYLING.sub("", text)
 
 
 def one_line(text: str, limit: int = 600) -> str:

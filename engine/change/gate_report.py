@@ -1,20 +1,46 @@
 """What an agent is told of the gates that its change failed."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
 
 from engine.change.pipeline import Feedback, Passed, StageResult
-from stores.text import keep_end, one_line
+from engine.gateways.failure_formats import find_failures
+from stores.disk.files import size_of
+from stores.formats import limits
+from stores.text import keep_end, one_line, unstyled
 from stores.work.change_policy import Cause, Stage
 from stores.work.runs import GateResult, failures
 
+_LONGEST_LINE = 1 << 14
+_TAIL_AFTER_TESTS, _TAIL = 1500, 12_000
+
 
 def gate_report(results: Sequence[GateResult]) -> str:
-    return "\n\n".join(
-        f"The gate {gate.name} (`{gate.command}`) exited {gate.exit_code}:\n\n{gate.output}"
-        + (f"\n\nIts full output is in {', '.join(gate.logs)}" if gate.logs else "")
-        for gate in results
-        if gate.blocks
-    )
+    return "\n\n".join(report_on(gate) for gate in results if gate.blocks)
+
+
+def report_on(gate: GateResult) -> str:
+    """Its failing tests and errors, how its output ends, and where the rest is."""
+    logs = [Path(log) for log in gate.logs if size_of(Path(log))]
+    if gate.failures is None:
+        rechecked = [log for log in logs if ".recheck." in log.name]
+        gate = with_failures(gate, rechecked or [log for log in logs if ".fix." not in log.name])
+    found = gate.failures or ()
+    room = _TAIL_AFTER_TESTS if any(it.test for it in found) else _TAIL
+    tail = keep_end(unstyled(gate.output), room)
+    parts = [f"The gate {gate.name} (`{gate.command}`) exited {gate.exit_code}:"]
+    parts += [
+        f"FAILED {it.title}\n{it.detail}".strip() if it.test else it.detail
+        for it in found
+        if it.test or it.detail not in tail
+    ]
+    if gate.failures_left_out:
+        parts.append(f"There are {gate.failures_left_out} more.")
+    parts.append(f"Its output ends:\n\n{tail}" if len(parts) > 1 else tail)
+    if logs:
+        parts.append(f"Its full output is in {', '.join(map(str, logs))}")
+    return "\n\n".join(filter(None, parts))
 
 
 def refusal_report(refusal: str) -> str:
@@ -32,3 +58,16 @@ def result_of_gates(results: Sequence[GateResult], hook_refusal: str | None = No
             Cause.HOOK, f"the commit was refused: {one_line(keep_end(hook_refusal, 200))}", refused
         )
     return Passed(Stage.GATES)
+
+
+def with_failures(gate: GateResult, logs: Sequence[Path], root: Path | None = None) -> GateResult:
+    """Blocking. Without `logs`, the end of the output is all that there is to read."""
+    streams = list(map(_lines, logs)) or [iter(gate.output.split("\n"))]
+    found, left_out = find_failures(streams, str(root or ""))
+    return gate.but(failures=tuple(found), failures_left_out=left_out)
+
+
+def _lines(log: Path) -> Iterator[str]:
+    with suppress(OSError), log.open("rb") as file:  # It may be pruned at any moment.
+        for line in limits.lines(file, _LONGEST_LINE):
+            yield line.decode("utf-8-sig", errors="replace")

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from engine.change.gate_report import with_failures
 from engine.change.workspace import Workspace
 from engine.change.worktree.committing import CommitResult
 from engine.change.worktree.saving import stage_changes
@@ -186,7 +187,7 @@ def _result(home: Home, trial: _Trial) -> GateResult:
     name = slug(gate.name, "gate")
     runs = {name: trial.first, f"{name}.fix": trial.fix, f"{name}.recheck": trial.recheck}
     ran = {label: run for label, run in runs.items() if run}
-    return GateResult(
+    result = GateResult(
         name=gate.name,
         command=gate.command,
         passed=last.ok,
@@ -197,3 +198,4 @@ def _result(home: Home, trial: _Trial) -> GateResult:
         fix_applied=bool(trial.fix and trial.fix.ok and last.ok),
         logs=() if last.ok else keep_logs(home.gate_logs, ran),
     )
+    return result if last.ok else with_failures(result, [last.stdout, last.stderr], last.spec.cwd)

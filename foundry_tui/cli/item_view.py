@@ -196,7 +196,9 @@ def echo_gates(results: Sequence[GateResult], *, whole: bool = False, err: bool 
             dim(f"({', '.join(filter(None, remarks))})"),
             err=err,
         )
-        if result.output and (whole or not result.passed):
+        if result.failures and not whole:
+            echo(indented(wording.failures(result, most=10), 6), err=err)
+        elif result.output and (whole or not result.passed):
             echo(indented(result.output if whole else keep_end(result.output, 1200), 6), err=err)
         for log in result.logs:
             echo(dim(f"      {log}"), err=err)

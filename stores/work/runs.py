@@ -1,5 +1,6 @@
 """A run: the facts about one work item's pass through a worktree."""
 
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated
@@ -12,6 +13,7 @@ from stores.work.change_policy import Cause, ChangePolicy
 
 ATTEMPT_REFS = "refs/foundry/attempts/"
 _SHOWN_AS = {Cause.AGENT: Cause.REVIEW, Cause.GUARD: Cause.REVIEW}
+_TELLING = (r"^E  ", r"^[\w.]*(?:Error|Exception)\b|^assertion", r"\b(?:error|FAIL|ERROR|FATAL)")
 
 
 class Lesson(Document):
@@ -26,6 +28,27 @@ class Learning(Document):
     remaining_work: tuple[Lesson, ...] = ()
 
 
+class Failure(Record):
+    """A failing test or an error, as a gate's output gave it."""
+
+    test: str | None = None
+    file: str | None = None
+    detail: Annotated[str, Omitted] = ""
+
+    @property
+    def title(self) -> str:
+        if self.test and self.file and self.test != self.file:
+            return f"{self.test} ({self.file})"
+        return self.test or ""
+
+    @property
+    def gist(self) -> str:
+        """The line of its detail that is likeliest to say what went wrong."""
+        lines = [line.strip() for line in self.detail.split("\n") if line.strip()]
+        telling = (line for sign in _TELLING for line in lines if re.search(sign, line))
+        return next(telling, lines[0] if lines else "").removeprefix("E  ").strip()
+
+
 class GateResult(Record):
     name: str
     command: str
@@ -36,6 +59,9 @@ class GateResult(Record):
     duration_ms: int | None = None
     fix_applied: Annotated[bool, Omitted] = False
     logs: Annotated[tuple[str, ...], Omitted] = ()
+    failures: tuple[Failure, ...] | None = None
+    """From the whole of its output. Absent if it passed, or if the first release ran it."""
+    failures_left_out: Annotated[int, Omitted] = 0
 
     @property
     def blocks(self) -> bool:
@@ -45,6 +71,22 @@ class GateResult(Record):
 def failures(results: Iterable[GateResult]) -> str:
     """The names of the required gates that failed, or an empty string."""
     return ", ".join(result.name for result in results if result.blocks)
+
+
+class FailedGate(Record):
+    """What is remembered of a red gate once a later attempt has replaced its result."""
+
+    name: str
+    command: str
+    tests: Annotated[tuple[str, ...], Omitted] = ()
+    files: Annotated[tuple[str, ...], Omitted] = ()
+
+    @classmethod
+    def of(cls, gate: GateResult) -> "FailedGate":
+        found = gate.failures or ()
+        tests = tuple(it.test for it in found if it.test)
+        files = tuple(dict.fromkeys(it.file for it in found if it.file))
+        return cls(name=gate.name, command=gate.command, tests=tests, files=files)
 
 
 class Repair(Record):

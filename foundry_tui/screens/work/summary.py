@@ -133,7 +133,8 @@ def gate_line(gate: GateResult) -> Content:
 
 def last_output(gate: GateResult, indent: int) -> Paragraph:
     last_words = "\n".join(gate.output.rstrip().split("\n")[-_LAST_LINES:])
-    return quote(last_words[-1000:], MUTED, lead=" " * indent)
+    said = wording.failures(gate, most=_LAST_LINES) or last_words[-1000:]
+    return quote(said, MUTED, lead=" " * indent)
 
 
 def session_line(session: AgentSession) -> Content:

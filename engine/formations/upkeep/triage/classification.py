@@ -9,10 +9,9 @@ from typing import NamedTuple
 
 from engine.formations.upkeep.triage.payloads import FailureClass
 from stores.settings.gates import GATES_FILE
-from stores.text import one_line
+from stores.text import one_line, unstyled
 from stores.work.runs import GateResult
 
-_STYLING = re.compile(r"\x1b(?:\[[\d;?]*[A-Za-z]|\(B)|\r")
 _PYTEST_REPORT = re.compile(r"^=+ (?:FAILURES|ERRORS) =+$", re.MULTILINE)
 _QUOTED_BY_PYTEST = re.compile(r"^(?:    |>   |E +[-+?] )")
 _MERE_MENTION = re.compile(
@@ -130,7 +129,7 @@ class Diagnosis(NamedTuple):
 
 
 def classify_gate(result: GateResult) -> Diagnosis:
-    output = _STYLING.sub("", result.output)
+    output = unstyled(result.output)
     last_words = _last_line(output) or f"exit {result.exit_code}, with no output"
     if result.name == GATES_FILE:
         return Diagnosis(FailureClass.MISCONFIG, last_words)
@@ -145,7 +144,7 @@ def classify_gate(result: GateResult) -> Diagnosis:
 
 def classify_interruption(detail: str) -> Diagnosis:
     """A step that could not finish: a setup command, git, or an agent that would not start."""
-    plain = _STYLING.sub("", detail)
+    plain = unstyled(detail)
     found = _first(plain, OF_THE_HOST, *OF_THE_PROJECT, *OF_THE_TOOLING)
     of_agent = re.search(r"(?<!\S)(?:agent|provider)[\s:]", plain, re.IGNORECASE)
     otherwise = FailureClass.AGENT_FAULT if of_agent else FailureClass.MISCONFIG
