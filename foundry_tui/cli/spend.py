@@ -8,7 +8,7 @@ from engine.control.activity import spend as ledger
 from engine.control.activity.spend import Grouping, Tally
 from foundry_tui import wording
 from foundry_tui.cli.base import DURATION, Command, json_flag, one_of, with_store
-from foundry_tui.cli.output import Cell, bold, dim, echo, echo_json, echo_table
+from foundry_tui.cli.output import Cell, bold, dim, echo, echo_json, echo_table, warn
 from stores import times
 from stores.text import counted, dollars
 
@@ -21,6 +21,8 @@ from stores.text import counted, dollars
 async def spend(store: Store, since: timedelta, by: str, as_json: bool) -> None:
     """Show the tokens and dollars that agents have used."""
     found = await ledger.spend(store, times.now() - since, Grouping(by))
+    if problem := store.pacing.problem():  # The cap shown is then not the one that was written.
+        warn(problem)
     if as_json:
         echo_json(found.to_output())
         return

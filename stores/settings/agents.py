@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, model_v
 
 from stores.errors import NotFound
 from stores.record import Omitted
-from stores.settings.document import AnyCase, Document, NonBlank, Positive, require_unique
+from stores.settings.document import AnyCase, NonBlank, Positive, WithoutCaps, require_unique
 
 
 class Tier(StrEnum):
@@ -59,7 +59,7 @@ def _runnable(command: tuple[str, ...]) -> tuple[str, ...]:
     return command
 
 
-class ProviderSettings(Document):
+class ProviderSettings(WithoutCaps):
     models: Annotated[dict[Tier, NonBlank], _folded_keys("tier", Tier), Omitted] = Field(
         default_factory=dict
     )
@@ -106,7 +106,7 @@ _SEEDS = {
 }
 
 
-class Agents(Document):
+class Agents(WithoutCaps):
     version: Literal[1] = 1
     providers: Annotated[dict[NonBlank, ProviderSettings], _folded_keys("provider")] = Field(
         default_factory=dict

@@ -4,10 +4,10 @@ import json
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Annotated, Any, TypeAlias, TypeVar
+from typing import Annotated, Any, Self, TypeAlias, TypeVar
 
 from pydantic import (
     AfterValidator,
@@ -31,7 +31,9 @@ _NOT_JSON = {
     ("```",): "a Markdown fence; keep only what is inside it",
     ("'", "“", "”"): 'JSON needs straight double quotes (")',
 }
-_NAMES_MONEY = re.compile(r"usd|dollar|cost|spend|budget|(?<![a-z])cap(?![a-z])", re.IGNORECASE)
+CAPS_NOTHING = "would cap nothing"
+NAMES_MONEY = r"usd|dollar|cost|spend|budget|(?<![a-z])caps?(?![a-z])|(?-i:Caps?(?![a-z]))"
+_AMOUNT = re.compile(r"\s*(\W|usd)?\s*[\d.,]+\s*(\W|usd|dollars?)?\s*", re.IGNORECASE)
 
 
 def _fold_case(value: object) -> object:
@@ -81,12 +83,28 @@ class Document(Record):
         return recognised
 
 
-def require_no_stray_cap(document: Document, meant: str) -> None:
+def require_no_stray_cap(document: Document, meant: str, names: str = NAMES_MONEY) -> None:
     """An unknown key is otherwise ignored, and whoever wrote this one believes there is a cap."""
-    for key, value in (document.model_extra or {}).items():
-        is_amount = re.fullmatch(r"\s*\$?[\d.,]+\s*", str(value))
-        if _NAMES_MONEY.search(key) and is_amount:
-            raise ValueError(f"unknown key '{key}' would cap nothing; use {meant}")
+    for key in _keys_of_amounts(document.model_extra or {}):
+        if re.search(names, key, re.IGNORECASE):
+            raise ValueError(f"unknown key '{key}' {CAPS_NOTHING}; use {meant}")
+
+
+class WithoutCaps(Document):
+    """Where someone might put a cap, and none is read. Other amounts may be mere notes."""
+
+    @model_validator(mode="after")
+    def _no_stray_cap(self) -> Self:
+        require_no_stray_cap(self, "the caps in pacing.json", "max.?usd")
+        return self
+
+
+def _keys_of_amounts(written: Json) -> Iterator[str]:
+    for key, value in written.items():
+        if isinstance(value, dict):
+            yield from (f"{key}.{inner}" for inner in _keys_of_amounts(value))
+        elif _AMOUNT.fullmatch(str(value)):
+            yield key
 
 
 def refuse_stray_caps(where: object, meant: str, *parts: Document) -> None:

@@ -13,7 +13,7 @@ from stores.errors import SettingsError
 from stores.formats import limits
 from stores.home import Home
 from stores.settings.broken_edits import may_tighten
-from stores.settings.document import Document, parse
+from stores.settings.document import CAPS_NOTHING, Document, parse
 
 D = TypeVar("D", bound=Document)
 
@@ -57,8 +57,8 @@ class SettingsFile(Generic[D]):
 
     def doubt(self) -> str | None:
         """Its problem, unless it has a last good value that is no wider than the owner meant."""
-        if (problem := self.problem()) is None:
-            return None
+        if (problem := self.problem()) is None or CAPS_NOTHING in problem:
+            return problem
         with suppress(SettingsError, OSError):
             if not may_tighten(_pretty(self.current()), limits.read(self.path, limits.DOCUMENT)):
                 return None

@@ -3,7 +3,9 @@
 from pydantic import SerializerFunctionWrapHandler, model_serializer, model_validator
 
 from stores.record import Json
-from stores.settings.document import Document, Dollars, Positive, require_no_stray_cap
+from stores.settings.document import NAMES_MONEY, Document, Dollars, Positive, require_no_stray_cap
+
+_NAMES_A_LIMIT = rf"{NAMES_MONEY}|max|limit|daily|per.?day|running|concurren|parallel"
 
 
 class Pacing(Document):
@@ -13,7 +15,8 @@ class Pacing(Document):
 
     @model_validator(mode="after")
     def _no_stray_cap(self) -> "Pacing":
-        require_no_stray_cap(self, "max_usd_per_day or max_usd_per_item")
+        meant = "max_usd_per_day, max_usd_per_item or max_running"
+        require_no_stray_cap(self, meant, _NAMES_A_LIMIT)
         return self
 
     @model_serializer(mode="wrap")

@@ -16,6 +16,7 @@ from stores.settings.document import (
     NonBlank,
     Positive,
     Trimmed,
+    WithoutCaps,
     require_unique,
 )
 
@@ -83,7 +84,7 @@ def _unless_blank(value: object) -> object:
     return value.strip() or None if isinstance(value, str) else value
 
 
-class Project(Document):
+class Project(WithoutCaps):
     name: NonBlank
     path: AbsolutePath
     stack: Annotated[Stack, AnyCase] = Stack.OTHER
@@ -133,7 +134,7 @@ class Project(Document):
         return self.repo.lower() or str(self.path)
 
 
-class Registry(Document):
+class Registry(WithoutCaps):
     version: Literal[2] = 2
     projects: tuple[Project, ...] = ()
 

@@ -103,6 +103,43 @@ def test_any_other_leaves_the_last_good_value_in_force(home, name, good, broken)
     assert Conditions.of(Store(home)) == before
 
 
+@pytest.mark.parametrize("before", [None, CAP])
+@pytest.mark.parametrize(
+    ("stray", "key"),
+    [
+        ('"daily_budget": 1', "daily_budget"),
+        ('"daily_budget": "5 USD"', "daily_budget"),
+        ('"dailyCap": "€5"', "dailyCap"),
+        ('"daily_limit": 1', "daily_limit"),
+        ('"budget": {"day": 5}', "budget.day"),
+        ('"pacing": {"max_running": 1}', "pacing.max_running"),
+        ('"max_concurrent": 1', "max_concurrent"),
+        ('"max_running": 2, "max_runing": 1', "max_runing"),
+    ],
+)
+def test_a_limit_under_another_name_holds_work(home, before, stray, key):
+    assert f"'{key}' would cap nothing" in why_work_waits(home, "pacing", before, f"{{{stray}}}")
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [("registry", app(', "max_usd_per_day": 1')), ("agents", claude('"max_usd": 1'))],
+)
+def test_so_does_a_cap_in_another_file(home, name, content):
+    assert "use the caps in pacing.json" in why_work_waits(home, name, "{}", content)
+
+
+def test_other_unknown_keys_hold_nothing(home):
+    content = '{"version": 1, "budget_note": "agreed on 3 May", "capture": {"width": 80}}'
+    assert why_work_waits(home, "pacing", content) is None
+    assert why_work_waits(home, "registry", app(', "cost_centre": 4711')) is None
+
+
+def test_spend_does_not_pass_the_default_off_as_the_cap_of_a_broken_file(world):
+    world.home.pacing.write_text('{"max_usd_per_day": 1,}')
+    assert "pacing.json, line 1: trailing comma" in world.foundry("spend").err
+
+
 @pytest.mark.parametrize("stray", [{"budget": {"max_cost": 5}}, {"max_usd": 5}])
 def test_a_campaigns_cap_under_another_name_is_not_no_cap(tmp_path, stray):
     evidence = [{"kind": "gate", "command": "true"}]
