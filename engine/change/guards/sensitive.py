@@ -5,6 +5,7 @@ within a file or between two, is not an added one.
 """
 
 import asyncio
+import json
 import re
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
@@ -39,6 +40,33 @@ class Finding:
     fingerprint: str
 
 
+@dataclass(frozen=True)
+class _Allowlist:
+    """Patterns of files or folders. An exception wins wherever it stands in the list."""
+
+    allowed: frozenset[str] = frozenset()
+    excepted: frozenset[str] = frozenset()
+
+    @classmethod
+    def parse(cls, content: bytes) -> "_Allowlist":
+        text = content.decode(json.detect_encoding(content), "replace")
+        lines = {re.sub(r"(^|\s)#.*", "", line).strip() for line in text.splitlines()} - {""}
+        exceptions = {line for line in lines if line.startswith("!")}
+        return cls(frozenset(lines - exceptions), frozenset(it[1:].strip() for it in exceptions))
+
+    def excuses(self, path: str) -> bool:
+        return _covers(self.allowed, path) and not _covers(self.excepted, path)
+
+    def widens(self, before: "_Allowlist") -> bool:
+        return bool(self.allowed - before.allowed or before.excepted - self.excepted)
+
+
+def _covers(patterns: Iterable[str], path: str) -> bool:
+    stems = {it.removeprefix("./").strip("/") for it in patterns}
+    stems |= {it.replace("**/", "") for it in stems}  # It may stand for no folder at all.
+    return any(fnmatchcase(path, stem) or fnmatchcase(path, f"{stem}/*") for stem in stems)
+
+
 async def added_by(repository: Repository, base: str, commit: str) -> list[Finding]:
     """Secrets first. The allowlist is the one in `base`."""
     changes = await file_changes(repository, base, commit)
@@ -53,9 +81,9 @@ def _find(
         found = [*search.in_files(base, changes), *search.in_message(commit)]
         for change in changes:
             if change.path == ALLOWLIST and change.new:
-                before = search.allowed(change.old.id) if change.old else set()
-                if search.allowed(change.new.id) - before:
-                    widened = f"a new entry in {ALLOWLIST}"
+                before = search.allowlist(change.old.id) if change.old else _Allowlist()
+                if search.allowlist(change.new.id).widens(before):
+                    widened = f"an allowance to {ALLOWLIST}"
                     found.append(Finding(LandBlocked.SECRET_FOUND, widened, change.new.id))
         on_trunk = {change.old for change in changes}
         for change in changes:
@@ -79,14 +107,14 @@ class _Search:
         now = {change: self._in_blob(change.new, change.path) for change in changes}
         if not any(now.values()):
             return
-        allowed, moved = self.allowed(f"{base}:{ALLOWLIST}"), Counter[str]()
+        allowlist, moved = self.allowlist(f"{base}:{ALLOWLIST}"), Counter[str]()
         new: list[tuple[FileChange, Secret]] = []
         for change in changes:
             before = Counter(it.fingerprint for it in self._in_blob(change.old, change.path))
             new += [(change, it) for it in now[change] if not _take(before, it)]
             moved += before
         for change, secret in new:
-            excused = any(fnmatchcase(change.path, pattern) for pattern in allowed)
+            excused = allowlist.excuses(change.path)
             if not _take(moved, secret) and (secret.from_environment or not excused):
                 yield _finding(secret, f"in {self.name_of(change.path)}:{secret.line}")
 
@@ -95,17 +123,11 @@ class _Search:
         for secret in self._scan([message], ""):
             yield _finding(secret, f"in line {secret.line} of the commit message")
 
-    def allowed(self, allowlist: str) -> set[str]:
-        """Patterns of paths. One that ends in a slash is a folder."""
-        chunks = self._reader.chunks(allowlist, missing_ok=True)
+    def allowlist(self, blob: str) -> _Allowlist:
+        chunks = self._reader.chunks(blob, missing_ok=True)
         content = next(chunks, b"")
         deque(chunks, maxlen=0)  # Its first megabyte is all that counts.
-        lines = (line.strip() for line in content.decode("utf-8-sig", "replace").splitlines())
-        return {
-            line.removeprefix("/") + "*" * line.endswith("/")
-            for line in lines
-            if line and not line.startswith("#")
-        }
+        return _Allowlist.parse(content)
 
     def name_of(self, path: str) -> str:
         return "a file named after a secret" if self._in_name(path) else one_line(path, 120)

@@ -105,6 +105,32 @@ async def test_what_moves_or_is_allowed_on_trunk_is_not_added(home, repo):
     assert await added(home, repo, {"a.py": "", "b.py": f"\n{GITHUB}", "fixtures/k": AWS}) == []
 
 
+@pytest.mark.parametrize(
+    ("allowlist", "encoding"),
+    [
+        ("tests/keys", "utf-8"),
+        ("./tests/keys/", "utf-8"),
+        ("**/tests/**/keys/", "utf-8"),
+        ("tests/keys/  # made for the tests", "utf-8"),
+        ("# Keys\r\ntests/keys/\r\n", "utf-16"),
+        ("tests/\n!tests/keys.pem", "utf-8"),
+        ("!tests/keys.pem\ntests/", "utf-8"),
+    ],
+)
+async def test_an_allowlist_is_read_as_people_write_it(home, repo, allowlist, encoding):
+    (repo.path / ".secrets-allowlist").write_bytes(allowlist.encode(encoding))
+    repo.git("commit", "-am", "Allow test keys")
+    files = {"tests/keys/a": AWS, "tests/keys.pem": private_key(seed=1)}
+    assert await added(home, repo, files) == ["a private key in tests/keys.pem:1"]
+
+
+async def test_dropping_an_exception_widens_the_allowlist_and_adding_one_does_not(home, repo):
+    assert await added(home, repo, {".secrets-allowlist": "fixtures/\n!*.pem"}) == []
+    assert await added(home, repo, {".secrets-allowlist": "fixtures/"}) == [
+        "an allowance to .secrets-allowlist"
+    ]
+
+
 async def test_a_change_cannot_hide_or_allow_its_own_secret(home, repo):
     files = {
         ".gitattributes": "* binary\n",
@@ -118,7 +144,7 @@ async def test_a_change_cannot_hide_or_allow_its_own_secret(home, repo):
         'an Anthropic key in odd "name" .txt:2',
         "a private key in old.pem:1",
         "an AWS access key in a file named after a secret:1",
-        "a new entry in .secrets-allowlist",
+        "an allowance to .secrets-allowlist",
     ]
 
 
