@@ -83,3 +83,8 @@ def test_a_closed_pipe_is_silent(world, repo):
         f"{FOUNDRY} queue diff {item['id']} | head -n 1", shell=True, capture_output=True, text=True
     )
     assert (done.stdout, done.stderr) == ("diff --git a/numbers.txt b/numbers.txt\n", "")
+
+
+def test_doctor_says_what_to_do_about_a_repository_that_has_moved(world):
+    world.project("moved").path.rename(world.root / "elsewhere")
+    assert "foundry registry edit moved --path PATH" in world.foundry("doctor", code=1).out

@@ -169,7 +169,11 @@ def test_what_the_agents_code_or_the_reviewer_plants_counts(world, who):
 
 def test_a_stop_notices_too_and_the_owner_can_trust_the_repository(world, repo):
     assert "post-commit was added" in stopped(world, planting(world))["reason"]
+    diagnosis = world.foundry("doctor", code=1).out
+    assert "post-commit was added" in diagnosis
+    assert "foundry registry trust app" in diagnosis
     assert "post-commit" in world.foundry("registry", "trust", "app").out
+    world.foundry("doctor")
     world.agent("touch new")
     world.task()
 
@@ -239,6 +243,18 @@ def test_nor_is_work_that_a_reviewer_pushed(world, repo):
     item = world.task(code=3)
     assert "reached origin/main" in item["reason"]
     assert stays_open(world, item)
+
+
+def test_a_gate_that_moves_trunk_has_not_landed_the_work(world):
+    repo = world.project("app", gates=[GATE | {"command": "sh check"}], actions={"push": True})
+    repo.git("switch", "--detach")
+    world.agent("echo 'git branch -f main HEAD' > check")
+    item = world.task(code=3)
+    assert item["land_blocked"] == "repository_altered"
+    assert "without being landed" in item["reason"]
+    assert stays_open(world, item)
+    world.foundry("queue", "land", item["id"])
+    assert world.item(item["id"])["state"] == "landed"
 
 
 def test_an_agent_cannot_pass_its_commit_off_as_a_landing(world, repo):

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from engine.change.gates import gates_at, trunk_gates, weakened
-from engine.change.guards import hazards
+from engine.change.guards import bypass, hazards
 from engine.change.landing.outcomes import LandBlocked, Landing
 from engine.change.workspace import Workspace
 from stores.settings.gates import GATES_FILE, Gate
@@ -14,6 +14,9 @@ async def withheld(space: Workspace, *, asked: bool = False) -> Landing | None:
     """What becomes of it instead, if it may not. `asked` is the owner's `--no-land`."""
     if tripped := await hazards.tripped(space):
         return tripped
+    if await bypass.is_on_trunk_already(space):
+        note = f"{space.run.target} was moved to this work, which is yours to accept or undo"
+        return Landing(blocked=LandBlocked.REPOSITORY_ALTERED, note=note)
     of_trunk = await trunk_gates(space.repository, space.run.base)
     of_change = await gates_at(space.repository, space.commit, "in this change")
     return left_to_owner(asked or space.project.landing is LandingMode.ASK, of_trunk, of_change)

@@ -38,6 +38,14 @@ async def moved_by_plumbing(space: Workspace) -> str | None:
     return None
 
 
+async def is_on_trunk_already(space: Workspace) -> bool:
+    """A gate or a hook runs the agent's code after the agent's own run has been looked over."""
+    tip = await space.repository.branch_tip(space.run.target)
+    return bool(
+        tip and tip != space.run.base and await space.repository.contains(tip, space.commit)
+    )
+
+
 async def work_on_trunk(space: Workspace, trunk: Trunk) -> str | None:
     """For a run that ends without landing: says so if trunk has its work all the same."""
     repository, base = space.repository, space.run.base

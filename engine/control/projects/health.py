@@ -1,15 +1,18 @@
 """Whether a project is ready for unattended work. Looks only at what is on this machine."""
 
+import shlex
 from dataclasses import dataclass
 from typing import Literal
 
 from engine.change.charter import GUIDANCE, charter_sources
 from engine.change.gates import gates_on_disk, trunk_gates
+from engine.change.guards.hazards import changes_in
 from engine.change.landing.own_commits import owners_unpushed
 from engine.change.landing.trunk import Trunk, how_to_follow
 from engine.gateways.agents.instructions import role_instructions
 from engine.gateways.checks import Check
 from engine.gateways.git import Repository
+from engine.gateways.git.watch import alarm_of
 from engine.work.providers import role_of
 from stores.errors import FoundryError
 from stores.settings.gates import GATES_FILE, Gate
@@ -48,13 +51,21 @@ async def health_of(store: Store, project: Project) -> Health:
     try:
         await _examine(store, health)
     except FoundryError as error:
-        health._note("problem", str(error))
+        name = shlex.quote(project.name)
+        moved = f"If it has moved, run `foundry registry edit {name} --path PATH`."
+        health._note("problem", str(error), None if project.path.is_dir() else moved)
     return health
 
 
 async def _examine(store: Store, health: Health) -> None:
     project = health.project
     repository = await Repository.of(store.home, project)
+    if alarm := await alarm_of(repository):
+        health._note(
+            "problem",
+            f"no work starts, because while {alarm.worktree.name[:11]} ran, {changes_in(alarm)}",
+            f"Undo that, or allow it with `foundry registry trust {shlex.quote(project.name)}`.",
+        )
     health.checked_out = (await repository.checkouts()).get(project.path.resolve())
     trunk = await Trunk.of(repository, project, fetch=False)
     health.unpushed = await trunk.unpushed()
