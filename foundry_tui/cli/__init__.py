@@ -1,6 +1,8 @@
 """The `foundry` command."""
 
 import gc
+import os
+import sys
 
 from foundry_tui.cli.encoding import use_utf8
 
@@ -12,6 +14,8 @@ COLLECT_AFTER = 50_000
 
 def main() -> None:
     use_utf8()
+    if sys.stdin is None:  # It was closed, as by `<&-`.
+        sys.stdin = open(os.devnull)  # noqa: SIM115
     gc.set_threshold(COLLECT_AFTER)
     from foundry_tui.cli.root import main as run
 

@@ -1,11 +1,15 @@
 """Foundry's text is UTF-8 in every locale: paths, arguments, git's output and its own."""
 
+import io
 import os
 import sys
 
 
 def use_utf8() -> None:
     """Starts again in Python's UTF-8 mode if need be: by a flag, which no gate inherits."""
+    for stream in (sys.stdout, sys.stderr):  # PYTHONIOENCODING outranks that mode.
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors=stream.errors)
     if sys.getfilesystemencoding() == "utf-8":
         return
     homes = (os.environ.get(name, "") for name in ("HOME", "FOUNDRY_HOME"))

@@ -1,5 +1,6 @@
 import re
 import sys
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from datetime import datetime
 
 import click
@@ -19,6 +20,7 @@ from foundry_tui.cli.base import (
     repairs_option,
     with_store,
 )
+from foundry_tui.cli.output import warn
 from foundry_tui.cli.progress import wait_and_report
 
 
@@ -65,7 +67,7 @@ async def task(
     if re.fullmatch(r"--?[\w-]+(=\S*)?", objective) and "--" not in sys.argv:
         raise click.NoSuchOption(objective)
     if objective == "-":
-        objective = read_stdin().decode("utf-8-sig", errors="replace")
+        objective = _as_text(read_stdin())
     scheduling = Scheduling(after, not_before)
     new = NewTask(
         project, objective, agent, origin, continues, no_land, scheduling, from_issue, repairs
@@ -73,3 +75,13 @@ async def task(
     return await wait_and_report(
         store, [await submit_task(store, new)], no_wait=no_wait, as_json=as_json
     )
+
+
+def _as_text(content: bytes) -> str:
+    """A stray byte in a pasted log is no reason to refuse the work."""
+    encoding = "utf-16" if content.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) else "utf-8-sig"
+    try:
+        return content.decode(encoding)
+    except UnicodeDecodeError:
+        warn("standard input is not UTF-8, so some characters were lost. Convert it with `iconv`.")
+        return content.decode(encoding, errors="replace")

@@ -79,3 +79,7 @@ async def test_foundry_reads_git_in_english(repo, tmp_path, monkeypatch, hooks):
         await git.write("fetch", "origin", "absent", hooks=hooks)
     with pytest.raises(GitError, match="unknown revision"):
         await git.read("log", "absent")
+
+
+def test_an_encoding_chosen_for_python_does_not_end_a_command(world):
+    assert "✓" in world.foundry("doctor", code=None, env={"PYTHONIOENCODING": "latin-1"}).out

@@ -1,5 +1,7 @@
 """Whatever takes a person's words refuses too many, by whichever door they come."""
 
+import json
+import os
 import resource
 import subprocess
 
@@ -45,3 +47,23 @@ def test_standard_input_without_end(world, repo, command):
             preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (1 << 30, 1 << 30)),
         )
     assert (done.returncode, done.stderr) == (1, b"Error: standard input: larger than 4 MiB\n")
+
+
+def test_a_closed_standard_input_is_an_empty_one(world, repo):
+    done = subprocess.run(
+        [*world.command, "task", "app", "-"], capture_output=True, preexec_fn=lambda: os.close(0)
+    )
+    assert done.stderr.startswith(b"Error: The objective is blank.")
+
+
+@pytest.mark.parametrize(
+    ("encoding", "read", "warned"), [("utf-16", "Café", False), ("latin-1", "Caf\ufffd", True)]
+)
+def test_an_objective_is_not_garbled_in_silence(world, repo, encoding, read, warned):
+    done = subprocess.run(
+        [*world.command, "task", "app", "-", "--not-before", "1h", "--no-wait", "--json"],
+        input="Café".encode(encoding),
+        capture_output=True,
+    )
+    assert json.loads(done.stdout)["objective"] == read
+    assert (b"standard input is not UTF-8" in done.stderr) == warned
