@@ -1,12 +1,14 @@
 """Asking for work that needs a worktree, and what a reviewed change's agents are told."""
 
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import BeforeValidator
 
 from engine.agents.prompt import load_prompt
 from engine.change.pipeline import Feedback
+from engine.work.admission import Ticket
 from stores import events
 from stores.database import Tx
 from stores.events import Payload
@@ -36,11 +38,21 @@ class InWorkflow(Payload):
 class RunRequested(InWorkflow):
     """The base of every root event whose work needs a worktree."""
 
+    POLICY: ClassVar[ChangePolicy | None] = None
+    """That of the change that it asks for."""
+    TICKET: ClassVar[Ticket]
+    """How it appears in the queue. One that says more than this overrides `ticket`."""
+    INDEPENDENT: ClassVar[bool] = False
+    """Emitted from within another item, it is still queued as an item of its own."""
+
     unregistered: Project | None = None
     """Stands in for the registry's entry."""
 
+    def ticket(self) -> Ticket:
+        return replace(self.TICKET, agent=self.first_agent)
+
     def change_policy(self, item: WorkItem) -> ChangePolicy:
-        return ChangePolicy(workflow=self.workflow)
+        return self.POLICY or ChangePolicy(workflow=self.workflow)
 
     @property
     def repairs_allowed(self) -> int | None:

@@ -1,6 +1,7 @@
 """Every formation that Foundry runs."""
 
 from collections.abc import Sequence
+from difflib import get_close_matches
 
 from engine.change.requests import RunRequested
 from engine.change.stages.catalog import STAGES
@@ -37,10 +38,10 @@ from engine.work.ledger import WorkLedger
 from stores.events import Event
 from stores.store import Store
 
-PIPELINE = Formation(STAGES)
+CHANGE_PIPELINE = Formation(STAGES)
 FORMATIONS = (
     BUCKETS,  # First, so that a unit's file is told of a stage before the next one begins.
-    PIPELINE,
+    CHANGE_PIPELINE,
     CHANGE_SUMMARY,
     INSTALLS,
     RELEASES,
@@ -74,6 +75,15 @@ def is_work_root(event_type: str) -> bool:
 
 def is_routine(event_type: str) -> bool:
     return is_work_root(event_type) and issubclass(_WORK_ROOTS[event_type], RoutineRequested)
+
+
+def warning_if_unheard(event_type: str) -> str | None:
+    """An event that no block takes is allowed, since a script may be watching for it."""
+    taken = {kind.EVENT for each in FORMATIONS for block in each.blocks for kind in block.sinks_on}
+    if event_type in taken:
+        return None
+    nearest = "".join(f" Did you mean '{it}'?" for it in get_close_matches(event_type, taken, n=1))
+    return f"Nothing in Foundry reacts to '{event_type}'.{nearest}"
 
 
 def work_root_payload(root: Event) -> RunRequested:

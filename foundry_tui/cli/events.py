@@ -6,7 +6,7 @@ import click
 from engine.control import Store
 from engine.control.activity import feed, traces
 from foundry_tui.cli.base import EXIT_NOT_LANDED, Command, json_flag, throttle_option, with_store
-from foundry_tui.cli.output import bold, dim, echo, echo_json
+from foundry_tui.cli.output import bold, dim, echo, echo_json, warn
 from foundry_tui.cli.progress import leave_running, watch_root
 from foundry_tui.cli.traces import echo_tree
 from stores.events import Throttle
@@ -37,6 +37,8 @@ async def emit(
     body = emission.parse_payload(payload)
     event = await emission.emit(store, event_type, project, body, throttle)
     echo(f"Event emitted: {event.id}", err=as_json)
+    if doubt := emission.warning_for(event):
+        warn(doubt)
     await leave_running(store)
     waited = wait and await watch_root(store, event.id, err=True, quiet=True)
     if as_json:

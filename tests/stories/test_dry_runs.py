@@ -11,7 +11,7 @@ import pytest
 
 from engine.control.activity import emit
 from engine.control.campaigns import definitions as campaign_definitions
-from engine.formations.catalog import FORMATIONS, PIPELINE, is_routine, is_work_root
+from engine.formations.catalog import CHANGE_PIPELINE, FORMATIONS, is_routine, is_work_root
 from engine.formations.shipping.installs.formation import INSTALLS
 from engine.formations.upkeep.change_summary.formation import CHANGE_SUMMARY
 from engine.formations.upkeep.majors.formation import MAJORS
@@ -51,7 +51,7 @@ EMITTED_BY = {
 OF_ONE_PROJECT = ("dependency_review_requested", "bucket_run_started")
 ONLY_ANNOUNCED = ("remediation_started",)
 FINDS_THE_RED_PIPELINE = "Check Pipeline"
-TRIED_THROUGH_THE_REST = (PIPELINE, CHANGE_SUMMARY, TRIAGE, INSTALLS, MAJORS)
+TRIED_THROUGH_THE_REST = (CHANGE_PIPELINE, CHANGE_SUMMARY, TRIAGE, INSTALLS, MAJORS)
 BOOKKEEPING = (
     *("foundry.db*", "doorbell", "*.lock", "locks", "engine.json", "last-good", "events"),
     *("steps", "agent-sessions", "agent-cache", "evidence", "tool-logs"),

@@ -5,7 +5,7 @@ import json
 from engine.control.owner import operator, require_owner, require_small
 from engine.control.work.submission import envelope_for
 from engine.control.work.workflows import require_startable
-from engine.formations.catalog import build_router, is_routine, is_work_root
+from engine.formations.catalog import build_router, is_routine, is_work_root, warning_if_unheard
 from engine.formations.emission import emit_root, wire_name
 from engine.formations.upkeep.reconcile.inspection import WorkReconcileStarted
 from stores.errors import InvalidInput
@@ -47,6 +47,10 @@ async def emit(
     await require_startable(store, name, project, payload)
     envelope = envelope_for(storable(project), source, throttle)
     return await store.db.transaction(lambda tx: emit_root(tx, router, name, payload, envelope))
+
+
+def warning_for(event: Event) -> str | None:
+    return warning_if_unheard(event.event_type)
 
 
 async def reconcile(store: Store) -> Event:

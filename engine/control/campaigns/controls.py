@@ -9,7 +9,6 @@ from engine.control.work.submission import enqueue, envelope_for
 from engine.core.recording import Place
 from engine.formations.missions.campaigns import ledger as campaign_ledger
 from engine.formations.missions.campaigns import transitions as campaign_transitions
-from engine.formations.missions.campaigns.formation import ticket_for
 from engine.formations.missions.campaigns.payloads import CampaignAdvanceRequested
 from engine.formations.missions.initiative_state import membership
 from engine.work import health, lifecycle, scheduler
@@ -52,7 +51,7 @@ async def advance(store: Store, name: str, origin: str | None = None) -> Advance
             agent_provider=membership.former_of(tx, campaign),
         )
         source = campaigns.source_of(name)
-        item = enqueue(tx, store, campaign.project, asked, ticket_for(asked), source=source)
+        item = enqueue(tx, store, campaign.project, asked, asked.ticket(), source=source)
         return Advanced(item, dispatched=True)
 
     await require_owner(store)

@@ -11,12 +11,10 @@ from engine.control.owner import require_owner
 from engine.control.projects import registry
 from engine.control.projects.detection import detect
 from engine.control.work.submission import enqueue, origin_of, require_workable
-from engine.formations.checks.gate_proposal.formation import TICKET as PROPOSAL
 from engine.formations.checks.gate_proposal.formation import (
     GateProposalCompleted,
     GateProposalRequested,
 )
-from engine.formations.checks.validation.formation import TICKET as VALIDATION
 from engine.formations.checks.validation.formation import ValidationCompleted, ValidationRequested
 from engine.gateways.git import Repository
 from stores.disk.files import write_atomically
@@ -79,10 +77,9 @@ async def list_gates(store: Store, where: Project | Path) -> GateListing:
 async def validate(store: Store, name: str) -> WorkItem:
     await require_owner(store)
     await require_workable(store, registry.get_project(store, name))
-    ticket = replace(VALIDATION, origin=origin_of("validate"))
-    return await store.db.transaction(
-        lambda tx: enqueue(tx, store, name, ValidationRequested(), ticket)
-    )
+    request = ValidationRequested()
+    ticket = replace(request.ticket(), origin=origin_of("validate"))
+    return await store.db.transaction(lambda tx: enqueue(tx, store, name, request, ticket))
 
 
 async def propose(store: Store, project: Project, *, overwrite: bool = False) -> WorkItem:
@@ -91,7 +88,7 @@ async def propose(store: Store, project: Project, *, overwrite: bool = False) ->
         raise Refused(f"{project.path / GATES_FILE} exists. Edit it, or replace it with --force.")
     registered = project in registry.list_projects(store)
     request = GateProposalRequested(unregistered=None if registered else project)
-    ticket = replace(PROPOSAL, origin=origin_of("gates --init"))
+    ticket = replace(request.ticket(), origin=origin_of("gates --init"))
     return await store.db.transaction(lambda tx: enqueue(tx, store, project.name, request, ticket))
 
 

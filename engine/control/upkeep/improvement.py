@@ -1,20 +1,15 @@
 """Asking now for what the night would do: iterate, scout, or a whole run."""
 
-from dataclasses import replace
-
 from engine.control.activity.emit import emit
 from engine.control.owner import given_text, operator, require_owner
-from engine.control.work.submission import origin_of, submit_agent_run
-from engine.formations.upkeep.iteration import formation as iteration
+from engine.control.work.submission import submit_request
 from engine.formations.upkeep.iteration.payloads import ProjectIterationRequested
-from engine.formations.upkeep.nightly import formation as nightly
 from engine.formations.upkeep.nightly.formation import why_idle
 from engine.formations.upkeep.nightly.payloads import (
     MaintenanceCycleStarted,
     MaintenanceSummaryWritten,
     ProjectRunStarted,
 )
-from engine.formations.upkeep.scout import formation as scouting
 from engine.formations.upkeep.scout.formation import (
     DriftAssessmentCompleted,
     DriftAssessmentRequested,
@@ -52,21 +47,18 @@ async def iterate(
         max_iterations=max_iterations,
         strategic_prompt=direction,
     )
-    ticket = replace(iteration.ticket_for(request), origin=origin_of("iterate"))
-    return await submit_agent_run(store, project, request, ticket, throttle)
+    return await submit_request(store, project, request, "iterate", throttle)
 
 
 async def scout(store: Store, project: str, *, agent: str | None = None) -> WorkItem:
     request = DriftAssessmentRequested(agent_provider=agent)
-    ticket = replace(scouting.ticket_for(request), origin=origin_of("scout"))
-    return await submit_agent_run(store, project, request, ticket, Throttle.FULL)
+    return await submit_request(store, project, request, "scout", Throttle.FULL)
 
 
 async def run_project(store: Store, project: str, throttle: Throttle = Throttle.FULL) -> WorkItem:
     if idle := why_idle(store.registry.read().get(project)):
         raise Refused(f"{project} is left out of runs: {idle}. See `foundry registry edit --help`.")
-    ticket = replace(nightly.TICKET, origin=origin_of("run"))
-    return await submit_agent_run(store, project, ProjectRunStarted(), ticket, throttle)
+    return await submit_request(store, project, ProjectRunStarted(), "run", throttle)
 
 
 async def run_cycle(store: Store, throttle: Throttle = Throttle.FULL) -> Event:

@@ -1,12 +1,16 @@
 """Changing the sentinels, and firing one by hand."""
 
 from collections.abc import Callable
-from difflib import get_close_matches
 
 from engine.control.owner import require_owner
 from engine.control.upkeep.schedule import Scheduled, get_sentinel
 from engine.control.work.workflows import require_startable
-from engine.formations.catalog import FORMATIONS, build_router, is_routine, is_work_root
+from engine.formations.catalog import (
+    build_router,
+    is_routine,
+    is_work_root,
+    warning_if_unheard,
+)
 from engine.formations.emission import require_readable, wire_name
 from engine.hosting.due_firings import find_due
 from engine.hosting.sentinel_timer import StillGoing, fire
@@ -83,13 +87,7 @@ async def run_now(store: Store, name: str) -> Event:
 
 
 def warning_for(sentinel: Sentinel) -> str | None:
-    """An event that no block takes is allowed, since a script may be watching for it."""
-    name = wire_name(sentinel.emit.event_type, sentinel.emit.project)
-    taken = {kind.EVENT for each in FORMATIONS for block in each.blocks for kind in block.sinks_on}
-    if name in taken:
-        return None
-    nearest = "".join(f" Did you mean '{it}'?" for it in get_close_matches(name, taken, n=1))
-    return f"Nothing in Foundry reacts to '{name}'.{nearest}"
+    return warning_if_unheard(wire_name(sentinel.emit.event_type, sentinel.emit.project))
 
 
 async def _change(store: Store, name: str, change: Callable[[Sentinels], Sentinels]) -> None:

@@ -1,11 +1,7 @@
 """Asking for a release, or for a look at the pipeline."""
 
-from dataclasses import replace
-
-from engine.control.work.submission import origin_of, require_github, submit_agent_run
-from engine.formations.shipping.pipelines import formation as pipelines
+from engine.control.work.submission import require_github, submit_request
 from engine.formations.shipping.pipelines.formation import PipelineCheckRequested
-from engine.formations.shipping.releases import formation as releases
 from engine.formations.shipping.releases.payloads import ReleaseRequested
 from engine.formations.shipping.releases.readiness import require_permission
 from engine.formations.shipping.releases.versions import Bump
@@ -26,8 +22,7 @@ async def release(
 ) -> WorkItem:
     require_permission(store.registry.read().get(project))
     request = ReleaseRequested(bump=bump, agent_provider=agent)
-    ticket = replace(releases.ticket_for(request), origin=origin_of("release"))
-    return await submit_agent_run(store, project, request, ticket, throttle)
+    return await submit_request(store, project, request, "release", throttle)
 
 
 async def check_pipeline(
@@ -35,5 +30,4 @@ async def check_pipeline(
 ) -> WorkItem:
     require_github(store, store.registry.read().get(project))
     request = PipelineCheckRequested(agent_provider=agent)
-    ticket = replace(pipelines.ticket_for(request), origin=origin_of("pipeline"))
-    return await submit_agent_run(store, project, request, ticket, throttle)
+    return await submit_request(store, project, request, "pipeline", throttle)

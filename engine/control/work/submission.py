@@ -96,6 +96,13 @@ async def submit_agent_run(
     )
 
 
+async def submit_request(
+    store: Store, name: str, request: AgentRunRequested, command: str, throttle: Throttle
+) -> WorkItem:
+    ticket = replace(request.ticket(), origin=origin_of(command))
+    return await submit_agent_run(store, name, request, ticket, throttle)
+
+
 def require_github(store: Store, project: Project) -> None:
     """Without the network, so that submitting stays instant. `doctor` tries the login."""
     GitHub(project)

@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -11,7 +12,6 @@ from engine.control.owner import require_owner, require_small
 from engine.control.work.submission import enqueue, origin_of, require_agent, require_workable
 from engine.formations.workflows import continuation, resuming, walk
 from engine.formations.workflows.continuation import Revision
-from engine.formations.workflows.formation import ticket_for
 from engine.formations.workflows.language import library
 from engine.formations.workflows.language.definition import Prompted, Workflow
 from engine.formations.workflows.language.diagram import mermaid
@@ -73,7 +73,7 @@ async def start(
     request = WorkflowRequested(workflow=str(path), vars=given, budget=caps, agent_provider=agent)
     await require_workable(store, registered)
     run = await check_start(store, registered, request)
-    ticket = ticket_for(request, origin_of("workflow run", origin))
+    ticket = replace(request.ticket(), origin=origin_of("workflow run", origin))
 
     def submit(tx: Tx) -> WorkItem:
         item = enqueue(tx, store, registered.name, request, ticket)

@@ -76,7 +76,6 @@ async def write_down(file: Path, status: UnitStatus) -> str | None:
 
 class TakeNextUnit(Mutator[_Turn]):
     name = "Take Next Unit"
-    sinks_on = (BucketRunStarted, BucketUnitEnded, BucketUnitPassedOver)
 
     async def run(self, payload: _Turn, step: StepContext) -> Outcome:
         run = await step.read(lambda tx: run_of(tx, events.get(tx, step.chain_id)))

@@ -2,7 +2,6 @@
 
 import asyncio
 from functools import partial
-from pathlib import PurePath
 
 from engine.change.requests import Assignment
 from engine.change.stages.execute import submit_for_review
@@ -22,16 +21,14 @@ from engine.formations.workflows.payloads import (
 )
 from engine.formations.workflows.stepping import RunNode, advanced
 from engine.work import lifecycle, transitions
-from engine.work.admission import Ticket, WorkRoot
 from engine.work.ledger import open_attempts
 from engine.work.lifecycle import record_disposition, will_settle
 from engine.work.providers import provider_for
 from stores import times
 from stores.database import Tx
 from stores.errors import FoundryError
-from stores.events import Event
 from stores.work import workflow_runs
-from stores.work.items import Kind, State, WorkItem
+from stores.work.items import State, WorkItem
 from stores.work.workflow_runs import WorkflowRun
 
 _SETTLES = {"done": State.LANDED, "question": State.NEEDS_DECISION}
@@ -162,17 +159,6 @@ async def _submit(space: Workspace, run: WorkflowRun) -> Outcome:
     return await submit_for_review(space, assignment, f"{workflow.name} reached done", run.account)
 
 
-def ticket_for(request: WorkflowRequested, origin: str | None = None) -> Ticket:
-    """The first text that it was given is the likeliest to say what this run is for."""
-    texts = [value.strip() for value in request.vars.values() if isinstance(value, str)]
-    about = [*filter(None, texts)][:1]
-    return Ticket(Kind.WORKFLOW, ": ".join([PurePath(request.workflow).stem, *about]), origin)
-
-
-def _ticket(root: Event) -> Ticket:
-    return ticket_for(WorkflowRequested.model_validate(root.payload))
-
-
 WORKFLOWS = Formation(
     blocks=[
         ChooseBase.on(WorkflowRequested),
@@ -181,6 +167,5 @@ WORKFLOWS = Formation(
         RunNode(),
         HaltWorkflow(),
     ],
-    span_openers=[WorkflowRequested],
-    work_roots={WorkflowRequested: WorkRoot(_ticket, independent=True)},
+    requests=[WorkflowRequested],
 )

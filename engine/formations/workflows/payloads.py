@@ -1,13 +1,14 @@
+from pathlib import PurePath
 from typing import Annotated
 
 from pydantic import Field
 
 from engine.change.requests import REVIEWED, RunRequested
+from engine.work.admission import Ticket
 from stores.events import Payload
 from stores.record import Json, Omitted, Record
 from stores.settings.document import NonBlank
-from stores.work.change_policy import ChangePolicy
-from stores.work.items import WorkItem
+from stores.work.items import Kind
 from stores.work.workflow_runs import Halt, WorkflowBudget
 
 
@@ -24,6 +25,8 @@ class Resumption(Record):
 
 class WorkflowRequested(RunRequested):
     EVENT = "workflow_requested"
+    POLICY = REVIEWED
+    INDEPENDENT = True
 
     workflow: NonBlank
     """A name or a file."""
@@ -33,12 +36,15 @@ class WorkflowRequested(RunRequested):
     agent_provider: str | None = None
     resumes: Resumption | None = None
 
-    def change_policy(self, item: WorkItem) -> ChangePolicy:
-        return REVIEWED
-
     @property
     def starts_from(self) -> str | None:
         return self.resumes.base_ref if self.resumes else None
+
+    def ticket(self) -> Ticket:
+        """The first text that it was given is the likeliest to say what this run is for."""
+        texts = [value.strip() for value in self.vars.values() if isinstance(value, str)]
+        about = [*filter(None, texts)][:1]
+        return Ticket(Kind.WORKFLOW, ": ".join([PurePath(self.workflow).stem, *about]))
 
 
 class WorkflowResumed(Payload):

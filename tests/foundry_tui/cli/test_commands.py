@@ -74,6 +74,13 @@ def test_repairs_are_set_only_when_asked(world):
     assert "Repairs: 0" in " ".join(world.foundry("registry", "show", "two").out.split())
 
 
+def test_an_event_that_nothing_takes_is_emitted_with_a_warning(world):
+    misspelt = world.foundry("emit", "greeting_requestd", "--project", "hello")
+    assert misspelt.out.startswith("Event emitted: ")
+    assert "reacts to 'greeting_requestd'. Did you mean 'greeting_requested'?" in misspelt.err
+    assert world.foundry("emit", "greet_requested", "--project", "hello").err == ""
+
+
 def test_the_greeting_under_its_old_name_watched_and_traced(world):
     watching = world.spawn("watch", "--project", "hello")
     until(lambda: "Watching" in watching.log.read_text())

@@ -11,7 +11,7 @@ from engine.change.worktree.setup import open_worktree
 from engine.core import Observer, Outcome, StepContext
 from engine.formations.checks.gate_proposal.conventions import Proposal, by_convention
 from engine.formations.formation import Formation
-from engine.work.admission import Ticket, WorkRoot
+from engine.work.admission import Ticket
 from stores.errors import FoundryError
 from stores.events import Payload
 from stores.record import Record
@@ -22,13 +22,14 @@ from stores.text import counted
 from stores.work.items import Kind
 from stores.work.runs import GateResult
 
-TICKET = Ticket(Kind.WORKFLOW, "Propose gates", agent="")
-
 
 class GateProposalRequested(AgentRunRequested):
     EVENT = "gate_proposal_requested"
 
     workflow: Literal["propose_gates"] = "propose_gates"
+
+    def ticket(self) -> Ticket:
+        return Ticket(Kind.WORKFLOW, "Propose gates", agent="")
 
 
 class GatesProposed(Payload, Proposal):
@@ -111,6 +112,5 @@ class ProveGates(Observer[GatesProposed]):
 
 GATE_PROPOSAL = Formation(
     blocks=[ChooseBase.on(GateProposalRequested), ProposeGates(), ProveGates()],
-    span_openers=[GateProposalRequested],
-    work_roots={GateProposalRequested: WorkRoot(lambda _: TICKET)},
+    requests=[GateProposalRequested],
 )

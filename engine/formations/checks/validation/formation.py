@@ -8,23 +8,21 @@ from engine.change.stages.gates import ResolveGates
 from engine.change.stages.prepare import ChooseBase
 from engine.core import Outcome, StepContext
 from engine.formations.formation import Formation
-from engine.work.admission import Ticket, WorkRoot
+from engine.work.admission import Ticket
 from engine.work.lifecycle import will_settle
 from stores.work.change_policy import ChangePolicy, Preflight
-from stores.work.items import Kind, State, WorkItem
+from stores.work.items import Kind, State
 from stores.work.runs import GateResult
 
 VALIDATE = ChangePolicy(workflow="validate", preflight=Preflight.ONLY)
-TICKET = Ticket(Kind.WORKFLOW, "Validate the gates")
 
 
 class ValidationRequested(RunRequested):
     EVENT = "validation_requested"
+    POLICY = VALIDATE
+    TICKET = Ticket(Kind.WORKFLOW, "Validate the gates")
 
     workflow: Literal["validate"] = "validate"
-
-    def change_policy(self, item: WorkItem) -> ChangePolicy:
-        return VALIDATE
 
 
 class ValidationCompleted(ReadyForTidying):
@@ -57,6 +55,5 @@ VALIDATION = Formation(
         RouteValidationResult(),
         CleanupBranches.on(ValidationCompleted),
     ],
-    span_openers=[ValidationRequested],
-    work_roots={ValidationRequested: WorkRoot(lambda _: TICKET)},
+    requests=[ValidationRequested],
 )

@@ -16,10 +16,7 @@ from engine.formations.dependencies.updates.payloads import (
 )
 from engine.formations.formation import Formation
 from engine.gateways.ecosystems.names import Ecosystem
-from engine.work.admission import Ticket, WorkRoot
-from stores.events import Event
 from stores.text import counted
-from stores.work.items import Kind
 
 _PLAN = load_prompt(__file__, "plan.md")
 _COMMANDS = {
@@ -61,11 +58,6 @@ class CompleteMaintenance(OnOwnChange[ChangeConcluded]):
         return Outcome(payload.summary, [ProjectMaintenanceCompleted.of(payload)], payload.success)
 
 
-def _ticket(root: Event) -> Ticket:
-    asked = ProjectMaintenanceRequested.model_validate(root.payload)
-    return Ticket(Kind.MAINTENANCE, "Update dependencies", agent=asked.first_agent)
-
-
 MAINTENANCE = Formation(
     blocks=[
         ChooseBase.on(ProjectMaintenanceRequested),
@@ -73,6 +65,5 @@ MAINTENANCE = Formation(
         PlanMaintenance(),
         CompleteMaintenance(),
     ],
-    span_openers=[ProjectMaintenanceRequested],
-    work_roots={ProjectMaintenanceRequested: WorkRoot(_ticket)},
+    requests=[ProjectMaintenanceRequested],
 )

@@ -28,7 +28,6 @@ from engine.formations.dependencies.supply_chain.payloads import (
     SupplyChainScanStarted,
 )
 from engine.formations.formation import Formation
-from engine.work.admission import Ticket, WorkRoot
 from stores import events, times
 from stores.database import Tx
 from stores.disk.files import write_atomically
@@ -41,7 +40,7 @@ from stores.reports.advisories import (
 )
 from stores.text import counted
 from stores.work import items
-from stores.work.items import ItemFilter, Kind, State
+from stores.work.items import ItemFilter, State
 
 LONGEST_WAIT = timedelta(hours=1)
 """A project that is held or paused must not keep the digest from the morning."""
@@ -207,9 +206,6 @@ SUPPLY_CHAIN = Formation(
         CollectAutoFixes(),
         WriteSupplyChainDigest(),
     ],
-    span_openers=[SupplyChainScanStarted, ProjectAuditRequested, AutoFixRequested],
-    work_roots={
-        ProjectAuditRequested: WorkRoot(lambda _: Ticket(Kind.WORKFLOW, "Audit the dependencies")),
-        AutoFixRequested: WorkRoot(lambda _: Ticket(Kind.REMEDIATION, "Auto-fix the advisories")),
-    },
+    span_openers=[SupplyChainScanStarted],
+    requests=[ProjectAuditRequested, AutoFixRequested],
 )

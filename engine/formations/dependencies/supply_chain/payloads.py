@@ -2,10 +2,11 @@ from pathlib import Path
 
 from engine.change.requests import RunRequested
 from engine.core.payloads import Gathered
+from engine.work.admission import Ticket
 from stores.events import Payload
 from stores.reports.advisories import FixOutcome, ProjectScan
 from stores.work.change_policy import ChangePolicy, Stage
-from stores.work.items import WorkItem
+from stores.work.items import Kind
 
 AUTO_FIX = ChangePolicy(workflow="auto_fix", after_red_gates=Stage.CHECK)
 
@@ -16,6 +17,7 @@ class SupplyChainScanStarted(Payload):
 
 class ProjectAuditRequested(RunRequested):
     EVENT = "project_audit_requested"
+    TICKET = Ticket(Kind.WORKFLOW, "Audit the dependencies")
 
     workflow: str = "supply_chain"
 
@@ -32,12 +34,11 @@ class AuditsGathered(Gathered):
 
 class AutoFixRequested(RunRequested):
     EVENT = "auto_fix_requested"
+    POLICY = AUTO_FIX
+    TICKET = Ticket(Kind.REMEDIATION, "Auto-fix the advisories")
 
     workflow: str = AUTO_FIX.workflow
     scan: ProjectScan
-
-    def change_policy(self, item: WorkItem) -> ChangePolicy:
-        return AUTO_FIX
 
     @property
     def repairs_allowed(self) -> int:

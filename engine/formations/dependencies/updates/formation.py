@@ -87,7 +87,6 @@ async def _advisories(step: StepContext) -> tuple[tuple[Vulnerability, ...], str
 
 class ClassifyDependencyUpdates(Observer[_Trigger]):
     name = "Classify Dependency Updates"
-    sinks_on = (GateResolutionCompleted, ProjectMaintenanceCompleted, DependencyReviewRequested)
 
     def accepts(self, payload: _Trigger) -> bool:
         return (

@@ -6,12 +6,13 @@ from engine.formations.dependencies.updates.brief import Update, UpdateBrief
 from engine.formations.dependencies.updates.classification import Classification
 from engine.formations.dependencies.updates.majors import Upgrade, UpgradeStatus
 from engine.formations.dependencies.updates.violations import Violation
+from engine.work.admission import Ticket
 from stores.events import Payload
 from stores.record import Omitted
 from stores.settings.document import AnyCase
 from stores.settings.registry import UpdatePolicy
 from stores.work.change_policy import ChangePolicy, Stage
-from stores.work.items import WorkItem
+from stores.work.items import Kind
 
 MAINTAIN = ChangePolicy(workflow="maintain", retries=3, after_green_gates=Stage.CHECK)
 
@@ -62,11 +63,10 @@ class MajorUpgradesPlanned(Payload):
 
 class ProjectMaintenanceRequested(AgentRunRequested):
     EVENT = "project_maintenance_requested"
+    POLICY = MAINTAIN
+    TICKET = Ticket(Kind.MAINTENANCE, "Update dependencies")
 
     workflow: Literal["maintain"] = "maintain"
-
-    def change_policy(self, item: WorkItem) -> ChangePolicy:
-        return MAINTAIN
 
 
 class ProjectMaintenanceCompleted(WorkflowCompleted):

@@ -104,7 +104,6 @@ class ChooseRemediationBase(ChooseBase):
 
 class AuditReleaseTag(Observer[_Cause]):
     name = "Audit Release Tag"
-    sinks_on = (VulnerabilityDetected, ProjectChangesPushed)
     needs_item = True
 
     def accepts(self, payload: _Cause) -> bool:

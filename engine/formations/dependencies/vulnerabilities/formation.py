@@ -28,9 +28,7 @@ from engine.formations.dependencies.vulnerabilities.payloads import (
     VulnerabilityDetected,
 )
 from engine.formations.formation import Formation
-from engine.work.admission import Ticket, WorkRoot
 from stores import events, times
-from stores.events import Event
 from stores.reports.advisories import Vulnerability
 from stores.work.items import Kind
 
@@ -143,13 +141,6 @@ def _describe(found: Vulnerability) -> str:
     return f"{found.cve}{also} in {where}, locked in {found.lockfile}: {fix or 'no fix is named'}"
 
 
-def _remediation(root: Event) -> Ticket:
-    detected = VulnerabilityDetected.model_validate(root.payload)
-    where = f" in {detected.package}" if detected.package else ""
-    objective = f"Fix {', '.join([detected.cve, *detected.related])}{where}"
-    return Ticket(Kind.REMEDIATION, objective, agent=detected.first_agent)
-
-
 VULNERABILITIES = Formation(
     blocks=[
         ChooseBase.on(ScanRequested),
@@ -161,9 +152,6 @@ VULNERABILITIES = Formation(
         ConfirmRemediation(),
         CompleteRemediation(),
     ],
-    span_openers=[ScanRequested, VulnerabilityDetected, RemediationStarted],
-    work_roots={
-        ScanRequested: WorkRoot(lambda _: Ticket(Kind.WORKFLOW, "Scan for vulnerabilities")),
-        VulnerabilityDetected: WorkRoot(_remediation),
-    },
+    span_openers=[RemediationStarted],
+    requests=[ScanRequested, VulnerabilityDetected],
 )

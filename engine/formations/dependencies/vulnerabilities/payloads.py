@@ -2,24 +2,27 @@ from typing import Annotated
 
 from engine.change.payloads import UNKNOWN
 from engine.change.requests import AgentRunRequested, RunRequested
+from engine.work.admission import Ticket
 from stores.events import Payload
 from stores.record import Omitted
 from stores.reports.advisories import Vulnerability
 from stores.settings.document import NonBlank
 from stores.work.change_policy import ChangePolicy, Stage
-from stores.work.items import WorkItem
+from stores.work.items import Kind
 
 REMEDIATE = ChangePolicy(workflow="remediate", after_green_gates=Stage.CHECK)
 
 
 class ScanRequested(RunRequested):
     EVENT = "scan_requested"
+    TICKET = Ticket(Kind.WORKFLOW, "Scan for vulnerabilities")
 
     workflow: str = "scan"
 
 
 class VulnerabilityDetected(AgentRunRequested):
     EVENT = "vulnerability_detected"
+    POLICY = REMEDIATE
 
     workflow: str = REMEDIATE.workflow
     cve: NonBlank
@@ -32,8 +35,10 @@ class VulnerabilityDetected(AgentRunRequested):
     handled_by: str | None = None
     """The advisory or work item that takes care of this one, so that it sets off nothing."""
 
-    def change_policy(self, item: WorkItem) -> ChangePolicy:
-        return REMEDIATE
+    def ticket(self) -> Ticket:
+        where = f" in {self.package}" if self.package else ""
+        objective = f"Fix {', '.join([self.cve, *self.related])}{where}"
+        return Ticket(Kind.REMEDIATION, objective, agent=self.first_agent)
 
 
 class ReleaseTagAudited(Payload):

@@ -62,7 +62,6 @@ class _Planned(Record):
 
 class AdvanceCampaign(Mutator[Trigger]):
     name = "Advance Campaign"
-    sinks_on = (CampaignAdvanceRequested, CampaignPlanningDiscarded)
     needs_item = True
 
     async def run(self, payload: Trigger, step: StepContext) -> Outcome:

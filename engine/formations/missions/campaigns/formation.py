@@ -11,11 +11,9 @@ from engine.formations.missions.campaigns.advance import AdvanceCampaign
 from engine.formations.missions.campaigns.decision import forced
 from engine.formations.missions.campaigns.payloads import CampaignAdvanceRequested
 from engine.formations.missions.initiative_state.membership import membership
-from engine.work.admission import Ticket, WorkRoot
-from stores.events import Event
 from stores.missions import campaigns
 from stores.missions.campaigns import Campaign, CampaignStatus, CycleResult
-from stores.work.items import Kind, State
+from stores.work.items import State
 
 
 class RequestCampaignAdvance(Observer[TaskRunCompleted]):
@@ -65,23 +63,7 @@ def _needs_no_steering(member: Campaign) -> bool:
     return ruling.decision == "escalate" if ruling else member.out_of_cycles
 
 
-def ticket_for(request: CampaignAdvanceRequested) -> Ticket:
-    by = f" ({request.operator_origin})" if request.operator_origin else ""
-    return Ticket(
-        Kind.WORKFLOW,
-        f"Decide the next step of {request.campaign}",
-        origin=f"campaign {request.campaign} advance{by}",
-        agent=request.first_agent,
-        campaign=request.campaign,
-    )
-
-
-def _ticket(root: Event) -> Ticket:
-    return ticket_for(CampaignAdvanceRequested.model_validate(root.payload))
-
-
 CAMPAIGNS = Formation(
     blocks=[ChooseBase.on(CampaignAdvanceRequested), AdvanceCampaign(), RequestCampaignAdvance()],
-    span_openers=[CampaignAdvanceRequested],
-    work_roots={CampaignAdvanceRequested: WorkRoot(_ticket, independent=True)},
+    requests=[CampaignAdvanceRequested],
 )

@@ -1,16 +1,19 @@
 from typing import Annotated, Literal
 
-from engine.change.requests import RunRequested
+from engine.change.requests import AgentRunRequested
 from engine.formations.missions.campaigns.decision import Decision
+from engine.work.admission import Ticket
 from stores.events import Payload
 from stores.missions.campaigns import CycleResult
 from stores.record import Omitted, Record
 from stores.settings.document import NonBlank
+from stores.work.items import Kind
 from stores.work.runs import GateResult
 
 
-class CampaignAdvanceRequested(RunRequested):
+class CampaignAdvanceRequested(AgentRunRequested):
     EVENT = "campaign_advance_requested"
+    INDEPENDENT = True
 
     workflow: Literal["campaign"] = "campaign"
     campaign: NonBlank
@@ -21,12 +24,14 @@ class CampaignAdvanceRequested(RunRequested):
     """The one that will form it, so that the queue knows which outages keep it waiting."""
 
     @property
-    def first_agent(self) -> str:
-        return self.agent_provider or ""
-
-    @property
     def escalates(self) -> bool:
         return True
+
+    def ticket(self) -> Ticket:
+        by = f" ({self.operator_origin})" if self.operator_origin else ""
+        objective = f"Decide the next step of {self.campaign}"
+        origin = f"campaign {self.campaign} advance{by}"
+        return Ticket(Kind.WORKFLOW, objective, origin, self.first_agent, self.campaign)
 
 
 class PlanningInputs(Record):

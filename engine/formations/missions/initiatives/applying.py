@@ -3,7 +3,6 @@
 from engine.core.recording import Place, record, root_envelope
 from engine.formations.missions.campaigns import ledger as campaign_ledger
 from engine.formations.missions.campaigns import transitions as campaign_transitions
-from engine.formations.missions.campaigns.formation import ticket_for
 from engine.formations.missions.campaigns.hook import CampaignHook
 from engine.formations.missions.campaigns.payloads import CampaignAdvanceRequested
 from engine.formations.missions.initiative_state import ledger, membership
@@ -46,7 +45,7 @@ def advance(tx: Tx, member: str, place: Place, conditions: Conditions) -> WorkIt
         campaign=member, agent_provider=membership.former_of(tx, campaign)
     )
     root = record(tx, asked, root_envelope(campaign.project, campaigns.source_of(member)))
-    return admission.admit(tx, root, ticket_for(asked), conditions, [CampaignHook()])
+    return admission.admit(tx, root, asked.ticket(), conditions, [CampaignHook()])
 
 
 def _dispatch(

@@ -40,7 +40,6 @@ _POLICY_CHANGED = "the intent, a decision or a member has changed"
 
 class CloseInitiative(Mutator[Trigger]):
     name = "Close Initiative"
-    sinks_on = (InitiativeCompletionConfirmed, InitiativeIntentClosed)
     needs_item = True
 
     async def run(self, payload: Trigger, step: StepContext) -> Outcome:

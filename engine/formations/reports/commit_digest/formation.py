@@ -19,7 +19,6 @@ from engine.formations.routine import (
     write_report,
 )
 from engine.gateways.git import Repository
-from engine.work.admission import WorkRoot
 from stores import times
 from stores.errors import FoundryError
 from stores.events import Payload
@@ -35,6 +34,7 @@ _PROMPT = load_prompt(__file__, "summary.md")
 
 class CommitDigestStarted(RoutineRequested):
     EVENT = "commit_digest_started"
+    TICKET = routine_ticket("Write the commit digest")
 
 
 class ObservedCommit(Record):
@@ -208,6 +208,5 @@ class WriteCommitDigest(Observer[CommitSummaryCompleted]):
 
 COMMIT_DIGEST = Formation(
     blocks=[ObserveCommits(), SummarizeCommits(), WriteCommitDigest()],
-    span_openers=[CommitDigestStarted],
-    work_roots={CommitDigestStarted: WorkRoot(lambda _: routine_ticket("Write the commit digest"))},
+    requests=[CommitDigestStarted],
 )

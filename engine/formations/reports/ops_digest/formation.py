@@ -26,14 +26,12 @@ from engine.formations.reports.ops_digest.payloads import (
 )
 from engine.formations.reports.ops_digest.unreported import PRESSURE, ending_of, gather, unreported
 from engine.formations.routine import (
-    routine_ticket,
     supersede_failures,
     todays_report,
     write_report,
 )
 from engine.formations.upkeep.reconcile.inspection import WorkReconcileCompleted
 from engine.gateways.crash_points import crash_point
-from engine.work.admission import WorkRoot
 from stores import events, times
 from stores.database import Tx
 from stores.errors import Refused
@@ -49,7 +47,6 @@ SENTINEL = Source(kind=SourceKind.SENTINEL, ref="ops-digest")
 """An early digest is paced as a scheduled one is, and is no part of the campaign that caused it."""
 _PROMPT = load_prompt(__file__, "summary.md")
 _MOST_EVENTS_IN_PROMPT = 200
-_TICKET = routine_ticket("Write the ops digest")
 
 
 def tally(observed: OpsObserved) -> str:
@@ -219,6 +216,5 @@ OPS_DIGEST = Formation(
         SurfaceCampaignTerminal(),
         SurfaceFindings(),
     ],
-    span_openers=[OpsDigestStarted],
-    work_roots={OpsDigestStarted: WorkRoot(lambda _: _TICKET, independent=True)},
+    requests=[OpsDigestStarted],
 )

@@ -1,7 +1,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from engine.formations.routine import RoutineRequested
+from engine.formations.routine import RoutineRequested, routine_ticket
 from stores.events import Payload
 from stores.record import Omitted, Record, Timestamp
 from stores.text import digest
@@ -29,6 +29,8 @@ class OpsEvent(Record):
 
 class OpsDigestStarted(RoutineRequested):
     EVENT = "ops_digest_started"
+    TICKET = routine_ticket("Write the ops digest")
+    INDEPENDENT = True
 
     event_count: int = 0
     forced_event: OpsEvent | None = None

@@ -83,7 +83,6 @@ def skill_script(project: Project) -> str | None:
 
 class InstallLocally(Mutator[_Trigger]):
     name = "Install Locally"
-    sinks_on = (ProjectChangesPushed, ReleasePipelineCompleted)
     needs_item = True
 
     def accepts(self, payload: _Trigger) -> bool:

@@ -18,7 +18,7 @@ from engine.formations.formation import Formation
 from engine.formations.shipping.pipelines import result
 from engine.formations.shipping.pipelines.result import PipelineResult, relevant, result_of
 from engine.gateways.github import GitHub, GitHubError
-from engine.work.admission import Ticket, WorkRoot
+from engine.work.admission import Ticket
 from engine.work.lifecycle import will_settle
 from engine.work.recall import recall, unsettled_with
 from stores.database import Tx
@@ -35,11 +35,10 @@ _PLAN = load_prompt(__file__, "remediation.md")
 
 class PipelineCheckRequested(AgentRunRequested):
     EVENT = "pipeline_check_requested"
+    POLICY = FIX_PIPELINE
+    TICKET = Ticket(Kind.REMEDIATION, "Check the pipeline, and fix it if it fails")
 
     workflow: str = FIX_PIPELINE.workflow
-
-    def change_policy(self, item: WorkItem) -> ChangePolicy:
-        return FIX_PIPELINE
 
 
 class PipelineChecked(Payload):
@@ -137,17 +136,7 @@ class CompletePipelineRemediation(OnOwnChange[ChangeConcluded]):
         return Outcome(payload.summary, [done], payload.success)
 
 
-def ticket_for(request: PipelineCheckRequested) -> Ticket:
-    objective = "Check the pipeline, and fix it if it fails"
-    return Ticket(Kind.REMEDIATION, objective, agent=request.first_agent)
-
-
 PIPELINES = Formation(
     blocks=[CheckPipeline(), RemediatePipeline(), CompletePipelineRemediation()],
-    span_openers=[PipelineCheckRequested],
-    work_roots={
-        PipelineCheckRequested: WorkRoot(
-            lambda root: ticket_for(PipelineCheckRequested.model_validate(root.payload))
-        )
-    },
+    requests=[PipelineCheckRequested],
 )

@@ -21,9 +21,8 @@ from engine.formations.shipping.releases.payloads import (
 from engine.formations.shipping.releases.starting import CutRelease, ExecuteRelease
 from engine.formations.shipping.releases.tagging import FollowReleaseChange, NameRelease, TagRelease
 from engine.gateways.github import GitHub, GitHubError, NotSetUp
-from engine.work.admission import Ticket, WorkRoot
 from engine.work.lifecycle import will_settle
-from stores.work.items import Kind, State
+from stores.work.items import State
 
 _TO_APPEAR = timedelta(minutes=3)
 """How long GitHub gets to start a run for the tag."""
@@ -100,11 +99,6 @@ def _ended(
     return Outcome(summary, [done], False, [will_settle(step, State.FAILED, summary)])
 
 
-def ticket_for(request: ReleaseRequested) -> Ticket:
-    objective = f"Make a {request.bump} release" if request.bump else "Make a release"
-    return Ticket(Kind.RELEASE, objective, agent=request.first_agent)
-
-
 RELEASES = Formation(
     blocks=[
         ExecuteRelease(),
@@ -114,10 +108,5 @@ RELEASES = Formation(
         TagRelease(),
         WatchPipeline(),
     ],
-    span_openers=[ReleaseRequested],
-    work_roots={
-        ReleaseRequested: WorkRoot(
-            lambda root: ticket_for(ReleaseRequested.model_validate(root.payload))
-        )
-    },
+    requests=[ReleaseRequested],
 )

@@ -2,25 +2,28 @@ from typing import Annotated, Literal, Self
 
 from engine.change.requests import AgentRunRequested
 from engine.formations.shipping.releases.versions import Bump
+from engine.work.admission import Ticket
 from stores.events import Payload
 from stores.record import Omitted
 from stores.settings.document import AnyCase
 from stores.work.change_policy import ChangePolicy, Stage
-from stores.work.items import WorkItem
+from stores.work.items import Kind
 
 RELEASE = ChangePolicy(workflow="release", after_green_gates=Stage.CHECK)
 
 
 class ReleaseRequested(AgentRunRequested):
     EVENT = "release_requested"
+    POLICY = RELEASE
 
     workflow: str = RELEASE.workflow
     bump: Annotated[Bump | None, AnyCase] = None
     cve: str | None = None
     """The advisory that calls for it, if nobody asked."""
 
-    def change_policy(self, item: WorkItem) -> ChangePolicy:
-        return RELEASE
+    def ticket(self) -> Ticket:
+        objective = f"Make a {self.bump} release" if self.bump else "Make a release"
+        return Ticket(Kind.RELEASE, objective, agent=self.first_agent)
 
     @property
     def repairs_allowed(self) -> int:

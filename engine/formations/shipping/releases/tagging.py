@@ -39,7 +39,6 @@ _Ended = ChangeConcluded | PullRequestSettled
 
 class FollowReleaseChange(Observer[_Ended]):
     name = "Follow Release Change"
-    sinks_on = (ChangeConcluded, PullRequestSettled)
     needs_item = True
 
     def accepts(self, payload: _Ended) -> bool:

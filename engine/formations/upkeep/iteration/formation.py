@@ -26,9 +26,7 @@ from engine.formations.upkeep.iteration.strategy import (
     StrategicAssessor,
     StrategicLoopController,
 )
-from engine.work.admission import Ticket, WorkRoot
 from engine.work.recall import recall
-from stores.work.items import Kind
 
 
 class BeginStrategicCycle(Observer[ProjectIterationRequested]):
@@ -85,11 +83,6 @@ class ChainMaintenance(Observer[ProjectIterationRequested]):
         return Outcome("no maintenance, as the iteration did not succeed")
 
 
-def ticket_for(request: ProjectIterationRequested) -> Ticket:
-    objective = "Improve the project strategically" if request.strategic else "Improve the project"
-    return Ticket(Kind.WORKFLOW, request.strategic_prompt or objective, agent=request.first_agent)
-
-
 ITERATION = Formation(
     blocks=[
         ChooseBase.on(ProjectIterationRequested),
@@ -106,10 +99,6 @@ ITERATION = Formation(
         EnterInnerIteration(),
         ChainMaintenance(),
     ],
-    span_openers=[ProjectIterationRequested, StrategicCycleStarted, InnerIterationStarted],
-    work_roots={
-        ProjectIterationRequested: WorkRoot(
-            lambda root: ticket_for(ProjectIterationRequested.model_validate(root.payload))
-        )
-    },
+    span_openers=[StrategicCycleStarted, InnerIterationStarted],
+    requests=[ProjectIterationRequested],
 )

@@ -4,11 +4,12 @@ from pydantic import Field, StrictBool
 
 from engine.change.payloads import WorkflowCompleted
 from engine.change.requests import AgentRunRequested
+from engine.work.admission import Ticket
 from stores.events import Payload
 from stores.record import Omitted, Record
 from stores.settings.document import NonBlank, Positive
 from stores.work.change_policy import ChangePolicy, Preflight
-from stores.work.items import WorkItem
+from stores.work.items import Kind
 
 ITERATE = ChangePolicy(workflow="iterate", preflight=Preflight.FIRST, retries=3)
 
@@ -40,6 +41,7 @@ class Chaining(Record):
 
 class ProjectIterationRequested(AgentRunRequested):
     EVENT = "project_iteration_requested"
+    POLICY = ITERATE
 
     workflow: Literal["iterate"] = "iterate"
     actions: Chaining = Chaining()
@@ -49,12 +51,13 @@ class ProjectIterationRequested(AgentRunRequested):
     loop_context: LoopContext | None = None
     """Set on each round of a strategic iteration."""
 
-    def change_policy(self, item: WorkItem) -> ChangePolicy:
-        return ITERATE
-
     @property
     def delegates(self) -> bool:
         return self.strategic
+
+    def ticket(self) -> Ticket:
+        objective = "Improve the project strategically" if self.strategic else "Improve the project"
+        return Ticket(Kind.WORKFLOW, self.strategic_prompt or objective, agent=self.first_agent)
 
 
 class Assessment(Record):

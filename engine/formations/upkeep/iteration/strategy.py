@@ -73,7 +73,6 @@ class StrategicAssessor(Observer[StrategicCycleStarted]):
 
 class StrategicLoopController(Observer[_Turn]):
     name = "Strategic Loop Controller"
-    sinks_on = (StrategicAssessmentCompleted, InnerIterationCompleted)
     needs_item = True
 
     async def run(self, payload: _Turn, step: StepContext) -> Outcome:

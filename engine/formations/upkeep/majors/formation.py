@@ -41,7 +41,6 @@ _Trigger: TypeAlias = MaintenanceSummaryRequested | DependencyUpdatesClassified
 
 class PlanMajorUpgrades(Observer[_Trigger]):
     name = "Plan Major Upgrades"
-    sinks_on = (MaintenanceSummaryRequested, DependencyUpdatesClassified)
 
     def accepts(self, payload: _Trigger) -> bool:
         return isinstance(payload, MaintenanceSummaryRequested) or payload.phase == "review"

@@ -30,7 +30,6 @@ from engine.formations.upkeep.nightly.payloads import (
     Skips,
 )
 from engine.work import lifecycle, transitions
-from engine.work.admission import Ticket, WorkRoot
 from engine.work.lifecycle import will_settle
 from engine.work.recall import recall_cause
 from stores import events, times
@@ -44,7 +43,6 @@ from stores.work.items import ItemFilter, Kind, Section, State, WorkItem
 
 LONGEST_WAIT = timedelta(hours=4)
 """A project that is capped, held or paused must not keep the summary from the morning."""
-TICKET = Ticket(Kind.MAINTENANCE, "Nightly run", agent="")
 
 
 class FanOutMaintenance(Observer[MaintenanceCycleStarted]):
@@ -228,6 +226,6 @@ NIGHTLY = Formation(
         RequestSummary(),
         GenerateSummary(),
     ],
-    span_openers=[MaintenanceCycleStarted, ProjectRunStarted, MaintenanceSummaryRequested],
-    work_roots={ProjectRunStarted: WorkRoot(lambda _: TICKET)},
+    span_openers=[MaintenanceCycleStarted, MaintenanceSummaryRequested],
+    requests=[ProjectRunStarted],
 )

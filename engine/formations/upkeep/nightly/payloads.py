@@ -4,9 +4,11 @@ from typing import Annotated, Literal
 from engine.change.housekeeping import ReadyForTidying
 from engine.change.requests import AgentRunRequested
 from engine.core.payloads import Gathered, MissingChild
+from engine.work.admission import Ticket
 from stores.events import Payload
 from stores.record import Omitted, Record
 from stores.settings.registry import Actions
+from stores.work.items import Kind
 
 
 class MaintenanceCycleStarted(Payload):
@@ -17,6 +19,9 @@ class ProjectRunStarted(AgentRunRequested):
     EVENT = "project_run_started"
 
     workflow: Literal["nightly"] = "nightly"
+
+    def ticket(self) -> Ticket:
+        return Ticket(Kind.MAINTENANCE, "Nightly run", agent="")
 
 
 class ProjectValidationCompleted(ReadyForTidying):

@@ -8,7 +8,7 @@ from engine.change.stages.prepare import ChooseBase, ask_of_trunk
 from engine.change.workspace import Workspace
 from engine.core import Observer, Outcome, StepContext
 from engine.formations.formation import Formation
-from engine.work.admission import Ticket, WorkRoot
+from engine.work.admission import Ticket
 from stores.events import Payload
 from stores.record import Record
 from stores.settings.agents import Tier
@@ -19,6 +19,7 @@ from stores.work.items import Kind
 
 class DriftAssessmentRequested(AgentRunRequested):
     EVENT = "drift_assessment_requested"
+    TICKET = Ticket(Kind.WORKFLOW, "Scout for drift from intent")
 
     workflow: Literal["scout"] = "scout"
 
@@ -99,16 +100,7 @@ def _in_words(found: Candidate) -> str:
     return "\n   ".join([heading, *filter(None, details)])
 
 
-def ticket_for(request: DriftAssessmentRequested) -> Ticket:
-    return Ticket(Kind.WORKFLOW, "Scout for drift from intent", agent=request.first_agent)
-
-
 SCOUT = Formation(
     blocks=[ChooseBase.on(DriftAssessmentRequested), ScoutDrift()],
-    span_openers=[DriftAssessmentRequested],
-    work_roots={
-        DriftAssessmentRequested: WorkRoot(
-            lambda root: ticket_for(DriftAssessmentRequested.model_validate(root.payload))
-        )
-    },
+    requests=[DriftAssessmentRequested],
 )
