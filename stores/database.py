@@ -80,10 +80,11 @@ class Database:
         self._connections: dict[str, _Connection] = {}
         self._connecting = asyncio.Lock()
 
-    async def read(self, query: Callable[[Tx], T]) -> T:
-        """Run `query` on one consistent snapshot."""
+    async def read(self, query: Callable[[Tx], T], *, slow: bool = False) -> T:
+        """Run `query` on one consistent snapshot. No ordinary read waits for one that is `slow`."""
         with self._store_errors():
-            role = "reader" if self._home.database.exists() else "blank"
+            reader = "slow reader" if slow else "reader"
+            role = reader if self._home.database.exists() else "blank"
             connection = await self._connection(role)
             return await connection.run(lambda tx: self._within("BEGIN", tx, query))
 

@@ -25,6 +25,7 @@ _MODULES = {
     "pipeline": "shipping",
     "pacing": "pacing",
     "spend": "spend",
+    "stats": "stats",
     "registry": "registry",
     "gates": "gates",
     "validate": "gates",

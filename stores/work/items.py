@@ -284,7 +284,7 @@ EVERY_ITEM = ItemFilter()
 EVERY_PIECE = ItemFilter(pieces=True)
 
 # By id, so that counting a long history still needs nothing but an index.
-_NOT_ROUTINE = (
+NOT_ROUTINE = (
     "id NOT IN (SELECT id FROM items WHERE source GLOB 'campaign:*'"
     " AND json_extract(body, '$.source.cycle') IS NULL)"
     " AND id NOT IN (SELECT id FROM items WHERE source GLOB 'initiative:*'"
@@ -416,7 +416,7 @@ def _conditions(section: Section, only: ItemFilter) -> tuple[str, list[object]]:
     if only.pieces:
         clauses.append("leads")
     if not only.chores:
-        clauses.append(_NOT_ROUTINE)
+        clauses.append(NOT_ROUTINE)
     if only.states:
         clauses.append(f"state IN ({', '.join('?' * len(only.states))})")
     return " AND ".join(clauses), [*values, *only.states]

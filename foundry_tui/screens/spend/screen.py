@@ -19,6 +19,7 @@ from foundry_tui.reading.passages import GAP, Paragraph, page, say
 from foundry_tui.screens.dialogs.form import Field, Form
 from foundry_tui.screens.live import LiveScreen
 from foundry_tui.screens.spend.chart import DayChart
+from foundry_tui.screens.spend.stats import StatsScreen
 from foundry_tui.styles import BOLD, CAUTION, MUTED, column, dotted, styled
 from foundry_tui.widgets.pager import Pager
 from stores.errors import InvalidInput, SettingsError
@@ -111,6 +112,7 @@ class SpendScreen(LiveScreen):
     BINDINGS: ClassVar[Keys] = [
         key("d", "period", "Days", "Shows the last 7, 14 or 30 days"),
         key("c", "caps", "Caps", "Changes the dollar caps for a day and for an item"),
+        key("s", "stats", "Stats", "How much work landed first time, after repair, or needed you"),
     ]
     REST = 2  # It reads every run of today, and a figure changes only when one ends.
 
@@ -146,6 +148,9 @@ class SpendScreen(LiveScreen):
     def action_period(self) -> None:
         self._days = next(self._periods)
         self.reload.hurry()
+
+    async def action_stats(self) -> None:
+        await self.app.push_screen(StatsScreen(self.app_state))
 
     async def action_caps(self) -> None:
         try:

@@ -5,7 +5,7 @@ import pytest
 from foundry_tui.costs import bar
 from stores.work.items import State
 from tests.foundry_tui.support_campaigns import ran
-from tests.foundry_tui.support_ledger import add_session, work_item
+from tests.foundry_tui.support_ledger import add, add_session, work_item
 from tests.foundry_tui.support_seat import seated
 from tests.support.waiting import eventually
 
@@ -71,3 +71,18 @@ async def test_the_caps_are_changed_by_keys_and_never_lifted_by_a_slip(store):
 )
 def test_only_nothing_looks_empty_and_only_everything_full(part, whole, filled):
     assert bar(part, whole, 10).plain == "━" * filled + "┄" * (10 - filled)
+
+
+async def test_stats_open_from_spend_and_follow_the_grouping_and_the_days(store):
+    landed = work_item("Landed", State.LANDED, project="[bold]web", landed_commit="a" * 40)
+    old = work_item("Old", State.PRESERVED, minutes_ago=40 * 1440, land_blocked="trunk_moved_conflict")
+    await add(store, landed, old)
+    await store.db.transaction(lambda tx: ran(tx, landed, "execution", 1.5, provider="codex"))
+    async with seated(store, size=(80, 24)) as seat:
+        await seat.press("7", "s")
+        await seat.sees("Stats · last 30 days", "Landed first time   1  100%")
+        assert "$1.50" in seat.lines()[seat.line_of("[bold]web")]
+        await seat.press("b", "d")
+        await seat.sees("last 90 days", "By provider", "codex", "1 waiting", "1  a conflict")
+        await seat.press("escape")
+        await seat.sees("Last 7 days")
