@@ -101,6 +101,9 @@ pieces AS (
         -- Trunk came to hold its work some other way. In a campaign that is the next cycle.
         max(state = 'landed' AND json_extract(body, '$.disposition.superseded')
             AND json_extract(body, '$.campaign') IS NULL) AS superseded,
+        max(CASE WHEN json_extract(body, '$.campaign') IS NOT NULL THEN (
+            SELECT json_extract(runs.body, '$.continues') FROM runs WHERE item_id = work.id
+        ) END) AS earlier_cycle,
         max(CASE WHEN landed THEN placed_at END)
             - (min(julianday(json_extract(body, '$.started_at'))) - 2440587.5) * 86400 AS seconds,
         total((SELECT total(usd) FROM agent_sessions WHERE item_id = work.id)) AS usd,
@@ -142,7 +145,7 @@ ended AS (
         WHEN landed AND owner_acted THEN 'landed_with_owner'
         WHEN live THEN CASE WHEN owner_acted THEN 'resumed' END
         WHEN open THEN 'waiting'
-        WHEN landed AND repairs IS NULL THEN 'first_time'
+        WHEN landed AND repairs IS NULL AND earlier_cycle IS NULL THEN 'first_time'
         WHEN landed THEN 'after_repair'
         WHEN superseded THEN 'landed_with_owner'
         WHEN owner_acted THEN 'closed'

@@ -29,13 +29,13 @@ def _headline(found: Stats, width: int) -> list[Paragraph]:
     digits = len(f"{whole:,}")
     endings = zip(wording.headline(found.total), (GOOD, LIVE, CAUTION), strict=True)
     for (label, count, remark), style in endings:
-        lead = styled(
+        figures = styled(
             column(label, _LABEL),
             (f"{count:>{digits},}", BOLD),
             f"{wording.share(count, whole):>6}  ",
             styled(bar(count, whole, width // 4, style), "  ") if width >= _ROOM_FOR_BARS else "",
         )
-        said.append(say((remark, MUTED), lead=lead))
+        said.append(say(figures, (remark, MUTED)))
     return said
 
 

@@ -157,10 +157,20 @@ async def test_a_piece_is_dated_by_its_end_and_filed_under_its_beginning(store):
     assert by_kind.median_seconds_to_land == pytest.approx(taken, abs=0.1)
 
 
+def run_of(each, **fields):
+    project = Project(name="app", path="/app", branch="main")
+    return Run(item_id=each.id, project=project, base="b", branch="b", worktree=Path(), **fields)
+
+
+async def test_a_cycle_that_finishes_an_earlier_one_did_not_land_first_time(store):
+    [cycle] = await file_piece(store, "cycle", [item(LANDED, LANDS, campaign="c")])
+    await store.db.transaction(lambda tx: runs.save(tx, run_of(cycle, continues="earlier")))
+    assert (await of_the_week(store)).total.landed_after_repair == 1
+
+
 async def test_retries_that_the_release_did_not_list_are_repairs_for_a_red_gate(store):
     [landed] = await file_piece(store, "iteration", [item(LANDED, LANDS)])
-    project = Project(name="app", path="/app", branch="main")
-    run = Run(item_id=landed.id, project=project, base="b", branch="b", worktree=Path(), retries=2)
+    run = run_of(landed, retries=2)
     await store.db.transaction(lambda tx: (runs.save(tx, run), ran(tx, landed, "execution", None)))
     found = (await of_the_week(store)).to_output()
     assert (found["landed_after_repair"], causes(found, "repair_causes")) == (1, {"gates": 2})

@@ -48,6 +48,7 @@ CAMPAIGNS = {
     "detail": ["shift+tab", "G"],
     "new-campaign": ["N"],
     "spend": ["escape", "7"],
+    "stats": ["s"],
 }
 NIGHT = {"schedule": ["5"], "run-now": ["r"], "reports": ["escape", "6"], "reading": ["enter"]}
 

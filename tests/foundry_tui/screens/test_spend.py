@@ -75,7 +75,9 @@ def test_only_nothing_looks_empty_and_only_everything_full(part, whole, filled):
 
 async def test_stats_open_from_spend_and_follow_the_grouping_and_the_days(store):
     landed = work_item("Landed", State.LANDED, project="[bold]web", landed_commit="a" * 40)
-    old = work_item("Old", State.PRESERVED, minutes_ago=40 * 1440, land_blocked="trunk_moved_conflict")
+    old = work_item(
+        "Old", State.PRESERVED, minutes_ago=40 * 1440, land_blocked="trunk_moved_conflict"
+    )
     await add(store, landed, old)
     await store.db.transaction(lambda tx: ran(tx, landed, "execution", 1.5, provider="codex"))
     async with seated(store, size=(80, 24)) as seat:
