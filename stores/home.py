@@ -163,6 +163,10 @@ class Home:
         return self.root / "steps"
 
     @property
+    def runs(self) -> Path:
+        return self.root / "runs"
+
+    @property
     def outbox(self) -> Path:
         return self.root / "outbox"
 

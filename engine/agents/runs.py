@@ -134,14 +134,14 @@ async def run_agent(
     order = _Order(site, provider, stage, prompt, label, attempt, follow_on, keeps_session)
     if site.repository is None:
         return await _try(replace(order, stage=replace(stage, access=Access.READ_ONLY)))
-    async with _watching(Watch(site.repository, site.directory)):
+    async with _watching(Watch(site.repository, site.directory), site.step.item.id):
         return await _try(order)
 
 
 @asynccontextmanager
-async def _watching(watch: Watch) -> AsyncIterator[None]:
+async def _watching(watch: Watch, item_id: str) -> AsyncIterator[None]:
     """The watch goes on afterwards, until the work is put away."""
-    await watch.begin()
+    await watch.begin(item_id)
     try:
         yield
     except Waiting:  # Perhaps for days, in which any change is the owner's.
@@ -262,6 +262,7 @@ async def _launch(order: _Order, grant: Grant, files: SessionFiles) -> Command:
         remotes=await origin.remotes(repository) if repository else (),
         push_urls=await origin.push_urls(repository) if repository else (),
         cache=step.home.agent_cache,
+        resources=step.resources(),
         stage=stage.name,
         access=stage.access,
         tier=tier_named(grant.repair_with) or stage.tier,

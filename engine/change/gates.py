@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 
 from engine.change.gate_report import with_failures
+from engine.change.gate_turns import run_gate
 from engine.change.workspace import Workspace
 from engine.change.worktree.committing import CommitResult
 from engine.change.worktree.saving import stage_changes
@@ -133,9 +134,8 @@ async def _run_each(
 
     tree, finished = await space.repository.tree_of(commit), []
     for number, gate in enumerate(gates, start=1):
-        await space.step.say(f"gates {number}/{len(gates)}: {gate.name}")
-        key = f"{label}-{number}-{tree[:12]}"
-        finished.append(await space.shell.run(key, gate.command, gate.timeout))
+        key, activity = f"{label}-{number}-{tree[:12]}", f"gates {number}/{len(gates)}: {gate.name}"
+        finished.append(await run_gate(space, key, gate, activity))
         await space.step.journal.once(f"after-{label}-{number}", bool, undo_edits)
     return finished
 
@@ -161,10 +161,8 @@ async def _run_fixes(space: Workspace, trials: Sequence[_Trial], commit: str) ->
     for number, trial in enumerate(trials, start=1):
         if not trial.first.ok and trial.gate.fix_command:
             leftovers = await journal.once("leftovers", list[str], list_leftovers)
-            await space.step.say(f"fixing {trial.gate.name}")
-            trial.fix = await space.shell.run(
-                f"fix-{number}", trial.gate.fix_command, trial.gate.timeout
-            )
+            activity, command = f"fixing {trial.gate.name}", trial.gate.fix_command
+            trial.fix = await run_gate(space, f"fix-{number}", trial.gate, activity, command)
             commit = await journal.once(
                 f"take-fix-{number}", str, partial(take, trial.fix, commit, leftovers)
             )

@@ -73,6 +73,7 @@ class Workspace:
     ) -> "Workspace":
         """Choose the base and the names. Nothing is created yet."""
         repository = await _open(step.home, project.path, project.remote_name)
+        repository.git.hook_variables = step.variables
         if onto:
             trunk = await Trunk.kept_local(repository, onto)
         else:
@@ -100,8 +101,10 @@ class Workspace:
             policy = await step.read(partial(released_policy, item=step.item, event=step.event))
             run = run.but(policy=policy)
         repository = await repository_of(step.store, run)
-        await repository.git.settled()
-        return cls(step, run, repository)
+        repository.git.hook_variables = step.variables
+        space = cls(step, run, repository)
+        await space.worktree.git.settled()
+        return space
 
     @property
     def policy(self) -> ChangePolicy:

@@ -10,6 +10,7 @@ from engine.core.journal import Journal
 from engine.core.recording import Place, traceparent
 from engine.core.retry import retry_commit
 from engine.gateways.processes import Processes
+from engine.gateways.processes.resources import Resources, reserve
 from stores import times
 from stores.database import Tx
 from stores.dispatch import steps
@@ -58,6 +59,7 @@ class StepContext:
             self.folder,
             traceparent(claim.chain.trace_id, claim.step.span_id),
             self._clear_suspicion,
+            self.variables,
         )
         self.started_at = claim.step.started_at or times.now()
         """Of its first attempt, however often it has waited since."""
@@ -90,6 +92,14 @@ class StepContext:
     def next_look(self, longest_pause: timedelta) -> datetime:
         """For a wait on something remote. The longer it has taken, the less often it is asked."""
         return times.now() + min(max(self.waited / 4, _SHORTEST_PAUSE), longest_pause)
+
+    def resources(self) -> Resources | None:
+        """Its item's temp folder and ports, which are reserved when they are first asked for."""
+        return reserve(self.home, self.item.id) if self.has_item else None
+
+    def variables(self) -> dict[str, str]:
+        """For every process and git hook that it starts."""
+        return found.variables if (found := self.resources()) else {}
 
     async def read(self, query: Callable[[Tx], T]) -> T:
         return await self.store.db.read(query)

@@ -14,6 +14,7 @@ from pathlib import Path
 from engine.gateways.environment import child_environment, gate_timeout_scale
 from engine.gateways.processes import Command, ExitReason, Finished, Processes
 from engine.gateways.processes.command import LOG, REPORT
+from engine.gateways.processes.runner import Turn
 from stores import times
 from stores.disk.files import create_privately, last_bytes, last_text, size_of
 from stores.formats import limits
@@ -49,6 +50,7 @@ class Shell:
         *,
         env: Mapping[str, str] | None = None,
         prints_report: bool = False,
+        turn: Turn | None = None,
     ) -> Finished:
         """At most once for a `key`. A report is parsed afterwards, so it is given more room."""
         command = Command(
@@ -59,7 +61,7 @@ class Shell:
             timeout=scaled(timeout or _DEFAULT_TIMEOUT_SECONDS),
             stdout_limit=REPORT if prints_report else LOG,
         )
-        return await self.processes.run(key, command)
+        return await self.processes.run(key, command, turn)
 
 
 def bounded_view(finished: Finished) -> str:

@@ -16,6 +16,7 @@ from engine.gateways.crash_points import crash_point, crash_scope
 from engine.hosting.alerts.courier import Notifier
 from engine.hosting.demand import has_work
 from engine.hosting.sentinel_timer import SentinelTimer
+from engine.hosting.sweeper import Sweeper
 from engine.work import parking, scheduler
 from engine.work.conditions import Conditions
 from stores import times
@@ -49,6 +50,7 @@ class Engine:
         self._sentinel_timer = timetable
         self._dispatcher = Dispatcher(store, router, on_chain_idle=doorbell.ring)
         self._notifier = Notifier(store, on_done=doorbell.ring)
+        self._sweeper = Sweeper(store)
         self._event_log = EventLog(store)
         self._export_at: float | None = None
         self._problems: list[str] = []
@@ -71,12 +73,16 @@ class Engine:
                 news = await self._doorbell.wait(max(0, min(left, POLL_SECONDS)))
         finally:
             await self._notifier.close()
+            await self._sweeper.close()
             with suppress(StoreError):
                 await self._dispatcher.close()
             await self._export()
 
     async def _is_idle(self) -> bool:
-        if self._dispatcher.busy or await has_work(self._store):
+        if self._dispatcher.busy:
+            return False
+        await self._sweeper.finish()
+        if await has_work(self._store):
             return False
         await self._notifier.send_due()  # The last step may have called for an alert.
         return not self._notifier.busy
@@ -91,6 +97,7 @@ class Engine:
                 crash_point("commit: after")
         self._dispatcher.stop(turn.to_stop)
         self._dispatcher.run(turn.due)
+        self._sweeper.look()
         self._export_at = self._export_at or time.monotonic() + _EXPORT_DELAY_SECONDS
         return min(filter(None, [turn.next_wake, next_firing, next_retry]), default=None)
 

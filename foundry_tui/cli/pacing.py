@@ -46,6 +46,7 @@ async def show(store: Store, as_json: bool) -> None:
         f"Limits: {view.running} of {view.max_running} running on this host;",
         " one item per repository",
     )
+    echo(f"Gates: at most {view.max_gates} at once")
     _echo_paused(view.paused_lanes)
     for outage in view.provider_outages:
         echo(outage.reason)

@@ -53,3 +53,8 @@ def started_between(
 def _select(tx: Tx, where: str, *values: object) -> list[Chain]:
     rows = tx.execute(f"SELECT * FROM chains WHERE {where}", values)
     return [Chain.model_validate(dict(row)) for row in rows]
+
+
+def items_under_way(tx: Tx) -> set[str]:
+    """Those for which a step may yet run."""
+    return {chain.item_id for chain in unfinished(tx) if chain.item_id}

@@ -18,6 +18,8 @@ class Gate(Document):
     fix_command: str | None = None
     suite: Annotated[StrictBool, Omitted] = False
     """It runs tests, which an evidence loop leaves until it is complete."""
+    exclusive: Annotated[StrictBool, Omitted] = False
+    """It never runs beside another exclusive gate of the same repository."""
 
 
 class Gates(Document):

@@ -10,8 +10,14 @@ _NAMES_A_LIMIT = rf"{NAMES_MONEY}|max|limit|daily|per.?day|running|concurren|par
 
 class Pacing(Document):
     max_running: Positive = 2
+    max_gates: Positive | None = None
+    """How many gates run at once on this host. Unset, as many as `max_running`."""
     max_usd_per_day: Dollars | None = 50
     max_usd_per_item: Dollars | None = None
+
+    @property
+    def gate_limit(self) -> int:
+        return self.max_gates or self.max_running
 
     @model_validator(mode="after")
     def _no_stray_cap(self) -> "Pacing":

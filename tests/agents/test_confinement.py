@@ -10,6 +10,8 @@ import pytest
 
 from engine.gateways.agents import SANDBOX_LITTER, Access, FailureKind
 from engine.gateways.agents.streams import read_result
+from engine.gateways.processes.resources import release, reserve
+from stores.home import Home
 from tests.agents.clis import Serve
 from tests.agents.model_script import Shell, Text, ToolCall, in_turn
 from tests.agents.workshop import Workshop
@@ -139,3 +141,18 @@ def test_a_killed_sandbox_leaves_only_known_litter(workshop: Workshop, serve: Se
     assert failure is not None
     assert failure.kind is FailureKind.INTERRUPTED
     assert {change.removeprefix("?? ") for change in workshop.changes()} <= set(SANDBOX_LITTER)
+
+
+@pytest.mark.parametrize("access", Access)
+def test_commands_get_the_runs_own_temp_folder_and_ports(
+    workshop: Workshop, serve: Serve, access: Access, home: Home
+) -> None:
+    ours = reserve(home, "wi_1")
+    server = serve(in_turn(Shell('touch "$TMPDIR/mine" && echo "port $FOUNDRY_PORT_BASE"'), DONE))
+    try:
+        workshop.run(access=access, resources=ours)
+
+        assert "port 20000" in server.requests[-1].tool_results[0]
+        assert list(ours.temp.rglob("mine"))
+    finally:
+        release(home, ours)

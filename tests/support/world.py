@@ -13,6 +13,7 @@ from pathlib import Path
 
 import psutil
 
+from engine.gateways.processes import resources
 from stores.disk.locks import holder, is_held
 from stores.settings.sentinels import Sentinels
 from tests.support.repo import CHARTER, GATE, Repo, gates_file
@@ -236,3 +237,5 @@ class World:
             for process in found:
                 with suppress(psutil.Error):
                     process.kill()
+        for left in resources.reserved(self.home):  # They are outside the test's folder.
+            resources.release(self.home, left)

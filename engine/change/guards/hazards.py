@@ -42,7 +42,7 @@ async def _tripped(space: Workspace, base: str, commit: str, allowed: str | None
         seen = await sensitive.added_by(space.repository, space.run.base, allowed)
         fingerprints = {each.fingerprint for each in seen}
         found = [each for each in found if each.fingerprint not in fingerprints]
-    notes = [_altered(alarm)] if alarm else []
+    notes = [_altered(alarm, space)] if alarm else []
     if found:
         notes.append(f"it adds {_listed([each.description for each in found])}{_YOURS}")
     if not notes:
@@ -53,7 +53,7 @@ async def _tripped(space: Workspace, base: str, commit: str, allowed: str | None
 
 async def altered_repository(space: Workspace) -> str | None:
     alarm = await watch_of(space).check()
-    return f"needs review: {_altered(alarm)}" if alarm else None
+    return f"needs review: {_altered(alarm, space)}" if alarm else None
 
 
 def watch_of(space: Workspace) -> Watch:
@@ -65,7 +65,7 @@ async def setting_up(space: Workspace) -> AsyncIterator[None]:
     """Trunk's setup command may install what it likes. On earlier work it runs an agent's code."""
     watch = watch_of(space)
     if space.run.continues:
-        await watch.begin()
+        await watch.begin(space.run.item_id)
     else:
         watch.end()
     yield
@@ -79,11 +79,11 @@ async def require_unaltered(step: StepContext, project: Project) -> None:
     repository = await Repository.open(step.home, project.path)
     if (alarm := await alarm_of(repository)) is None:
         return
-    if landed_by_owner(step) == alarm.worktree.name:
+    if landed_by_owner(step) in alarm.suspects:
         trust(repository)
         return
     raise RepositoryAltered(
-        f"While {alarm.worktree.name[:11]} ran, {changes_in(alarm)}. Undo that, or allow it with"
+        f"While {_names(alarm.suspects)} ran, {changes_in(alarm)}. Undo that, or allow it with"
         f" `foundry registry trust {project.name}`. Then resume this work."
     )
 
@@ -98,8 +98,16 @@ def changes_in(alarm: Alarm) -> str:
     return _listed([each.describe() for each in alarm.alterations])
 
 
-def _altered(alarm: Alarm) -> str:
-    return f"the repository was altered during the run: {changes_in(alarm)}{_YOURS}"
+def _altered(alarm: Alarm, space: Workspace) -> str:
+    when = "during the run"
+    if others := [each for each in alarm.item_ids if each != space.run.item_id]:
+        ours = "it and " * (space.run.item_id in alarm.item_ids)
+        when = f"while {ours}{_names(others)} ran"
+    return f"the repository was altered {when}: {changes_in(alarm)}{_YOURS}"
+
+
+def _names(item_ids: Sequence[str]) -> str:
+    return " and ".join(each[:11] for each in item_ids)
 
 
 def _listed(descriptions: Sequence[str]) -> str:

@@ -96,7 +96,7 @@ async def _clean_up(space: Workspace, landing: Landing | None) -> Disposition:
             await space.repository.set_branch(run.branch, space.commit)
         if not disposition.landed_commit and not (landing and landing.awaited):
             alarm = await watch.check()
-            keep_worktree |= bool(alarm and alarm.worktree == run.worktree and alarm.hides_files)
+            keep_worktree |= bool(alarm and run.item_id in alarm.suspects and alarm.hides_files)
             if (alarm or disposition.preservation_ref) and (found := await hazards.tripped(space)):
                 disposition = disposition.but(withheld=found.note)
             if disposition.preservation_ref:

@@ -37,7 +37,7 @@ def hook_timeout(space: Workspace) -> float:
 
 async def make_commit(space: Workspace, draft: str, parent: str) -> CommitResult:
     """Leaves the worktree holding exactly the result, ready for the gates."""
-    await watch_of(space).begin()
+    await watch_of(space).begin(space.run.item_id)
     committed = CommitResult(commit=draft)
     if draft != parent:
         await space.restore(draft)

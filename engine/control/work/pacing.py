@@ -55,6 +55,7 @@ class PacingView(Record):
     running_items: tuple[PacedItem, ...]
     waiting_items: tuple[PacedItem, ...]
     provider_outages: Annotated[tuple[Outage, ...], Omitted] = ()
+    max_gates: int | None = None
 
 
 @dataclass(frozen=True)
@@ -107,6 +108,7 @@ async def show(store: Store) -> PacingView:
         running = sorted(situation.occupying, key=lambda item: item.placed_at)
         return PacingView(
             max_running=situation.max_running,
+            max_gates=conditions.pacing.gate_limit,
             running=sum(not item.parked for item in running),
             paused_lanes=tuple(situation.paused),
             provider_outages=tuple(outages.current(tx).values()),

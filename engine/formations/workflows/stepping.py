@@ -83,7 +83,7 @@ def _turn_aside(visit: Visit, node: Human | Nested) -> Outcome:
 async def _work(visit: Visit, node: Node) -> Outcome:
     step = visit.step
     began = await step.journal.once("began", datetime, _now)
-    await watch_of(visit.space).begin()
+    await watch_of(visit.space).begin(visit.space.run.item_id)
     result: NodeResult | FoundryError
     try:
         result = await (

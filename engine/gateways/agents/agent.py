@@ -103,6 +103,7 @@ class Agent(ABC):
             "FOUNDRY_MAX_USD": "" if request.max_usd is None else str(request.max_usd),
             "FOUNDRY_USAGE_FILE": str(files.usage),
         }
+        environment |= request.resources.variables if request.resources else {}
         environment.pop("FOUNDRY_ANSWER_SCHEMA", None)
         if request.answer_schema is not None:
             write_text(files.schema, json.dumps(self._fitted(request.answer_schema)))

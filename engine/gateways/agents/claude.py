@@ -75,6 +75,8 @@ class Claude(Agent):
             "CLAUDE_CODE_EFFORT_LEVEL": job.effort,  # An inherited one would beat the cap.
             "BASH_DEFAULT_TIMEOUT_MS": "600000",  # Two minutes is too short for a test suite.
         }
+        if request.resources:  # Its sandbox replaces TMPDIR with a folder below this one.
+            variables["CLAUDE_CODE_TMPDIR"] = str(request.temp)
         if self.settings.sandbox:
             arguments += ["--settings", json.dumps({"sandbox": self._sandbox(request)})]
             variables |= prepare_caches(request.cache, job.environment)
@@ -102,7 +104,10 @@ class Claude(Agent):
             "failIfUnavailable": True,
             "allowUnsandboxedCommands": False,
             "filesystem": {
-                "allowWrite": [str(request.cache)],
+                "allowWrite": [
+                    str(request.cache),
+                    *([str(request.temp)] if request.resources else []),
+                ],
                 "denyWrite": list(map(str, read_only)),
             },
             "network": {

@@ -47,9 +47,9 @@ class Codex(Agent):
             arguments.append("--ignore-rules")  # A command that a rule allows skips the sandbox.
             config |= self._sandbox(request)
             # All of /tmp would be too much: other worktrees, or the checkout, may be there.
-            (request.cache / "tmp").mkdir(parents=True, exist_ok=True)
+            request.temp.mkdir(parents=True, exist_ok=True)
             variables = prepare_caches(request.cache, job.environment)
-            variables["TMPDIR"] = str(request.cache / "tmp")
+            variables["TMPDIR"] = str(request.temp)
         else:
             arguments += ["--sandbox", "danger-full-access"]
         if not self.settings.network:
@@ -77,6 +77,7 @@ class Codex(Agent):
         filesystem = {
             ":root": "read",
             str(request.cache): "write",
+            **({str(request.temp): "write"} if request.resources else {}),
             ":workspace_roots": {".": "read" if request.read_only else "write"},
         }
         return {

@@ -6,6 +6,7 @@ from datetime import datetime
 from enum import StrEnum
 from pathlib import Path
 
+from engine.gateways.processes.resources import Resources
 from stores.record import Json
 from stores.settings.agents import Effort, Tier
 from stores.work import sessions
@@ -25,6 +26,7 @@ class AgentRequest:
     remotes: tuple[str, ...] = ()
     push_urls: tuple[str, ...] = ()
     cache: Path  # Foundry's own folder for package-manager caches.
+    resources: Resources | None = None
     stage: str
     access: Access
     tier: Tier
@@ -41,6 +43,10 @@ class AgentRequest:
     @property
     def read_only(self) -> bool:
         return self.access is Access.READ_ONLY
+
+    @property
+    def temp(self) -> Path:
+        return self.resources.temp if self.resources else self.cache / "tmp"
 
 
 @dataclass(frozen=True)

@@ -81,7 +81,9 @@ async def _merge(repository: Repository, git: Git, branch: str, commit: str) -> 
 async def _checked_out(repository: Repository, branch: str) -> Git | None:
     for path, its_branch in (await repository.checkouts()).items():
         if its_branch == branch and path.exists():
-            return GitWithoutReplacements(path, repository.git.lock)
+            git = GitWithoutReplacements(path, repository.git.lock)
+            git.hook_variables = repository.git.hook_variables
+            return git
     return None
 
 

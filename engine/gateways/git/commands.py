@@ -3,7 +3,8 @@
 Reads go through GitPython in a thread. A write runs detached with its output in files, because on
 a pipe it would die with the engine and leave a checkout half written. A small shell holds the
 repository's lock for exactly as long as the write runs, and keeps it from git's own children, some
-of which (ssh, gpg-agent) outlive it.
+of which (ssh, gpg-agent) outlive it. A write that touches only one worktree of Foundry's holds that
+worktree's lock instead, so that a slow checkout or hook holds up no other.
 """
 
 import asyncio
@@ -13,8 +14,8 @@ import signal
 import subprocess
 import tempfile
 import time
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from engine.gateways.crash_points import crash_point
@@ -33,6 +34,7 @@ _SETTINGS = (
     "color.ui=false",
     "core.bigFileThreshold=50m",  # Git streams such a file, and does not diff it.
     "core.fsmonitor=false",
+    "core.packedRefsTimeout=5000",  # Deleting any ref takes this lock, even a worktree's own.
     "core.quotePath=false",
     "gc.auto=0",
     "i18n.logOutputEncoding=UTF-8",
@@ -51,6 +53,8 @@ _QUIET = {
 }
 # The lock arrives as stdin. Signing it lets a later engine end a write that has hung.
 _HOLD_LOCK = 'echo "$$ $1" >&0; input=$2; shift 2; "$@" <"$input"; exit $?'
+_awaited: set[Path] = set()
+"""The locks of the writes that a task of this process is waiting for."""
 
 
 class GitError(FoundryError):
@@ -64,6 +68,7 @@ class Git:
     def __init__(self, directory: Path, lock: Path) -> None:
         self.directory = directory
         self.lock = lock
+        self.hook_variables: Callable[[], Mapping[str, str]] = dict
         # If its .git is gone, git must fail rather than find a repository further up.
         self._env = {**_QUIET, "GIT_CEILING_DIRECTORIES": str(directory.parent)}
 
@@ -117,15 +122,18 @@ class Git:
         argv = ["git", "-C", str(self.directory), *_options(chosen, self.overrides), *args]
         env = {**child_environment(), **self._env}
         if hooks:
+            env |= self.hook_variables()
             argv = [*wrapper.invocation(env), "--relay", str(limits.HOOK_LOG // 2), *argv]
         else:
             env["LANGUAGE"] = "en"  # For the programs that git runs, whose words are read too.
+        guard = self._lock_for(args)
         with (
-            await self._take_lock() as lock,
+            await _take(guard) as lock,
+            _awaiting(guard),
             tempfile.TemporaryFile() as output,
             tempfile.TemporaryFile() as complaint,
         ):
-            input_file = self.lock.with_suffix(".input")
+            input_file = guard.with_suffix(".input")
             input_file.write_bytes(os.fsencode(stdin))
             crash_point(f"git {args[0]}: before")
             process = subprocess.Popen(
@@ -152,17 +160,35 @@ class Git:
         return said.strip()
 
     async def settled(self) -> None:
-        """Wait for any write that an earlier engine left running."""
-        if locks.is_held(self.lock):
-            with await self._take_lock():
-                return
+        """Wait for any write that an earlier engine, or a stopped step, left running."""
+        for lock in dict.fromkeys([self.lock, self._lock_for(())]):
+            if lock not in _awaited and locks.is_held(lock):
+                with await _take(lock):
+                    continue
 
-    async def _take_lock(self) -> locks.Lock:
-        while (lock := await locks.take_lock(self.lock)) is None:
-            signature = self.lock.read_bytes().split()
-            if len(signature) == 2 and time.time() > float(signature[1]):
-                await _end_group(int(signature[0]))
-        return lock
+    async def read_between_writes(self, *args: str) -> str:
+        with await _take(self.lock):
+            return await self.read(*args)
+
+    def _lock_for(self, args: Sequence[str]) -> Path:
+        return self.lock
+
+
+async def _take(path: Path) -> locks.Lock:
+    while (lock := await locks.take_lock(path)) is None:
+        signature = path.read_bytes().split()
+        if len(signature) == 2 and time.time() > float(signature[1]):
+            await _end_group(int(signature[0]))
+    return lock
+
+
+@contextmanager
+def _awaiting(lock: Path) -> Iterator[None]:
+    _awaited.add(lock)
+    try:
+        yield
+    finally:
+        _awaited.discard(lock)
 
 
 def _options(settings: Sequence[str], overrides: Path) -> list[str]:

@@ -156,7 +156,11 @@ class Repository:
     async def checkouts(self) -> dict[Path, str | None]:
         """Each worktree, the main one first, with the branch it has checked out."""
         found: dict[Path, str | None] = {}
-        for entry in (await self.git.read("worktree", "list", "--porcelain")).split("\n\n"):
+        try:
+            listing = await self.git.read("worktree", "list", "--porcelain")
+        except GitError:  # Git gives up on meeting one that is half added.
+            listing = await self.git.read_between_writes("worktree", "list", "--porcelain")
+        for entry in listing.split("\n\n"):
             fields = dict(line.partition(" ")[::2] for line in entry.split("\n") if line)
             branch = fields.get("branch", "").removeprefix("refs/heads/")
             # With a separate git folder, git lists that folder in place of the main worktree.

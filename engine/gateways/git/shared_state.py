@@ -36,6 +36,7 @@ _LFS_HOOK = re.compile(
     rb'#!/bin/sh\ncommand -v git-lfs >/dev/null 2>&1 \|\| \{ (echo|printf) >&2( "[^"$`]*")+;'
     rb' exit 2; \}\ngit lfs [a-z-]+ "\$@"\n?'
 )
+_WORKTREE_NAME = re.compile(rb"/(wi_[0-9a-f]{24}|warm-[0-9a-f]{8})/")
 _FILES = ("info/attributes", "info/exclude", "info/grafts", "objects/info/alternates")
 _REFS = ("packed-refs", "refs/replace", "reftable/tables.list")
 _MOST_HOOK_FILES = 2000
@@ -49,12 +50,21 @@ class Entry(Record):
     """A setting's values, a line each. For the rest, a digest."""
     source: str = ""
     """The file that holds a setting."""
+    in_any_worktree: str | None = None
+    """For a hook that names one of Foundry's worktrees, a digest without that name."""
 
     @property
     def label(self) -> str:
         if self.kind == "setting":
             return f"{self.name} in {self.source}"
         return f"the hook {self.name}" if self.kind == "hook" else self.name
+
+
+def are_alike(one: Entry | None, other: Entry | None) -> bool:
+    """Each run's setup may install the same hook again, with its own worktree's path in it."""
+    if one is None or other is None:
+        return one is other
+    return one.value == other.value or (one.in_any_worktree or "-") == other.in_any_worktree
 
 
 Snapshot: TypeAlias = dict[str, Entry]
@@ -157,8 +167,11 @@ class _Reading:
                 continue
             content = path.read_bytes() if path.stat().st_size <= _READ_WHOLE else b"?"
             if not _LFS_HOOK.fullmatch(content) and tracked.get(path) not in _blob_ids(content):
-                value += " executable" * os.access(path, os.X_OK)
-                self._add(Entry(kind="hook", name=self._shown(path), value=value))
+                runs = " executable" * os.access(path, os.X_OK)
+                entry = Entry(kind="hook", name=self._shown(path), value=value + runs)
+                if (nameless := _WORKTREE_NAME.sub(b"/\0/", content)) != content:
+                    entry = entry.but(in_any_worktree=hashlib.sha256(nameless).hexdigest() + runs)
+                self._add(entry)
 
     def _files_below(self, folder: Path) -> Iterator[Path]:
         self._depend_on(folder)

@@ -4,6 +4,8 @@ A watch keeps a snapshot on disk for as long as a worktree is in use. A differen
 the repository's alarm, which lasts until the owner undoes the change or trusts it. Nothing is ever
 put back. Instead, while the alarm lasts, every git command of Foundry's includes a file of settings
 that override what was changed.
+
+Nothing says who made a change, so the alarm names every item that was under watch at the time.
 """
 
 import asyncio
@@ -14,8 +16,9 @@ from typing import TypeVar
 
 from engine.gateways.git import shared_state
 from engine.gateways.git.repository import Repository
-from engine.gateways.git.shared_state import TRANSPORT, Entry, Snapshot
+from engine.gateways.git.shared_state import TRANSPORT, Entry, Snapshot, are_alike
 from stores.disk.files import write_atomically
+from stores.home import Home
 from stores.record import Record
 from stores.text import one_line
 
@@ -65,13 +68,21 @@ class Alteration(Record):
 
 class _Baseline(Record):
     entries: Snapshot
+    worktree: Path | None = None
+    item_id: str | None = None
 
 
 class Alarm(Record):
     worktree: Path
-    """The one in which the agent was at work."""
+    """The one whose watch raised it."""
     baseline: Snapshot
     alterations: tuple[Alteration, ...]
+    item_ids: tuple[str, ...] = ()
+
+    @property
+    def suspects(self) -> tuple[str, ...]:
+        """The first release named each worktree after its item, and recorded only that."""
+        return self.item_ids or (self.worktree.name,)
 
     @property
     def hides_files(self) -> bool:
@@ -89,20 +100,32 @@ class Watch:
         self._worktree = worktree
         self._file = _folder(repository) / f"{worktree.name}.json"
 
-    async def begin(self) -> None:
+    async def begin(self, item_id: str | None = None) -> None:
         """One that has begun goes on, so a step that is replayed takes no second snapshot."""
-        if not self._file.exists():
-            await _save(self._file, _Baseline(entries=await self._now()))
+        if self._file.exists():
+            return
+        began = _Baseline(entries=await self._now(), worktree=self._worktree, item_id=item_id)
+        # Or what another item's agent has done so far would pass here for the owner's.
+        for _, other in self._open_watches():
+            await other.check()
+        await _save(self._file, began)
 
     async def check(self) -> Alarm | None:
         """The repository's alarm, whichever watch raised it."""
         baseline, standing = _load(self._file, _Baseline), await alarm_of(self._repository)
-        if baseline is None or (standing and standing.worktree != self._worktree):
+        if baseline is None:
             return standing
         entries = standing.baseline if standing else baseline.entries
-        if not (found := _between(entries, await self._now())):
+        raised_by = Watch(self._repository, standing.worktree) if standing else self
+        if not (found := _between(entries, await raised_by._now())):
             return None
-        alarm = Alarm(worktree=self._worktree, baseline=entries, alterations=found)
+        if standing:
+            alarm = standing.but(alterations=found)
+        else:
+            suspects = await self._suspects()
+            alarm = Alarm(
+                worktree=self._worktree, baseline=entries, alterations=found, item_ids=suspects
+            )
         if alarm != standing:
             overrides = _overrides(alarm).encode()
             await asyncio.to_thread(write_atomically, self._repository.git.overrides, overrides)
@@ -114,10 +137,22 @@ class Watch:
         if baseline := _load(self._file, _Baseline):
             now = await self._now()
             hooks = {k: it for k, it in now.items() if it.kind == "hook" and k in baseline.entries}
-            await _save(self._file, _Baseline(entries=baseline.entries | hooks))
+            await _save(self._file, baseline.but(entries=baseline.entries | hooks))
 
     def end(self) -> None:
         self._file.unlink(missing_ok=True)
+
+    def _open_watches(self) -> list[tuple[_Baseline, "Watch"]]:
+        found = (_load(file, _Baseline) for file in sorted(self._file.parent.glob("*.json")))
+        return [(it, Watch(self._repository, it.worktree)) for it in found if it and it.worktree]
+
+    async def _suspects(self) -> tuple[str, ...]:
+        named = [
+            baseline.item_id
+            for baseline, watch in self._open_watches()
+            if baseline.item_id and _between(baseline.entries, await watch._now())
+        ]
+        return tuple(dict.fromkeys(named))
 
     async def _now(self) -> Snapshot:
         return await shared_state.take(
@@ -134,7 +169,7 @@ async def alarm_of(repository: Repository) -> Alarm | None:
     left = tuple(
         each.but(after=now.get(each.entry.label))
         for each in alarm.alterations
-        if now.get(each.entry.label) != each.before
+        if not are_alike(now.get(each.entry.label), each.before)
         and (alarm.worktree.exists() or not each.entry.source.endswith(went_with_the_worktree))
     )
     if not left:
@@ -147,6 +182,13 @@ def trust(repository: Repository) -> None:
     for baseline in _folder(repository).glob("*.json"):
         baseline.unlink(missing_ok=True)
     _silence(repository)
+
+
+def end_watches_of(home: Home, item_id: str) -> None:
+    """For an item that has ended, however it did. Any later change is not its doing."""
+    for file in home.locks.glob("*.watches/*.json"):
+        if (baseline := _load(file, _Baseline)) and baseline.item_id == item_id:
+            file.unlink(missing_ok=True)
 
 
 def _between(before: Snapshot, after: Snapshot) -> tuple[Alteration, ...]:
@@ -163,7 +205,7 @@ def _between(before: Snapshot, after: Snapshot) -> tuple[Alteration, ...]:
     found = (
         Alteration(before=before.get(label), after=after.get(label))
         for label in before | after
-        if before.get(label) != after.get(label)
+        if not are_alike(before.get(label), after.get(label))
     )
     return tuple(each for each in found if not is_another_remote(each.entry))
 

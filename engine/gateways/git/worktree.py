@@ -112,14 +112,19 @@ class Worktree:
             yield worktree
 
     async def remove(self) -> None:
+        """The files are deleted outside the repository's lock, and never seen half gone."""
+        await self.git.settled()
+        doomed = self.path.with_name(f"{self.path.name}.removed")
+        if os.path.lexists(self.path):
+            await asyncio.to_thread(delete_tree, doomed)
+            self.path.rename(doomed)
         try:
             await self.repository.git.write("worktree", "remove", "-ff", str(self.path))
-        except (
-            GitError
-        ):  # Half made, half removed, or holding read-only folders as Go's cache does.
-            await asyncio.to_thread(delete_tree, self.path)
+        except GitError:
             if self.path in await self.repository.checkouts():
-                await self.repository.git.write("worktree", "remove", "-ff", str(self.path))
+                raise
+        await asyncio.to_thread(delete_tree, doomed)
+        self.git.own_lock.unlink(missing_ok=True)
 
     async def reclaim(self, *, keep_tracking: bool = False) -> None:
         """Take the worktree back from a process that has ended, in whatever state it left git.

@@ -19,9 +19,17 @@ from engine.gateways.git import owner_hooks
 from engine.gateways.git.commands import Git, GitError
 from stores.disk.files import write_atomically
 from stores.record import Record
+from stores.text import digest
 
 _OF_THE_OWNER = r"^(core\.(autocrlf|eol|attributesfile|excludesfile|filemode)|(filter|lfs)\..*)$"
 _DEFAULTS = {"core.autocrlf": "false", "core.eol": "native"}
+_OF_ONE_WORKTREE = frozenset(
+    {
+        *("checkout-index", "cherry-pick", "clean", "commit", "read-tree", "reflog", "reset"),
+        *("revert", "update-index", "update-ref", "write-tree"),
+    }
+)
+"""As Foundry uses them, these write only objects, and a worktree's own files, index and HEAD."""
 _SEES_EVERY_FILE = (
     "core.checkStat=default",
     "core.ignoreStat=false",
@@ -72,6 +80,7 @@ class WorktreeGit(GitWithoutReplacements):
         super().__init__(directory, owner.lock)
         self._owner = owner
         self._admin = admin
+        self.hook_variables = owner.hook_variables
         if admin:
             self._env |= {"GIT_DIR": str(admin), "GIT_WORK_TREE": str(directory)}
 
@@ -83,6 +92,12 @@ class WorktreeGit(GitWithoutReplacements):
             named = link.read_bytes().removeprefix(b"gitdir: ").rstrip(b"\r\n").replace(b"\0", b"")
             return Path(os.path.realpath(self.directory / os.fsdecode(named[:1000])))
         return self._admin or link
+
+    @property
+    def own_lock(self) -> Path:
+        if self.directory == self._owner.directory:  # A clone, which shares nothing.
+            return self.lock
+        return self.lock.with_name(f"worktree-{digest(str(self.directory))}.lock")
 
     @property
     def kept(self) -> Path:
@@ -120,6 +135,13 @@ class WorktreeGit(GitWithoutReplacements):
             raise
         found.discard()
         return said
+
+    def _lock_for(self, args: Sequence[str]) -> Path:
+        names_a_ref = any(word.startswith("refs/") for word in args)
+        is_own = not args or (args[0] in _OF_ONE_WORKTREE and not names_a_ref)
+        # Submodules are cloned into the worktree's own git folder, once `init` has recorded them.
+        is_own |= tuple(args[:2]) == ("submodule", "update")
+        return self.own_lock if is_own else self.lock
 
     def _settings(self) -> list[str]:
         return [*self.notes.settings, *_SEES_EVERY_FILE]

@@ -11,8 +11,8 @@ import os
 import shutil
 import subprocess
 import tempfile
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext, suppress
 from functools import partial
 from pathlib import Path
 
@@ -27,30 +27,40 @@ from stores.text import digest, one_line
 
 TRIES = (1, 2)
 """A command that is lost is started once more."""
+Turn = Callable[[], AbstractAsyncContextManager[Sequence[locks.Lock]]]
+"""Waits for the locks that a command is to hold for as long as it runs."""
 
 
 class Processes:
     """The processes of one step."""
 
     def __init__(
-        self, folder: Path, traceparent: str, on_wait: Callable[[], Awaitable[None]]
+        self,
+        folder: Path,
+        traceparent: str,
+        on_wait: Callable[[], Awaitable[None]],
+        variables: Callable[[], Mapping[str, str]] = dict,
     ) -> None:
+        """Every command gets `variables`, over its own."""
+        self._variables = variables
         self._folder = folder
         self._traceparent = traceparent
         self._on_wait = on_wait
 
-    async def run(self, key: str, command: Command) -> Finished:
+    async def run(self, key: str, command: Command, turn: Turn | None = None) -> Finished:
         async def describe() -> Command:
             return command
 
         for number in TRIES:
-            finished = await self.run_once(f"{key}-{number}", describe)
+            finished = await self.run_once(f"{key}-{number}", describe, turn)
             if finished.exit.ending is not ExitReason.LOST:
                 break
         return finished
 
-    async def run_once(self, key: str, describe: Callable[[], Awaitable[Command]]) -> Finished:
-        """`describe` is called only if the command has yet to start.
+    async def run_once(
+        self, key: str, describe: Callable[[], Awaitable[Command]], turn: Turn | None = None
+    ) -> Finished:
+        """`turn` and `describe` are called only if the command has yet to start.
 
         Cancelling this leaves the command running. `end_all` is what stops it.
         """
@@ -71,10 +81,11 @@ class Processes:
                     complaint = last_text(folder / "wrapper.log", 400)
                     raise FoundryError(f"Foundry's process wrapper did not start: {complaint}")
                 else:
-                    command = await describe()
-                    crash_point("process: before")
-                    await asyncio.to_thread(_write_spec, folder, command)
-                    self._spawn(folder, lock, command)
+                    async with turn() if turn else nullcontext(()) as others:
+                        command = await describe()
+                        crash_point("process: before")
+                        await asyncio.to_thread(_write_spec, folder, command)
+                        self._spawn(folder, [lock, *others], command)
                     crash_point("process: spawned")
                     spawned = True
         crash_point("process: ended")
@@ -86,16 +97,17 @@ class Processes:
                 await asyncio.to_thread(api_keys.mask_file, output, hidden)
         return Finished(spec, Exit.model_validate_json(record.read_bytes()))
 
-    def _spawn(self, folder: Path, lock: locks.Lock, command: Command) -> None:
+    def _spawn(self, folder: Path, held: Sequence[locks.Lock], command: Command) -> None:
+        descriptors = [lock.descriptor for lock in held]
         with (folder / "wrapper.log").open("wb") as log:
             process = subprocess.Popen(
-                [*wrapper.invocation(dict(command.env)), folder, str(lock.descriptor)],
-                env={**command.env, "TRACEPARENT": self._traceparent},
+                [*wrapper.invocation(dict(command.env)), folder, *map(str, descriptors)],
+                env={**command.env, **self._variables(), "TRACEPARENT": self._traceparent},
                 cwd=folder,
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
-                pass_fds=[lock.descriptor],
+                pass_fds=descriptors,
                 start_new_session=True,
             )
         in_background(process.wait)

@@ -40,8 +40,9 @@ def invocation(environment: dict[str, str]) -> list[str]:
     return [sys.executable, "-I", "-S", "-X", f"utf8={utf8}", __file__, ctype]
 
 
-def main(folder: str, lock: int, environment: dict[str, str]) -> None:
-    os.set_inheritable(lock, False)
+def main(folder: str, lock: int, environment: dict[str, str], *other_locks: int) -> None:
+    for descriptor in (lock, *other_locks):
+        os.set_inheritable(descriptor, False)
     with open(os.path.join(folder, "spec.json"), "rb") as file:
         spec = json.load(file)
     _record(folder, "started", {"pid": os.getpid()})
@@ -374,4 +375,4 @@ if __name__ == "__main__":
     given |= {"LC_CTYPE": ctype} if ctype else {}
     if place == "--relay":
         sys.exit(relay(command, given, int(number)))
-    main(place, int(number), given)
+    main(place, int(number), given, *map(int, command))

@@ -73,8 +73,7 @@ async def audit_commit(space: Workspace, commit: str, trunk: str) -> ProjectScan
         scan = await once("audit", ProjectScan, audit)
     except FoundryError as error:
         scan = _blank(space, commit).but(scan_error=one_line(str(error)))
-    if space.run.worktree.exists():
-        await space.worktree.remove()
+    await space.worktree.remove()
     return scan
 
 

@@ -1,0 +1,76 @@
+"""The temp folder and the ports that an item's processes have to themselves.
+
+A reservation is one symlink, `runs/ITEM.PORT` in the home, which leads to the temp folder. Only the
+engine makes them, on its event loop, so two items never choose at the same time.
+"""
+
+import os
+import secrets
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from stores.disk.files import delete_tree
+from stores.errors import FoundryError
+from stores.home import Home
+
+PORTS_EACH = 100
+_PORT_BASES = range(20_000, 65_500, PORTS_EACH)
+"""From below the ports that the system hands out by itself."""
+_LONGEST_TEMP_ROOT = 32
+"""The path of a Unix socket has about 100 bytes."""
+
+
+@dataclass(frozen=True)
+class Resources:
+    item_id: str
+    port_base: int
+    temp: Path
+
+    @property
+    def variables(self) -> dict[str, str]:
+        return {"TMPDIR": str(self.temp), "FOUNDRY_PORT_BASE": str(self.port_base)}
+
+
+def reserved(home: Home) -> list[Resources]:
+    links = (link for link in home.runs.glob("*.*") if link.suffix[1:].isdigit())
+    found = []
+    for link in links:
+        try:
+            found.append(Resources(link.stem, int(link.suffix[1:]), link.readlink()))
+        except FileNotFoundError:  # Released just now.
+            continue
+    return found
+
+
+def reserve(home: Home, item_id: str) -> Resources:
+    """The same ones each time, until they are released."""
+    taken = reserved(home)
+    ours = next((each for each in taken if each.item_id == item_id), None)
+    if ours is None:
+        free = set(_PORT_BASES) - {each.port_base for each in taken}
+        if not free:
+            raise FoundryError(f"{len(taken)} items are under way, and no range of ports is left.")
+        ours = Resources(item_id, min(free), _temp_root() / f"foundry-{secrets.token_hex(6)}")
+        home.runs.mkdir(mode=0o700, parents=True, exist_ok=True)
+        _link(home, ours).symlink_to(ours.temp)
+    ours.temp.mkdir(mode=0o700, exist_ok=True)  # Again, after a reboot or a cleaner of /tmp.
+    if ours.temp.is_symlink() or ours.temp.stat().st_uid != os.getuid():
+        raise FoundryError(f"The temp folder {ours.temp} has been replaced. Delete it.")
+    return ours
+
+
+def release(home: Home, resources: Resources) -> None:
+    """Blocking."""
+    delete_tree(resources.temp)
+    _link(home, resources).unlink(missing_ok=True)
+
+
+def _link(home: Home, resources: Resources) -> Path:
+    return home.runs / f"{resources.item_id}.{resources.port_base}"
+
+
+def _temp_root() -> Path:
+    usual, short = Path(tempfile.gettempdir()).resolve(), Path("/tmp").resolve()
+    fits = len(bytes(usual)) <= _LONGEST_TEMP_ROOT
+    return usual if fits or not os.access(short, os.W_OK) else short

@@ -1,0 +1,56 @@
+"""Clearing away what finished items held. It goes by the ledger, so a kill leaks nothing."""
+
+import asyncio
+import logging
+from contextlib import suppress
+
+from engine.gateways.git.watch import end_watches_of
+from engine.gateways.processes import resources
+from stores.dispatch import chains
+from stores.errors import FoundryError
+from stores.store import Store
+
+log = logging.getLogger(__name__)
+
+
+class Sweeper:
+    """In the background, since deleting a large folder must not hold up the engine."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._task: asyncio.Task[None] | None = None
+        self._wanted = False
+
+    def look(self) -> None:
+        self._wanted = True
+        if self._task is None or self._task.done():
+            self._task = asyncio.create_task(self._work())
+
+    async def finish(self) -> None:
+        if self._task:
+            await self._task
+
+    async def close(self) -> None:
+        if self._task:
+            self._task.cancel()
+            with suppress(asyncio.CancelledError):
+                await self._task
+
+    async def _work(self) -> None:
+        while self._wanted:
+            self._wanted = False
+            try:
+                await self._sweep()
+            except (FoundryError, OSError) as error:  # The next turn tries again.
+                log.warning("Could not clear up after finished work: %s", error)
+
+    async def _sweep(self) -> None:
+        home = self._store.home
+        # Listed before the ledger is read, so that an item starting meanwhile cannot look finished.
+        if not (reserved := resources.reserved(home)):
+            return
+        live = await self._store.db.read(chains.items_under_way)
+        for each in reserved:
+            if each.item_id not in live:
+                end_watches_of(home, each.item_id)
+                await asyncio.to_thread(resources.release, home, each)
