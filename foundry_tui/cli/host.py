@@ -12,7 +12,7 @@ from foundry_tui.cli.base import DURATION, EXIT_ERROR, Command, Group, json_flag
 from foundry_tui.cli.output import Styled, bold, dim, echo, echo_json, echo_table
 from stores.text import counted
 
-_MARKS = {
+CHECK_MARKS = {
     "ok": Styled("✓", "green"),
     "warning": Styled("!", "yellow"),
     "problem": Styled("✗", "red"),
@@ -33,7 +33,7 @@ def report(checks: list[Check], as_json: bool) -> int:
         echo_json({"ok": healthy, "checks": [check.to_output() for check in checks]})
     else:
         echo_table(
-            [[_MARKS[check.status], bold(check.subject), check.detail] for check in checks],
+            [[CHECK_MARKS[check.status], bold(check.subject), check.detail] for check in checks],
             notes=[dim(f"     → {check.fix}") if check.fix else "" for check in checks],
         )
     return 0 if healthy else EXIT_ERROR

@@ -54,6 +54,12 @@ def _entry_options(*, switches: bool) -> Callable[[F], F]:
             help="Untracked files for each new worktree. Repeatable.",
         ),
         click.option(
+            "--warm",
+            metavar="GLOB",
+            multiple=True,
+            help="Ignored folders that a later worktree may reuse. Repeatable.",
+        ),
+        click.option(
             "--timeout-secs",
             type=click.IntRange(min=1),
             metavar="N",
@@ -77,7 +83,9 @@ def _entry_options(*, switches: bool) -> Callable[[F], F]:
 
 
 def _fields(options: dict[str, Any]) -> ProjectFields:
-    return ProjectFields(**options | {"copy_globs": options["copy_globs"] or None})
+    return ProjectFields(
+        **options | {name: options[name] or None for name in ("copy_globs", "warm")}
+    )
 
 
 @click.group(cls=Group)
@@ -142,7 +150,7 @@ async def list_(store: Store, as_json: bool) -> None:
     if as_json:
         echo_json([project.to_output() for project in found])
     elif not found:
-        echo("No projects yet. Register one with `foundry registry add --path DIR`.")
+        echo("No projects yet. Run `foundry setup` in a repository.")
     else:
         heading: list[Cell] = [*map(bold, ("Name", "Stack", "Skip", "Actions", "Skill"))]
         rows = [
@@ -178,6 +186,7 @@ async def show(store: Store, name: str, as_json: bool) -> None:
             ("Repairs", project.repairs),
             ("Setup command", project.setup_command),
             ("Copy", ", ".join(project.copy_globs) or None),
+            ("Warm", ", ".join(project.warm) or None),
             ("Timeout", f"{project.timeout} s"),
             ("Update policy", project.update_policy),
             ("Install", install and (install.command or f"brew {install.brew}")),

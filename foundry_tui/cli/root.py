@@ -9,6 +9,7 @@ from foundry_tui.cli.output import Styled, echo
 from stores.errors import FoundryError
 
 _MODULES = {
+    "setup": "setup",
     "task": "task",
     "queue": "queue",
     "campaign": "campaign",

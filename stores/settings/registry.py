@@ -4,10 +4,18 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, Field, StrictBool, field_validator, model_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    SerializerFunctionWrapHandler,
+    StrictBool,
+    field_validator,
+    model_serializer,
+    model_validator,
+)
 
 from stores.errors import NotFound
-from stores.record import Omitted
+from stores.record import Json, Omitted
 from stores.settings.document import (
     AbsolutePath,
     AnyCase,
@@ -114,6 +122,12 @@ class Project(WithoutCaps):
             if glob.startswith(("/", "~")) or ".." in glob.split("/"):
                 raise ValueError(f"'{glob}' must be a relative path inside the checkout")
         return globs
+
+    @model_serializer(mode="wrap")
+    def _keep_no_warm(self, usual: SerializerFunctionWrapHandler) -> Json:
+        """An empty list is the owner's choice, where an absent one is for `setup` to fill."""
+        written: Json = usual(self)
+        return written | {"warm": list(self.warm)} if "warm" in self.model_fields_set else written
 
     @property
     def timeout(self) -> int:

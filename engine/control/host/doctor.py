@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
 
@@ -32,7 +33,7 @@ from stores.store import Store
 from stores.text import counted
 from stores.work.outages import Outage
 
-__all__ = ["Check", "examine"]
+__all__ = ["Check", "examine", "prerequisites"]
 
 _GIT_FOR_EVERY_PROOF = (2, 38)
 
@@ -58,11 +59,27 @@ async def examine(store: Store) -> list[Check]:
             checks += health.concerns or [Check(subject=project.name, status="ok", detail=ready)]
     checks += await github_checks(projects)
     if not projects and not store.registry.problem():
-        fix = "Run `foundry registry add --path DIR`."
+        fix = "Run `foundry setup` in a repository."
         checks.append(
             Check(subject="projects", status="warning", detail="none registered", fix=fix)
         )
     return checks
+
+
+@dataclass(frozen=True)
+class Prerequisites:
+    host: list[Check]
+    agent: list[Check]
+
+
+async def prerequisites(store: Store, project: Project) -> Prerequisites:
+    """What one project's work needs. Of the host, only git and any fault are worth a line."""
+    others = [*_settings(store), await _processes(), _disk(store, (project,))]
+    host = [await asyncio.to_thread(_git), *(it for it in others if it.status == "problem")]
+    agent = await asyncio.to_thread(_providers, store, (project,))
+    provider = provider_for(project, store.agents.read())
+    agent += [_outage(it) for it in await current_outages(store) if it.provider == provider]
+    return Prerequisites(host, agent)
 
 
 def _git() -> Check:

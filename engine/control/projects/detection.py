@@ -6,8 +6,9 @@ from pathlib import Path, PurePosixPath
 from engine.gateways.git import Repository, origin
 from engine.gateways.git.config import is_linked_worktree
 from stores.errors import InvalidInput
+from stores.home import Home
 from stores.record import Json
-from stores.settings.registry import DEFAULT_REMOTE, Stack
+from stores.settings.registry import DEFAULT_REMOTE, Registry, Stack
 
 _MANIFESTS = {
     "Cargo.toml": Stack.RUST,
@@ -36,6 +37,16 @@ _INSTALLED_BESIDE = {
 _ONLY_IF_PRESENT = (".husky/_", "venv")
 _USUAL_TRUNKS = ("main", "master", "trunk")
 _SCAN_DEPTH = 3
+
+
+async def checkout_holding(home: Home, path: Path, known: Registry) -> Path:
+    """A linked worktree stands for its main checkout, unless it is registered itself."""
+    if not path.exists():
+        raise InvalidInput(f"{path} does not exist.")
+    root = next((folder for folder in (path, *path.parents) if (folder / ".git").exists()), path)
+    git_dir = (await Repository.open(home, root, DEFAULT_REMOTE)).git_dir
+    stands_in = is_linked_worktree(root) and git_dir.name == ".git" and not known.at(root)
+    return git_dir.parent if stands_in else root
 
 
 async def detect(repository: Repository) -> Json:

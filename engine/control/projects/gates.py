@@ -14,6 +14,7 @@ from engine.control.work.submission import enqueue, origin_of, require_workable
 from engine.formations.checks.gate_proposal.formation import (
     GateProposalCompleted,
     GateProposalRequested,
+    GatesProposed,
 )
 from engine.formations.checks.validation.formation import ValidationCompleted, ValidationRequested
 from engine.gateways.git import Repository
@@ -89,6 +90,14 @@ async def propose(store: Store, project: Project, *, overwrite: bool = False) ->
     registered = project in registry.list_projects(store)
     request = GateProposalRequested(unregistered=None if registered else project)
     ticket = replace(request.ticket(), origin=origin_of("gates --init"))
+    return await store.db.transaction(lambda tx: enqueue(tx, store, project.name, request, ticket))
+
+
+async def try_gates(store: Store, project: Project, given: GatesProposed | None) -> WorkItem:
+    """On trunk, in a fresh worktree. If none are given, an agent proposes them."""
+    await require_owner(store)
+    request = GateProposalRequested(given=given)
+    ticket = replace(request.ticket(), origin=origin_of("setup"))
     return await store.db.transaction(lambda tx: enqueue(tx, store, project.name, request, ticket))
 
 

@@ -36,6 +36,10 @@ class Health:
     unpushed: int | None = None
     """None without an origin."""
     concerns: tuple[Check, ...] = ()
+    charter: tuple[str, ...] = ()
+    """The files that serve as one."""
+    lacks_gates: Check | None = None
+    """That one of the concerns."""
 
     def _note(
         self, status: Literal["warning", "problem"], detail: str, fix: str | None = None
@@ -71,7 +75,8 @@ async def _examine(store: Store, health: Health) -> None:
     health.unpushed = await trunk.unpushed()
     base = await trunk.newest()
     health.gates = await trunk_gates(repository, base)
-    if not await charter_sources(repository, base):
+    health.charter = await charter_sources(repository, base)
+    if not health.charter:
         health._note("problem", "tasks will not start without a charter", GUIDANCE)
     if not any(gate.required for gate in health.gates):
         uncommitted = not health.gates and gates_on_disk(project.path)
@@ -83,6 +88,7 @@ async def _examine(store: Store, health: Health) -> None:
             if uncommitted
             else f"Run `foundry gates --init {project.name}`.",
         )
+        health.lacks_gates = health.concerns[-1]
     role = role_of(project, agents := store.agents.current())
     if role and not role_instructions(project.path, role):
         health._note(

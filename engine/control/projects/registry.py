@@ -8,7 +8,12 @@ from pathlib import Path
 
 from engine.change.landing.trunk import Trunk
 from engine.control.owner import require_owner
-from engine.control.projects.detection import detect, detect_remote, find_repositories
+from engine.control.projects.detection import (
+    checkout_holding,
+    detect,
+    detect_remote,
+    find_repositories,
+)
 from engine.gateways.git import Repository, origin, watch
 from stores.errors import FoundryError, InvalidInput, Refused, SettingsError
 from stores.record import Json, Record
@@ -47,6 +52,7 @@ class ProjectFields(Record):
     copy_globs: tuple[str, ...] | None = None
     remote: str | None = None
     repairs: int | None = None
+    warm: tuple[str, ...] | None = None
 
 
 def absolute(path: Path) -> Path:
@@ -75,6 +81,8 @@ def applied(entry: Json, fields: ProjectFields) -> Project:
         said["path"] = absolute(fields.path)
     if fields.copy_globs is not None:
         said["copy"] = [glob for glob in said.pop("copy_globs") if glob.strip()]
+    if fields.warm is not None:
+        said["warm"] = [glob for glob in fields.warm if glob.strip()]
     cleared = {
         name: None for name in ("notes", "setup_command", "installs_skill") if said.get(name) == ""
     }
@@ -108,19 +116,32 @@ async def init_registry(store: Store) -> bool:
     return True
 
 
-async def add_project(store: Store, fields: ProjectFields) -> Project:
-    await require_owner(store)
+async def preview(store: Store, fields: ProjectFields, existing: Project | None = None) -> Project:
+    """The entry that adding, or editing one that exists, would write."""
+    if existing:
+        return await _checked(store, existing.to_json(), fields)
     if fields.path is None:
         raise InvalidInput("A project needs a path.")
     remote = (fields.remote or "").strip() or DEFAULT_REMOTE
     repository = await Repository.open(store.home, absolute(fields.path), remote)
     project = await _checked(store, await detect(repository), fields)
+    _require_free_name(store.registry.read(), project)
+    return project
+
+
+def _require_free_name(registry: Registry, project: Project) -> None:
+    if taken := registry.find(project.name):
+        same = taken.path == project.path
+        advice = "Change it with `foundry registry edit`." if same else "Choose another --name."
+        raise Refused(f"'{project.name}' is already registered, at {taken.path}. {advice}")
+
+
+async def add_project(store: Store, fields: ProjectFields) -> Project:
+    await require_owner(store)
+    project = await preview(store, fields)
 
     def add(registry: Registry) -> Registry:
-        if taken := registry.find(project.name):
-            same = taken.path == project.path
-            advice = "Change it with `foundry registry edit`." if same else "Choose another --name."
-            raise Refused(f"'{project.name}' is already registered, at {taken.path}. {advice}")
+        _require_free_name(registry, project)
         return registry.but(projects=(*registry.projects, project))
 
     await store.registry.update(add)
@@ -129,7 +150,8 @@ async def add_project(store: Store, fields: ProjectFields) -> Project:
 
 async def remote_of(store: Store, path: Path) -> str | None:
     """The remote to recommend for a checkout."""
-    return await detect_remote(await Repository.open(store.home, absolute(path), DEFAULT_REMOTE))
+    checkout = await checkout_holding(store.home, absolute(path), store.registry.current())
+    return await detect_remote(await Repository.open(store.home, checkout, DEFAULT_REMOTE))
 
 
 async def scan(store: Store, folder: Path, fields: ProjectFields) -> Scan:

@@ -18,6 +18,7 @@ from foundry_tui.styles import styled, stylesheet
 from foundry_tui.text import clean
 from foundry_tui.widgets.choice import Choice
 from foundry_tui.widgets.composer import Composer
+from foundry_tui.widgets.folder_input import FolderInput
 
 Submit: TypeAlias = Callable[[Draft], Awaitable[str | None]]
 YES_OR_NO = {"no": "no", "yes": "yes"}
@@ -32,13 +33,15 @@ class Field:
     choices: Mapping[str, str] | None = None
     """The label of each value it may have. Without them it takes text."""
     prose: bool = False
+    folder: bool = False
 
     def widget(self, value: str) -> Input | Composer | Choice:
         if self.choices:
             return Choice(self.choices, value)
         if self.prose:
             return Composer(clean(value), self.hint)
-        line = Input(clean(value).replace("\n", " "), self.hint, compact=True)
+        text = clean(value).replace("\n", " ")
+        line = FolderInput(text, self.hint) if self.folder else Input(text, self.hint, compact=True)
         line.cursor_blink = False
         return line
 

@@ -10,8 +10,9 @@ from textual.content import Content
 from textual.widgets import Input
 
 from engine.control import Store
-from engine.control.projects import registry
+from engine.control.projects import registry, setup
 from engine.control.projects.registry import ProjectFields, Scan
+from engine.control.projects.setup import Plan
 from foundry_tui.app_state import AppState, Draft
 from foundry_tui.reading.passages import GAP, Paragraph, say
 from foundry_tui.screens.dialogs.form import YES_OR_NO, Field, Form, Submit
@@ -28,6 +29,11 @@ _LANDINGS: dict[str, str] = {
     LandingMode.PR: "by pull request",
 }
 _DETECTED = "detected"
+_UNTOUCHED = {"landing": LandingMode.AUTO, "push": "no"}
+WHAT_SETUP_DOES = (
+    "Writes the recommended settings that it lacks, and tries its gates. If it has none, an agent"
+    " proposes some, and you are asked before they are committed."
+)
 _NUMBERS = {
     "timeout_secs": "The timeout is a number of seconds.",
     "repairs": "Repairs is a whole number, and 0 for none.",
@@ -38,7 +44,8 @@ class _AddForm(Form):
     """It shows the remote that it would choose, for whichever path has been typed."""
 
     def __init__(self, app_state: AppState, fields: list[Field], submit: Submit) -> None:
-        super().__init__("Add a project", fields, submit, app_state.drafts["add project"])
+        intro = styled((WHAT_SETUP_DOES, MUTED))
+        super().__init__("Add a project", fields, submit, app_state.drafts["add project"], intro)
         self._store = app_state.store
 
     @on(Input.Changed)
@@ -56,17 +63,18 @@ class _AddForm(Form):
             line.placeholder = f"{clean(remote)} ({_DETECTED})" if remote else _DETECTED
 
 
-def add_form(app_state: AppState, report: Callable[[ReportDialog], object]) -> Form:
+def add_form(app_state: AppState, planned: Callable[[Plan], object]) -> Form:
     async def submit(entered: Draft) -> None:
-        given = {name: value for name, value in entered.items() if value.strip()}
-        said = _fields(given)
-        if said.path and not said.remote:
-            said = said.but(remote=await registry.remote_of(app_state.store, said.path))
-        added = await registry.add_project(app_state.store, said)
-        report(_report(Scan([added], {})))
+        # Only what was touched, so that a project that is registered already keeps the rest.
+        given = {
+            name: value
+            for name, value in entered.items()
+            if value.strip() and value != _UNTOUCHED.get(name)
+        }
+        planned(await setup.plan(app_state.store, _fields(given)))
 
     fields = [
-        Field("path", "Path", _suggested_folder(), "the repository's folder"),
+        Field("path", "Path", _suggested_folder(), "the repository's folder", folder=True),
         Field("name", "Name", hint=_DETECTED),
         Field("branch", "Trunk", hint=_DETECTED),
         *_policy(None),
@@ -86,18 +94,19 @@ def scan_form(app_state: AppState, report: Callable[[ReportDialog], object]) -> 
         report(_report(found))
 
     intro = styled(("Registers each repository it finds. No work starts until you ask.", MUTED))
-    fields = [Field("folder", "Folder", _suggested_folder()), *_policy(None)]
+    fields = [Field("folder", "Folder", _suggested_folder(), folder=True), *_policy(None)]
     return Form("Scan a folder", fields, submit, app_state.drafts["scan"], intro)
 
 
 def edit_form(store: Store, project: Project) -> Form:
     fields = [
-        Field("path", "Path", tilde(project.path)),
+        Field("path", "Path", tilde(project.path), folder=True),
         Field("branch", "Trunk", project.branch),
         *_policy(project),
         Field("setup_command", "Setup", project.setup_command or "", "run in each new worktree"),
         Field("copy_globs", "Copy", ", ".join(project.copy_globs), "ignored files, like .env"),
         Field("repairs", "Repairs", str(project.repairs or 0), "times work goes back to its agent"),
+        Field("warm", "Warm", ", ".join(project.warm), "folders to reuse, like node_modules"),
         Field("timeout_secs", "Timeout", str(project.timeout), "seconds for an agent run"),
         Field("remote", "Remote", project.remote or "", DEFAULT_REMOTE),
         Field("notes", "Notes", project.notes or ""),
@@ -142,8 +151,8 @@ def _fields(entered: Draft) -> ProjectFields:
     said: dict[str, object] = {name: value.strip() for name, value in entered.items()}
     if said.get("path") == "":
         raise InvalidInput("A project needs a path.")
-    if "copy_globs" in entered:
-        said["copy_globs"] = [glob.strip() for glob in entered["copy_globs"].split(",")]
+    for name in {"copy_globs", "warm"} & entered.keys():
+        said[name] = [glob.strip() for glob in entered[name].split(",")]
     for name, complaint in _NUMBERS.items():
         if name in said and not re.fullmatch("[0-9]{1,9}", str(said[name])):
             raise InvalidInput(complaint)

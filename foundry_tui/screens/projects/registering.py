@@ -1,18 +1,22 @@
 """The keys that add projects, for the screens on which an empty home offers them."""
 
+from collections.abc import Callable
 from typing import ClassVar
 
+from engine.control.projects.setup import Plan
 from foundry_tui.embedded_engine import EngineMode
 from foundry_tui.keys import Keys, key
+from foundry_tui.screens.dialogs.dialog import Dialog
 from foundry_tui.screens.dialogs.form import Form
 from foundry_tui.screens.dialogs.report import ReportDialog
 from foundry_tui.screens.live import LiveScreen
 from foundry_tui.screens.projects.forms import add_form, scan_form
+from foundry_tui.screens.projects.setting_up import SetupDialog
 
 
 class RegisteringScreen(LiveScreen):
     BINDINGS: ClassVar[Keys] = [
-        key("A", "add", "Add", "Registers one repository"),
+        key("A", "add", "Add", "Makes one repository ready for tasks"),
         key("S", "scan", "Scan", "Registers every repository in a folder"),
     ]
 
@@ -23,19 +27,20 @@ class RegisteringScreen(LiveScreen):
 
     async def action_add(self) -> None:
         if not self.refuses("add"):
-            reports: list[ReportDialog] = []
-            await self._register(add_form(self.app_state, reports.append), reports)
+            plans: list[Plan] = []
+            form = add_form(self.app_state, plans.append)
+            await self._register(form, lambda: SetupDialog(self.app_state, plans[0]))
 
     async def action_scan(self) -> None:
         if not self.refuses("scan"):
             reports: list[ReportDialog] = []
-            await self._register(scan_form(self.app_state, reports.append), reports)
+            await self._register(scan_form(self.app_state, reports.append), lambda: reports[0])
 
-    async def _register(self, form: Form, reports: list[ReportDialog]) -> None:
-        """The report takes the form's place."""
+    async def _register(self, form: Form, sequel: Callable[[], Dialog[None]]) -> None:
+        """The sequel takes the form's place."""
 
-        def report(sent: bool | None) -> None:
+        def follow(sent: bool | None) -> None:
             if sent:
-                self.app.push_screen(reports[0])
+                self.app.push_screen(sequel())
 
-        await self.app.push_screen(form, report)
+        await self.app.push_screen(form, follow)

@@ -9,7 +9,7 @@ from textual.containers import Horizontal
 from textual.content import Content
 from textual.widget import Widget
 
-from engine.control.projects import gates, registry
+from engine.control.projects import gates, registry, setup
 from engine.control.projects.health import Health, health_of
 from engine.control.projects.registry import ProjectFields
 from engine.control.upkeep import dependencies
@@ -20,10 +20,11 @@ from foundry_tui.reading.passages import page
 from foundry_tui.refresher import Refresher
 from foundry_tui.screens.dependencies.screen import DependenciesScreen
 from foundry_tui.screens.dialogs.dialog import Confirm
-from foundry_tui.screens.projects.forms import edit_form, skip_form
+from foundry_tui.screens.projects.forms import WHAT_SETUP_DOES, edit_form, skip_form
 from foundry_tui.screens.projects.health import describe, project_line
 from foundry_tui.screens.projects.improving import iterate_form, scout_form
 from foundry_tui.screens.projects.registering import RegisteringScreen
+from foundry_tui.screens.projects.setting_up import SetupDialog
 from foundry_tui.screens.projects.welcome import WELCOME
 from foundry_tui.styles import MUTED, flat, styled
 from foundry_tui.terminal import open_shell
@@ -34,7 +35,17 @@ from stores.work.items import ItemFilter, Section
 
 _RECENT = 4
 _SECONDS_BETWEEN_EXAMINATIONS = 3
-_ON_A_PROJECT = ("edit", "skip", "validate", "dependencies", "iterate", "scout", "remove", "shell")
+_ON_A_PROJECT = (
+    "edit",
+    "set_up",
+    "skip",
+    "validate",
+    "dependencies",
+    "iterate",
+    "scout",
+    "remove",
+    "shell",
+)
 
 
 class ProjectsScreen(RegisteringScreen):
@@ -45,6 +56,7 @@ class ProjectsScreen(RegisteringScreen):
         key("i", "iterate", "Iterate", "Has an agent find one thing to improve, and improve it"),
         key("o", "scout", "Scout", "Has an agent list where it has drifted from its intent"),
         key("s", "skip", "Skip", "Leaves it out of scheduled work, or takes it back in"),
+        key("u", "set_up", "Set up", "Adds what it lacks: gates and recommended settings"),
         key("x", "remove", "Remove", "Forgets it; the repository stays", show=False),
         key("exclamation_mark", "shell", "Shell", "Opens a shell in its checkout", show=False),
         key("escape", "back", "Back", show=False),
@@ -90,6 +102,18 @@ class ProjectsScreen(RegisteringScreen):
     async def action_edit(self) -> None:
         if project := self._selected():
             await self.app.push_screen(edit_form(self.store, project))
+
+    def action_set_up(self) -> None:
+        async def set_up(project: Project) -> None:
+            plan = await setup.plan(self.store, ProjectFields(path=project.path, name=project.name))
+            await self.app.push_screen(SetupDialog(self.app_state, plan))
+
+        if project := self._selected():
+            consequence = styled(WHAT_SETUP_DOES)
+            self.app.push_screen(
+                Confirm(f"Set up {project.name}?", consequence),
+                lambda yes: self.attempt(set_up(project)) if yes else None,
+            )
 
     async def action_skip(self) -> None:
         async def take_back(name: str) -> str:

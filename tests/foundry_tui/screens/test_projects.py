@@ -32,7 +32,7 @@ async def test_adding_editing_skipping_and_removing(store, world):
         await seat.press("3", "A")
         await seat.paste(str(repo.path))
         await seat.press("enter")
-        await seat.sees("Added 1 project")
+        await seat.sees("registered as tool", "--offline starts none", "tool is not ready")
         await seat.press("escape", "e", "tab", *"gone", "enter")
         await seat.sees("✗")
         assert project().branch == "main"
@@ -52,6 +52,41 @@ async def test_adding_editing_skipping_and_removing(store, world):
         await eventually(lambda: project().skip is None)
         await seat.press("x", "y")
         await eventually(lambda: project() is None)
+
+
+async def test_the_add_form_completes_a_path_and_sets_the_project_up(store, world, monkeypatch):
+    monkeypatch.setenv("FOUNDRY_AGENT_PROVIDER", "scripted")
+    repo, trial = world.repository("tool", gates=(), origin=False), world.barrier()
+    world.agent(gates={"gates": [{"name": "[b]test", "command": str(trial), "required": True}]})
+    async with seated(store, EngineMode.HOST) as seat:
+        await seat.press("A")
+        await seat.paste(str(world.root / "to"))
+        await seat.press("tab", "enter")
+        await seat.sees("set to 2", "Trying gates in a fresh worktree: gates 1/1")
+        await seat.press("escape", "3")  # The screen answers while a gate runs.
+        await seat.is_told("The setup is unfinished")
+        trial.open()
+        await eventually(lambda: world.events("gate_proposal_completed"))
+        await seat.press("u", "y")
+        await seat.sees("✓ [b]test", "Commit .hone-gates.json to main?")
+        assert ".hone-gates.json" not in repo.files()
+        await seat.press("y")
+        await seat.sees("tool is ready", "Nothing is pushed.")
+        await seat.press("enter")
+        await seat.sees("✓ Ready")
+    assert ".hone-gates.json" in repo.files()
+    assert world.calls() == ["gates"]
+
+
+async def test_adding_a_project_again_keeps_what_its_owner_chose(store, world):
+    repo = world.project("app", landing="ask", push=True, repairs=0)
+    async with seated(store) as seat:
+        await seat.press("3", "A")
+        await seat.paste(str(repo.path))
+        await seat.press("enter")
+        await seat.sees("already registered as app")
+    project = store.registry.read().get("app")
+    assert (project.landing, project.actions.push, project.repairs) == ("ask", True, 0)
 
 
 async def test_editing_the_repairs(store, repo):

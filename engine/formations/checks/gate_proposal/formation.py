@@ -22,20 +22,26 @@ from stores.text import counted
 from stores.work.items import Kind
 from stores.work.runs import GateResult
 
-
-class GateProposalRequested(AgentRunRequested):
-    EVENT = "gate_proposal_requested"
-
-    workflow: Literal["propose_gates"] = "propose_gates"
-
-    def ticket(self) -> Ticket:
-        return Ticket(Kind.WORKFLOW, "Propose gates", agent="")
+NONE_FOUND = "No gates were found"
 
 
 class GatesProposed(Payload, Proposal):
     EVENT = "gates_proposed"
 
     proposed_by: str
+
+
+class GateProposalRequested(AgentRunRequested):
+    EVENT = "gate_proposal_requested"
+
+    workflow: Literal["propose_gates"] = "propose_gates"
+    given: GatesProposed | None = None
+    """To be tried as they are, so that no agent is asked."""
+
+    def ticket(self) -> Ticket:
+        if self.given:
+            return Ticket(Kind.WORKFLOW, "Try the gates")
+        return Ticket(Kind.WORKFLOW, "Propose gates", agent="")
 
 
 class GateProposalCompleted(GatesProposed):
@@ -68,6 +74,8 @@ class ProposeGates(Observer[GateProposalRequested]):
     needs_item = True
 
     async def run(self, payload: GateProposalRequested, step: StepContext) -> Outcome:
+        if given := payload.given:
+            return Outcome(f"{counted(len(given.gates), 'gate')} by {given.proposed_by}", [given])
         space = await open_worktree(await Workspace.of(step))
         provider = space.provider
         proposal = by_convention(space.run.worktree)
@@ -76,7 +84,7 @@ class ProposeGates(Observer[GateProposalRequested]):
         except FoundryError as error:
             author = f"convention, as {provider} could not say ({error})"
         if not proposal.gates:
-            raise FoundryError(f"No gates were found by {author}. Write .hone-gates.json by hand.")
+            raise FoundryError(f"{NONE_FOUND} by {author}. Write .hone-gates.json by hand.")
         proposed = GatesProposed(proposed_by=author, **dict(proposal))
         return Outcome(f"{counted(len(proposal.gates), 'gate')} by {author}", [proposed])
 
