@@ -123,8 +123,9 @@ class Project(WithoutCaps):
                 raise ValueError(f"'{glob}' must be a relative path inside the checkout")
         return globs
 
+    # A return type would take the place of the fields in this record's schema.
     @model_serializer(mode="wrap")
-    def _keep_no_warm(self, usual: SerializerFunctionWrapHandler) -> Json:
+    def _keep_no_warm(self, usual: SerializerFunctionWrapHandler):  # type: ignore[no-untyped-def]
         """An empty list is the owner's choice, where an absent one is for `setup` to fill."""
         written: Json = usual(self)
         return written | {"warm": list(self.warm)} if "warm" in self.model_fields_set else written
