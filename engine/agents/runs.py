@@ -37,6 +37,7 @@ from engine.work.conditions import Conditions
 from engine.work.hooks import caps_on
 from engine.work.ledger import hooks_of
 from engine.work.providers import role_of
+from stores import times
 from stores.database import Tx
 from stores.errors import FoundryError
 from stores.settings.agents import tier_named
@@ -225,6 +226,11 @@ async def _should_run_again(step: StepContext, result: AgentResult) -> bool:
 
 async def _grant(order: _Order) -> Grant:
     step, provider = order.site.step, order.provider
+    if step.item.merge_queue:  # It gave up its slot there, and the scheduler hands out the next.
+        free = partial(
+            lifecycle.change, item_id=step.item.id, transition=lambda it: it.but(merge_queue=None)
+        )
+        raise Waiting(Wait("waiting for a slot", times.now(), [free]))
     conditions = Conditions.of(step.store)
 
     def rule(tx: Tx) -> Grant | Held:

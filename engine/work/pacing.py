@@ -1,7 +1,8 @@
 """Deciding what starts next, and why the rest waits. Pure: no clock, no disk, no database."""
 
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from stores import times
@@ -31,6 +32,8 @@ class Situation:
     paused: Collection[Lane] = ()
     repositories: Mapping[str, str] = field(default_factory=dict)
     """By project. An unregistered project is a repository to itself."""
+    at_once: Mapping[str, int] = field(default_factory=dict)
+    """By project, how many items may work in it. One, where it is not listed."""
     states: Mapping[str, State] = field(default_factory=dict)
     """Of the items that others depend on."""
     obstacle_to: Callable[[WorkItem], Obstacle | None] = lambda _: None
@@ -38,6 +41,9 @@ class Situation:
 
     def repository(self, project: str) -> str:
         return self.repositories.get(project, project)
+
+    def shares(self, item: WorkItem) -> bool:
+        return self.at_once.get(item.project, 1) > 1 and not item.works_alone
 
 
 @dataclass(frozen=True)
@@ -66,21 +72,37 @@ class Occupancy:
 
     def __init__(self, situation: Situation) -> None:
         self._situation = situation
-        self.holders: dict[str, str] = {}
-        self.parked = {item.id for item in situation.occupying if item.parked}
+        self.holders: dict[str, list[WorkItem]] = defaultdict(list)
         self.slots = 0
         for item in situation.occupying:
             if not item.aside:
                 self.take(item, item.reserved_projects)
 
     def take(self, item: WorkItem, reserved: Iterable[str]) -> None:
-        self.slots += not item.parked
-        for project in (item.project, *reserved):
-            self.holders[self._situation.repository(project)] = item.id
+        self.slots += item.holds_slot
+        for repository in set(map(self._situation.repository, (item.project, *reserved))):
+            self.holders[repository].append(item)
 
-    def holder_of(self, projects: Iterable[str]) -> str | None:
-        holders = (self.holders.get(self._situation.repository(name)) for name in projects)
-        return next((holder for holder in holders if holder), None)
+    def holders_of(self, projects: Iterable[str]) -> list[WorkItem]:
+        repositories = map(self._situation.repository, projects)
+        return [holder for each in repositories for holder in self.holders.get(each, ())]
+
+    def in_the_way_of(self, item: WorkItem) -> WorkItem | None:
+        """An item that it may not work beside."""
+        needed = () if item.reservation_if_free else item.reserved_projects
+        shares = self._situation.shares
+        for holder in self.holders_of((item.project, *needed)):
+            together = shares(item) and shares(holder) and holder.project == item.project
+            if not together or holder.sequence == item.sequence:
+                return holder
+        return None
+
+    def why_full(self, item: WorkItem, *, counting_parked: bool) -> str | None:
+        """Work in the merge queue does not count towards `parallel`."""
+        others = [it for it in self.holders_of([item.project]) if it.id != item.id]
+        working = sum(it.holds_slot or (counting_parked and it.parked) for it in others)
+        most = self._situation.at_once.get(item.project, 1)
+        return f"repository busy: {working}/{most} at work" if working >= most else None
 
 
 def in_priority_order(waiting: Iterable[WorkItem]) -> list[WorkItem]:
@@ -90,13 +112,38 @@ def in_priority_order(waiting: Iterable[WorkItem]) -> list[WorkItem]:
 def plan(queued: Iterable[WorkItem], situation: Situation) -> list[tuple[WorkItem, PacingDecision]]:
     """A start counts against the items after it."""
     occupancy = Occupancy(situation)
-    verdicts = []
-    for item in in_priority_order(queued):
+    verdicts, waiting = [], in_priority_order(queued)
+    next_alone = _next_alone(waiting, situation, occupancy)
+    for item in waiting:
         verdict = judge(item, situation, occupancy)
+        first = next_alone.get(situation.repository(item.project))
+        is_later = first and situation.shares(item) and item.submitted_at > first.submitted_at
+        if first and is_later and isinstance(verdict, Start):
+            verdict = Waits(f"repository busy: {first.id} needs it alone")
         if isinstance(verdict, Start):
             occupancy.take(item, verdict.reserved_projects)
         verdicts.append((item, verdict))
     return verdicts
+
+
+def _next_alone(
+    queued: Iterable[WorkItem], situation: Situation, occupancy: Occupancy
+) -> dict[str, WorkItem]:
+    """By repository, the oldest item that only waits to have it alone. Later work keeps out.
+
+    Behind work that is parked it might wait for days, so there it holds nobody back.
+    """
+    found: dict[str, WorkItem] = {}
+    if max(situation.at_once.values(), default=1) == 1:
+        return found
+    idle = Occupancy(replace(situation, occupying=()))
+    for item in sorted((it for it in queued if it.works_alone), key=lambda it: it.submitted_at):
+        needed = (item.project, *(() if item.reservation_if_free else item.reserved_projects))
+        stuck = any(holder.parked for holder in occupancy.holders_of(needed))
+        if not stuck and isinstance(judge(item, situation, idle), Start):
+            for project in needed:
+                found.setdefault(situation.repository(project), item)
+    return found
 
 
 def judge(item: WorkItem, situation: Situation, occupancy: Occupancy) -> PacingDecision:
@@ -108,11 +155,12 @@ def judge(item: WorkItem, situation: Situation, occupancy: Occupancy) -> PacingD
             return Stranded(f"waits on {id_}, which is not in the ledger")
         if not state.is_live:
             return Stranded(f"waits on {id_}, which settled {state}")
-    needed = () if item.reservation_if_free else item.reserved_projects
-    if holder := occupancy.holder_of((item.project, *needed)):
+    if holder := occupancy.in_the_way_of(item):
         # Behind an item that is only waiting, what they both wait for is the better answer.
-        shared = _obstructed(item, situation) if holder in occupancy.parked else None
-        return shared or Waits(f"repository busy: {holder}")
+        shared = _obstructed(item, situation) if holder.parked else None
+        return shared or Waits(f"repository busy: {holder.id}")
+    if full := occupancy.why_full(item, counting_parked=True):
+        return Waits(full)
     if occupancy.slots >= situation.max_running:
         return Waits(at_capacity(occupancy.slots, situation.max_running))
     if item.not_before and item.not_before > situation.now:
@@ -123,7 +171,7 @@ def judge(item: WorkItem, situation: Situation, occupancy: Occupancy) -> PacingD
         return Waits(LANE_PAUSED)
     if obstructed := _obstructed(item, situation):
         return obstructed
-    return Start(() if occupancy.holder_of(item.reserved_projects) else item.reserved_projects)
+    return Start(() if occupancy.holders_of(item.reserved_projects) else item.reserved_projects)
 
 
 def _obstructed(item: WorkItem, situation: Situation) -> Waits | None:

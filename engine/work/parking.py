@@ -75,10 +75,19 @@ def _obstacle(tx: Tx, item: WorkItem, conditions: Conditions, hooks: WorkHooks) 
 def _why_wait(tx: Tx, waiting: Parked, conditions: Conditions) -> str | None:
     if waiting.obstacle:
         return waiting.obstacle.reason
-    most, repositories = conditions.pacing.max_running, conditions.registry.repositories
-    taken = Occupancy(Situation(times.now(), most, items.occupying(tx), repositories=repositories))
-    if waiting.item.aside and (holder := taken.holder_of([waiting.item.project])):
-        return f"repository busy: {holder}"
+    most, registry = conditions.pacing.max_running, conditions.registry
+    situation = Situation(
+        times.now(),
+        most,
+        items.occupying(tx),
+        repositories=registry.repositories,
+        at_once=registry.at_once,
+    )
+    taken = Occupancy(situation)
+    if waiting.item.aside and (holder := taken.in_the_way_of(waiting.item)):
+        return f"repository busy: {holder.id}"
+    if full := taken.why_full(waiting.item, counting_parked=False):
+        return full
     if taken.slots >= most:
         return at_capacity(taken.slots, most)
     return LANE_PAUSED if waiting.item.lane in pauses.paused(tx) else None

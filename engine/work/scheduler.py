@@ -95,6 +95,7 @@ def read_situation(tx: Tx, queued: Sequence[WorkItem], conditions: Conditions) -
         occupying=items.occupying(tx),
         paused=pauses.paused(tx),
         repositories=conditions.registry.repositories,
+        at_once=conditions.registry.at_once,
         states={item.id: item.state for item in dependencies if item},
         obstacle_to=obstacle_to,
     )

@@ -82,6 +82,7 @@ def settle(
         parked=False,
         aside=False,
         awaits_provider=None,
+        merge_queue=None,
         settles_as=None,
     )
 

@@ -114,6 +114,7 @@ class Project(WithoutCaps):
     warm: Annotated[tuple[NonBlank, ...], Omitted] = ()
     """Globs of the ignored folders that a later worktree may reuse."""
     repairs: Count | None = None
+    parallel: Positive | None = None
 
     @field_validator("copy_globs", "warm")
     @classmethod
@@ -133,6 +134,11 @@ class Project(WithoutCaps):
     @property
     def timeout(self) -> int:
         return self.timeout_secs or DEFAULT_TIMEOUT_SECS
+
+    @property
+    def at_once(self) -> int:
+        """How many items may work in it."""
+        return self.parallel or 1
 
     @property
     def remote_name(self) -> str:
@@ -161,6 +167,10 @@ class Registry(WithoutCaps):
     @property
     def repositories(self) -> dict[str, str]:
         return {project.name: project.repository for project in self.projects}
+
+    @property
+    def at_once(self) -> dict[str, int]:
+        return {project.name: project.at_once for project in self.projects}
 
     def find(self, name: str) -> Project | None:
         return next((project for project in self.projects if project.name == name), None)

@@ -65,6 +65,8 @@ class ChangePolicy(Record):
     """Who is shown a red gate when no repair is left. The work cannot land, whatever they say."""
     lands_in_part: bool = True
     """Sound work that leaves a remainder is better on trunk than on a long-lived branch."""
+    merge_queue: bool = False
+    """Other changes may be landing at the same time, so it takes its turn among them."""
     approval: Approval = Approval.BY_PROJECT
     ends_with_verdict: bool = False
     """It is all that its item does, so its verdict settles that. If not, its formation goes on."""

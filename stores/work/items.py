@@ -17,6 +17,7 @@ from stores.database import Tx, expand_id
 from stores.errors import NotFound
 from stores.record import Json, Omitted, Record, Timestamp
 from stores.text import storable
+from stores.work.merge_queue import QueueEntry
 from stores.work.source import Source, SourceKind
 
 SYSTEM = "system"
@@ -208,6 +209,8 @@ class WorkItem(Record):
     """Parked for as long as a person takes, so it frees its repository too, and needs no engine."""
     awaits_provider: str | None = None
     """It is parked until a run on this provider is allowed."""
+    merge_queue: QueueEntry | None = None
+    """While it has an entry there, it holds no slot."""
     settles_as: Settlement | None = None
     """How it will settle when its chain ends, unless that is interrupted."""
     execution_completed: bool = False
@@ -219,6 +222,25 @@ class WorkItem(Record):
     @property
     def needs_confined_agent(self) -> bool:
         return self.campaign is not None
+
+    @property
+    def holds_slot(self) -> bool:
+        return not self.parked and self.merge_queue is None
+
+    @property
+    def works_alone(self) -> bool:
+        """It may tag a release, or tidy the repository, so `parallel` does not apply to it."""
+        alone = (Kind.RELEASE, Kind.MAINTENANCE, Kind.REMEDIATION)
+        return self.kind in alone or bool(self.reserved_projects)
+
+    @property
+    def sequence(self) -> str:
+        """Items with the same value run one after another."""
+        if self.campaign:
+            return f"{SourceKind.CAMPAIGN}:{self.campaign}"
+        if self.source and self.source.kind in (SourceKind.CAMPAIGN, SourceKind.BUCKET):
+            return self.source.key
+        return self.follows or self.id
 
     @property
     def has_deadline(self) -> bool:

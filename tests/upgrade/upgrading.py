@@ -134,7 +134,7 @@ class Upgrade:
         assert repo.git("diff", "--name-only", "main^", "main") == "made"
         assert self._gate_runs.read_text().split()[-1] == repo.tip("main^{tree}")
         assert len(self.world.events("work_item_settled", item_id)) == 1
-        may_stay = self.world.item(follows)["task_branch"] if follows else None
+        may_stay = self.world.item(follows).get("task_branch") if follows else None
         assert {*repo.branches(), *repo.origin.branches()} - {may_stay} == {"main"}
 
     def _events(self):

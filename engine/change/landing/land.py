@@ -1,6 +1,6 @@
 """Moving trunk to a checked commit, or to its clean and re-checked rebase."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
 from functools import partial
 
 from engine.change.gate_report import result_of_gates
@@ -23,6 +23,7 @@ from engine.gateways.git import Conflict, GitError, Repository, addresses, check
 from engine.gateways.github import GitHubError
 from stores.errors import FoundryError, Refused
 from stores.record import Record
+from stores.settings.gates import Gate
 from stores.settings.registry import LandingMode
 from stores.text import keep_end, storable
 from stores.work.change_policy import Cause
@@ -39,98 +40,116 @@ class _Progress(Record):
     conflict: OpenConflict | None = None
 
 
-@dataclass(frozen=True)
-class Setback:
-    """The newer trunk is what stopped it, and an agent could put that right there."""
+class Setback(Record):
+    """The newer trunk is what stopped it, and an agent might put that right there."""
 
     result: StageResult
-    onto: str
-    rebased: str | None = None
     conflict: OpenConflict | None = None
 
 
-async def land(space: Workspace, remarks: str = "") -> tuple[Workspace, Landing, Setback | None]:
-    """The run comes back with its latest gate results. `remarks` are for a pull request."""
-    attempt = _Attempt(space, space.commit, space.run.base, space.run.gates, remarks)
-    landing = await attempt.run()
-    arrivals = await space.repository.commits(space.run.base, attempt.parent)
-    if landing.awaited:  # Its branch must be the one that origin has.
-        space = space.but(base=attempt.parent, commit=attempt.candidate)
-    return space.but(gates=attempt.results), landing.but(arrivals=tuple(arrivals)), attempt.setback
+class Offer(Record):
+    """The commit on offer, the commit that it sits on, and its gate results."""
 
-
-@dataclass
-class _Attempt:
-    """The commit on offer, the trunk commit that it sits on, and its gate results."""
-
-    space: Workspace
     candidate: str
     parent: str
     results: tuple[GateResult, ...]
-    remarks: str
+    ended: Landing | None = None
     setback: Setback | None = None
 
-    async def run(self) -> Landing:
-        for rebases in range(MOST_REBASES + 1):
-            await self.space.step.say("landing")
-            tried = await self.space.step.journal.once(f"land-{rebases}", _Progress, self._offer)
-            if tried.ended:
-                return tried.ended
-            self.parent = tried.commit
-            if rebases < MOST_REBASES and (ended := await self._catch_up(rebases)):
-                return ended
-        return _blocked(LandBlocked.TRUNK_MOVED_REPEATEDLY, "trunk moved again after two rebases")
+    @classmethod
+    def of(cls, space: Workspace) -> "Offer":
+        return cls(candidate=space.commit, parent=space.run.base, results=space.run.gates)
 
-    async def _offer(self) -> _Progress:
+
+async def land_alone(space: Workspace, remarks: str) -> Offer:
+    """Where nothing else of Foundry's moves trunk meanwhile. `remarks` are for a pull request."""
+    offer = Offer.of(space)
+    for number in range(MOST_REBASES + 1):
+        tried = await try_to_land(space, offer, remarks, str(number))
+        if tried.ended:
+            return offer.but(ended=tried.ended)
+        if number < MOST_REBASES:
+            offer = await rebase(space, offer, tried.commit, str(number))
+            offer = offer if offer.ended else await gate(space, offer, str(number))
+            offer = offer if offer.ended else await judge(space, offer, str(number))
+            if offer.ended:
+                return offer
+    moved = blocked(LandBlocked.TRUNK_MOVED_REPEATEDLY, "trunk moved again after two rebases")
+    return offer.but(parent=tried.commit, ended=moved)
+
+
+async def try_to_land(space: Workspace, offer: Offer, remarks: str, label: str) -> _Progress:
+    async def attempt() -> _Progress:
         try:
-            if self.space.project.landing is LandingMode.PR:
-                return await self._propose()
-            if self.space.run.onto:
-                return await _merge(self.space, self.candidate, self.parent)
-            return await _try(self.space, self.candidate, self.parent)
+            if space.project.landing is LandingMode.PR:
+                return await _propose(space, offer, remarks)
+            if space.run.onto:
+                return await _merge(space, offer.candidate, offer.parent)
+            return await _try(space, offer.candidate, offer.parent)
         except Refused:
             raise
         except GitHubError as error:
-            return _Progress(ended=_blocked(LandBlocked.PULL_REQUEST_FAILED, str(error)))
+            return _Progress(ended=blocked(LandBlocked.PULL_REQUEST_FAILED, str(error)))
         except FoundryError as error:
-            return _Progress(ended=_blocked(LandBlocked.GIT_FAILED, str(error)))
+            return _Progress(ended=blocked(LandBlocked.GIT_FAILED, str(error)))
 
-    async def _propose(self) -> _Progress:
-        space = self.space
-        if proposed := await already_proposed(space):
-            return _Progress(ended=proposed)
-        await require_no_earlier_proposal(space)
-        try:
-            if await origin.fetch(space.repository, space.run.branch) != self.candidate:
-                # Sitting on origin's trunk, it cannot carry a commit of the owner's along.
-                if (tip := await trunk_on_origin(space)) != self.parent:
-                    return _Progress(commit=tip)
-                await space.step.pass_point_of_no_return()
-                await _push(space, space.repository, self.candidate, space.run.branch)
-        except GitError as error:
-            return _Progress(ended=_blocked(LandBlocked.PUSH_FAILED, error.output))
-        return _Progress(ended=await propose(space, self.candidate, self.results, self.remarks))
+    await space.step.say("landing")
+    return await space.step.journal.once(f"land-{label}", _Progress, attempt)
 
-    async def _catch_up(self, number: int) -> Landing | None:
-        space = self.space
-        rebase = partial(_rebase, space, self.parent)
-        rebased = await space.step.journal.once(f"rebase-{number}", _Progress, rebase)
-        if rebased.ended:
-            if rebased.conflict:
-                feedback = Feedback(Cause.CONFLICT, rebased.ended.note)
-                self.setback = Setback(feedback, self.parent, conflict=rebased.conflict)
-            return rebased.ended
-        self.candidate = rebased.commit
-        gates, broken = await gates_for(space, self.parent, self.candidate)
-        required = [gate for gate in gates if gate.required]
-        self.results = (*broken, *await check(space, required, self.candidate, f"rebased-{number}"))
-        if tripped := await tripped_by_rebase(space, self.parent, self.candidate):
-            return tripped
-        if failures(self.results):
-            self.setback = Setback(result_of_gates(self.results), self.parent, self.candidate)
-        return red_after_rebase(
-            self.results, space.run.target_in_words, began_level=space.run.base_is_fresh
-        )
+
+async def rebase(space: Workspace, offer: Offer, onto: str, label: str) -> Offer:
+    once = space.step.journal.once
+    rebased = await once(f"rebase-{label}", _Progress, partial(_rebase, space, onto))
+    if rebased.ended is None:
+        return offer.but(parent=onto, candidate=rebased.commit)
+    feedback = Feedback(Cause.CONFLICT, rebased.ended.note)
+    setback = rebased.conflict and Setback(result=feedback, conflict=rebased.conflict)
+    return offer.but(parent=onto, ended=rebased.ended, setback=setback)
+
+
+async def gate(space: Workspace, offer: Offer, label: str, passed: Sequence[Offer] = ()) -> Offer:
+    """A tree that is among those `passed`, by the same gates, is not gated again."""
+    gates, broken = await gates_for(space, offer.parent, offer.candidate)
+    required = [gate for gate in gates if gate.required]
+    results = await _results_known(space.repository, offer, required, passed)
+    results = results or await check(space, required, offer.candidate, f"rebased-{label}")
+    tripped = await tripped_by_rebase(space, offer.parent, offer.candidate)
+    return offer.but(results=(*broken, *results), ended=tripped)
+
+
+async def judge(space: Workspace, offer: Offer, label: str) -> Offer:
+    """Ends an offer whose gates are red. Its parent must be trunk."""
+    run = space.run
+    red = red_after_rebase(offer.results, run.target_in_words, began_level=run.base_is_fresh)
+    setback = Setback(result=result_of_gates(offer.results))
+    return offer.but(ended=red, setback=setback) if red else offer
+
+
+async def _results_known(
+    repository: Repository, offer: Offer, gates: Sequence[Gate], passed: Sequence[Offer]
+) -> tuple[GateResult, ...]:
+    for earlier in passed:
+        green = {result.command for result in earlier.results if result.passed}
+        same = not await repository.changed_paths(earlier.candidate, offer.candidate)
+        if same and all(gate.command in green for gate in gates):
+            return earlier.results
+    return ()
+
+
+async def _propose(space: Workspace, offer: Offer, remarks: str) -> _Progress:
+    if proposed := await already_proposed(space):
+        return _Progress(ended=proposed)
+    await require_no_earlier_proposal(space)
+    try:
+        if await origin.fetch(space.repository, space.run.branch) != offer.candidate:
+            # Sitting on origin's trunk, it cannot carry a commit of the owner's along.
+            if (tip := await trunk_on_origin(space)) != offer.parent:
+                return _Progress(commit=tip)
+            await space.step.pass_point_of_no_return()
+            await _push(space, space.repository, offer.candidate, space.run.branch)
+    except GitError as error:
+        return _Progress(ended=blocked(LandBlocked.PUSH_FAILED, error.output))
+    return _Progress(ended=await propose(space, offer.candidate, offer.results, remarks))
 
 
 def red_after_rebase(
@@ -140,7 +159,7 @@ def red_after_rebase(
     if began_level:
         why = LandBlocked.TRUNK_MOVED_GATES_FAILED
     failed = failures(results)
-    return _blocked(why, f"rebased onto {target}, it fails {failed}") if failed else None
+    return blocked(why, f"rebased onto {target}, it fails {failed}") if failed else None
 
 
 async def already_landed(space: Workspace) -> Landing | None:
@@ -172,9 +191,9 @@ async def _try(space: Workspace, candidate: str, parent: str) -> _Progress:
     if (newest := await trunk.newest()) != parent:
         return _Progress(commit=newest)
     if obstacle := await checkout.obstacle(space.repository, trunk.branch, candidate):
-        return _Progress(ended=_blocked(LandBlocked.CHECKOUT_NOT_READY, obstacle))
+        return _Progress(ended=blocked(LandBlocked.CHECKOUT_NOT_READY, obstacle))
     if space.project.actions.push and trunk.unreachable is not None:
-        return _Progress(ended=_blocked(LandBlocked.PUSH_FAILED, trunk.unreachable))
+        return _Progress(ended=blocked(LandBlocked.PUSH_FAILED, trunk.unreachable))
     await space.step.pass_point_of_no_return()
     return await _publish(space, trunk, candidate, parent)
 
@@ -194,7 +213,7 @@ async def _publish(space: Workspace, trunk: Trunk, candidate: str, parent: str) 
             if (newest := await trunk.newest()) != parent:
                 return _Progress(commit=newest)
             why = LandBlocked.PUSH_FAILED if pushing else _why_not_merged(error)
-            return _Progress(ended=_blocked(why, error.output))
+            return _Progress(ended=blocked(why, error.output))
         if pushing and len(await addresses.for_pushing(trunk.repository)) > 1:
             complaint = storable(f"one of its push URLs may lack it: {error.output}")
     trunk = await space.trunk(fetch=False)
@@ -245,7 +264,7 @@ async def _rebase(space: Workspace, onto: str) -> _Progress:
         fresh = space.run.base_is_fresh
         why = LandBlocked.TRUNK_MOVED_CONFLICT if fresh else LandBlocked.STALE_BASE_CONFLICT
         return _Progress(
-            ended=_blocked(why, f"rebasing onto {target} {conflict}"),
+            ended=blocked(why, f"rebasing onto {target} {conflict}"),
             conflict=await conflicts.describe(
                 repository, conflict, work=space.commit, base=space.run.base, onto=onto, blocked=why
             ),
@@ -260,8 +279,8 @@ async def _rebase(space: Workspace, onto: str) -> _Progress:
 
 
 def refused(output: str) -> Landing:
-    return _blocked(LandBlocked.GIT_FAILED, f"the commit was refused: {keep_end(output, 520)}")
+    return blocked(LandBlocked.GIT_FAILED, f"the commit was refused: {keep_end(output, 520)}")
 
 
-def _blocked(why: LandBlocked, note: str) -> Landing:
+def blocked(why: LandBlocked, note: str) -> Landing:
     return Landing(blocked=why, note=storable(note))

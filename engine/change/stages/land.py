@@ -6,7 +6,8 @@ from engine.change import attempts
 from engine.change.ending import completion, end, ending_of, settle
 from engine.change.guards import hazards
 from engine.change.guards.approval import weakened_by_repair, withheld
-from engine.change.landing.land import Setback, land, red_after_rebase, refused
+from engine.change.landing.land import Offer, Setback, land_alone, red_after_rebase, refused
+from engine.change.landing.merge_queue import through_queue
 from engine.change.landing.outcomes import Landing
 from engine.change.payloads import UNKNOWN, ChangeEnded, ChangeVerified, TaskReviewed
 from engine.change.pipeline import Ending, Feedback, next_stage
@@ -80,8 +81,13 @@ async def _land(
     # Decided once: a restart must not reopen the question halfway through a landing.
     landing = (await space.step.journal.once("decide", _Decision, partial(_decide, space))).instead
     if landing is None:
-        space, landing, setback = await land(space, remarks)
-        if setback and (sent_back := await _repair_on_trunk(space, setback)):
+        offer = await (through_queue if space.policy.merge_queue else land_alone)(space, remarks)
+        assert offer.ended is not None
+        arrivals = await space.repository.commits(space.run.base, offer.parent)
+        space, landing = space.but(gates=offer.results), offer.ended.but(arrivals=tuple(arrivals))
+        if landing.awaited:  # Its branch must be the one that origin has.
+            space = space.but(base=offer.parent, commit=offer.candidate)
+        if offer.setback and (sent_back := await _repair_on_trunk(space, offer, offer.setback)):
             return sent_back
     return space, ChangeEnded(
         workflow=space.policy.workflow,
@@ -92,7 +98,7 @@ async def _land(
     )
 
 
-async def _repair_on_trunk(space: Workspace, setback: Setback) -> Outcome | None:
+async def _repair_on_trunk(space: Workspace, offer: Offer, setback: Setback) -> Outcome | None:
     """A formation's own retries are for its agent's faults, so only the owner's repairs count."""
     policy, result = space.policy.but(retries=0), setback.result
     following = next_stage(policy, space.run.attempts, result)
@@ -101,7 +107,7 @@ async def _repair_on_trunk(space: Workspace, setback: Setback) -> Outcome | None
     space = await attempts.keep(space.but(title=await space.repository.message_of(space.commit)))
     if setback.conflict:
         return await send_back(await open_conflict(space, setback.conflict), result)
-    space = space.but(base=setback.onto, start=setback.rebased, commit=setback.rebased)
+    space = space.but(base=offer.parent, start=offer.candidate, commit=offer.candidate)
     await space.restore(space.commit)
     return await send_back(space, result)
 

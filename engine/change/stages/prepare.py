@@ -16,6 +16,7 @@ from engine.core import Change, Mutator, Observer, Outcome, StepContext
 from engine.gateways.agents import agent_for
 from engine.work.lifecycle import record_disposition
 from engine.work.providers import provider_for
+from stores.settings.registry import LandingMode
 from stores.work.items import Disposition
 from stores.work.runs import OpenConflict
 
@@ -41,7 +42,11 @@ async def choose_base(step: StepContext, request: RunRequested) -> Workspace:
         await require_unaltered(step, project)
     space = await Workspace.begin(step, project, request.lands_on)
     repairs = project.repairs if request.repairs_allowed is None else request.repairs_allowed
-    policy = request.change_policy(step.item).but(repairs=repairs or 0)
+    # A pull request is merged by its forge, and a bucket's units come one at a time.
+    to_trunk = project.landing is not LandingMode.PR and not request.lands_on
+    policy = request.change_policy(step.item).but(
+        repairs=repairs or 0, merge_queue=project.at_once > 1 and to_trunk
+    )
     return space.but(policy=policy, provider=provider, continues=request.starts_from)
 
 

@@ -83,7 +83,7 @@ class Draining:
 async def slots(store: Store) -> Slots:
     """Cheap however long the queue is."""
     occupying, paused = await store.db.read(lambda tx: (items.occupying(tx), pauses.paused(tx)))
-    running = sum(not item.parked for item in occupying)
+    running = sum(item.holds_slot for item in occupying)
     return Slots(running, Conditions.of(store).pacing.max_running, paused)
 
 
@@ -109,7 +109,7 @@ async def show(store: Store) -> PacingView:
         return PacingView(
             max_running=situation.max_running,
             max_gates=conditions.pacing.gate_limit,
-            running=sum(not item.parked for item in running),
+            running=sum(item.holds_slot for item in running),
             paused_lanes=tuple(situation.paused),
             provider_outages=tuple(outages.current(tx).values()),
             running_items=tuple(map(paced, running)),

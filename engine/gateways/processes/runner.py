@@ -97,6 +97,11 @@ class Processes:
                 await asyncio.to_thread(api_keys.mask_file, output, hidden)
         return Finished(spec, Exit.model_validate_json(record.read_bytes()))
 
+    async def end_running(self) -> None:
+        """For a step that no longer wants what it started."""
+        for lock in list(self._folder.glob("*/lock")):
+            await end_process(lock.parent)
+
     def _spawn(self, folder: Path, held: Sequence[locks.Lock], command: Command) -> None:
         descriptors = [lock.descriptor for lock in held]
         with (folder / "wrapper.log").open("wb") as log:

@@ -5,6 +5,8 @@ import pytest
 
 from engine.work.pacing import Obstacle, Situation, Start, Stranded, Waits, plan
 from stores.work.items import Kind, Lane, State, WorkItem
+from stores.work.merge_queue import QueueEntry
+from stores.work.source import Source, SourceKind
 
 NOW = datetime(2027, 1, 31, 8, tzinfo=UTC)
 _order = count()
@@ -12,11 +14,10 @@ _order = count()
 
 def item(id_, project="app", **fields):
     return WorkItem(
-        **{"lane": Lane.INTERACTIVE, "state": State.QUEUED} | fields,
+        **{"lane": Lane.INTERACTIVE, "state": State.QUEUED, "kind": Kind.TASK} | fields,
         id=id_,
         project=project,
         objective="x",
-        kind=Kind.TASK,
         origin="test",
         submitted_at=NOW - timedelta(days=1) + timedelta(seconds=next(_order)),
         reason="",
@@ -100,3 +101,52 @@ def test_an_obstacle_is_looked_for_only_where_it_could_decide():
     asked = []
     verdicts([item(f"wi_{n}", f"app-{n}") for n in range(50)], obstacle_to=asked.append)
     assert [each.id for each in asked] == ["wi_0", "wi_1"]
+
+
+def side_by_side(queued, occupying=(), **facts):
+    found = verdicts(queued, 8, occupying=occupying, at_once={"app": 2, "twin": 2}, **facts)
+    return [getattr(found[it.id], "reason", "start") for it in queued]
+
+
+def test_as_many_work_in_a_repository_as_parallel_allows():
+    in_queue = item("wi_queued", merge_queue=QueueEntry(turn=1))
+    reasons = side_by_side([item("wi_a"), item("wi_b"), item("wi_c")], [in_queue])
+    assert reasons == ["start", "start", "repository busy: 2/2 at work"]
+
+
+def test_two_checkouts_of_one_repository_still_take_turns():
+    same = {"app": "owner/app", "twin": "owner/app"}
+    reasons = side_by_side([item("wi_a"), item("wi_b", "twin")], repositories=same)
+    assert reasons == ["start", "repository busy: wi_a"]
+
+
+@pytest.mark.parametrize(
+    "sequence",
+    [
+        {"campaign": "adopt"},
+        {"source": Source(kind=SourceKind.CAMPAIGN, ref="adopt")},
+        {"source": Source(kind=SourceKind.BUCKET, ref="units")},
+    ],
+)
+def test_a_campaign_or_a_bucket_stays_in_order_beside_other_work(sequence):
+    reasons = side_by_side([item("wi_2", **sequence), item("wi_task")], [item("wi_1", **sequence)])
+    assert reasons == ["repository busy: wi_1", "start"]
+
+
+@pytest.mark.parametrize(
+    "fields", [{"kind": Kind.RELEASE}, {"project": "system", "reserved_projects": ("app",)}]
+)
+def test_work_that_must_be_alone_is_and_later_work_does_not_starve_it(fields):
+    alone, later = item("wi_alone", lane=Lane.MAINTENANCE, **fields), item("wi_later")
+    in_queue = item("wi_queued", merge_queue=QueueEntry(turn=1))
+    kept_out = "repository busy: wi_alone needs it alone"
+    assert side_by_side([alone, later], [in_queue]) == ["repository busy: wi_queued", kept_out]
+    assert side_by_side([alone, later]) == ["start", kept_out]
+    assert side_by_side([later], [alone]) == ["repository busy: wi_alone"]
+
+
+def test_a_release_that_could_not_start_anyway_holds_nobody_back():
+    release, later = item("wi_release", kind=Kind.RELEASE), item("wi_later")
+    tomorrow = release.but(not_before=NOW + timedelta(days=1))
+    assert side_by_side([tomorrow, later], [item("wi_1")])[1] == "start"
+    assert side_by_side([release, later], [item("wi_1", parked=True)])[1] == "start"
