@@ -52,6 +52,8 @@ async def _headless() -> int:
     for detail in details:
         item, gates = detail.item, detail.run.gates if detail.run else ()
         echo(f"\n{wording.STATE_MARKS[item.state]} ", bold(f"{item.project}: {item.objective}"))
+        for attempt in detail.run.history[1:] if detail.run else ():
+            echo(f"  repair  {attempt.summary}; the agent made attempt {attempt.number}")
         echo(f"  gates   {sum(gate.passed for gate in gates)} of {len(gates)} passed")
         echo(f"  review  {item.outcome.verdict}")
         echo("  result  ", state_of(item), f": {item.reason}")

@@ -24,6 +24,8 @@ class Scene:
     second_try: tuple[tuple[str, str, str], ...] = ()
     """The edits when the work is resumed or answered, after which the review passes."""
     seconds: float = 0.5
+    repair: tuple[str, tuple[tuple[str, str, str], ...]] | None = None
+    """What a red gate prints, and the edits when a prompt quotes that."""
 
 
 def _test(name: str, assertion: str) -> str:
@@ -38,7 +40,20 @@ LANDS = Scene(
         (
             "test_status.py",
             "",
-            _test("reason", 'describe({"late": True, "reason": "snow"}), "Delayed: snow"'),
+            _test("reason", 'describe({"late": True, "reason": "snow"}), "Delayed: snow"')
+            + _test("no_reason", 'describe({"late": True}), "Delayed"'),
+        ),
+    ),
+    repair=(
+        "KeyError: 'reason'",
+        (
+            (
+                "status.py",
+                "    return f",
+                '    if delivery["late"] and "reason" not in delivery:\n'
+                '        return "Delayed"\n'
+                "    return f",
+            ),
         ),
     ),
 )
@@ -203,6 +218,9 @@ def main() -> None:
         print("Scripted reviewer: reading the diff against the objective.")
         review = {"verdict": "complete"} if mended else scene.review
         print(json.dumps({"summary": "A scripted verdict, for the demo.", **review}))
+    elif stage == "execution" and scene.repair and scene.repair[0] in prompt:
+        print(f"The gate's output says {scene.repair[0]}. Mending that.")
+        _play(scene.repair[1], scene.seconds)
     elif stage == "execution":
         resumed = "already holds an earlier attempt" in prompt and scene not in CYCLES
         _play(scene.second_try or improvised.edits if resumed else scene.edits, scene.seconds)

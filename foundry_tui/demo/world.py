@@ -66,7 +66,9 @@ async def demo_store() -> AsyncIterator[Store]:
         async with open_store(home) as store:
             for project in repositories.PROJECTS:
                 checkout = await asyncio.to_thread(repositories.create, project, folder)
-                fields = ProjectFields(path=checkout, agent=PROVIDER, push=True)
+                # The others have none, so that there is also a defect for the owner to resume.
+                repairs = 2 if project == agent.LANDS.project else None
+                fields = ProjectFields(path=checkout, agent=PROVIDER, push=True, repairs=repairs)
                 await registry.add_project(store, fields)
             await _disable_sentinels(store)
             try:

@@ -51,5 +51,6 @@ def test_the_demo_lands_one_task_and_preserves_another(tmp_path, source, way):
 
     assert "scripted agent" in shown
     assert shown.count("result  landed:") == shown.count("result  preserved:") == 1
+    assert "the agent made attempt 2" in shown.partition("result  landed:")[0]
     assert not Path(os.environ["FOUNDRY_HOME"]).exists()
     run(venv / "bin/python", "-c", "import foundry_tui.cli.screen", cwd=tmp_path)
