@@ -29,7 +29,7 @@ class Changes:
             fi
             {{ {passes}; }} && git rev-parse 'HEAD^{{tree}}' >> {folder}/passed
         """
-        world.home.pacing.write_text(f'{{"max_running": {max_running}}}')
+        world.home.pacing.write_text(f'{{"max_running": {max_running}, "max_gates": 8}}')
         entry = {"parallel": 8} | entry
         self.repo = world.project("app", gates=[GATE | {"command": gate}], **entry)
         approval = f"until [ -e {folder}/review-$name -o -e {folder}/review-all ]"
