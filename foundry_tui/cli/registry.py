@@ -45,6 +45,12 @@ def _entry_options(*, switches: bool) -> Callable[[F], F]:
             metavar="N",
             help="Times that a change goes back to its agent before it needs you; 0 if unset.",
         ),
+        click.option(
+            "--parallel",
+            type=click.IntRange(min=1),
+            metavar="N",
+            help="Items that may work in it at once; 1 if unset.",
+        ),
         click.option("--setup-command", metavar="COMMAND", help="Run in each new worktree."),
         click.option(
             "--copy",
@@ -184,6 +190,7 @@ async def show(store: Store, name: str, as_json: bool) -> None:
             ("Actions", ", ".join(project.actions.enabled) or "none"),
             ("Landing", project.landing),
             ("Repairs", project.repairs),
+            ("Parallel", project.parallel),
             ("Setup command", project.setup_command),
             ("Copy", ", ".join(project.copy_globs) or None),
             ("Warm", ", ".join(project.warm) or None),

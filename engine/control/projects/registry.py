@@ -52,6 +52,7 @@ class ProjectFields(Record):
     copy_globs: tuple[str, ...] | None = None
     remote: str | None = None
     repairs: int | None = None
+    parallel: int | None = None
     warm: tuple[str, ...] | None = None
 
 
@@ -223,6 +224,8 @@ def unattended(project: Project) -> list[str]:
         project.repairs
         and "A red gate, a defect or a conflict goes back to the agent,"
         f" up to {counted(project.repairs, 'time')}.",
+        (project.parallel or 1) > 1
+        and f"Up to {project.parallel} changes are worked on at once, and land in turn.",
         project.remote and f"Trunk follows the remote {project.remote}.",
         actions.push and f"Landings and preserved branches are pushed to {project.remote_name}.",
         not project.publishes and "Nothing is pushed.",

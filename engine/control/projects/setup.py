@@ -15,6 +15,7 @@ from engine.control.projects.health import health_of
 from engine.control.projects.registry import ProjectFields
 from engine.control.projects.setup_dialogue import Dialogue, Offer
 from engine.control.projects.setup_gates import GateSetup
+from engine.control.work import pacing
 from engine.gateways.checks import Check
 from engine.gateways.git import Repository
 from stores.errors import InvalidInput
@@ -25,9 +26,10 @@ from stores.work.runs import GateResult
 
 __all__ = ["RECOMMENDED", "Check", "Dialogue", "Offer", "Plan", "Report", "plan", "set_up"]
 
-RECOMMENDED = {"repairs": 2}
+RECOMMENDED = {"repairs": 2, "parallel": 3}
 _MEANINGS = {
     "repairs": "times that a failed change goes back to its agent before it needs you",
+    "parallel": "changes that may be worked on at once",
     "warm": "ignored folders that a later worktree may reuse",
     "remote": "the remote that trunk follows",
 }
@@ -92,6 +94,8 @@ class _Setup:
         self._tell(*needs.host, *needs.agent)
         registered = await self._register()
         project = registry.get_project(store, project.name) if registered else project
+        if registered:
+            await self._make_room(project)
         gates = GateSetup(store, project, self._dialogue, self._tell)
         if registered and not _any_problem(needs.host):
             await gates.run(ask_agent=not _any_problem(needs.agent))
@@ -146,6 +150,24 @@ class _Setup:
             detail = f"set to {_shown(value)}: {_MEANINGS[key]}"
             self._tell(Check(subject=key, status="ok", detail=detail))
         return True
+
+    async def _make_room(self, project: Project) -> None:
+        """A limit that the owner chose is questioned once, and raised only by a yes to that."""
+        limits, wanted = self._store.pacing.current(), project.parallel or 1
+        if wanted <= limits.max_running:
+            return
+        is_chosen = "max_running" in limits.model_fields_set
+        tighter = f"This host runs only {limits.max_running} at once"
+        offer = Offer(f"{tighter}. Raise max_running to {wanted}?", recommended=not is_chosen)
+        if ("parallel" in self._written or not is_chosen) and await self._dialogue.agrees(offer):
+            await pacing.set_max_running(self._store, wanted)
+            self._written["max_running"] = wanted
+            detail = f"raised from {limits.max_running} to {wanted}: items at once on this host"
+            self._tell(Check(subject="max_running", status="ok", detail=detail))
+        else:
+            detail = f"{limits.max_running} on this host is a tighter limit than parallel {wanted}"
+            fix = f"Raise it in {self._store.pacing.path}, or with p in the control centre."
+            self._tell(Check(subject="max_running", status="warning", detail=detail, fix=fix))
 
     def _again(self, registered: bool) -> str:
         said = self._plan.fields

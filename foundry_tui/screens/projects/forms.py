@@ -37,6 +37,7 @@ WHAT_SETUP_DOES = (
 _NUMBERS = {
     "timeout_secs": "The timeout is a number of seconds.",
     "repairs": "Repairs is a whole number, and 0 for none.",
+    "parallel": "Parallel is a whole number, 1 or more.",
 }
 
 
@@ -106,6 +107,7 @@ def edit_form(store: Store, project: Project) -> Form:
         Field("setup_command", "Setup", project.setup_command or "", "run in each new worktree"),
         Field("copy_globs", "Copy", ", ".join(project.copy_globs), "ignored files, like .env"),
         Field("repairs", "Repairs", str(project.repairs or 0), "times work goes back to its agent"),
+        Field("parallel", "Parallel", str(project.parallel or 1), "items at work at once"),
         Field("warm", "Warm", ", ".join(project.warm), "folders to reuse, like node_modules"),
         Field("timeout_secs", "Timeout", str(project.timeout), "seconds for an agent run"),
         Field("remote", "Remote", project.remote or "", DEFAULT_REMOTE),

@@ -122,11 +122,15 @@ class SetupDialog(Dialog[None]):
 
     def _conclude(self, report: Report) -> None:
         self._add(GAP, say(("With nobody watching", BOLD)), *map(say, report.unattended))
+        if faults := [check for check in report.checks if check.status == "problem"]:
+            self._add(GAP, say(("To mend", BOLD)))  # They may have scrolled away.
+            for check in faults:
+                self.tell(check)
         name = report.project.name
         if report.ready:
             self._show_status(f"✓ {name} is ready. Close this, then press n for a task.", GOOD)
         else:
-            self._show_status(f"✗ {name} is not ready. Mend what is marked, then {_AGAIN}.", BAD)
+            self._show_status(f"✗ {name} is not ready. Mend that, then {_AGAIN}.", BAD)
 
     def _add(self, *paragraphs: Paragraph) -> None:
         self._said += paragraphs
@@ -136,3 +140,4 @@ class SetupDialog(Dialog[None]):
     def _show_status(self, text: str, style: str) -> None:
         self._status.update(styled((text, style)))
         self.refresh_bindings()
+        self.call_after_refresh(self._pager.action_jump, to_end=True)  # It may have less room.

@@ -66,10 +66,10 @@ def test_from_inside_a_repository_to_a_landed_task_and_a_repeat_changes_nothing(
 def test_a_registered_project_gains_only_the_keys_that_it_lacks(world):
     files = {"package.json": "{}", ".gitignore": "node_modules"}
     repo = world.project("app", files, landing="ask", team="payments")
-    world.foundry("registry", "edit", "app", "--repairs", 0, "--warm", "")
+    world.foundry("registry", "edit", "app", "--repairs", 0, "--parallel", 1, "--warm", "")
     before, tip = entry(world), repo.tip()
     written = set_up(world, repo)["written"]
-    assert not {"repairs", "warm", "setup_command"} & written.keys()
+    assert not {"repairs", "parallel", "warm", "setup_command"} & written.keys()
     assert entry(world).items() >= (before | {"remote": "origin", "repairs": 0}).items()
     assert (repo.tip(), world.calls()) == (tip, [])
 
@@ -88,13 +88,23 @@ def test_with_no_terminal_and_no_yes_nothing_is_written(world):
 def test_at_a_terminal_each_answer_counts(world):
     repo = world.repository("app", gates=())
     keyboard, terminal = pty.openpty()
-    os.write(keyboard, b"y\ny\nn\n" + b"n\n" * 3)
+    os.write(keyboard, b"y\nn\ny\nn\n")
     argv = [*world.command, "setup", repo.path]
     done = subprocess.run(argv, stdin=terminal, capture_output=True, text=True)
     os.close(keyboard)
     os.close(terminal)
     assert "Commit .hone-gates.json to main?" in done.stderr
     assert (done.returncode, entry(world)["repairs"], repo.status()) == (1, 2, f"?? {GATES}")
+    assert not world.home.pacing.exists()
+
+
+@pytest.mark.parametrize(("chosen", "expected"), [({}, 3), ({"max_running": 2}, 2)])
+def test_yes_raises_the_hosts_limit_unless_the_owner_chose_it(world, repo, chosen, expected):
+    world.home.pacing.write_text(json.dumps(chosen))
+    report = set_up(world, repo)
+    assert entry(world)["parallel"] == 3
+    assert json.loads(world.home.pacing.read_text())["max_running"] == expected
+    assert ("a tighter limit than parallel 3" in faults(report)) is bool(chosen)
 
 
 def test_a_killed_setup_is_taken_up_without_paying_again(world):

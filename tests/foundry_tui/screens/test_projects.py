@@ -32,6 +32,8 @@ async def test_adding_editing_skipping_and_removing(store, world):
         await seat.press("3", "A")
         await seat.paste(str(repo.path))
         await seat.press("enter")
+        await seat.sees("Raise max_running to 3?")
+        await seat.press("n")
         await seat.sees("registered as tool", "--offline starts none", "tool is not ready")
         await seat.press("escape", "e", "tab", *"gone", "enter")
         await seat.sees("✗")
@@ -62,6 +64,8 @@ async def test_the_add_form_completes_a_path_and_sets_the_project_up(store, worl
         await seat.press("A")
         await seat.paste(str(world.root / "to"))
         await seat.press("tab", "enter")
+        await seat.sees("Raise max_running to 3?")
+        await seat.press("enter")
         await seat.sees("set to 2", "Trying gates in a fresh worktree: gates 1/1")
         await seat.press("escape", "3")  # The screen answers while a gate runs.
         await seat.is_told("The setup is unfinished")
@@ -89,13 +93,14 @@ async def test_adding_a_project_again_keeps_what_its_owner_chose(store, world):
     assert (project.landing, project.actions.push, project.repairs) == ("ask", True, 0)
 
 
-async def test_editing_the_repairs(store, repo):
+async def test_editing_repairs_parallel_and_warm(store, repo):
     async with seated(store) as seat:
         await seat.press("3", "e", *["tab"] * 7, *"two", "enter")
         await seat.sees("Repairs is a whole number")
-        await seat.press("ctrl+u", "2", "enter")
+        await seat.press("ctrl+u", "2", "tab", "4", "tab", *"a, b", "enter")
         await seat.sees("up to 2 times")
-    assert store.registry.read().get("app").repairs == 2
+    project = store.registry.read().get("app")
+    assert (project.repairs, project.parallel, project.warm) == (2, 4, ("a", "b"))
 
 
 async def test_health_and_validation(store, world, repo):

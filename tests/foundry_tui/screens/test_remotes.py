@@ -14,6 +14,8 @@ async def test_the_add_form_offers_the_detected_remote_and_the_edit_form_clears_
         await seat.paste(str(repo.path))
         await seat.sees("forge (detected)")
         await seat.press("enter")
+        await seat.sees("Raise max_running")
+        await seat.press("n")
         await seat.sees("Trunk follows the remote forge.")
         assert store.registry.read().get("tool").remote == "forge"
         await seat.press("escape", "e", "up", "up", "up", "up", "ctrl+u", "enter")
