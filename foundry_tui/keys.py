@@ -34,6 +34,10 @@ class Obstacles:
     def obstacle(self, action: str) -> str | None:
         return None
 
+    def suggestion(self) -> str | None:
+        """The action to offer before the others."""
+        return None
+
     def refuses(self, action: str) -> bool:
         """Says why, if so."""
         assert isinstance(self, Widget)

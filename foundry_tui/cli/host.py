@@ -50,10 +50,12 @@ async def gc(store: Store, older_than: timedelta, dry_run: bool, as_json: bool) 
     if as_json:
         echo_json(collected.to_output())
         return
-    for path in collected.paths if dry_run else ():
-        echo(dim(str(path)))
+    for each in (*collected.paths, *collected.refs) if dry_run else ():
+        echo(dim(str(each)))
     verb = "Would remove" if dry_run else "Removed"
     echo(f"{verb} {counted(len(collected.paths), 'path')}, {wording.size(collected.bytes)}.")
+    if collected.refs:
+        echo(f"{verb} {counted(len(collected.refs), 'ref')} of earlier attempts.")
 
 
 @click.group(cls=Group)

@@ -6,6 +6,7 @@ from engine.control.work import actions
 from engine.control.work.actions import Action
 from engine.control.work.queue import Detail, Row
 from foundry_tui import graph, wording
+from foundry_tui import history_wording as history
 from foundry_tui.cli.output import (
     Cell,
     Styled,
@@ -43,33 +44,44 @@ def state_of(item: WorkItem) -> Styled:
 
 
 def echo_rows(rows: Sequence[Row]) -> None:
-    """Two lines an item: its record, then what it is for."""
+    """Two lines a row: its record, then what it is for."""
     table: list[list[Cell]] = [
         [
             row.item.id,
             row.item.project,
             dim(row.item.kind),
             dim(row.item.lane),
-            dim(str(row.item.source or "-")),
-            state_of(row.item),
-            dim(wording.stamp(row.item.placed_at)),
+            dim(str(row.piece[0].source or "-")),
+            _standing(row),
+            dim(wording.stamp(row.since)),
             _reason(row),
         ]
         for row in rows
     ]
     echo_table(
-        table, indent="  ", notes=[dim(f"    {one_line(row.item.objective, 96)}") for row in rows]
+        table, indent="  ", notes=[dim(f"    {one_line(row.objective, 96)}") for row in rows]
     )
 
 
+def _standing(row: Row) -> Styled:
+    return Styled(history.REVERTED) if row.reverted_by else state_of(row.item)
+
+
 def _reason(row: Row) -> str:
-    item = row.item
+    item = row.latest
     remarks = [
+        row.repair,
         row.activity if row.activity != item.reason else "",
         f"continues {', '.join(item.continues)}" if item.continues else "",
         f"followed up by {item.followed_by}" if row.being_followed_up else "",
+        f"{len(row.linked)} linked items" if row.linked else "",
     ]
-    return shorten(item.reason, 200) + "".join(f" ({remark})" for remark in remarks if remark)
+    need = f"{row.need}: " if row.need else ""
+    return (
+        need
+        + shorten(history.reason_of(row), 200)
+        + "".join(f" ({remark})" for remark in remarks if remark)
+    )
 
 
 def echo_outcome(detail: Detail) -> None:
@@ -94,7 +106,7 @@ def echo_outcome(detail: Detail) -> None:
 
 def echo_detail(detail: Detail) -> None:
     item, outcome, run = detail.item, detail.item.outcome, detail.run
-    action = item.operator_action
+    row, action = detail.row, item.operator_action
     remote = f"{run.project.remote_name if run else DEFAULT_REMOTE} "
     echo_fields(
         [
@@ -107,9 +119,12 @@ def echo_detail(detail: Detail) -> None:
             ("Source", item.source),
             ("State", state_of(item)),
             ("Reason", item.reason),
+            ("Needs you", row.need if row.lead.id == item.id else None),
+            (history.REVERTED, row.reverted_by and history.reason_of(row)),
+            ("Now", None if row.lead.id == item.id else f"{row.lead.id}, {row.lead.state}"),
             *(("Option", f"{n}. {text}") for n, text in enumerate(outcome.options, start=1)),
             ("Details", graph.question_details(detail) or None),
-            ("Step", detail.row.activity or None),
+            ("Step", ": ".join(filter(None, [row.repair, row.activity])) or None),
             ("Submitted", wording.stamp(item.submitted_at)),
             ("Not before", item.not_before and wording.stamp(item.not_before)),
             ("Started", item.started_at and wording.stamp(item.started_at)),
@@ -130,6 +145,7 @@ def echo_detail(detail: Detail) -> None:
             ("Pushed", _yes_no(outcome.pushed)),
             ("Task branch", outcome.task_branch),
             ("Preservation ref", outcome.preservation_ref),
+            ("Archived", history.how_to_recover(item)),
             ("Worktree", outcome.worktree),
             ("Worktree removed", _yes_no(outcome.worktree_removed)),
             *(
@@ -149,6 +165,8 @@ def echo_detail(detail: Detail) -> None:
     if run and run.gates:
         echo("\n", bold("Gates:"))
         echo_gates(run.gates)
+    if history.is_worth_telling(detail):
+        _echo_history(detail)
     echo("\n", bold("Events:"))
     echo_table(
         [
@@ -165,6 +183,36 @@ def echo_detail(detail: Detail) -> None:
         indent="  ",
     )
     _echo_next(detail)
+
+
+def _echo_history(detail: Detail) -> None:
+    echo("\n", bold("History:"))
+    for episode in detail.history:
+        item, state = episode.item, episode.ended.state
+        facts = [item.id, wording.stamp(item.submitted_at), history.spent(episode.usd)]
+        echo(
+            Styled(f"  {wording.STATE_MARKS[state]} ", _COLOURS.get(state)),
+            history.title(episode),
+            dim(f"  {'  '.join(filter(None, facts))}"),
+        )
+        if item.note:
+            echo(indented(f"You: {item.note}", 6))
+        echo_table(
+            [
+                [
+                    f"attempt {it.number}",
+                    history.cause(it),
+                    dim(history.spent(it.cost_usd)),
+                    one_line(fault, 300),
+                ]
+                for it, fault in history.attempts(episode)
+            ],
+            indent=" " * 6,
+        )
+        for line in history.ending(episode):
+            echo(indented(line, 6))
+    if repaired := [each.item for each in detail.history if each.attempts[1:]]:
+        echo(dim(f"  foundry queue diff {repaired[-1].id[:11]} --attempt N shows one attempt."))
 
 
 def _echo_graph(run: WorkflowRun, item: WorkItem) -> None:
@@ -207,7 +255,7 @@ def echo_gates(results: Sequence[GateResult], *, whole: bool = False, err: bool 
 def _echo_next(detail: Detail) -> None:
     offered = actions.available(detail.row)
     if detail.run and any(result.blocks for result in detail.run.gates):
-        offered.sort(key=lambda action: action is Action.LAND)  # It would fail the same way.
+        offered[1:] = sorted(offered[1:], key=lambda it: it is Action.LAND)  # It would fail again.
     if offered:
         echo("\n", bold("Next:"))
     halt = detail.workflow.halt if detail.workflow else None
@@ -216,7 +264,8 @@ def _echo_next(detail: Detail) -> None:
         cap = next(key for key in WorkflowBudget.model_fields if f"{key}, " in halt.reason)
         echo(f"  foundry workflow resume {detail.item.id[:11]} --{cap.replace('_', '-')} ...")
     for action in offered:
-        echo(f"  foundry queue {action} {detail.item.id[:11]}{_ARGUMENTS.get(action, '')}")
+        item = actions.target(action, detail.row).item
+        echo(f"  foundry queue {action} {item.id[:11]}{_ARGUMENTS.get(action, '')}")
 
 
 def _yes_no(value: bool | None) -> str | None:

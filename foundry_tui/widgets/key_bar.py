@@ -3,7 +3,7 @@
 from textual.content import Content
 from textual.widget import Widget
 
-from foundry_tui.keys import Key, keys_of
+from foundry_tui.keys import Key, Obstacles, keys_of
 from foundry_tui.styles import KEY, styled, stylesheet
 
 _LAST = ("back", "help", "quit")
@@ -28,6 +28,8 @@ class KeyBar(Widget):
 
     def update(self) -> None:
         offered = [key for key in keys_of(self.screen) if key.binding.show and not key.obstacle]
+        first = self.screen.suggestion() if isinstance(self.screen, Obstacles) else None
+        offered.sort(key=lambda key: key.binding.action != first)
         room, hints = self.size.width + len(_GAP), {}
         for key in sorted(offered, key=lambda key: key.binding.action not in _FAVOURED):
             if (hint := _hint(key)).cell_length + len(_GAP) <= room:

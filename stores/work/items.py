@@ -5,7 +5,7 @@ column holds the id of its first item, and `leads` marks the item that stands fo
 that `continues` another has an objective of its own, and so is a piece of its own.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
@@ -130,6 +130,8 @@ class Disposition(Record):
     pushed: bool | None = None
     pull_request: PullRequest | None = None
     preservation_ref: str | None = None
+    archived_as: str | None = None
+    """The ref that keeps its work, now that a landing has superseded its branch."""
     worktree: str | None = None
     worktree_removed: bool | None = None
     options: Annotated[tuple[str, ...], Omitted] = ()
@@ -360,6 +362,19 @@ def lead_of(piece: Iterable[WorkItem]) -> WorkItem:
         return urgency, item.state is State.LANDED, item.has_substance, _age(item)
 
     return max(piece, key=standing)
+
+
+def owed_on(piece: Sequence[WorkItem]) -> WorkItem | None:
+    """The item whose ending needs the owner: the lead, or a follow-up that broke down."""
+    if lead_of(piece).state.section is not Section.OPEN:
+        return None
+    return max((it for it in piece if it.state.section is Section.OPEN), key=_age)
+
+
+def is_owed(tx: Tx, item: WorkItem) -> bool:
+    """True of at most one item of a piece."""
+    owed = owed_on(in_piece(tx, item.id))
+    return owed is not None and owed.id == item.id
 
 
 def _age(item: WorkItem) -> tuple[datetime, bool, str]:

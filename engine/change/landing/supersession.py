@@ -7,10 +7,18 @@ from engine.change.guards.bypass import has_bypassed
 from engine.change.landing.trunk import Trunk
 from engine.change.worktree.cleanup import delete_if_held
 from engine.change.worktree.replay import find_preserved
+from engine.change.worktree.spent_refs import (
+    archive_branch,
+    drop_attempts,
+    leftovers,
+    put_away,
+    with_archived,
+)
 from engine.core import Change, StepContext
 from engine.gateways.git import GitError, origin
 from engine.gateways.git.watch import alarm_of
 from engine.work import lifecycle, transitions
+from engine.work.ledger import open_attempts
 from stores import times
 from stores.database import Tx
 from stores.record import Record
@@ -18,6 +26,7 @@ from stores.settings.registry import Project
 from stores.text import one_line
 from stores.work import items
 from stores.work.items import BranchCleanup, ItemFilter, Section, State, WorkItem
+from stores.work.runs import Run
 
 
 class SupersessionCheck(Record):
@@ -65,6 +74,19 @@ async def _examine(trunk: Trunk, item: WorkItem, ref: str) -> tuple[str | None, 
     return await trunk.prove_holds(tip)
 
 
+def with_earlier_tries(tx: Tx, examined: Sequence[SupersessionCheck]) -> list[SupersessionCheck]:
+    """A follow-up that reaches trunk by another road settles what it took up, as landing does."""
+    found = {one.item_id: one for one in examined}
+    for one in (it for it in examined if it.trunk_commit and not it.via):
+        for earlier in open_attempts(tx, items.get(tx, one.item_id).but(continues=())):
+            known = found.get(earlier.id)
+            if not (known and known.trunk_commit) and not has_bypassed(earlier):
+                found[earlier.id] = one.but(
+                    item_id=earlier.id, explanation="followed up", via=one.item_id
+                )
+    return list(found.values())
+
+
 async def settle_superseded(
     step: StepContext, project: Project, trunk: Trunk, examined: Sequence[SupersessionCheck]
 ) -> list[Change]:
@@ -84,23 +106,32 @@ async def settle_superseded(
         cleanup = await step.journal.once(
             f"clean-{one.item_id}", tuple[BranchCleanup, ...], partial(clean_up, one.item_id)
         )
-        changes.append(partial(_settle, examined=one, cleanup=cleanup))
+        # Trunk does not hold the branch of work that was reworked before it landed.
+        superseded = one.via and any(not (it.remote or it.deleted) for it in cleanup)
+        archived = await archive_branch(step, trunk.repository, one.item_id) if superseded else None
+        await drop_attempts(trunk.repository, [one.item_id])
+        changes.append(partial(_settle, examined=one, cleanup=cleanup, archived=archived))
+        if not one.via:
+            spent = await step.read(partial(leftovers, landed_id=one.item_id))
+            changes += await put_away(step, trunk.repository, spent)
     return changes
 
 
-def _settle(tx: Tx, examined: SupersessionCheck, cleanup: tuple[BranchCleanup, ...]) -> None:
+def _settle(
+    tx: Tx, examined: SupersessionCheck, cleanup: tuple[BranchCleanup, ...], archived: Run | None
+) -> None:
     item = items.get(tx, examined.item_id)
     if item.state.section is not Section.OPEN:
         return  # The owner got there first.
     via = f" via {examined.via}" if examined.via else ""
+    outcome = with_archived(item.outcome.but(branch_cleanup=cleanup), archived)
     superseded = partial(
         transitions.supersede,
         reason=f"superseded by {examined.trunk_commit}{via}",
-        disposition=item.outcome.but(
+        disposition=outcome.but(
             landed_commit=examined.trunk_commit,
             superseded=True,
             landed_by=examined.via,
-            branch_cleanup=cleanup,
         ),
         now=times.now(),
     )

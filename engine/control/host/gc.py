@@ -1,25 +1,33 @@
 """Removing the bulky files of work that finished long ago. The ledger and its events stay."""
 
 import asyncio
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from datetime import datetime, timedelta
+from functools import partial
 from pathlib import Path
 
+from engine.change.worktree.spent_refs import attempt_refs, drop_attempts
 from engine.control.owner import require_owner
+from engine.control.work.board import known_projects
+from engine.gateways.git import Repository
 from stores import events, times
 from stores.database import Tx
 from stores.disk.files import delete_tree, size_of
+from stores.errors import FoundryError
 from stores.home import Home
 from stores.record import Record
 from stores.store import Store
 from stores.work import items, runs, sessions
-from stores.work.items import Section
+from stores.work.items import Section, WorkItem
 
 
 class Collected(Record):
     dry_run: bool
     paths: tuple[Path, ...]
     bytes: int
+    refs: tuple[str, ...] = ()
+    """Those that kept the attempts of finished work."""
 
 
 async def collect(store: Store, older_than: timedelta, dry_run: bool = False) -> Collected:
@@ -33,15 +41,32 @@ async def collect(store: Store, older_than: timedelta, dry_run: bool = False) ->
             delete_tree(path)
         return total
 
-    return Collected(dry_run=dry_run, paths=paths, bytes=await asyncio.to_thread(remove))
+    refs: list[str] = []
+    for project in known_projects(store):
+        with suppress(FoundryError, OSError):  # `foundry doctor` reports a missing repository.
+            repository = await Repository.of(store.home, project)
+            kept = await attempt_refs(repository)
+            spent = await store.db.read(partial(_finished, item_ids=kept, cutoff=cutoff))
+            await drop_attempts(repository, () if dry_run else spent)
+            refs += (ref for item_id in spent for ref in kept[item_id])
+    size = await asyncio.to_thread(remove)
+    return Collected(dry_run=dry_run, paths=paths, bytes=size, refs=tuple(refs))
+
+
+def _finished(tx: Tx, item_ids: Iterable[str], cutoff: datetime) -> list[str]:
+    """An id that this home does not know may be another home's, on the same repository."""
+    leads = {id_: items.lead_of(piece) for id_ in item_ids if (piece := items.in_piece(tx, id_))}
+    return [id_ for id_, lead in leads.items() if _settled_before(lead, cutoff)]
+
+
+def _settled_before(item: WorkItem, cutoff: datetime) -> bool:
+    return item.state.section is Section.SETTLED and item.placed_at < cutoff
 
 
 def _spent(tx: Tx, home: Home, cutoff: datetime) -> Iterator[Path]:
     def is_spent(item_id: str | None) -> bool:
         item = items.find(tx, item_id) if item_id else None
-        return (
-            item is not None and item.state.section is Section.SETTLED and item.placed_at < cutoff
-        )
+        return item is not None and _settled_before(item, cutoff)
 
     spent_sessions = {s.id for s in sessions.started_before(tx, cutoff) if is_spent(s.item_id)}
     for file in home.agent_sessions.glob("*"):

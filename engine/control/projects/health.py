@@ -48,7 +48,7 @@ class Health:
 
 
 async def health_of(store: Store, project: Project) -> Health:
-    only = ItemFilter(project=project.name)
+    only = ItemFilter(project=project.name, pieces=True)
     unsettled = (Section.OPEN, Section.RUNNING, Section.QUEUED)
     open_, *live = await store.db.read(lambda tx: [items.count(tx, s, only) for s in unsettled])
     health = Health(project, open_, sum(live))

@@ -1,8 +1,10 @@
 """What the owner can do to an item as it stands."""
 
+from dataclasses import replace
 from enum import StrEnum
 
 from engine.change.worktree.unpreserved import is_unpreserved
+from engine.control.work.needs import Need
 from engine.control.work.queue import Row
 from engine.formations.missions.initiative_state.snapshot import own_project
 from engine.work import transitions
@@ -12,7 +14,7 @@ from stores.work.items import Kind, Section, State
 
 
 class Action(StrEnum):
-    """In the order in which to offer them."""
+    """In the order in which to offer them, after the one that fits."""
 
     DECIDE = "decide"
     LAND = "land"
@@ -25,8 +27,30 @@ class Action(StrEnum):
     REVERT = "revert"
 
 
+_FITS: dict[Need, Action | None] = {
+    Need.QUESTION: Action.DECIDE,
+    Need.TRUNK_RED: None,
+    Need.ENVIRONMENT: Action.LAND,
+    Need.NEVER_RAN: Action.RELEASE,
+    **dict.fromkeys(
+        [Need.READY, Need.PUSH_FAILED, Need.CHECKOUT, Need.LANDING_FAILED, Need.FLAKY], Action.LAND
+    ),
+}
+"""Any other need is for an agent to mend: landing would fail the same way, or land a fault."""
+
+
 def available(row: Row) -> list[Action]:
-    return [action for action in Action if refusal(action, row) is None]
+    """The one that fits its need comes first."""
+    fits = row.need and _FITS.get(row.need, Action.RESUME)
+    allowed = (action for action in Action if refusal(action, target(action, row)) is None)
+    return sorted(allowed, key=lambda action: action is not fits)
+
+
+def target(action: Action, row: Row) -> Row:
+    """What a control on the row is given. A setback goes on with the owner's last words."""
+    if row.setback and action in (Action.RESUME, Action.RELEASE):
+        return replace(row, item=row.setback, setback=None, follow_up=None)
+    return row
 
 
 def refusal(action: Action, row: Row) -> str | None:

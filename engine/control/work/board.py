@@ -25,11 +25,11 @@ from stores.missions import campaigns, initiatives
 from stores.settings.registry import Project
 from stores.store import Store
 from stores.work import items, outages
-from stores.work.items import EVERY_ITEM, ItemFilter, Section, State, WorkItem
+from stores.work.items import EVERY_PIECE, ItemFilter, Section, State, WorkItem
 from stores.work.outages import Outage
 
 Entry: TypeAlias = Row | Attention | Escalated | Outage
-"""Only what needs the owner can be anything but an item."""
+"""Only what needs the owner can be anything but a piece of work."""
 
 _NEWEST_NEEDS = 20
 
@@ -64,8 +64,8 @@ async def board(
     store: Store, limits: Mapping[Section, int], since: datetime, text: str = ""
 ) -> Board:
     """From one snapshot. Landings count as new from `since`."""
-    only = ItemFilter(text=text)
-    landings = ItemFilter(states=(State.LANDED,), since=since, chores=False)
+    only = replace(EVERY_PIECE, text=text)
+    landings = replace(EVERY_PIECE, states=(State.LANDED,), since=since, chores=False)
 
     def read(tx: Tx) -> Board:
         pages = {section: _page(tx, section, only, limit) for section, limit in limits.items()}
@@ -77,7 +77,7 @@ async def board(
 
 
 async def host_status(store: Store) -> HostStatus:
-    needs = await store.db.read(lambda tx: _page(tx, Section.OPEN, EVERY_ITEM, _NEWEST_NEEDS))
+    needs = await store.db.read(lambda tx: _page(tx, Section.OPEN, EVERY_PIECE, _NEWEST_NEEDS))
     slots, today = await pacing.slots(store), await spend.today(store)
     problems = [*store.settings_problems(), *filter(None, [await rust_home.suggestion(store)])]
     return HostStatus(engine_status(store), slots, problems, needs, today, schedule.upcoming(store))
@@ -99,11 +99,11 @@ def _page(tx: Tx, section: Section, only: ItemFilter, limit: int) -> Page:
     total = None if more and only.text else items.count(tx, section, only) if more else len(found)
     if section is not Section.OPEN:
         return Page([row_of(tx, item) for item in found[:limit]], more, total)
-    # Questions come first, however old. Nothing is owed on an item while its follow-up is live.
+    # Questions come first, however old.
     questions = items.in_section(tx, section, replace(only, states=(State.NEEDS_DECISION,)), limit)
     distinct = {item.id: item for item in (*questions, *found[:limit])}
     rows = [row_of(tx, item) for item in distinct.values()]
-    owed = [row for row in rows if not (row.being_followed_up or _is_carried(tx, row.item))]
+    owed = [row for row in rows if not _is_carried(tx, row.item)]
     needs = [*_besides_items(tx, only.text), *owed]
     return Page(needs, more, None if total is None else total - len(rows) + len(needs))
 

@@ -10,19 +10,28 @@ from engine.change.worktree.replay import find_preserved
 from engine.change.worktree.unpreserved import is_unpreserved, work_of
 from engine.control.work.queue import detail
 from engine.gateways.git import Repository, Worktree
-from stores.errors import Refused
+from stores.errors import InvalidInput, Refused
 from stores.store import Store
+from stores.text import counted
 from stores.work.items import State, WorkItem
+from stores.work.runs import Run
 
 _LONGEST_LINE = 1 << 20
 _FILE = b"diff --git "
 
 
-async def write_diff(store: Store, item_id: str, target: Path) -> None:
+async def write_diff(store: Store, item_id: str, target: Path, attempt: int | None = None) -> None:
     """To a file, since it can be any size. It is empty if the item has changed nothing."""
     found = await detail(store, item_id)
     run, outcome = found.run, found.item.outcome
     target.write_bytes(b"")
+    if attempt is not None and (commit := _commit_of(found.item, run, attempt)):
+        assert run is not None
+        repository = await repository_of(store, run)
+        if await repository.resolve(commit) is None:
+            raise Refused(f"Attempt {attempt} of {found.item.id} is gone: git has since pruned it.")
+        await repository.write_changes([commit], target)
+        return
     if run is None:
         await _write_imported(store, found.item, target)
         return
@@ -40,6 +49,18 @@ async def write_diff(store: Store, item_id: str, target: Path) -> None:
         ref = outcome.preservation_ref  # The owner may have added to the branch since.
         tip = ref and await find_preserved(repository, ref, fetch=False)
         await repository.write_diff(run.base, tip or run.commit, target)
+
+
+def _commit_of(item: WorkItem, run: Run | None, attempt: int) -> str | None:
+    """None for the last attempt if no commit stands for it, since that is the item's own change."""
+    made = run.attempts if run else 0
+    if run is None or not 1 <= attempt <= made:
+        raise InvalidInput(
+            f"{item.id} has made {counted(made, 'attempt')}, so there is no {attempt}."
+        )
+    if attempt < made and attempt not in run.attempt_commits:
+        raise Refused(f"No work was kept from attempt {attempt} of {item.id}.")
+    return run.attempt_commits.get(attempt)
 
 
 async def _write_imported(store: Store, item: WorkItem, target: Path) -> None:
@@ -70,8 +91,10 @@ class ChangedFile:
     """That it is new, deleted, renamed or binary, or that its mode changed."""
 
 
-async def changed_files(store: Store, item_id: str, target: Path) -> list[ChangedFile]:
-    await write_diff(store, item_id, target)
+async def changed_files(
+    store: Store, item_id: str, target: Path, attempt: int | None = None
+) -> list[ChangedFile]:
+    await write_diff(store, item_id, target, attempt)
     return await asyncio.to_thread(files_in, target)
 
 

@@ -1,10 +1,13 @@
 """Reading the ledger."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import datetime
 
 from engine.control.campaigns.missions import Mission, mission_of
 from engine.control.work import pushes
+from engine.control.work.history import Episode, episode_of
+from engine.control.work.needs import Need, need_of
 from engine.formations.missions.initiative_state.questions import asked_by
 from stores import events, marks, times
 from stores.database import Tx
@@ -27,11 +30,61 @@ _LAST_VISIT = "last_visit"
 
 @dataclass(frozen=True)
 class Row:
+    """An item within its piece of work. A list of pieces has a row for each one's lead."""
+
     item: WorkItem
     activity: str = ""
     """The step that a running item is on."""
     follow_up: WorkItem | None = None
     """The newest item that resumes, answers, lands or reverts it."""
+    linked: tuple[WorkItem, ...] = ()
+    """The whole piece, oldest first, if it has more than this item."""
+    setback: WorkItem | None = None
+    """A later follow-up that broke down with no work of its own, so that this item still leads."""
+    need: Need | None = None
+    repair: str = ""
+    """Such as `repair 1 of 2`, while that runs."""
+
+    @property
+    def piece(self) -> tuple[WorkItem, ...]:
+        return self.linked or (self.item,)
+
+    @property
+    def piece_id(self) -> str:
+        return self.piece[0].id
+
+    @property
+    def lead(self) -> WorkItem:
+        return items.lead_of(self.piece)
+
+    @property
+    def latest(self) -> WorkItem:
+        """The item whose reason explains the row."""
+        return self.setback or self.item
+
+    @property
+    def since(self) -> datetime:
+        return self.latest.placed_at
+
+    @property
+    def reverted_by(self) -> WorkItem | None:
+        """The revert that has landed, unless that has been reverted in its turn."""
+        landed = [it for it in self.piece if it.state is State.LANDED]
+        undone = self.item.state is State.LANDED and self._undoes(landed[-1])
+        return landed[-1] if undone else None
+
+    @property
+    def objective(self) -> str:
+        """What was first asked for, except while a revert has yet to land."""
+        reverting = self._undoes(self.item) and self.item.state is not State.LANDED
+        return (self.item if reverting else self.piece[0]).objective
+
+    def _undoes(self, item: WorkItem) -> bool:
+        undoing: set[str | None] = set()
+        for each in self.piece:
+            if (each.follows in undoing) != bool(each.reverts):
+                undoing.add(each.id)
+        return item.id in undoing
 
     @property
     def being_followed_up(self) -> bool:
@@ -45,6 +98,12 @@ class Detail:
     sessions: list[AgentSession]
     lifecycle: list[Event]
     workflow: WorkflowRun | None = None
+    history: tuple[Episode, ...] = ()
+    """Of its whole piece, oldest first."""
+
+    @property
+    def episode(self) -> Episode:
+        return next(each for each in self.history if each.item.id == self.item.id)
 
     @property
     def item(self) -> WorkItem:
@@ -60,9 +119,20 @@ class Detail:
             "agent_sessions": [session.to_output() for session in self.sessions],
         }
         known = {key: value for key, value in evidence.items() if value}
-        attempts = [attempt.to_output() for attempt in self.run.history] if self.run else []
+        attempts = [it.to_output() for it in self.episode.attempts] if self.history else []
+        piece = {
+            "id": self.row.piece_id,
+            "lead": self.row.lead.id,
+            "items": [it.id for it in self.row.piece],
+        }
         lifecycle = [*map(_brief, self.lifecycle)]
-        return {**self.item.to_output(), **known, "attempts": attempts, "events": lifecycle}
+        return {
+            **self.item.to_output(),
+            **known,
+            "piece": piece,
+            "attempts": attempts,
+            "events": lifecycle,
+        }
 
 
 async def overview(
@@ -114,7 +184,9 @@ async def detail(store: Store, item_id: str) -> Detail:
         lifecycle = [logged.event for logged in events.of_item(tx, item.id, LIFECYCLE_EVENTS)]
         run, workflow = runs.find(tx, item.id), workflow_runs.find(tx, item.id)
         workflow = workflow and workflow_runs.priced(tx, workflow)
-        return Detail(row_of(tx, item), run, sessions.of_item(tx, item.id), lifecycle, workflow)
+        row = row_of(tx, item)
+        history = tuple(episode_of(tx, each) for each in row.piece)
+        return Detail(row, run, sessions.of_item(tx, item.id), lifecycle, workflow, history)
 
     found = await store.db.read(read)
     return await store.db.read(read) if await pushes.notice(store, [found.item]) else found
@@ -148,8 +220,24 @@ async def note_visit(store: Store) -> float | None:
 
 
 def row_of(tx: Tx, item: WorkItem) -> Row:
-    activity = activity_of(tx, item.root_event_id) if item.state is State.RUNNING else ""
-    return Row(item, activity, items.find(tx, item.followed_by) if item.followed_by else None)
+    linked = tuple(items.in_piece(tx, item.id)) if item.follows or item.followed_by else ()
+    follow_up = next((it for it in linked if it.id == item.followed_by), None)
+    row = Row(item, follow_up=follow_up, linked=linked)
+    if item.state is State.RUNNING:
+        activity = activity_of(tx, item.root_event_id)
+        return replace(row, activity=activity, repair=_repair(runs.find(tx, item.id)))
+    if item.state.section is not Section.OPEN:
+        return row
+    owed = (row.lead.id == item.id and items.owed_on(row.piece)) or item
+    setback = None if owed.id == item.id else owed
+    return replace(row, setback=setback, need=need_of(owed, runs.find(tx, owed.id)))
+
+
+def _repair(run: Run | None) -> str:
+    if run is None or not run.retries:
+        return ""
+    allowed = run.policy.allowance(run.repairs[-1].cause) if run.policy and run.repairs else 0
+    return f"repair {run.retries}" + f" of {allowed}" * (allowed >= run.retries)
 
 
 def activity_of(tx: Tx, chain_id: str) -> str:

@@ -12,6 +12,7 @@ from engine.change.landing.supersession import (
     examine,
     open_with_work,
     settle_superseded,
+    with_earlier_tries,
 )
 from engine.change.listening import OnOwnChange
 from engine.change.payloads import (
@@ -29,6 +30,7 @@ from engine.change.stages.prepare import ChooseBase, in_progress, prepare, take_
 from engine.change.workspace import Workspace
 from engine.change.worktree.committing import commit_message
 from engine.change.worktree.replay import find_preserved
+from engine.change.worktree.spent_refs import leftovers, put_away
 from engine.core import Mutator, Observer, Outcome, StepContext
 from engine.formations.formation import Formation
 from engine.formations.tasks.continuation import as_accepted
@@ -122,7 +124,10 @@ class SettleSupersededWork(Mutator[TaskRunCompleted]):
     async def run(self, payload: TaskRunCompleted, step: StepContext) -> Outcome:
         linked = await step.read(partial(open_attempts, item=step.item)) if payload.landed else []
         others = await step.read(partial(open_with_work, project=step.item.project))
-        if not linked and not others:
+        spent = (
+            await step.read(partial(leftovers, landed_id=step.item.id)) if payload.landed else []
+        )
+        if not (linked or others or spent):
             return Outcome("nothing else is open")
         space = await Workspace.of(step)
         if space.run.onto:  # What that branch holds has not reached trunk.
@@ -131,7 +136,7 @@ class SettleSupersededWork(Mutator[TaskRunCompleted]):
 
         async def examine_all() -> list[SupersessionCheck]:
             commit, via = payload.preservation_ref, step.item.id
-            return [
+            found = [
                 *(
                     SupersessionCheck(
                         item_id=it.id, trunk_commit=commit, explanation="followed up", via=via
@@ -144,11 +149,13 @@ class SettleSupersededWork(Mutator[TaskRunCompleted]):
                     if it not in linked
                 ],
             ]
+            return await step.read(partial(with_earlier_tries, examined=found))
 
         examined = await step.journal.once("examine", list[SupersessionCheck], examine_all)
         changes = await settle_superseded(step, space.project, trunk, examined)
+        changes += await put_away(step, space.repository, spent)
         return Outcome(
-            f"settled {len(changes)} of {len(examined)} open",
+            f"settled {sum(bool(one.trunk_commit) for one in examined)} of {len(examined)} open",
             changes=changes,
             output="\n".join(f"{one.item_id}: {one.explanation}" for one in examined),
         )

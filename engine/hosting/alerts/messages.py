@@ -91,7 +91,7 @@ def of_initiatives(tx: Tx) -> Iterator[Alert]:
 def _settled(tx: Tx, event: Event) -> Alert | None:
     """A campaign sees to its own cycles, and escalates when it cannot."""
     item = items.find(tx, str(event.payload.get("item_id")))
-    if item is None or item.cycle or item.state not in _OPEN_STATES:
+    if item is None or item.cycle or not items.is_owed(tx, item):
         return None
     topic, predicament = _OPEN_STATES[item.state]
     body = _lines(

@@ -12,10 +12,10 @@ from foundry_tui.cli.base import (
     with_store,
 )
 from foundry_tui.cli.item_view import state_of
-from foundry_tui.cli.output import echo, echo_json
+from foundry_tui.cli.output import dim, echo, echo_json
 from foundry_tui.cli.progress import leave_running, watch_root
 from stores.errors import FoundryError
-from stores.work.items import WorkItem
+from stores.work.items import Section, WorkItem
 
 ids_argument = click.argument("ids", metavar="ID...", nargs=-1, required=True)
 
@@ -75,8 +75,16 @@ async def cancel(store: Store, ids: tuple[str, ...], origin: str | None, as_json
 async def close(
     store: Store, ids: tuple[str, ...], reason: str, origin: str | None, as_json: bool
 ) -> None:
-    """Give up on open items. Their branches stay."""
-    await _report(store, await item_controls.close(store, ids, reason, origin), as_json)
+    """Give up on open work, with all that is linked to it. Its branches stay."""
+    closed = await item_controls.close(store, ids, reason, origin)
+    await _report(store, closed, as_json)
+    for item in [] if as_json else closed:
+        row = (await ledger.detail(store, item.id)).row
+        together = item_controls.closed_together(item, row.piece)
+        if others := [it.id for it in together if it not in closed]:
+            echo(dim(f"  Closed with it: {', '.join(others)}"))
+        elif row.lead.state.section is not Section.SETTLED:
+            echo(dim(f"  The rest of this work is {row.lead.state}, as {row.lead.id}."))
 
 
 @click.command(cls=Command)

@@ -21,13 +21,14 @@ _LINE_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 
 @click.command(cls=Command)
 @click.argument("item_id", metavar="ID")
+@click.option("--attempt", type=click.IntRange(min=1), metavar="N", help="As that attempt left it.")
 @json_flag
 @with_store
-async def diff(store: Store, item_id: str, as_json: bool) -> None:
+async def diff(store: Store, item_id: str, attempt: int | None, as_json: bool) -> None:
     """Show an item's change: so far, as preserved, or as it landed."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "change.diff")
-        await diffs.write_diff(store, item_id, path)
+        await diffs.write_diff(store, item_id, path, attempt)
         with path.open(encoding="utf-8", errors="replace", newline="\n") as file:
             if as_json:
                 echo_json({"diff": file.read()})

@@ -3,7 +3,7 @@ from datetime import datetime
 import click
 
 from engine.control import Store
-from engine.control.work import follow_ups
+from engine.control.work import follow_ups, queue
 from engine.control.work.submission import Scheduling
 from foundry_tui.cli.base import (
     Command,
@@ -15,6 +15,7 @@ from foundry_tui.cli.base import (
     origin_option,
     with_store,
 )
+from foundry_tui.cli.output import Styled, echo, indented
 from foundry_tui.cli.progress import wait_and_report
 from foundry_tui.cli.queue.controls import ids_argument
 
@@ -80,6 +81,11 @@ async def land(
 ) -> int:
     """Land preserved work on your word. It is rebased and gated first."""
     linked = await follow_ups.land(store, ids, origin=origin)
+    for item in linked:
+        original = await queue.detail(store, str(item.resumes))
+        if defect := original.episode.defect:
+            over = Styled(f"Landing {original.item.id} over a defect:", "yellow")
+            echo(over, "\n", indented(defect, 2), err=as_json)
     return await wait_and_report(store, linked, no_wait=no_wait, as_json=as_json)
 
 

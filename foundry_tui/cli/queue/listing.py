@@ -102,6 +102,7 @@ async def _list(store: Store, sections: tuple[Section, ...], filters: _Filters) 
         states=tuple(map(State, filters.state)),
         source=filters.source,
         since=None if filters.since is None else times.now() - filters.since,
+        pieces=not filters.as_json,
     )
     limits = dict.fromkeys(sections, filters.limit)
     if Section.SETTLED in limits and not filters.as_json:

@@ -124,7 +124,7 @@ class Sources:
     def close(self) -> None:
         self._folder.cleanup()
 
-    async def read(self, wanted: Page, detail: Detail) -> list[Chapter]:
+    async def read(self, wanted: Page, detail: Detail, attempt: int | None = None) -> list[Chapter]:
         item = detail.item
         match wanted:
             case Page.SUMMARY:
@@ -132,7 +132,7 @@ class Sources:
             case Page.TRANSCRIPT:
                 return transcripts(detail)
             case Page.DIFF:
-                return await self._read_diff(detail)
+                return await self._read_diff(detail, attempt)
             case Page.GATES:
                 return gates(await self._gate_results(detail))
             case Page.REVIEW:
@@ -141,14 +141,20 @@ class Sources:
             case Page.EVENTS:
                 return events(await queue.events_of(self._store, item.id))
 
-    async def _read_diff(self, detail: Detail) -> list[Chapter]:
+    async def _read_diff(self, detail: Detail, attempt: int | None) -> list[Chapter]:
         item, commit = detail.item, detail.run and detail.run.commit
-        changing = item.state.is_live and not commit
-        edition = (item.state, commit, changing and time.monotonic() // _LIVE_DIFF_SECONDS)
+        changing = item.state.is_live and not commit and attempt is None
+        edition = (
+            item.id,
+            attempt,
+            item.state,
+            commit,
+            changing and time.monotonic() // _LIVE_DIFF_SECONDS,
+        )
         if edition != self._diff_edition:
             self._diff_edition, target = edition, next(self._files)
             try:
-                files = await changed_files(self._store, item.id, target)
+                files = await changed_files(self._store, item.id, target, attempt)
                 self._diff = diff_chapters(target, files) or nothing("It has changed nothing.")
             except (FoundryError, OSError) as error:
                 self._diff = nothing(f"Its change cannot be read: {error}")

@@ -11,7 +11,7 @@ from engine.control.work.queue import Row
 from foundry_tui.reading.passages import GAP, Paragraph, say
 from foundry_tui.screens.dependencies.entries import advisories_in_brief, drift_in_brief
 from foundry_tui.screens.projects.forms import tilde
-from foundry_tui.screens.work.summary import field, when, why
+from foundry_tui.screens.work.summary import field, mark_of, when, why
 from foundry_tui.styles import (
     ASKS,
     BAD,
@@ -23,7 +23,6 @@ from foundry_tui.styles import (
     dotted,
     flat,
     spread,
-    state_mark,
     styled,
 )
 from stores.settings.registry import DEFAULT_REMOTE, Project
@@ -73,8 +72,8 @@ def describe(
     if recent:
         said += [GAP, say(("Recent work", BOLD))]
     for row in recent:
-        about = dotted(flat(row.item.objective), (when(row.item.placed_at), MUTED))
-        said.append(Paragraph(about, state_mark(row.item.state) + " ", wraps=False))
+        about = dotted(flat(row.objective), (when(row.since), MUTED))
+        said.append(Paragraph(about, mark_of(row) + " ", wraps=False))
         said.append(Paragraph(styled((flat(why(row)), MUTED)), styled("  "), wraps=False))
     return said
 

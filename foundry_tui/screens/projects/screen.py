@@ -187,7 +187,7 @@ class ProjectsScreen(RegisteringScreen):
             self.detail.retitle("Welcome")
             self.detail.show(page(*WELCOME))
             return
-        only = ItemFilter(project=project.name)
+        only = ItemFilter(project=project.name, pieces=True)
         found = await queue.overview(self.store, dict.fromkeys(Section, _RECENT), only)
         rows = [row for section in found.values() for row in section]
         recent = sorted(rows, key=lambda row: row.item.placed_at, reverse=True)[:_RECENT]

@@ -18,15 +18,17 @@ from foundry_tui.screens.dialogs.dialog import Confirm
 from foundry_tui.screens.dialogs.form import Form
 from foundry_tui.screens.live import LiveScreen
 from foundry_tui.screens.traces.screen import TracesScreen
-from foundry_tui.screens.work.controls import CONTROLS, control_keys
-from foundry_tui.screens.work.summary import evidence
-from foundry_tui.styles import MUTED, flat, state_mark, styled
+from foundry_tui.screens.work.controls import CONTROLS, control_keys, control_on
+from foundry_tui.screens.work.summary import evidence, mark_of
+from foundry_tui.styles import CAUTION, MUTED, flat, styled
 from foundry_tui.terminal import open_shell
-from stores.text import counted, shorten
+from stores.text import counted, one_line, shorten
 from stores.work.items import WorkItem
 
 CONTROL_ACTIONS = {f"control('{action}')": action for action in CONTROLS}
 _MOST_LISTED = 6
+_MOST_DEFECTS = 3
+_ROOM_FOR_DEFECTS = 420
 
 
 class ControllingScreen(LiveScreen):
@@ -41,7 +43,7 @@ class ControllingScreen(LiveScreen):
     def __init__(self, app_state: AppState) -> None:
         super().__init__(app_state)
         self.dealt_with = Counter[str]()
-        """Items under a control, from before it commits until the screen has shown its effect."""
+        """Pieces under a control, from before it commits until the screen has shown its effect."""
 
     @property
     def row(self) -> Row | None:
@@ -57,10 +59,14 @@ class ControllingScreen(LiveScreen):
     def controlled(self, rows: Sequence[Row]) -> None:
         """The owner's control took effect on these."""
 
+    def suggestion(self) -> str | None:
+        offered = actions.available(self.row) if self.row and self.row.need else []
+        return f"control('{offered[0]}')" if offered else None
+
     def obstacle(self, action: str) -> str | None:
         control, row = CONTROL_ACTIONS.get(action), self.row
         if control and (targets := self.targets(control)):
-            refusals = (actions.refusal(control, target) for target in targets)
+            refusals = (actions.refusal(control, actions.target(control, it)) for it in targets)
             return next(filter(None, refusals), None)
         if row is None:
             about_an_item = control or action in ("trace", "shell", "copy_id", "copy_branch")
@@ -76,11 +82,14 @@ class ControllingScreen(LiveScreen):
         if self.refuses(f"control('{name}')"):
             return
         action = Action(name)
-        control, rows = CONTROLS[action], self.targets(action)
+        rows = self.targets(action)
+        control = control_on(rows[0], action) if len(rows) == 1 else CONTROLS[action]
         apply = partial(self._apply, action, rows)
         draft = self.app_state.drafts[" ".join([action, *(row.item.id for row in rows)])]
         title = f"{control.label} {'this item' if len(rows) == 1 else counted(len(rows), 'item')}"
         intro = styled(_listed(rows), "\n\n", (f"{control.effect}.", MUTED))
+        if action is Action.LAND:
+            intro = styled(intro, await self._defects(rows))
         if action is Action.DECIDE:
             await self._ask(rows[0], draft)
         elif control.fields:
@@ -115,6 +124,18 @@ class ControllingScreen(LiveScreen):
         self.app.copy_to_clipboard(text)
         self.notify(text, title="Copied")
 
+    async def _defects(self, rows: Sequence[Row]) -> Content:
+        """What the owner is about to overrule. It is cut so that the keys stay in view."""
+        episodes = [(await queue.detail(self.store, row.item.id)).episode for row in rows]
+        faulty = [each for each in episodes if each.defect]
+        if not faulty:
+            return Content()
+        listed = faulty[:_MOST_DEFECTS]
+        said = [one_line(str(each.defect), _ROOM_FOR_DEFECTS // len(listed)) for each in listed]
+        said += [f"and {len(faulty) - len(listed)} more"] * (faulty != listed)
+        heading = f"This lands over {'a defect' if len(faulty) == 1 else f'{len(faulty)} defects'}:"
+        return styled("\n\n", (heading, f"bold {CAUTION}"), "\n", "\n".join(said))
+
     async def _ask(self, row: Row, draft: Draft) -> None:
         item = row.item
 
@@ -127,16 +148,17 @@ class ControllingScreen(LiveScreen):
         await self.app.push_screen(DecisionForm(question, submit, draft))
 
     async def _apply(self, action: Action, rows: Sequence[Row], entered: Draft) -> str:
-        control, ids = CONTROLS[action], [row.item.id for row in rows]
-        self.dealt_with += Counter(ids)
+        control, ids = CONTROLS[action], [actions.target(action, row).item.id for row in rows]
+        pieces = Counter(row.piece_id for row in rows)
+        self.dealt_with += pieces
         try:
             await control.apply(self.store, ids, entered)
             self.controlled(rows)
             if self.is_attached:
                 await self.reload.now()
         finally:
-            self.dealt_with -= Counter(ids)
-        only = f"“{shorten(flat(rows[0].item.objective), 50)}”"
+            self.dealt_with -= pieces
+        only = f"“{shorten(flat(rows[0].objective), 50)}”"
         return f"{control.done} {only if len(rows) == 1 else counted(len(rows), 'item')}."
 
 
@@ -152,10 +174,8 @@ def _worktree(item: WorkItem) -> Path | None:
 
 def _listed(rows: Sequence[Row]) -> Content:
     lines = [
-        styled(
-            state_mark(item.state), (f" {item.project}  ", MUTED), shorten(flat(item.objective), 56)
-        )
-        for item in (row.item for row in rows[:_MOST_LISTED])
+        styled(mark_of(row), (f" {row.item.project}  ", MUTED), shorten(flat(row.objective), 56))
+        for row in rows[:_MOST_LISTED]
     ]
     rest = [styled((f"and {len(rows) - _MOST_LISTED} more", MUTED))] if rows[_MOST_LISTED:] else []
     return Content("\n").join([*lines, *rest])

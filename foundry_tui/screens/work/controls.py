@@ -1,13 +1,14 @@
 """Each control on an item: its key, what it asks first, and what it calls."""
 
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from textual.binding import Binding
 
 from engine.control import Store
 from engine.control.work import follow_ups, item_controls
 from engine.control.work.actions import Action
+from engine.control.work.queue import Row
 from foundry_tui.app_state import AppState, Draft
 from foundry_tui.keys import key
 from foundry_tui.screens.dialogs.form import Field
@@ -98,7 +99,7 @@ CONTROLS = {
     Action.CLOSE: Control(
         "x",
         "Close",
-        "Gives it up; any branch is kept",
+        "Gives it all up; branches are kept",
         "Closed",
         lambda store, ids, said: item_controls.close(store, ids, said["reason"]),
         fields=_reason,
@@ -112,6 +113,12 @@ CONTROLS = {
         fields=_reason,
     ),
 }
+
+
+def control_on(row: Row, action: Action) -> Control:
+    if action is Action.REVERT and row.reverted_by:
+        return replace(CONTROLS[action], effect="Undoes the revert, so the change is back")
+    return CONTROLS[action]
 
 
 def control_keys() -> list[Binding]:

@@ -72,7 +72,7 @@ class DetailPane(Pager):
     def _show_item(self, detail: Detail, terse: bool) -> None:
         item, preview = detail.item, _preview(detail)
         self._streaming = any(session.ended_at is None for session in detail.sessions)
-        self.retitle(dotted(flat(item.project), flat(item.objective)))
+        self.retitle(dotted(flat(item.project), flat(detail.row.objective)))
         lead = status_lines(detail.row, terse=terse)
         self.show(page(*lead, *preview, GAP, *evidence(detail), GAP, *record(item)), item.id)
 

@@ -44,8 +44,8 @@ class NeedSummary:
 
 def summary_of(entry: Entry) -> NeedSummary:
     match entry:
-        case Row(item=item):
-            return NeedSummary(item.id, item.project, item.reason, item.placed_at)
+        case Row(latest=item):
+            return NeedSummary(entry.piece_id, item.project, item.reason, entry.since)
         case Escalated(escalation=stop):
             name, reason = entry.campaign.name, stop.question or stop.reason
             return NeedSummary(f"campaign {name}", name, reason, stop.escalated_at)

@@ -51,7 +51,9 @@ class WorkScreen(ControllingScreen, RegisteringScreen):
         super().__init__(app_state)
         self.sections = Sections(app_state.last_visit)
         self.detail = DetailPane(app_state.store)
-        self._filter = SearchBar("project, state, id, or words of the objective or reason")
+        self._filter = SearchBar(
+            "project, state, id, or words of the objective, reason or your notes"
+        )
         self._limits = dict.fromkeys(Section, _PAGE)
         self._more: set[Section] = set()
 
@@ -99,11 +101,14 @@ class WorkScreen(ControllingScreen, RegisteringScreen):
 
     def targets(self, action: Action) -> Sequence[Row]:
         """A question is answered alone, since each has its own choices."""
-        marked = [row for row in self.sections.rows if row.item.id in self.sections.marked]
+        marked = [row for row in self.sections.rows if row.piece_id in self.sections.marked]
         return marked if marked and action is not Action.DECIDE else super().targets(action)
 
+    def suggestion(self) -> str | None:
+        return super().suggestion() if isinstance(self.entry, Row) else None
+
     def controlled(self, rows: Sequence[Row]) -> None:
-        self.sections.marked -= {row.item.id for row in rows}
+        self.sections.marked -= {row.piece_id for row in rows}
 
     def obstacle(self, action: str) -> str | None:
         if action == "clear" and not (self.sections.marked or self._filter.display):
@@ -153,7 +158,7 @@ class WorkScreen(ControllingScreen, RegisteringScreen):
 
     def action_mark(self) -> None:
         if not self.refuses("mark") and self.row:
-            self.sections.marked ^= {self.row.item.id}
+            self.sections.marked ^= {self.row.piece_id}
             self.sections.current.action_move(1)
             self.key_bar.update()
 

@@ -12,16 +12,20 @@ from textual.content import Content
 from textual.message import Message
 
 from engine.control.work.board import Board, Entry, Page
+from engine.control.work.needs import Need
 from engine.control.work.queue import Row
 from foundry_tui import wording
+from foundry_tui.history_wording import REVERTED
 from foundry_tui.screens.work.needs import summary_of
-from foundry_tui.screens.work.summary import pushed, shown_state, why
+from foundry_tui.screens.work.summary import mark_of, pushed, shown_state, why
 from foundry_tui.styles import (
     ASKS,
     BAD,
+    CAUTION,
     GOOD,
     LIVE,
     MUTED,
+    STATE_STYLES,
     column,
     flat,
     spread,
@@ -37,6 +41,12 @@ TITLES = {
     Section.RUNNING: ("Running", "Nothing is running"),
     Section.QUEUED: ("Queued", "Nothing is waiting"),
     Section.SETTLED: ("Settled", "Nothing has settled yet"),
+}
+_IN_SHORT = {
+    Need.DEFECT: "defect",
+    Need.HOOK: "hook refused",
+    Need.GUARD: "guard",
+    Need.CHECKOUT: "checkout",
 }
 _BORDER = 2
 _ROOMY = 52
@@ -68,7 +78,7 @@ class Sections(Vertical):
         yield from self.lists.values()
 
     def show(self, board: Board, filtered: bool, dealt_with: Container[str]) -> None:
-        """The selection stays with its item, unless the owner has just dealt with that."""
+        """The selection stays with its piece of work, unless the owner has just dealt with that."""
         before = self.current.selected
         names = (summary_of(row).name for page in board.pages.values() for row in page.rows)
         self._name_width = max(map(len, names), default=0)
@@ -77,7 +87,7 @@ class Sections(Vertical):
             rows.empty = "No match" if filtered else TITLES[section][1]
             rows.retitle(_title(section, board.pages[section], new))
             rows.show(board.pages[section].rows)
-        self.marked &= {row.item.id for row in self.rows}
+        self.marked &= {row.piece_id for row in self.rows}
         if before and not (_key_of(before) in dealt_with and self.current.rows):
             self.select(_key_of(before))
         if not self.current.rows:
@@ -136,11 +146,17 @@ class Sections(Vertical):
 
     def _note(self, section: Section, row: Entry, roomy: bool) -> Content:
         age = (f"{wording.age(summary_of(row).since):>3}", MUTED)
-        if section is Section.OPEN or not isinstance(row, Row):
+        if not isinstance(row, Row):
             return styled(age)
         item = row.item
+        if row.need:
+            need = row.need if roomy else _IN_SHORT.get(row.need, row.need)
+            style = STATE_STYLES[row.latest.state]
+            return styled((need, style), " ", age) if roomy else styled((need, style))
+        if row.reverted_by:
+            return styled((REVERTED, CAUTION), " ", age) if roomy else styled((REVERTED, CAUTION))
         if shown_state(item) is State.RUNNING:
-            step = flat(why(row)).partition(" by ")[0].partition(":")[0]
+            step = row.repair or flat(why(row)).partition(" by ")[0].partition(":")[0]
             return styled((step, LIVE), " ", age) if roomy else styled((step, LIVE))
         if item.state.is_live:
             return styled((_WAIT_DETAIL.split(flat(why(row)))[0], MUTED))
@@ -165,9 +181,7 @@ def _key_of(entry: Entry) -> str:
 
 def _subject(entry: Entry) -> tuple[Content, str]:
     if isinstance(entry, Row):
-        item = entry.item
-        asks = item.state is State.NEEDS_DECISION
-        return state_mark(shown_state(item)), why(entry) if asks else item.objective
+        return mark_of(entry), why(entry) if entry.need is Need.QUESTION else entry.objective
     mark = styled(("!", BAD)) if isinstance(entry, Outage) else state_mark(State.NEEDS_DECISION)
     return mark, summary_of(entry).reason
 

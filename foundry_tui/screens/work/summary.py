@@ -6,10 +6,13 @@ from datetime import datetime
 from textual.content import Content
 
 from engine.control.work import actions
+from engine.control.work.history import Episode
+from engine.control.work.needs import Need
 from engine.control.work.queue import Detail, Row
 from foundry_tui import graph, wording
+from foundry_tui import history_wording as history
 from foundry_tui.reading.passages import GAP, Paragraph, quote, say
-from foundry_tui.screens.work.controls import CONTROLS, Offer
+from foundry_tui.screens.work.controls import Offer, control_on
 from foundry_tui.styles import (
     BAD,
     BOLD,
@@ -59,7 +62,11 @@ def when(moment: datetime) -> str:
 def why(row: Row) -> str:
     item = row.item
     doing = item.state is State.RUNNING and not (item.parked or item.stop_requested)
-    return short_ids(row.activity or item.reason if doing else item.reason)
+    return short_ids(row.activity or item.reason if doing else history.reason_of(row))
+
+
+def mark_of(row: Row) -> Content:
+    return styled(("↶", CAUTION)) if row.reverted_by else state_mark(shown_state(row.item))
 
 
 def shown_state(item: WorkItem) -> State:
@@ -86,7 +93,7 @@ def summary(detail: Detail) -> list[Paragraph]:
 def evidence(detail: Detail, *, whole: bool = False) -> list[Paragraph]:
     """Unless `whole`, a long objective is cut so that the rest stays in view."""
     item, run = detail.item, detail.run
-    found = [field("Objective", shorten(item.objective, 100_000 if whole else 600))]
+    found = [field("Objective", shorten(detail.row.objective, 100_000 if whole else 600))]
     if details := graph.question_details(detail):
         found.insert(0, quote(details, lead=column("Details", _LABEL, MUTED)))
     if detail.workflow:
@@ -100,7 +107,33 @@ def evidence(detail: Detail, *, whole: bool = False) -> list[Paragraph]:
             found.append(last_output(gate, indent=_LABEL + 2))
     for number, session in enumerate(detail.sessions):
         found.append(field("" if number else "Agents", session_line(session)))
+    if history.is_worth_telling(detail):
+        found += [
+            GAP,
+            say(("History", BOLD)),
+            *(it for each in detail.history for it in _told(each, whole)),
+        ]
     return found
+
+
+def _told(episode: Episode, whole: bool) -> list[Paragraph]:
+    item, longest = episode.item, 100_000 if whole else 240
+    facts = (short_ids(item.id), when(item.submitted_at), history.spent(episode.usd))
+    heading = dotted(history.title(episode), *((fact, MUTED) for fact in facts))
+    told = [say(heading, lead=state_mark(episode.ended.state) + " ")]
+    if item.note:
+        told.append(quote(shorten(item.note, longest), lead=("  You: ", KEY)))
+    for attempt, fault in history.attempts(episode):
+        about = dotted(
+            f"attempt {attempt.number}",
+            history.cause(attempt),
+            (history.spent(attempt.cost_usd), MUTED),
+        )
+        told.append(say(about, lead="  "))
+        if fault:
+            told.append(quote(shorten(fault, longest), MUTED, lead="    "))
+    endings = (shorten(short_ids(line), longest) for line in history.ending(episode))
+    return [*told, *(quote(line, MUTED, lead="    ") for line in endings)]
 
 
 def progress(run: WorkflowRun, item: WorkItem) -> list[Paragraph]:
@@ -151,18 +184,24 @@ def status_lines(row: Row, *, terse: bool = False) -> list[Paragraph]:
     state = shown_state(item)
     style = f"bold {STATE_STYLES.get(state, '')}".strip()
     word = _HEADLINES[state] if state is item.state else "Waiting"
-    headline = dotted((word, style), (when(item.placed_at), MUTED), pushed(item))
+    if row.reverted_by:
+        word, style = history.REVERTED, f"bold {CAUTION}"
+    elif row.need:
+        word = row.need.capitalize()
+    headline = dotted((word, style), (row.repair, style), (when(row.since), MUTED), pushed(item))
     said = [
-        say(headline, lead=state_mark(state) + " "),
-        say((why(row), BAD if item.state is State.FAILED else BOLD), lead="  "),
+        say(headline, lead=mark_of(row) + " "),
+        say((why(row), BAD if row.latest.state is State.FAILED else BOLD), lead="  "),
     ]
-    if item.state is State.NEEDS_DECISION:
+    if row.setback and item.outcome.preservation_ref:
+        said.append(say(("The work from before that is still here.", MUTED), lead="  "))
+    if row.need is Need.QUESTION:
         for number, option in enumerate(item.outcome.options, start=1):
             said.append(say(option, lead=(f"    {number}  ", MUTED)))
-    if row.follow_up:
-        later = f"Followed up by {short_ids(row.follow_up.id)}: {_HEADLINES[row.follow_up.state]}"
+    if row.lead.id != item.id:
+        later = f"Now {short_ids(row.lead.id)}: {_HEADLINES[row.lead.state]}"
         said.append(say((later, MUTED), lead="  "))
-    return [*said, *offered([CONTROLS[it] for it in actions.available(row)], terse=terse)]
+    return [*said, *offered([control_on(row, it) for it in actions.available(row)], terse=terse)]
 
 
 def offered(offers: Sequence[Offer], *, terse: bool) -> list[Paragraph]:
@@ -182,6 +221,7 @@ def record(item: WorkItem) -> list[Paragraph]:
         "Id": item.id,
         "Commit": outcome.landed_commit and outcome.landed_commit[:12],
         "Branch": not outcome.landed_commit and (outcome.preservation_ref or outcome.task_branch),
+        "Archived": history.how_to_recover(item),
         "Pull req": outcome.pull_request and outcome.pull_request.url,
         "Resumes": item.resumes,
         "Reverts": item.reverts,

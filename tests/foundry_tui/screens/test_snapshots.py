@@ -7,6 +7,7 @@ from pytest_textual_snapshot import SVGImageExtension, normalize_svg
 
 from tests.foundry_tui.support_campaigns import set_up_campaigns
 from tests.foundry_tui.support_morning import freeze, set_up_morning
+from tests.foundry_tui.support_pieces import set_up_pieces
 from tests.foundry_tui.support_schedule import set_up_night
 from tests.foundry_tui.support_seat import seated
 
@@ -50,6 +51,15 @@ CAMPAIGNS = {
     "spend": ["escape", "7"],
     "stats": ["s"],
 }
+PIECES = {
+    "work": [],
+    "over-a-defect": ["l"],
+    "history": ["escape", "enter", "G"],
+    "earlier-attempt": [",", ","],
+    "setback": ["escape", "j"],
+    "repairing": ["j", "j", "j"],
+    "reverted": ["j"],
+}
 NIGHT = {"schedule": ["5"], "run-now": ["r"], "reports": ["escape", "6"], "reading": ["enter"]}
 
 
@@ -88,6 +98,12 @@ def changed_pictures(store, snapshot):
 async def test_every_screen(store, changed_pictures, size):
     await set_up_morning(store)
     assert not await changed_pictures(TOUR, size)
+
+
+@pytest.mark.parametrize("size", [(120, 36), (80, 24)], ids=["120x36", "80x24"])
+async def test_pieces_of_work(store, changed_pictures, size):
+    await set_up_pieces(store)
+    assert not await changed_pictures(PIECES, size)
 
 
 async def test_one_pane_at_a_time(store, changed_pictures):

@@ -4,12 +4,13 @@ from dataclasses import replace
 
 import pytest
 
-from engine.control.work import queue
+from engine.control.work import item_controls, queue
 from engine.control.work.actions import Action
 from foundry_tui.embedded_engine import EngineMode
 from foundry_tui.screens.work.controls import CONTROLS
 from stores.work.items import DRY_RUN, Section, State
 from tests.foundry_tui.support_ledger import add, change, work_item
+from tests.foundry_tui.support_pieces import DIAGNOSIS, NOTE, set_up_pieces
 from tests.foundry_tui.support_seat import seated
 from tests.support.engine import finished, fresh
 from tests.support.waiting import eventually
@@ -201,3 +202,58 @@ async def test_a_narrow_terminal_shows_one_side_at_a_time(store):
         assert "Needs you" not in seat.text()
         await seat.press("escape")
         assert "Needs you" in seat.text()
+
+
+async def test_a_piece_is_found_by_its_note_and_closed_as_one(store):
+    await set_up_pieces(store)
+    async with seated(store) as seat:
+        await seat.sees("Needs you 4", "review found a defect", "repair 1 of 2", "Reverted")
+        assert seat.lines()[-1].strip().startswith("r Resume")
+        await seat.press("/", *"pad with tabs", "enter")
+        await seat.sees("Needs you 1", "Skip empty import records")
+        piece = seat.screen.row.piece
+        await seat.press("x", *"Not wanted", "enter")
+        await seat.sees("Settled 1")
+    assert [(await fresh(store, item)).state for item in piece] == [State.CANCELLED] * 2
+
+
+async def test_landing_over_a_defect_shows_it_and_the_row_moves_on_as_one(store):
+    await set_up_pieces(store)
+    async with seated(store) as seat:
+        await seat.press("l")
+        await seat.sees("This lands over a defect:", DIAGNOSIS)
+        await seat.press("y")
+        await seat.sees("Needs you 3", "Queued 1")
+        assert "This lands over" not in seat.text()
+
+
+async def test_a_setback_is_what_is_resumed_and_the_earlier_work_is_what_is_landed(store, world):
+    await set_up_pieces(store)
+    async with seated(store) as seat:
+        await seat.press("j")
+        work, setback = seat.screen.row.piece
+        await seat.press("l", "y")
+        landing = await only(store, Section.QUEUED)
+        await item_controls.cancel(store, [landing.id])
+        await seat.press("/", *"grams", "enter")
+        await seat.sees("Needs you 1", "conflict")
+        await seat.press("r", "enter")
+        resumed = await only(store, Section.QUEUED)
+    assert (landing.resumes, resumed.resumes) == (work.id, setback.id)
+
+
+async def test_the_item_screen_steps_through_every_attempt(store):
+    await set_up_pieces(store)
+    async with seated(store) as seat:
+        await seat.press("enter")
+        await seat.sees(f"You: {NOTE}", "attempt 2 · after red gates · $0.21")
+        await seat.press("d")
+        await seat.sees("continue  # blank")
+        await seat.press(",", ",")
+        await seat.sees("attempt 1 of 2", "pass")
+        await seat.press("l")
+        await seat.is_told("This is part of its history.")
+        await seat.press(",")
+        await seat.is_told("Nothing was tried before this.")
+        await seat.press(".", ".")
+        await seat.sees("continue  # blank")

@@ -30,7 +30,7 @@ from stores.events import Event
 from stores.reports import reported
 from stores.text import counted, one_line
 from stores.work import items
-from stores.work.items import Kind, Section, State, WorkItem
+from stores.work.items import Kind, State, WorkItem
 
 Source: TypeAlias = Callable[[Tx, Conditions, datetime], Iterable[OpsEvent]]
 """Gives all that it knows of after a time. What has been reported is sifted out here."""
@@ -53,7 +53,7 @@ def settlements(tx: Tx, conditions: Conditions, horizon: datetime) -> Iterator[O
             what = f"{item.project}: {one_line(item.objective, 80)}"
             summary = f"{what}: {event.payload.get('reason')} ({item.id}{since})"
             # A campaign carries its own failures forward, and escalates if it cannot.
-            needs_owner = item.state == state and item.state.section is Section.OPEN
+            needs_owner = item.state == state and items.is_owed(tx, item)
             yield _ops_event(
                 event, f"work_item_{state}", summary, needs_owner and not item.campaign
             )

@@ -74,9 +74,8 @@ class ReconcileWork(Mutator[WorkReconcileStarted]):
         except OSError as error:
             unwritten = Inspection(errors=(f"cannot write {path}: {error.strerror}",))
             done = _completion([*inspections, unwritten], None)
-        summary = (
-            f"{len(done.findings)} findings, {len(changes)} settled, {len(done.errors)} errors"
-        )
+        settled = len(done.settled_ids)
+        summary = f"{len(done.findings)} findings, {settled} settled, {len(done.errors)} errors"
         return Outcome(summary, [done], done.success, [*changes, look_again], output=done.markdown)
 
     def simulate(self, payload: WorkReconcileStarted, step: StepContext) -> Outcome:

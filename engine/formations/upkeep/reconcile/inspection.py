@@ -5,7 +5,7 @@ from enum import StrEnum
 from functools import partial
 from pathlib import Path
 
-from engine.change.landing.supersession import SupersessionCheck, examine
+from engine.change.landing.supersession import SupersessionCheck, examine, with_earlier_tries
 from engine.change.landing.trunk import Trunk
 from engine.change.workspace import BRANCH_PREFIX, install_folder, live_worktrees, worktrees_of
 from engine.change.worktree.cleanup import claimants
@@ -88,6 +88,9 @@ async def _inspect(step: StepContext, project: Project) -> Inspection:
         note, examined = await _open_item(trunk, item)
         notes += [note] if note else []
         superseded += [examined] if examined and examined.trunk_commit else []
+    superseded = await step.read(partial(with_earlier_tries, examined=superseded))
+    followed_up = {one.item_id for one in superseded if one.via}
+    notes = [note for note in notes if note[1] not in followed_up]
     notes += [note async for note in _worktrees(step, project, repository, open_items)]
     notes += [note async for note in _branches(step, trunk, published)]
     if trunk.local and trunk.remote and trunk.local != trunk.remote:

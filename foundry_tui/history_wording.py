@@ -1,0 +1,70 @@
+"""How the history of a piece of work reads, on screen and on the command line alike."""
+
+from engine.control.work.history import Episode, PricedAttempt
+from engine.control.work.queue import Detail, Row
+from stores.text import dollars
+from stores.work.items import WorkItem
+from stores.work.runs import Attempt
+
+REVERTED = "Reverted"
+
+_COMMANDS: dict[str | None, str] = {
+    "resume": "Resumed",
+    "decide": "Answered",
+    "land": "Asked to land",
+    "revert": "Asked to revert",
+}
+_CAUSES = {
+    "first": "first try",
+    "gates": "after red gates",
+    "review": "after review",
+    "hook": "after a refused commit",
+    "conflict": "after a conflict",
+    "owner": "after your note",
+    "pull_request": "after its pull request",
+}
+
+
+def is_worth_telling(detail: Detail) -> bool:
+    return len(detail.history) > 1 or any(each.attempts[1:] for each in detail.history)
+
+
+def title(episode: Episode) -> str:
+    return _COMMANDS.get(episode.command, "Resumed" if episode.item.follows else "Submitted")
+
+
+def attempts(episode: Episode) -> list[tuple[PricedAttempt, str]]:
+    """Each with what was wrong with it, which sent it back. None, if there was only one."""
+    faults = [each.summary or "" for each in episode.attempts[1:]]
+    return list(zip(episode.attempts, [*faults, ""], strict=True)) if faults else []
+
+
+def cause(attempt: Attempt) -> str:
+    return _CAUSES.get(attempt.cause, attempt.cause)
+
+
+def spent(usd: float | None) -> str:
+    return "" if usd is None else dollars(usd)
+
+
+def ending(episode: Episode) -> list[str]:
+    """How its run ended, and then why the owner closed it, if they did."""
+    item, ended = episode.item, episode.ended
+    lines = [f"{episode.need}: {ended.reason}" if episode.need else ended.reason]
+    action = item.operator_action
+    if action and action.command == "close":
+        return [*(lines if episode.need else []), f"You closed it: {item.reason}"]
+    return lines
+
+
+def reason_of(row: Row) -> str:
+    if revert := row.reverted_by:
+        asked = next(it for it in reversed(row.piece) if it.reverts)
+        why = (asked.note or "").rstrip(".")
+        return "; ".join(filter(None, [why, f"the revert {revert.reason}"]))
+    return row.latest.reason
+
+
+def how_to_recover(item: WorkItem) -> str | None:
+    ref = item.outcome.archived_as
+    return ref and f"`git branch recovered {ref}` brings its work back"
