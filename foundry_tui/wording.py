@@ -90,3 +90,12 @@ def failures(gate: GateResult, most: int) -> str:
     lines = [": ".join(filter(None, [it.title, it.gist])) for it in found[:most]]
     more = len(found) - len(lines) + gate.failures_left_out
     return "\n".join([*lines, f"and {more} more"] if more else lines)
+
+
+def blame(gate: GateResult) -> str:
+    """Why a gate's failure is not put down to the change, if it is not."""
+    if gate.flaky:
+        return "flaky: it failed, then passed twice" if gate.passed else "flaky"
+    if gate.red_on_base:
+        return f"red on {gate.red_on_base.branch} too"
+    return "a fault of the environment" if gate.environment_fault else ""

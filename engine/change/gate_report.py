@@ -1,10 +1,11 @@
-"""What an agent is told of the gates that its change failed."""
+"""What the results of its gates mean for a change, and what its agent is told of them."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from engine.change.pipeline import Feedback, Passed, StageResult
+from engine.change.landing.outcomes import LandBlocked
+from engine.change.pipeline import Ending, Feedback, Halted, Passed, StageResult
 from engine.gateways.failure_formats import find_failures
 from stores.disk.files import size_of
 from stores.formats import limits
@@ -35,6 +36,10 @@ def report_on(gate: GateResult) -> str:
         for it in found
         if it.test or it.detail not in tail
     ]
+    if gate.flaky:
+        parts.append("It is flaky: it also passed on the same tree.")
+    if base := gate.red_on_base:
+        parts.append(f"It failed on {base.branch} at {base.commit[:12]} too, without the change.")
     if gate.failures_left_out:
         parts.append(f"There are {gate.failures_left_out} more.")
     parts.append(f"Its output ends:\n\n{tail}" if len(parts) > 1 else tail)
@@ -49,6 +54,8 @@ def refusal_report(refusal: str) -> str:
 
 def result_of_gates(results: Sequence[GateResult], hook_refusal: str | None = None) -> StageResult:
     """A red gate comes before a hook's refusal, and the agent is told of both."""
+    if halted := _not_to_blame(results):
+        return halted
     refused = "" if hook_refusal is None else refusal_report(hook_refusal)
     if failed := failures(results):
         evidence = "\n\n".join(filter(None, [gate_report(results), refused]))
@@ -58,6 +65,26 @@ def result_of_gates(results: Sequence[GateResult], hook_refusal: str | None = No
             Cause.HOOK, f"the commit was refused: {one_line(keep_end(hook_refusal, 200))}", refused
         )
     return Passed(Stage.GATES)
+
+
+def _not_to_blame(results: Sequence[GateResult]) -> Halted | None:
+    """How the change ends if no repair could turn these results green."""
+    red = [result for result in results if result.blocks]
+    if faults := [f"{it.name}: {it.environment_fault}" for it in red if it.environment_fault]:
+        why = f"{'; '.join(faults)}. Put that right, then resume or land it"
+        return Halted(Ending.PRESERVED, why, LandBlocked.ENVIRONMENT_FAULT)
+    if bases := {it.name: it.red_on_base for it in red if it.red_on_base}:
+        base = next(iter(bases.values()))
+        why = (
+            f"{', '.join(bases)} fails on {base.branch} too ({base.commit[:12]}), so the change was"
+            f" not sent back. Mend {base.branch}, or have a task do it with `foundry queue mend`"
+        )
+        return Halted(Ending.PRESERVED, why, LandBlocked.TRUNK_RED)
+    if red and all(it.flaky for it in red):
+        names = ", ".join(it.name for it in red)
+        why = f"{names} failed, passed and failed again on the same tree. Land it to try once more"
+        return Halted(Ending.PRESERVED, why, LandBlocked.GATE_FLAKY)
+    return None
 
 
 def with_failures(gate: GateResult, logs: Sequence[Path], root: Path | None = None) -> GateResult:

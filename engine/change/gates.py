@@ -16,7 +16,7 @@ from engine.change.worktree.committing import CommitResult
 from engine.change.worktree.saving import stage_changes
 from engine.gateways.gates import Shell, bounded_view, keep_logs
 from engine.gateways.git import Repository
-from engine.gateways.processes import Finished
+from engine.gateways.processes import ExitReason, Finished
 from engine.gateways.processes.runner import passing_processes
 from stores.errors import SettingsError
 from stores.formats import limits
@@ -194,6 +194,7 @@ def _result(home: Home, trial: _Trial) -> GateResult:
         exit_code=-1 if last.exit.code is None else last.exit.code,
         duration_ms=round(1000 * sum(run.exit.seconds for run in ran.values())),
         fix_applied=bool(trial.fix and trial.fix.ok and last.ok),
+        lost=last.exit.ending is ExitReason.LOST,
         logs=() if last.ok else keep_logs(home.gate_logs, ran),
     )
     return result if last.ok else with_failures(result, [last.stdout, last.stderr], last.spec.cwd)

@@ -142,7 +142,8 @@ async def send_back(space: Workspace, feedback: Feedback) -> Outcome:
         cause=feedback.cause,
         failure_context=feedback.evidence,
     )
-    repair = Repair(cause=feedback.cause, summary=feedback.summary, at=times.now())
+    failed = space.run.failed_gates if feedback.cause is Cause.GATES else ()
+    repair = Repair(cause=feedback.cause, summary=feedback.summary, at=times.now(), failed=failed)
     # With no commit on record, a stop in mid-repair saves the worktree as it then stands.
     reopened = space.but(retries=number, repairs=(*space.run.repairs, repair), commit=None)
     summary = f"retry {number} of {policy.allowance(feedback.cause)}: {feedback.summary}"

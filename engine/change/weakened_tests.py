@@ -8,14 +8,18 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import PurePosixPath
 
+from engine.change.workspace import Workspace
 from engine.gateways.git import Repository
 from engine.gateways.git.blobs import Blob, FileChange, file_changes, object_reader
+from stores.database import Tx
 from stores.formats import limits
 from stores.settings.gates import GATES_FILE
 from stores.text import counted, one_line, shorten, storable
-from stores.work.runs import FailedGate
+from stores.work import items, runs
+from stores.work.runs import FailedGate, Run
 
 MOST_OBSERVATIONS = 30
 _MOST_QUOTED = 3
@@ -66,6 +70,23 @@ class _Edit:
     path: str
     old: str | None
     new: str | None
+
+
+async def weakened_since_red(space: Workspace) -> list[str]:
+    """Against each red attempt at this work, in this item and in those that it resumes."""
+    repository, found = space.repository, []
+    for red, failed in await space.step.read(partial(_red_attempts, run=space.run)):
+        if await repository.resolve(red):
+            found += await weakened_tests(repository, red, space.commit, space.run.base, failed)
+    return list(dict.fromkeys(found))
+
+
+def _red_attempts(tx: Tx, run: Run) -> list[tuple[str, tuple[FailedGate, ...]]]:
+    found = [(run.attempt_commits.get(n), it.failed) for n, it in enumerate(run.repairs, start=1)]
+    resumed = items.get(tx, run.item_id).resumes
+    if run.continues and resumed and (earlier := runs.find(tx, resumed)):
+        found = [*_red_attempts(tx, earlier), (earlier.commit, earlier.failed_gates), *found]
+    return [(commit, failed) for commit, failed in found if commit and failed]
 
 
 async def weakened_tests(

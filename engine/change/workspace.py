@@ -45,7 +45,11 @@ def live_runs(tx: Tx) -> list[Run]:
 
 
 def live_worktrees(tx: Tx) -> set[Path]:
-    return {run.worktree for run in live_runs(tx)}
+    return {path for run in live_runs(tx) for path in (run.worktree, *side_worktrees(run))}
+
+
+def side_worktrees(run: Run) -> list[Path]:
+    return sorted(run.worktree.parent.glob(f"{run.worktree.name}.*"))
 
 
 async def repository_of(store: Store, run: Run) -> Repository:
@@ -151,6 +155,14 @@ class Workspace:
 
     def but(self, **changes: object) -> "Workspace":
         return replace(self, run=self.run.but(**changes))
+
+    def beside(self, label: str, commit: str) -> "Workspace":
+        """For a second worktree, of a commit with none of the work. It goes when the run's does."""
+        path = self.run.worktree.with_name(f"{self.run.worktree.name}.{label}")
+        other = self.but(
+            worktree=path, base=commit, start=commit, commit=None, continues=None, provided=()
+        )
+        return replace(other, step=self.step.within(label))
 
     async def trunk(self, *, fetch: bool) -> Trunk:
         """What the work lands on."""

@@ -1,5 +1,6 @@
 """What a block is given to work with."""
 
+import copy
 from collections.abc import Callable, Sequence
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -88,6 +89,12 @@ class StepContext:
     @property
     def waited(self) -> timedelta:
         return times.now() - self.started_at
+
+    def within(self, label: str) -> "StepContext":
+        """With journal entries and process keys of its own, to do a thing twice in one step."""
+        part = copy.copy(self)
+        part.journal, part.processes = self.journal.within(label), self.processes.within(label)
+        return part
 
     def next_look(self, longest_pause: timedelta) -> datetime:
         """For a wait on something remote. The longer it has taken, the less often it is asked."""

@@ -25,6 +25,7 @@ from engine.formations.shipping.installs.formation import INSTALLS
 from engine.formations.shipping.pipelines.formation import PIPELINES
 from engine.formations.shipping.releases.formation import RELEASES
 from engine.formations.tasks.formation import TASKS
+from engine.formations.tasks.red_trunk import RED_TRUNK
 from engine.formations.upkeep.change_summary.formation import CHANGE_SUMMARY
 from engine.formations.upkeep.iteration.formation import ITERATION
 from engine.formations.upkeep.majors.formation import MAJORS
@@ -48,6 +49,7 @@ FORMATIONS = (
     PIPELINES,
     GREETING,
     TASKS,
+    RED_TRUNK,
     CAMPAIGNS,
     INITIATIVES,
     VALIDATION,

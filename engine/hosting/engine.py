@@ -12,11 +12,13 @@ from engine.core.dispatcher import Dispatcher
 from engine.core.retry import retry_commit
 from engine.core.router import Router
 from engine.formations.hooks import WORK_HOOKS
+from engine.formations.tasks import red_trunk
 from engine.gateways.crash_points import crash_point, crash_scope
 from engine.hosting.alerts.courier import Notifier
 from engine.hosting.demand import has_work
 from engine.hosting.sentinel_timer import SentinelTimer
 from engine.hosting.sweeper import Sweeper
+from engine.hosting.trunk_watch import TrunkWatch
 from engine.work import parking, scheduler
 from engine.work.conditions import Conditions
 from stores import times
@@ -38,6 +40,8 @@ class _Turn:
     due: list[str]
     to_stop: list[str]
     next_wake: datetime | None
+    occupying: set[str]
+    red_trunks: list[tuple[str, str | None]]
 
 
 class Engine:
@@ -51,6 +55,7 @@ class Engine:
         self._dispatcher = Dispatcher(store, router, on_chain_idle=doorbell.ring)
         self._notifier = Notifier(store, on_done=doorbell.ring)
         self._sweeper = Sweeper(store)
+        self._trunk_watch = TrunkWatch(store, on_done=doorbell.ring)
         self._event_log = EventLog(store)
         self._export_at: float | None = None
         self._problems: list[str] = []
@@ -74,12 +79,13 @@ class Engine:
         finally:
             await self._notifier.close()
             await self._sweeper.close()
+            await self._trunk_watch.close()
             with suppress(StoreError):
                 await self._dispatcher.close()
             await self._export()
 
     async def _is_idle(self) -> bool:
-        if self._dispatcher.busy:
+        if self._dispatcher.busy or self._trunk_watch.busy:
             return False
         await self._sweeper.finish()
         if await has_work(self._store):
@@ -99,7 +105,8 @@ class Engine:
         self._dispatcher.run(turn.due)
         self._sweeper.look()
         self._export_at = self._export_at or time.monotonic() + _EXPORT_DELAY_SECONDS
-        return min(filter(None, [turn.next_wake, next_firing, next_retry]), default=None)
+        next_look = self._trunk_watch.look_if_due(turn.red_trunks, turn.occupying)
+        return min(filter(None, [turn.next_wake, next_firing, next_retry, next_look]), default=None)
 
     def _advance(self, tx: Tx) -> _Turn:
         between_steps.close_what_has_ended(tx, self._router)
@@ -109,9 +116,12 @@ class Engine:
         between_steps.close_what_has_ended(tx, self._router)
         between_steps.give_up_on_stalled(tx, self._router)
         agenda = between_steps.agenda(tx)
+        occupying = items.occupying(tx)
         return _Turn(
+            occupying={item.id for item in occupying},
+            red_trunks=list(red_trunk.waiting(tx)),
             due=agenda.due,
-            to_stop=[item.id for item in items.occupying(tx) if item.stop_requested],
+            to_stop=[item.id for item in occupying if item.stop_requested],
             next_wake=min(filter(None, [look_again, agenda.next_wake]), default=None),
         )
 

@@ -30,13 +30,14 @@ class Ticket:
     continues: tuple[str, ...] = ()
     resumes: str | None = None
     reverts: str | None = None
-    note: str | None = None
     operator_action: OperatorAction | None = None
     reserved_projects: tuple[str, ...] = ()
     reservation_if_free: bool = False
     routine: bool = False
     lane: Lane | None = None
     """Instead of the one that its source implies."""
+    note: str | None = None
+    taken_up: bool = False
 
 
 @dataclass(frozen=True)

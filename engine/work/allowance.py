@@ -17,7 +17,7 @@ from stores.errors import FoundryError
 from stores.record import Record
 from stores.settings.agents import tier_named
 from stores.text import dollars
-from stores.work import outages, sessions
+from stores.work import items, outages, sessions
 from stores.work.items import WorkItem
 from stores.work.outages import Outage
 
@@ -77,6 +77,12 @@ def _first_reached(caps: list[Cap]) -> Held | None:
     return next((cap.held for cap in caps if cap.spent >= cap.limit), None)
 
 
+def _spent_on(tx: Tx, item: WorkItem) -> float:
+    """Only the owner's follow-up starts with a fresh cap."""
+    before = items.get(tx, item.resumes) if item.taken_up and item.resumes else None
+    return sessions.usd_of_item(tx, item.id) + (_spent_on(tx, before) if before else 0)
+
+
 class Allowances:
     """Good for one transaction."""
 
@@ -98,7 +104,7 @@ class Allowances:
     ) -> Grant | Held:
         tx, caps = self._tx, []
         if (limit := self._conditions.pacing.max_usd_per_item) is not None:
-            caps.append(Cap("item", HeldBy.ITEM_CAP, sessions.usd_of_item(tx, item.id), limit))
+            caps.append(Cap("item", HeldBy.ITEM_CAP, _spent_on(tx, item), limit))
         caps += [*formation_caps, *self._daily]
         stronger = self._conditions.agents.repair_with(provider) if last_repair else None
         if stronger and not tier_named(stronger):

@@ -236,6 +236,7 @@ def echo_gates(results: Sequence[GateResult], *, whole: bool = False, err: bool 
             wording.milliseconds(result.duration_ms),
             "passes after its fix command" if result.fix_applied else "",
             "" if result.passed else f"exit {result.exit_code}",
+            wording.blame(result),
         ]
         echo(
             "  ",

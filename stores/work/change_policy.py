@@ -58,6 +58,8 @@ class ChangePolicy(Record):
     """The owner's allowance, which also covers a refused commit and a conflict."""
     resolves_conflicts: bool = False
     """Its agent is given earlier work that conflicts with trunk, even with no repairs."""
+    mends_trunk: bool = False
+    """A gate that is red on trunk is its job, and so no excuse."""
     after_green_gates: Stage = Stage.LAND
     reviews_repairs: bool = False
     """Its work needs no review, until an agent has touched it."""

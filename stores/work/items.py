@@ -118,6 +118,8 @@ class Disposition(Record):
     branch_cleanup: Annotated[tuple[BranchCleanup, ...], Omitted] = ()
     verdict: str | None = None
     land_blocked: str | None = None
+    red_trunk: str | None = None
+    """The latest commit of trunk that was tried for it. It is taken up again when one is green."""
     landed_commit: str | None = None
     earlier_landings: Annotated[tuple[str, ...], Omitted] = ()
     """An item that makes several changes lands each as a commit of its own. Oldest first."""
@@ -188,6 +190,8 @@ class WorkItem(Record):
     disposition: Disposition | None = None
     resumes: str | None = None
     continues: Annotated[tuple[str, ...], Omitted] = ()
+    taken_up: Annotated[bool, Omitted] = False
+    """Foundry, and not the owner, queued it to resume work that a red trunk had held up."""
     reverts: str | None = None
     followed_by: str | None = None
     """The newest item that resumes, answers, lands or reverts this one."""
@@ -407,6 +411,14 @@ def with_landings(tx: Tx, project: str, *, pushed: bool) -> list[WorkItem]:
         " AND json_extract(body, '$.disposition.landed_commit') IS NOT NULL"
     )
     return _select(tx, where, project, pushed)
+
+
+def awaiting_green_trunk(tx: Tx) -> list[WorkItem]:
+    where = (
+        "section = 'open' AND json_extract(body, '$.disposition.red_trunk') IS NOT NULL"
+        " AND json_extract(body, '$.followed_by') IS NULL ORDER BY placed_at, id"
+    )
+    return _select(tx, where)
 
 
 def occupying(tx: Tx) -> list[WorkItem]:

@@ -49,6 +49,14 @@ class Failure(Record):
         return next(telling, lines[0] if lines else "").removeprefix("E  ").strip()
 
 
+class RedBase(Record):
+    """A gate's failure on the commit that a change sits on."""
+
+    branch: str
+    commit: str
+    report: str
+
+
 class GateResult(Record):
     name: str
     command: str
@@ -62,6 +70,12 @@ class GateResult(Record):
     failures: tuple[Failure, ...] | None = None
     """From the whole of its output. Absent if it passed, or if the first release ran it."""
     failures_left_out: Annotated[int, Omitted] = 0
+    lost: Annotated[bool, Omitted] = False
+    """Its process vanished, so it gave no answer."""
+    flaky: Annotated[bool, Omitted] = False
+    """It both failed and passed on this tree. The output is that of the failure."""
+    red_on_base: RedBase | None = None
+    environment_fault: str | None = None
 
     @property
     def blocks(self) -> bool:
@@ -96,6 +110,7 @@ class Repair(Record):
     summary: str
     """What was wrong with the attempt before."""
     at: Timestamp
+    failed: Annotated[tuple[FailedGate, ...], Omitted] = ()
 
 
 class Attempt(Record):
@@ -198,6 +213,14 @@ class Run(Record):
             return self
         work = self.conflict.work
         return self.but(base=self.conflict.base, start=work, commit=work, conflict=None)
+
+    @property
+    def failed_gates(self) -> tuple[FailedGate, ...]:
+        return tuple(FailedGate.of(gate) for gate in self.gates if gate.blocks)
+
+    @property
+    def red_base(self) -> RedBase | None:
+        return next((gate.red_on_base for gate in self.gates if gate.red_on_base), None)
 
     @property
     def has_work(self) -> bool:

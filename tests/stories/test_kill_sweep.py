@@ -8,6 +8,7 @@ from tests.support.kill_sweep import (
     CampaignSweep,
     InitiativeSweep,
     NightSweep,
+    RedTrunkSweep,
     RepairSweep,
     TaskSweep,
 )
@@ -49,6 +50,18 @@ def test_a_kill_at_every_kind_of_point_of_a_repair(world, shard):
     points = [it for it in named if "/git " not in it or ": during" in it][shard::2]
     for part in ("process: spawned", "markers/git"):
         assert any(part in point for point in points)
+    sweep.kill_at(points)
+    assert sweep.kills == len(points)
+
+
+@pytest.mark.parametrize("shard", range(2))
+def test_a_kill_while_finding_whose_fault_a_red_gate_is(world, shard):
+    sweep = RedTrunkSweep(world)
+    own = ("Run Verify Gates", "Check Trunk", "Take Up Work")
+    named = [point for point in dict.fromkeys(sweep.named_points()) if point.startswith(own)]
+    kinds = ("process: spawned", "git worktree: during", "commit: before", "commit: after")
+    points = [it for it in named if any(kind in it for kind in kinds)][shard::2]
+    assert any("verify-base" in point for point in points)
     sweep.kill_at(points)
     assert sweep.kills == len(points)
 

@@ -188,6 +188,46 @@ class RepairSweep(TaskSweep):
         assert (repo.show(f"{item_id}.txt"), repo.branches()) == ("both", ["main"])
 
 
+class RedTrunkSweep(TaskSweep):
+    """Held up by a red trunk, which is then mended. On being taken up, its gate flakes."""
+
+    def __init__(self, world):
+        Sweep.__init__(self, world)
+        runs = self._runs = world.root / "gate-runs"
+        # It fails its first run in any worktree of an item's own.
+        command = (
+            f'here=$(basename "$PWD"); echo $here >> {runs}; test -e ready -a ! -e broken'
+            f" && case $here in *-base) ;; *) test $(grep -cx $here {runs}) != 1 ;; esac"
+        )
+        gates = [GATE | {"command": command}]
+        self.repo = world.project("app", gates=gates, repairs=1, setup_command="touch ready")
+
+    def _submit(self):
+        self.repo.commit({"broken": self.repo.tip()})
+        self._runs.write_text("")
+        return super()._submit()
+
+    def _see_through(self, fatal):
+        died = super()._see_through(fatal)
+        if died or "broken" not in self.repo.files():
+            return died
+        before = self._log.read_text()
+        self.repo.git("rm", "-q", "broken")
+        self.repo.git("commit", "-qm", "Mend trunk")
+        died = super()._see_through(fatal)
+        self._log.write_text(before + self._log.read_text())
+        return died
+
+    def _check(self, item_id):
+        world, repo = self.world, self.repo
+        linked = world.item(world.item(item_id)["followed_by"])
+        assert (linked["state"], linked["landed_commit"]) == ("landed", repo.tip())
+        assert (world.calls(item_id), world.calls(linked["id"])) == (["execution"], ["review"])
+        assert len(world.events("gate_flaked", linked["id"])) == 1
+        # On the change, on trunk, on the mended trunk, and on the change again.
+        assert list(Counter(self._runs.read_text().split()).values()) == [2, 2, 1, 3]
+
+
 class CampaignSweep(Sweep):
     """Three cycles: a defect, its repair on the carried work, and one more."""
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import partial
 
+from engine.change.blame import blame
 from engine.change.gate_report import result_of_gates
 from engine.change.gates import check, gates_for
 from engine.change.guards.hazards import tripped_by_rebase
@@ -15,7 +16,7 @@ from engine.change.landing.pull_request import (
     trunk_on_origin,
 )
 from engine.change.landing.trunk import Trunk, how_to_follow
-from engine.change.pipeline import Feedback, StageResult
+from engine.change.pipeline import Feedback, Halted, StageResult
 from engine.change.workspace import Workspace
 from engine.change.worktree import conflicts
 from engine.change.worktree.committing import TRAILER, commit_message, hook_timeout, make_commit
@@ -118,11 +119,13 @@ async def gate(space: Workspace, offer: Offer, label: str, passed: Sequence[Offe
 
 
 async def judge(space: Workspace, offer: Offer, label: str) -> Offer:
-    """Ends an offer whose gates are red. Its parent must be trunk."""
-    run = space.run
+    """Ends an offer whose gates are red, unless they only flaked. Its parent must be trunk."""
+    results = await blame(space, offer.results, offer.candidate, offer.parent, f"judge-{label}")
+    run, offer, result = space.run, offer.but(results=results), result_of_gates(results)
+    if isinstance(result, Halted) and result.blocked:
+        return offer.but(ended=blocked(result.blocked, result.summary))
     red = red_after_rebase(offer.results, run.target_in_words, began_level=run.base_is_fresh)
-    setback = Setback(result=result_of_gates(offer.results))
-    return offer.but(ended=red, setback=setback) if red else offer
+    return offer.but(ended=red, setback=Setback(result=result)) if red else offer
 
 
 async def _results_known(

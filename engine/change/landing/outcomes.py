@@ -13,6 +13,9 @@ class LandBlocked(StrEnum):
     STALE_BASE_CONFLICT = "stale_base_conflict"
     STALE_BASE_GATES_FAILED = "stale_base_gates_failed"
     TRUNK_MOVED_REPEATEDLY = "trunk_moved_repeatedly"
+    TRUNK_RED = "trunk_red"
+    GATE_FLAKY = "gate_flaky"
+    ENVIRONMENT_FAULT = "environment_fault"
     CHECKOUT_NOT_READY = "checkout_not_ready"
     GIT_FAILED = "git_failed"
     PUSH_FAILED = "push_failed"
@@ -26,6 +29,9 @@ class LandBlocked(StrEnum):
     AWAITING_MERGE = "awaiting_merge"
     PULL_REQUEST_FAILED = "pull_request_failed"
     PULL_REQUEST_CLOSED = "pull_request_closed"
+
+
+HOLDS_UP_EVERY_CHANGE = (LandBlocked.TRUNK_RED, LandBlocked.ENVIRONMENT_FAULT)
 
 
 class Landing(Record):

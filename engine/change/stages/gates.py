@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from engine.change.blame import blame
 from engine.change.gates import check_and_fix, gates_for, gates_on_disk, trunk_gates
 from engine.change.payloads import (
     CharterCheckCompleted,
@@ -104,6 +105,7 @@ class RunVerifyGates(Observer[ExecutionCompleted]):
         gates, broken = await gates_for(space, space.run.base, space.commit)
         with_hooks = partial(make_commit, space, parent=space.run.base)
         committed, results = await check_and_fix(space, gates, space.commit, with_hooks)
+        results = await blame(space, results, committed.commit, space.run.base, "verify")
         await space.repository.set_branch(space.run.branch, committed.commit)
         await space.restore(committed.commit)
         done = GateVerificationCompleted.of(payload.workflow, (*broken, *results))

@@ -3,6 +3,7 @@
 from functools import partial
 
 from engine.change import attempts
+from engine.change.blame import flaky_note
 from engine.change.ending import completion, end, ending_of, settle
 from engine.change.guards import hazards
 from engine.change.guards.approval import weakened_by_repair, withheld
@@ -89,6 +90,7 @@ async def _land(
             space = space.but(base=offer.parent, commit=offer.candidate)
         if offer.setback and (sent_back := await _repair_on_trunk(space, offer, offer.setback)):
             return sent_back
+    landing = landing.but(note="; ".join(filter(None, [landing.note, await flaky_note(space)])))
     return space, ChangeEnded(
         workflow=space.policy.workflow,
         ending=ending_of(landing),

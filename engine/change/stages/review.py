@@ -11,10 +11,12 @@ from pydantic import model_validator
 from engine.agents.answers import NoAnswer, typed_answer
 from engine.agents.prompt import fence, load_prompt
 from engine.agents.runs import AgentStage, run_agent
+from engine.change.gate_report import report_on
 from engine.change.payloads import ExecutionCompleted, GateVerificationCompleted
 from engine.change.requests import Assignment, assignment_of, initiative_section
 from engine.change.routing import reviewed
 from engine.change.verdict import Tag, Verdict, held_to_gates
+from engine.change.weakened_tests import weakened_since_red
 from engine.change.workspace import Workspace
 from engine.core import Observer, Outcome, StepContext
 from engine.gateways.agents import Access, AgentResult
@@ -71,6 +73,8 @@ class ReviewChange(Observer[GateVerificationCompleted]):
             initiative=initiative_section(initiative),
             run=space.run,
             earlier_findings=_earlier_findings(space.run, request),
+            weakened=await weakened_since_red(space),
+            report_on=report_on,
             account=await step.read(lambda tx: authors_account(tx, step.item.id)),
             stat=await space.repository.diff_stat(space.run.base, space.commit),
             diff=diff.text,

@@ -14,9 +14,9 @@ from engine.change.guards import bypass, hazards
 from engine.change.landing.outcomes import LandBlocked, Landing
 from engine.change.landing.own_commits import may_publish
 from engine.change.landing.trunk import Trunk
-from engine.change.workspace import Workspace, live_runs
+from engine.change.workspace import Workspace, live_runs, side_worktrees
 from engine.core import StepContext
-from engine.gateways.git import GitError, Repository, origin
+from engine.gateways.git import GitError, Repository, Worktree, origin
 from stores.database import Tx
 from stores.errors import FoundryError
 from stores.text import one_line
@@ -102,6 +102,8 @@ async def _clean_up(space: Workspace, landing: Landing | None) -> Disposition:
             if disposition.preservation_ref:
                 disposition = await _share(space, landing, disposition)
         watch.end()
+        for path in side_worktrees(run):
+            await Worktree(space.repository, path).remove()
         if not keep_worktree:
             await space.worktree.remove()
         if not disposition.preservation_ref and await space.repository.branch_tip(run.branch):

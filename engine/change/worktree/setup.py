@@ -20,6 +20,10 @@ Preparation = Callable[[Workspace], Awaitable[str]]
 """Puts earlier work into a new worktree, and returns the commit that holds it."""
 
 
+class SetupFailed(FoundryError):
+    pass
+
+
 async def open_worktree(space: Workspace, preparation: Preparation | None = None) -> Workspace:
     async def create() -> str:
         await space.worktree.create(space.run.base, space.run.branch)
@@ -50,7 +54,7 @@ async def set_up(space: Workspace, setup_command: str | None) -> Workspace:
             logs = await asyncio.to_thread(keep_logs, step.home.gate_logs, {"setup": finished})
             where = f" (full output in {Path(logs[0]).parent})" if logs else ""
             said = keep_end(bounded_view(finished), 300)
-            raise FoundryError(f"The setup command {finished.how_it_ended}: {said}{where}")
+            raise SetupFailed(f"The setup command {finished.how_it_ended}: {said}{where}")
         await space.worktree.reclaim()
         await space.worktree.restore_tracked()
     await remember_provisions(space.worktree, copied)

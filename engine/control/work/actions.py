@@ -3,6 +3,7 @@
 from dataclasses import replace
 from enum import StrEnum
 
+from engine.change.landing.outcomes import LandBlocked
 from engine.change.worktree.unpreserved import is_unpreserved
 from engine.control.work.needs import Need
 from engine.control.work.queue import Row
@@ -17,6 +18,7 @@ class Action(StrEnum):
     """In the order in which to offer them, after the one that fits."""
 
     DECIDE = "decide"
+    MEND = "mend"
     LAND = "land"
     RELEASE = "release"
     RESUME = "resume"
@@ -27,10 +29,10 @@ class Action(StrEnum):
     REVERT = "revert"
 
 
-_FITS: dict[Need, Action | None] = {
+_FITS: dict[Need, Action] = {
     Need.QUESTION: Action.DECIDE,
-    Need.TRUNK_RED: None,
     Need.ENVIRONMENT: Action.LAND,
+    Need.TRUNK_RED: Action.MEND,
     Need.NEVER_RAN: Action.RELEASE,
     **dict.fromkeys(
         [Need.READY, Need.PUSH_FAILED, Need.CHECKOUT, Need.LANDING_FAILED, Need.FLAKY], Action.LAND
@@ -75,6 +77,10 @@ def require(action: Action, row: Row) -> None:
             transitions.close(item, "", "", now)
         case Action.STOP:
             transitions.request_stop(item, "")
+        case Action.MEND:
+            red = item.outcome.land_blocked == LandBlocked.TRUNK_RED
+            held_up = red and item.state.section is Section.OPEN and not row.being_followed_up
+            transitions.require(item, held_up, action, "an item that a red trunk is holding up")
         case _:
             _require_follow_up(action, row)
 

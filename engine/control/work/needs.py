@@ -45,9 +45,9 @@ _BLOCKED_BY: dict[str | None, Need] = {
     LandBlocked.SECRET_FOUND: Need.GUARD,
     LandBlocked.FILE_TOO_LARGE: Need.GUARD,
     LandBlocked.REPOSITORY_ALTERED: Need.GUARD,
-    "trunk_red": Need.TRUNK_RED,
-    "gate_flaky": Need.FLAKY,
-    "environment_fault": Need.ENVIRONMENT,
+    LandBlocked.TRUNK_RED: Need.TRUNK_RED,
+    LandBlocked.GATE_FLAKY: Need.FLAKY,
+    LandBlocked.ENVIRONMENT_FAULT: Need.ENVIRONMENT,
 }
 _BY_VERDICT: dict[str | None, Need] = {"defect": Need.DEFECT, "remainder": Need.UNFINISHED}
 

@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import TypeAlias
 
+from engine.change.landing.outcomes import HOLDS_UP_EVERY_CHANGE
 from engine.change.payloads import ExecutionCompleted, TaskRunCompleted
 from engine.change.requests import BucketUnit
 from engine.core import Emit, Mutator, Outcome, Scatter, StepContext
@@ -106,6 +107,9 @@ async def _why_halt(run: BucketRun, step: StepContext) -> str | None:
     """Whatever would fail every unit that is left is better met with them still open."""
     if run.stopping:
         return "stopped by operator"
+    for it in run.units:
+        if it.item and it.item.outcome.land_blocked in HOLDS_UP_EVERY_CHANGE:
+            return f"{it.unit.id} was held up, as the rest would be ({it.reason})"
     project = step.store.registry.current().get(run.project)
     repository = await Repository.of(step.home, project)
     return None if await repository.branch_tip(run.plan.branch) else f"{run.plan.branch} is gone"

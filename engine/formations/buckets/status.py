@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from enum import StrEnum
 
-from engine.change.landing.outcomes import LandBlocked
+from engine.change.landing.outcomes import HOLDS_UP_EVERY_CHANGE, LandBlocked
 from engine.change.payloads import TaskRunCompleted
 from engine.change.verdict import Tag
 from stores.work.runs import GateResult, failures
@@ -45,6 +45,8 @@ def final_status(task: TaskRunCompleted, gates: Sequence[GateResult]) -> UnitSta
         return UnitStatus.MERGED
     if task.land_blocked in _CLASHES:
         return UnitStatus.CONFLICT
+    if task.land_blocked in (*HOLDS_UP_EVERY_CHANGE, LandBlocked.GATE_FLAKY):
+        return UnitStatus.BLOCKED
     if task.unusable:
         return UnitStatus.ESCALATED
     if task.verdict is Tag.BLOCKED_ON_DECISION:

@@ -1,5 +1,6 @@
 """Asking for another go at a task, with what was learned from the last."""
 
+from engine.agents.prompt import load_prompt
 from engine.change.attempts import left_unmended
 from engine.change.payloads import TaskReviewed
 from engine.change.pipeline import Feedback
@@ -12,8 +13,11 @@ from engine.work.transitions import ruling
 from stores import events
 from stores.database import Tx
 from stores.work import items, runs
+from stores.work.change_policy import Approval, ChangePolicy
 from stores.work.items import State, WorkItem
+from stores.work.runs import Run
 
+_MEND = load_prompt(__file__, "mend.md")
 _ACCEPTED = (
     "The owner has accepted this work as it stood, with anything that a review had found in it."
     " All that is asked now is that it fits today's trunk, and still does what it did."
@@ -49,6 +53,35 @@ def as_accepted(tx: Tx, item: WorkItem) -> Assignment:
     asked = _last_agent_request(tx, item)
     fields = {name: getattr(asked, name) for name in Assignment.model_fields}
     return Assignment(**fields).but(guidance=(*asked.guidance, _ACCEPTED), feedback=None)
+
+
+def as_it_was(tx: Tx, item: WorkItem) -> ExecutionRequested:
+    """For work that only a red trunk held up. It waits for its owner if it would have then."""
+    _, policy = _checked_run(tx, item)
+    asked = continuation(tx, item, note="")
+    if policy.approval is Approval.GIVEN:
+        asked = asked.but(guidance=(*asked.guidance, _ACCEPTED))
+    return asked.but(no_land=policy.approval is Approval.NEEDED, earlier_outcome=None)
+
+
+def to_mend_trunk(tx: Tx, item: WorkItem, agent: str | None) -> ExecutionRequested:
+    run, policy = _checked_run(tx, item)
+    gates = [gate for gate in run.gates if gate.red_on_base]
+    prompt = _MEND.render(gates=gates, branch=run.target)
+    return ExecutionRequested(
+        prompt=prompt.strip(),
+        agent_provider=agent,
+        onto=run.onto,
+        repairs=policy.repairs,
+        mends_trunk=True,
+    )
+
+
+def _checked_run(tx: Tx, item: WorkItem) -> tuple[Run, ChangePolicy]:
+    run = runs.find(tx, item.id)
+    assert run is not None, "its gates have run"
+    assert run.policy is not None, "only a policy can allow repairs"
+    return run, run.policy
 
 
 def _work_so_far(tx: Tx, item: WorkItem) -> str | None:

@@ -1,5 +1,6 @@
 """A task's own blocks. An owner who lands or reverts is the reviewer; gates still apply."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -42,6 +43,7 @@ from engine.formations.tasks.payloads import (
     LandingRequested,
     RevertRequested,
     TaskRunStarted,
+    WorkTakenUp,
     request_of,
 )
 from engine.gateways.git import Conflict
@@ -49,7 +51,8 @@ from engine.work.admission import Ticket, WorkRoot
 from engine.work.ledger import open_attempts
 from engine.work.recall import recall
 from stores.errors import FoundryError
-from stores.events import Event
+from stores.events import Event, Payload
+from stores.work.change_policy import ChangePolicy
 from stores.work.items import Kind
 
 _OBJECTIVE = load_prompt(__file__, "objective.md")
@@ -74,27 +77,45 @@ class PrepareOwnersChange(Mutator[LandingRequested | RevertRequested]):
             assigned = [ChangeSubmitted(request=assignment)]
             title = await repository.message_of(space.commit)
             space = space.but(provider=assignment.agent_provider or space.provider, title=title)
-        if conflict := space.run.conflict:
-            done = submit_conflict(space.policy, conflict)
-            return Outcome(
-                done.summary, [*assigned, done], False, [space.saved, in_progress(space)]
-            )
-        tree, commit = await repository.tree_of(space.commit), base
-        if tree != await repository.tree_of(base):
-            message = commit_message(await repository.message_of(space.commit), step.item.id)
-            commit = await repository.record_commit(tree, base, message)
-        space = space.but(commit=commit)
-        ready = _ready(space.run.has_work, space.run.target_in_words)
-        return Outcome(ready.summary, [*assigned, ready], True, [space.saved, in_progress(space)])
+        return await _hand_in(space, assigned)
 
     def simulate(self, payload: LandingRequested | RevertRequested, step: StepContext) -> Outcome:
-        ready = _ready(False, "trunk")
+        ready = _ready(BY_OWNER, False, "trunk")
         return Outcome(ready.summary, [ready])
 
 
-def _ready(changed: bool, target: str) -> ExecutionCompleted:
+class TakeUpWork(Mutator[WorkTakenUp]):
+    name = "Take Up Work"
+    needs_item = True
+
+    async def run(self, payload: WorkTakenUp, step: StepContext) -> Outcome:
+        space = await take_up(await Workspace.of(step), payload.base_ref)
+        work = space.run.conflict.work if space.run.conflict else space.commit
+        return await _hand_in(space.but(title=await space.repository.message_of(work)))
+
+    def simulate(self, payload: WorkTakenUp, step: StepContext) -> Outcome:
+        ready = _ready(REVIEWED, False, "trunk")
+        return Outcome(ready.summary, [ready])
+
+
+async def _hand_in(space: Workspace, first: Sequence[Payload] = ()) -> Outcome:
+    """The work that the worktree holds, as this item's own commit."""
+    repository, base = space.repository, space.run.base
+    if conflict := space.run.conflict:
+        done = submit_conflict(space.policy, conflict)
+        return Outcome(done.summary, [*first, done], False, [space.saved, in_progress(space)])
+    tree, commit = await repository.tree_of(space.commit), base
+    if tree != await repository.tree_of(base):
+        message = commit_message(await repository.message_of(space.commit), space.run.item_id)
+        commit = await repository.record_commit(tree, base, message)
+    space = space.but(commit=commit)
+    ready = _ready(space.policy, space.run.has_work, space.run.target_in_words)
+    return Outcome(ready.summary, [*first, ready], True, [space.saved, in_progress(space)])
+
+
+def _ready(policy: ChangePolicy, changed: bool, target: str) -> ExecutionCompleted:
     summary = f"applied to {target}" if changed else f"it changes nothing on {target}"
-    return submit(BY_OWNER, summary, changed)
+    return submit(policy, summary, changed)
 
 
 async def _undo(request: RevertRequested, space: Workspace) -> str:
@@ -173,8 +194,10 @@ class DirectPrompt(OnOwnChange[PreflightCompleted]):
     async def run(self, payload: PreflightCompleted, step: StepContext) -> Outcome:
         request = await step.read(lambda tx: request_of(tx, step.item))
         assert isinstance(request, ExecutionRequested), "no other request is given a charter check"
-        plan = _OBJECTIVE.render(request=request, initiative=initiative_section(request.initiative))
         started = TaskRunStarted(objective=step.item.objective)
+        if step.item.taken_up and request.base_ref:
+            return Outcome("the work is made", [started, WorkTakenUp(base_ref=request.base_ref)])
+        plan = _OBJECTIVE.render(request=request, initiative=initiative_section(request.initiative))
         asked = ask(REVIEWED, plan.strip()).but(feedback=request.feedback)
         return Outcome("the objective is the plan", [started, asked])
 
@@ -228,6 +251,7 @@ TASKS = Formation(
         CheckCharter.on(ExecutionRequested),
         DirectPrompt(),
         PrepareOwnersChange(),
+        TakeUpWork(),
         FinishProposedTask(),
         ReportUnfinishedTask(),
         SettleSupersededWork(),

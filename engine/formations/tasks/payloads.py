@@ -45,6 +45,7 @@ class ExecutionRequested(Assignment, TaskRequested):
     base_ref: str | None = None
     """Preserved work to start from."""
     no_land: Annotated[bool, Omitted] = False
+    mends_trunk: Annotated[bool, Omitted] = False
     earlier_outcome: str | None = None
     """Why the attempt that this one resumes did not land."""
 
@@ -52,6 +53,7 @@ class ExecutionRequested(Assignment, TaskRequested):
         return REVIEWED.but(
             needs_proof=item.cycle is not None,
             resolves_conflicts=item.resumes is not None,
+            mends_trunk=self.mends_trunk,
             lands_in_part=self.onto is None,
             approval=Approval.NEEDED if self.no_land else Approval.BY_PROJECT,
         )
@@ -92,6 +94,14 @@ class RevertRequested(OwnersChangeRequested):
     def repairs_allowed(self) -> int:
         """The owner asked for trunk as it was, and not for an agent's version of that."""
         return 0
+
+
+class WorkTakenUp(Payload):
+    """The work is made already, and goes straight to its gates."""
+
+    EVENT = "work_taken_up"
+
+    base_ref: NonBlank
 
 
 class TaskRunStarted(Payload):

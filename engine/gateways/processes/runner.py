@@ -7,6 +7,7 @@ started and left none (lost), or it never started (spawn).
 """
 
 import asyncio
+import copy
 import os
 import shutil
 import subprocess
@@ -43,9 +44,15 @@ class Processes:
     ) -> None:
         """Every command gets `variables`, over its own."""
         self._variables = variables
+        self._prefix = ""
         self._folder = folder
         self._traceparent = traceparent
         self._on_wait = on_wait
+
+    def within(self, label: str) -> "Processes":
+        part = copy.copy(self)
+        part._prefix += f"{label}-"
+        return part
 
     async def run(self, key: str, command: Command, turn: Turn | None = None) -> Finished:
         async def describe() -> Command:
@@ -64,7 +71,7 @@ class Processes:
 
         Cancelling this leaves the command running. `end_all` is what stops it.
         """
-        folder = self._folder / key
+        folder = self._folder / (self._prefix + key)
         record, spawned = folder / "exit.json", False
         while not record.exists():
             lock = locks.try_lock(folder / "lock")

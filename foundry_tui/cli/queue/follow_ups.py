@@ -3,7 +3,7 @@ from datetime import datetime
 import click
 
 from engine.control import Store
-from engine.control.work import follow_ups, queue
+from engine.control.work import follow_ups, mending, queue
 from engine.control.work.submission import Scheduling
 from foundry_tui.cli.base import (
     Command,
@@ -107,3 +107,18 @@ async def revert(
     """Undo a landing with a new commit, which is gated like any other."""
     linked = await follow_ups.revert(store, ids, reason, origin=origin)
     return await wait_and_report(store, linked, no_wait=no_wait, as_json=as_json)
+
+
+@click.command(cls=Command)
+@click.argument("item_id", metavar="ID")
+@agent_option
+@origin_option
+@no_wait_flag
+@json_flag
+@with_store
+async def mend(
+    store: Store, item_id: str, agent: str | None, origin: str | None, no_wait: bool, as_json: bool
+) -> int:
+    """Start a task to mend the red trunk that is holding an item up."""
+    task = await mending.mend_trunk(store, item_id, agent=agent, origin=origin)
+    return await wait_and_report(store, [task], no_wait=no_wait, as_json=as_json)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from textual.binding import Binding
 
 from engine.control import Store
-from engine.control.work import follow_ups, item_controls
+from engine.control.work import follow_ups, item_controls, mending
 from engine.control.work.actions import Action
 from engine.control.work.queue import Row
 from foundry_tui.app_state import AppState, Draft
@@ -47,6 +47,14 @@ CONTROLS = {
         "The work continues with your answer",
         "Answered",
         lambda store, ids, said: follow_ups.decide(store, ids, said["decision"]),
+    ),
+    Action.MEND: Control(
+        "m",
+        "Mend trunk",
+        "Starts a task to make trunk green",
+        "Queued a task to mend trunk for",
+        lambda store, ids, _: mending.mend_trunk(store, ids[0]),
+        confirm=True,
     ),
     Action.LAND: Control(
         "l",

@@ -103,7 +103,7 @@ def evidence(detail: Detail, *, whole: bool = False) -> list[Paragraph]:
         found.append(field("Review", dotted((verdict, BOLD), (run and run.review) or "")))
     for number, gate in enumerate(run.gates if run else ()):
         found.append(field("" if number else "Gates", gate_line(gate)))
-        if not gate.passed:
+        if gate.flaky or not gate.passed:
             found.append(last_output(gate, indent=_LABEL + 2))
     for number, session in enumerate(detail.sessions):
         found.append(field("" if number else "Agents", session_line(session)))
@@ -160,6 +160,7 @@ def gate_line(gate: GateResult) -> Content:
         "" if gate.required else "advisory",
         "passes after its fix" if gate.fix_applied else "",
         "" if gate.passed else f"exit {gate.exit_code}",
+        wording.blame(gate),
     ]
     return styled(tick(gate.passed), f" {gate.name}  ", (", ".join(filter(None, remarks)), MUTED))
 

@@ -257,3 +257,15 @@ async def test_the_item_screen_steps_through_every_attempt(store):
         await seat.is_told("Nothing was tried before this.")
         await seat.press(".", ".")
         await seat.sees("continue  # blank")
+
+
+async def test_a_key_mends_a_red_trunk_and_the_work_that_waited_lands(store, world, repo):
+    repo.commit({"broken": ""})
+    world.register("app", repairs=1)
+    async with seated(store, EngineMode.HOST) as seat:
+        await seat.press("n", *"Add a file", "enter")
+        item = await finished(store, await only(store, Section.OPEN))
+        await seat.sees("red on main too", "Mend trunk")
+        world.agent("rm broken")
+        await seat.press("m", "y")
+        await eventually(lambda: f"{item.id}.txt" in repo.files())

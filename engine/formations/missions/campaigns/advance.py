@@ -6,6 +6,7 @@ from typing import TypeAlias
 
 from engine.agents.runs import AgentHeld
 from engine.change.guards.hazards import RepositoryAltered, require_unaltered
+from engine.change.landing.outcomes import LandBlocked
 from engine.change.workspace import Workspace
 from engine.change.worktree.cleanup import clean_up
 from engine.core import Emit, Mutator, Outcome, StepContext
@@ -232,6 +233,8 @@ def _cycle(space: Workspace, trigger: Trigger, seen: _Seen, formed: _Planned) ->
         review_provider=provider_for(space.project, agents, campaign.provider_of("review")),
         base_ref=formed.base_ref,
         earlier_outcome=result.summary if result and formed.base_ref else None,
+        # The owner was told of that, and chose to go on. If it is still red, it is the cycle's job.
+        mends_trunk=bool(result and result.land_blocked == LandBlocked.TRUNK_RED),
         guidance=decisions_of(campaign),
         initiative=seen.briefing,
     )

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import model_validator
 
-from engine.change.landing.outcomes import LandBlocked
+from engine.change.landing.outcomes import HOLDS_UP_EVERY_CHANGE, LandBlocked
 from stores.missions.campaigns import Campaign, CampaignStatus, CycleResult
 from stores.record import Omitted, Record
 from stores.text import dollars, keep_end
@@ -87,6 +87,8 @@ def _for_the_owner(result: CycleResult) -> Decision | None:
         return Decision.escalate(
             f"a cycle needs your decision: {result.finding}", result.finding, result.options or ()
         )
+    if result.land_blocked in HOLDS_UP_EVERY_CHANGE:
+        return Decision.escalate(f"another cycle would be held up too ({result.summary})")
     if (
         result.verdict == "runner_error"
         and result.land_blocked != LandBlocked.CONTINUATION_CONFLICT

@@ -480,3 +480,19 @@ async def test_a_dry_run_simulates_one_cycle_and_changes_nothing(it, world, repo
     assert await it.rest() == before
     assert (len(world.events("task_run_completed")), len(it.advances())) == (1, 1)
     assert (world.calls(), repo.branches(), repo.subjects()) == ([], ["main"], ["Start"])
+
+
+async def test_a_red_trunk_costs_one_cycle_and_the_owner_can_have_the_next_mend_it(it, world, repo):
+    repo.commit({"broken": ""})
+    world.register("app", repairs=1)
+    world.agent(
+        in_turn(proved("touch first"), proved("touch second"), proved("rm broken")),
+        formation=in_turn(advance("First"), advance("Second"), DONE),
+    )
+    campaign = await it.run()
+    assert "trunk_red: check fails on main too" in campaign.open_escalation.reason
+    assert world.calls() == ["formation", "execution"]
+
+    await campaigns.resume(it.store, "adopt")
+    assert (await it.go_on()).status == "completed"
+    assert {"first", "second"} <= set(repo.files())
