@@ -50,6 +50,10 @@ class _Trial:
     base: str | None
     done: GateProposalCompleted | None
 
+    @property
+    def red(self) -> set[str]:
+        return {it.name for it in self.done.results if it.blocks} if self.done else set()
+
     def passes(self, owners: tuple[Gate, ...]) -> bool:
         """All of the owner's required gates must. Of proposed ones, any will do."""
         green = {gate.command for gate in self.done.gates if gate.required} if self.done else set()
@@ -84,7 +88,7 @@ class GateSetup:
             )
         trial = await self._earlier_trial(owners, base)
         if trial is None and await self._dialogue.agrees(self._offer_of_trial(owners, ask_agent)):
-            trial = await self._try(owners, ask_agent)
+            trial = await self._first_to_pass(owners, ask_agent)
         if trial is None or trial.done is None:
             if not binding:
                 raise _NotReady(f"{project.branch} has none, so every task will wait for you")
@@ -132,8 +136,7 @@ class GateSetup:
         question = f"These passed when they were last tried. Write them to {GATES_FILE}?"
         return trial if await self._dialogue.agrees(Offer(question, implied=True)) else None
 
-    async def _try(self, owners: tuple[Gate, ...], ask_agent: bool) -> _Trial:
-        """Returns the first trial that passes, or raises."""
+    async def _first_to_pass(self, owners: tuple[Gate, ...], ask_agent: bool) -> _Trial:
         store, project = self._store, self._project
         if not self._dialogue.has_engine:
             raise _NotReady("not tried, because no engine is running and --offline starts none")
@@ -147,16 +150,34 @@ class GateSetup:
                 continue
             if trials and given:
                 self._say_retrying(trials[-1], given)
-            trial = await self._wait_for(await gate_controls.try_gates(store, project, given))
-            if trial.done:
-                self.results = trial.done.results
-                self._dialogue.show_gates(trial.done)
+            trial = await self._run_trial(given)
             if trial.passes(owners):
-                return trial
+                return await self._with_fewer_red(trial)
             trials.append(trial)
             if ran := trial.done or given:
                 tried.append(_as_run(ran, project.setup_command))
         raise self._why_not(trials, owners)
+
+    async def _run_trial(self, given: GatesProposed | None) -> _Trial:
+        item = await gate_controls.try_gates(self._store, self._project, given)
+        trial = await self._wait_for(item)
+        if trial.done:
+            self.results = trial.done.results
+            self._dialogue.show_gates(trial.done)
+        return trial
+
+    async def _with_fewer_red(self, trial: _Trial) -> _Trial:
+        """A green linter must not hide that the tests only lack their dependencies."""
+        done = trial.done
+        if not done or done.setup_command or not trial.red:
+            return trial
+        asked = tuple(it.but(required=it.required or it.name in trial.red) for it in done.gates)
+        if not (installed := conventions.with_dependencies(self._project.path, asked)):
+            return trial
+        given = GatesProposed(proposed_by=done.proposed_by, **dict(installed))
+        self._say_retrying(trial, given)
+        again = await self._run_trial(given)
+        return again if again.done and again.red < trial.red else trial
 
     def _agent_is_held(self, tx: Tx) -> bool:
         """By the day's cap or an outage, either of which could last for hours."""
@@ -176,7 +197,7 @@ class GateSetup:
         return [None, *found] if ask_agent and not owners else [*found]
 
     def _say_retrying(self, last: _Trial, given: GatesProposed) -> None:
-        fault = "they failed" if last.done else last.item.reason
+        fault = f"red: {failures(last.done.results)}" if last.done else last.item.reason
         after = f" after `{given.setup_command}`" if given.setup_command else ""
         detail = f"{fault}; trying {', '.join(gate.command for gate in given.gates)}{after}"
         self._tell(Check(subject="gates", status="warning", detail=detail))

@@ -88,7 +88,9 @@ def _findings(health: Health) -> list[Paragraph]:
     said = [say((_HEADLINES[_status(health)], f"bold {style}"), lead=(f"{mark} ", style))]
     for concern in health.concerns:
         said.append(say(concern.detail, lead="  "))
-        said += [say((concern.fix, MUTED), lead="    ")] if concern.fix else []
+        needs_setup = concern is health.lacks_gates and not health.gates
+        fix = "Press u to set it up." if needs_setup else concern.fix
+        said += [say((fix, MUTED), lead="    ")] if fix else []
     return said
 
 

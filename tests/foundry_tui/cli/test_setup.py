@@ -153,14 +153,20 @@ def test_the_owners_red_gates_stay_red_until_trunk_is_mended(world):
     assert set_up(world, repo)["ready"]
 
 
-def test_gates_that_fail_in_a_bare_checkout_are_tried_with_dependencies(world, monkeypatch):
+@pytest.mark.parametrize("proposed", [False, True], ids=["the owner's", "beside a green one"])
+def test_gates_that_fail_in_a_bare_checkout_are_tried_with_dependencies(
+    world, monkeypatch, proposed
+):
     npm = Repo(world.root / "bin")
     npm.write({"npm": '#!/bin/sh\n[ "$1" = ci ] && mkdir node_modules\n'})
     (npm.path / "npm").chmod(0o755)
     monkeypatch.setenv("PATH", str(npm.path), prepend=os.pathsep)
     files = {"package.json": "{}", "package-lock.json": "{}"}
-    repo = world.repository("app", files, gates=[GATE | {"command": "test -d node_modules"}])
+    gates = [GATE, {"name": "test", "command": "test -d node_modules", "required": True}]
+    world.agent(gates={"gates": gates})
+    repo = world.repository("app", files, gates=() if proposed else gates)
     assert set_up(world, repo)["written"]["setup_command"] == "npm ci"
+    assert json.loads(repo.show(GATES))["gates"] == gates
 
 
 def test_a_missing_agent_and_charter_are_named_and_gates_come_from_convention(world):
