@@ -40,8 +40,9 @@ from tests.foundry_tui.support_ledger import work_item
 from tests.foundry_tui.support_terminal import Terminal
 from tests.support.engine import run_until_idle
 from tests.support.iteration import SUMMARY
+from tests.support.repo import GATE
 from tests.support.waiting import eventually
-from tests.support.world import FOUNDRY
+from tests.support.world import FOUNDRY, WRITES_A_FILE
 
 PEERS = Path(__file__).with_name("peers")
 PEERS_PYTHON = Path(__file__).parents[2] / ".bench/bin/python"
@@ -206,11 +207,31 @@ def headless_engine():
         row("Its memory across 2,000 tasks", result, "flat (within 10%)", last < 1.1 * warm)
 
 
+def side_by_side():
+    """The review answers at once. Each change is gated by itself, and again in the queue."""
+
+    def seconds_at(parallel):
+        with throwaway_world() as world:
+            world.home.pacing.write_text('{"max_running": 8}')
+            repo = world.project("app", gates=[GATE | {"command": "sleep 5"}], parallel=parallel)
+            world.agent(f"sleep 10; {WRITES_A_FILE}")
+            for _ in range(16):
+                world.foundry("--offline", "task", "app", "Add a file", "--no-wait")
+            seconds = seconds_to_run(FOUNDRY, "headless", "--until-idle")
+            assert len(repo.subjects()) == 17
+            return seconds
+
+    times = paired(partial(seconds_at, 1), partial(seconds_at, 8), runs=1)
+    result = f"{times.ratio:.2f}x as fast ({times.theirs:.1f} s against {times.ours:.1f} s)"
+    measure = "16 tasks with a 10 s agent and a 5 s gate, at `parallel` 8 against 1"
+    row(measure, result, "at least 5x", times.ratio >= 5)
+
+
 MEASURES = {
     each.__name__: each
     for each in (
         *(durable_steps, one_task, large_home, submit_to_start),
-        *(scheduler_pass, nightly, headless_engine),
+        *(scheduler_pass, nightly, headless_engine, side_by_side),
     )
 }
 
