@@ -47,11 +47,11 @@ def test_a_kill_at_every_kind_of_point_of_a_repair(world, shard):
     sweep = RepairSweep(world)
     own = ("Retry Execution", "Route Gate Result", "Finalize Task")
     named = [point for point in dict.fromkeys(sweep.named_points()) if point.startswith(own)]
-    points = [it for it in named if "/git " not in it or ": during" in it][shard::2]
+    points = [it for it in named if "/git " not in it or ": during" in it]
     for part in ("process: spawned", "markers/git"):
         assert any(part in point for point in points)
-    sweep.kill_at(points)
-    assert sweep.kills == len(points)
+    sweep.kill_at(points[shard::2])
+    assert sweep.kills == len(points[shard::2])
 
 
 @pytest.mark.parametrize("shard", range(2))

@@ -163,7 +163,7 @@ class RepairSweep(TaskSweep):
 
     def __init__(self, world):
         Sweep.__init__(self, world)
-        self.repo = world.project("app", repairs=4)
+        self.repo = world.project("app", repairs=4, push=True)
         self.repo.hook("pre-commit", "test ! -e refused")
         file = "$FOUNDRY_WORK_ITEM.txt"
         attempts = by_attempt(
@@ -178,7 +178,7 @@ class RepairSweep(TaskSweep):
     def _check(self, item_id):
         world, repo = self.world, self.repo
         item = world.foundry("queue", "show", item_id, "--json").json
-        assert (item["state"], item["landed_commit"]) == ("landed", repo.tip()), item["reason"]
+        assert (item["state"], item.get("landed_commit")) == ("landed", repo.tip()), item["reason"]
         causes = [attempt["cause"] for attempt in item["attempts"]]
         assert causes == ["first", "hook", "gates", "review", "conflict"]
         assert world.calls(item_id) == ["execution"] * 2 + ["execution", "review"] * 3
