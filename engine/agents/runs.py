@@ -141,7 +141,7 @@ async def run_agent(
 
 @asynccontextmanager
 async def _watching(watch: Watch, item_id: str) -> AsyncIterator[None]:
-    """The watch goes on afterwards, until the work is put away."""
+    """The watch goes on afterwards, until the worktree is cleaned up."""
     await watch.begin(item_id)
     try:
         yield

@@ -10,7 +10,6 @@ from engine.formations.buckets.formation import BUCKETS
 from engine.formations.checks.gate_proposal.formation import GATE_PROPOSAL
 from engine.formations.checks.greeting.formation import GREETING
 from engine.formations.checks.validation.formation import VALIDATION
-from engine.formations.dependencies.maintenance.formation import MAINTENANCE
 from engine.formations.dependencies.supply_chain.formation import SUPPLY_CHAIN
 from engine.formations.dependencies.updates.formation import DEPENDENCIES
 from engine.formations.dependencies.vulnerabilities.formation import VULNERABILITIES
@@ -58,7 +57,6 @@ FORMATIONS = (
     ITERATION,
     DEPENDENCIES,
     MAJORS,
-    MAINTENANCE,
     SCOUT,
     NIGHTLY,
     TRIAGE,

@@ -14,7 +14,7 @@ from engine.core.router import Router
 from engine.formations.hooks import WORK_HOOKS
 from engine.formations.tasks import red_trunk
 from engine.gateways.crash_points import crash_point, crash_scope
-from engine.hosting.alerts.courier import Notifier
+from engine.hosting.alerts.notifier import Notifier
 from engine.hosting.demand import has_work
 from engine.hosting.sentinel_timer import SentinelTimer
 from engine.hosting.sweeper import Sweeper
@@ -46,12 +46,12 @@ class _Turn:
 
 class Engine:
     def __init__(
-        self, store: Store, router: Router, doorbell: Doorbell, timetable: SentinelTimer | None
+        self, store: Store, router: Router, doorbell: Doorbell, timer: SentinelTimer | None
     ) -> None:
         self._store = store
         self._router = router
         self._doorbell = doorbell
-        self._sentinel_timer = timetable
+        self._sentinel_timer = timer
         self._dispatcher = Dispatcher(store, router, on_chain_idle=doorbell.ring)
         self._notifier = Notifier(store, on_done=doorbell.ring)
         self._sweeper = Sweeper(store)

@@ -97,24 +97,21 @@ class Host:
         with suppress(OSError):  # On a full disk there is still work to adopt.
             engine_info.publish(store.home, info)
             lock.sign()
-        await self._seed_settings()
-        timetable = None if until_idle else SentinelTimer(store, self._router)
+        await _seed(store.agents, Agents.seeded)
+        await _seed(store.sentinels, Sentinels.seeded)
+        await _seed(store.rates, Rates.seeded)
+        timer = None if until_idle else SentinelTimer(store, self._router)
         self._on_change(True)
         try:
             async with listening(store) as self._doorbell:
-                engine = Engine(store, self._router, self._doorbell, timetable)
+                engine = Engine(store, self._router, self._doorbell, timer)
                 await engine.run(lambda: self._stopping.is_set() or self._must_yield(), until_idle)
         finally:
             self._on_change(False)
 
-    async def _seed_settings(self) -> None:
-        """A file is rewritten only if it lacks something. A broken one is reported elsewhere."""
-        await _seed(self._store.agents, Agents.seeded)
-        await _seed(self._store.sentinels, Sentinels.seeded)
-        await _seed(self._store.rates, Rates.seeded)
-
 
 async def _seed(file: SettingsFile[D], seeded: Callable[[D], D]) -> None:
+    """A file is rewritten only if it lacks something. A broken one is reported elsewhere."""
     with suppress(SettingsError, OSError):
         if file.read() != seeded(file.read()):
             await file.update(seeded)

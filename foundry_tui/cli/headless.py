@@ -59,7 +59,7 @@ async def run_headless(store: Store, role: Role) -> int:
 
 
 class _Journal(logging.Handler):
-    """A line for each happening, written by a thread so that a stalled terminal stalls nothing."""
+    """A line for each event, written by a thread so that a stalled terminal stalls nothing."""
 
     def __init__(self, store: Store) -> None:
         super().__init__()

@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from textual import events
 from textual.app import ComposeResult
@@ -12,7 +12,8 @@ from textual.widget import Widget
 from foundry_tui.app_state import AppState
 from foundry_tui.keys import Keys, Obstacles, key
 from foundry_tui.refresher import Following, Refresher
-from foundry_tui.styles import stylesheet
+from foundry_tui.screens.dialogs.dialog import Confirm
+from foundry_tui.styles import styled, stylesheet
 from foundry_tui.typeahead import Readiness
 from foundry_tui.widgets.header import Header
 from foundry_tui.widgets.key_bar import KeyBar
@@ -100,6 +101,15 @@ class LiveScreen(Following, Readiness, Obstacles, Screen[None]):
 
         app = self.app
         app.run_worker(run())
+
+    async def confirm(
+        self, question: str, consequence: str, control: Callable[[], Awaitable[str | None]]
+    ) -> None:
+        dialog = Confirm(question, styled(consequence))
+        await self.app.push_screen(dialog, lambda yes: self.attempt(control()) if yes else None)
+
+    async def open_form(self, form: Screen[Any]) -> None:
+        await self.app.push_screen(form, lambda _: self.reload_before_the_next_key())
 
     def refresher_of(self, load: Callable[[], Awaitable[None]], rest: float = 0) -> Refresher:
         """One whose load releases the keys that were waiting for it."""

@@ -66,9 +66,9 @@ class RowList(Pane, Generic[T]):
         """If the selected row has gone, the next that remains takes its place on the screen."""
         positions = {self._key_of(row): position for position, row in enumerate(rows)}
         if self.active or self.top:
-            onwards = (self._key_of(row) for row in self.rows[self.cursor :])
+            following = (self._key_of(row) for row in self.rows[self.cursor :])
             last = max(0, len(rows) - 1) if self.rows else 0
-            cursor = next((positions[key] for key in onwards if key in positions), last)
+            cursor = next((positions[key] for key in following if key in positions), last)
             self.top += cursor - self.cursor
             self.cursor = cursor
         else:  # Nobody is in it, so let it show what is newest.

@@ -19,7 +19,7 @@ class Alert(Record):
     """As an alert command reads it."""
 
     id: str
-    """The same happening always has the same id, which is what keeps it from being sent twice."""
+    """The same occurrence always has the same id, which is what keeps it from being sent twice."""
     topic: AlertTopic | Literal["test"]
     title: str
     body: str

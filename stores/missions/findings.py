@@ -1,7 +1,7 @@
 """A finding: something that a member must see before its next objective."""
 
 from enum import StrEnum
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 from pydantic import Field
 
@@ -53,6 +53,11 @@ class Finding(Document):
     consumed_by: tuple[Consumption, ...] = ()
     recorded_at: Timestamp | None = None
     audit: Audit | None = None
+
+    @classmethod
+    def by(cls, origin: Origin, **fields: object) -> Self:
+        """`from` is a keyword, so no call could name that field."""
+        return cls.model_validate({"from": origin, **fields})
 
     def reaches(self, member: str | None) -> bool:
         return not self.to or member in self.to

@@ -33,7 +33,7 @@ _LFS_POINTER = re.compile(rb"version https://git-lfs\S+/v1\noid sha256:([0-9a-f]
 
 
 @dataclass(frozen=True)
-class Finding:
+class SensitiveAddition:
     block: LandBlocked
     description: str
     """Never holds a secret's value."""
@@ -67,7 +67,7 @@ def _covers(patterns: Iterable[str], path: str) -> bool:
     return any(fnmatchcase(path, stem) or fnmatchcase(path, f"{stem}/*") for stem in stems)
 
 
-async def added_by(repository: Repository, base: str, commit: str) -> list[Finding]:
+async def added_by(repository: Repository, base: str, commit: str) -> list[SensitiveAddition]:
     """Secrets first. The allowlist is the one in `base`."""
     changes = await file_changes(repository, base, commit)
     return await asyncio.to_thread(_find, repository, base, commit, changes)
@@ -75,7 +75,7 @@ async def added_by(repository: Repository, base: str, commit: str) -> list[Findi
 
 def _find(
     repository: Repository, base: str, commit: str, changes: Sequence[FileChange]
-) -> list[Finding]:
+) -> list[SensitiveAddition]:
     with object_reader(repository) as reader:
         search = _Search(repository, reader)
         found = [*search.in_files(base, changes), *search.in_message(commit)]
@@ -84,13 +84,15 @@ def _find(
                 before = search.allowlist(change.old.id) if change.old else _Allowlist()
                 if search.allowlist(change.new.id).widens(before):
                     widened = f"an allowance to {ALLOWLIST}"
-                    found.append(Finding(LandBlocked.SECRET_FOUND, widened, change.new.id))
+                    found.append(
+                        SensitiveAddition(LandBlocked.SECRET_FOUND, widened, change.new.id)
+                    )
         on_trunk = {change.old for change in changes}
         for change in changes:
             if (blob := change.new) and blob.size > LARGEST_FILE and blob not in on_trunk:
                 size = f"{-(-blob.size >> 20)} MiB, over the limit of {LARGEST_FILE >> 20} MiB"
                 large = f"{search.name_of(change.path)} ({size})"
-                found.append(Finding(LandBlocked.FILE_TOO_LARGE, large, blob.id))
+                found.append(SensitiveAddition(LandBlocked.FILE_TOO_LARGE, large, blob.id))
         return found
 
 
@@ -100,7 +102,7 @@ class _Search:
         self._reader = reader
         self._scan = partial(scan, known=api_keys.secrets_in_environment())
 
-    def in_files(self, base: str, changes: Sequence[FileChange]) -> Iterator[Finding]:
+    def in_files(self, base: str, changes: Sequence[FileChange]) -> Iterator[SensitiveAddition]:
         for change in changes:
             for secret in self._in_name(change.path) if change.old is None else ():
                 yield _finding(secret, "in the name of a file")
@@ -118,7 +120,7 @@ class _Search:
             if not _take(moved, secret) and (secret.from_environment or not excused):
                 yield _finding(secret, f"in {self.name_of(change.path)}:{secret.line}")
 
-    def in_message(self, commit: str) -> Iterator[Finding]:
+    def in_message(self, commit: str) -> Iterator[SensitiveAddition]:
         message = b"".join(self._reader.chunks(commit)).partition(b"\n\n")[2]
         for secret in self._scan([message], ""):
             yield _finding(secret, f"in line {secret.line} of the commit message")
@@ -160,5 +162,5 @@ def _take(pool: Counter[str], secret: Secret) -> bool:
     return there
 
 
-def _finding(secret: Secret, where: str) -> Finding:
-    return Finding(LandBlocked.SECRET_FOUND, f"{secret.kind} {where}", secret.fingerprint)
+def _finding(secret: Secret, where: str) -> SensitiveAddition:
+    return SensitiveAddition(LandBlocked.SECRET_FOUND, f"{secret.kind} {where}", secret.fingerprint)

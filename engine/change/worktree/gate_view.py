@@ -13,7 +13,7 @@ from stores.disk.files import delete_tree
 _COPIES = "copies"
 
 
-async def remember_provisions(worktree: Worktree, copied: Collection[str]) -> None:
+async def remember_what_was_provided(worktree: Worktree, copied: Collection[str]) -> None:
     """The `copy` files as setup left them, and the folders that were made for later use."""
     untracked = await _untracked(worktree)
 

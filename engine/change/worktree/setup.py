@@ -8,7 +8,7 @@ from pathlib import Path
 
 from engine.change.guards.hazards import setting_up
 from engine.change.workspace import Workspace
-from engine.change.worktree.gate_view import remember_provisions
+from engine.change.worktree.gate_view import remember_what_was_provided
 from engine.gateways.gates import bounded_view, keep_logs
 from engine.gateways.git import Worktree
 from engine.gateways.git.status import is_within
@@ -57,7 +57,7 @@ async def set_up(space: Workspace, setup_command: str | None) -> Workspace:
             raise SetupFailed(f"The setup command {finished.how_it_ended}: {said}{where}")
         await space.worktree.reclaim()
         await space.worktree.restore_tracked()
-    await remember_provisions(space.worktree, copied)
+    await remember_what_was_provided(space.worktree, copied)
     return space.but(provided=await _untracked(space, copied))
 
 

@@ -15,7 +15,7 @@ from stores.work.runs import Run
 
 
 def is_unpreserved(item: WorkItem) -> bool:
-    """It has ended, and its worktree was never put away."""
+    """It has ended, and its worktree was never cleaned up."""
     return not item.state.is_live and item.state is not State.LANDED and has_open_worktree(item)
 
 

@@ -8,7 +8,7 @@ from engine.control.owner import operator, operator_origin, require_owner, requi
 from engine.control.work.submission import enqueue, envelope_for
 from engine.core.recording import Place
 from engine.formations.missions.campaigns import ledger as campaign_ledger
-from engine.formations.missions.campaigns import transitions as campaign_transitions
+from engine.formations.missions.campaigns import transitions
 from engine.formations.missions.campaigns.payloads import CampaignAdvanceRequested
 from engine.formations.missions.initiative_state import membership
 from engine.work import health, lifecycle, scheduler
@@ -41,7 +41,7 @@ NO_EXTENSION = Extension()
 
 async def advance(store: Store, name: str, origin: str | None = None) -> Advanced:
     def request(tx: Tx) -> Advanced:
-        campaign = _change(tx, name, campaign_transitions.activate)
+        campaign = _change(tx, name, transitions.activate)
         for item in campaign_ledger.in_flight(tx, name):
             return Advanced(item, dispatched=False)
         membership.require_admission(tx, campaign)
@@ -60,7 +60,7 @@ async def advance(store: Store, name: str, origin: str | None = None) -> Advance
 
 async def pause(store: Store, name: str) -> Campaign:
     """A cycle that is under way finishes, and its result waits."""
-    transition = partial(campaign_transitions.pause, reason="paused by operator")
+    transition = partial(transitions.pause, reason="paused by operator")
     await require_owner(store)
     return await store.db.transaction(lambda tx: _change(tx, name, transition))
 
@@ -70,13 +70,9 @@ async def resume(store: Store, name: str, more: Extension = NO_EXTENSION) -> Cam
     conditions = Conditions.of(store)
 
     def reactivate(tx: Tx) -> Campaign:
-        provider, spent = (
-            campaigns.get(tx, name).paused_for_provider,
-            sessions.usd_of_campaign(tx, name),
-        )
-        resumed = _change(
-            tx, name, lambda it: campaign_transitions.resume(it, spent, more.cycles, more.usd)
-        )
+        provider = campaigns.get(tx, name).paused_for_provider
+        spent = sessions.usd_of_campaign(tx, name)
+        resumed = _change(tx, name, lambda it: transitions.resume(it, spent, more.cycles, more.usd))
         if provider:
             health.restore(
                 tx, provider, operator_origin(None), Place(envelope_for("system", operator()))
@@ -99,7 +95,7 @@ async def decide(
         return _change(
             tx,
             name,
-            lambda it: campaign_transitions.decide(it, text, now, spent, more.cycles, more.usd),
+            lambda it: transitions.decide(it, text, now, spent, more.cycles, more.usd),
         )
 
     await require_owner(store)
@@ -108,7 +104,7 @@ async def decide(
 
 async def complete(store: Store, name: str, reason: str) -> Campaign:
     transition = partial(
-        campaign_transitions.complete, reason=required_text(reason, "A reason"), now=times.now()
+        transitions.complete, reason=required_text(reason, "A reason"), now=times.now()
     )
     await require_owner(store)
     return await store.db.transaction(lambda tx: _change(tx, name, transition))
@@ -121,7 +117,7 @@ async def cancel(
     if discard_work and not now:
         raise InvalidInput("--discard-work needs --now: a cycle that finishes has saved its work.")
     why = required_text(reason, "A reason")
-    transition = partial(campaign_transitions.cancel, reason=why, now=times.now())
+    transition = partial(transitions.cancel, reason=why, now=times.now())
 
     def end(tx: Tx) -> list[WorkItem]:
         live = [it for it in campaign_ledger.in_flight(tx, name) if now and it.state.is_live]

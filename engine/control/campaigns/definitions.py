@@ -13,10 +13,8 @@ from engine.formations.missions.campaigns.definition_checks import (
 )
 from engine.gateways.git import Repository
 from engine.work.conditions import Conditions
-from stores.database import Tx
 from stores.errors import FoundryError, InvalidInput, Refused
 from stores.formats import limits
-from stores.missions import campaigns
 from stores.missions.campaigns import Campaign, Definition
 from stores.record import Json
 from stores.settings.document import parse, refuse_stray_caps, validate
@@ -63,18 +61,12 @@ async def add(store: Store, definition: Definition, where: object = "the campaig
     except InvalidDefinition as fault:
         raise InvalidInput(f"{where}: {fault}") from None
     campaign = Campaign.model_validate(definition.to_json())
-
-    def save(tx: Tx) -> Campaign:
-        if campaigns.find(tx, campaign.name):
-            raise Refused(f"{where}: name: a campaign named '{campaign.name}' exists already")
-        campaigns.save(tx, campaign)
-        place = Place(envelope_for(campaign.project, operator()))
-        campaign_ledger.announce(
-            tx, "campaign_added", campaign, place, {"mission": campaign.mission}
-        )
-        return campaign
-
-    return await store.db.transaction(save)
+    place = Place(envelope_for(campaign.project, operator()))
+    try:
+        await store.db.transaction(lambda tx: campaign_ledger.add(tx, campaign, place))
+    except Refused as taken:
+        raise Refused(f"{where}: name: {taken}") from None
+    return campaign
 
 
 async def _admit(store: Store, definition: Definition) -> None:

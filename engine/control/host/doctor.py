@@ -20,7 +20,7 @@ from engine.gateways.agents import Agent, agent_for
 from engine.gateways.checks import Check
 from engine.gateways.environment import child_environment, gate_timeout_scale
 from engine.gateways.git.commands import dotted, require_supported_git
-from engine.gateways.github.doctor import github_checks
+from engine.gateways.github import github_checks
 from engine.gateways.processes import Command, passing_processes
 from engine.work.conditions import Conditions
 from engine.work.providers import default_provider, provider_for
@@ -143,11 +143,8 @@ def _settings(store: Store) -> list[Check]:
     for file in store.settings:
         if not file.problem() and (unknown := file.read().unknown_keys()):
             detail = f"{file.path} has keys that Foundry keeps and ignores: {', '.join(unknown)}"
-            checks.append(
-                Check(
-                    subject="settings", status="warning", detail=detail, fix="Check their spelling."
-                )
-            )
+            fix = "Check their spelling."
+            checks.append(Check(subject="settings", status="warning", detail=detail, fix=fix))
     if store.home.root.exists() and store.home.root.stat().st_mode & 0o077:
         detail, fix = "other users can enter the home", f"Run `chmod 700 {store.home.root}`."
         checks.append(Check(subject="settings", status="warning", detail=detail, fix=fix))
@@ -218,14 +215,8 @@ def _prices(store: Store, agent: Agent) -> list[Check]:
     if agent.stream != "codex" or not unpriced:
         return []
     detail = f"spend caps cannot count {', '.join(unpriced)}, which has no price"
-    return [
-        Check(
-            subject=agent.name,
-            status="warning",
-            detail=detail,
-            fix=f"Add it to {store.rates.path}.",
-        )
-    ]
+    fix = f"Add it to {store.rates.path}."
+    return [Check(subject=agent.name, status="warning", detail=detail, fix=fix)]
 
 
 async def _uncounted(store: Store) -> list[Check]:

@@ -91,11 +91,6 @@ def _said_by_unfinished_work(tx: Tx) -> str:
     said: list[str] = []
     for item in (*items.in_section(tx, Section.OPEN), *items.in_section(tx, Section.RUNNING)):
         said += (logged.event.to_line() for logged in events.of_item(tx, item.id))
-        said += (
-            result
-            for run in [runs.find(tx, item.id)]
-            if run
-            for gate in run.gates
-            for result in gate.logs
-        )
+        if run := runs.find(tx, item.id):
+            said += (log for gate in run.gates for log in gate.logs)
     return "\n".join(said)

@@ -10,16 +10,14 @@ from engine.control.owner import operator, operator_origin, require_owner, requi
 from engine.control.work.submission import enqueue, envelope_for, require_agent, require_workable
 from engine.core.recording import Place
 from engine.formations.missions.campaigns import ledger as campaign_ledger
-from engine.formations.missions.initiative_state import eligibility, ledger, transitions
-from engine.formations.missions.initiative_state import snapshot as standings
+from engine.formations.missions.initiative_state import eligibility, ledger, snapshots, transitions
 from engine.formations.missions.initiative_state.membership import providers_for
-from engine.formations.missions.initiative_state.snapshot import Snapshot, own_project
+from engine.formations.missions.initiative_state.snapshots import Snapshot, own_project
 from engine.formations.missions.initiatives import (
     actions,
     applying,
     completion,
     decisions,
-    endings,
     wakes,
 )
 from engine.formations.missions.initiatives.action_rules import ActionContext, plan
@@ -67,7 +65,7 @@ async def advance(
             if snapshot.holds_on(member):
                 _release(tx, name, member, origin)
         initiative = ledger.change(tx, name, lambda it: it.initiative.but(steering_enabled=True))
-        own = standings.own_items(tx, name)
+        own = snapshots.own_items(tx, name)
         if own and (own[0].occupying or initiative.completion_confirmation):
             ledger.wake(tx, name, wake)
             return Requested(own[0], queued=False)
@@ -90,7 +88,7 @@ async def decide(
         for campaign in reached:
             campaign_ledger.change(tx, campaign.name, partial(_instead, campaign), place)
         for campaign in reached if carry_on and not decided.steering_enabled else ():
-            now = standings.read(tx, name)
+            now = snapshots.read(tx, name)
             was_stopped = snapshot.campaigns[campaign.name].status is CampaignStatus.ESCALATED
             if was_stopped and not eligibility.obstacle(now, decided.member(campaign.name)):
                 applying.advance(tx, campaign.name, place, Conditions.of(store))
@@ -145,7 +143,7 @@ async def dispatch(
     origin: str | None = None,
 ) -> WorkItem:
     registered = store.registry.read().get(project)
-    snapshot = await store.db.read(lambda tx: standings.read(tx, name))
+    snapshot = await store.db.read(lambda tx: snapshots.read(tx, name))
     require_agent(store, registered, providers_for(snapshot)[1].execution)
     await require_workable(store, registered)
     action = actions.Dispatch(
@@ -194,7 +192,7 @@ async def complete(store: Store, name: str, reason: str, seen: str | None = None
             )
         for why in completion.obstacles(snapshot, proposal.commits):
             raise Refused(f"'{name}' cannot be completed: {why}")
-        own = standings.own_items(tx, name)
+        own = snapshots.own_items(tx, name)
         if own and snapshot.initiative.completion_confirmation:
             return own[0]
         lifecycle.withdraw(tx, [it for it in own if it.state.is_live], "the owner confirmed")
@@ -216,7 +214,7 @@ async def cancel(store: Store, name: str, reason: str) -> Initiative:
     return await _control(
         store,
         name,
-        lambda tx, _: endings.end(tx, name, CampaignStatus.CANCELLED, why, place_of(name)),
+        lambda tx, _: applying.end(tx, name, CampaignStatus.CANCELLED, why, place_of(name)),
     )
 
 
@@ -224,7 +222,7 @@ async def _control(store: Store, name: str, act: Callable[[Tx, Snapshot], T]) ->
     registry = store.registry.read()
 
     def on_an_open_one(tx: Tx) -> T:
-        snapshot = standings.read(tx, name, registry)
+        snapshot = snapshots.read(tx, name, registry)
         transitions.require_open(snapshot.initiative)
         return act(tx, snapshot)
 

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from engine.control.activity.spend import Tally, tally
-from engine.formations.missions.initiative_state import eligibility, questions
-from engine.formations.missions.initiative_state import snapshot as standings
-from engine.formations.missions.initiative_state.snapshot import Snapshot, own_project
+from engine.formations.missions.initiative_state import eligibility, questions, snapshots
+from engine.formations.missions.initiative_state.snapshots import Snapshot, own_project
 from engine.work.conditions import Conditions
 from stores.database import Tx
 from stores.missions import initiatives
@@ -169,12 +168,12 @@ def needs_of(seen: Overview) -> list[Attention]:
 
 
 def overview_of(tx: Tx, name: str, registry: Registry | None = None) -> Overview:
-    snapshot = standings.read(tx, name, registry)
+    snapshot = snapshots.read(tx, name, registry)
     failed = items.in_section(tx, Section.OPEN, ItemFilter(project=own_project(name)), 1)
     return Overview(
         snapshot,
         [_view(snapshot, member) for member in snapshot.initiative.members],
-        next((item for item in standings.own_items(tx, name) if item.state.is_live), None),
+        next((item for item in snapshots.own_items(tx, name) if item.state.is_live), None),
         next(iter(failed), None),
         initiatives.steerings(tx, name, _RECENT_STEERING),
         initiatives.count_steerings(tx, name),

@@ -60,7 +60,7 @@ class Drift:
 
     @property
     def lines(self) -> list[DependencyLine]:
-        return dependency_lines(self.found, self.upgrades)
+        return list(dependency_lines(self.found, self.upgrades))
 
     @property
     def warnings(self) -> list[str]:

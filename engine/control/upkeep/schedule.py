@@ -22,9 +22,9 @@ from stores.store import Store
 from stores.work import items
 from stores.work.items import State
 
-Outcome: TypeAlias = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+FiringState: TypeAlias = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 
-_OF_AN_ITEM: dict[State, Outcome] = {
+_OF_AN_ITEM: dict[State, FiringState] = {
     State.QUEUED: "queued",
     State.HELD: "queued",
     State.RUNNING: "running",
@@ -34,7 +34,7 @@ _OF_AN_ITEM: dict[State, Outcome] = {
 
 
 class FiringResult(Record):
-    outcome: Outcome
+    outcome: FiringState
     summary: str
     item_id: str | None = None
 

@@ -3,7 +3,7 @@
 from engine.control.work.submission import require_github, submit_request
 from engine.formations.shipping.pipelines.formation import PipelineCheckRequested
 from engine.formations.shipping.releases.payloads import ReleaseRequested
-from engine.formations.shipping.releases.readiness import require_permission
+from engine.formations.shipping.releases.tagging import require_permission
 from engine.formations.shipping.releases.versions import Bump
 from stores.events import Throttle
 from stores.store import Store

@@ -7,7 +7,7 @@ from engine.change.landing.outcomes import LandBlocked
 from engine.change.worktree.unpreserved import is_unpreserved
 from engine.control.work.needs import Need
 from engine.control.work.queue import Row
-from engine.formations.missions.initiative_state.snapshot import own_project
+from engine.formations.missions.initiative_state.snapshots import own_project
 from engine.work import transitions
 from stores import times
 from stores.errors import Refused

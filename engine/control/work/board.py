@@ -17,7 +17,7 @@ from engine.control.upkeep.schedule import Upcoming
 from engine.control.work import pacing, pushes
 from engine.control.work.pacing import Slots
 from engine.control.work.queue import Row, row_of
-from engine.formations.missions.initiative_state.snapshot import own_project
+from engine.formations.missions.initiative_state.snapshots import own_project
 from stores.database import Tx
 from stores.errors import SettingsError
 from stores.hosting.engine_info import EngineInfo

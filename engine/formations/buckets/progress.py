@@ -98,19 +98,19 @@ def run_of(tx: Tx, root: Event) -> BucketRun:
         return [it.event for it in events.in_chain(tx, root.id, [event_type])]
 
     plan, chain = BucketRunStarted.model_validate(root.payload), chains.get(tx, root.id)
-    standings = {unit.id: UnitProgress(unit) for unit in plan.units}
+    progress = {unit.id: UnitProgress(unit) for unit in plan.units}
     for request in said(ExecutionRequested.EVENT):
-        unit, item = standings[request.payload["unit"]["id"]].unit, items.with_root(tx, request.id)
+        unit, item = progress[request.payload["unit"]["id"]].unit, items.with_root(tx, request.id)
         assert item is not None, "a request is admitted with its event"
         item = _latest_attempt(tx, item)
-        standings[unit.id] = UnitProgress(unit, status_of(tx, item), item.reason, item)
+        progress[unit.id] = UnitProgress(unit, status_of(tx, item), item.reason, item)
     for event in said(BucketUnitPassedOver.EVENT):
         passed = BucketUnitPassedOver.model_validate(event.payload)
         if passed.unreadable:
-            unit = standings[passed.unit].unit
-            standings[unit.id] = UnitProgress(unit, UnitStatus.FAILED, passed.reason)
+            unit = progress[passed.unit].unit
+            progress[unit.id] = UnitProgress(unit, UnitStatus.FAILED, passed.reason)
         else:
-            del standings[passed.unit]
+            del progress[passed.unit]
     completed = events.latest(tx, BucketRunCompleted, root.id)
     halted = completed.halted if completed else None
     return BucketRun(
@@ -119,7 +119,7 @@ def run_of(tx: Tx, root: Event) -> BucketRun:
         plan=plan,
         started_at=root.occurred_at,
         finished_at=chain.finished_at,
-        units=list(standings.values()),
+        units=list(progress.values()),
         stopping=bool(said(BucketStopRequested.EVENT)),
         halted=_fault_in(tx, root.id) if chain.interrupted else halted,
     )

@@ -6,7 +6,7 @@ from engine.change.payloads import TaskReviewed
 from engine.change.pipeline import Feedback
 from engine.change.requests import Assignment
 from engine.change.verdict import Tag
-from engine.formations.missions.initiative_state import snapshot as standings
+from engine.formations.missions.initiative_state import snapshots
 from engine.formations.missions.initiative_state.membership import briefing
 from engine.formations.tasks.payloads import ExecutionRequested, request_of
 from engine.work.transitions import ruling
@@ -27,7 +27,7 @@ _ACCEPTED = (
 def continuation(tx: Tx, item: WorkItem, note: str, agent: str | None = None) -> ExecutionRequested:
     asked = _last_agent_request(tx, item)
     if told := asked.initiative:
-        snapshot = standings.read(tx, told.name)
+        snapshot = snapshots.read(tx, told.name)
         since = (
             ruling(it.question, it.decision)
             for it in snapshot.initiative.decisions_for(told.member)

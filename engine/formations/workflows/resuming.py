@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from engine.formations.workflows import walk
 from engine.formations.workflows.language import library
 from engine.formations.workflows.language.definition import Nested
-from engine.formations.workflows.language.variables import bind
 from engine.formations.workflows.payloads import WorkflowRequested
 from engine.work import transitions
 from stores.database import Tx
@@ -105,13 +104,8 @@ def _refitted_frame(run: WorkflowRun, frame: Frame, more: Json) -> Frame:
     if frame.at not in workflow.nodes:
         raise Refused(f"The run stopped at '{frame.at}', which {frame.path} no longer has.")
     given = {name: value for name, value in frame.given.items() if name in workflow.vars} | more
-    values, nodes = bind(workflow, given), walk.outline(workflow)
+    values, nodes = walk.bind(workflow, given), walk.outline(workflow)
     for name in nodes.keys() & frame.nodes.keys():
         was = frame.nodes[name]
         nodes[name] = nodes[name].but(visits=was.visits, ok=was.ok, summary=was.summary)
-    return frame.but(
-        name=workflow.name,
-        budget=workflow.budget,
-        given={name: values[name] for name in given},
-        nodes=nodes,
-    )
+    return frame.but(name=workflow.name, budget=workflow.budget, given=values, nodes=nodes)

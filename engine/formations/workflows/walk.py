@@ -4,6 +4,7 @@ Like any cap, a budget stops new work and never ends a node.
 """
 
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,9 +17,11 @@ from engine.formations.workflows.language.definition import (
     Tool,
     Workflow,
 )
+from engine.formations.workflows.language.faults import unknown
 from engine.formations.workflows.language.reading import read
 from engine.formations.workflows.language.templates import TemplateFault, evaluate
-from engine.formations.workflows.language.variables import bind
+from stores.errors import InvalidInput
+from stores.formats import limits
 from stores.record import Json
 from stores.text import dollars, one_line
 from stores.work.workflow_runs import (
@@ -124,12 +127,11 @@ def begin(
 def descend(run: WorkflowRun, path: Path, given: Json) -> WorkflowRun:
     """To the start of a file. Raises InvalidInput if the variables do not suit it."""
     workflow = workflow_at(run, path)
-    values = bind(workflow, given)
     frame = Frame(
         path=path,
         name=workflow.name,
         budget=workflow.budget,
-        given={name: values[name] for name in given},
+        given=bind(workflow, given),
         nodes=outline(workflow),
         at=workflow.start,
         began=run.used,
@@ -234,3 +236,37 @@ def _ascend(run: WorkflowRun, ok: bool) -> WorkflowRun:
 def _dead_end(run: WorkflowRun, cause: str) -> WorkflowRun:
     """Left so that resuming runs the node again, with its loops to spend afresh."""
     return fail(run.here(finished=False, taken=run.frame.taken | {run.frame.at: {}}), cause)
+
+
+_KINDS = (
+    (bool, "true or false"),
+    (int | float, "a number"),
+    (list, 'a JSON list, such as ["a", "b"]'),
+    (dict, "a JSON object"),
+)
+
+
+def bind(workflow: Workflow, given: Json) -> Json:
+    """The given values, each of its default's kind. Raises InvalidInput if any is amiss."""
+    for name in given.keys() - workflow.vars.keys():
+        raise InvalidInput(f"{workflow.name}: {unknown('variable', name, workflow.vars)}")
+    values = {key: _like(workflow.vars[key], key, given[key]) for key in given}
+    for name, default in workflow.vars.items():
+        if default is None and name not in given:
+            raise InvalidInput(f"{workflow.name} needs a value for '{name}': --var {name}=...")
+    return values
+
+
+def _like(default: object, name: str, value: object) -> object:
+    """Text stays text, unless the default is of another kind."""
+    kind = _kind(default)
+    if kind and isinstance(value, str):
+        with suppress(ValueError, RecursionError):
+            value = limits.load_json(value.lower() if isinstance(default, bool) else value)
+    if kind and _kind(value) != kind:
+        raise InvalidInput(f"The variable '{name}' should be {kind}.")
+    return value
+
+
+def _kind(value: object) -> str | None:
+    return next((words for kind, words in _KINDS if isinstance(value, kind)), None)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Protocol
 
 from pydantic import ConfigDict, Field
 
@@ -122,14 +121,5 @@ class Inventory:
         return found
 
 
-class _InScope(Protocol):
-    @property
-    def ecosystem(self) -> Ecosystem: ...
-    @property
-    def manifest(self) -> str: ...
-    @property
-    def package(self) -> str: ...
-
-
-def identity(dependency: _InScope) -> tuple[str, str]:
+def identity(dependency: Dependency | Moved) -> tuple[str, str]:
     return dependency.manifest, canonical(dependency.ecosystem, dependency.package)

@@ -2,42 +2,31 @@
 
 import re
 
-from pydantic import Field
-
-from engine.gateways.scanners.common import Scan, content_of, nearest_fix, other_names, read_report
+from engine.gateways.scanners.common import (
+    Scan,
+    at,
+    content_of,
+    nearest_fix,
+    other_names,
+    read_report,
+)
 from stores.record import Record
 from stores.reports.advisories import Vulnerability
 
 _LOWER_BOUND = re.compile(r"(?:^|,)\s*(?:>=|[=^~])?\s*(\d[^\s,]*)")
 
 
-class _Advisory(Record):
-    id: str
-    aliases: tuple[str, ...] = ()
-
-
-class _Versions(Record):
-    patched: tuple[str, ...] = ()
+class _Vulnerability(Record):
+    id: str = at("advisory", "id")
+    aliases: tuple[str, ...] = at("advisory", "aliases", default=())
+    package: str = at("package", "name")
+    version: str = at("package", "version")
+    patched: tuple[str, ...] = at("versions", "patched", default=())
     """Requirements, such as `>=0.9.1, <1.0.0`."""
 
 
-class _Package(Record):
-    name: str
-    version: str
-
-
-class _Vulnerability(Record):
-    advisory: _Advisory
-    versions: _Versions
-    package: _Package
-
-
-class _Vulnerabilities(Record):
-    found: tuple[_Vulnerability, ...] = Field(alias="list")
-
-
 class _Report(Record):
-    vulnerabilities: _Vulnerabilities
+    found: tuple[_Vulnerability, ...] = at("vulnerabilities", "list")
 
 
 async def audit(site: Scan) -> list[Vulnerability]:
@@ -45,16 +34,16 @@ async def audit(site: Scan) -> list[Vulnerability]:
     report = read_report("cargo audit", finished, _Report, content_of(finished.stdout))
     return [
         Vulnerability(
-            cve=each.advisory.id,
-            package=each.package.name,
-            version=each.package.version,
-            fix_version=nearest_fix(site.ecosystem, each.package.version, _starts(each.versions)),
-            aliases=other_names(each.advisory.id, each.advisory.aliases),
+            cve=each.id,
+            package=each.package,
+            version=each.version,
+            fix_version=nearest_fix(site.ecosystem, each.version, _starts(each.patched)),
+            aliases=other_names(each.id, each.aliases),
         )
-        for each in report.vulnerabilities.found
+        for each in report.found
     ]
 
 
-def _starts(versions: _Versions) -> list[str]:
-    bounds = (bound for patched in versions.patched for bound in _LOWER_BOUND.findall(patched))
+def _starts(requirements: tuple[str, ...]) -> list[str]:
+    bounds = (bound for patched in requirements for bound in _LOWER_BOUND.findall(patched))
     return [bound + ".0" * (2 - bound.count(".")) for bound in bounds]

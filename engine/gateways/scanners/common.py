@@ -6,10 +6,12 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from pydantic import ValidationError
+from pydantic import AliasPath, Field, ValidationError
+from pydantic_core import PydanticUndefined
 
 from engine.gateways.ecosystems import ranges, versions
 from engine.gateways.ecosystems.manifests.reader import ManifestReader
@@ -69,6 +71,11 @@ class Scan:
         }
 
 
+def at(*path: str | int, default: object = PydanticUndefined) -> Any:
+    """A field whose value is deep in a report, which saves a record for each level."""
+    return Field(default, validation_alias=AliasPath(str(path[0]), *path[1:]))
+
+
 def content_of(path: Path) -> bytes:
     """Of a lockfile or a report."""
     try:
@@ -95,11 +102,9 @@ def failure(tool: str, finished: Finished, how: str = "") -> ScanError:
 
 def nearest_fix(ecosystem: Ecosystem, locked: str, fixes: Iterable[str]) -> str | None:
     """An advisory names a fix for each line of releases, and some of them are behind."""
-    ahead = [
-        it
-        for it in versions.ascending(ecosystem, fixes)
-        if versions.is_below(ecosystem, locked, it)
-    ]
+    ahead = versions.ascending(
+        ecosystem, filter(partial(versions.is_below, ecosystem, locked), fixes)
+    )
     released = (it for it in ahead if not is_preview(ecosystem, it))
     return next(released, ahead[0] if ahead else None)
 

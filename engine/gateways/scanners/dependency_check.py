@@ -5,7 +5,7 @@ import asyncio
 from packageurl import PackageURL
 from pydantic import Field
 
-from engine.gateways.scanners.common import Scan, ScanError, content_of, failure, read_report
+from engine.gateways.scanners.common import Scan, ScanError, at, content_of, failure, read_report
 from stores.record import Record
 from stores.reports.advisories import Vulnerability
 
@@ -32,21 +32,13 @@ class _Dependency(Record):
     vulnerabilities: tuple[_Vulnerability, ...] = ()
 
 
-class _Exception(Record):
-    message: str
-
-
 class _Fault(Record):
-    exception: _Exception
-
-
-class _ScanInfo(Record):
-    faults: tuple[_Fault, ...] = Field((), alias="analysisExceptions")
+    message: str = at("exception", "message")
 
 
 class _Report(Record):
-    info: _ScanInfo = Field(_ScanInfo(), alias="scanInfo")
     dependencies: tuple[_Dependency, ...]
+    faults: tuple[_Fault, ...] = at("scanInfo", "analysisExceptions", default=())
 
 
 async def audit(site: Scan) -> list[Vulnerability]:
@@ -60,8 +52,8 @@ async def audit(site: Scan) -> list[Vulnerability]:
     content = await asyncio.to_thread(content_of, written)
     report = await asyncio.to_thread(read_report, "Dependency-Check", finished, _Report, content)
     findings = [_finding(each, it) for each in report.dependencies for it in each.vulnerabilities]
-    if report.info.faults:
-        raise ScanError(f"Dependency-Check: {report.info.faults[0].exception.message}", findings)
+    if report.faults:
+        raise ScanError(f"Dependency-Check: {report.faults[0].message}", findings)
     if not finished.ok and not findings:  # Only `failBuildOnCVSS` excuses a failed build.
         raise failure("Dependency-Check", finished)
     return findings

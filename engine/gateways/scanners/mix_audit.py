@@ -3,6 +3,7 @@
 from engine.gateways.scanners.common import (
     Scan,
     ScanError,
+    at,
     content_of,
     failure,
     nearest_fix,
@@ -13,20 +14,12 @@ from stores.record import Record
 from stores.reports.advisories import Vulnerability
 
 
-class _Advisory(Record):
-    id: str
-    severity: str | None = None
-    first_patched_versions: tuple[str | None, ...] | None = None
-
-
-class _Dependency(Record):
-    package: str
-    version: str
-
-
 class _Vulnerability(Record):
-    advisory: _Advisory
-    dependency: _Dependency
+    id: str = at("advisory", "id")
+    severity: str | None = at("advisory", "severity", default=None)
+    fixes: tuple[str | None, ...] | None = at("advisory", "first_patched_versions", default=None)
+    package: str = at("dependency", "package")
+    version: str = at("dependency", "version")
 
 
 class _Report(Record):
@@ -47,15 +40,13 @@ async def audit(site: Scan) -> list[Vulnerability]:
     # The report is one line, after whatever Mix said while compiling.
     lines = [it for it in content_of(finished.stdout).splitlines() if it.startswith(b"{")]
     report = read_report("mix deps.audit", finished, _Report, lines[-1] if lines else b"")
-    return [_finding(site, each.advisory, each.dependency) for each in report.vulnerabilities]
-
-
-def _finding(site: Scan, advisory: _Advisory, locked: _Dependency) -> Vulnerability:
-    fixes = filter(None, advisory.first_patched_versions or ())
-    return Vulnerability(
-        cve=advisory.id,
-        package=locked.package,
-        severity=advisory.severity,
-        version=locked.version,
-        fix_version=nearest_fix(site.ecosystem, locked.version, fixes),
-    )
+    return [
+        Vulnerability(
+            cve=each.id,
+            package=each.package,
+            severity=each.severity,
+            version=each.version,
+            fix_version=nearest_fix(site.ecosystem, each.version, filter(None, each.fixes or ())),
+        )
+        for each in report.vulnerabilities
+    ]

@@ -11,6 +11,7 @@ from engine.gateways.ecosystems.names import Ecosystem
 from engine.gateways.scanners.common import (
     Scan,
     ScanError,
+    at,
     content_of,
     covers,
     nearest_fix,
@@ -50,13 +51,9 @@ class _Report(Record):
     vulnerabilities: Mapping[str, _Vulnerable]
 
 
-class _Complaint(Record):
-    summary: str = ""
-
-
 class _Fault(Record):
     message: str = ""
-    error: _Complaint = _Complaint()
+    summary: str = at("error", "summary", default="")
 
 
 async def audit(site: Scan) -> list[Vulnerability]:
@@ -64,7 +61,7 @@ async def audit(site: Scan) -> list[Vulnerability]:
     output = content_of(finished.stdout)
     with suppress(ValidationError):
         fault = _Fault.model_validate_json(output)
-        if said := fault.message or fault.error.summary:
+        if said := fault.message or fault.summary:
             raise ScanError(f"npm audit failed: {said}")
     report = read_report("npm audit", finished, _Report, output)
     locked = await site.locked(npm)

@@ -172,8 +172,8 @@ class Epilogue:
 
     async def read(self) -> Intent:
         kind, id_ = parse_ref(self._source.ref, ("goal", "journey"))
-        screenplay = await self._committed() or await self._live("journeys")
-        return screenplay.intent(kind, id_)
+        projection = await self._committed() or await self._live("journeys")
+        return projection.intent(kind, id_)
 
     async def close(self, ref: str, processes: Processes) -> str:
         """A projection lags behind the tracker, so this asks the tracker itself."""

@@ -53,14 +53,9 @@ class DependencyRow:
 def entries(outlook: DependencyView) -> list[DependencyRow]:
     lines = outlook.drift.lines if outlook.drift else []
     lines.sort(key=lambda it: _FIRST.index(it.topic) if it.topic in _FIRST else len(_FIRST))
-    return [
-        *_advisories(outlook),
-        *(
-            DependencyRow(
-                it.topic, _STYLES.get(it.topic, MUTED), it.subject, it.remarks, it.upgrade
-            )
-            for it in lines
-        ),
+    return [*_advisories(outlook)] + [
+        DependencyRow(it.topic, _STYLES.get(it.topic, MUTED), it.subject, it.remarks, it.upgrade)
+        for it in lines
     ]
 
 

@@ -21,7 +21,6 @@ from foundry_tui.screens.dependencies.entries import (
     entries,
     entry_line,
 )
-from foundry_tui.screens.dialogs.dialog import Confirm
 from foundry_tui.screens.live import LiveScreen
 from foundry_tui.styles import BAD, BOLD, CAUTION, MUTED, column, dotted, flat, styled, stylesheet
 from foundry_tui.widgets.pager import Pager
@@ -42,7 +41,7 @@ class DependenciesScreen(LiveScreen):
     def __init__(self, app_state: AppState, project: str) -> None:
         super().__init__(app_state)
         self._project = project
-        self.standing = Static(id="standing")
+        self.overview = Static(id="overview")
         self.entries = RowList[DependencyRow]("", lambda it: it.key, entry_line, id="entries")
         self.detail = Pager(id="entry")
 
@@ -51,14 +50,14 @@ class DependenciesScreen(LiveScreen):
         return self._project
 
     def body(self) -> ComposeResult:
-        yield from (self.standing, self.entries, self.detail)
+        yield from (self.overview, self.entries, self.detail)
 
     def panes(self) -> Sequence[Widget]:
         return [self.entries, self.detail]
 
     async def load(self) -> None:
         outlook = await dependencies.dependency_view(self.store, self.project)
-        self.standing.update(_overview(outlook))
+        self.overview.update(_overview(outlook))
         policy = f"policy {outlook.drift.found.policy_in_words}" if outlook.drift else ""
         self.entries.retitle(dotted(flat(self.project), (policy, MUTED)))
         self.entries.empty = "Nothing to report" if outlook.drift else "Press r to check"
@@ -76,12 +75,9 @@ class DependenciesScreen(LiveScreen):
             return f"Queued {item.id} in {item.project}."
 
         if not self.refuses("upgrade") and (upgrade := self._upgrade):
-            consequence = styled(
-                "An agent makes the upgrade. It lands if the gates and review pass."
-            )
-            await self.app.push_screen(
-                Confirm(f"Upgrade {flat(str(upgrade))}?", consequence),
-                lambda yes: self.attempt(queue(upgrade)) if yes else None,
+            consequence = "An agent makes the upgrade. It lands if the gates and review pass."
+            await self.confirm(
+                f"Upgrade {flat(str(upgrade))}?", consequence, lambda: queue(upgrade)
             )
 
     def action_review(self) -> None:
@@ -112,14 +108,9 @@ def _overview(outlook: DependencyView) -> Content:
     lines = [
         styled(column("Drift", _LABEL, MUTED), drift_in_brief(outlook)),
         styled(column("Advisories", _LABEL, MUTED), advisories_in_brief(outlook)),
-        *(
-            [styled((f"✗ The last check failed: {flat(outlook.fault)}", BAD))]
-            if outlook.fault
-            else ()
-        ),
-        *(
-            styled((f"! {flat(it)}", CAUTION))
-            for it in (outlook.drift.warnings if outlook.drift else ())
-        ),
     ]
+    if outlook.fault:
+        lines.append(styled((f"✗ The last check failed: {flat(outlook.fault)}", BAD)))
+    if outlook.drift:
+        lines += [styled((f"! {flat(it)}", CAUTION)) for it in outlook.drift.warnings]
     return Content("\n").join(lines)

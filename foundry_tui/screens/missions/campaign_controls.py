@@ -1,25 +1,29 @@
 """Each control on a campaign: its key, what it asks first, and what it calls."""
 
 import math
+from collections.abc import Callable
 
 from engine.control import Store
 from engine.control.campaigns import controls as campaigns
+from engine.control.campaigns import definitions as campaign_definitions
 from engine.control.campaigns import escalations, missions
 from engine.control.campaigns import report as campaign_report
 from engine.control.campaigns.controls import Extension
 from engine.control.campaigns.missions import CampaignControl, Mission
 from engine.control.campaigns.report import CampaignReport
+from engine.control.work import board
 from foundry_tui.app_state import AppState, Draft
 from foundry_tui.costs import cap
 from foundry_tui.reading.passages import GAP
 from foundry_tui.screens.dialogs.decision import DecisionForm, OwnerAnswer, OwnerQuestion
 from foundry_tui.screens.dialogs.form import Field, Form
-from foundry_tui.screens.dialogs.sending import SendingDialog
+from foundry_tui.screens.dialogs.new_task import agent_field
 from foundry_tui.screens.live import LiveScreen
 from foundry_tui.screens.missions.campaign_page import background, budget, timeline
 from foundry_tui.screens.work.controls import Offer
 from foundry_tui.styles import MUTED, styled
-from stores.errors import InvalidInput
+from stores.errors import InvalidInput, Refused
+from stores.record import Json
 from stores.text import counted
 
 _EVIDENCE_WIDTH = 82
@@ -159,28 +163,25 @@ def obstacle_to(control: CampaignControl, mission: Mission) -> str | None:
 async def steer(screen: LiveScreen, control: CampaignControl, mission: Mission) -> None:
     app_state, store, name = screen.app_state, screen.store, mission.campaign.name
 
-    async def ask(form: SendingDialog) -> None:
-        await screen.app.push_screen(form, lambda _: screen.reload_before_the_next_key())
-
     match control:
         case CampaignControl.DECIDE:
             report = await campaign_report.report(store, name)
             if report.mission.campaign.open_escalation:
-                await ask(answer_form(app_state, report, screen.size.width))
+                await screen.open_form(answer_form(app_state, report, screen.size.width))
             else:
-                await ask(policy_form(app_state, name))
+                await screen.open_form(policy_form(app_state, name))
         case CampaignControl.ADVANCE:
             screen.attempt(_advance(store, name))
         case CampaignControl.RESUME if mission.needs_cycles or mission.needs_money:
-            await ask(resume_form(store, mission))
+            await screen.open_form(resume_form(store, mission))
         case CampaignControl.RESUME:
             screen.attempt(carry_on(store, mission, "", {}))
         case CampaignControl.PAUSE:
             screen.attempt(_pause(store, mission))
         case CampaignControl.COMPLETE:
-            await ask(complete_form(app_state, name))
+            await screen.open_form(complete_form(app_state, name))
         case CampaignControl.CANCEL:
-            await ask(cancel_form(app_state, mission))
+            await screen.open_form(cancel_form(app_state, mission))
 
 
 async def _advance(store: Store, name: str) -> str:
@@ -192,3 +193,61 @@ async def _pause(store: Store, mission: Mission) -> str:
     await campaigns.pause(store, mission.campaign.name)
     cycle = mission.in_flight and mission.in_flight.cycle
     return f"Paused {mission.campaign.name}." + f" Cycle {cycle} will finish." * bool(cycle)
+
+
+_START = {"now": "now", "later": "later: leave it staged"}
+
+
+async def new_campaign_form(
+    app_state: AppState, project: str | None, added: Callable[[str], None]
+) -> Form:
+    """`added` is given the name once it is saved. `foundry campaign add` takes more than this."""
+    store = app_state.store
+    names = {each.name: each.name for each in board.known_projects(store)}
+    if not names:
+        raise Refused("A campaign needs a project. Press 3, then S to scan for repositories.")
+    project = project if project in names else next(iter(names))
+    start = await campaign_definitions.starting_definition(store, project)
+
+    async def submit(entered: Draft) -> str:
+        definition = campaign_definitions.definition_from(_definition(entered))
+        name = (await campaign_definitions.add(store, definition)).name
+        added(name)
+        if entered["start"] == "later":
+            return f"Added {name}. Press s to start it."
+        await campaigns.advance(store, name)
+        return f"Started {name}."
+
+    fields = [
+        Field("name", "Name", hint="A short name, like safe-import"),
+        Field("project", "Project", project, choices=names),
+        Field("mission", "Mission", hint="What should become true?", prose=True),
+        Field("statement", "Done when", hint="What would prove it (if blank, the mission)"),
+        Field("gate", "Done gate", hint="A command that must pass on trunk (optional)"),
+        Field("ask", "Ask when", hint="What only you may decide (optional)"),
+        Field("cycles", "Cycles", str(start["budget"]["max_cycles"])),
+        Field("usd", "Dollar cap", hint="none"),
+        Field("owner", "Owner", start["authorized_by"]),
+        agent_field(app_state, "the project's"),
+        Field("start", "Start", choices=_START),
+    ]
+    return Form("New campaign", fields, submit, app_state.drafts["new campaign"])
+
+
+def _definition(entered: Draft) -> Json:
+    said = {name: text.strip() for name, text in entered.items()}
+    review = {"kind": "review", "statement": said["statement"] or said["mission"]}
+    gates = [{"kind": "gate", "command": said["gate"]}] if said["gate"] else []
+    return {
+        "name": said["name"],
+        "project": entered["project"],
+        "mission": said["mission"],
+        "done_evidence": [review, *gates],
+        "budget": {
+            "max_cycles": whole_number(said["cycles"], "Cycles"),
+            "max_usd": amount(said["usd"], "Dollar cap") if said["usd"] else None,
+        },
+        "escalation": [said["ask"]] if said["ask"] else [],
+        "authorized_by": said["owner"] or None,
+        "agent_provider": said["agent"] or None,
+    }

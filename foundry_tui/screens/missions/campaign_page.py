@@ -146,14 +146,10 @@ def timeline(report: CampaignReport, width: int) -> list[Paragraph]:
 def budget(report: CampaignReport, width: int) -> list[Paragraph]:
     mission, campaign, roomy = report.mission, report.mission.campaign, width >= _ROOMY
     length = min(20, width // 4) if roomy else 5
-    used, most, limit = (
-        campaign.cycles_completed,
-        campaign.budget.max_cycles,
-        campaign.budget.max_usd,
-    )
+    used, most = campaign.cycles_completed, campaign.budget.max_cycles
     cycles = bar(used, most, length, CAUTION if campaign.out_of_cycles else LIVE)
     landed = (f"{campaign.cycles_landed} landed" * roomy, MUTED)
-    if limit is None:
+    if (limit := campaign.budget.max_usd) is None:
         money = styled(cost(report.total), (", no cap", MUTED))
     else:
         spent = bar(mission.spent, limit, length, CAUTION if mission.needs_money else LIVE)

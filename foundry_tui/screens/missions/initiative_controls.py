@@ -10,7 +10,6 @@ from foundry_tui import initiative_wording as words
 from foundry_tui.app_state import AppState, Draft
 from foundry_tui.screens.dialogs.decision import DecisionForm, OwnerAnswer, OwnerQuestion
 from foundry_tui.screens.dialogs.form import Field, Form
-from foundry_tui.screens.dialogs.sending import SendingDialog
 from foundry_tui.screens.live import LiveScreen
 from foundry_tui.screens.missions.campaign_controls import whole_number
 from foundry_tui.screens.missions.initiative_page import background
@@ -155,26 +154,23 @@ async def steer(
     seen = await overview(app_state.store, name)
     needs = needs_of(seen)
 
-    async def ask(form: SendingDialog) -> None:
-        await screen.app.push_screen(form, lambda _: screen.reload_before_the_next_key())
-
     async def then(work: Awaitable[object], said: str) -> str:
         await work
         return said
 
     match control:
         case CampaignControl.DECIDE | CampaignControl.COMPLETE if needs:
-            await ask(form_for(app_state, needs[0]))
+            await screen.open_form(form_for(app_state, needs[0]))
         case CampaignControl.DECIDE:
-            await ask(policy_form(app_state, seen))
+            await screen.open_form(policy_form(app_state, seen))
         case CampaignControl.ADVANCE:
             pinned = member.name if member else None
             said = f"Assessing {name}{f', for {pinned}' * bool(pinned)}."
             screen.attempt(then(controls.advance(app_state.store, name, pinned), said))
         case CampaignControl.PAUSE if member:
-            await ask(hold_form(app_state, name, member.name))
+            await screen.open_form(hold_form(app_state, name, member.name))
         case CampaignControl.RESUME if member:
             release = controls.release(app_state.store, name, member.name)
             screen.attempt(then(release, f"Released {member.name}."))
         case CampaignControl.CANCEL:
-            await ask(cancel_form(app_state, name))
+            await screen.open_form(cancel_form(app_state, name))

@@ -133,10 +133,10 @@ def _status_lines(seen: Overview) -> list[Paragraph]:
 
 
 def _budget(seen: Overview, width: int) -> list[Paragraph]:
-    standing, budget = seen.standing, seen.initiative.budget
-    used, style = standing.cycles_used, LIVE if standing.cycles_left else CAUTION
+    snapshot, budget = seen.standing, seen.initiative.budget
+    used, style = snapshot.cycles_used, LIVE if snapshot.cycles_left else CAUTION
     cycles = bar(used, budget.max_cycles, min(20, width // 4), style)
-    active = f"{len(standing.active)} of {budget.max_active_members} members"
+    active = f"{len(snapshot.active)} of {budget.max_active_members} members"
     return [
         say(cycles, f" {used}/{budget.max_cycles}", lead=column("Cycles", 7, MUTED)),
         say(active, lead=column("Active", 7, MUTED)),

@@ -23,9 +23,13 @@ from foundry_tui.reading.passages import GAP, page
 from foundry_tui.screens.item.screen import ItemScreen
 from foundry_tui.screens.live import LiveScreen
 from foundry_tui.screens.missions import bucket, campaign_page, initiative_controls, initiative_page
-from foundry_tui.screens.missions.campaign_controls import CONTROLS, obstacle_to, steer
+from foundry_tui.screens.missions.campaign_controls import (
+    CONTROLS,
+    new_campaign_form,
+    obstacle_to,
+    steer,
+)
 from foundry_tui.screens.missions.campaign_page import cycle_line, cycles_of
-from foundry_tui.screens.missions.new_campaign import new_campaign_form
 from foundry_tui.styles import MUTED, stylesheet
 from foundry_tui.widgets.pager import Pager
 from foundry_tui.widgets.row_list import RowList
@@ -205,7 +209,7 @@ class MissionsScreen(LiveScreen):
         except (FoundryError, OSError) as error:
             self.notify(str(error), severity="warning")
         else:
-            await self.app.push_screen(form, lambda _: self.reload_before_the_next_key())
+            await self.open_form(form)
 
     def action_back(self) -> None:
         self.enter(self.panes()[0])

@@ -98,7 +98,7 @@ def _facts(health: Health) -> list[Paragraph]:
     unpushed = (
         counted(health.unpushed, "unpushed commit") if health.unpushed else "nothing unpushed"
     )
-    remote, standing = health.project.remote_name, "none" if health.unpushed is None else unpushed
+    remote, position = health.project.remote_name, "none" if health.unpushed is None else unpushed
     gates = [
         styled(
             gate.name, (f"  {'' if gate.required else '(advisory) '}{flat(gate.command)}", MUTED)
@@ -106,9 +106,9 @@ def _facts(health: Health) -> list[Paragraph]:
         for gate in health.gates
     ]
     return [
-        field("Origin", standing)
+        field("Origin", position)
         if remote == DEFAULT_REMOTE
-        else field("Remote", dotted(remote, standing)),
+        else field("Remote", dotted(remote, position)),
         field("Work", f"{health.open_items} open, {health.live_items} running or queued"),
         *(field("" if n else "Gates", gate) for n, gate in enumerate(gates or [styled("none")])),
     ]

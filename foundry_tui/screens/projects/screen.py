@@ -151,11 +151,8 @@ class ProjectsScreen(RegisteringScreen):
             return f"Removed {name}."
 
         if project := self._selected():
-            consequence = styled("Its settings are forgotten. Its repository and history stay.")
-            await self.app.push_screen(
-                Confirm(f"Remove {project.name}?", consequence),
-                lambda yes: self.attempt(remove(project.name)) if yes else None,
-            )
+            consequence = "Its settings are forgotten. Its repository and history stay."
+            await self.confirm(f"Remove {project.name}?", consequence, lambda: remove(project.name))
 
     def action_shell(self) -> None:
         if project := self._selected():

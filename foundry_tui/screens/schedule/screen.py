@@ -16,7 +16,6 @@ from foundry_tui.app_state import AppState
 from foundry_tui.keys import Keys, key
 from foundry_tui.reading.passages import GAP, Paragraph, page, say
 from foundry_tui.schedule_wording import description, tally, verdict, when
-from foundry_tui.screens.dialogs.dialog import Confirm
 from foundry_tui.screens.live import LiveScreen
 from foundry_tui.screens.work.summary import field
 from foundry_tui.styles import (
@@ -170,13 +169,8 @@ class ScheduleScreen(LiveScreen):
 
         if not self.refuses("run") and (it := self.sentinels.selected):
             name, emit = it.sentinel.name, it.sentinel.emit
-            consequence = styled(
-                f"It emits {emit.event_type}, which may run agents and spend money."
-            )
-            await self.app.push_screen(
-                Confirm(f"Run {flat(name)} now?", consequence),
-                lambda yes: self.attempt(fire(name)) if yes else None,
-            )
+            consequence = f"It emits {emit.event_type}, which may run agents and spend money."
+            await self.confirm(f"Run {flat(name)} now?", consequence, lambda: fire(name))
 
     def action_back(self) -> None:
         self.enter(self.sentinels)

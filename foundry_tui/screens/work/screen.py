@@ -134,10 +134,10 @@ class WorkScreen(ControllingScreen, RegisteringScreen):
             return
         elif isinstance(need, Attention):
             form = form_for(self.app_state, need)
-            await self.app.push_screen(form, lambda _: self.reload_before_the_next_key())
+            await self.open_form(form)
         elif isinstance(need, Outage) and action is Action.DECIDE:
             form = needs.outage_form(self.store, need)
-            await self.app.push_screen(form, lambda _: self.reload_before_the_next_key())
+            await self.open_form(form)
         elif isinstance(need, Outage):
             self.attempt(needs.restore(self.store, need))
         else:

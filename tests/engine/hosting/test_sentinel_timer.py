@@ -42,7 +42,7 @@ def look(store, clock):
     return at
 
 
-def fates(scheduled):
+def kinds_of_firing(scheduled):
     return [(entry.firing.fate, entry.firing.count) for entry in reversed(scheduled.recent)]
 
 
@@ -67,11 +67,11 @@ async def test_missed_firings_show_before_and_after_an_engine_returns(store, clo
     await look("2027-01-01T18:00")
     clock.set("2027-01-04T09:00Z")
     assert (await schedule.get_sentinel(store, "tick")).skipped == 3
-    assert fates(await look("2027-01-04T09:00")) == [("missed", 3)]
+    assert kinds_of_firing(await look("2027-01-04T09:00")) == [("missed", 3)]
     assert [each["payload"]["count"] for each in world.events("sentinel_skipped")] == [3]
     assert world.events("greeting_requested") == []
     found = await look("2027-01-05T02:30")
-    assert (fates(found), found.skipped) == ([("missed", 3), ("fired", 1)], 0)
+    assert (kinds_of_firing(found), found.skipped) == ([("missed", 3), ("fired", 1)], 0)
 
 
 async def test_a_running_engine_follows_edits_and_wakes_from_sleep(store, clock, world):
@@ -88,7 +88,10 @@ async def test_a_running_engine_follows_edits_and_wakes_from_sleep(store, clock,
         await eventually(lambda: has_noticed("30 2 * * *"))
         clock.set("2027-01-04T02:30:10Z")
         await eventually(lambda: world.events("greeting_delivered"))
-    assert fates(await schedule.get_sentinel(store, "tick")) == [("missed", 3), ("fired", 1)]
+    assert kinds_of_firing(await schedule.get_sentinel(store, "tick")) == [
+        ("missed", 3),
+        ("fired", 1),
+    ]
     assert len(world.events("greeting_requested")) == 1
 
 
@@ -96,7 +99,7 @@ async def test_a_sentinel_does_not_overlap_itself(store, look):
     only(store.home)
     for day in ("01T01:00", "01T02:30", "02T02:30", "03T02:30"):
         found = await look(f"2027-01-{day}")
-    assert (fates(found), found.last.result.outcome) == (
+    assert (kinds_of_firing(found), found.last.result.outcome) == (
         [("fired", 1), ("overlapped", 2)],
         "running",
     )
@@ -104,7 +107,7 @@ async def test_a_sentinel_does_not_overlap_itself(store, look):
         await sentinels.run_now(store, "tick")
     await run_until_idle(store)
     assert (await schedule.get_sentinel(store, "tick")).last.result.outcome == "succeeded"
-    assert fates(await look("2027-01-04T02:30"))[-1] == ("fired", 1)
+    assert kinds_of_firing(await look("2027-01-04T02:30"))[-1] == ("fired", 1)
 
 
 class Night(Payload):
@@ -169,7 +172,7 @@ async def test_running_by_hand_does_not_use_up_a_firing_that_is_due(store, clock
     clock.set("2027-01-01T02:30:01Z")
     await sentinels.run_now(store, "tick")
     await run_until_idle(store)
-    assert fates(await look("2027-01-01T02:31")) == [("by_hand", 1), ("fired", 1)]
+    assert kinds_of_firing(await look("2027-01-01T02:31")) == [("by_hand", 1), ("fired", 1)]
 
 
 async def test_an_engine_killed_as_it_fires_does_not_fire_again(store, clock, world, look):

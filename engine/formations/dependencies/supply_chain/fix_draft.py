@@ -63,14 +63,11 @@ def violations(
             yield f"moved {step}, which is backwards"
         elif moved.kind is Move.MAJOR:
             yield f"moved {step}, which is a major"
-    earlier = {scope.lockfile: scope.locked for scope in before.scopes}
     for scope in after.scopes:
         free = {canonical(scope.ecosystem, name) for name in exempt}
-        for name, locked in scope.locked.items():
-            hold = None if name in free else holds.on(scope.ecosystem, name)
-            for version in sorted(locked - earlier.get(scope.lockfile, {}).get(name, frozenset())):
-                if hold and not permits(hold, scope.ecosystem, version):
-                    yield f"moved {name} to {version}, past its hold at {hold.max}"
+        for name, version, hold in holds.passed(before, scope):
+            if name not in free:
+                yield f"moved {name} to {version}, past its hold at {hold.max}"
 
 
 class Draft(Record):

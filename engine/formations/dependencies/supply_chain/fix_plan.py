@@ -4,9 +4,9 @@ Each lockfile gets one full update. Whatever that leaves gets a pin, one package
 """
 
 import posixpath
-import shlex
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
+from engine.formations.dependencies.updates.majors import task_for
 from engine.gateways.ecosystems import versions
 from engine.gateways.ecosystems.names import Ecosystem
 from engine.gateways.ecosystems.versions import Move
@@ -109,7 +109,6 @@ def _ruled_out(project: str, found: Vulnerability, vendored: Collection[str]) ->
         return outcome(FixStatus.SKIPPED, f"the only fix is the pre-release {new}")
     if versions.move(ecosystem, old, new) is Move.MAJOR:
         major = outcome(FixStatus.TASK_LANE, f"{found.upgrade} {old} to {new} is a major upgrade")
-        goal = f"Upgrade {found.upgrade} from {old} to {new} in {project}"
-        objective = f"{goal}: adapt call sites, keep all gates green"
-        return major.but(command=shlex.join(["foundry", "task", project, objective]))
+        _, command = task_for(project, found.upgrade, old, new)
+        return major.but(command=command)
     return None

@@ -1,17 +1,19 @@
-"""Deciding what maintenance may move, and checking what it did move."""
+"""Deciding what maintenance may move, having an agent move it, and checking what it did move."""
 
 from datetime import timedelta
 from typing import TypeAlias
 
 from engine.agents.prompt import load_prompt
 from engine.change.landing.trunk import Trunk
-from engine.change.listening import CheckOwnChange
+from engine.change.listening import CheckOwnChange, OnOwnChange
 from engine.change.payloads import (
     ChangeConcluded,
     GateResolutionCompleted,
     GateVerificationCompleted,
 )
-from engine.change.routing import approve, turn_down
+from engine.change.routing import approve, ask, turn_down
+from engine.change.stages.gates import ResolveGates
+from engine.change.stages.prepare import ChooseBase
 from engine.change.workspace import Workspace
 from engine.core import Observer, Outcome, StepContext
 from engine.formations.dependencies.updates.brief import UpdateBrief
@@ -22,17 +24,20 @@ from engine.formations.dependencies.updates.payloads import (
     DependencyReviewRequested,
     DependencyUpdatesClassified,
     ProjectMaintenanceCompleted,
+    ProjectMaintenanceRequested,
 )
 from engine.formations.dependencies.updates.policy import exposures, write_brief
 from engine.formations.dependencies.updates.violations import Comparison
 from engine.formations.formation import Formation
 from engine.gateways.ecosystems.inventory import Inventory
+from engine.gateways.ecosystems.names import Ecosystem
 from engine.gateways.git import Repository
 from engine.work.recall import recall
 from stores import times
 from stores.reports.advisories import Vulnerability, latest_scan
 from stores.settings.exemptions import HOLDS_FILE
 from stores.settings.registry import UpdatePolicy
+from stores.text import counted
 
 _SCAN_LASTS = timedelta(days=8)
 _Trigger: TypeAlias = (
@@ -176,7 +181,52 @@ class CheckDependencyMoves(CheckOwnChange):
         return Outcome(summary, [approve(MAINTAIN)])
 
 
+_PLAN = load_prompt(__file__, "plan.md")
+_COMMANDS = {
+    Ecosystem.CARGO: "Cargo: `cargo update -p NAME@OLD --precise NEW`.",
+    Ecosystem.HEX: "Mix: `mix deps.update NAME`. It takes the newest release that mix.exs admits,"
+    " so pin NEW there first if need be, and restore the constraint afterwards.",
+    Ecosystem.MAVEN: "Gradle: edit the version in the catalog.",
+    Ecosystem.NPM: "npm: `npm install NAME@NEW`. That also rewrites package.json, so for a"
+    " lockfile-only move put package.json back and run `npm install` again. For a transitive one,"
+    " `npm update NAME`. Use pnpm or bun instead where the lockfile is theirs.",
+    Ecosystem.PYPI: "Python: `uv lock --upgrade-package NAME==NEW`. With poetry.lock,"
+    " `poetry update --lock NAME`, with NEW pinned for the moment if it would take a later one.",
+    Ecosystem.SWIFTPM: "SwiftPM: `swift package resolve NAME --version NEW`.",
+}
+
+
+class PlanMaintenance(Observer[DependencyUpdatesClassified]):
+    name = "Plan Maintenance"
+    needs_item = True
+
+    def accepts(self, payload: DependencyUpdatesClassified) -> bool:
+        return payload.phase == "before"
+
+    async def run(self, payload: DependencyUpdatesClassified, step: StepContext) -> Outcome:
+        text = _PLAN.render(brief=payload.brief, commands=_COMMANDS)
+        plan = ask(MAINTAIN, text, "Update dependencies", needed=False)
+        updates = counted(len(payload.brief.apply), "update")
+        return Outcome(f"{updates} under the {payload.brief.policy} policy", [plan])
+
+
+class CompleteMaintenance(OnOwnChange[ChangeConcluded]):
+    name = "Complete Maintenance"
+    policy = MAINTAIN
+
+    async def run(self, payload: ChangeConcluded, step: StepContext) -> Outcome:
+        return Outcome(payload.summary, [ProjectMaintenanceCompleted.of(payload)], payload.success)
+
+
 DEPENDENCIES = Formation(
-    blocks=[ClassifyDependencyUpdates(), CheckDependencyMoves()],
+    blocks=[
+        ChooseBase.on(ProjectMaintenanceRequested),
+        ResolveGates.on(ProjectMaintenanceRequested),
+        ClassifyDependencyUpdates(),
+        PlanMaintenance(),
+        CheckDependencyMoves(),
+        CompleteMaintenance(),
+    ],
     span_openers=[DependencyReviewRequested],
+    requests=[ProjectMaintenanceRequested],
 )

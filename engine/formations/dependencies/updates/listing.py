@@ -39,26 +39,8 @@ class DependencyLine:
 
 def dependency_lines(
     found: DependencyUpdatesClassified, upgrades: Sequence[Upgrade], *, started: bool = False
-) -> list[DependencyLine]:
-    """`started` is whether the lane's decisions are being acted on."""
-    return list(_lines(found, upgrades, started))
-
-
-def is_all_current(lines: Sequence[DependencyLine]) -> bool:
-    """Of what could be classified."""
-    behind = (
-        LineTopic.NOT_APPLIED,
-        LineTopic.TO_APPLY,
-        LineTopic.HELD_BY_POLICY,
-        LineTopic.HELD,
-        LineTopic.MAJOR,
-    )
-    return not any(line.topic in behind for line in lines)
-
-
-def _lines(
-    found: DependencyUpdatesClassified, upgrades: Sequence[Upgrade], started: bool
 ) -> Iterator[DependencyLine]:
+    """`started` is whether the lane's decisions are being acted on."""
     brief, classification = found.brief, found.classification
     missed = set(map(identity, found.not_applied))
 
@@ -90,3 +72,15 @@ def _lines(
         yield DependencyLine(LineTopic.UNCLASSIFIED, subject, reason)
     for scope in classification.vendored:
         yield DependencyLine(LineTopic.VENDORED, scope, "vendored, updated upstream")
+
+
+def is_all_current(lines: Sequence[DependencyLine]) -> bool:
+    """Of what could be classified."""
+    behind = (
+        LineTopic.NOT_APPLIED,
+        LineTopic.TO_APPLY,
+        LineTopic.HELD_BY_POLICY,
+        LineTopic.HELD,
+        LineTopic.MAJOR,
+    )
+    return not any(line.topic in behind for line in lines)

@@ -85,8 +85,8 @@ def task_for(project: str, package: str, old: str, new: str) -> tuple[str, str]:
     return objective, shlex.join(["foundry", "task", project, objective])
 
 
-def plan(standings: Iterable[ProjectMajors], caps: MajorCaps) -> list[Upgrade]:
-    upgrades = [_consider(each, update) for each in standings for update in each.brief.majors]
+def plan(projects: Iterable[ProjectMajors], caps: MajorCaps) -> list[Upgrade]:
+    upgrades = [_consider(each, update) for each in projects for update in each.brief.majors]
     upgrades.sort(key=lambda it: (not it.security, it.project, it.package, it.manifest))
     planned: list[Upgrade] = []
     for upgrade in upgrades:
@@ -155,10 +155,8 @@ def _within_caps(upgrade: Upgrade, started: Sequence[Upgrade], caps: MajorCaps) 
     if any((it.package, it.new) == (upgrade.package, upgrade.new) for it in own):
         status, why = UpgradeStatus.DEDUPED, "tonight's task for another manifest covers it"
     elif len(own) >= caps.per_project:
-        status, why = (
-            UpgradeStatus.OVERFLOW,
-            f"FOUNDRY_MAJOR_TASKS_PER_PROJECT is {caps.per_project}",
-        )
+        status = UpgradeStatus.OVERFLOW
+        why = f"FOUNDRY_MAJOR_TASKS_PER_PROJECT is {caps.per_project}"
     elif len(started) >= caps.per_night:
         status, why = UpgradeStatus.OVERFLOW, f"FOUNDRY_MAJOR_TASKS_PER_NIGHT is {caps.per_night}"
     else:

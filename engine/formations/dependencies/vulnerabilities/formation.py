@@ -5,7 +5,6 @@ from functools import partial
 from engine.agents.prompt import load_prompt
 from engine.change.listening import CheckOwnChange, OnOwnChange
 from engine.change.payloads import ChangeConcluded, GateVerificationCompleted
-from engine.change.pipeline import Ending
 from engine.change.routing import approve, ask, turn_down
 from engine.change.stages.prepare import ChooseBase
 from engine.change.workspace import Workspace
@@ -107,18 +106,9 @@ class CompleteRemediation(OnOwnChange[ChangeConcluded]):
 
     async def run(self, payload: ChangeConcluded, step: StepContext) -> Outcome:
         audited = await _what_was_found(step)
-        caveat = (
-            "; no scanner could confirm it"
-            if payload.landed_commit and not audited.findings
-            else ""
-        )
-        done = RemediationCompleted(
-            cve=audited.cve,
-            success=payload.success,
-            summary=payload.summary + caveat,
-            needs_review=payload.summary if payload.ending is Ending.NEEDS_REVIEW else None,
-            dry_run=step.dry_run,
-        )
+        done = RemediationCompleted.of(payload).but(cve=audited.cve, dry_run=step.dry_run)
+        if payload.landed_commit and not audited.findings:
+            done = done.but(summary=f"{done.summary}; no scanner could confirm it")
         return Outcome(done.summary, [done], done.success)
 
 

@@ -1,6 +1,7 @@
-from typing import Annotated
+from typing import Annotated, Self
 
-from engine.change.payloads import UNKNOWN
+from engine.change.payloads import UNKNOWN, ChangeConcluded
+from engine.change.pipeline import Ending
 from engine.change.requests import AgentRunRequested, RunRequested
 from engine.work.admission import Ticket
 from stores.events import Payload
@@ -89,3 +90,8 @@ class RemediationCompleted(Payload):
     summary: str
     needs_review: str | None = None
     dry_run: Annotated[bool, Omitted] = False
+
+    @classmethod
+    def of(cls, change: ChangeConcluded) -> Self:
+        concern = change.summary if change.ending is Ending.NEEDS_REVIEW else None
+        return cls(success=change.success, summary=change.summary, needs_review=concern)

@@ -77,10 +77,8 @@ class AdvanceCampaign(Mutator[Trigger]):
         return _outcome(space, payload, seen, formed)
 
     def simulate(self, payload: Trigger, step: StepContext) -> Outcome:
-        name, objective = (
-            payload.campaign,
-            f"Simulated next objective of campaign {payload.campaign}",
-        )
+        name = payload.campaign
+        objective = f"Simulated next objective of campaign {name}"
         completed = CampaignAdvanceCompleted(
             campaign=name,
             cycles_completed=0,

@@ -8,6 +8,7 @@ from engine.work import lifecycle
 from stores import events
 from stores.database import Tx
 from stores.dispatch import undelivered
+from stores.errors import Refused
 from stores.events import Filing, Payload
 from stores.missions import campaigns
 from stores.missions.campaigns import Campaign, CampaignStatus
@@ -52,6 +53,13 @@ def in_flight(tx: Tx, name: str) -> list[WorkItem]:
     """With a cycle that has settled and has yet to ask for the next planning run."""
     busy = [item for item in items.occupying(tx) if item.campaign == name]
     return [*campaigns.items_of(tx, name, Section.QUEUED), *busy]
+
+
+def add(tx: Tx, campaign: Campaign, place: Place) -> None:
+    if campaigns.find(tx, campaign.name):
+        raise Refused(f"a campaign named '{campaign.name}' exists already")
+    campaigns.save(tx, campaign)
+    announce(tx, "campaign_added", campaign, place, {"mission": campaign.mission})
 
 
 def change(

@@ -1,6 +1,6 @@
 """What steering may start, worked out before any agent is asked. Pure."""
 
-from engine.formations.missions.initiative_state.snapshot import LANDED, Snapshot
+from engine.formations.missions.initiative_state.snapshots import LANDED, Snapshot
 from stores.missions.campaigns import CampaignStatus
 from stores.missions.initiatives import Member
 from stores.missions.steering import Wake

@@ -4,9 +4,8 @@ from collections.abc import Callable
 from functools import partial
 
 from engine.core.recording import Place
-from engine.formations.missions.initiative_state import eligibility, transitions
-from engine.formations.missions.initiative_state import snapshot as standings
-from engine.formations.missions.initiative_state.snapshot import Snapshot
+from engine.formations.missions.initiative_state import eligibility, snapshots, transitions
+from engine.formations.missions.initiative_state.snapshots import Snapshot
 from stores import events, times
 from stores.database import Tx
 from stores.errors import Refused
@@ -20,9 +19,9 @@ from stores.record import Json
 
 
 def change(tx: Tx, name: str, transition: Callable[[Snapshot], Initiative]) -> Initiative:
-    snapshot = standings.read(tx, name)
+    snapshot = snapshots.read(tx, name)
     initiatives.save(tx, transition(snapshot))
-    initiative = transitions.settled(standings.read(tx, name))  # Its members may have changed.
+    initiative = transitions.settled(snapshots.read(tx, name))  # Its members may have changed.
     initiatives.save(tx, initiative)
     return initiative
 
@@ -76,7 +75,7 @@ def require_allowed(tx: Tx, before: Campaign, after: Campaign) -> None:
     revives = before.status is CampaignStatus.ESCALATED and after.status is CampaignStatus.ACTIVE
     if not before.initiative or not (dispatches or revives):
         return
-    snapshot = standings.read(tx, before.initiative)
+    snapshot = snapshots.read(tx, before.initiative)
     initiative = snapshot.initiative
     if not snapshot.cycles_left:
         raise Refused(

@@ -2,9 +2,8 @@
 
 from collections.abc import Sequence
 
-from engine.formations.missions.initiative_state import eligibility
-from engine.formations.missions.initiative_state import snapshot as standings
-from engine.formations.missions.initiative_state.snapshot import Snapshot
+from engine.formations.missions.initiative_state import eligibility, snapshots
+from engine.formations.missions.initiative_state.snapshots import Snapshot
 from stores.database import Tx
 from stores.errors import Refused
 from stores.missions.campaigns import Campaign, StageProviders
@@ -34,7 +33,7 @@ class Membership(Record):
 def membership(tx: Tx, campaign: Campaign) -> Membership | None:
     if campaign.initiative is None:
         return None
-    snapshot = standings.read(tx, campaign.initiative)
+    snapshot = snapshots.read(tx, campaign.initiative)
     pairing, providers = providers_for(snapshot, campaign)
     return Membership(
         briefing=briefing(snapshot, campaign.name),
@@ -55,7 +54,7 @@ def former_of(tx: Tx, campaign: Campaign) -> str | None:
 def require_admission(tx: Tx, campaign: Campaign) -> None:
     """For the owner's own advance. A spent budget still lets planning find the mission done."""
     if campaign.initiative:
-        snapshot = standings.read(tx, campaign.initiative)
+        snapshot = snapshots.read(tx, campaign.initiative)
         member = snapshot.initiative.member(campaign.name)
         if why := eligibility.restraint(snapshot, member) or eligibility.no_free_slot(snapshot):
             raise Refused(f"'{campaign.name}' cannot advance in '{campaign.initiative}': {why}")

@@ -7,7 +7,7 @@ a member comes to be answered, it leaves its question.
 from collections.abc import Collection, Sequence
 from datetime import datetime
 
-from engine.formations.missions.initiative_state.snapshot import Snapshot
+from engine.formations.missions.initiative_state.snapshots import Snapshot
 from stores.errors import Refused
 from stores.missions.campaigns import Campaign
 from stores.missions.initiatives import Initiative, SharedQuestion

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from engine.formations.missions.initiative_state import questions
-from engine.formations.missions.initiative_state.snapshot import Snapshot
+from engine.formations.missions.initiative_state.snapshots import Snapshot
 from stores.errors import InvalidInput, Refused
 from stores.missions.campaigns import CampaignStatus
 from stores.missions.initiatives import Initiative, Member, MemberHold, Milestone
@@ -26,19 +26,11 @@ def settled(snapshot: Snapshot) -> Initiative:
     initiative = questions.gathered(snapshot)
     if initiative.status.has_ended:
         return initiative.but(wake=None, waits_for_projects=())
-    policy, proposal = (
-        Snapshot(initiative, snapshot.campaigns).policy,
-        initiative.completion_proposal,
-    )
-    if proposal and proposal.policy != policy:
+    proposal = initiative.completion_proposal
+    if proposal and proposal.policy != Snapshot(initiative, snapshot.campaigns).policy:
         initiative = without_proposal(initiative)
-    begun = (
-        initiative.steering_enabled
-        or snapshot.cycles_used
-        or any(
-            campaign.status is not CampaignStatus.STAGED for campaign in snapshot.campaigns.values()
-        )
-    )
+    advanced = any(it.status is not CampaignStatus.STAGED for it in snapshot.campaigns.values())
+    begun = initiative.steering_enabled or snapshot.cycles_used or advanced
     calm = CampaignStatus.ACTIVE if begun else CampaignStatus.STAGED
     return initiative.but(status=CampaignStatus.ESCALATED if initiative.open_questions else calm)
 

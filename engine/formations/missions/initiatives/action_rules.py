@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from engine.formations.missions.initiative_state import eligibility, questions, transitions
-from engine.formations.missions.initiative_state.snapshot import Snapshot
+from engine.formations.missions.initiative_state.snapshots import Snapshot
 from engine.formations.missions.initiatives import actions, completion
 from engine.formations.missions.initiatives.actions import Action, Stage
 from stores.errors import Refused
@@ -221,8 +221,9 @@ def _relay(snapshot: Snapshot, action: actions.Relay, context: ActionContext) ->
     if finding is None and not given.text.strip():
         raise Refused(f"there is no finding '{given.id}'")
     if finding is None:
-        fields = {"initiative": initiative.name, "from": context.origin, "to": action.to}
-        finding = Finding.model_validate(dict(given) | fields)
+        finding = Finding.by(
+            context.origin, initiative=initiative.name, to=action.to, **dict(given)
+        )
     elif all(map(finding.reaches, action.to or snapshot.can_act)):
         return ActionPlan(initiative, f"{finding.id} reaches them already", SteeringResult.NO_OP)
     else:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 
-from engine.formations.missions.initiative_state.snapshot import Snapshot
+from engine.formations.missions.initiative_state.snapshots import Snapshot
 from stores.errors import Refused
 from stores.missions.initiatives import CompletionProposal, IntentState, Review
 

@@ -6,7 +6,7 @@ from datetime import datetime
 
 from engine.formations.missions.campaigns import transitions as campaign_transitions
 from engine.formations.missions.initiative_state import questions, transitions
-from engine.formations.missions.initiative_state.snapshot import Snapshot
+from engine.formations.missions.initiative_state.snapshots import Snapshot
 from engine.work.transitions import answer_from
 from stores.errors import NotFound, Refused
 from stores.missions.campaigns import Campaign, OwnerDecision

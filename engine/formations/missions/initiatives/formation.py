@@ -9,10 +9,9 @@ from typing import TypeAlias
 
 from engine.core import Mutator, Outcome, StepContext
 from engine.formations.formation import Formation
-from engine.formations.missions.initiative_state import ledger, transitions
-from engine.formations.missions.initiative_state import snapshot as standings
-from engine.formations.missions.initiative_state.snapshot import Snapshot
-from engine.formations.missions.initiatives import completion, endings
+from engine.formations.missions.initiative_state import ledger, snapshots, transitions
+from engine.formations.missions.initiative_state.snapshots import Snapshot
+from engine.formations.missions.initiatives import applying, completion
 from engine.formations.missions.initiatives.integration_gate import moved, trunks
 from engine.formations.missions.initiatives.intent import following
 from engine.formations.missions.initiatives.payloads import (
@@ -44,7 +43,7 @@ class CloseInitiative(Mutator[Trigger]):
 
     async def run(self, payload: Trigger, step: StepContext) -> Outcome:
         name = payload.initiative
-        snapshot = await step.read(partial(standings.read, name=name))
+        snapshot = await step.read(partial(snapshots.read, name=name))
         initiative = snapshot.initiative
         if why := await step.journal.once("check", str, partial(_why_not, step, snapshot)):
             return _lapsed(step, name, why)
@@ -63,7 +62,7 @@ class CloseInitiative(Mutator[Trigger]):
             confirmation = initiatives.get(tx, name).completion_confirmation
             if confirmation is None:
                 raise Refused(_POLICY_CHANGED)
-            endings.end(tx, name, CampaignStatus.COMPLETED, confirmation.reason, step.place)
+            applying.end(tx, name, CampaignStatus.COMPLETED, confirmation.reason, step.place)
 
         lapsed = _lapsed(step, name, _POLICY_CHANGED)
         return Outcome(f"{name} is completed", changes=[complete], otherwise=lapsed)

@@ -3,10 +3,9 @@
 from collections.abc import Iterator
 
 from engine.core.recording import Place, consequence_of
-from engine.formations.missions.initiative_state import ledger, transitions
-from engine.formations.missions.initiative_state import snapshot as standings
+from engine.formations.missions.initiative_state import ledger, snapshots, transitions
 from engine.formations.missions.initiative_state.eligibility import eligibility
-from engine.formations.missions.initiative_state.snapshot import COMPLETED, LANDED, Snapshot
+from engine.formations.missions.initiative_state.snapshots import COMPLETED, LANDED, Snapshot
 from engine.formations.missions.initiatives import wakes
 from engine.formations.missions.initiatives.wakes import InitiativeAdvanceRequested
 from engine.work.conditions import Conditions
@@ -23,21 +22,6 @@ from stores.store import Store
 from stores.work import items
 from stores.work.items import State, WorkItem
 from stores.work.source import SourceKind
-
-
-def item_ended(tx: Tx, item: WorkItem, store: Store) -> None:
-    root = events.get(tx, item.root_event_id)
-    place = Place(consequence_of(root, root.id), Filing(root.id, item.id))
-    if root.throttle is Throttle.DRY_RUN:
-        return
-    if root.event_type == InitiativeAdvanceRequested.EVENT:
-        _assessment_ended(tx, item, root, place)
-    elif completed := events.last_in_chain(tx, root.id, ["task_run_completed"]):
-        if told := _briefing_of(tx, item):
-            _work_ended(tx, item, told, completed, place)
-    elif item.campaign and item.source and item.source.kind is SourceKind.INITIATIVE:
-        registry = Conditions.of(store).registry
-        _planning_ended(tx, item, root, standings.read(tx, item.source.ref, registry))
 
 
 def _briefing_of(tx: Tx, item: WorkItem) -> Briefing | None:
@@ -90,17 +74,14 @@ def _findings_from(item: WorkItem, told: Briefing, result: CycleResult) -> Itera
     gaps = (result.gaps or ()) if result.landed else ()
     said = [*gaps, *([result.diagnosis] if result.verdict == "defect" else [])]
     for number, text in enumerate(filter(None, (str(it or "").strip() for it in said)), start=1):
-        yield Finding.model_validate(
-            {
-                "id": f"fnd_{item.id[3:15]}_{number}",
-                "initiative": told.name,
-                "from": Origin(kind="work_item", id=item.id),
-                "to": [told.member] if told.member else [],
-                "kind": FindingKind.EVIDENCE if gaps else FindingKind.BLOCKER,
-                "text": f"The reviewer found a gap: {text}" if gaps else text,
-                "refs": [f"{item.project}@{result.preservation_ref}"]
-                * bool(result.preservation_ref),
-            }
+        yield Finding.by(
+            Origin(kind="work_item", id=item.id),
+            id=f"fnd_{item.id[3:15]}_{number}",
+            initiative=told.name,
+            to=[told.member] if told.member else [],
+            kind=FindingKind.EVIDENCE if gaps else FindingKind.BLOCKER,
+            text=f"The reviewer found a gap: {text}" if gaps else text,
+            refs=[f"{item.project}@{result.preservation_ref}"] * bool(result.preservation_ref),
         )
 
 
@@ -125,10 +106,21 @@ def _assessment_ended(tx: Tx, item: WorkItem, root: Event, place: Place) -> None
 
 class InitiativeHook(WorkHook):
     def ended(self, tx: Tx, item: WorkItem, store: Store) -> None:
-        item_ended(tx, item, store)
+        root = events.get(tx, item.root_event_id)
+        place = Place(consequence_of(root, root.id), Filing(root.id, item.id))
+        if root.throttle is Throttle.DRY_RUN:
+            return
+        if root.event_type == InitiativeAdvanceRequested.EVENT:
+            _assessment_ended(tx, item, root, place)
+        elif completed := events.last_in_chain(tx, root.id, ["task_run_completed"]):
+            if told := _briefing_of(tx, item):
+                _work_ended(tx, item, told, completed, place)
+        elif item.campaign and item.source and item.source.kind is SourceKind.INITIATIVE:
+            registry = Conditions.of(store).registry
+            _planning_ended(tx, item, root, snapshots.read(tx, item.source.ref, registry))
 
     def has_due_work(self, tx: Tx, conditions: Conditions) -> bool:
-        return bool(wakes.due(tx, conditions))
+        return any(wakes.is_due(tx, conditions, it) for it in initiatives.unfinished(tx))
 
     def queue_due_work(self, tx: Tx, conditions: Conditions) -> None:
         wakes.request_due(tx, conditions)

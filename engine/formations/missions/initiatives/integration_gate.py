@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from engine.change.landing.trunk import Trunk
@@ -70,14 +71,14 @@ async def clone_all(
     return copies
 
 
+@dataclass(frozen=True)
 class IntegrationRunner:
     """Where one gate is tried. Each gets fresh copies, so none sees what another left."""
 
-    def __init__(self, home: Home, folder: Path, processes: Processes, journal: Journal) -> None:
-        self._home = home
-        self._folder = folder
-        self._processes = processes
-        self._journal = journal
+    home: Home
+    folder: Path
+    processes: Processes
+    journal: Journal
 
     async def run(
         self, trial: IntegrationRequest, projects: Sequence[Project]
@@ -88,38 +89,38 @@ class IntegrationRunner:
             return trial.result(str(error))
 
     async def clear(self) -> None:
-        await asyncio.to_thread(delete_tree, self._folder)
+        await asyncio.to_thread(delete_tree, self.folder)
 
     async def _run(
         self, trial: IntegrationRequest, projects: Sequence[Project]
     ) -> IntegrationResult:
-        folder, gate = self._folder, trial.gate
+        folder, gate = self.folder, trial.gate
 
         async def prepare() -> list[str]:
-            copies = await clone_all(self._home, projects, trial.commits, folder)
+            copies = await clone_all(self.home, projects, trial.commits, folder)
             for project, copy in zip(projects, copies, strict=True):
                 if project.copy_globs:
                     await copy_local_files(project, copy)
             return [path for path in gate.artifacts if not (folder / path).exists()]
 
         # Unrun, because a runner may pass a test that is not there.
-        if missing := await self._journal.once(f"{folder.name}-copies", list[str], prepare):
+        if missing := await self.journal.once(f"{folder.name}-copies", list[str], prepare):
             return trial.result(f"missing artifact: {', '.join(missing)}")
         for number, project in enumerate(projects):
             if script := project.setup_command:
-                shell = Shell(self._processes, folder / project.name, trial.item_id)
+                shell = Shell(self.processes, folder / project.name, trial.item_id)
                 finished = await shell.run(f"{folder.name}-setup{number}", script, project.timeout)
                 if not finished.ok:
                     return await self._ended(
                         trial, finished, f"setting up {project.name} failed:\n"
                     )
-        shell = Shell(self._processes, folder, trial.item_id)
+        shell = Shell(self.processes, folder, trial.item_id)
         finished = await shell.run(folder.name, str(gate.command), gate.timeout_secs)
         return await self._ended(trial, finished)
 
     async def _ended(
         self, trial: IntegrationRequest, finished: Finished, lead: str = ""
     ) -> IntegrationResult:
-        logs = await asyncio.to_thread(keep_logs, self._home.gate_logs, {"integration": finished})
+        logs = await asyncio.to_thread(keep_logs, self.home.gate_logs, {"integration": finished})
         output = bounded_view(finished) or ("" if finished.ok else f"it {finished.how_it_ended}")
         return trial.result(lead + output, finished.ok, logs)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from engine.core import StepContext
 from engine.formations.missions.initiative_state.eligibility import eligibility
-from engine.formations.missions.initiative_state.snapshot import Snapshot
+from engine.formations.missions.initiative_state.snapshots import Snapshot
 from engine.formations.missions.initiatives.payloads import InitiativeSurveyed
 from engine.gateways.git import Worktree
 from stores.database import Tx

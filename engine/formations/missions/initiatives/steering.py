@@ -13,9 +13,14 @@ from engine.agents.runs import Site, run_agent
 from engine.change.requests import initiative_section
 from engine.core import Change, Mutator, Outcome, StepContext
 from engine.formations.missions.campaigns.definition_checks import require_finishable
-from engine.formations.missions.initiative_state import eligibility, ledger, membership, transitions
-from engine.formations.missions.initiative_state import snapshot as standings
-from engine.formations.missions.initiative_state.snapshot import Snapshot
+from engine.formations.missions.initiative_state import (
+    eligibility,
+    ledger,
+    membership,
+    snapshots,
+    transitions,
+)
+from engine.formations.missions.initiative_state.snapshots import Snapshot
 from engine.formations.missions.initiatives import actions
 from engine.formations.missions.initiatives.action_rules import (
     ActionContext,
@@ -34,17 +39,15 @@ from engine.work.lifecycle import will_settle
 from stores import times
 from stores.database import Tx
 from stores.errors import FoundryError, Refused
-from stores.missions import campaigns, initiatives, steering
+from stores.missions import campaigns, initiatives
 from stores.missions.campaigns import Campaign
 from stores.missions.findings import Audit, Finding, FindingKind, Origin
 from stores.missions.initiatives import Initiative, IntentState
-from stores.missions.steering import FollowUp, Steering, Wake
+from stores.missions.steering import FollowUp, Steering, SteeringResult, Wake
 from stores.record import Record
 from stores.settings.agents import Effort, Tier
 from stores.text import digest
 from stores.work.items import State
-
-Ending = steering.SteeringResult
 
 MOST_STALE_RUNS = 3
 LONGEST = 65_536
@@ -59,7 +62,7 @@ _QUESTION = Question(
     1800,
 )
 _FOLLOWED_UP = ("hold", "relay", "ask", "escalate", "stage")
-_STATES = {Ending.REJECTED: State.CANCELLED, Ending.FAILED: State.FAILED}
+_STATES = {SteeringResult.REJECTED: State.CANCELLED, SteeringResult.FAILED: State.FAILED}
 _CHANGED = "the initiative changed during the assessment"
 
 
@@ -88,17 +91,15 @@ def audited(
         settled = member.kind == "campaign" or member.intent_state != IntentState.APPROVED
         if settled or (before and before.classification == audit.classification):
             continue
-        finding = Finding.model_validate(
-            {
-                "id": f"fnd_audit_{digest(origin.id + ref)[:8]}",
-                "initiative": initiative.name,
-                "from": origin,
-                "to": [member.name],
-                "kind": FindingKind.EVIDENCE,
-                "text": f"{member.name} is {audit.classification}. {audit.explanation}",
-                "refs": [f"{audit.project}/{path}" for path in audit.paths],
-                "audit": audit,
-            }
+        finding = Finding.by(
+            origin,
+            id=f"fnd_audit_{digest(origin.id + ref)[:8]}",
+            initiative=initiative.name,
+            to=[member.name],
+            kind=FindingKind.EVIDENCE,
+            text=f"{member.name} is {audit.classification}. {audit.explanation}",
+            refs=[f"{audit.project}/{path}" for path in audit.paths],
+            audit=audit,
         )
         found.append(finding)
         others = tuple(it for it in initiative.close_proposals if it != ref)
@@ -154,7 +155,7 @@ class _Assessment:
             integration_skipped=survey.integration_skipped,
         )
         if why := eligibility.precheck(snapshot, survey.wake, shown):
-            skipped = record.but(outcome=Ending.SKIPPED, reason=why)
+            skipped = record.but(outcome=SteeringResult.SKIPPED, reason=why)
             return _Snapshot(facts=snapshot.facts, record=skipped)
         projects = projects_of(step, snapshot.initiative)
         copies = await clone_all(step.home, projects, survey.commits, self.copies)
@@ -170,12 +171,12 @@ class _Assessment:
         try:
             answer = await self._ask(record) if record.prompt else None
         except NoAnswer as error:
-            return self._without_action(record, Ending.FAILED, str(error))
+            return self._without_action(record, SteeringResult.FAILED, str(error))
         snapshot = await self.step.read(self._snapshot)
         if answer is None:
             return self._ended(record, partial(self._look_ahead, started=False, step=None))
         record = record.but(decision=answer.action.to_json())
-        stale = self._without_action(record, Ending.STALE, _CHANGED, self.survey.wake)
+        stale = self._without_action(record, SteeringResult.STALE, _CHANGED, self.survey.wake)
         if snapshot.facts != seen.facts:
             return stale
         if discarded := await self._discarded_if_trunk_moved(snapshot, record):
@@ -184,7 +185,7 @@ class _Assessment:
             planned = await self._plan(snapshot, answer)
             record = record.but(outcome=planned.outcome, reason=planned.summary)
         except FoundryError as refusal:
-            planned, record = None, record.but(outcome=Ending.REJECTED, error=str(refusal))
+            planned, record = None, record.but(outcome=SteeringResult.REJECTED, error=str(refusal))
         new = {each.id for each in (*snapshot.findings, *(planned.findings if planned else ()))}
         record = record.but(
             findings_seen=len(new), decisions_seen=len(snapshot.initiative.owner_decisions)
@@ -193,7 +194,7 @@ class _Assessment:
         return replace(self._ended(record, apply), otherwise=stale)
 
     def _snapshot(self, tx: Tx) -> Snapshot:
-        return standings.read(tx, self.survey.initiative, self.step.store.registry.current())
+        return snapshots.read(tx, self.survey.initiative, self.step.store.registry.current())
 
     async def _ask(self, record: Steering) -> actions.Answer:
         prompt = str(record.prompt)
@@ -214,9 +215,9 @@ class _Assessment:
             return None
         wake = self.survey.wake.but(stale_runs=self.survey.wake.stale_runs + 1)
         if wake.stale_runs < MOST_STALE_RUNS:
-            return self._without_action(record, Ending.STALE, f"a trunk moved: {why}", wake)
+            return self._without_action(record, SteeringResult.STALE, f"a trunk moved: {why}", wake)
         gave_up = f"a trunk moved during {MOST_STALE_RUNS} assessments in a row: {why}"
-        return self._without_action(record, Ending.FAILED, gave_up)
+        return self._without_action(record, SteeringResult.FAILED, gave_up)
 
     async def _plan(self, snapshot: Snapshot, answer: actions.Answer) -> ActionPlan:
         survey, origin = self.survey, Origin(kind="steering", id=self.step.item.id)
@@ -263,7 +264,7 @@ class _Assessment:
                 place,
                 conditions,
             )
-        if planned and planned.outcome is Ending.APPLIED:
+        if planned and planned.outcome is SteeringResult.APPLIED:
             name, what = self.survey.initiative, {"action": action.to_json()}
             ledger.announce(tx, "initiative_action_requested", name, place, what)
         step = action.decision if planned and action.decision in _FOLLOWED_UP else None
@@ -280,7 +281,7 @@ class _Assessment:
             ledger.wake(tx, initiative.name, Wake(follow_up_of=cause))
 
     def _without_action(
-        self, record: Steering, ending: Ending, error: str, again: Wake | None = None
+        self, record: Steering, ending: SteeringResult, error: str, again: Wake | None = None
     ) -> Outcome:
         fresh = [partial(ledger.wake, name=self.survey.initiative, why=again)] if again else []
         return self._ended(record.but(outcome=ending, error=error, facts=None), *fresh)
@@ -288,11 +289,11 @@ class _Assessment:
     def _ended(self, record: Steering, *changes: Change) -> Outcome:
         step, record = self.step, record.but(recorded_at=times.now())
         reason = record.text
-        if record.outcome is not Ending.APPLIED:
+        if record.outcome is not SteeringResult.APPLIED:
             reason = f"steering {record.outcome}: {reason}"
         keep = partial(
             ledger.record_steering, name=self.survey.initiative, steering=record, place=step.place
         )
         settle = will_settle(step, _STATES.get(record.outcome, State.LANDED), reason)
-        success = record.outcome is not Ending.FAILED
+        success = record.outcome is not SteeringResult.FAILED
         return Outcome(reason, success=success, changes=[*changes, keep, settle])

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from engine.core import Mutator, Outcome, StepContext
 from engine.core.recording import Place
 from engine.formations.missions.initiative_state import ledger, transitions
-from engine.formations.missions.initiatives import endings
+from engine.formations.missions.initiatives import applying
 from engine.formations.missions.initiatives.integration_gate import (
     IntegrationRequest,
     IntegrationRunner,
@@ -76,15 +76,13 @@ async def _over_ssh(
 def regression(name: str, result: IntegrationResult) -> Finding:
     tested = [f"{project}@{commit[:12]}" for project, commit in result.commits.items()]
     where = f" on {result.host}" if result.host else ""
-    return Finding.model_validate(
-        {
-            "id": result.finding_id,
-            "initiative": name,
-            "from": Origin(kind=INTEGRATION, id=result.host or "local"),
-            "kind": FindingKind.REGRESSION,
-            "text": f"`{result.command}` fails{where}:\n{keep_end(result.output, 900)}",
-            "refs": [*tested, *result.logs],
-        }
+    return Finding.by(
+        Origin(kind=INTEGRATION, id=result.host or "local"),
+        id=result.finding_id,
+        initiative=name,
+        kind=FindingKind.REGRESSION,
+        text=f"`{result.command}` fails{where}:\n{keep_end(result.output, 900)}",
+        refs=[*tested, *result.logs],
     )
 
 
@@ -145,7 +143,7 @@ def follow_intent(tx: Tx, name: str, intent: Intent, place: Place) -> None:
     for member in after.members:
         was = before.get(member.name, member)
         if member.intent_state == IntentState.WITHDRAWN != was.intent_state:
-            endings.stop_member(tx, name, member.name, f"{member.intent_ref} was withdrawn", place)
+            applying.stop_member(tx, name, member.name, f"{member.intent_ref} was withdrawn", place)
         elif member.kind == "campaign" and member.description != was.description:
             ledger.record_finding(tx, _rewording(name, member), place)
 
@@ -199,13 +197,11 @@ def _record(
 
 
 def _rewording(name: str, member: Member) -> Finding:
-    return Finding.model_validate(
-        {
-            "id": f"fnd_intent_{digest(member.name + str(member.description))[:8]}",
-            "initiative": name,
-            "from": Origin(kind="tracker", id=str(member.intent_ref)),
-            "to": [member.name],
-            "kind": FindingKind.CONTRACT_CHANGED,
-            "text": f"The intent now reads: {member.description}",
-        }
+    return Finding.by(
+        Origin(kind="tracker", id=str(member.intent_ref)),
+        id=f"fnd_intent_{digest(member.name + str(member.description))[:8]}",
+        initiative=name,
+        to=[member.name],
+        kind=FindingKind.CONTRACT_CHANGED,
+        text=f"The intent now reads: {member.description}",
     )

@@ -4,11 +4,9 @@ Whatever changes an initiative only notes the need on its record. So any number 
 assessment, none is lost to a crash, and one that arrives during an assessment waits for its end.
 """
 
-from functools import partial
-
 from engine.core.recording import record, root_envelope
-from engine.formations.missions.initiative_state import snapshot as standings
-from engine.formations.missions.initiative_state.snapshot import own_project
+from engine.formations.missions.initiative_state import snapshots
+from engine.formations.missions.initiative_state.snapshots import own_items, own_project
 from engine.work import admission, lifecycle
 from engine.work.admission import Ticket
 from engine.work.conditions import Conditions
@@ -28,20 +26,17 @@ class InitiativeAdvanceRequested(Payload, Wake):
     initiative: NonBlank
 
 
-def steerer_of(initiative: Initiative) -> str | None:
-    return initiative.providers.formation or initiative.agent_provider
-
-
 def request(tx: Tx, initiative: Initiative, wake: Wake, conditions: Conditions) -> WorkItem:
     name = initiative.name
     asked = InitiativeAdvanceRequested(initiative=name, **dict(wake))
     root = record(tx, asked, root_envelope(own_project(name), initiative.source.but(cycle=0)))
     by = f" ({wake.operator_origin})" if wake.operator_origin else ""
+    steerer = initiative.providers.formation or initiative.agent_provider
     ticket = Ticket(
         Kind.WORKFLOW,
         f"Steer {name}",
         origin=f"initiative {name} advance{by}",
-        agent=steerer_of(initiative) or conditions.provider(initiative.projects[0], None),
+        agent=steerer or conditions.provider(initiative.projects[0], None),
         reserved_projects=initiative.projects,
         reservation_if_free=True,
     )
@@ -58,25 +53,17 @@ def retire_failures(tx: Tx, name: str, reason: str) -> None:
 
 def request_due(tx: Tx, conditions: Conditions) -> None:
     for initiative in initiatives.unfinished(tx):
-        if _is_due(tx, conditions, initiative):
+        if is_due(tx, conditions, initiative):
             request(tx, initiative, initiative.wake or Wake(), conditions)
-        elif initiative.wake and (own := _own(tx, initiative)) and not own[0].occupying:
+        elif initiative.wake and (own := own_items(tx, initiative.name)) and not own[0].occupying:
             initiatives.save(tx, initiative.but(wake=None))  # It joins the one in the queue.
 
 
-def due(tx: Tx, conditions: Conditions) -> list[Initiative]:
-    return [*filter(partial(_is_due, tx, conditions), initiatives.unfinished(tx))]
-
-
-def _is_due(tx: Tx, conditions: Conditions, initiative: Initiative) -> bool:
+def is_due(tx: Tx, conditions: Conditions, initiative: Initiative) -> bool:
     owed = initiative.wake or initiative.waits_for_projects
-    if not owed or conditions.unreadable or _own(tx, initiative):
+    if not owed or conditions.unreadable or own_items(tx, initiative.name):
         return False
     if initiative.wake:
         return True
-    snapshot = standings.read(tx, initiative.name, conditions.registry)
+    snapshot = snapshots.read(tx, initiative.name, conditions.registry)
     return not snapshot.work and not set(snapshot.busy) & set(initiative.waits_for_projects)
-
-
-def _own(tx: Tx, initiative: Initiative) -> list[WorkItem]:
-    return standings.own_items(tx, initiative.name)

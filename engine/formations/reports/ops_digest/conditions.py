@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 
 from engine.formations.hooks import WORK_HOOKS
-from engine.formations.missions.initiatives import attention
 from engine.formations.reports.ops_digest.payloads import OpsEvent
 from engine.formations.upkeep.reconcile.inspection import Category, WorkReconcileCompleted
 from engine.gateways import disk
@@ -13,8 +12,12 @@ from engine.work.allowance import Held, HeldBy
 from engine.work.conditions import Conditions
 from stores import events, times
 from stores.database import Tx
-from stores.text import digest, dollars, one_line
+from stores.missions import initiatives
+from stores.text import counted, digest, dollars, one_line
 from stores.work import sessions
+
+OVERDUE_AFTER = timedelta(days=1)
+IDLE_AFTER = timedelta(days=30)
 
 
 def reported_once(
@@ -64,10 +67,23 @@ def item_caps(tx: Tx, conditions: Conditions, horizon: datetime) -> Iterator[Ops
 
 
 def neglected_initiatives(tx: Tx, conditions: Conditions, horizon: datetime) -> Iterator[OpsEvent]:
-    """The detail counts the days, so each is reported again for every day that it lasts."""
-    for each in attention.neglected(tx, times.now()):
-        summary = f"initiative {each.initiative}: {each.detail}"
-        yield reported_once(f"initiative_{each.kind}", summary, summary)
+    """Each summary counts the days, so it is reported again for every day that it lasts."""
+    now = times.now()
+    for initiative in initiatives.unfinished(tx):
+        name = f"initiative {initiative.name}"
+        for question in initiative.open_questions:
+            if (waited := now - question.opened_at) > OVERDUE_AFTER:
+                affected = ", ".join(question.members) or "the whole initiative"
+                summary = (
+                    f"{name}: unanswered for {counted(waited.days, 'day')}, for {affected}:"
+                    f" {one_line(question.question, 300)}"
+                )
+                yield reported_once("initiative_question_overdue", summary, summary)
+        # One with no known time of creation or activity is not called inactive.
+        since = initiative.member_activity_at or initiative.created_at
+        if since and now - since >= IDLE_AFTER:
+            summary = f"{name}: no member activity for {(now - since).days} days"
+            yield reported_once("initiative_inactive", summary, summary)
 
 
 def last_reconciliation(tx: Tx, conditions: Conditions, horizon: datetime) -> Iterator[OpsEvent]:

@@ -14,7 +14,7 @@ from engine.agents.prompt import load_prompt
 from engine.core import Emit, Observer, Outcome, StepContext
 from engine.formations.formation import Formation
 from engine.formations.missions.campaigns.ledger import ENDINGS, CampaignEnded
-from engine.formations.reports.ops_digest import unreported as watermark
+from engine.formations.reports.ops_digest import unreported
 from engine.formations.reports.ops_digest.conditions import findings_of
 from engine.formations.reports.ops_digest.payloads import (
     OpsDigestCompleted,
@@ -24,7 +24,6 @@ from engine.formations.reports.ops_digest.payloads import (
     OpsSummaryCompleted,
     Unreadable,
 )
-from engine.formations.reports.ops_digest.unreported import PRESSURE, ending_of, gather, unreported
 from engine.formations.routine import (
     supersede_failures,
     todays_report,
@@ -105,7 +104,7 @@ class SurfaceCampaignTerminal(Observer[CampaignEnded]):
     sinks_on = ENDINGS
 
     async def run(self, payload: CampaignEnded, step: StepContext) -> Outcome:
-        return await _surface(step, [ending_of(step.event, payload)])
+        return await _surface(step, [unreported.ending_of(step.event, payload)])
 
 
 class SurfaceFindings(Observer[WorkReconcileCompleted]):
@@ -116,7 +115,7 @@ class SurfaceFindings(Observer[WorkReconcileCompleted]):
 
 
 async def _surface(step: StepContext, anomalies: list[OpsEvent]) -> Outcome:
-    news = await step.read(partial(unreported, candidates=anomalies))
+    news = await step.read(partial(unreported.only_news, candidates=anomalies))
     if not news:
         return Outcome("nothing new for the ops digest")
     started = OpsDigestStarted(event_count=len(news), forced_event=news[0])
@@ -141,13 +140,15 @@ class ObserveEvents(Observer[OpsDigestStarted]):
     name = "Observe Events"
 
     async def run(self, payload: OpsDigestStarted, step: StepContext) -> Outcome:
-        horizon = await step.read(partial(watermark.horizon, watermark=step.home.ops_watermark))
-        observed = await gather(step, horizon, payload.forced_event)
-        changes = [] if step.dry_run else [partial(watermark.pin, moment=horizon)]
+        horizon = await step.read(
+            partial(unreported.read_horizon, watermark=step.home.ops_watermark)
+        )
+        observed = await unreported.gather(step, horizon, payload.forced_event)
+        changes = [] if step.dry_run else [partial(unreported.pin_horizon, moment=horizon)]
         if observed.proceed:
             return Outcome(tally(observed), [observed], changes=changes)
         done = OpsDigestCompleted(success=True, skipped=True, event_count=observed.new_event_count)
-        summary = f"not due: {tally(observed)}; it takes {PRESSURE}, or an anomaly"
+        summary = f"not due: {tally(observed)}; it takes {unreported.PRESSURE}, or an anomaly"
         return Outcome(summary, [done], changes=changes)
 
 
@@ -158,7 +159,7 @@ class SummarizeEvents(Observer[OpsObserved]):
     async def run(self, payload: OpsObserved, step: StepContext) -> Outcome:
         commentary = Commentary()
         # An early digest is mostly one line long, and a burst of them must not be paid for.
-        if not payload.forced or payload.new_event_count >= PRESSURE:
+        if not payload.forced or payload.new_event_count >= unreported.PRESSURE:
             prompt = _PROMPT.render(events=payload.events, most=_MOST_EVENTS_IN_PROMPT)
             commentary = await ask_for_commentary(step, prompt)
         summary = OpsSummaryCompleted(
@@ -192,10 +193,10 @@ class WriteOpsDigest(Observer[OpsSummaryCompleted]):
         crash_point("file: after")
         if payload.new_watermark:
             await asyncio.to_thread(
-                watermark.advance, step.home.ops_watermark, payload.new_watermark
+                unreported.advance_watermark, step.home.ops_watermark, payload.new_watermark
             )
         changes = [
-            partial(watermark.remember, observed=observed, observed_at=seen.occurred_at),
+            partial(unreported.remember, observed=observed, observed_at=seen.occurred_at),
             partial(supersede_failures, succeeded=step.item),
         ]
         summary = f"{tally(observed)}, in {edition.path}"

@@ -114,7 +114,7 @@ async def gather(step: StepContext, horizon: datetime, forced: OpsEvent | None) 
     chosen: list[OpsEvent] = []
     deferred = 0
     while batch := await asyncio.to_thread(lambda: list(islice(candidates, _BATCH))):
-        if news := await step.read(partial(unreported, candidates=batch)):
+        if news := await step.read(partial(only_news, candidates=batch)):
             ranked = await asyncio.to_thread(_ranked, [*chosen, *news])
             chosen, deferred = ranked[:MOST_EVENTS], deferred + len(ranked[MOST_EVENTS:])
     anomaly = any(event.anomaly for event in chosen)
@@ -131,7 +131,7 @@ async def gather(step: StepContext, horizon: datetime, forced: OpsEvent | None) 
     )
 
 
-def unreported(tx: Tx, candidates: Iterable[OpsEvent]) -> list[OpsEvent]:
+def only_news(tx: Tx, candidates: Iterable[OpsEvent]) -> list[OpsEvent]:
     return [event for event in candidates if not reported.has(tx, event.key)]
 
 
@@ -140,14 +140,14 @@ def _ranked(events: Sequence[OpsEvent]) -> list[OpsEvent]:
     return sorted(distinct.values(), key=lambda event: (not event.anomaly, event.occurred_at))
 
 
-def horizon(tx: Tx, watermark: Path) -> datetime:
+def read_horizon(tx: Tx, watermark: Path) -> datetime:
     if (known := marks.get(tx, _HORIZON)) is not None:
         return datetime.fromtimestamp(known, UTC)
     written, now = _read(watermark), times.now()
     return min(written, now) if written else now - _FIRST_LOOK_BACK
 
 
-def pin(tx: Tx, moment: datetime) -> None:
+def pin_horizon(tx: Tx, moment: datetime) -> None:
     """Even when the gate stays shut, or a slow trickle would slide out of the first day's view."""
     marks.put(tx, _HORIZON, moment.timestamp())
 
@@ -156,11 +156,11 @@ def remember(tx: Tx, observed: OpsObserved, observed_at: datetime) -> None:
     reported.add(tx, {event.key: event.occurred_at for event in observed.events})
     moved = observed_at - _MEMORY
     if not observed.deferred and moved.timestamp() > (marks.get(tx, _HORIZON) or 0):
-        pin(tx, moved)
+        pin_horizon(tx, moved)
         reported.forget_before(tx, moved)
 
 
-def advance(watermark: Path, moment: datetime) -> None:
+def advance_watermark(watermark: Path, moment: datetime) -> None:
     write_report(watermark, times.rfc3339(max(moment, _read(watermark) or moment)) + "\n")
 
 

@@ -5,7 +5,6 @@ from typing import Annotated
 from engine.agents.prompt import load_prompt
 from engine.change.listening import OnOwnChange
 from engine.change.payloads import ChangeConcluded
-from engine.change.pipeline import Ending
 from engine.change.requests import AgentRunRequested
 from engine.change.routing import ask
 from engine.change.stages.prepare import choose_base
@@ -129,11 +128,7 @@ class CompletePipelineRemediation(OnOwnChange[ChangeConcluded]):
     policy = FIX_PIPELINE
 
     async def run(self, payload: ChangeConcluded, step: StepContext) -> Outcome:
-        concern = payload.summary if payload.ending is Ending.NEEDS_REVIEW else None
-        done = RemediationCompleted(
-            success=payload.success, summary=payload.summary, needs_review=concern
-        )
-        return Outcome(payload.summary, [done], payload.success)
+        return Outcome(payload.summary, [RemediationCompleted.of(payload)], payload.success)
 
 
 PIPELINES = Formation(

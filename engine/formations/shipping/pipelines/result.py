@@ -46,11 +46,11 @@ def result_of(commit: str, runs: Sequence[ActionsRun]) -> PipelineResult:
     """`runs` are newest first. Every workflow's newest run for the commit must succeed."""
     ours = (run for run in reversed(relevant(runs)) if run.head_sha == commit)
     newest = {run.workflow_name: run for run in ours}.values()
-    standings = [
+    results = [
         PipelineResult(run.conclusion if run.status == "completed" else IN_PROGRESS, run)
         for run in newest
     ]
-    return min(standings, key=_rank, default=PipelineResult(ABSENT))
+    return min(results, key=_rank, default=PipelineResult(ABSENT))
 
 
 def _rank(result: PipelineResult) -> tuple[bool, bool, bool]:

@@ -37,14 +37,14 @@ class WatchPipeline(Mutator[ReleaseCompleted]):
         return payload.success
 
     async def run(self, payload: ReleaseCompleted, step: StepContext) -> Outcome | Wait:
-        patient, later = step.waited < result.LONGEST_WAIT, step.next_look(result.LONGEST_PAUSE)
+        in_time, later = step.waited < result.LONGEST_WAIT, step.next_look(result.LONGEST_PAUSE)
         try:
             found = await _look(await Workspace.of(step), payload)
         except GitHubError as error:
-            if patient and not isinstance(error, NotSetUp):
+            if in_time and not isinstance(error, NotSetUp):
                 return Wait(f"watching the pipeline (cannot check: {error})", later)
             return _ended(step, payload, PipelineResult("unknown"), str(error))
-        if found.conclusion == IN_PROGRESS and patient:
+        if found.conclusion == IN_PROGRESS and in_time:
             return Wait(f"watching {found}" if found.run else "watching for a run to start", later)
         late = ", after an hour" * (found.conclusion == IN_PROGRESS)
         return _ended(step, payload, found, f"{found}{late}")

@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import partial
 
 from engine.agents.prompt import load_prompt
+from engine.change.landing.own_commits import may_publish
 from engine.change.routing import ask
 from engine.change.stages.prepare import choose_base
 from engine.change.workspace import Workspace
@@ -17,8 +18,7 @@ from engine.formations.shipping.releases.payloads import (
     ReleaseRequested,
     ReleaseStarted,
 )
-from engine.formations.shipping.releases.readiness import require_permission, require_ready
-from engine.formations.shipping.releases.tagging import not_released
+from engine.formations.shipping.releases.tagging import not_released, require_permission
 from engine.formations.shipping.releases.versions import Bump, bumped
 from engine.gateways.git.tagging import Tags
 from engine.work import lifecycle
@@ -30,6 +30,7 @@ from stores.settings.registry import Project
 from stores.work import items
 from stores.work.items import ItemFilter, Section, State, WorkItem
 
+INSTRUCTIONS = "AGENTS.md"
 _RECENT = 20
 _PLAN = load_prompt(__file__, "release.md")
 
@@ -153,9 +154,7 @@ async def _begin(space: Workspace, tags: Tags, started: ReleaseStarted) -> Outco
     if landed := await _left_unfinished(space, tags, started.bump):
         linked = partial(take_over, item=space.step.item, release=landed)
         return Outcome(f"finishing {landed.tag}", [started, landed], changes=[space.saved, linked])
-    await require_ready(
-        space.step.store, space.project, await space.trunk(fetch=False), space.run.base
-    )
+    await _require_ready(space)
     started = started.but(previous_tag=await tags.latest(space.run.base))
     if started.previous_tag is None:
         tags.require_whole_history()
@@ -166,6 +165,22 @@ async def _begin(space: Workspace, tags: Tags, started: ReleaseStarted) -> Outco
     text = _PLAN.render(release=started, tag=tag)
     plan = ask(RELEASE, text, title, needed=False)
     return Outcome(title, [started, plan], changes=[space.saved])
+
+
+async def _require_ready(space: Workspace) -> None:
+    """What a project must have before an agent is paid to prepare its release."""
+    project, base, trunk = space.project, space.run.base, await space.trunk(fetch=False)
+    if not await trunk.repository.file_at(base, INSTRUCTIONS):
+        raise Refused(
+            f"{project.branch} has no {INSTRUCTIONS}."
+            " Commit one that says how this project is released."
+        )
+    pushes = project.publishes and trunk.has_origin
+    if pushes and not await may_publish(space.step.store, project.name, trunk, base):
+        raise Refused(
+            f"{project.branch} has unpushed commits of yours, which a release would publish."
+            " Push them first."
+        )
 
 
 async def _left_unfinished(space: Workspace, tags: Tags, bump: Bump | None) -> ReleaseLanded | None:

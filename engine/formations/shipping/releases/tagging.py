@@ -23,14 +23,13 @@ from engine.formations.shipping.releases.payloads import (
     ReleasePrepared,
     ReleaseStarted,
 )
-from engine.formations.shipping.releases.readiness import require_permission
 from engine.formations.shipping.releases.versions import bumped, chosen, objection
 from engine.gateways.git import GitError, origin, tagging
 from engine.gateways.git.tagging import Tags
 from engine.work.lifecycle import will_settle
 from engine.work.recall import recall
-from stores.errors import FoundryError
-from stores.settings.registry import LandingMode
+from stores.errors import FoundryError, Refused
+from stores.settings.registry import LandingMode, Project
 from stores.text import keep_end
 from stores.work.items import State
 
@@ -87,6 +86,14 @@ class TagRelease(Mutator[ReleaseLanded]):
         return Outcome(f"would tag {payload.tag}")
 
 
+def require_permission(project: Project) -> None:
+    if not project.actions.release:
+        raise Refused(
+            f"{project.name} does not have the release action."
+            f" Allow it with `foundry registry edit {project.name} --release true`."
+        )
+
+
 async def _require_approval(space: Workspace, commit: str) -> None:
     """Where the version is only a tag, there was no landing for the owner to be asked about."""
     gates = await trunk_gates(space.repository, commit)
@@ -98,10 +105,8 @@ async def _publish(space: Workspace, landed: ReleaseLanded) -> bool:
     """Looks before each act, so that it can be cut short anywhere. Returns whether it pushed."""
     repository, name, commit = space.repository, landed.tag, landed.commit
     require_permission(space.project)
-    found, trunk = (
-        await Tags.of(space.repository, space.project.publishes),
-        await space.trunk(fetch=False),
-    )
+    found = await Tags.of(repository, space.project.publishes)
+    trunk = await space.trunk(fetch=False)
     if clash := found.clash(name, commit):
         raise FoundryError(clash)
     if found.remote is not None and not await trunk.holds_on_origin(commit):

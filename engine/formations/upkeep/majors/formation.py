@@ -51,9 +51,9 @@ class PlanMajorUpgrades(Observer[_Trigger]):
         else:
             review, briefs = False, await step.read(partial(_briefs_of_the_night, night=payload))
         caps, warning = caps_in_force()
-        standings = [await majors_of(step.store, *each) for each in briefs]
+        projects = [await majors_of(step.store, *each) for each in briefs]
         planned = MajorUpgradesPlanned(
-            upgrades=tuple(majors.plan(standings, caps)),
+            upgrades=tuple(majors.plan(projects, caps)),
             per_project_cap=caps.per_project,
             per_night_cap=caps.per_night,
             dispatch_enabled=not (review or step.dry_run),

@@ -17,7 +17,7 @@ from engine.formations.dependencies.updates.payloads import (
 )
 from engine.formations.formation import Formation
 from engine.formations.upkeep.iteration.payloads import ITERATE, Chaining, ProjectIterationRequested
-from engine.formations.upkeep.nightly import report as sections
+from engine.formations.upkeep.nightly import report
 from engine.formations.upkeep.nightly.night import read_night
 from engine.formations.upkeep.nightly.payloads import (
     MaintenanceCycleCompleted,
@@ -190,12 +190,12 @@ class GenerateSummary(Observer[MajorUpgradesPlanned]):
         request = await recall_cause(step, MaintenanceSummaryRequested)
         night = await read_night(step, request, payload)
         done = MaintenanceSummaryWritten(
-            headline=sections.headline(night),
+            headline=report.headline(night),
             success=all(run.item.state is State.LANDED or run.awaits_merge for run in night.runs),
-            markdown=sections.render(night),
+            markdown=report.render(night),
             majors_to_dispatch=len(payload.to_dispatch),
         )
-        warnings = sections.warnings(night)
+        warnings = report.warnings(night)
         path = step.home.audits / "runs" / f"{night.began:%Y-%m-%d}" / "summary.md"
         if not step.dry_run:
             try:

@@ -3,7 +3,6 @@
 import shlex
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
 
 from engine.change.payloads import ChangeConcluded
 from engine.change.pipeline import Ending
@@ -141,15 +140,11 @@ def _written(line: DependencyLine) -> str:
     return f"{said}. {code(line.command)}" if line.command else said
 
 
-def listing(night: Night) -> str:
-    return table(["Project", "Result", "Detail"], ([*map(text, row)] for row in _rows(night)))
+def _local_installs(night: Night) -> str:
+    return table(["Project", "Result", "Detail"], ([*map(text, row)] for row in _installs(night)))
 
 
-def any_failed(night: Night) -> bool:
-    return any(result == "failed" for _, result, _ in _rows(night))
-
-
-def _rows(night: Night) -> Iterator[tuple[str, str, str]]:
+def _installs(night: Night) -> Iterator[tuple[str, str, str]]:
     for run in night.runs:
         for done in run.said(LocalInstallCompleted):
             if done.method or not done.success:  # Having no install is not news.
@@ -161,16 +156,6 @@ def _rows(night: Night) -> Iterator[tuple[str, str, str]]:
                 result,
                 ": ".join(filter(None, [skill.command, said])),
             )
-
-
-@dataclass(frozen=True)
-class ReportSection:
-    heading: str
-    body: Callable[[Night], str]
-    """Empty if there is nothing to say."""
-    is_warning: bool = False
-    warns_if: Callable[[Night], bool] = lambda night: False
-    """For a section that is a warning only on some nights."""
 
 
 def result_of(run: ProjectRun) -> str:
@@ -253,32 +238,37 @@ def _unpushed(night: Night) -> str:
     return bullets(f"{text(name)}: {text(ahead)}" for name, ahead in night.unpushed.items())
 
 
-SECTIONS = (
-    ReportSection("Low disk", lambda night: bullets(map(text, night.low_disk)), is_warning=True),
-    ReportSection("Did not finish", _unfinished, is_warning=True),
-    ReportSection("Needs you", _needs_you, is_warning=True),
-    ReportSection("Unpushed commits", _unpushed, is_warning=True),
-    ReportSection("Scanner failures", scanner_failures, is_warning=True),
-    ReportSection("Out of step with origin", _out_of_touch, is_warning=True),
-    ReportSection("Applied beyond the brief", beyond_the_brief, is_warning=True),
-    ReportSection("Lapsed holds — re-decide", holds_to_decide, is_warning=True),
-    ReportSection("Projects", _projects),
-    ReportSection("What landed", _landed),
-    ReportSection("Dependency drift", overview),
-    ReportSection("No update policy set", without_a_policy),
-    ReportSection("Release audits", of_releases),
-    ReportSection("Local installs", listing, warns_if=any_failed),
-    ReportSection("Dependencies by project", details),
-)
+_Sections = dict[str, Callable[[Night], str]]
+"""By heading. A section with nothing to say gives an empty text, and is left out."""
+
+_WARNINGS: _Sections = {
+    "Low disk": lambda night: bullets(map(text, night.low_disk)),
+    "Did not finish": _unfinished,
+    "Needs you": _needs_you,
+    "Unpushed commits": _unpushed,
+    "Scanner failures": scanner_failures,
+    "Out of step with origin": _out_of_touch,
+    "Applied beyond the brief": beyond_the_brief,
+    "Lapsed holds — re-decide": holds_to_decide,
+}
+_NEWS: _Sections = {
+    "Projects": _projects,
+    "What landed": _landed,
+    "Dependency drift": overview,
+    "No update policy set": without_a_policy,
+    "Release audits": of_releases,
+    "Local installs": _local_installs,
+    "Dependencies by project": details,
+}
 
 
 def warnings(night: Night) -> list[str]:
-    return [
-        it.heading for it in SECTIONS if (it.is_warning and it.body(night)) or it.warns_if(night)
-    ]
+    found = [heading for heading, body in _WARNINGS.items() if body(night)]
+    install_failed = any(result == "failed" for _, result, _ in _installs(night))
+    return [*found, "Local installs"] if install_failed else found
 
 
 def render(night: Night) -> str:
     title = f"Nightly run, {night.began:%Y-%m-%d}" + " (dry run)" * night.dry_run
-    parts = (markdown.section(each.heading, each.body(night)) for each in SECTIONS)
+    parts = (markdown.section(name, body(night)) for name, body in (_WARNINGS | _NEWS).items())
     return markdown.document(title, f"{headline(night)}.", *parts)

@@ -161,5 +161,5 @@ async def _branches(
     for namespace, branch, tip in tips:
         unclaimed = not await step.read(partial(claimants, branch=branch))
         if unclaimed and await trunk.repository.resolve(namespace + branch):
-            _, standing = await trunk.prove_holds(tip)
-            yield Category.ORPHAN_BRANCH, namespace + branch, f"at {tip}; {standing}"
+            _, explanation = await trunk.prove_holds(tip)
+            yield Category.ORPHAN_BRANCH, namespace + branch, f"at {tip}; {explanation}"

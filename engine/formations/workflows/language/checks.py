@@ -23,12 +23,12 @@ _OF_THE_RUN = ("id", "project", "workflow")
 
 
 def reach(links: Iterable[tuple[str, str]], starts: Iterable[str]) -> set[str]:
-    onward = defaultdict(list)
+    successors = defaultdict(list)
     for source, target in links:
-        onward[source].append(target)
+        successors[source].append(target)
     found = set(frontier := list(starts))
     while frontier:
-        new = set(onward[frontier.pop()]) - found
+        new = set(successors[frontier.pop()]) - found
         found |= new
         frontier += new
     return found

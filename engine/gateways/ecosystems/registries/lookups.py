@@ -154,7 +154,7 @@ class Lookups:
         """A library's own words are left out, since they may quote a header or an address."""
         try:
             async with asyncio.timeout(self._time_left(url)):
-                return await self._insist(url, headers)
+                return await self._fetch_with_retries(url, headers)
         except (TimeoutError, httpx.TimeoutException):
             raise self._too_slow(url) from None
         except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
@@ -162,7 +162,7 @@ class Lookups:
             why = "untrusted certificate; set SSL_CERT_FILE" if untrusted else type(error).__name__
             raise Unavailable(f"{host_of(url)} cannot be reached ({why})") from None
 
-    async def _insist(self, url: str, headers: Mapping[str, str]) -> httpx.Response:
+    async def _fetch_with_retries(self, url: str, headers: Mapping[str, str]) -> httpx.Response:
         for attempt in range(1, _ATTEMPTS):
             response = await self._fetch(url, headers)
             asked = response.headers.get("Retry-After", "")

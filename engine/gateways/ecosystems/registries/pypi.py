@@ -45,13 +45,8 @@ class _Index:
         return addresses.login_in(self.url) or _login_from(f"UV_INDEX_{variable_for(self.name)}")
 
 
-@dataclass(frozen=True)
-class Indexes:
-    configured: tuple[_Index, ...]
-    poetry_logins: Json = field(repr=False)
-
-    @classmethod
-    def read(cls, tree: Tree, manifest: str) -> "Indexes":
+class PythonIndex:
+    def __init__(self, tree: Tree, manifest: str) -> None:
         folder = addresses.user_folder("XDG_CONFIG_HOME", "~/.config")
         of_uv = [
             tree.toml(beside(manifest, "uv.toml")) or tree.toml(manifest).get("tool", {}).get("uv"),
@@ -64,18 +59,34 @@ class Indexes:
             *_from_pip(folder),
         ]
         poetry = addresses.user_folder("POETRY_CONFIG_DIR", f"{folder}/pypoetry")
-        logins = addresses.toml_of(poetry / "auth.toml").get("http-basic", {})
-        return cls(tuple(index for index in configured if index.url), logins)
+        self._poetry_logins = addresses.toml_of(poetry / "auth.toml").get("http-basic", {})
+        self._configured = [index for index in configured if index.url]
 
-    def serving(self, source: str) -> tuple[str, str | None]:
+    async def releases(self, dependency: Dependency, lookups: Lookups) -> list[Release]:
+        """Without those that need a newer Python than the project does, which it cannot lock."""
+        index, login = self._serving(dependency.source)
+        url = joined(index, f"{canonicalize_name(dependency.package)}/")
+        found = await lookups.get(url, _parse, login, _ACCEPT)
+        locked = dependency.locked
+        current = [each for each in found if versions.is_same(Ecosystem.PYPI, each.version, locked)]
+        needs = [dependency.runtime, *(each.requires for each in current)]
+        oldest = versions.ascending(Ecosystem.PYPI, map(_oldest_python, needs))[-1]
+        return [
+            each
+            for each in found
+            if not dependency.runtime
+            or not versions.is_below(Ecosystem.PYPI, oldest, _oldest_python(each.requires))
+        ]
+
+    def _serving(self, source: str) -> tuple[str, str | None]:
         """The lockfile's index, unless that is the public one and the user has a mirror of it."""
         url, _, name = source.partition("#")
         public = addresses.joined(addresses.public_root("pypi"), "simple")
         if not url or host_of(url) == host_of(public):
-            url = next((index.url for index in self.configured if index.default), url or public)
-        saved = self.poetry_logins.get(name, {})
+            url = next((index.url for index in self._configured if index.default), url or public)
+        saved = self._poetry_logins.get(name, {})
         logins = [
-            *(index.login for index in self.configured if _place(index.url) == _place(url)),
+            *(index.login for index in self._configured if _place(index.url) == _place(url)),
             _login_from(f"POETRY_HTTP_BASIC_{variable_for(name)}"),
             addresses.basic(saved.get("username"), saved.get("password")),
         ]
@@ -117,27 +128,6 @@ def _login_from(prefix: str) -> str | None:
 
 def _place(url: str) -> tuple[str, str, str]:
     return urlsplit(url).scheme, host_of(url), urlsplit(url).path.rstrip("/")
-
-
-class PythonIndex:
-    def __init__(self, tree: Tree, manifest: str) -> None:
-        self._indexes = Indexes.read(tree, manifest)
-
-    async def releases(self, dependency: Dependency, lookups: Lookups) -> list[Release]:
-        """Without those that need a newer Python than the project does, which it cannot lock."""
-        index, login = self._indexes.serving(dependency.source)
-        url = joined(index, f"{canonicalize_name(dependency.package)}/")
-        found = await lookups.get(url, _parse, login, _ACCEPT)
-        locked = dependency.locked
-        current = [each for each in found if versions.is_same(Ecosystem.PYPI, each.version, locked)]
-        needs = [dependency.runtime, *(each.requires for each in current)]
-        oldest = versions.ascending(Ecosystem.PYPI, map(_oldest_python, needs))[-1]
-        return [
-            each
-            for each in found
-            if not dependency.runtime
-            or not versions.is_below(Ecosystem.PYPI, oldest, _oldest_python(each.requires))
-        ]
 
 
 @lru_cache(maxsize=1024)

@@ -13,7 +13,7 @@ from tests.support.manifests import npm_project
 OBJECTIVE = "Upgrade a from 1.0.0 to 2.0.0 in app: adapt call sites, keep all gates green"
 
 
-def standing(project="app", packages="a", policy="major", vulnerable="", folders=("",), **facts):
+def majors_of(project="app", packages="a", policy="major", vulnerable="", folders=("",), **facts):
     locked, files = dict.fromkeys(packages, ("^1", "1.0.0")), {}
     for folder in folders:
         files |= npm_project(folder, **locked)
@@ -23,7 +23,7 @@ def standing(project="app", packages="a", policy="major", vulnerable="", folders
 
 
 def decided(**facts):
-    [upgrade] = plan([standing(**facts)], MajorCaps())
+    [upgrade] = plan([majors_of(**facts)], MajorCaps())
     return upgrade
 
 
@@ -83,7 +83,7 @@ def test_what_the_owner_reverted_is_not_done_again():
 
 
 def test_the_caps_fall_on_names_in_order_after_security_fixes():
-    projects = [standing("z", "ab", vulnerable="b"), standing("y", "abc")]
+    projects = [majors_of("z", "ab", vulnerable="b"), majors_of("y", "abc")]
     planned = plan(projects, MajorCaps(per_project=2, per_night=3))
     assert [f"{it.project} {it.package} {it.status}" for it in planned] == [
         *("z b dispatch", "y a dispatch", "y b dispatch", "y c overflow", "z a overflow"),
@@ -95,7 +95,7 @@ def test_the_caps_fall_on_names_in_order_after_security_fixes():
 
 
 def test_one_task_covers_a_package_in_several_manifests():
-    planned = plan([standing(folders=("", "web/"))], MajorCaps())
+    planned = plan([majors_of(folders=("", "web/"))], MajorCaps())
     assert [it.status for it in planned] == ["dispatch", "deduped"]
 
 

@@ -3,12 +3,14 @@
 import asyncio
 import os
 import shutil
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Literal, TypeVar
 
 from pydantic import AliasGenerator, BeforeValidator, ConfigDict, TypeAdapter, ValidationError
 from pydantic.alias_generators import to_camel
 
+from engine.gateways.checks import Check
 from engine.gateways.environment import child_environment
 from engine.gateways.gates import bounded_view
 from engine.gateways.processes import Command, Finished, Processes, passing_processes
@@ -16,7 +18,7 @@ from stores.disk.files import last_text
 from stores.errors import FoundryError
 from stores.formats import limits
 from stores.record import Record
-from stores.settings.registry import Project
+from stores.settings.registry import LandingMode, Project
 from stores.text import one_line
 
 _TIMEOUT_SECONDS = 120
@@ -190,3 +192,30 @@ async def _ask(shape: type[T], fields: str, *args: str) -> T:
     except ValidationError:
         said = one_line(reply.decode(errors="replace"), 120)
         raise GitHubError(f"gh {args[0]} {args[1]} gave an unexpected answer: {said}") from None
+
+
+async def github_checks(projects: Iterable[Project]) -> list[Check]:
+    """For `foundry doctor`: whether the projects that need GitHub can reach it."""
+    needing = [(project, need) for project in projects if (need := _need(project))]
+    return list(await asyncio.gather(*(_check(*each) for each in needing)))
+
+
+def _need(project: Project) -> str | None:
+    if project.landing is LandingMode.PR:
+        return "to open pull requests"
+    if project.actions.release and project.publishes and project.repo:
+        return "to watch release pipelines"
+    return None
+
+
+async def _check(project: Project, need: str) -> Check:
+    subject = f"{project.name} GitHub"
+    try:
+        permission = await GitHub(project).permission()
+    except NotSetUp as error:
+        detail = f"it needs gh {need}, and {error.cause}"
+        return Check(subject=subject, status="problem", detail=detail, fix=error.fix)
+    except GitHubError as error:
+        return Check(subject=subject, status="warning", detail=str(error))
+    detail = f"gh has {permission.lower()} access to {project.repo}"
+    return Check(subject=subject, status="ok", detail=detail)

@@ -1,1 +1,0 @@
-"""Keeping a project's dependencies current."""
