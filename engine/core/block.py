@@ -34,7 +34,8 @@ class Block(ABC, Generic[P]):
     """The events that it reacts to. Unless it says, those in its type: `Observer[A | B]`."""
     retry: ClassVar[RetryPolicy] = RetryPolicy()
     needs_item: ClassVar[bool] = False
-    """It acts for a work item, so the same event emitted from outside one does nothing."""
+    """It acts for a work item, so the same event emitted from outside one does nothing.
+    A block on a queued request need not say so, since that always has an item."""
     needs_in_root: ClassVar[str | None] = None
     """It acts only in a chain whose root event has this key in its payload."""
     runs_last: ClassVar[bool] = False

@@ -74,7 +74,7 @@ class StepContext:
 
     @property
     def item(self) -> WorkItem:
-        assert self._claim.item is not None, "only for blocks that declare needs_item"
+        assert self._claim.item is not None, "a block that uses its item must declare needs_item"
         return self._claim.item
 
     @property

@@ -3,7 +3,6 @@
 import secrets
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import TypeVar
 
 from engine.control.owner import operator, operator_origin, require_owner, required_text
@@ -30,7 +29,7 @@ from stores import times
 from stores.database import Tx
 from stores.errors import InvalidInput, Refused
 from stores.missions import initiatives
-from stores.missions.campaigns import Campaign, CampaignStatus
+from stores.missions.campaigns import CampaignStatus
 from stores.missions.findings import Origin
 from stores.missions.initiatives import Confirmation, Initiative, Milestone
 from stores.missions.steering import SteeringResult, Wake
@@ -85,9 +84,9 @@ async def decide(
         decided, reached = decisions.decide(snapshot, checked, times.now())
         place, made = place_of(name), decided.owner_decisions[-1]
         ledger.change(tx, name, lambda _: transitions.woken(decided, Wake()))
-        for campaign in reached:
-            campaign_ledger.change(tx, campaign.name, partial(_instead, campaign), place)
-        for campaign in reached if carry_on and not decided.steering_enabled else ():
+        for member in reached:
+            campaign_ledger.change(tx, member, lambda it: reached[it.name], place)
+        for campaign in reached.values() if carry_on and not decided.steering_enabled else ():
             now = snapshots.read(tx, name)
             was_stopped = snapshot.campaigns[campaign.name].status is CampaignStatus.ESCALATED
             if was_stopped and not eligibility.obstacle(now, decided.member(campaign.name)):
@@ -268,7 +267,3 @@ def _note(
 
 def _names(members: Sequence[str]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(required_text(each, "A member") for each in members))
-
-
-def _instead(decided: Campaign, _: Campaign) -> Campaign:
-    return decided

@@ -7,8 +7,8 @@ from functools import partial
 from pathlib import Path
 
 from engine.change.gates import check_in_place, gates_on_disk
-from engine.control.loops import evidence, ledger, packet, rules
-from engine.control.loops.evidence import Offered
+from engine.control.loops import evidence, ledger, rules
+from engine.control.loops.evidence import Offered, ReviewPoint
 from engine.control.loops.loop import (
     Counts,
     EvidenceFile,
@@ -25,7 +25,6 @@ from engine.control.loops.loop import (
     LoopSuitesCompleted,
     Risk,
 )
-from engine.control.loops.packet import ReviewPoint
 from engine.control.loops.rules import review_from
 from engine.control.owner import given_text, operator, required_text
 from engine.control.work.board import known_projects
@@ -174,7 +173,7 @@ class WorkingTree:
 
     async def write_packet(self, stage: ReviewPoint, requirements: Path | None) -> Path:
         loop = await self.current()
-        text = await packet.compose(self.repository, loop, stage, requirements)
+        text = await evidence.compose_packet(self.repository, loop, stage, requirements)
         name = f"packet-{len(loop.history) + 1}-{stage}.md"
         path = evidence.archive_of(self.store.home, loop) / name
         write_atomically(path, text.encode())

@@ -14,16 +14,16 @@ from engine.formations.dependencies.updates.listing import (
     dependency_lines,
     is_all_current,
 )
-from engine.formations.dependencies.updates.major_history import (
-    caps_in_force,
-    majors_of,
-    upgrade_tasks,
-)
 from engine.formations.dependencies.updates.majors import Upgrade
 from engine.formations.dependencies.updates.payloads import (
     DependencyReviewRequested,
     DependencyUpdatesClassified,
     MajorUpgradesPlanned,
+)
+from engine.formations.upkeep.majors.formation import (
+    caps_in_force,
+    majors_of,
+    upgrade_tasks,
 )
 from stores import events
 from stores.database import Tx

@@ -13,9 +13,15 @@ from engine.control.owner import operator, require_owner
 from engine.control.work.submission import envelope_for, require_agent
 from engine.core.recording import consequence_of, record
 from engine.formations.buckets import progress
-from engine.formations.buckets.payloads import BucketRunStarted, BucketStopRequested, Listed
+from engine.formations.buckets.payloads import (
+    UNDER_WAY,
+    UNFINISHED,
+    BucketRunStarted,
+    BucketStopRequested,
+    Listed,
+    UnitStatus,
+)
 from engine.formations.buckets.progress import BucketRun, UnitProgress
-from engine.formations.buckets.status import UNDER_WAY, UNFINISHED, UnitStatus
 from engine.formations.buckets.units import UnitFolder, read_units
 from engine.formations.catalog import build_router
 from engine.gateways.git import Repository

@@ -15,14 +15,15 @@ from engine.change.payloads import ExecutionCompleted, TaskRunCompleted
 from engine.change.requests import BucketUnit
 from engine.core import Emit, Mutator, Outcome, Scatter, StepContext
 from engine.formations.buckets.payloads import (
+    UNFINISHED,
     BucketRunCompleted,
     BucketRunStarted,
     BucketUnitEnded,
     BucketUnitPassedOver,
     Listed,
+    UnitStatus,
 )
 from engine.formations.buckets.progress import BucketRun, run_of, speaks_for_its_unit, status_of
-from engine.formations.buckets.status import UNFINISHED, UnitStatus
 from engine.formations.buckets.units import (
     Unit,
     UnitError,

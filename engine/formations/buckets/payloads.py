@@ -1,10 +1,32 @@
+from enum import StrEnum
 from pathlib import Path
 
 from engine.core.payloads import Gathered
-from engine.formations.buckets.status import UnitStatus
 from stores.events import Payload
 from stores.record import Record
 from stores.settings.document import Count, NonBlank
+
+
+class UnitStatus(StrEnum):
+    OPEN = "open"
+    IN_PROGRESS = "in-progress"
+    CODE_COMPLETE = "agent-code-complete"
+    MERGED = "merged"
+    REJECTED = "review-rejected"
+    ESCALATED = "review-escalated"
+    BLOCKED = "blocked"
+    FAILED = "failed"
+    CONFLICT = "merge-conflict"
+
+
+UNDER_WAY = (UnitStatus.IN_PROGRESS, UnitStatus.CODE_COMPLETE)
+UNFINISHED = (
+    UnitStatus.REJECTED,
+    UnitStatus.BLOCKED,
+    UnitStatus.FAILED,
+    UnitStatus.CONFLICT,
+    UnitStatus.ESCALATED,
+)
 
 
 class Listed(Record):

@@ -1,19 +1,22 @@
 """How far a run has come, worked out from its events and its units' items."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
+from engine.change.landing.outcomes import HOLDS_UP_EVERY_CHANGE, LandBlocked
 from engine.change.payloads import ExecutionCompleted, TaskRunCompleted
+from engine.change.verdict import Tag
 from engine.formations.buckets.payloads import (
     BucketRunCompleted,
     BucketRunStarted,
     BucketStopRequested,
     BucketUnitPassedOver,
     Listed,
+    UnitStatus,
 )
-from engine.formations.buckets.status import UnitStatus, final_status
 from engine.formations.tasks.payloads import ExecutionRequested
 from stores import events
 from stores.database import Tx
@@ -23,6 +26,16 @@ from stores.events import Event
 from stores.record import Json
 from stores.work import items, runs
 from stores.work.items import State, WorkItem
+from stores.work.runs import GateResult, failures
+
+_CLASHES = (
+    LandBlocked.TRUNK_MOVED_CONFLICT,
+    LandBlocked.TRUNK_MOVED_GATES_FAILED,
+    LandBlocked.TRUNK_MOVED_REPEATEDLY,
+    LandBlocked.STALE_BASE_CONFLICT,
+    LandBlocked.STALE_BASE_GATES_FAILED,
+    LandBlocked.CONTINUATION_CONFLICT,
+)
 
 
 @dataclass(frozen=True)
@@ -140,6 +153,24 @@ def status_of(tx: Tx, item: WorkItem) -> UnitStatus:
         return UnitStatus.BLOCKED
     run = runs.find(tx, item.id)
     return final_status(completed, run.gates if run else ())
+
+
+def final_status(task: TaskRunCompleted, gates: Sequence[GateResult]) -> UnitStatus:
+    if task.landed or task.success:
+        return UnitStatus.MERGED
+    if task.land_blocked in _CLASHES:
+        return UnitStatus.CONFLICT
+    if task.land_blocked in (*HOLDS_UP_EVERY_CHANGE, LandBlocked.GATE_FLAKY):
+        return UnitStatus.BLOCKED
+    if task.unusable:
+        return UnitStatus.ESCALATED
+    if task.verdict is Tag.BLOCKED_ON_DECISION:
+        return UnitStatus.BLOCKED
+    if task.verdict is Tag.RUNNER_ERROR or task.land_blocked is LandBlocked.GIT_FAILED:
+        return UnitStatus.FAILED
+    if failures(gates):
+        return UnitStatus.FAILED
+    return UnitStatus.BLOCKED if task.verdict is Tag.COMPLETE else UnitStatus.REJECTED
 
 
 def speaks_for_its_unit(item: WorkItem) -> bool:

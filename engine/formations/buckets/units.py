@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from pydantic import BeforeValidator, ConfigDict, ValidationError
 
-from engine.formations.buckets.status import UnitStatus
+from engine.formations.buckets.payloads import UnitStatus
 from stores.disk.files import write_atomically
 from stores.errors import InvalidInput, SettingsError
 from stores.formats import limits

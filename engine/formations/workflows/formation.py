@@ -36,7 +36,6 @@ _SETTLES = {"done": State.LANDED, "question": State.NEEDS_DECISION}
 
 class BeginWorkflow(Mutator[WorkflowRequested]):
     name = "Begin Workflow"
-    needs_item = True
 
     async def run(self, payload: WorkflowRequested, step: StepContext) -> Outcome:
         run, space = await _recorded_run(payload, step), await Workspace.of(step)

@@ -2,27 +2,32 @@
 
 An attempt is a detached process under a key, as an agent's run is. An engine that stops in the
 middle of one leaves it running, and the next reads how it ended instead of sending again.
+Reading an event and owing its alert commit together.
 """
 
 import asyncio
 import logging
 from collections.abc import Callable
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import partial
 from pathlib import Path
 
 from engine.core.retry import retry_commit
 from engine.gateways.alerts import send
 from engine.gateways.processes import Processes, end_all
-from engine.hosting.alerts import outbox
+from engine.hosting.alerts import messages
 from engine.work.conditions import Conditions
-from stores import times
+from stores import events, marks, times
+from stores.database import Tx
 from stores.errors import FoundryError, SettingsError
 from stores.hosting import alerts
 from stores.hosting.alerts import Delivery
 from stores.settings.notifications import AlertTarget, Notifications
 from stores.store import Store
 from stores.text import digest
+
+_MARK = "alerted_seq"
+_PAUSES = [timedelta(minutes=minutes) for minutes in (1, 5, 30, 120, 480)]
 
 log = logging.getLogger(__name__)
 
@@ -54,7 +59,7 @@ class Notifier:
         if settings is self._settings and not settings.targets:
             return None
         self._settings = settings
-        refresh = partial(outbox.refresh, settings, Conditions.of(self._store))
+        refresh = partial(_refresh, settings, Conditions.of(self._store))
         pending, now = await retry_commit(self._store, refresh), times.now()
         targets = {target.key: target for target in settings.targets}
         for each in pending:
@@ -76,7 +81,7 @@ class Notifier:
             fault = await send(delivery.alert, target, processes, folder)
         except (FoundryError, OSError) as error:
             fault = f"it could not be started: {error}"
-        tried = await retry_commit(self._store, partial(outbox.note_attempt, delivery, fault))
+        tried = await retry_commit(self._store, partial(_note_attempt, delivery, fault))
         if fault:
             outlook = "It will be tried again" if tried.due_at else "That was the last try"
             log.warning("An alert to %s was not sent: %s. %s.", target.label, fault, outlook)
@@ -84,3 +89,37 @@ class Notifier:
 
     def _folder(self, delivery: Delivery) -> Path:
         return self._store.home.outbox / digest(f"{delivery.alert.id} {delivery.target}")
+
+
+def _refresh(settings: Notifications, conditions: Conditions, tx: Tx) -> list[Delivery]:
+    """Returns what is pending. What happened while there was no target is never sent."""
+    targets = [target.key for target in settings.targets]
+    for delivery in alerts.pending(tx):
+        if delivery.target not in targets:
+            alerts.save(tx, delivery.but(due_at=None))
+    if not targets:
+        marks.remove(tx, _MARK)
+        return []
+    mark = marks.get(tx, _MARK)
+    found, seq = messages.since(tx, events.last_seq(tx) if mark is None else int(mark))
+    if seq != mark:
+        marks.put(tx, _MARK, seq)
+    for alert in [*found, *messages.caps(tx, conditions), *messages.of_initiatives(tx)]:
+        for target in targets if alert.topic in settings.topics else ():
+            alerts.enqueue(tx, Delivery(alert=alert, target=target, due_at=times.now()))
+    return alerts.pending(tx)
+
+
+def _note_attempt(delivery: Delivery, fault: str | None, tx: Tx) -> Delivery:
+    now, again = times.now(), fault is not None and delivery.attempts < len(_PAUSES)
+    # A target that is down is left alone for a while, rather than tried with its whole backlog.
+    for other in alerts.pending(tx) if fault else ():
+        if other.target == delivery.target and other.due_at:
+            alerts.save(tx, other.but(due_at=max(other.due_at, now + _PAUSES[0])))
+    tried = delivery.but(
+        attempts=delivery.attempts + 1,
+        fault=fault,
+        due_at=now + _PAUSES[delivery.attempts] if again else None,
+    )
+    alerts.save(tx, tried)
+    return tried

@@ -49,10 +49,6 @@ _OUTCOMES = {
 _LONGEST, _MOST_FINDINGS = 600, 12
 
 
-def key_of(initiative: Initiative) -> str:
-    return initiative.source.key
-
-
 def title(initiative: Initiative) -> Content:
     return dotted(flat(initiative.name), flat(", ".join(initiative.projects)))
 

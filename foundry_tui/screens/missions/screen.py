@@ -64,7 +64,7 @@ def in_order(
 def key_of(row: Listed) -> str:
     if isinstance(row, BucketRun):
         return row.id
-    return row.name if isinstance(row, Campaign) else initiative_page.key_of(row)
+    return row.name if isinstance(row, Campaign) else row.source.key
 
 
 def line(row: Listed, width: int) -> Content:

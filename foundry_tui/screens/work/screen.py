@@ -22,7 +22,7 @@ from foundry_tui.screens.item.pages import Page
 from foundry_tui.screens.item.screen import ItemScreen
 from foundry_tui.screens.missions.campaign_controls import obstacle_to, steer
 from foundry_tui.screens.missions.initiative_controls import form_for
-from foundry_tui.screens.missions.initiative_page import key_of
+from foundry_tui.screens.missions.screen import key_of
 from foundry_tui.screens.projects.registering import RegisteringScreen
 from foundry_tui.screens.work import needs
 from foundry_tui.screens.work.controlling import CONTROL_ACTIONS, ControllingScreen

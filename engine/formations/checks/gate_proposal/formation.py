@@ -71,7 +71,6 @@ _GATES = Question(
 
 class ProposeGates(Observer[GateProposalRequested]):
     name = "Propose Gates"
-    needs_item = True
 
     async def run(self, payload: GateProposalRequested, step: StepContext) -> Outcome:
         if given := payload.given:

@@ -42,7 +42,6 @@ class AutoFixTried(AutoFixPlanned):
 
 class PlanAutoFix(Observer[AutoFixRequested]):
     name = "Plan Auto-Fix"
-    needs_item = True
 
     async def run(self, payload: AutoFixRequested, step: StepContext) -> Outcome:
         space, scan = await Workspace.of(step), payload.scan

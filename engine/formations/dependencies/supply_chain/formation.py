@@ -63,7 +63,6 @@ class AuditProject(Observer[ProjectAuditRequested]):
     """An advisory, or a scanner that will not run, is news for the digest and fails no item."""
 
     name = "Audit Project"
-    needs_item = True
 
     async def run(self, payload: ProjectAuditRequested, step: StepContext) -> Outcome:
         space = await Workspace.of(step)

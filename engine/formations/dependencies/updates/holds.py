@@ -1,6 +1,6 @@
 """Which holds are in force, and what each lets through."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date
 
@@ -79,7 +79,12 @@ def read_holds(content: bytes | None, today: date) -> Holds:
         entries = () if content is None else parse(HoldsFile, content, HOLDS_FILE).holds
     except SettingsError as error:
         return Holds(warning=f"{error}. No holds apply.")
-    holds, faults = _validated(entries)
+    holds, faults = [], []
+    for number, entry in enumerate(entries, start=1):
+        try:
+            holds.append(validate(DependencyHold, entry, f"{HOLDS_FILE}, hold {number}"))
+        except SettingsError as error:
+            faults.append(f"{str(error).rstrip('.')}. That hold does not apply.")
     lapsed = [
         LapsedHold(
             package=hold.package, max=hold.max, reason=hold.reason, expires=hold.expires, why=why
@@ -89,16 +94,6 @@ def read_holds(content: bytes | None, today: date) -> Holds:
     ]
     active = [hold for hold in holds if not lapse(hold.expires, today)]
     return Holds(tuple(active), tuple(lapsed), " ".join(faults) or None)
-
-
-def _validated(entries: Iterable[object]) -> tuple[list[DependencyHold], list[str]]:
-    holds, faults = [], []
-    for number, entry in enumerate(entries, start=1):
-        try:
-            holds.append(validate(DependencyHold, entry, f"{HOLDS_FILE}, hold {number}"))
-        except SettingsError as error:
-            faults.append(f"{str(error).rstrip('.')}. That hold does not apply.")
-    return holds, faults
 
 
 def _cap(hold: DependencyHold) -> tuple[int, ...]:

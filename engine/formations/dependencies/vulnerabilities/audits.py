@@ -35,7 +35,6 @@ _Cause = VulnerabilityDetected | ProjectChangesPushed
 
 class ScanDependencies(Observer[ScanRequested]):
     name = "Scan Dependencies"
-    needs_item = True
 
     async def run(self, payload: ScanRequested, step: StepContext) -> Outcome:
         space = await Workspace.of(step)

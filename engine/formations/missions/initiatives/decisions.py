@@ -27,7 +27,7 @@ class OwnerRuling:
 
 def decide(
     snapshot: Snapshot, decision: OwnerRuling, now: datetime
-) -> tuple[Initiative, list[Campaign]]:
+) -> tuple[Initiative, dict[str, Campaign]]:
     initiative = snapshot.initiative
     transitions.require_open(initiative)
     transitions.require_able(snapshot, decision.members)
@@ -64,7 +64,7 @@ def decide(
             for each in initiative.open_questions
         ),
     )
-    return decided, [share(it) for name, it in snapshot.campaigns.items() if name in reached]
+    return decided, {name: share(it) for name, it in snapshot.campaigns.items() if name in reached}
 
 
 def _answered(

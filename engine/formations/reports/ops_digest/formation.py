@@ -5,7 +5,7 @@ A day's file holds a section for each digest of that day.
 
 import asyncio
 from collections import defaultdict
-from datetime import date, datetime
+from datetime import datetime
 from functools import partial
 from pathlib import Path
 
@@ -15,7 +15,6 @@ from engine.core import Emit, Observer, Outcome, StepContext
 from engine.formations.formation import Formation
 from engine.formations.missions.campaigns.ledger import ENDINGS, CampaignEnded
 from engine.formations.reports.ops_digest import unreported
-from engine.formations.reports.ops_digest.conditions import findings_of
 from engine.formations.reports.ops_digest.payloads import (
     OpsDigestCompleted,
     OpsDigestStarted,
@@ -77,10 +76,6 @@ def render(now: datetime, observed: OpsObserved, commentary: Commentary) -> str:
     )
 
 
-def added_to(earlier: str, day: date, digest: str) -> str:
-    return f"{earlier.rstrip() or document(f'Ops Digest — {day}').rstrip()}\n\n{digest}\n"
-
-
 def _line(event: OpsEvent, now: datetime) -> str:
     local = event.occurred_at.astimezone()
     when = f"{local:%H:%M}" if local.date() == now.date() else f"{local:%Y-%m-%d %H:%M}"
@@ -111,7 +106,7 @@ class SurfaceFindings(Observer[WorkReconcileCompleted]):
     name = "Surface Findings"
 
     async def run(self, payload: WorkReconcileCompleted, step: StepContext) -> Outcome:
-        return await _surface(step, list(findings_of(payload, step.event.occurred_at)))
+        return await _surface(step, list(unreported.findings_of(payload, step.event.occurred_at)))
 
 
 async def _surface(step: StepContext, anomalies: list[OpsEvent]) -> Outcome:
@@ -206,7 +201,8 @@ class WriteOpsDigest(Observer[OpsSummaryCompleted]):
 def _compose(folder: Path, digest: str) -> _Edition:
     path = todays_report(folder)
     earlier = path.read_text("utf-8-sig", errors="replace") if path.is_file() else ""
-    return _Edition(path=path, content=added_to(earlier, times.today(), digest))
+    above = earlier.rstrip() or document(f"Ops Digest — {times.today()}").rstrip()
+    return _Edition(path=path, content=f"{above}\n\n{digest}\n")
 
 
 OPS_DIGEST = Formation(

@@ -8,8 +8,7 @@ from typing import Annotated, TextIO
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, ValidationError
 
-from engine.formations.reports.ops_digest.conditions import reported_daily
-from engine.formations.reports.ops_digest.payloads import OpsEvent, Unreadable
+from engine.formations.reports.ops_digest.payloads import OpsEvent, Unreadable, reported_daily
 from stores.formats import limits
 from stores.record import Json, Record
 from stores.settings.document import NonBlank

@@ -1,10 +1,12 @@
+from datetime import datetime
 from pathlib import Path
 from typing import Annotated
 
 from engine.formations.routine import RoutineRequested, routine_ticket
+from stores import times
 from stores.events import Payload
 from stores.record import Omitted, Record, Timestamp
-from stores.text import digest
+from stores.text import digest, one_line
 
 FOUNDRY = "Foundry"
 
@@ -75,3 +77,23 @@ class OpsDigestCompleted(Payload):
     skipped: bool
     digest_path: Path | None = None
     event_count: int
+
+
+def reported_once(
+    event_type: str, about: str, summary: str, seen: datetime | None = None
+) -> OpsEvent:
+    """Reported once for each `about`, however often it is seen."""
+    return OpsEvent(
+        id=f"{event_type}:{digest(about)}",
+        event_type=event_type,
+        occurred_at=seen or times.now(),
+        urgency="P1",
+        summary=one_line(summary),
+        anomaly=True,
+        standing=True,
+    )
+
+
+def reported_daily(event_type: str, about: str, summary: str) -> OpsEvent:
+    """Reported again each day that it lasts."""
+    return reported_once(event_type, f"{about} {times.today()}", summary)

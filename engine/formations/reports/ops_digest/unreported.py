@@ -17,19 +17,29 @@ from typing import TypeAlias
 from pydantic import ValidationError
 
 from engine.core import StepContext
+from engine.formations.hooks import WORK_HOOKS
 from engine.formations.missions.campaigns.ledger import ENDINGS, CampaignEnded
-from engine.formations.reports.ops_digest import conditions
 from engine.formations.reports.ops_digest.intake import Intake
-from engine.formations.reports.ops_digest.payloads import OpsEvent, OpsObserved
+from engine.formations.reports.ops_digest.payloads import (
+    OpsEvent,
+    OpsObserved,
+    reported_daily,
+    reported_once,
+)
 from engine.formations.routine import write_report
+from engine.formations.upkeep.reconcile.inspection import Category, WorkReconcileCompleted
+from engine.gateways import disk
+from engine.work import parking
+from engine.work.allowance import Held, HeldBy
 from engine.work.conditions import Conditions
 from engine.work.health import ProviderUnavailable
 from stores import events, marks, times
 from stores.database import Tx
 from stores.events import Event
+from stores.missions import initiatives
 from stores.reports import reported
-from stores.text import counted, one_line
-from stores.work import items
+from stores.text import counted, dollars, one_line
+from stores.work import items, sessions
 from stores.work.items import Kind, State, WorkItem
 
 Source: TypeAlias = Callable[[Tx, Conditions, datetime], Iterable[OpsEvent]]
@@ -38,6 +48,8 @@ PRESSURE = 25
 MOST_EVENTS = 2000
 """In one digest. Anomalies go first, then the oldest, and the rest wait for the next."""
 
+OVERDUE_AFTER = timedelta(days=1)
+IDLE_AFTER = timedelta(days=30)
 _BATCH = 500
 _HORIZON = "ops_digest_horizon"
 _FIRST_LOOK_BACK = timedelta(hours=24)
@@ -95,15 +107,83 @@ def _ops_event(event: Event, event_type: str, summary: str, anomaly: bool = True
     )
 
 
+# These are states, which no event announces.
+
+
+def low_disk(tx: Tx, conditions: Conditions, horizon: datetime) -> Iterator[OpsEvent]:
+    checkouts = (project.path for project in conditions.registry.projects if not project.skip)
+    if shortage := disk.shortage([conditions.home.root, conditions.home.worktrees, *checkouts]):
+        yield reported_daily("host_disk_low", "", shortage).but(urgency="P0")
+
+
+def daily_caps(tx: Tx, conditions: Conditions, horizon: datetime) -> Iterator[OpsEvent]:
+    """Yesterday's too, since it may have been reached after that day's last digest."""
+    limit, later = conditions.pacing.max_usd_per_day, 0.0
+    for day in (times.today(), times.today() - timedelta(days=1)):
+        spent = round(sessions.usd_since(tx, times.midnight(day)) - later, 9)
+        if limit and spent >= limit:
+            summary = f"daily spend cap reached on {day}: {dollars(spent)} of {dollars(limit)}"
+            yield reported_once("spend_cap_reached", str(day), summary)
+        later += spent
+
+
+def item_caps(tx: Tx, conditions: Conditions, horizon: datetime) -> Iterator[OpsEvent]:
+    """A campaign that reaches its own cap escalates, and is reported for that."""
+    for waiting in parking.parked(tx, conditions, WORK_HOOKS):
+        item, held = waiting.item, waiting.obstacle
+        if isinstance(held, Held) and held.cause is HeldBy.ITEM_CAP:
+            summary = f"{item.project}: {one_line(item.objective, 80)}: {held.reason} ({item.id})"
+            yield reported_once("spend_cap_reached", f"{item.id} {held.reason}", summary)
+
+
+def neglected_initiatives(tx: Tx, conditions: Conditions, horizon: datetime) -> Iterator[OpsEvent]:
+    """Each summary counts the days, so it is reported again for every day that it lasts."""
+    now = times.now()
+    for initiative in initiatives.unfinished(tx):
+        name = f"initiative {initiative.name}"
+        for question in initiative.open_questions:
+            if (waited := now - question.opened_at) > OVERDUE_AFTER:
+                affected = ", ".join(question.members) or "the whole initiative"
+                summary = (
+                    f"{name}: unanswered for {counted(waited.days, 'day')}, for {affected}:"
+                    f" {one_line(question.question, 300)}"
+                )
+                yield reported_once("initiative_question_overdue", summary, summary)
+        # One with no known time of creation or activity is not called inactive.
+        since = initiative.member_activity_at or initiative.created_at
+        if since and now - since >= IDLE_AFTER:
+            summary = f"{name}: no member activity for {(now - since).days} days"
+            yield reported_once("initiative_inactive", summary, summary)
+
+
+def last_reconciliation(tx: Tx, conditions: Conditions, horizon: datetime) -> Iterator[OpsEvent]:
+    last = events.last_real(tx, WorkReconcileCompleted.EVENT)
+    if last and last.occurred_at > horizon:
+        yield from findings_of(
+            WorkReconcileCompleted.model_validate(last.payload), last.occurred_at
+        )
+
+
+def findings_of(report: WorkReconcileCompleted, seen: datetime) -> Iterator[OpsEvent]:
+    for found in report.findings:
+        if found.category is not Category.INFORMATIONAL:
+            about = f"{found.project}: {found.identity}"
+            yield reported_once(
+                f"reconcile_{found.category}", about, f"{about}: {found.detail}", seen
+            )
+    for error in report.errors:
+        yield reported_once("reconcile_error", error, error, seen)
+
+
 SOURCES: Sequence[Source] = (
     settlements,
     outages,
     campaign_endings,
-    conditions.low_disk,
-    conditions.daily_caps,
-    conditions.item_caps,
-    conditions.neglected_initiatives,
-    conditions.last_reconciliation,
+    low_disk,
+    daily_caps,
+    item_caps,
+    neglected_initiatives,
+    last_reconciliation,
 )
 
 

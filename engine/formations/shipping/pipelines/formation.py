@@ -58,7 +58,6 @@ class CheckPipeline(Observer[PipelineCheckRequested]):
     """Judges the newest commit of trunk that has any run."""
 
     name = "Check Pipeline"
-    needs_item = True
 
     async def run(self, payload: PipelineCheckRequested, step: StepContext) -> Outcome | Wait:
         project = step.store.registry.current().get(step.event.project)

@@ -81,7 +81,6 @@ def _landed(tx: Tx, item: WorkItem) -> ReleaseLanded | None:
 
 class ExecuteRelease(Mutator[ReleaseRequested]):
     name = "Execute Release"
-    needs_item = True
 
     async def run(self, payload: ReleaseRequested, step: StepContext) -> Outcome:
         return await _release(step, payload)

@@ -31,7 +31,6 @@ from engine.work.recall import recall
 
 class BeginStrategicCycle(Observer[ProjectIterationRequested]):
     name = "Begin Strategic Cycle"
-    needs_item = True
 
     def accepts(self, payload: ProjectIterationRequested) -> bool:
         return payload.strategic
@@ -68,7 +67,6 @@ class ChainMaintenance(Observer[ProjectIterationRequested]):
     """Steps run depth-first, so the whole iteration has ended by the time this one runs."""
 
     name = "Chain Maintenance"
-    needs_item = True
 
     def accepts(self, payload: ProjectIterationRequested) -> bool:
         return payload.actions.maintain

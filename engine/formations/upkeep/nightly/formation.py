@@ -1,12 +1,14 @@
 """Fanning out to the projects, each one's part of the night, and gathering a summary."""
 
 import asyncio
+from contextlib import suppress
 from datetime import datetime, timedelta
 from functools import partial
 from pathlib import Path
 
 from engine.change.gates import trunk_gates
 from engine.change.housekeeping import CleanupBranches
+from engine.change.landing.trunk import Trunk
 from engine.change.stages.prepare import choose_base
 from engine.change.stages.pull_request import awaiting_merge, awaits_merge
 from engine.core import Emit, Observer, Outcome, Scatter, StepContext
@@ -18,7 +20,6 @@ from engine.formations.dependencies.updates.payloads import (
 from engine.formations.formation import Formation
 from engine.formations.upkeep.iteration.payloads import ITERATE, Chaining, ProjectIterationRequested
 from engine.formations.upkeep.nightly import report
-from engine.formations.upkeep.nightly.night import read_night
 from engine.formations.upkeep.nightly.payloads import (
     MaintenanceCycleCompleted,
     MaintenanceCycleStarted,
@@ -29,6 +30,9 @@ from engine.formations.upkeep.nightly.payloads import (
     ProjectValidationCompleted,
     Skips,
 )
+from engine.formations.upkeep.nightly.report import Night, ProjectRun
+from engine.gateways import disk
+from engine.gateways.git import Repository
 from engine.work import lifecycle, transitions
 from engine.work.lifecycle import will_settle
 from engine.work.recall import recall_cause
@@ -38,7 +42,7 @@ from stores.disk.files import write_atomically
 from stores.errors import FoundryError
 from stores.settings.registry import Project
 from stores.text import counted
-from stores.work import items
+from stores.work import items, sessions
 from stores.work.items import ItemFilter, Kind, Section, State, WorkItem
 
 LONGEST_WAIT = timedelta(hours=4)
@@ -109,7 +113,6 @@ class RequestSummary(Observer[MaintenanceCycleCompleted]):
 
 class ValidateProject(Observer[ProjectRunStarted]):
     name = "Validate Project"
-    needs_item = True
 
     async def run(self, payload: ProjectRunStarted, step: StepContext) -> Outcome:
         found = partial(ProjectValidationCompleted, dry_run=step.dry_run)
@@ -157,7 +160,6 @@ class CompleteProjectRun(Observer[ProjectRunStarted]):
     """Steps run depth-first, so everything else has ended by the time this one runs."""
 
     name = "Complete Project Run"
-    needs_item = True
 
     async def run(self, payload: ProjectRunStarted, step: StepContext) -> Outcome:
         settlement = step.item.settles_as
@@ -188,7 +190,7 @@ class GenerateSummary(Observer[MajorUpgradesPlanned]):
 
     async def run(self, payload: MajorUpgradesPlanned, step: StepContext) -> Outcome:
         request = await recall_cause(step, MaintenanceSummaryRequested)
-        night = await read_night(step, request, payload)
+        night = await _read_night(step, request, payload)
         done = MaintenanceSummaryWritten(
             headline=report.headline(night),
             success=all(run.item.state is State.LANDED or run.awaits_merge for run in night.runs),
@@ -206,6 +208,46 @@ class GenerateSummary(Observer[MajorUpgradesPlanned]):
                 warnings.append(f"cannot write {path}: {error.strerror}")
         summary = done.headline + (f". WARNING: {', '.join(warnings)}" if warnings else "")
         return Outcome(summary, [done], done.success, output=done.markdown)
+
+
+async def _read_night(
+    step: StepContext, request: MaintenanceSummaryRequested, majors: MajorUpgradesPlanned
+) -> Night:
+    missing = {child.project: child for child in request.missing}
+
+    def read(tx: Tx) -> list[ProjectRun]:
+        return [
+            ProjectRun(
+                items.get(tx, id_),
+                [logged.event for logged in events.of_item(tx, id_)],
+                sessions.of_item(tx, id_),
+                missing.get(project),
+            )
+            for project, id_ in sorted(request.item_ids.items())
+        ]
+
+    root = await step.read(lambda tx: events.get(tx, request.root_event_id))
+    active = [each for each in step.store.registry.current().projects if not each.skip]
+    unpushed = {each.name: await _unpushed(step, each) for each in active if each.actions.push}
+    places = [step.home.root, step.home.worktrees, *(each.path for each in active)]
+    return Night(
+        began=root.occurred_at.astimezone(),
+        dry_run=step.dry_run,
+        runs=await step.read(read),
+        skipped=request.skip_reasons,
+        unpushed={name: found for name, found in unpushed.items() if found},
+        low_disk=await asyncio.to_thread(disk.shortages, places),
+        majors=majors,
+    )
+
+
+async def _unpushed(step: StepContext, project: Project) -> str | None:
+    with suppress(FoundryError):  # Its own run has reported a repository that cannot be read.
+        repository = await Repository.of(step.home, project)
+        trunk = await Trunk.look(repository, project.branch, fetch=False)
+        if ahead := await trunk.unpushed():
+            return f"{ahead} commit(s) ahead of {trunk.remote_branch}"
+    return None
 
 
 async def _keep_earlier(path: Path) -> bool:

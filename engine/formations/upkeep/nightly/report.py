@@ -3,15 +3,21 @@
 import shlex
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from typing import TypeVar
 
 from engine.change.payloads import ChangeConcluded
 from engine.change.pipeline import Ending
+from engine.change.stages.pull_request import awaits_merge
+from engine.core.payloads import MissingChild
 from engine.formations.dependencies.updates import majors
 from engine.formations.dependencies.updates.listing import DependencyLine, dependency_lines
 from engine.formations.dependencies.updates.majors import Upgrade
 from engine.formations.dependencies.updates.payloads import (
     DependencyUpdatesClassified as Classified,
 )
+from engine.formations.dependencies.updates.payloads import MajorUpgradesPlanned
 from engine.formations.dependencies.vulnerabilities.payloads import (
     MainBranchAudited,
     ReleaseTagAudited,
@@ -21,13 +27,18 @@ from engine.formations.shipping.installs.formation import (
     LocalSkillInstallCompleted,
 )
 from engine.formations.upkeep.change_summary.formation import SummarizeCompleted
-from engine.formations.upkeep.nightly.night import Night, ProjectRun
-from engine.formations.upkeep.nightly.payloads import ProjectValidationCompleted
+from engine.formations.upkeep.nightly.payloads import (
+    ProjectValidationCompleted,
+)
 from engine.gateways.ecosystems.versions import Move
+from stores.events import Event, Payload
 from stores.formats import markdown
 from stores.formats.markdown import bullets, code, table, text
 from stores.text import counted, dollars
-from stores.work.items import State
+from stores.work.items import State, WorkItem
+from stores.work.sessions import AgentSession
+
+P = TypeVar("P", bound=Payload)
 
 _HEADING = ("Project", "Policy", "Applied", "Held by policy", "Held", "Majors", "Not classified")
 _UNLANDED = {
@@ -36,6 +47,35 @@ _UNLANDED = {
     State.FAILED: "failed",
     State.CANCELLED: "cancelled",
 }
+
+
+@dataclass(frozen=True)
+class ProjectRun:
+    item: WorkItem
+    events: list[Event]
+    sessions: list[AgentSession]
+    missing: MissingChild | None
+
+    @property
+    def awaits_merge(self) -> bool:
+        return awaits_merge(self.item)
+
+    def said(self, kind: type[P]) -> list[P]:
+        return [
+            kind.model_validate(it.payload) for it in self.events if it.event_type == kind.EVENT
+        ]
+
+
+@dataclass(frozen=True)
+class Night:
+    began: datetime
+    dry_run: bool
+    runs: list[ProjectRun]
+    skipped: dict[str, str]
+    unpushed: dict[str, str]
+    """What each project that should push is holding back."""
+    low_disk: list[str]
+    majors: MajorUpgradesPlanned
 
 
 def scanner_failures(night: Night) -> str:

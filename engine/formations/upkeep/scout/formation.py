@@ -68,7 +68,6 @@ _DRIFT = Question("scout", load_prompt(__file__, "scout.md"), _Findings, Tier.DE
 
 class ScoutDrift(Observer[DriftAssessmentRequested]):
     name = "Scout Drift"
-    needs_item = True
 
     async def run(self, payload: DriftAssessmentRequested, step: StepContext) -> Outcome:
         space = await Workspace.of(step)

@@ -4,7 +4,6 @@ The first sign found decides, so the order of the signs is the rule.
 """
 
 import re
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from engine.formations.upkeep.triage.payloads import FailureClass
@@ -25,8 +24,7 @@ _VULNERABLE = re.compile(r"(?i)^(?!.*\b(?:no|0) (?:known )?vuln).*vulnerabilit.*
 _OUT_OF_MEMORY, _CANNOT_RUN = 137, (126, 127)
 
 
-@dataclass(frozen=True)
-class Sign:
+class Sign(NamedTuple):
     failure_class: FailureClass
     pattern: re.Pattern[str]
     fix: str | None

@@ -55,27 +55,6 @@ class CachedAnswer(Record):
     etag: str | None = None
 
 
-class Cache:
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
-
-    def get(self, url: str) -> CachedAnswer | None:
-        try:
-            return CachedAnswer.model_validate_json(self._path(url).read_bytes())
-        except (OSError, ValueError):
-            return None
-
-    def put(
-        self, url: str, releases: tuple[Release, ...], cache_control: str, etag: str | None
-    ) -> None:
-        fresh_until = times.now() + timedelta(seconds=_lifetime(cache_control.lower()))
-        answer = CachedAnswer(releases=releases, fresh_until=fresh_until, etag=etag)
-        write_atomically(self._path(url), answer.model_dump_json(exclude_defaults=True).encode())
-
-    def _path(self, url: str) -> Path:
-        return self._folder / f"{digest(url)}.json"
-
-
 def _lifetime(cache_control: str) -> int:
     if "no-cache" in cache_control or "no-store" in cache_control:
         return 0
@@ -97,11 +76,11 @@ async def open_lookups(cache: Path) -> AsyncIterator["Lookups"]:
         timeout=seconds / 4,
     )
     async with client:
-        yield Lookups(client, Cache(cache), seconds)
+        yield Lookups(client, cache, seconds)
 
 
 class Lookups:
-    def __init__(self, client: httpx.AsyncClient, cache: Cache, seconds: float) -> None:
+    def __init__(self, client: httpx.AsyncClient, cache: Path, seconds: float) -> None:
         self._client = client
         self._cache = cache
         self._seconds = seconds
@@ -130,7 +109,7 @@ class Lookups:
     def _once(self, key: str, ask: Callable[[], Awaitable[Releases]]) -> Awaitable[Releases]:
         async def in_turn() -> Releases:
             async with self._slots:
-                cached = await asyncio.to_thread(self._cache.get, key)
+                cached = await asyncio.to_thread(self._cached, key)
                 fresh = cached is not None and cached.fresh_until > times.now()
                 return cached.releases if cached and fresh else await ask()
 
@@ -139,7 +118,7 @@ class Lookups:
         return self._asked[key]
 
     async def _get(self, url: str, headers: Mapping[str, str], parse: Parse) -> Releases:
-        known = await asyncio.to_thread(self._cache.get, url)
+        known = await asyncio.to_thread(self._cached, url)
         unless = {"If-None-Match": known.etag} if known and known.etag else {}
         response = await self._respond(url, {**headers, **unless})
         if known and response.status_code == httpx.codes.NOT_MODIFIED:
@@ -147,7 +126,7 @@ class Lookups:
         else:
             releases = await asyncio.to_thread(_read, response, parse, host_of(url))
         lifetime, etag = response.headers.get("Cache-Control", ""), response.headers.get("ETag")
-        await asyncio.to_thread(self._cache.put, url, releases, lifetime, etag)
+        await asyncio.to_thread(self._keep, url, releases, lifetime, etag)
         return releases
 
     async def _respond(self, url: str, headers: Mapping[str, str]) -> httpx.Response:
@@ -197,8 +176,22 @@ class Lookups:
                 raise Unavailable("git cannot list its repository's tags") from None
         names = (line.partition("refs/tags/")[2] for line in listing.splitlines())
         releases = tuple(Release(version=name) for name in names)
-        await asyncio.to_thread(self._cache.put, repository, releases, "", None)
+        await asyncio.to_thread(self._keep, repository, releases, "", None)
         return releases
+
+    def _cached(self, url: str) -> CachedAnswer | None:
+        try:
+            return CachedAnswer.model_validate_json(self._path(url).read_bytes())
+        except (OSError, ValueError):
+            return None
+
+    def _keep(self, url: str, releases: Releases, cache_control: str, etag: str | None) -> None:
+        fresh_until = times.now() + timedelta(seconds=_lifetime(cache_control.lower()))
+        answer = CachedAnswer(releases=releases, fresh_until=fresh_until, etag=etag)
+        write_atomically(self._path(url), answer.model_dump_json(exclude_defaults=True).encode())
+
+    def _path(self, url: str) -> Path:
+        return self._cache / f"{digest(url)}.json"
 
     def _time_left(self, url: str) -> float:
         if (left := self._deadline - time.monotonic()) <= 0:
