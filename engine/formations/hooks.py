@@ -5,7 +5,7 @@ command cannot wait to import every block.
 """
 
 from engine.formations.missions.campaigns.hook import CampaignHook
-from engine.formations.missions.initiatives.hook import InitiativeHook
+from engine.formations.missions.initiatives.wakes import InitiativeHook
 from engine.formations.tasks.hook import RedTrunkHook
 from engine.work.hooks import WorkHooks
 

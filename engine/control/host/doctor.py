@@ -167,11 +167,8 @@ def _disk(store: Store, projects: tuple[Project, ...]) -> Check:
 def _logout() -> list[Check]:
     if sys.platform != "linux" or not shutil.which("busctl"):
         return []
-    manager = (
-        "org.freedesktop.login1",
-        "/org/freedesktop/login1",
-        "org.freedesktop.login1.Manager",
-    )
+    service = "org.freedesktop.login1"
+    manager = (service, "/org/freedesktop/login1", f"{service}.Manager")
     if _output("busctl", "get-property", *manager, "KillUserProcesses") != "b true":
         return []
     fix = "Run the engine as a service: see `foundry service install`."

@@ -79,11 +79,9 @@ def _spent(tx: Tx, home: Home, cutoff: datetime) -> Iterator[Path]:
     # Logs have no owner on record, so they go by age, unless unfinished work refers to them.
     mentioned = _said_by_unfinished_work(tx)
     running_since = min((item.placed_at for item in items.occupying(tx)), default=cutoff)
+    before = min(cutoff, running_since).timestamp()
     for log in (*home.gate_logs.glob("*"), *home.tool_logs.glob("*")):
-        if (
-            log.stat().st_mtime < min(cutoff, running_since).timestamp()
-            and log.name not in mentioned
-        ):
+        if log.stat().st_mtime < before and log.name not in mentioned:
             yield log
 
 

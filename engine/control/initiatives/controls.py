@@ -12,13 +12,7 @@ from engine.formations.missions.campaigns import ledger as campaign_ledger
 from engine.formations.missions.initiative_state import eligibility, ledger, snapshots, transitions
 from engine.formations.missions.initiative_state.membership import providers_for
 from engine.formations.missions.initiative_state.snapshots import Snapshot, own_project
-from engine.formations.missions.initiatives import (
-    actions,
-    applying,
-    completion,
-    decisions,
-    wakes,
-)
+from engine.formations.missions.initiatives import actions, applying, completion, decisions, wakes
 from engine.formations.missions.initiatives.action_rules import ActionContext, plan
 from engine.formations.missions.initiatives.decisions import OwnerRuling
 from engine.formations.missions.initiatives.payloads import InitiativeCompletionConfirmed

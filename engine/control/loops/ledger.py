@@ -4,17 +4,12 @@ from functools import partial
 from pathlib import Path
 
 from engine.control.loops.loop import (
+    LATER_EVENTS,
     STUCK_AFTER,
     Loop,
-    LoopBaselineSet,
-    LoopCancelled,
-    LoopCompleted,
-    LoopIterated,
-    LoopPreflightCompleted,
     LoopStarted,
     LoopStatus,
     LoopStuck,
-    LoopSuitesCompleted,
 )
 from engine.core.recording import consequence_of, record
 from engine.work import admission, lifecycle, transitions
@@ -26,18 +21,6 @@ from stores.events import Event, Filing, Payload
 from stores.text import one_line
 from stores.work import items
 from stores.work.items import Kind, Section, WorkItem
-
-_EVENTS: dict[str, type[Payload]] = {
-    kind.EVENT: kind
-    for kind in (
-        LoopIterated,
-        LoopBaselineSet,
-        LoopPreflightCompleted,
-        LoopCompleted,
-        LoopCancelled,
-        LoopSuitesCompleted,
-    )
-}
 
 
 def latest_in(tx: Tx, folder: Path) -> Loop | None:
@@ -57,8 +40,8 @@ def loop_of(tx: Tx, root: Event) -> Loop:
         started_at=root.occurred_at,
         baseline={},
     )
-    for _, event, _ in events.in_chain(tx, root.id, _EVENTS):
-        payload = _EVENTS[event.event_type].model_validate(event.payload)
+    for _, event, _ in events.in_chain(tx, root.id, LATER_EVENTS):
+        payload = LATER_EVENTS[event.event_type].model_validate(event.payload)
         loop = loop.after(payload, event.occurred_at)
     return loop
 

@@ -112,6 +112,20 @@ class LoopStuck(Payload):
     reason: str
 
 
+LATER_EVENTS: dict[str, type[Payload]] = {
+    kind.EVENT: kind
+    for kind in (
+        LoopIterated,
+        LoopBaselineSet,
+        LoopPreflightCompleted,
+        LoopCompleted,
+        LoopCancelled,
+        LoopSuitesCompleted,
+    )
+}
+"""Those that `Loop.after` takes, by type."""
+
+
 class LoopStatus(StrEnum):
     ACTIVE = "active"
     STUCK = "stuck"

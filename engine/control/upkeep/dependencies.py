@@ -20,11 +20,7 @@ from engine.formations.dependencies.updates.payloads import (
     DependencyUpdatesClassified,
     MajorUpgradesPlanned,
 )
-from engine.formations.upkeep.majors.formation import (
-    caps_in_force,
-    majors_of,
-    upgrade_tasks,
-)
+from engine.formations.upkeep.majors.formation import caps_in_force, majors_of, upgrade_tasks
 from stores import events
 from stores.database import Tx
 from stores.dispatch import chains, steps

@@ -5,12 +5,7 @@ from collections.abc import Callable
 from engine.control.owner import require_owner
 from engine.control.upkeep.schedule import Scheduled, get_sentinel
 from engine.control.work.workflows import require_startable
-from engine.formations.catalog import (
-    build_router,
-    is_routine,
-    is_work_root,
-    warning_if_unheard,
-)
+from engine.formations.catalog import build_router, is_routine, is_work_root, warning_if_unheard
 from engine.formations.emission import require_readable, wire_name
 from engine.hosting.due_firings import find_due
 from engine.hosting.sentinel_timer import StillGoing, fire

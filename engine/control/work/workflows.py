@@ -13,9 +13,9 @@ from engine.control.work.submission import enqueue, origin_of, require_agent, re
 from engine.formations.workflows import continuation, resuming, walk
 from engine.formations.workflows.continuation import Revision
 from engine.formations.workflows.language import library
+from engine.formations.workflows.language.checks import InvalidWorkflow, WorkflowFault
 from engine.formations.workflows.language.definition import Prompted, Workflow
 from engine.formations.workflows.language.diagram import mermaid
-from engine.formations.workflows.language.faults import InvalidWorkflow, WorkflowFault
 from engine.formations.workflows.language.reading import read
 from engine.formations.workflows.language.templates import TemplateFault, render
 from engine.formations.workflows.payloads import WorkflowRequested

@@ -114,9 +114,8 @@ def _text_of(path: Path) -> str:
 
 def _front_matter(path: Path, text: str) -> tuple["Yaml", int]:
     """Also returns where the body begins."""
-    from stores.formats import (
-        yaml,  # Like the Markdown parser, too slow to import with every engine.
-    )
+    # Like the Markdown parser, it is too slow to import with every engine.
+    from stores.formats import yaml
 
     match = _FRONT_MATTER.match(text)
     if match is None:

@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from engine.formations.workflows.language.checks import unknown
 from engine.formations.workflows.language.definition import (
     DONE,
     FAIL,
@@ -17,7 +18,6 @@ from engine.formations.workflows.language.definition import (
     Tool,
     Workflow,
 )
-from engine.formations.workflows.language.faults import unknown
 from engine.formations.workflows.language.reading import read
 from engine.formations.workflows.language.templates import TemplateFault, evaluate
 from stores.errors import InvalidInput

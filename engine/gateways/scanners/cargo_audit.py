@@ -2,14 +2,7 @@
 
 import re
 
-from engine.gateways.scanners.common import (
-    Scan,
-    at,
-    content_of,
-    nearest_fix,
-    other_names,
-    read_report,
-)
+from engine.gateways.scanners.common import Scan, at, nearest_fix, other_names, read_report
 from stores.record import Record
 from stores.reports.advisories import Vulnerability
 
@@ -31,7 +24,7 @@ class _Report(Record):
 
 async def audit(site: Scan) -> list[Vulnerability]:
     finished = await site.run("cargo", "audit", "--json")
-    report = read_report("cargo audit", finished, _Report, content_of(finished.stdout))
+    report = read_report("cargo audit", finished, _Report)
     return [
         Vulnerability(
             cve=each.id,

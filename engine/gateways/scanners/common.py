@@ -84,8 +84,9 @@ def content_of(path: Path) -> bytes:
         raise ScanError(str(error)) from None
 
 
-def read_report(tool: str, finished: Finished, shape: type[R], content: bytes) -> R:
+def read_report(tool: str, finished: Finished, shape: type[R], content: bytes | None = None) -> R:
     """Every scanner exits 1 both for findings and for faults, so only a report tells which."""
+    content = content_of(finished.stdout) if content is None else content
     if finished.exit.code not in (0, 1):
         raise failure(tool, finished)
     try:

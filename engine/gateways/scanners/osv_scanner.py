@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from engine.gateways.ecosystems import versions
 from engine.gateways.ecosystems.names import Ecosystem, canonical
-from engine.gateways.scanners.common import Scan, content_of, nearest_fix, other_names, read_report
+from engine.gateways.scanners.common import Scan, nearest_fix, other_names, read_report
 from stores.record import Record
 from stores.reports.advisories import Vulnerability
 
@@ -57,7 +57,7 @@ class _Report(Record):
 async def audit(site: Scan) -> list[Vulnerability]:
     arguments = ("scan", "source", "--format", "json", "--lockfile", site.lockfile.name)
     finished = await site.run("osv-scanner", *arguments)
-    report = read_report("osv-scanner", finished, _Report, content_of(finished.stdout))
+    report = read_report("osv-scanner", finished, _Report)
     packages = (each for source in report.results or () for each in source.packages)
     return [found for each in packages for found in _findings(site.ecosystem, each)]
 

@@ -6,14 +6,7 @@ from collections.abc import Mapping, Sequence
 from itertools import zip_longest
 
 from engine.gateways.ecosystems.manifests import pypi
-from engine.gateways.scanners.common import (
-    Scan,
-    ScanError,
-    content_of,
-    nearest_fix,
-    other_names,
-    read_report,
-)
+from engine.gateways.scanners.common import Scan, ScanError, nearest_fix, other_names, read_report
 from stores.disk.files import write_atomically
 from stores.record import Record
 from stores.reports.advisories import Vulnerability
@@ -47,7 +40,7 @@ async def audit(site: Scan) -> list[Vulnerability]:
             *(tool, "--format=json", "--progress-spinner=off", "--no-deps", "--disable-pip"),
             *("--requirement", str(path)),
         )
-        report = read_report("pip-audit", finished, _Report, content_of(finished.stdout))
+        report = read_report("pip-audit", finished, _Report)
         audited += report.dependencies
     # A private package is unknown to the service. If all are, it is the service that is amiss.
     if audited and all(each.skip_reason for each in audited):

@@ -119,6 +119,10 @@ def title(campaign: Campaign) -> Content:
     return dotted(flat(campaign.name), flat(campaign.project))
 
 
+def whole(report: CampaignReport, width: int) -> list[Paragraph]:
+    return [*status_lines(report.mission), GAP, *budget(report, width), *background(report)]
+
+
 def status_lines(mission: Mission) -> list[Paragraph]:
     campaign, escalation = mission.campaign, mission.campaign.open_escalation
     status = (campaign.status.capitalize(), f"bold {_STATUSES[campaign.status][1]}")

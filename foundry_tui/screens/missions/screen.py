@@ -19,7 +19,7 @@ from engine.control.work import buckets, queue
 from engine.control.work.buckets import BucketRun
 from foundry_tui.app_state import AppState
 from foundry_tui.keys import Keys, key
-from foundry_tui.reading.passages import GAP, page
+from foundry_tui.reading.passages import page
 from foundry_tui.screens.item.screen import ItemScreen
 from foundry_tui.screens.live import LiveScreen
 from foundry_tui.screens.missions import bucket, campaign_page, initiative_controls, initiative_page
@@ -154,15 +154,33 @@ class MissionsScreen(LiveScreen):
         await self._follow.now()
 
     async def _describe_selection(self) -> None:
-        if isinstance(selected := self.campaigns.selected, Initiative):
-            self._describe_initiative(await views.overview(self.store, selected.name))
-        elif isinstance(selected, BucketRun):
-            self._describe_bucket(selected)
-        elif selected:
-            self._describe(await campaign_report.report(self.store, selected.name))
-        else:
+        selected, width = self.campaigns.selected, self.detail.size.width or self.size.width // 2
+        if selected is None:
             self.detail.retitle("Missions")
             self.detail.show(page(*campaign_page.NO_CAMPAIGNS))
+            return
+        seen, report, run = None, None, None
+        if isinstance(selected, Initiative):
+            seen = await views.overview(self.store, selected.name)
+            title, said = initiative_page.title(seen.initiative), initiative_page.whole(seen, width)
+            items = []
+        elif isinstance(selected, BucketRun):
+            run, items = selected, [it.item for it in selected.units if it.item]
+            title, said = bucket.title(run), bucket.describe(run, width)
+        else:
+            report = await campaign_report.report(self.store, selected.name)
+            title, said = (
+                campaign_page.title(report.mission.campaign),
+                campaign_page.whole(report, width),
+            )
+            items = cycles_of(report)
+        self._overview, self._report, self._bucket = seen, report, run
+        self.members.show(seen.members if seen else [])
+        self.cycles.display, self.members.display = seen is None, seen is not None
+        self.cycles.retitle("Units" if run else "Cycles")
+        self.cycles.show(items)
+        self.detail.retitle(title)
+        self.detail.show(page(*said), key_of(selected))
 
     def obstacle(self, action: str) -> str | None:
         if self._bucket:
@@ -227,43 +245,6 @@ class MissionsScreen(LiveScreen):
             self.reload_before_the_next_key()
         else:
             self.notify(f"{member.name} has no campaign.", severity="warning")
-
-    def _list_members_of(self, seen: Overview | None) -> None:
-        self._overview = seen
-        self.members.show(seen.members if seen else [])
-        self.cycles.display, self.members.display = seen is None, seen is not None
-
-    def _describe_initiative(self, seen: Overview) -> None:
-        self.cycles.show([])
-        self._report, self._bucket = None, None
-        self._list_members_of(seen)
-        self.detail.retitle(initiative_page.title(seen.initiative))
-        said = initiative_page.whole(seen, self.detail.size.width or self.size.width // 2)
-        self.detail.show(page(*said), key_of(seen.initiative))
-
-    def _describe(self, report: CampaignReport) -> None:
-        self._list_members_of(None)
-        self._report, self._bucket, campaign = report, None, report.mission.campaign
-        self.cycles.retitle("Cycles")
-        self.cycles.show(cycles_of(report))
-        self.detail.retitle(campaign_page.title(campaign))
-        budget = campaign_page.budget(report, self.detail.size.width or self.size.width // 2)
-        said = [
-            *campaign_page.status_lines(report.mission),
-            GAP,
-            *budget,
-            *campaign_page.background(report),
-        ]
-        self.detail.show(page(*said), campaign.name)
-
-    def _describe_bucket(self, run: BucketRun) -> None:
-        self._list_members_of(None)
-        self._report, self._bucket = None, run
-        self.cycles.retitle("Units")
-        self.cycles.show([it.item for it in run.units if it.item])
-        self.detail.retitle(bucket.title(run))
-        width = self.detail.size.width or self.size.width // 2
-        self.detail.show(page(*bucket.describe(run, width)), run.id)
 
     def _draw(self, cycle: WorkItem, width: int) -> Content:
         if self._bucket:

@@ -9,14 +9,9 @@ from functools import partial
 from engine.change.stages.prepare import ChooseBase
 from engine.change.workspace import Workspace
 from engine.core import Emit, Observer, Outcome, Scatter, StepContext
+from engine.formations.dependencies.supply_chain import fixing
 from engine.formations.dependencies.supply_chain.auditing import audit_commit
 from engine.formations.dependencies.supply_chain.digest import render
-from engine.formations.dependencies.supply_chain.fixing import (
-    ApplyAutoFix,
-    PlanAutoFix,
-    RecordAutoFix,
-    RollBackAutoFix,
-)
 from engine.formations.dependencies.supply_chain.payloads import (
     AuditsGathered,
     AutoFixCompleted,
@@ -104,7 +99,8 @@ class RemediateSupplyChain(Observer[SupplyChainScanned]):
     async def run(self, payload: SupplyChainScanned, step: StepContext) -> Outcome:
         fixable = [it for it in payload.projects if any(found.fixable for found in it.findings)]
         if step.dry_run or not auto_fix_is_on() or not fixable:
-            return _report(_triaged(payload))
+            done = _triaged(payload)
+            return Outcome(done.triage, [done])
         earlier = await step.read(partial(_earlier_fixes, projects=[it.project for it in fixable]))
         due = [it for it in fixable if it.project not in earlier]
         scatter = Scatter(
@@ -127,7 +123,8 @@ class CollectAutoFixes(Observer[AutoFixesGathered]):
             it.project: f"the auto-fix did not finish: {it.summary}" for it in payload.missing
         }
         outcomes = [*before.outcomes, *(one for each in done for one in each.outcomes)]
-        return _report(_triaged(before, [*outcomes, *_skipped(before, unfinished)]))
+        after = _triaged(before, [*outcomes, *_skipped(before, unfinished)])
+        return Outcome(after.triage, [after])
 
 
 def _earlier_fixes(tx: Tx, projects: Iterable[str]) -> dict[str, str]:
@@ -164,10 +161,6 @@ def _triaged(
     )
 
 
-def _report(done: SupplyChainRemediated) -> Outcome:
-    return Outcome(done.triage, [done])
-
-
 class WriteSupplyChainDigest(Observer[SupplyChainRemediated]):
     name = "Write Supply Chain Digest"
 
@@ -198,10 +191,10 @@ SUPPLY_CHAIN = Formation(
         AuditProject(),
         CollectAudits(),
         RemediateSupplyChain(),
-        PlanAutoFix(),
-        ApplyAutoFix(),
-        RollBackAutoFix(),
-        RecordAutoFix(),
+        fixing.PlanAutoFix(),
+        fixing.ApplyAutoFix(),
+        fixing.RollBackAutoFix(),
+        fixing.RecordAutoFix(),
         CollectAutoFixes(),
         WriteSupplyChainDigest(),
     ],

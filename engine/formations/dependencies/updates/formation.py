@@ -87,7 +87,7 @@ async def _advisories(step: StepContext) -> tuple[tuple[Vulnerability, ...], str
         return (), None
     partial = ", which could not audit all of it" if scan.projects[project].scan_error else ""
     source = f"the supply-chain scan of {scan.scanned_at.astimezone():%Y-%m-%d}{partial}"
-    return scan.live_findings(project), source
+    return scan.projects[project].findings, source
 
 
 class ClassifyDependencyUpdates(Observer[_Trigger]):

@@ -11,13 +11,7 @@ from engine.change.workspace import Workspace
 from engine.core import Mutator, Outcome, StepContext
 from engine.formations.dependencies.supply_chain.auditing import audit_change
 from engine.formations.dependencies.updates.holds import holds_at
-from engine.formations.dependencies.vulnerabilities.audits import (
-    AuditMainBranch,
-    AuditReleaseTag,
-    ChooseRemediationBase,
-    ScanDependencies,
-    announce,
-)
+from engine.formations.dependencies.vulnerabilities import audits
 from engine.formations.dependencies.vulnerabilities.payloads import (
     REMEDIATE,
     MainBranchAudited,
@@ -72,7 +66,7 @@ async def _after_a_push(audited: MainBranchAudited, step: StepContext) -> Outcom
     fixable = [found for found in audited.findings if found.fixable]
     if step.item.kind is Kind.REMEDIATION or not fixable:
         return Outcome(f"{_names(audited)} left for the next scan")
-    emits, plan = await announce(step, fixable)
+    emits, plan = await audits.announce(step, fixable)
     return Outcome(plan, emits)
 
 
@@ -134,10 +128,10 @@ def _describe(found: Vulnerability) -> str:
 VULNERABILITIES = Formation(
     blocks=[
         ChooseBase.on(ScanRequested),
-        ScanDependencies(),
-        ChooseRemediationBase(),
-        AuditReleaseTag(),
-        AuditMainBranch(),
+        audits.ScanDependencies(),
+        audits.ChooseRemediationBase(),
+        audits.AuditReleaseTag(),
+        audits.AuditMainBranch(),
         RemediateVulnerability(),
         ConfirmRemediation(),
         CompleteRemediation(),

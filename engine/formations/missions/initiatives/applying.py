@@ -93,11 +93,8 @@ def end(tx: Tx, name: str, status: CampaignStatus, reason: str, place: Place) ->
     transitions.require_open(snapshot.initiative)
     ledger.change(tx, name, lambda it: it.initiative.but(status=status, status_reason=reason))
     for campaign in snapshot.campaigns.values():
-        if (
-            status is CampaignStatus.COMPLETED
-            and campaign.cycles_landed
-            and not campaign.status.has_ended
-        ):
+        delivered = campaign.cycles_landed and not campaign.status.has_ended
+        if status is CampaignStatus.COMPLETED and delivered:
             complete = partial(campaign_transitions.complete, reason=why, now=times.now())
             campaign_ledger.change(tx, campaign.name, complete, place)
     for member in (*(it.name for it in snapshot.initiative.members), None):

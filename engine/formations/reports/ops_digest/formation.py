@@ -23,11 +23,7 @@ from engine.formations.reports.ops_digest.payloads import (
     OpsSummaryCompleted,
     Unreadable,
 )
-from engine.formations.routine import (
-    supersede_failures,
-    todays_report,
-    write_report,
-)
+from engine.formations.routine import supersede_failures, todays_report, write_report
 from engine.formations.upkeep.reconcile.inspection import WorkReconcileCompleted
 from engine.gateways.crash_points import crash_point
 from stores import events, times

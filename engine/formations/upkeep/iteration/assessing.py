@@ -30,6 +30,7 @@ from stores.work import runs
 from stores.work.runs import failures
 
 LEAST_SEVERITY = 4
+_Checked = CharterCheckCompleted | PreflightCompleted
 
 
 class _Plan(Record):
@@ -47,22 +48,20 @@ def given_up(why: str) -> Outcome:
     return Outcome(why, [abandon(ITERATE, Ending.FAILED, why)], success=False)
 
 
-class RefuseUnfitProject(Observer[CharterCheckCompleted | PreflightCompleted]):
+class RefuseUnfitProject(Observer[_Checked]):
     """With no charter there is nothing to aim at, and on a red trunk no telling what broke it."""
 
     name = "Refuse Unfit Project"
     needs_item = True
 
-    def accepts(self, payload: CharterCheckCompleted | PreflightCompleted) -> bool:
+    def accepts(self, payload: _Checked) -> bool:
         return payload.workflow == ITERATE.workflow and bool(_unfit(payload))
 
-    async def run(
-        self, payload: CharterCheckCompleted | PreflightCompleted, step: StepContext
-    ) -> Outcome:
+    async def run(self, payload: _Checked, step: StepContext) -> Outcome:
         return given_up(_unfit(payload))
 
 
-def _unfit(checked: CharterCheckCompleted | PreflightCompleted) -> str:
+def _unfit(checked: _Checked) -> str:
     if isinstance(checked, CharterCheckCompleted):
         return checked.guidance
     failed = failures(checked.results)

@@ -5,13 +5,7 @@ from engine.change.stages.prepare import ChooseBase
 from engine.core import Emit, Observer, Outcome, StepContext
 from engine.formations.dependencies.updates.payloads import ProjectMaintenanceRequested
 from engine.formations.formation import Formation
-from engine.formations.upkeep.iteration.assessing import (
-    AssessProject,
-    CreatePlan,
-    DropRejectedFinding,
-    RefuseUnfitProject,
-    TriageAssessment,
-)
+from engine.formations.upkeep.iteration import assessing, strategy
 from engine.formations.upkeep.iteration.payloads import (
     ITERATE,
     InnerIterationCompleted,
@@ -19,12 +13,6 @@ from engine.formations.upkeep.iteration.payloads import (
     ProjectIterationCompleted,
     ProjectIterationRequested,
     StrategicCycleStarted,
-)
-from engine.formations.upkeep.iteration.strategy import (
-    DEFAULT_ITERATIONS,
-    EnterInnerIteration,
-    StrategicAssessor,
-    StrategicLoopController,
 )
 from engine.work.recall import recall
 
@@ -38,7 +26,7 @@ class BeginStrategicCycle(Observer[ProjectIterationRequested]):
     async def run(self, payload: ProjectIterationRequested, step: StepContext) -> Outcome:
         started = StrategicCycleStarted(
             agent_provider=payload.agent_provider,
-            max_iterations=payload.max_iterations or DEFAULT_ITERATIONS,
+            max_iterations=payload.max_iterations or strategy.DEFAULT_ITERATIONS,
             strategic_prompt=payload.strategic_prompt,
         )
         return Outcome(f"at most {started.max_iterations} iterations", [started])
@@ -85,16 +73,16 @@ ITERATION = Formation(
     blocks=[
         ChooseBase.on(ProjectIterationRequested),
         CheckCharter.on(ProjectIterationRequested),
-        RefuseUnfitProject(),
-        AssessProject(),
-        TriageAssessment(),
-        DropRejectedFinding(),
-        CreatePlan(),
+        assessing.RefuseUnfitProject(),
+        assessing.AssessProject(),
+        assessing.TriageAssessment(),
+        assessing.DropRejectedFinding(),
+        assessing.CreatePlan(),
         CompleteIteration(),
         BeginStrategicCycle(),
-        StrategicAssessor(),
-        StrategicLoopController(),
-        EnterInnerIteration(),
+        strategy.StrategicAssessor(),
+        strategy.StrategicLoopController(),
+        strategy.EnterInnerIteration(),
         ChainMaintenance(),
     ],
     span_openers=[StrategicCycleStarted, InnerIterationStarted],

@@ -27,9 +27,7 @@ from engine.formations.shipping.installs.formation import (
     LocalSkillInstallCompleted,
 )
 from engine.formations.upkeep.change_summary.formation import SummarizeCompleted
-from engine.formations.upkeep.nightly.payloads import (
-    ProjectValidationCompleted,
-)
+from engine.formations.upkeep.nightly.payloads import ProjectValidationCompleted
 from engine.gateways.ecosystems.versions import Move
 from stores.events import Event, Payload
 from stores.formats import markdown

@@ -5,21 +5,57 @@ stands for something.
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from difflib import get_close_matches
 from functools import cache
 from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
+from pathlib import Path
+from typing import NamedTuple
 
 from jinja2 import TemplateSyntaxError
 
 from engine.formations.workflows.language.definition import ENDS, UNREAD, Snippet, Workflow
-from engine.formations.workflows.language.faults import Flaw, unknown
 from engine.formations.workflows.language.templates import references
+from stores.errors import InvalidInput
+from stores.record import Record
 
 _EVERYWHERE = ("vars", "outputs", "run")
 _FOR_EACH_ITEM = ("item", "index")
 _OF_THE_RUN = ("id", "project", "workflow")
+
+
+class Flaw(NamedTuple):
+    """A fault, before its place in the document is turned into a line."""
+
+    at: tuple[str | int, ...]
+    message: str
+    line_within: int = 0
+    """Counted from 1, in a value of several lines."""
+
+
+class WorkflowFault(Record):
+    file: Path
+    line: int
+    message: str
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}: {self.message}"
+
+
+class InvalidWorkflow(InvalidInput):
+    def __init__(self, faults: Sequence[WorkflowFault]) -> None:
+        super().__init__("\n".join(map(str, faults)))
+        self.faults = faults
+
+
+def unknown(kind: str, name: str, known: Iterable[str]) -> str:
+    known = list(known)
+    for nearest in get_close_matches(name.lower(), known, n=1):
+        return f"unknown {kind} '{name}'; did you mean '{nearest}'?"
+    choices = f"use one of: {', '.join(known[:12])}" if known else "there are none"
+    return f"unknown {kind} '{name}'; {choices}"
 
 
 def reach(links: Iterable[tuple[str, str]], starts: Iterable[str]) -> set[str]:

@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from engine.formations.workflows.language.definition import Nested, Workflow
-from engine.formations.workflows.language.faults import (
+from engine.formations.workflows.language.checks import (
     Flaw,
     InvalidWorkflow,
     WorkflowFault,
     unknown,
 )
+from engine.formations.workflows.language.definition import Nested, Workflow
 from engine.formations.workflows.language.reading import ParsedWorkflow, read
 from stores.errors import NotFound, SettingsError
 from stores.formats import yaml

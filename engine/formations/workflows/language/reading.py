@@ -11,7 +11,12 @@ from typing import TypeVar
 from pydantic import ValidationError
 
 from engine.formations.workflows.language import checks
-from engine.formations.workflows.language.checks import reference_flaws
+from engine.formations.workflows.language.checks import (
+    Flaw,
+    WorkflowFault,
+    reference_flaws,
+    unknown,
+)
 from engine.formations.workflows.language.definition import (
     ENDS,
     NODE_TYPES,
@@ -21,7 +26,6 @@ from engine.formations.workflows.language.definition import (
     Node,
     Workflow,
 )
-from engine.formations.workflows.language.faults import Flaw, WorkflowFault, unknown
 from stores.formats import yaml
 from stores.record import Json, Record
 from stores.settings.document import field_fault

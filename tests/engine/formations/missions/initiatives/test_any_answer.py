@@ -8,7 +8,8 @@ import pytest
 
 from engine.control.initiatives import controls
 from engine.control.initiatives.controls import OwnerRuling
-from engine.formations.missions.initiatives import action_rules, steering, wakes
+from engine.formations.missions.initiatives import action_rules, steering
+from engine.formations.missions.initiatives.wakes import InitiativeHook
 from tests.support.any_action import HELD, any_action
 from tests.support.campaigns import DONE, advance, in_turn
 from tests.support.initiatives import ASKS, NAME
@@ -45,15 +46,18 @@ def check_limits(tx, budget):
 
 @pytest.mark.parametrize("seed", range(2))
 async def test_whatever_the_steering_agent_answers(shared, monkeypatch, seed):
-    chance, world, turn = random.Random(seed), shared.world, wakes.request_due
+    chance, world, turn = random.Random(seed), shared.world, InitiativeHook.queue_due_work
     budget = {"max_cycles": 2, "max_active_members": 1 + seed % 2, "max_open_questions": 2}
     world.agent(formation=in_turn(*chance.choices([advance("Go"), advance("On"), ASKS, DONE], k=9)))
     await shared.add(*MEMBERS, budget=budget)
     await controls.hold(shared.store, NAME, HELD, "Mine")
     answer_with(monkeypatch, lambda packet: any_action(chance, packet))
-    monkeypatch.setattr(
-        wakes, "request_due", lambda tx, given: (turn(tx, given), check_limits(tx, budget))
-    )
+
+    def checked_turn(hook, tx, conditions):
+        turn(hook, tx, conditions)
+        check_limits(tx, budget)
+
+    monkeypatch.setattr(InitiativeHook, "queue_due_work", checked_turn)
     spent = 0
     while spent < 5:  # Until the budget has gone, and for some time after.
         initiative = await shared.steer()  # It returns only if steering comes to rest.
