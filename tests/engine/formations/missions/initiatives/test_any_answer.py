@@ -8,11 +8,11 @@ import pytest
 
 from engine.control.initiatives import controls
 from engine.control.initiatives.controls import OwnerRuling
-from engine.formations.missions.initiatives import action_rules, steering
+from engine.formations.missions.initiatives import steering
 from engine.formations.missions.initiatives.wakes import InitiativeHook
 from tests.support.any_action import HELD, any_action
 from tests.support.campaigns import DONE, advance, in_turn
-from tests.support.initiatives import ASKS, NAME
+from tests.support.initiatives import ASKS, NAME, go
 from tests.support.steerer import packet_of
 
 MEMBERS = ["api-a", "portal-b", HELD, {"kind": "candidate", "name": "idea", "after": ["api-a"]}]
@@ -76,19 +76,14 @@ async def test_whatever_the_steering_agent_answers(shared, monkeypatch, seed):
         assert in_a_row <= 2
 
 
-async def test_an_agent_that_always_has_another_campaign_in_mind_runs_out(shared, monkeypatch):
-    def another(packet):
-        for member in packet["eligibility"]["eligible"]:
-            return {"decision": "advance", "member": member}
+async def test_an_agent_that_always_has_another_campaign_in_mind_runs_out(shared):
+    def another(name):
         evidence = [{"kind": "review", "statement": "It is better."}]
-        campaign = {"name": f"c{len(packet['members'])}", "project": "api", "mission": "More"}
-        return {"decision": "stage", "campaign": campaign | {"done_evidence": evidence}}
+        campaign = {"name": name, "project": "api", "mission": "More", "done_evidence": evidence}
+        return {"decision": "stage", "campaign": campaign}, go(name)
 
     shared.world.agent(formation=DONE)  # So no cycle is ever spent.
     await shared.add()
-    answer_with(monkeypatch, another)
-    initiative = await shared.steer()
-    assert (len(initiative.members), initiative.steering.outcome) == (
-        action_rules.MOST_UNUSED,
-        "rejected",
-    )
+    initiative = await shared.steer(*(action for name in "abcd" for action in another(name)))
+    assert [member.name for member in initiative.members] == ["a", "b", "c"]
+    assert initiative.steering.error == "a, b, c were staged and have run no cycle; ask the owner"
