@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALLED := .venv/installed
 RELEASE := $(shell cat tests/released/commit)
 
-.PHONY: demo test test-stories test-crashes test-upgrade test-conda test-agents test-ecosystems test-host lint kill-sweep reference released-names screenshots bench bench-screen bench-deps
+.PHONY: demo test test-stories test-crashes test-upgrade test-conda test-agents test-ecosystems test-host lint kill-sweep reference released-names screenshots bench bench-screen bench-deps bench-warm
 
 demo: $(INSTALLED)
 	$(BIN)/foundry demo
@@ -59,6 +59,9 @@ bench-screen: $(INSTALLED)
 
 bench-deps: $(INSTALLED)
 	$(BIN)/python -m tests.benchmarks.dependencies
+
+bench-warm: $(INSTALLED)
+	$(BIN)/python -m tests.benchmarks.warm_worktrees
 
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

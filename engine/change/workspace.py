@@ -8,6 +8,7 @@ from pathlib import Path
 from engine.agents.runs import Site
 from engine.change.landing.trunk import Trunk
 from engine.change.released import released_policy
+from engine.change.worktree.pool import worktree_of
 from engine.core import Change, StepContext
 from engine.gateways.gates import Shell
 from engine.gateways.git import Repository, Worktree
@@ -17,7 +18,7 @@ from stores.errors import FoundryError
 from stores.home import Home
 from stores.settings.registry import LandingMode, Project
 from stores.store import Store
-from stores.text import digest, slug
+from stores.text import slug
 from stores.work import items, runs
 from stores.work.change_policy import ChangePolicy
 from stores.work.runs import Run
@@ -27,16 +28,11 @@ SCRATCH = ".foundry"
 
 
 def worktrees_of(home: Home, project: Project) -> Path:
-    return home.worktrees.resolve() / _folder_name(project)
+    return home.worktrees.resolve() / project.folder_name
 
 
 def install_folder(home: Home, project: Project) -> Path:
-    return home.root.resolve() / "installs" / _folder_name(project)
-
-
-def _folder_name(project: Project) -> str:
-    plain = slug(project.name, "project")
-    return plain if plain == project.name else f"{plain}-{digest(project.name)[:6]}"
+    return home.root.resolve() / "installs" / project.folder_name
 
 
 def live_runs(tx: Tx) -> list[Run]:
@@ -45,7 +41,8 @@ def live_runs(tx: Tx) -> list[Run]:
 
 
 def live_worktrees(tx: Tx) -> set[Path]:
-    return {path for run in live_runs(tx) for path in (run.worktree, *side_worktrees(run))}
+    located = (run.but(worktree=worktree_of(run)) for run in live_runs(tx))
+    return {path for run in located for path in (run.worktree, *side_worktrees(run))}
 
 
 def side_worktrees(run: Run) -> list[Path]:
@@ -106,7 +103,7 @@ class Workspace:
             run = run.but(policy=policy)
         repository = await repository_of(step.store, run)
         repository.git.hook_variables = step.variables
-        space = cls(step, run, repository)
+        space = cls(step, run, repository).located()
         await space.worktree.git.settled()
         return space
 
@@ -163,6 +160,10 @@ class Workspace:
             worktree=path, base=commit, start=commit, commit=None, continues=None, provided=()
         )
         return replace(other, step=self.step.within(label))
+
+    def located(self) -> "Workspace":
+        """With the path that its worktree has now, since a warm one is leased and given back."""
+        return self.but(worktree=worktree_of(self.run))
 
     async def trunk(self, *, fetch: bool) -> Trunk:
         """What the work lands on."""

@@ -54,7 +54,7 @@ class Engine:
         self._sentinel_timer = timer
         self._dispatcher = Dispatcher(store, router, on_chain_idle=doorbell.ring)
         self._notifier = Notifier(store, on_done=doorbell.ring)
-        self._sweeper = Sweeper(store)
+        self._sweeper = Sweeper(store, on_room_made=doorbell.ring)
         self._trunk_watch = TrunkWatch(store, on_done=doorbell.ring)
         self._event_log = EventLog(store)
         self._export_at: float | None = None

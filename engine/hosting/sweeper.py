@@ -2,8 +2,10 @@
 
 import asyncio
 import logging
+from collections.abc import Callable
 from contextlib import suppress
 
+from engine.change.worktree.pool_limits import trim_pool
 from engine.gateways.git.watch import end_watches_of
 from engine.gateways.processes import resources
 from stores.dispatch import chains
@@ -16,7 +18,8 @@ log = logging.getLogger(__name__)
 class Sweeper:
     """In the background, since deleting a large folder must not hold up the engine."""
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, on_room_made: Callable[[], None]) -> None:
+        self._on_room_made = on_room_made
         self._store = store
         self._task: asyncio.Task[None] | None = None
         self._wanted = False
@@ -40,11 +43,13 @@ class Sweeper:
         while self._wanted:
             self._wanted = False
             try:
-                await self._sweep()
+                await self._release_resources()
+                if await trim_pool(self._store):
+                    self._on_room_made()
             except (FoundryError, OSError) as error:  # The next turn tries again.
                 log.warning("Could not clear up after finished work: %s", error)
 
-    async def _sweep(self) -> None:
+    async def _release_resources(self) -> None:
         home = self._store.home
         # Listed before the ledger is read, so that an item starting meanwhile cannot look finished.
         if not (reserved := resources.reserved(home)):

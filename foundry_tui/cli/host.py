@@ -45,7 +45,7 @@ def report(checks: list[Check], as_json: bool) -> int:
 @json_flag
 @with_store
 async def gc(store: Store, older_than: timedelta, dry_run: bool, as_json: bool) -> None:
-    """Remove old transcripts, logs and evidence. Only of landed or cancelled work."""
+    """Remove idle warm worktrees, and old logs and evidence of landed or cancelled work."""
     collected = await collection.collect(store, older_than, dry_run)
     if as_json:
         echo_json(collected.to_output())

@@ -27,6 +27,7 @@ from stores.settings.document import (
     WithoutCaps,
     require_unique,
 )
+from stores.text import digest, slug
 
 DEFAULT_TIMEOUT_SECS = 3600
 DEFAULT_REMOTE = "origin"
@@ -139,6 +140,12 @@ class Project(WithoutCaps):
     def at_once(self) -> int:
         """How many items may work in it."""
         return self.parallel or 1
+
+    @property
+    def folder_name(self) -> str:
+        """Of its folders in the home."""
+        plain = slug(self.name, "project")
+        return plain if plain == self.name else f"{plain}-{digest(self.name)[:6]}"
 
     @property
     def remote_name(self) -> str:

@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+from engine.change.worktree import pool
 from tests.support.kill_sweep import (
     CampaignSweep,
     InitiativeSweep,
@@ -11,6 +12,7 @@ from tests.support.kill_sweep import (
     RedTrunkSweep,
     RepairSweep,
     TaskSweep,
+    WarmSweep,
 )
 
 pytestmark = pytest.mark.crashes
@@ -63,6 +65,18 @@ def test_a_kill_while_finding_whose_fault_a_red_gate_is(world, shard):
     points = [it for it in named if any(kind in it for kind in kinds)][shard::2]
     assert any("verify-base" in point for point in points)
     sweep.kill_at(points)
+    assert sweep.kills == len(points)
+
+
+def test_a_kill_while_a_warm_worktree_is_leased_or_given_back(world):
+    sweep = WarmSweep(world)
+    sweep.named_points()  # So that the next run is a warm one.
+    points = [it for it in sweep.named_points() if "Prepare Worktree" in it or "put-away" in it]
+    assert any("put-away/git worktree: during" in point for point in points)
+    for point in points:  # A kill may cost the slot, and a cold run passes other points.
+        if not pool.every_slot(world.home):
+            sweep.named_points()
+        sweep.kill_at([point])
     assert sweep.kills == len(points)
 
 

@@ -10,6 +10,7 @@ import time
 from collections import Counter
 from pathlib import Path
 
+from engine.change.worktree import pool
 from engine.control import open_store
 from engine.control.campaigns import controls as campaigns
 from engine.control.campaigns import definitions as campaign_definitions
@@ -17,6 +18,7 @@ from engine.control.initiatives import controls, definitions
 from engine.control.upkeep import improvement
 from engine.control.work.tasks import NewTask, submit_task
 from engine.core.dispatcher import MOST_CRASHES
+from engine.gateways.processes import resources
 from stores.missions.initiatives import SharedEvidence
 from tests.support.campaigns import DONE, advance, costs, definition, proved, says
 from tests.support.initiatives import ONE_CYCLE, SENSIBLE, Tracker, projection
@@ -24,7 +26,7 @@ from tests.support.iteration import script_iteration
 from tests.support.repairs import by_attempt, colleague_writes, on_review
 from tests.support.repo import GATE
 from tests.support.waiting import until
-from tests.support.world import COMPLETE, DEFECT, FOUNDRY
+from tests.support.world import COMPLETE, DEFECT, FOUNDRY, WRITES_A_FILE
 
 _FORMAT = {
     "name": "format",
@@ -101,7 +103,8 @@ class Sweep:
     def _check_nothing_is_left(self):
         world, repo = self.world, self.repo
         assert (repo.status(), repo.worktrees()) == ("", [])
-        assert not [*world.home.worktrees.glob("*/*"), *world.home.steps.glob("*")]
+        assert not [*world.home.worktrees.glob("[!.]*/*"), *world.home.steps.glob("*")]
+        assert not resources.reserved(world.home)
         assert not [*(repo.path / ".git").rglob("*.lock"), *repo.origin.path.rglob("*.lock")]
         world.quiet()
         exported = b"".join(path.read_bytes() for path in sorted(world.home.events.glob("*")))
@@ -156,6 +159,22 @@ class TaskSweep(Sweep):
         for event_type, count in _ONCE_EACH.items():
             assert len(world.events(event_type, item_id)) == count, event_type
         assert repo.branches() == ["main"]
+
+
+class WarmSweep(TaskSweep):
+    """Each agent finds its warm folder as setup left it, and spoils it for the next."""
+
+    def __init__(self, world):
+        super().__init__(world, eventful=False)
+        world.register("app", warm=["target"], setup_command="mkdir target; echo ok > target/app")
+        world.agent(
+            '[ "$(cat target/*)" = ok ] && [ ! -e .foundry/mine ] || exit 1; mkdir -p .foundry;'
+            f" echo spoilt | tee target/app target/more .foundry/mine; {WRITES_A_FILE}"
+        )
+
+    def _check(self, item_id):
+        super()._check(item_id)
+        assert [slot.state for slot in pool.every_slot(self.world.home)] in (["idle"], [])
 
 
 class RepairSweep(TaskSweep):

@@ -83,13 +83,14 @@ class PackageRegistry:
         kind = {"Content-Type": "application/vnd.pypi.simple.v1+json"}
         self.routes[f"/simple/{name}/"] = Reply(page, headers=kind)
 
-    def npm(self, name, *versions, requires=None, code="", deprecated=None, latest=None):
+    def npm(self, name, *versions, requires=None, code="", deprecated=None, latest=None, files=()):
         """Publish packages that export `version`. The last published is `latest`."""
         releases = self._published["npm", name]
         for version in versions:
             manifest = {"name": name, "version": version, "dependencies": requires or {}}
             source = f"exports.version = {version!r};\n{code}"
-            archive = _tar("package", {"package.json": json.dumps(manifest), "index.js": source})
+            content = {"package.json": json.dumps(manifest), "index.js": source, **dict(files)}
+            archive = _tar("package", content)
             dist = {
                 "tarball": self._file(f"{name}-{version}.tgz", archive),
                 "integrity": f"sha512-{b64encode(hashlib.sha512(archive).digest()).decode()}",

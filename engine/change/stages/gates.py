@@ -16,6 +16,7 @@ from engine.change.routing import routed
 from engine.change.workspace import Workspace
 from engine.change.worktree.cleanup import clean_up
 from engine.change.worktree.committing import CommitResult, commit_message, make_commit
+from engine.change.worktree.lease import lease_for
 from engine.change.worktree.setup import open_worktree, set_up
 from engine.core import Observer, Outcome, StepContext
 from stores.settings.gates import GATES_FILE, Gate
@@ -54,7 +55,7 @@ class RunPreflightGates(Observer[GateResolutionCompleted]):
         if skipped or not payload.gates:
             done = PreflightCompleted.of(payload.workflow, (), skipped)
             return Outcome(done.tally, [done])
-        space = await open_worktree(space)
+        space = await open_worktree(space, lease=lease_for(space))
         space = await try_on_trunk(space, payload.gates, space.project.setup_command)
         if space.policy.preflight is Preflight.ONLY:
             await clean_up(space)

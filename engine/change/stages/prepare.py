@@ -10,6 +10,7 @@ from engine.change.requests import RunRequested
 from engine.change.workspace import Workspace
 from engine.change.worktree.cleanup import clean_up
 from engine.change.worktree.conflicts import open_conflict
+from engine.change.worktree.lease import lease_for
 from engine.change.worktree.replay import ContinuationConflict, continue_from
 from engine.change.worktree.setup import Preparation, open_worktree, set_up
 from engine.core import Change, Mutator, Observer, Outcome, StepContext
@@ -117,7 +118,8 @@ async def ask_of_trunk(space: Workspace, question: Question[A], **facts: object)
 
 
 async def prepare(space: Workspace, preparation: Preparation | None) -> Workspace:
-    return await set_up(await open_worktree(space, preparation), space.project.setup_command)
+    space = await open_worktree(space, preparation, lease_for(space))
+    return await set_up(space, space.project.setup_command)
 
 
 def in_progress(space: Workspace) -> Change:

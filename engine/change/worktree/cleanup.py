@@ -15,6 +15,7 @@ from engine.change.landing.outcomes import LandBlocked, Landing
 from engine.change.landing.own_commits import may_publish
 from engine.change.landing.trunk import Trunk
 from engine.change.workspace import Workspace, live_runs, side_worktrees
+from engine.change.worktree.lease import lease_held
 from engine.core import StepContext
 from engine.gateways.git import GitError, Repository, Worktree, origin
 from stores.database import Tx
@@ -79,7 +80,7 @@ async def _why_keep(
 async def clean_up(space: Workspace, landing: Landing | None = None) -> Disposition:
     """Never raises for want of tidiness: by now the work is on trunk or on its branch."""
     once = space.step.journal.once
-    return await once("put-away", Disposition, partial(_clean_up, space, landing))
+    return await once("put-away", Disposition, partial(_clean_up, space.located(), landing))
 
 
 async def _clean_up(space: Workspace, landing: Landing | None) -> Disposition:
@@ -105,7 +106,7 @@ async def _clean_up(space: Workspace, landing: Landing | None) -> Disposition:
         for path in side_worktrees(run):
             await Worktree(space.repository, path).remove()
         if not keep_worktree:
-            await space.worktree.remove()
+            await lease_held(space).give_back(space)
         if not disposition.preservation_ref and await space.repository.branch_tip(run.branch):
             await space.repository.set_branch(run.branch, disposition.landed_commit or run.base)
             trunk = await space.trunk(fetch=False)
@@ -116,9 +117,10 @@ async def _clean_up(space: Workspace, landing: Landing | None) -> Disposition:
     except (FoundryError, OSError) as error:
         log.warning("Could not tidy up after %s: %s", run.item_id, error)
     await forget_conversations(space.step)
-    if run.start is None and not run.worktree.exists():
+    removed = not space.located().run.worktree.exists()
+    if run.start is None and removed:
         return Disposition()
-    return disposition.but(worktree_removed=not run.worktree.exists())
+    return disposition.but(worktree_removed=removed)
 
 
 async def _share(space: Workspace, landing: Landing | None, kept: Disposition) -> Disposition:

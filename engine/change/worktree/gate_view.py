@@ -44,10 +44,10 @@ async def show_only(space: Workspace, parent: str) -> None:
         copies = worktree.git.kept / _COPIES
         for copy in filter(Path.is_file, copies.rglob("*")):
             path = str(copy.relative_to(copies))
-            if is_within(path, space.run.provided) and _is_reachable(root, path):
+            if is_within(path, space.run.provided) and is_reachable(root, path):
                 _copy(copy, root / path)
         for path in worktree.git.notes.empty_folders:
-            if _is_reachable(root, f"{path}/file"):
+            if is_reachable(root, f"{path}/file"):
                 (root / path).mkdir(parents=True, exist_ok=True)
 
     await asyncio.to_thread(tidy)
@@ -65,7 +65,7 @@ def _strays(root: Path, paths: Collection[str], provided: Collection[str]) -> It
     def among(paths: Collection[str]) -> Iterator[str]:
         for path in paths:
             found = root / path
-            if is_within(path, provided) or _holds_installed_packages(found):
+            if is_within(path, provided) or holds_installed_packages(found):
                 continue
             if path in above_provided and found.is_dir() and not found.is_symlink():
                 yield from among([f"{path}/{child.name}" for child in found.iterdir()])
@@ -75,7 +75,7 @@ def _strays(root: Path, paths: Collection[str], provided: Collection[str]) -> It
     return among(paths)
 
 
-def _holds_installed_packages(folder: Path) -> bool:
+def holds_installed_packages(folder: Path) -> bool:
     """An agent that adds a dependency installs it, and the gates need it."""
     return folder.is_dir() and (folder.name == "node_modules" or (folder / "pyvenv.cfg").is_file())
 
@@ -84,7 +84,7 @@ def _holds_no_file(path: Path) -> bool:
     return path.is_dir() and not path.is_symlink() and all(map(_holds_no_file, path.iterdir()))
 
 
-def _is_reachable(root: Path, path: str) -> bool:
+def is_reachable(root: Path, path: str) -> bool:
     """The change may have put a file or a link where one of its folders was."""
     folders = (root / parent for parent in PurePosixPath(path).parents[:-1])
     return not any(folder.is_symlink() or folder.is_file() for folder in folders)

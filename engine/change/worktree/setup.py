@@ -9,6 +9,7 @@ from pathlib import Path
 from engine.change.guards.hazards import setting_up
 from engine.change.workspace import Workspace
 from engine.change.worktree.gate_view import remember_what_was_provided
+from engine.change.worktree.lease import FRESH, Lease, lease_held
 from engine.gateways.gates import bounded_view, keep_logs
 from engine.gateways.git import Worktree
 from engine.gateways.git.status import is_within
@@ -24,41 +25,51 @@ class SetupFailed(FoundryError):
     pass
 
 
-async def open_worktree(space: Workspace, preparation: Preparation | None = None) -> Workspace:
+async def open_worktree(
+    space: Workspace, preparation: Preparation | None = None, lease: Lease = FRESH
+) -> Workspace:
+    """Its path may differ in the workspace that is returned."""
+
     async def create() -> str:
-        await space.worktree.create(space.run.base, space.run.branch)
+        opened = await lease.take(space)
         if preparation is None:
             return space.run.base
-        start = await preparation(space)
+        start = await preparation(opened)
         await space.repository.set_branch(space.run.branch, start)
-        await space.worktree.restore_tracked()
+        await opened.worktree.restore_tracked()
         return start
 
-    return space.but(start=await space.step.journal.once("worktree", str, create))
+    return space.but(start=await space.step.journal.once("worktree", str, create)).located()
 
 
 async def set_up(space: Workspace, setup_command: str | None) -> Workspace:
     """Whatever this adds to the worktree is recorded, so that it never lands."""
-    step = space.step
     if not space.project.copy_globs and not setup_command:
         return space
     project = space.project.but(path=space.run.project.path)
-    copied = await step.journal.once(
+    copied = await space.step.journal.once(
         "copy", list[str], partial(copy_local_files, project, space.worktree)
     )
     if setup_command:
-        await step.say("setup")
-        async with setting_up(space):
-            finished = await space.shell.run("setup", setup_command, space.project.timeout)
-        if not finished.ok:
-            logs = await asyncio.to_thread(keep_logs, step.home.gate_logs, {"setup": finished})
-            where = f" (full output in {Path(logs[0]).parent})" if logs else ""
-            said = keep_end(bounded_view(finished), 300)
-            raise SetupFailed(f"The setup command {finished.how_it_ended}: {said}{where}")
-        await space.worktree.reclaim()
-        await space.worktree.restore_tracked()
-    await remember_what_was_provided(space.worktree, copied)
-    return space.but(provided=await _untracked(space, copied))
+        await space.step.say("setup")
+        run_setup = partial(_run_setup, space, setup_command)
+        await lease_held(space).provide(space, setup_command, copied, run_setup)
+    provided, _ = await asyncio.gather(
+        _untracked(space, copied), remember_what_was_provided(space.worktree, copied)
+    )
+    return space.but(provided=provided)
+
+
+async def _run_setup(space: Workspace, command: str) -> None:
+    async with setting_up(space):
+        finished = await space.shell.run("setup", command, space.project.timeout)
+    if not finished.ok:
+        logs = await asyncio.to_thread(keep_logs, space.step.home.gate_logs, {"setup": finished})
+        where = f" (full output in {Path(logs[0]).parent})" if logs else ""
+        said = keep_end(bounded_view(finished), 300)
+        raise SetupFailed(f"The setup command {finished.how_it_ended}: {said}{where}")
+    await space.worktree.reclaim()
+    await space.worktree.restore_tracked()
 
 
 async def copy_local_files(project: Project, worktree: Worktree) -> list[str]:

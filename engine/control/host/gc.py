@@ -1,4 +1,7 @@
-"""Removing the bulky files of work that finished long ago. The ledger and its events stay."""
+"""Removing the bulky files of work that finished long ago, and idle warm worktrees.
+
+The ledger and its events stay.
+"""
 
 import asyncio
 from collections.abc import Iterable, Iterator
@@ -7,6 +10,7 @@ from datetime import datetime, timedelta
 from functools import partial
 from pathlib import Path
 
+from engine.change.worktree.pool_limits import surplus_slots
 from engine.change.worktree.spent_refs import attempt_refs, drop_attempts
 from engine.control.owner import require_owner
 from engine.control.work.board import known_projects
@@ -33,12 +37,20 @@ class Collected(Record):
 async def collect(store: Store, older_than: timedelta, dry_run: bool = False) -> Collected:
     await require_owner(store)
     cutoff = times.now() - older_than
-    paths = tuple(await store.db.read(lambda tx: sorted(_spent(tx, store.home, cutoff))))
+    files = await store.db.read(lambda tx: sorted(_spent(tx, store.home, cutoff)))
+    slots = await surplus_slots(store, keep_idle=False)
+    paths = (*files, *(slot.folder for slot in slots))
 
     def remove() -> int:
-        total = sum(map(size_of, paths))
-        for path in () if dry_run else paths:
-            delete_tree(path)
+        total = 0
+        for path in paths:
+            with suppress(FileNotFoundError):  # An item has just leased it.
+                total += size_of(path)
+        if not dry_run:
+            for path in files:
+                delete_tree(path)
+            for slot in slots:
+                slot.discard()
         return total
 
     refs: list[str] = []

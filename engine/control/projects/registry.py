@@ -7,6 +7,7 @@ from difflib import get_close_matches
 from pathlib import Path
 
 from engine.change.landing.trunk import Trunk
+from engine.change.worktree.pool_limits import trim_pool
 from engine.control.owner import require_owner
 from engine.control.projects.detection import (
     checkout_holding,
@@ -206,6 +207,7 @@ async def remove_project(store: Store, name: str) -> None:
             projects=tuple(p for p in registry.projects if p.name != name)
         )
     )
+    await trim_pool(store)
 
 
 def unattended(project: Project) -> list[str]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from engine.change.workspace import SCRATCH, repository_of
+from engine.change.worktree.pool import worktree_of
 from engine.change.worktree.replay import find_preserved
 from engine.change.worktree.unpreserved import is_unpreserved, work_of
 from engine.control.work.queue import detail
@@ -42,7 +43,7 @@ async def write_diff(store: Store, item_id: str, target: Path, attempt: int | No
     elif is_unpreserved(found.item):
         work = await work_of(repository, run.but(title=found.item.objective))
         await repository.write_diff(run.base, work.commit or run.base, target)
-    elif run.start and run.commit is None and run.worktree.exists():
+    elif run.start and run.commit is None and worktree_of(run).exists():
         leave_out = [SCRATCH, *run.provided]
         await Worktree(repository, run.worktree).write_live_diff(run.base, leave_out, target)
     elif run.commit:

@@ -36,7 +36,7 @@ _LFS_HOOK = re.compile(
     rb'#!/bin/sh\ncommand -v git-lfs >/dev/null 2>&1 \|\| \{ (echo|printf) >&2( "[^"$`]*")+;'
     rb' exit 2; \}\ngit lfs [a-z-]+ "\$@"\n?'
 )
-_WORKTREE_NAME = re.compile(rb"/(wi_[0-9a-f]{24}|warm-[0-9a-f]{8})/")
+_WORKTREE_NAME = re.compile(rb"/(wi_[0-9a-f]{24}|warm-[0-9a-f]{8})(\.[\w-]+)?/")
 _FILES = ("info/attributes", "info/exclude", "info/grafts", "objects/info/alternates")
 _REFS = ("packed-refs", "refs/replace", "reftable/tables.list")
 _MOST_HOOK_FILES = 2000

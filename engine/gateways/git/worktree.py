@@ -5,7 +5,7 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import AsyncIterator, Collection
+from collections.abc import AsyncIterator, Callable, Collection
 from contextlib import asynccontextmanager, suppress
 from functools import partial
 from pathlib import Path, PurePosixPath
@@ -53,7 +53,12 @@ class Worktree:
         self.path = path
         self.git = WorktreeGit(path, repository.git, admin)
 
-    async def create(self, commit: str, branch: str | None) -> None:
+    async def create(
+        self,
+        commit: str,
+        branch: str | None,
+        before_checkout: Callable[["Worktree"], None] | None = None,
+    ) -> None:
         """Replaces whatever an interrupted attempt left at the path."""
         if self.path.exists():
             await self.remove()
@@ -63,6 +68,8 @@ class Worktree:
             *(str(self.path), commit),
             settings=["core.sparseCheckout=false"],  # Or it would inherit the owner's patterns.
         )
+        if before_checkout:
+            before_checkout(self)
         await self._fill(self.repository, commit)
 
     @classmethod

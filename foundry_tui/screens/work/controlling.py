@@ -168,7 +168,8 @@ def _branch(item: WorkItem) -> str | None:
 
 
 def _worktree(item: WorkItem) -> Path | None:
-    folder = item.outcome.worktree
+    # Once it has gone back to the pool, the path may be another item's.
+    folder = None if item.outcome.worktree_removed else item.outcome.worktree
     return Path(folder) if folder and Path(folder).is_dir() else None
 
 

@@ -95,6 +95,36 @@ def test_an_item_that_waits_for_its_turn_can_be_stopped(world, two_at_the_gates)
     assert not (world.root / "lib-gated").exists()
 
 
+def test_exclusive_gates_of_one_repository_never_overlap_even_across_a_restart(world):
+    barrier, database = world.barrier(), world.root / "database"
+    command = f"mkdir {database} || exit; {barrier}; rmdir {database}"
+    world.project("app", gates=[gate(command, exclusive=True)], parallel=2)
+    engine, first = world.engine(), world.submit()
+    barrier.wait()
+    engine.kill()
+    engine.wait()
+    world.engine()
+    second = world.submit()
+    until(lambda: "waiting for another exclusive gate" in activity(world, second), "the wait")
+
+    barrier.open()
+
+    assert [world.finished(each)["state"] for each in (first, second)] == ["landed", "landed"]
+
+
+def test_a_planted_hook_holds_every_item_that_was_at_work_and_names_the_others(world):
+    repo, barrier = world.project("app", parallel=2), world.barrier()
+    world.agent(f"{barrier}; {WRITES_A_FILE}")
+    one, two = world.submit(), world.submit()
+    until(lambda: len(world.calls()) == 2, "both agents")
+    repo.hook("pre-commit", f"touch {world.root}/ran")
+    barrier.open()
+
+    for ours, other in ((one, two), (two, one)):
+        assert f"altered while it and {other[:11]} ran" in world.finished(ours)["reason"]
+    assert not (world.root / "ran").exists()
+
+
 def test_an_exclusive_gate_does_not_hold_up_another_repository(world, two_at_the_gates):
     two_at_the_gates({}, exclusive=True)
     assert world.task(project="lib")["state"] == "landed"

@@ -1,0 +1,102 @@
+"""What a setup command's result depends on, and what it leaves behind."""
+
+import asyncio
+import os
+import re
+import shutil
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from pathlib import Path, PurePosixPath
+
+from engine.change.workspace import Workspace
+from engine.gateways.environment import child_environment
+from engine.gateways.git.status import is_within
+from stores.text import digest, storable
+
+_NAMES = (
+    r"package\.json|(package-lock|npm-shrinkwrap)\.json|pnpm-.*\.yaml|\.pnpmfile\.cjs|deno\.jsonc?",
+    r"\.npmrc|\.yarnrc(\.yml)?|bunfig\.toml|.*\.prisma|binding\.gyp",
+    r"pyproject\.toml|setup\.(py|cfg)|uv\.toml|Pipfile|environment\.ya?ml|pylock.*\.toml",
+    r".*(requirements|constraints).*\.(txt|in)",
+    r"Cargo\.toml|rust-toolchain(\.toml)?|go\.(mod|sum|work)|mix\.exs|Package\.(swift|resolved)",
+    r"Gemfile|.*\.gemspec|composer\.json|pom\.xml|.*\.gradle(\.kts)?|CMakeLists\.txt",
+    r".*\.lockb?|\.gitmodules|(GNUm|[Mm])akefile|[Jj]ustfile",
+    r"\.nvmrc|\.(node|python|ruby)-version|\.tool-versions|\.?mise\.toml",
+)
+_IS_INPUT = re.compile("|".join(_NAMES)).fullmatch
+_FOLDERS = frozenset({".cargo", ".yarn", "patches", "requirements", "scripts"})
+_TOOLS = ("node", "python3", "rustc", "ruby", "elixir", "swift", "php")
+"""What is installed for one version of these may not work with the next."""
+
+
+async def digest_of_inputs(space: Workspace, command: str, copied: Collection[str]) -> str:
+    run, named = space.run, {os.path.normpath(word) for word in re.findall(r"[\w./@-]+", command)}
+    rows = await space.worktree.git.read_list("ls-files", "-z", "--stage")
+
+    def is_input(row: str) -> bool:
+        path = row.partition("\t")[2]
+        *folders, name = path.split("/")
+        is_submodule = row.startswith("160000")
+        in_folder = not _FOLDERS.isdisjoint(folders)
+        return is_submodule or in_folder or path in named or bool(_IS_INPUT(name))
+
+    def work_out() -> str:
+        search_path = child_environment()["PATH"]
+        tools = filter(None, (shutil.which(tool, path=search_path) for tool in _TOOLS))
+        facts = (
+            (command, space.project.warm, str(run.project.path), str(run.worktree), run.onto),
+            list(filter(is_input, rows)),
+            stamps_of(run.worktree, copied),
+            stamps_of(Path("/"), [os.path.realpath(tool) for tool in tools]),
+        )
+        return digest(ascii(facts))
+
+    return await asyncio.to_thread(work_out)
+
+
+def stamps_of(root: Path, paths: Collection[str]) -> list[tuple[str, int, int]]:
+    """Blocking. The size and time of each file, which a copy keeps."""
+    tops = [root / path for path in paths]
+    files = [file for top in tops for file in (top.rglob("*") if top.is_dir() else [top])]
+    found = ((str(file), file.stat()) for file in sorted(files) if file.is_file())
+    return [(name, about.st_size, about.st_mtime_ns) for name, about in found]
+
+
+@dataclass(frozen=True)
+class Products:
+    warm_folders: tuple[str, ...]
+    others: tuple[str, ...]
+
+
+async def products_of_setup(space: Workspace, copied: Collection[str]) -> Products:
+    root, globs = space.run.worktree, [PurePosixPath(glob).parts for glob in space.project.warm]
+    untracked = await space.worktree.git.read_list("ls-files", "-z", "--others", "--directory")
+
+    def sort_out(paths: Collection[str]) -> Iterator[tuple[str, bool]]:
+        for path in paths:
+            found, parts = root / path, path.split("/")
+            if is_within(path, copied) or found.name == "__pycache__":
+                continue
+            is_folder = found.is_dir() and not found.is_symlink()
+            is_plain = storable(path) == path and not any(is_within(it, [path]) for it in copied)
+            if is_folder and is_plain and any(_matches(glob, parts) for glob in globs):
+                yield path, True
+            elif is_folder and (inside := [f"{path}/{name}" for name in os.listdir(found)]):
+                yield from sort_out(inside)
+            else:
+                yield path, False
+
+    made = await asyncio.to_thread(dict, sort_out([entry.rstrip("/") for entry in untracked]))
+    return Products(
+        warm_folders=tuple(path for path, is_warm in made.items() if is_warm),
+        others=tuple(path for path, is_warm in made.items() if not is_warm),
+    )
+
+
+def _matches(glob: Sequence[str], parts: Sequence[str]) -> bool:
+    if not glob:
+        return not parts
+    if glob[0] == "**":
+        return any(_matches(glob[1:], parts[skipped:]) for skipped in range(len(parts) + 1))
+    return bool(parts) and fnmatchcase(parts[0], glob[0]) and _matches(glob[1:], parts[1:])
