@@ -1,5 +1,6 @@
 """A piece of work is one row, is closed as one, and leaves no branches behind when it lands."""
 
+import signal
 from datetime import timedelta
 
 import pytest
@@ -175,6 +176,23 @@ async def test_the_branch_of_a_stopped_follow_up_goes_with_the_rest(
 
     archived = (await fresh(store, second)).outcome.archived_as
     assert (repo.branches(), repo.show("work.txt", archived)) == (["main"], "half")
+
+
+@pytest.mark.parametrize("moment", ["before", "during", "after"])
+async def test_a_kill_while_a_branch_is_archived_loses_nothing(world, repo, store, twice, moment):
+    first, second = twice
+    (fatal := world.root / "fatal").write_text(
+        f"Settle Superseded Work/git update-ref: {moment} #1"
+    )
+    points = {"FOUNDRY_CRASH_LOG": str(world.root / "passed"), "FOUNDRY_CRASH_AT": str(fatal)}
+    await follow_ups.land(store, [second.id])
+
+    world.foundry("headless", "--until-idle", env=points, code=-signal.SIGKILL)
+    await run_until_idle(store)
+
+    archived = (await fresh(store, first)).outcome.archived_as
+    assert (repo.branches(), repo.show("work.txt", archived)) == (["main"], "first")
+    assert archived == f"refs/{first.outcome.preservation_ref}"
 
 
 async def test_merging_the_last_branch_by_hand_settles_the_whole_piece(repo, store, twice):
