@@ -55,6 +55,11 @@ def _texts(node, module, function, followed):
         case ast.IfExp(_, first, second):
             for choice in (first, second):
                 yield from _texts(choice, module, function, followed)
+        case ast.Attribute(ast.Name(), field) if (module, field) not in followed:
+            for caller_module, caller, call in _calls():  # A record's, as `replace` sets it.
+                if caller_module == module and ast.unparse(call.func) == "replace":
+                    for given in (it.value for it in call.keywords if it.arg == field):
+                        yield from _texts(given, module, caller, followed | {(module, field)})
         case ast.Name(name) if (function, name) not in followed:
             for source in _sources(name, module, function):
                 yield from _texts(*source, followed | {(function, name)})
@@ -63,8 +68,15 @@ def _texts(node, module, function, followed):
 def _sources(name, module, function):
     """The expressions that a name is assigned, or is passed by its function's callers."""
     for node in (*_trees()[module].body, *(ast.walk(function) if function else ())):
-        if isinstance(node, ast.Assign) and [ast.unparse(it) for it in node.targets] == [name]:
-            yield node.value, module, function
+        match node:
+            case ast.Assign([ast.Tuple(targets)], ast.Tuple(values)):
+                assigned = dict(zip(map(ast.unparse, targets), values, strict=False))
+            case ast.Assign([target], value):
+                assigned = {ast.unparse(target): value}
+            case _:
+                assigned = {}
+        if name in assigned:
+            yield assigned[name], module, function
     if function is None:
         return
     positional = [it.arg for it in function.args.args if it.arg != "self"]

@@ -20,6 +20,7 @@ from engine.change.pipeline import Feedback, Halted, StageResult
 from engine.change.workspace import Workspace
 from engine.change.worktree import conflicts
 from engine.change.worktree.committing import TRAILER, commit_message, hook_timeout, make_commit
+from engine.change.worktree.setup import set_up_again
 from engine.gateways.git import Conflict, GitError, Repository, addresses, checkout, origin
 from engine.gateways.github import GitHubError
 from stores.errors import FoundryError, Refused
@@ -113,6 +114,8 @@ async def gate(space: Workspace, offer: Offer, label: str, passed: Sequence[Offe
     gates, broken = await gates_for(space, offer.parent, offer.candidate)
     required = [gate for gate in gates if gate.required]
     results = await _results_known(space.repository, offer, required, passed)
+    if not results and (space.policy.merge_queue or space.policy.repairs):
+        results = await set_up_again(space, offer.candidate, label)
     results = results or await check(space, required, offer.candidate, f"rebased-{label}")
     tripped = await tripped_by_rebase(space, offer.parent, offer.candidate)
     return offer.but(results=(*broken, *results), ended=tripped)

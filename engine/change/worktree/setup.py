@@ -6,16 +6,18 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from pathlib import Path
 
-from engine.change.guards.hazards import setting_up
+from engine.change.guards.hazards import setting_up, watch_of
 from engine.change.workspace import Workspace
 from engine.change.worktree.gate_view import remember_what_was_provided
 from engine.change.worktree.lease import FRESH, Lease, lease_held
+from engine.change.worktree.setup_inputs import reads_of
 from engine.gateways.gates import bounded_view, keep_logs
 from engine.gateways.git import Worktree
 from engine.gateways.git.status import is_within
 from stores.errors import FoundryError
 from stores.settings.registry import Project
 from stores.text import keep_end
+from stores.work.runs import GateResult
 
 Preparation = Callable[[Workspace], Awaitable[str]]
 """Puts earlier work into a new worktree, and returns the commit that holds it."""
@@ -70,6 +72,35 @@ async def _run_setup(space: Workspace, command: str) -> None:
         raise SetupFailed(f"The setup command {finished.how_it_ended}: {said}{where}")
     await space.worktree.reclaim()
     await space.worktree.restore_tracked()
+
+
+async def set_up_again(space: Workspace, rebased: str, label: str) -> tuple[GateResult, ...]:
+    """If the rebase brought a new dependency, say. A failure comes back as a red gate.
+
+    This may run other agents' code, so the watch on the repository stays on.
+    """
+    command, worktree = space.project.setup_command, space.worktree
+    arrived = await space.repository.changed_paths(space.commit, rebased) if command else []
+    if not command or not any(map(reads_of(command), arrived)):
+        return ()
+
+    async def run() -> list[GateResult]:
+        await space.step.say("setup")
+        finished = await space.shell.run(f"setup-{label}", command, space.project.timeout)
+        await watch_of(space).excuse_rewritten_hooks()
+        await worktree.reclaim()
+        await worktree.restore_tracked()
+        failure = GateResult(
+            name="setup",
+            command=command,
+            passed=False,
+            required=True,
+            output=bounded_view(finished),
+            exit_code=finished.exit.code or -1,
+        )
+        return [] if finished.ok else [failure]
+
+    return tuple(await space.step.journal.once(f"setup-{label}", list[GateResult], run))
 
 
 async def copy_local_files(project: Project, worktree: Worktree) -> list[str]:

@@ -4,7 +4,7 @@ import asyncio
 import os
 import re
 import shutil
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
@@ -30,16 +30,24 @@ _TOOLS = ("node", "python3", "rustc", "ruby", "elixir", "swift", "php")
 """What is installed for one version of these may not work with the next."""
 
 
+def reads_of(command: str) -> Callable[[str], bool]:
+    """Tells whether a path is one that the command is likely to read."""
+    named = {os.path.normpath(word) for word in re.findall(r"[\w./@-]+", command)}
+
+    def reads(path: str) -> bool:
+        *folders, name = path.split("/")
+        return not _FOLDERS.isdisjoint(folders) or path in named or bool(_IS_INPUT(name))
+
+    return reads
+
+
 async def digest_of_inputs(space: Workspace, command: str, copied: Collection[str]) -> str:
-    run, named = space.run, {os.path.normpath(word) for word in re.findall(r"[\w./@-]+", command)}
+    run, reads = space.run, reads_of(command)
     rows = await space.worktree.git.read_list("ls-files", "-z", "--stage")
 
     def is_input(row: str) -> bool:
-        path = row.partition("\t")[2]
-        *folders, name = path.split("/")
         is_submodule = row.startswith("160000")
-        in_folder = not _FOLDERS.isdisjoint(folders)
-        return is_submodule or in_folder or path in named or bool(_IS_INPUT(name))
+        return is_submodule or reads(row.partition("\t")[2])
 
     def work_out() -> str:
         search_path = child_environment()["PATH"]

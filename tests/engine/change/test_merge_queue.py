@@ -117,6 +117,17 @@ def test_a_tree_that_has_passed_is_not_gated_again(world):
     assert (changes.landed(), changes.gate_runs()) == ("a", ["a"])
 
 
+def test_a_dependency_that_a_change_ahead_adds_is_installed_for_those_behind(world):
+    install = "cp requirements.txt installed || touch installed"
+    passes = "test ! -e a.txt || grep -q six installed"
+    changes = Changes(world, passes, setup_command=install)
+    changes.line_up("ab", a=f"touch a.txt; echo six > requirements.txt; {install}")
+
+    changes.finish()
+
+    assert (changes.landed(), "installed" in changes.repo.files()) == ("ab", False)
+
+
 def test_waiting_uses_up_no_rebases(world):
     changes = Changes(world)
     changes.line_up("abcde")
