@@ -102,5 +102,8 @@ def _confirm(offer: Offer) -> bool:
     usual = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         return click.confirm(clean(f"? {offer.question}"), default=offer.recommended, err=True)
+    except click.Abort:
+        echo(err=True)  # Or the shell's prompt would follow the question.
+        raise
     finally:
         signal.signal(signal.SIGINT, usual)
