@@ -41,7 +41,9 @@ def test_a_campaign_in_its_second_cycle(upgrade, world, repo, where):
         1,
     ]
     assert (repo.subjects(), repo.show("made")) == (["Mend", "Start"], "once\nonce")
-    assert (repo.origin.tip(), repo.branches()) == (repo.tip(), ["main"])
+    assert repo.origin.tip() == repo.tip()
+    [rejected] = set(repo.branches()) - {"main"}  # Trunk does not hold it as it was, so it stays.
+    assert repo.show("made", rejected) == "once"
     upgrade.check(agents=["formation", "execution", "review"] * 2 + ["formation"], gate_runs=2)
 
 

@@ -134,8 +134,10 @@ class Upgrade:
         assert repo.git("diff", "--name-only", "main^", "main") == "made"
         assert self._gate_runs.read_text().split()[-1] == repo.tip("main^{tree}")
         assert len(self.world.events("work_item_settled", item_id)) == 1
-        may_stay = self.world.item(follows).get("task_branch") if follows else None
-        assert {*repo.branches(), *repo.origin.branches()} - {may_stay} == {"main"}
+        assert repo.branches() == ["main"]
+        # A copy on origin stays unless trunk holds it as it was, since others may build on it.
+        may_stay = follows[3:11] if follows else "main"
+        assert all(it.endswith((may_stay, "main")) for it in repo.origin.branches())
 
     def _events(self):
         return list(map(json.loads, self.world.query("SELECT body FROM events ORDER BY seq")))
