@@ -30,6 +30,8 @@ def is_worth_telling(detail: Detail) -> bool:
 
 
 def title(episode: Episode) -> str:
+    if episode.item.taken_up:
+        return "Taken up once trunk was green"
     return _COMMANDS.get(episode.command, "Resumed" if episode.item.follows else "Submitted")
 
 

@@ -7,7 +7,7 @@ reported by `change_concluded` to its formation, which may have more to do.
 from dataclasses import replace
 from functools import partial
 
-from engine.change.landing.outcomes import LandBlocked, Landing
+from engine.change.landing.outcomes import BLAMELESS, LandBlocked, Landing
 from engine.change.payloads import (
     ChangeConcluded,
     ChangeEnded,
@@ -142,8 +142,10 @@ def completion(
 def settle(
     step: StepContext, completed: TaskRunCompleted, state: State, disposition: Disposition
 ) -> Change:
+    stopped = step.item.stop_requested and not completed.landed
+    unreviewed = completed.verdict is Tag.RUNNER_ERROR and completed.land_blocked in BLAMELESS
     disposition = disposition.but(
-        verdict=None if step.item.stop_requested and not completed.landed else completed.verdict,
+        verdict=None if stopped or unreviewed else completed.verdict,
         land_blocked=completed.land_blocked,
         options=completed.options or (),
     )

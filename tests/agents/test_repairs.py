@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 import threading
 import time
@@ -10,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from tests.agents.clis import agents_json
-from tests.agents.model_script import Failure, Shell, Text
+from tests.agents.model_script import Failure, Shell, Text, ToolCall
 from tests.agents.test_landing import VERDICT, usage_limit
 from tests.support.waiting import until
 
@@ -20,7 +21,7 @@ OBJECTIVE = "Add a greeting for the lighthouse keeper"
 RECOLLECTION = "I chose goodbye because of the tide tables."
 COMPLAINT = "greeting.txt does not say hello"
 # Built by the shell, so that the gate's command, which every prompt quotes, does not contain it.
-GATE = "grep -q hello greeting.txt || { echo greeting.txt does not say $(echo hello); exit 1; }"
+GATE = "! grep -sv hello greeting.txt || { echo greeting.txt does not say $(echo hello); exit 1; }"
 REPLY = {"input_tokens": 100, "cache_read_tokens": 1000, "output_tokens": 20}
 
 
@@ -185,3 +186,19 @@ def test_without_repairs_no_conversation_is_ever_saved(world, repo, serve):
     serve(Author(RIGHT[0], done))
     [session] = executions(world.task())
     assert (seen, saved_conversations(), session.get("conversation")) == ([], [], None)
+
+
+def test_a_sandboxed_agent_can_read_the_log_that_it_is_pointed_to(world, repo, provider, serve):
+    def log():
+        return re.search(r"Its full output is in (\S+\.log)", author.requests[-1].prompt)[1]
+
+    readings = [lambda: Shell(f"cat {log()}")]
+    if provider == "claude":
+        readings.append(lambda: ToolCall("Read", {"file_path": log()}))
+    author = Author(*WRONG, *readings, *RIGHT)
+    serve(author)
+
+    world.task(objective=OBJECTIVE)
+
+    read = author.requests[-2].tool_results[-len(readings) :]
+    assert [COMPLAINT in each for each in read] == [True] * len(readings)

@@ -32,6 +32,8 @@ class LandBlocked(StrEnum):
 
 
 HOLDS_UP_EVERY_CHANGE = (LandBlocked.TRUNK_RED, LandBlocked.ENVIRONMENT_FAULT)
+BLAMELESS = (*HOLDS_UP_EVERY_CHANGE, LandBlocked.GATE_FLAKY)
+"""A gate is red, and not through the change's fault."""
 
 
 class Landing(Record):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
-from engine.change.landing.outcomes import HOLDS_UP_EVERY_CHANGE, LandBlocked
+from engine.change.landing.outcomes import BLAMELESS, LandBlocked
 from engine.change.payloads import ExecutionCompleted, TaskRunCompleted
 from engine.change.verdict import Tag
 from engine.formations.buckets.payloads import (
@@ -160,7 +160,7 @@ def final_status(task: TaskRunCompleted, gates: Sequence[GateResult]) -> UnitSta
         return UnitStatus.MERGED
     if task.land_blocked in _CLASHES:
         return UnitStatus.CONFLICT
-    if task.land_blocked in (*HOLDS_UP_EVERY_CHANGE, LandBlocked.GATE_FLAKY):
+    if task.land_blocked in BLAMELESS:
         return UnitStatus.BLOCKED
     if task.unusable:
         return UnitStatus.ESCALATED

@@ -50,7 +50,7 @@ CONTROLS = {
     ),
     Action.MEND: Control(
         "m",
-        "Mend trunk",
+        "Mend",
         "Starts a task to make trunk green",
         "Queued a task to mend trunk for",
         lambda store, ids, _: mending.mend_trunk(store, ids[0]),

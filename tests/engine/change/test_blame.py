@@ -88,6 +88,7 @@ def test_a_red_trunk_pays_for_no_repair_and_no_review_and_is_remembered(world):
     first, second = world.task(code=None), world.task(code=None)
     for item in (first, second):
         assert (item["state"], item["land_blocked"]) == ("preserved", "trunk_red")
+        assert "verdict" not in item
         assert f"check fails on main too ({repo.tip()[:12]})" in item["reason"]
         assert f"{item['id']}.txt" in repo.files(item["preservation_ref"])
     assert (world.calls(), on_base(world), repo.worktrees()) == (["execution"] * 2, 2, [])

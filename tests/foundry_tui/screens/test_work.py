@@ -265,7 +265,7 @@ async def test_a_key_mends_a_red_trunk_and_the_work_that_waited_lands(store, wor
     async with seated(store, EngineMode.HOST) as seat:
         await seat.press("n", *"Add a file", "enter")
         item = await finished(store, await only(store, Section.OPEN))
-        await seat.sees("red on main too", "Mend trunk")
+        await seat.sees("red on main too", "m Mend")
         world.agent("rm broken")
         await seat.press("m", "y")
         await eventually(lambda: f"{item.id}.txt" in repo.files())
