@@ -14,6 +14,7 @@ from tests.support.kill_sweep import (
     TaskSweep,
     WarmSweep,
 )
+from tests.support.kill_sweep_queue import QueueSweep
 
 pytestmark = pytest.mark.crashes
 
@@ -78,6 +79,22 @@ def test_a_kill_while_a_warm_worktree_is_leased_or_given_back(world):
             sweep.named_points()
         sweep.kill_at([point])
     assert sweep.kills == len(points)
+
+
+def test_kills_at_a_sample_of_the_points_of_a_merge_queue(world):
+    sweep = QueueSweep(world)
+    # Only the first round is sure to be reached, since how many follow depends on who is quicker.
+    named = sorted({it for it in sweep.named_points() if it.startswith("Finalize Task/round-0/")})
+    for effect in ("cherry-pick", "commit", "push", "merge"):
+        assert any(f"/git {effect}: during" in point for point in named)
+    sweep.kill_at(random.Random("seed").sample(named, 9))
+    assert sweep.kills == 9
+
+
+def test_kills_at_random_instants_with_four_changes_in_flight(world):
+    sweep = QueueSweep(world)
+    sweep.kill_at_random(8, random.Random("seed"))
+    assert sweep.kills == 8
 
 
 def test_a_kill_at_every_point_that_a_campaign_adds(world):
