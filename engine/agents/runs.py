@@ -230,7 +230,7 @@ async def _grant(order: _Order) -> Grant:
         free = partial(
             lifecycle.change, item_id=step.item.id, transition=lambda it: it.but(merge_queue=None)
         )
-        raise Waiting(Wait("waiting for a slot", times.now(), [free]))
+        raise Waiting(Wait("needs a slot for its repair", times.now(), [free]))
     conditions = Conditions.of(step.store)
 
     def rule(tx: Tx) -> Grant | Held:

@@ -4,9 +4,11 @@ from collections.abc import Sequence
 
 from engine.control.work import actions
 from engine.control.work.actions import Action
+from engine.control.work.overlaps import Overlaps
 from engine.control.work.queue import Detail, Row
 from foundry_tui import graph, wording
 from foundry_tui import history_wording as history
+from foundry_tui.cli.merge_queue_view import echo_merge_queues, echo_overlaps
 from foundry_tui.cli.output import (
     Cell,
     Styled,
@@ -71,6 +73,7 @@ def _reason(row: Row) -> str:
     item = row.latest
     remarks = [
         row.repair,
+        f"merge queue #{row.in_queue.position}" if row.in_queue else "",
         row.activity if row.activity != item.reason else "",
         f"continues {', '.join(item.continues)}" if item.continues else "",
         f"followed up by {item.followed_by}" if row.being_followed_up else "",
@@ -104,7 +107,7 @@ def echo_outcome(detail: Detail) -> None:
         _echo_next(detail)
 
 
-def echo_detail(detail: Detail) -> None:
+def echo_detail(detail: Detail, overlaps: Overlaps | None = None) -> None:
     item, outcome, run = detail.item, detail.item.outcome, detail.run
     row, action = detail.row, item.operator_action
     remote = f"{run.project.remote_name if run else DEFAULT_REMOTE} "
@@ -160,6 +163,8 @@ def echo_detail(detail: Detail) -> None:
             *(("Agent", _session(session)) for session in detail.sessions),
         ]
     )
+    echo_merge_queues(filter(None, [detail.merge_queue]))
+    echo_overlaps(overlaps or {}, [item.id])
     if detail.workflow:
         _echo_graph(detail.workflow, item)
     if run and run.gates:

@@ -42,10 +42,14 @@ async def show(store: Store, as_json: bool) -> None:
     if as_json:
         echo_json(view.to_output())
         return
+    parallel = ", ".join(f"{most} in {name}" for name, most in view.parallel.items())
     echo(
         f"Limits: {view.running} of {view.max_running} running on this host;",
         " one item per repository",
+        f", but {parallel}" if parallel else "",
     )
+    if view.merging:
+        echo(f"In a merge queue, and holding no slot: {view.merging}")
     echo(f"Gates: at most {view.max_gates} at once")
     _echo_paused(view.paused_lanes)
     for outage in view.provider_outages:

@@ -14,7 +14,7 @@ from engine.control.work import queue
 from foundry_tui import wording
 from foundry_tui.cli.base import EXIT_NOT_LANDED, may_start_engine
 from foundry_tui.cli.item_view import echo_outcome
-from foundry_tui.cli.output import allows_colour, dim, echo, echo_json, mark
+from foundry_tui.cli.output import allows_colour, bold, dim, echo, echo_json, mark
 from foundry_tui.text import clean
 from stores.events import Event
 from stores.text import one_line
@@ -56,6 +56,9 @@ async def watch_root(
                 for event in () if narrate else progress.events:
                     if event.event_type == "block_completed" and not quiet:
                         _echo_step(event, err)
+                    elif event.event_type == "merge_queue_joined" and not quiet:
+                        place = event.payload["position"]
+                        echo(dim(f"  joined the merge queue as #{place}"), err=err)
                     elif event.event_type in feed.ENDINGS and event.causation_id != root_id:
                         _echo_child(event, err)
                 if (
@@ -84,6 +87,8 @@ async def wait_and_report(
     await leave_running(store)
     details, waited = [], not no_wait
     for item in queued:
+        if waited and len(queued) > 1:
+            echo("\n", bold(one_line(item.objective, 72)), dim(f"  {item.id}"), err=as_json)
         waited = waited and await watch_root(store, item.root_event_id, err=as_json)
         details.append(await queue.detail(store, item.id))
         if waited and not as_json:

@@ -58,6 +58,8 @@ class Header(Widget):
         running = styled(
             ("running " if roomy else "● ", MUTED), f"{slots.running}/{slots.max_running}"
         )
+        if slots.merging:
+            running = styled(running, (" + ", MUTED), str(slots.merging), (" merging", MUTED))
         spent = spent_today(today, roomy=self.app.size.width >= _ROOMY)
         return [name, self._engine(roomy), running, self._lanes(roomy), spent]
 

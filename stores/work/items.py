@@ -234,6 +234,11 @@ class WorkItem(Record):
         return not self.parked and self.merge_queue is None
 
     @property
+    def is_merging(self) -> bool:
+        """At work in the merge queue, where it needs no slot."""
+        return not self.parked and self.merge_queue is not None
+
+    @property
     def works_alone(self) -> bool:
         """It may tag a release, or tidy the repository, so `parallel` does not apply to it."""
         alone = (Kind.RELEASE, Kind.MAINTENANCE, Kind.REMEDIATION)

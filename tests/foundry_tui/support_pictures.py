@@ -1,4 +1,4 @@
-"""Regenerates screenshots/ from the demo: `make screenshots`."""
+"""Regenerates screenshots/, nearly all from the demo: `make screenshots`."""
 
 import asyncio
 import os
@@ -13,6 +13,8 @@ from foundry_tui.app import ControlCentre
 from foundry_tui.demo.world import demo_store, seed_demo
 from foundry_tui.embedded_engine import EngineMode
 from stores.work.items import Section
+from tests.foundry_tui.support_merge_queue import set_up_merge_queue
+from tests.foundry_tui.support_seat import seated
 from tests.support.waiting import eventually
 
 FOLDER = Path(__file__).parents[2] / "screenshots"
@@ -53,7 +55,18 @@ async def main():
             await app.app_state.engine.close()
 
 
+async def merge_queue():
+    """From a written ledger, since the demo has no project with so much going on."""
+    async with demo_store() as store:
+        await set_up_merge_queue(store, store.home.root.parent)
+        async with seated(store, size=(120, 30)) as seat:
+            await seat.press("j", "j", "j")
+            await seat.sees("Touches the same files")
+            (FOLDER / "merge-queue.png").write_bytes(to_png(seat.app.export_screenshot()))
+
+
 if __name__ == "__main__":
     os.environ.pop("NO_COLOR", None)
     with mock.patch.object(socket, "gethostname", return_value="workshop"):
         asyncio.run(main())
+        asyncio.run(merge_queue())

@@ -85,8 +85,8 @@ class QueueSweep(Sweep):
             assert world.calls(item_id) == ["execution", "review"] * attempts
             paid = world.query("SELECT total(usd) FROM agent_sessions WHERE item_id = ?", item_id)
             assert paid == [attempts]
-            repairs = "SELECT json_extract(value, '$.cause') FROM runs, json_each(body, '$.repairs')"
-            assert world.query(f"{repairs} WHERE item_id = ?", item_id) == _CAUSES[name][1:]
+            [run] = map(json.loads, world.query("SELECT body FROM runs WHERE item_id = ?", item_id))
+            assert [it["cause"] for it in run.get("repairs", [])] == _CAUSES[name][1:]
             for event_type in ("merge_queue_joined", "merge_queue_left"):
                 assert len(world.events(event_type, item_id)) == attempts, event_type
             assert "merge_queue" not in item
@@ -97,3 +97,4 @@ class QueueSweep(Sweep):
         assert {f"{folder}/{it}" for it in "abcdms"} == {it for it in repo.files() if folder in it}
         assert repo.show(f"{folder}/s") == "ac"
         assert (repo.origin.tip(), repo.branches()) == (repo.tip(), ["main"])
+        assert not repo.git("for-each-ref", "refs/foundry")

@@ -33,6 +33,7 @@ from stores.work.runs import failures
 
 MOST_OVERTAKINGS = 5
 """Times that someone else may move trunk while a change is next to land."""
+_WAITING = "waiting its turn"
 
 
 class _Round(Record):
@@ -57,6 +58,15 @@ async def through_queue(space: Workspace, remarks: str) -> Offer:
             break
     await entry.leave(offer)
     return offer
+
+
+def _fault(offer: Offer) -> str:
+    """It does not name trunk, since the fault may lie with a change ahead."""
+    if offer.ended is None:
+        return f"it fails {failures(offer.results)}"
+    if offer.setback and offer.setback.conflict:
+        return one_line(f"it conflicts in {', '.join(offer.setback.conflict.paths)}")
+    return one_line(offer.ended.note)
 
 
 class _Entry:
@@ -84,7 +94,7 @@ class _Entry:
             return _Round(offer=self._approved)
         passed = not offer.ended and not failures(offer.results)
         undecided = _Round(offer=offer.but(ended=None, setback=None), passed=passed)
-        await self._space.step.say("in the merge queue")
+        await self._space.step.say(_WAITING)
         if not (await self._queue.until(lambda place, _: place.is_head or not place.stands)).stands:
             return undecided
         if not passed:
@@ -115,7 +125,7 @@ class _Entry:
     async def _take_parent(self) -> str:
         step = self._space.step
         await step.processes.end_running()  # The gates of a round that was given up.
-        await step.say("in the merge queue")
+        await step.say(_WAITING)
         place = await self._queue.until(lambda place, window: place.may_build(window))
         parent = place.parent or await self._trunk()
         await self._queue.change(
@@ -165,11 +175,10 @@ class _Entry:
 
     async def _mark(self, key: str, state: EntryState, offer: Offer) -> None:
         """Once only, or a replay would unsettle the entries behind."""
-        red = failures(offer.results) if state is EntryState.FAILED else ""
-        fault = one_line(offer.ended.note) if offer.ended else red and f"it fails {red}"
+        fault = _fault(offer) if state is EntryState.FAILED else None
 
         def rule(tx: Tx, queue: Queue) -> tuple[Queue, list[Payload]]:
-            entry = queue[self._id].but(state=state, candidate=offer.candidate, fault=fault or None)
+            entry = queue[self._id].but(state=state, candidate=offer.candidate, fault=fault)
             return {**queue, self._id: entry}, []
 
         await self._once(key, NoneType, partial(self._queue.change, rule))

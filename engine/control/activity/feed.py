@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from engine.control.host.engines import Launcher
+from engine.control.work.merge_queue import entry_in, merge_queues
 from engine.control.work.queue import activity_of
 from engine.formations.hooks import WORK_HOOKS
 from engine.work import parking
@@ -97,6 +98,8 @@ def _progress(tx: Tx, root_id: str, seq: int, conditions: Conditions) -> tuple[P
         progress = _gathering(tx, root_id, ours, conditions) or Progress(
             ours, activity_of(tx, root_id), waiting=False, done=done
         )
+        if item and item.merge_queue and (entry := entry_in(merge_queues(tx), item.id)):
+            progress = replace(progress, activity=entry.summary(progress.activity))
         for waiting in parking.parked(tx, conditions, WORK_HOOKS):
             if waiting.item == item:
                 remedy = waiting.obstacle.remedy if isinstance(waiting.obstacle, Held) else None

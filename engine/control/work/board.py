@@ -16,7 +16,7 @@ from engine.control.upkeep import schedule
 from engine.control.upkeep.schedule import Upcoming
 from engine.control.work import pacing, pushes
 from engine.control.work.pacing import Slots
-from engine.control.work.queue import Row, row_of
+from engine.control.work.queue import Row, row_of, rows_of
 from engine.formations.missions.initiative_state.snapshots import own_project
 from stores.database import Tx
 from stores.errors import SettingsError
@@ -98,7 +98,7 @@ def _page(tx: Tx, section: Section, only: ItemFilter, limit: int) -> Page:
     more = len(found) > limit
     total = None if more and only.text else items.count(tx, section, only) if more else len(found)
     if section is not Section.OPEN:
-        return Page([row_of(tx, item) for item in found[:limit]], more, total)
+        return Page([*sorted(rows_of(tx, found[:limit]), key=_landing_order)], more, total)
     # Questions come first, however old.
     questions = items.in_section(tx, section, replace(only, states=(State.NEEDS_DECISION,)), limit)
     distinct = {item.id: item for item in (*questions, *found[:limit])}
@@ -106,6 +106,11 @@ def _page(tx: Tx, section: Section, only: ItemFilter, limit: int) -> Page:
     owed = [row for row in rows if not _is_carried(tx, row.item)]
     needs = [*_besides_items(tx, only.text), *owed]
     return Page(needs, more, None if total is None else total - len(rows) + len(needs))
+
+
+def _landing_order(row: Row) -> tuple[bool, str, int]:
+    """The merge queues come first, and the rest stay as they were."""
+    return (False, row.item.project, row.in_queue.position) if row.in_queue else (True, "", 0)
 
 
 def _is_carried(tx: Tx, item: WorkItem) -> bool:

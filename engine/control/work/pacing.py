@@ -56,6 +56,15 @@ class PacingView(Record):
     waiting_items: tuple[PacedItem, ...]
     provider_outages: Annotated[tuple[Outage, ...], Omitted] = ()
     max_gates: int | None = None
+    merging: Annotated[int, Omitted] = 0
+    """Items in a merge queue. They hold no slot, so they are not among those `running`."""
+    parallel: Annotated[dict[str, int], Omitted] = {}  # noqa: RUF012
+    """The projects in which more than one item may work."""
+
+    @property
+    def in_flight(self) -> int:
+        """What a drain waits for."""
+        return self.running + self.merging
 
 
 @dataclass(frozen=True)
@@ -63,6 +72,7 @@ class Slots:
     running: int
     max_running: int
     paused_lanes: tuple[Lane, ...]
+    merging: int = 0
 
 
 @dataclass(frozen=True)
@@ -84,7 +94,8 @@ async def slots(store: Store) -> Slots:
     """Cheap however long the queue is."""
     occupying, paused = await store.db.read(lambda tx: (items.occupying(tx), pauses.paused(tx)))
     running = sum(item.holds_slot for item in occupying)
-    return Slots(running, Conditions.of(store).pacing.max_running, paused)
+    merging = sum(item.is_merging for item in occupying)
+    return Slots(running, Conditions.of(store).pacing.max_running, paused, merging)
 
 
 async def show(store: Store) -> PacingView:
@@ -110,6 +121,8 @@ async def show(store: Store) -> PacingView:
             max_running=situation.max_running,
             max_gates=conditions.pacing.gate_limit,
             running=sum(item.holds_slot for item in running),
+            merging=sum(item.is_merging for item in running),
+            parallel={name: most for name, most in situation.at_once.items() if most > 1},
             paused_lanes=tuple(situation.paused),
             provider_outages=tuple(outages.current(tx).values()),
             running_items=tuple(map(paced, running)),

@@ -1,12 +1,13 @@
 """Reading the ledger."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
 from engine.control.campaigns.missions import Mission, mission_of
 from engine.control.work import pushes
 from engine.control.work.history import Episode, episode_of
+from engine.control.work.merge_queue import MergeQueue, QueuedChange, entry_in, merge_queues
 from engine.control.work.needs import Need, need_of
 from engine.formations.missions.initiative_state.questions import asked_by
 from stores import events, marks, times
@@ -44,6 +45,13 @@ class Row:
     need: Need | None = None
     repair: str = ""
     """Such as `repair 1 of 2`, while that runs."""
+    in_queue: QueuedChange | None = None
+    """Its place in the merge queue."""
+
+    @property
+    def step(self) -> str:
+        """Its activity, with its place if it is in the merge queue."""
+        return self.in_queue.summary(self.activity) if self.in_queue else self.activity
 
     @property
     def piece(self) -> tuple[WorkItem, ...]:
@@ -100,6 +108,8 @@ class Detail:
     workflow: WorkflowRun | None = None
     history: tuple[Episode, ...] = ()
     """Of its whole piece, oldest first."""
+    merge_queue: MergeQueue | None = None
+    """Its project's, if it is in that, may yet join it, or has fallen out of it."""
 
     @property
     def episode(self) -> Episode:
@@ -116,6 +126,7 @@ class Detail:
             "review": run.get("review"),
             "uncommitted_artifacts": run.get("evidence"),
             "workflow": self.workflow and self.workflow.to_output(),
+            "merge_queues": self.merge_queue and [self.merge_queue.to_output()],
             "agent_sessions": [session.to_output() for session in self.sessions],
         }
         known = {key: value for key, value in evidence.items() if value}
@@ -142,7 +153,7 @@ async def overview(
 
     def read(tx: Tx) -> dict[Section, list[Row]]:
         return {
-            section: [row_of(tx, item) for item in items.in_section(tx, section, only, limit)]
+            section: rows_of(tx, items.in_section(tx, section, only, limit))
             for section, limit in limits.items()
         }
 
@@ -174,6 +185,13 @@ async def needs_besides_items(
     return ([], []) if only.states else await store.db.read(read)
 
 
+async def merge_queues_of(store: Store, rows: Sequence[Row]) -> list[MergeQueue]:
+    """Those that any of the rows is in."""
+    projects = {row.item.project for row in rows if row.in_queue}
+    found = await store.db.read(merge_queues) if projects else []
+    return [queue for queue in found if queue.project in projects]
+
+
 async def count(store: Store, section: Section, only: ItemFilter = EVERY_ITEM) -> int:
     return await store.db.read(lambda tx: items.count(tx, section, only))
 
@@ -184,9 +202,11 @@ async def detail(store: Store, item_id: str) -> Detail:
         lifecycle = [logged.event for logged in events.of_item(tx, item.id, LIFECYCLE_EVENTS)]
         run, workflow = runs.find(tx, item.id), workflow_runs.find(tx, item.id)
         workflow = workflow and workflow_runs.priced(tx, workflow)
-        row = row_of(tx, item)
+        queues = merge_queues(tx)
+        row = replace(row_of(tx, item), in_queue=entry_in(queues, item.id))
+        queue = next((it for it in queues if it.concerns(item)), None)
         history = tuple(episode_of(tx, each) for each in row.piece)
-        return Detail(row, run, sessions.of_item(tx, item.id), lifecycle, workflow, history)
+        return Detail(row, run, sessions.of_item(tx, item.id), lifecycle, workflow, history, queue)
 
     found = await store.db.read(read)
     return await store.db.read(read) if await pushes.notice(store, [found.item]) else found
@@ -217,6 +237,12 @@ async def note_visit(store: Store) -> float | None:
         return before
 
     return await store.db.transaction(swap)
+
+
+def rows_of(tx: Tx, found: Sequence[WorkItem]) -> list[Row]:
+    """With their places in the merge queues."""
+    queues = merge_queues(tx) if any(item.merge_queue for item in found) else []
+    return [replace(row_of(tx, item), in_queue=entry_in(queues, item.id)) for item in found]
 
 
 def row_of(tx: Tx, item: WorkItem) -> Row:

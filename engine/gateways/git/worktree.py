@@ -112,7 +112,7 @@ class Worktree:
             for name in ("index", "foundry/index", "foundry/notes.json", "info/sparse-checkout"):
                 (git.admin / name).parent.mkdir(exist_ok=True)
                 with suppress(FileNotFoundError):
-                    shutil.copy2(own / name, git.admin / name)
+                    await asyncio.to_thread(shutil.copy2, own / name, git.admin / name)
             if git.notes == Notes():
                 git.keep(await Notes.take(repository.git, path.parent, commit))
             await filters.share_keys(repository.git, git)
@@ -318,6 +318,13 @@ class Worktree:
                 *("diff-index", "-M", "--patch", f"--output={target}", base, "--"),
                 *(f":(exclude,literal){path}" for path in excluded),
             )
+
+    async def live_paths(self, base: str, leave_out: Collection[str]) -> set[str]:
+        """The files of the change so far, found without touching the agent's index."""
+        async with self.stand_in(self.repository, self.path, base) as view:
+            await asyncio.to_thread(view.index.prefer_ours)
+            found = await view.differences(submodules="dirty")
+        return {it.path for it in found if not is_within(it.path, leave_out)}
 
     async def _fill(self, source: Repository, commit: str) -> None:
         self.git.keep(await Notes.take(source.git, self.path, commit))

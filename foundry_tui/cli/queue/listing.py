@@ -8,10 +8,12 @@ import click
 from engine.control import Store
 from engine.control.initiatives import views
 from engine.control.work import queue as ledger
+from engine.control.work.overlaps import OverlapFinder
 from foundry_tui.cli.base import DURATION, LazyGroup, Parsed, json_flag, one_of, with_store
 from foundry_tui.cli.campaign_view import echo_escalated
 from foundry_tui.cli.initiative_view import echo_needing
 from foundry_tui.cli.item_view import echo_detail, echo_rows
+from foundry_tui.cli.merge_queue_view import echo_merge_queues, echo_overlaps, overlaps_output
 from foundry_tui.cli.output import bold, dim, echo, echo_json
 from stores import times
 from stores.work.items import ItemFilter, Section, State
@@ -83,10 +85,11 @@ def open_(before: dict[str, Any], /, **options: Any) -> None:
 async def show(store: Store, item_id: str, as_json: bool) -> None:
     """Show an item's whole record, and what you can do with it."""
     detail = await ledger.detail(store, item_id)
+    overlaps = await OverlapFinder(store).among([detail.item])
     if as_json:
-        echo_json(detail.to_output())
+        echo_json(detail.to_output() | overlaps_output(overlaps, detail.item.id))
     else:
-        echo_detail(detail)
+        echo_detail(detail, overlaps)
 
 
 def _given(options: dict[str, Any]) -> dict[str, Any]:
@@ -113,8 +116,15 @@ async def _list(store: Store, sections: tuple[Section, ...], filters: _Filters) 
         room = None if room is None else room - len(found[section])
     escalated, outages = await ledger.needs_besides_items(store, only)
     shared = await views.needing_the_owner(store, only)
+    running = found.get(Section.RUNNING, [])
+    queues = await ledger.merge_queues_of(store, running)
+    overlaps = await OverlapFinder(store).among([row.item for row in running])
     if filters.as_json:
-        listed = [row.item.to_output() for rows in found.values() for row in rows]
+        listed = [
+            row.item.to_output() | overlaps_output(overlaps, row.item.id)
+            for rows in found.values()
+            for row in rows
+        ]
         down = {"provider_outages": [each.to_output() for each in outages]} if outages else {}
         echo_json(
             {
@@ -122,6 +132,7 @@ async def _list(store: Store, sections: tuple[Section, ...], filters: _Filters) 
                 "escalated_campaigns": [m.to_brief_output() for m in escalated],
                 **({"initiatives": [each.to_output() for each in shared]} if shared else {}),
                 **down,
+                **({"merge_queues": [each.to_output() for each in queues]} if queues else {}),
             }
         )
         return
@@ -147,6 +158,9 @@ async def _list(store: Store, sections: tuple[Section, ...], filters: _Filters) 
                 )
         elif not rows and not left_out:
             echo(dim("  (none)"))
+        if section is Section.RUNNING:
+            echo_merge_queues(queues)
+            echo_overlaps(overlaps, [row.item.id for row in rows])
     if found.get(Section.RUNNING) or found.get(Section.QUEUED):
         from foundry_tui.cli.held_up import warn_if_held_up  # It loads the scheduler.
 

@@ -84,7 +84,7 @@ class PacingDialog(Following, Readiness, Dialog[None]):
 
     async def action_drain(self) -> None:
         await self._steer(pacing.pause(self._store, list(Lane)))
-        self._drained = (0, self._view.running if self._view else 0)
+        self._drained = (0, self._view.in_flight if self._view else 0)
         await self.reload.now()
 
     async def _steer(self, control: Awaitable[object]) -> None:
@@ -98,7 +98,7 @@ class PacingDialog(Following, Readiness, Dialog[None]):
         view = self._view = await pacing.show(self._store)
         if self._drained:
             finished, running = self._drained
-            self._drained = finished + max(0, running - view.running), view.running
+            self._drained = finished + max(0, running - view.in_flight), view.in_flight
         if len(view.paused_lanes) < len(Lane):
             self._drained = None
         live = await queue.overview(
@@ -120,6 +120,7 @@ class PacingDialog(Following, Readiness, Dialog[None]):
             (str(view.running), BOLD),
             (" of at most ", MUTED),
             (str(view.max_running), BOLD),
+            (f", and {view.merging} merging" * bool(view.merging), MUTED),
         )
         if self._drained is None:
             return styled(slots, ("\nPausing never stops running work.", MUTED))

@@ -6,6 +6,7 @@ from engine.control.campaigns.escalations import Escalated
 from engine.control.initiatives.views import Attention
 from engine.control.work import board, queue
 from engine.control.work.board import Entry
+from engine.control.work.overlaps import Overlaps
 from engine.control.work.queue import Detail, Row
 from foundry_tui.reading.passages import GAP, Paragraph, page, say
 from foundry_tui.reading.transcripts import last_words
@@ -13,6 +14,7 @@ from foundry_tui.refresher import Refresher
 from foundry_tui.screens.missions import initiative_page
 from foundry_tui.screens.missions.campaign_page import title
 from foundry_tui.screens.projects.welcome import WELCOME, next_step
+from foundry_tui.screens.work.merge_queue import overlap_lines, queue_lines
 from foundry_tui.screens.work.needs import attention_page, escalation_page, outage_page, summary_of
 from foundry_tui.screens.work.summary import evidence, record, status_lines
 from foundry_tui.styles import BOLD, MUTED, dotted, flat, styled
@@ -29,6 +31,7 @@ class DetailPane(Pager):
         super().__init__()
         self.add_class("side")
         self.reload = Refresher(self._load)
+        self.overlaps: Overlaps = {}
         self._store = store
         self._entry: Entry | None = None
         self._streaming = False
@@ -73,8 +76,13 @@ class DetailPane(Pager):
         item, preview = detail.item, _preview(detail)
         self._streaming = any(session.ended_at is None for session in detail.sessions)
         self.retitle(dotted(flat(item.project), flat(detail.row.objective)))
-        lead = status_lines(detail.row, terse=terse)
-        self.show(page(*lead, *preview, GAP, *evidence(detail), GAP, *record(item)), item.id)
+        lead = [
+            *status_lines(detail.row, terse=terse),
+            *overlap_lines(self.overlaps.get(item.id, ())),
+            *preview,
+            *queue_lines(detail.merge_queue, item.id),
+        ]
+        self.show(page(*lead, GAP, *evidence(detail), GAP, *record(item)), item.id)
 
 
 def _preview(detail: Detail) -> list[Paragraph]:

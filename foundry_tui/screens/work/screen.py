@@ -15,9 +15,11 @@ from engine.control.initiatives.views import Attention
 from engine.control.work import board
 from engine.control.work.actions import Action
 from engine.control.work.board import Entry
+from engine.control.work.overlaps import OverlapFinder
 from engine.control.work.queue import Row
 from foundry_tui.app_state import AppState
 from foundry_tui.keys import Keys, key
+from foundry_tui.refresher import Refresher
 from foundry_tui.screens.item.pages import Page
 from foundry_tui.screens.item.screen import ItemScreen
 from foundry_tui.screens.missions.campaign_controls import obstacle_to, steer
@@ -34,6 +36,7 @@ from stores.work.items import Section
 from stores.work.outages import Outage
 
 _PAGE = 100
+_OVERLAP_SECONDS = 5
 _ON_A_CAMPAIGN = {Action.DECIDE: CampaignControl.DECIDE, Action.RESUME: CampaignControl.RESUME}
 
 
@@ -56,6 +59,12 @@ class WorkScreen(ControllingScreen, RegisteringScreen):
         )
         self._limits = dict.fromkeys(Section, _PAGE)
         self._more: set[Section] = set()
+        self._finder = OverlapFinder(app_state.store)
+        self._overlaps = Refresher(self._find_overlaps, _OVERLAP_SECONDS)
+
+    def on_mount(self) -> None:
+        self._overlaps.start(self)
+        self.set_interval(_OVERLAP_SECONDS, self._overlaps.request)  # An edit rings no doorbell.
 
     @property
     def entry(self) -> Entry | None:
@@ -98,6 +107,16 @@ class WorkScreen(ControllingScreen, RegisteringScreen):
             self.sections.set_class(not begun, "-absent")
             if self.focused is not self._filter.field:
                 self.enter(self.panes()[0])
+
+    async def _find_overlaps(self) -> None:
+        """Apart from `load`, so that git never holds up the lists."""
+        if not self.is_current:
+            return
+        await self.reload.idle()
+        found = await self._finder.among(row.item for row in self.sections.rows)
+        if found != self.sections.overlaps:
+            self.sections.overlaps = self.detail.overlaps = found
+            self.reload.request()
 
     def targets(self, action: Action) -> Sequence[Row]:
         """A question is answered alone, since each has its own choices."""

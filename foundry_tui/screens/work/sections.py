@@ -13,9 +13,11 @@ from textual.message import Message
 
 from engine.control.work.board import Board, Entry, Page
 from engine.control.work.needs import Need
+from engine.control.work.overlaps import Overlaps
 from engine.control.work.queue import Row
 from foundry_tui import wording
 from foundry_tui.history_wording import REVERTED
+from foundry_tui.screens.work.merge_queue import OVERLAP, place_note
 from foundry_tui.screens.work.needs import summary_of
 from foundry_tui.screens.work.summary import mark_of, pushed, shown_state, why
 from foundry_tui.styles import (
@@ -60,6 +62,7 @@ class Sections(Vertical):
     def __init__(self, last_visit: datetime) -> None:
         super().__init__(classes="side")
         self.marked: set[str] = set()
+        self.overlaps: Overlaps = {}
         self.lists = {
             section: RowList[Entry](title, _key_of, partial(self._draw, section), id=section)
             for section, (title, _) in TITLES.items()
@@ -142,7 +145,10 @@ class Sections(Vertical):
         name = column(summary_of(entry).name, min(self._name_width, width // 4), MUTED)
         mark, about = _subject(entry)
         left = styled(mark, " ", name, "  " if width >= _ROOMY else " ", flat(about))
-        return spread(left, self._note(section, entry, width >= _ROOMY), width)
+        note = self._note(section, entry, width >= _ROOMY)
+        if section is Section.RUNNING and isinstance(entry, Row) and entry.item.id in self.overlaps:
+            note = styled((f"{OVERLAP} ", CAUTION), note)
+        return spread(left, note, width)
 
     def _note(self, section: Section, row: Entry, roomy: bool) -> Content:
         age = (f"{wording.age(summary_of(row).since):>3}", MUTED)
@@ -155,6 +161,8 @@ class Sections(Vertical):
             return styled((need, style), " ", age) if roomy else styled((need, style))
         if row.reverted_by:
             return styled((REVERTED, CAUTION), " ", age) if roomy else styled((REVERTED, CAUTION))
+        if row.in_queue and not item.stop_requested:
+            return styled(place_note(row.in_queue), " ", age) if roomy else place_note(row.in_queue)
         if shown_state(item) is State.RUNNING:
             step = row.repair or flat(why(row)).partition(" by ")[0].partition(":")[0]
             return styled((step, LIVE), " ", age) if roomy else styled((step, LIVE))

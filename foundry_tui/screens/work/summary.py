@@ -62,7 +62,7 @@ def when(moment: datetime) -> str:
 def why(row: Row) -> str:
     item = row.item
     doing = item.state is State.RUNNING and not (item.parked or item.stop_requested)
-    return short_ids(row.activity or item.reason if doing else history.reason_of(row))
+    return short_ids(row.step or item.reason if doing else history.reason_of(row))
 
 
 def mark_of(row: Row) -> Content:

@@ -6,6 +6,7 @@ import pytest
 from pytest_textual_snapshot import SVGImageExtension, normalize_svg
 
 from tests.foundry_tui.support_campaigns import set_up_campaigns
+from tests.foundry_tui.support_merge_queue import set_up_merge_queue
 from tests.foundry_tui.support_morning import freeze, set_up_morning
 from tests.foundry_tui.support_pieces import set_up_pieces
 from tests.foundry_tui.support_schedule import set_up_night
@@ -122,6 +123,12 @@ async def test_campaigns_and_spend(store, changed_pictures, size):
 async def test_schedule_and_reports(store, changed_pictures, size):
     await set_up_night(store)
     assert not await changed_pictures(NIGHT, size)
+
+
+@pytest.mark.parametrize("size", [(120, 36), (80, 24)], ids=["120x36", "80x24"])
+async def test_a_merge_queue(store, changed_pictures, size):
+    await set_up_merge_queue(store)
+    assert not await changed_pictures({"fell-out": [], "queued": ["j", "j", "j"]}, size)
 
 
 @pytest.mark.parametrize(("name", "value"), [("NO_COLOR", "1"), ("COLORFGBG", "0;15")])
