@@ -1,6 +1,7 @@
 """Killing a real engine while four changes go through one merge queue."""
 
 import asyncio
+import json
 
 from engine.control import open_store
 from engine.control.work.tasks import NewTask, submit_task
@@ -27,9 +28,9 @@ class QueueSweep(Sweep):
         self._marks.mkdir()
         gate = f"""
             run=$(ls -d run* | tail -1); tree=$(ls $run | tr -d '\\n')
-            echo >> {self._marks}/$run-$tree
+            echo $FOUNDRY_WORK_ITEM >> {self._marks}/$run-$tree
             case $tree in ams) {self._after("adms")} ;; a*r*) exit 1 ;; esac
-            git rev-parse 'HEAD^{{tree}}' >> {self._marks}/passed
+            git rev-parse 'HEAD^{{tree}}' >> {self._marks}/$FOUNDRY_WORK_ITEM-passed
         """
         world.home.pacing.write_text('{"max_running": 4, "max_gates": 4}')
         self.repo = world.project(
@@ -82,6 +83,8 @@ class QueueSweep(Sweep):
             item, attempts = world.item(item_id), len(_CAUSES[name])
             assert (item["state"], item["pushed"]) == ("landed", True), item["reason"]
             assert repo.git("rev-list", f"--grep={item_id}", "main") == item["landed_commit"]
+            passed = (self._marks / f"{item_id}-passed").read_text().split()
+            assert repo.tip(item["landed_commit"] + "^{tree}") in passed
             assert world.calls(item_id) == ["execution", "review"] * attempts
             paid = world.query("SELECT total(usd) FROM agent_sessions WHERE item_id = ?", item_id)
             assert paid == [attempts]
@@ -90,10 +93,9 @@ class QueueSweep(Sweep):
             for event_type in ("merge_queue_joined", "merge_queue_left"):
                 assert len(world.events(event_type, item_id)) == attempts, event_type
             assert "merge_queue" not in item
-        trees = repo.git("log", "--format=%T", "--grep=^Foundry-Work-Item", "main").split()
-        assert len(trees) == 4 * self._runs
-        assert set(trees) <= set((self._marks / "passed").read_text().split())
-        assert (self._marks / f"{folder}-ams").read_text() == "\n"  # It was adopted, not run again.
+        assert len(repo.subjects()) == 1 + 5 * self._runs  # With the colleague's commit.
+        longest_gate = (self._marks / f"{folder}-ams").read_text()
+        assert longest_gate.count(ids["a"]) == 1  # It was adopted, and not run again.
         assert {f"{folder}/{it}" for it in "abcdms"} == {it for it in repo.files() if folder in it}
         assert repo.show(f"{folder}/s") == "ac"
         assert (repo.origin.tip(), repo.branches()) == (repo.tip(), ["main"])

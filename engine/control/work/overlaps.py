@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from engine.change.workspace import SCRATCH, repository_of
+from engine.change.worktree.pool import worktree_of
 from engine.control.work.merge_queue import Named
 from engine.gateways.git import Worktree
 from stores.database import Tx
@@ -73,7 +74,7 @@ class OverlapFinder:
         run = change.run
         with suppress(FoundryError, OSError):  # Its worktree may go at any moment.
             if change.being_edited:
-                worktree = Worktree(await repository_of(self._store, run), run.worktree)
+                worktree = Worktree(await repository_of(self._store, run), worktree_of(run))
                 return await worktree.live_paths(run.base, [SCRATCH, *run.provided])
             if run.commit:
                 if (key := (run.base, run.commit)) not in self._saved:
