@@ -3,15 +3,18 @@
 import asyncio
 import os
 import socket
+import tempfile
 from pathlib import Path
 from unittest import mock
 
 import resvg_py
 
+from engine.control import open_store
 from engine.control.work import queue
 from foundry_tui.app import ControlCentre
 from foundry_tui.demo.world import demo_store, seed_demo
 from foundry_tui.embedded_engine import EngineMode
+from stores.home import Home
 from stores.work.items import Section
 from tests.foundry_tui.support_merge_queue import set_up_merge_queue
 from tests.foundry_tui.support_seat import seated
@@ -57,12 +60,13 @@ async def main():
 
 async def merge_queue():
     """From a written ledger, since the demo has no project with so much going on."""
-    async with demo_store() as store:
-        await set_up_merge_queue(store, store.home.root.parent)
-        async with seated(store, size=(120, 30)) as seat:
-            await seat.press("j", "j", "j")
-            await seat.sees("Touches the same files")
-            (FOLDER / "merge-queue.png").write_bytes(to_png(seat.app.export_screenshot()))
+    with tempfile.TemporaryDirectory() as folder:
+        async with open_store(Home(Path(folder) / "home")) as store:
+            await set_up_merge_queue(store, Path(folder))
+            async with seated(store, size=(120, 30)) as seat:
+                await seat.press("j", "j", "j")
+                await seat.sees("Touches the same files")
+                (FOLDER / "merge-queue.png").write_bytes(to_png(seat.app.export_screenshot()))
 
 
 if __name__ == "__main__":

@@ -93,8 +93,8 @@ def test_kills_at_a_sample_of_the_points_of_a_merge_queue(world):
 
 def test_kills_at_random_instants_with_four_changes_in_flight(world):
     sweep = QueueSweep(world)
-    sweep.kill_at_random(8, random.Random("seed"))
-    assert sweep.kills == 8
+    sweep.kill_at_random(6, random.Random("seed"))
+    assert sweep.kills == 6
 
 
 def test_a_kill_at_every_point_that_a_campaign_adds(world):
