@@ -20,6 +20,7 @@ _CAUSES = {
     "failed": "a failed run",
     "stopped": "stopped by you",
     "trunk_red": "a red trunk",
+    "gate_flaky": "a flaky gate",
     "awaiting_owner": "ready to land",
 }
 

@@ -30,14 +30,15 @@ def report_on(gate: GateResult) -> str:
     found = gate.failures or ()
     room = _TAIL_AFTER_TESTS if any(it.test for it in found) else _TAIL
     tail = keep_end(unstyled(gate.output), room)
-    parts = [f"The gate {gate.name} (`{gate.command}`) exited {gate.exit_code}:"]
+    ended = f"exited {gate.exit_code}"
+    if gate.flaky:  # The output is that of the run that failed, whatever the last run did.
+        ended = "is flaky. It passed on the same tree, but another run failed"
+    parts = [f"The gate {gate.name} (`{gate.command}`) {ended}:"]
     parts += [
         f"FAILED {it.title}\n{it.detail}".strip() if it.test else it.detail
         for it in found
         if it.test or it.detail not in tail
     ]
-    if gate.flaky:
-        parts.append("It is flaky: it also passed on the same tree.")
     if base := gate.red_on_base:
         parts.append(f"It failed on {base.branch} at {base.commit[:12]} too, without the change.")
     if gate.failures_left_out:

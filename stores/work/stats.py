@@ -119,6 +119,11 @@ pieces AS (
             FROM runs WHERE item_id = work.id
         )) AS repairs,
         group_concat(CASE WHEN NOT landed AND NOT live THEN coalesce(
+            (
+                SELECT 'hook' FROM runs
+                WHERE item_id = work.id AND json_extract(runs.body, '$.commit_refusal') IS NOT NULL
+                    AND json_extract(work.body, '$.disposition.land_blocked') = 'git_failed'
+            ),
             json_extract(body, '$.disposition.land_blocked'),
             CASE json_extract(body, '$.disposition.verdict')
                 WHEN 'blocked_on_decision' THEN 'question' WHEN 'runner_error' THEN 'failed'

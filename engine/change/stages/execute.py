@@ -29,6 +29,7 @@ from stores.work.change_policy import Cause, ChangePolicy
 
 EXECUTION = AgentStage("execution", Access.FULL, Tier.BALANCED, Effort.HIGH)
 SILENT_NO_OP = "the agent changed nothing, though the plan called for a change"
+_MARKERS_LEFT = "conflict markers remain in"
 _PROMPT = load_prompt(__file__, "execute.md")
 _FEEDBACK = load_prompt(__file__, "feedback.md")
 
@@ -71,8 +72,13 @@ def _quoted(space: Workspace, feedback: Feedback | None) -> str:
     run = space.run
     if not feedback and not run.conflict:
         return ""
+    last = run.repairs[-1].summary if run.repairs else ""
     return _FEEDBACK.render(
-        feedback=feedback, conflict=run.conflict, run=run, fence=fence(space.step.key)
+        feedback=feedback,
+        conflict=run.conflict,
+        markers_left=last if last.startswith(_MARKERS_LEFT) else None,
+        run=run,
+        fence=fence(space.step.key),
     )
 
 
@@ -153,7 +159,7 @@ async def _against_earlier_attempts(
     space = await attempts.keep(space)
     if run.conflict:
         left = ", ".join(await conflicts.unresolved(space.repository, run.conflict, space.commit))
-        summary = f"conflict markers remain in {one_line(left, 300)}"
+        summary = f"{_MARKERS_LEFT} {one_line(left, 300)}"
         futile = bool(same_as) or not done.changes_detected
         return space, done.but(success=False, conflicted=True, futile=futile, summary=summary)
     if same_as is None:

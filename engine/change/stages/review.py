@@ -106,7 +106,13 @@ def _earlier_findings(run: Run, request: Assignment) -> list[str]:
 def authors_account(tx: Tx, item_id: str) -> str:
     """The executor's closing message, for each attempt."""
     executed = events.payloads_of(tx, ExecutionCompleted, item_id)
-    return "\n\n".join(each.execution_output for each in executed if each.execution_output)
+    if len(executed) == 1:
+        return executed[0].execution_output
+    return "\n\n".join(
+        f"After attempt {number}:\n{each.execution_output}"
+        for number, each in enumerate(executed, start=1)
+        if each.execution_output
+    )
 
 
 def verdict_from(result: AgentResult, diff: str | Iterable[str]) -> Verdict:

@@ -48,7 +48,9 @@ def test_a_flaky_gate_lands_on_its_second_green_and_everyone_is_told(world):
     assert (item["landed_commit"], len(runs(world))) == (repo.tip(), 3)
     assert world.calls() == ["execution", "review"]
     assert item["reason"].endswith("flaky gate: check")
-    assert "It is flaky" in world.prompt(item["id"], "review")
+    told = world.prompt(item["id"], "review")
+    assert "`) is flaky. It passed on the same tree, but another run failed:" in told
+    assert "exited 0" not in told
     shown = world.foundry("queue", "show", item["id"]).out
     assert "flaky: it failed, then passed twice" in shown
     [event] = world.events("gate_flaked")

@@ -47,6 +47,23 @@ async def test_a_red_gate_is_repaired_before_any_review(world, repo, task, cause
     assert (repo.subjects(), "work.txt" in repo.files()) == (["Add a file", "Start"], True)
 
 
+async def test_the_reviewer_can_tell_which_attempt_each_account_is_of(world, repo, task):
+    world.agent(by_attempt("touch work.txt broken; echo All green.", "rm broken; echo Mended."))
+    item = await task()
+    told = world.prompt(item.id, "review")
+    assert "After attempt 1:\nAll green.\n\nAfter attempt 2:\nMended." in told
+
+
+async def test_an_agent_that_left_conflict_markers_is_told_where(world, repo, task):
+    conflicting = f"echo mine > shared.txt; {colleague_writes(repo, 'shared.txt', 'theirs')}"
+    world.agent(by_attempt(conflicting, "mv shared.txt moved.txt", "echo both > moved.txt"))
+    item = await task()
+    assert item.state == "landed"
+    assert "Your last attempt was turned down: conflict markers remain in moved.txt" in (
+        world.prompt(item.id)
+    )
+
+
 async def test_a_refused_commit_is_repaired(world, repo, task, causes):
     repo.hook("pre-commit", NO_TODO)
     world.agent(by_attempt("echo TODO > work.txt", "echo done > work.txt"))

@@ -56,6 +56,14 @@ def test_real_work_is_counted_once_however_many_items_it_took(world, repo):
     assert "Not in the cost: 6 unmeasured runs." in shown
 
 
+def test_a_refused_commit_is_one_cause_whoever_it_goes_to(world, repo):
+    repo.hook("pre-commit", "exit 1")
+    world.agent("echo $FOUNDRY_ATTEMPT > work.txt")
+    world.task("--repairs", "1", code=None)
+    found = world.foundry("stats", "--json").json
+    assert causes(found, "repair_causes") == causes(found, "owner_causes") == {"hook": 1}
+
+
 def test_a_home_that_the_release_wrote_is_counted(world):
     restore(KEPT[0], world)
     found = world.foundry("stats", "--since", "36500d", "--json").json
