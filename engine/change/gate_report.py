@@ -11,7 +11,7 @@ from stores.disk.files import size_of
 from stores.formats import limits
 from stores.text import keep_end, one_line, unstyled
 from stores.work.change_policy import Cause, Stage
-from stores.work.runs import GateResult, failures
+from stores.work.runs import RED_GATE, GateResult, failures
 
 _LONGEST_LINE = 1 << 14
 _TAIL_AFTER_TESTS, _TAIL = 1500, 12_000
@@ -60,7 +60,7 @@ def result_of_gates(results: Sequence[GateResult], hook_refusal: str | None = No
     refused = "" if hook_refusal is None else refusal_report(hook_refusal)
     if failed := failures(results):
         evidence = "\n\n".join(filter(None, [gate_report(results), refused]))
-        return Feedback(Cause.GATES, f"required gate failed: {failed}", evidence)
+        return Feedback(Cause.GATES, f"{RED_GATE}: {failed}", evidence)
     if hook_refusal is not None:
         return Feedback(
             Cause.HOOK, f"the commit was refused: {one_line(keep_end(hook_refusal, 200))}", refused

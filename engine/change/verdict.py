@@ -10,7 +10,7 @@ from engine.change.landing.outcomes import Landing
 from engine.change.pipeline import Ending, Feedback, Halted, Passed, StageResult
 from stores.record import Omitted, Record
 from stores.work.change_policy import Cause, Stage
-from stores.work.runs import GateResult, Run, failures
+from stores.work.runs import RED_GATE, GateResult, Run, failures
 
 
 class Tag(StrEnum):
@@ -76,7 +76,7 @@ def held_to_gates(verdict: Verdict, results: Sequence[GateResult]) -> Verdict:
     """No reviewer can call work complete over a red required gate."""
     failed = failures(results)
     if failed and verdict.verdict is Tag.COMPLETE:
-        return Verdict.defect(f"required gate failed: {failed}")
+        return Verdict.defect(f"{RED_GATE}: {failed}")
     return verdict
 
 

@@ -79,12 +79,10 @@ def _reason(row: Row) -> str:
         f"followed up by {item.followed_by}" if row.being_followed_up else "",
         f"{len(row.linked)} linked items" if row.linked else "",
     ]
-    need = f"{row.need}: " if row.need else ""
-    return (
-        need
-        + shorten(history.reason_of(row), 200)
-        + "".join(f" ({remark})" for remark in remarks if remark)
-    )
+    reason = shorten(history.reason_of(row), 200)
+    if row.need:  # It says in words what the code would say again.
+        reason = f"{row.need}: {reason.removeprefix(f'{item.outcome.land_blocked}: ')}"
+    return reason + "".join(f" ({remark})" for remark in remarks if remark)
 
 
 def echo_outcome(detail: Detail) -> None:

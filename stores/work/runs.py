@@ -11,6 +11,8 @@ from stores.settings.document import Document, NonBlank
 from stores.settings.registry import Project
 from stores.work.change_policy import Cause, ChangePolicy
 
+RED_GATE = "required gate failed"
+"""How the reason begins when nothing but a gate stands against a change."""
 ATTEMPT_REFS = "refs/foundry/attempts/"
 _SHOWN_AS = {Cause.AGENT: Cause.REVIEW, Cause.GUARD: Cause.REVIEW}
 _TELLING = (r"^E  ", r"^[\w.]*(?:Error|Exception)\b|^assertion", r"\b(?:error|FAIL|ERROR|FATAL)")

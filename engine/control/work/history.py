@@ -8,7 +8,7 @@ from stores import events
 from stores.database import Tx
 from stores.work import runs, sessions
 from stores.work.items import SETTLED, Section, State, WorkItem
-from stores.work.runs import Attempt, Run
+from stores.work.runs import RED_GATE, Attempt, Run
 from stores.work.sessions import AgentSession
 
 
@@ -37,8 +37,12 @@ class Episode:
 
     @property
     def defect(self) -> str | None:
-        """What stands against its work, for an owner who lands it all the same."""
-        return self.ended.reason if self.item.outcome.verdict == "defect" else None
+        """What stands against its work, for an owner who lands it all the same.
+
+        A red gate alone does not count: landing runs the gates again, and cannot overrule them.
+        """
+        found = self.item.outcome.verdict == "defect" and not self.ended.reason.startswith(RED_GATE)
+        return self.ended.reason if found else None
 
 
 def episode_of(tx: Tx, item: WorkItem) -> Episode:

@@ -271,3 +271,19 @@ async def test_work_that_lands_after_a_repair_keeps_no_attempts(world, repo, tas
     world.register("app", repairs=1)
     world.agent(by_attempt("echo one > broken", "mv broken mended"))
     assert ((await task()).state, attempt_refs(repo)) == ("landed", [])
+
+
+@pytest.mark.parametrize(("review", "overruled"), [(COMPLETE, False), (DEFECT, True)])
+def test_a_red_gate_is_not_called_a_defect_that_the_owner_can_land_over(world, review, overruled):
+    world.project("app")
+    world.agent("touch broken", review)
+    red = world.task(code=None)
+    said = world.foundry("queue", "land", red["id"], code=3).out
+    assert ("over a defect" in said) is overruled
+
+
+def test_a_row_names_its_cause_once(world):
+    world.project("app")
+    assert world.task("--no-land", code=None)["reason"].startswith("awaiting_owner: ")
+    table = world.foundry("queue").out
+    assert ("ready to land: " in table, "awaiting_owner" in table) == (True, False)
