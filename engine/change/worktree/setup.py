@@ -122,11 +122,12 @@ async def copy_local_files(project: Project, worktree: Worktree) -> list[str]:
                 shutil.copy2(source, target)
             copied.append(str(relative))
 
-    tracked = set(await worktree.git.read_list("ls-files", "-z"))
     # Start from a clean slate: copying a symlink over its earlier copy fails.
     await worktree.git.write("clean", "-ffdxq")
-    await asyncio.to_thread(copy)
-    await worktree.restore_tracked()
+    if project.copy_globs:
+        tracked = set(await worktree.git.read_list("ls-files", "-z"))
+        await asyncio.to_thread(copy)
+        await worktree.restore_tracked()  # A folder that was copied may hold tracked files.
     return copied
 
 

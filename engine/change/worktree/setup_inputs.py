@@ -14,17 +14,21 @@ from engine.gateways.environment import child_environment
 from engine.gateways.git.status import is_within
 from stores.text import digest, storable
 
-_NAMES = (
-    r"package\.json|(package-lock|npm-shrinkwrap)\.json|pnpm-.*\.yaml|\.pnpmfile\.cjs|deno\.jsonc?",
-    r"\.npmrc|\.yarnrc(\.yml)?|bunfig\.toml|.*\.prisma|binding\.gyp",
-    r"pyproject\.toml|setup\.(py|cfg)|uv\.toml|Pipfile|environment\.ya?ml|pylock.*\.toml",
-    r".*(requirements|constraints).*\.(txt|in)",
-    r"Cargo\.toml|rust-toolchain(\.toml)?|go\.(mod|sum|work)|mix\.exs|Package\.(swift|resolved)",
-    r"Gemfile|.*\.gemspec|composer\.json|pom\.xml|.*\.gradle(\.kts)?|CMakeLists\.txt",
-    r".*\.lockb?|\.gitmodules|(GNUm|[Mm])akefile|[Jj]ustfile",
-    r"\.nvmrc|\.(node|python|ruby)-version|\.tool-versions|\.?mise\.toml",
+_NAMES = frozenset(
+    {
+        *("package.json", "package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml"),
+        *("pnpm-workspace.yaml", ".pnpmfile.cjs", ".npmrc", ".yarnrc", ".yarnrc.yml"),
+        *("bunfig.toml", "deno.json", "deno.jsonc", "binding.gyp"),
+        *("pyproject.toml", "setup.py", "setup.cfg", "uv.toml", "Pipfile", "pylock.toml"),
+        *("environment.yml", "environment.yaml", "Cargo.toml", "go.mod", "go.sum", "go.work"),
+        *("mix.exs", "Package.swift", "Package.resolved", "Gemfile", "composer.json", "pom.xml"),
+        *("CMakeLists.txt", "Makefile", "makefile", "GNUmakefile", "Justfile", "justfile"),
+        *(".nvmrc", ".node-version", ".python-version", ".ruby-version", ".tool-versions"),
+        *("mise.toml", ".mise.toml", "rust-toolchain", "rust-toolchain.toml", ".gitmodules"),
+    }
 )
-_IS_INPUT = re.compile("|".join(_NAMES)).fullmatch
+_ENDINGS = (".lock", ".lockb", ".gemspec", ".gradle", ".gradle.kts", ".prisma")
+_PIP_FILE = re.compile(r"(requirements|constraints).*\.(txt|in)$")
 _FOLDERS = frozenset({".cargo", ".yarn", "patches", "requirements", "scripts"})
 _TOOLS = ("node", "python3", "rustc", "ruby", "elixir", "swift", "php")
 """What is installed for one version of these may not work with the next."""
@@ -36,7 +40,7 @@ def reads_of(command: str) -> Callable[[str], bool]:
 
     def reads(path: str) -> bool:
         *folders, name = path.split("/")
-        return not _FOLDERS.isdisjoint(folders) or path in named or bool(_IS_INPUT(name))
+        return not _FOLDERS.isdisjoint(folders) or path in named or _is_manifest(name)
 
     return reads
 
@@ -100,6 +104,10 @@ async def products_of_setup(space: Workspace, copied: Collection[str]) -> Produc
         warm_folders=tuple(path for path, is_warm in made.items() if is_warm),
         others=tuple(path for path, is_warm in made.items() if not is_warm),
     )
+
+
+def _is_manifest(name: str) -> bool:
+    return name in _NAMES or name.endswith(_ENDINGS) or bool(_PIP_FILE.search(name))
 
 
 def _matches(glob: Sequence[str], parts: Sequence[str]) -> bool:
