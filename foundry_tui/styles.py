@@ -10,6 +10,8 @@ from foundry_tui import wording
 from foundry_tui.text import clean
 from stores.work.items import State
 
+OVERLAP = "⇄"
+
 GOOD = "$text-success"
 BAD = "$text-error"
 CAUTION = "$text-warning"

@@ -19,11 +19,16 @@ async def describe(
     """`work` sits on `base`, and did not apply to `onto`. None if no commit can show that."""
     if conflict.tree is None:
         return None
-    arrivals = await repository.commits(base, onto)
+    paths = (f":(literal){path}" for path in in_batches(conflict.paths)[0])
+    clashing = await repository.git.read("rev-list", f"{base}..{onto}", "--", *paths)
+    arrivals = [
+        f"{it.commit[:12]} {it.subject}" + " (changed a conflicted file)" * (it.commit in clashing)
+        for it in sorted(await repository.commits(base, onto), key=lambda it: it.commit in clashing)
+    ]
     return OpenConflict(
         paths=tuple(map(storable, conflict.paths)),
         said=conflict.said,
-        arrivals=tuple(f"{it.commit[:12]} {it.subject}" for it in arrivals[-_MOST_ARRIVALS:]),
+        arrivals=tuple(arrivals[-_MOST_ARRIVALS:]),
         blocked=blocked,
         base=base,
         work=work,

@@ -7,7 +7,7 @@ from textual.screen import Screen
 from foundry_tui.keys import Key, keys_of
 from foundry_tui.reading.passages import GAP, Paragraph, say
 from foundry_tui.screens.dialogs.report import ReportDialog
-from foundry_tui.styles import BOLD, KEY, MUTED, column, state_mark, styled
+from foundry_tui.styles import BOLD, CAUTION, KEY, MUTED, OVERLAP, column, state_mark, styled
 from stores.work.items import State
 
 _ROOMY = 70
@@ -35,6 +35,7 @@ def help_for(screen: Screen[Any]) -> ReportDialog:
         for state in State
         if state is not State.SUBMITTED
     ]
+    marks.append(say("touches the same files as another", lead=(f"  {OVERLAP}  ", CAUTION)))
     return ReportDialog("Help", [*said, say(("Marks", BOLD)), *marks])
 
 

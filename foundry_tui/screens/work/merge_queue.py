@@ -7,11 +7,21 @@ from textual.content import Content
 from engine.control.work.merge_queue import MergeQueue, QueuedChange
 from engine.control.work.overlaps import Overlap
 from foundry_tui.reading.passages import GAP, Paragraph, say
-from foundry_tui.styles import BAD, BOLD, CAUTION, GOOD, LIVE, MUTED, flat, state_mark, styled
+from foundry_tui.styles import (
+    BAD,
+    BOLD,
+    CAUTION,
+    GOOD,
+    LIVE,
+    MUTED,
+    OVERLAP,
+    flat,
+    state_mark,
+    styled,
+)
 from stores.work.items import State
 from stores.work.merge_queue import EntryState
 
-OVERLAP = "⇄"
 _STYLES = {EntryState.WAITING: MUTED, EntryState.PASSED: GOOD, EntryState.FAILED: BAD}
 
 

@@ -17,7 +17,7 @@ from engine.control.work.overlaps import Overlaps
 from engine.control.work.queue import Row
 from foundry_tui import wording
 from foundry_tui.history_wording import REVERTED
-from foundry_tui.screens.work.merge_queue import OVERLAP, place_note
+from foundry_tui.screens.work.merge_queue import place_note
 from foundry_tui.screens.work.needs import summary_of
 from foundry_tui.screens.work.summary import mark_of, pushed, shown_state, why
 from foundry_tui.styles import (
@@ -27,6 +27,7 @@ from foundry_tui.styles import (
     GOOD,
     LIVE,
     MUTED,
+    OVERLAP,
     STATE_STYLES,
     column,
     flat,

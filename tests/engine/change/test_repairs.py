@@ -102,7 +102,9 @@ async def test_a_conflict_is_resolved_from_its_markers_and_reviewed_again(
     lines = [line[:7] for line in seen.read_text().splitlines()]
     assert lines == ["<<<<<<<", "theirs", "=======", "mine", ">>>>>>>"]
     assert "- shared.txt" in world.prompt(item.id)
-    assert f"- {repo.tip('main^')[:12]} Arrival" in world.prompt(item.id)
+    assert f"- {repo.tip('main^')[:12]} Arrival (changed a conflicted file)" in world.prompt(
+        item.id
+    )
     assert world.calls() == ["execution", "review"] * 2
     assert (repo.subjects(), repo.show("shared.txt")) == (
         ["Add a file", "Arrival", "Start"],
