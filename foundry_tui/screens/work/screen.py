@@ -24,7 +24,6 @@ from foundry_tui.screens.item.pages import Page
 from foundry_tui.screens.item.screen import ItemScreen
 from foundry_tui.screens.missions.campaign_controls import obstacle_to, steer
 from foundry_tui.screens.missions.initiative_controls import form_for
-from foundry_tui.screens.missions.screen import key_of
 from foundry_tui.screens.projects.registering import RegisteringScreen
 from foundry_tui.screens.work import needs
 from foundry_tui.screens.work.controlling import CONTROL_ACTIONS, ControllingScreen
@@ -165,7 +164,7 @@ class WorkScreen(ControllingScreen, RegisteringScreen):
     async def action_open(self) -> None:
         if isinstance(entry := self.entry, Attention | Escalated):
             self.app_state.wanted_campaign = (
-                key_of(entry.initiative) if isinstance(entry, Attention) else entry.campaign.name
+                entry.initiative.source.key if isinstance(entry, Attention) else entry.campaign.name
             )
             await self.app.run_action("tab('2')")
         elif not self.refuses("open") and self.row:

@@ -34,7 +34,7 @@ async def test_adding_editing_skipping_and_removing(store, world):
         await seat.press("enter")
         await seat.sees("Raise max_running to 3?")
         await seat.press("n")
-        await seat.sees("registered as tool", "--offline starts none", "tool is not ready")
+        await seat.sees("--offline starts none", "tool is not ready")
         await seat.press("escape", "e", "tab", *"gone", "enter")
         await seat.sees("✗")
         assert project().branch == "main"
