@@ -18,6 +18,8 @@ CAUTION = "$text-warning"
 LIVE = "$text-primary"
 ASKS = "$text-accent"
 MUTED = "$text-muted"
+
+CHECK_MARKS = {"problem": ("✗", BAD), "warning": ("!", CAUTION), "ok": ("✓", GOOD)}
 BOLD = "bold"
 KEY = "bold $text-accent"
 

@@ -14,10 +14,9 @@ from foundry_tui.screens.projects.forms import tilde
 from foundry_tui.screens.work.summary import field, mark_of, when, why
 from foundry_tui.styles import (
     ASKS,
-    BAD,
     BOLD,
     CAUTION,
-    GOOD,
+    CHECK_MARKS,
     MUTED,
     column,
     dotted,
@@ -28,12 +27,13 @@ from foundry_tui.styles import (
 from stores.settings.registry import DEFAULT_REMOTE, Project
 from stores.text import counted
 
-MARKS = {"problem": ("✗", BAD), "warning": ("!", CAUTION), "ok": ("✓", GOOD)}
 _HEADLINES = {"problem": "Not ready", "warning": "Ready, with warnings", "ok": "Ready"}
 
 
 def project_line(project: Project, health: Health | None, width: int) -> Content:
-    mark = ("–", MUTED) if project.skip else MARKS[_status(health)] if health else ("…", MUTED)
+    mark = (
+        ("–", MUTED) if project.skip else CHECK_MARKS[_status(health)] if health else ("…", MUTED)
+    )
     name = styled(
         mark, " ", column(project.name, min(18, width // 3)), (f" {flat(project.branch)}", MUTED)
     )
@@ -84,7 +84,7 @@ def _status(health: Health) -> str:
 
 
 def _findings(health: Health) -> list[Paragraph]:
-    mark, style = MARKS[_status(health)]
+    mark, style = CHECK_MARKS[_status(health)]
     said = [say((_HEADLINES[_status(health)], f"bold {style}"), lead=(f"{mark} ", style))]
     for concern in health.concerns:
         said.append(say(concern.detail, lead="  "))

@@ -17,8 +17,19 @@ from foundry_tui.embedded_engine import EngineMode
 from foundry_tui.keys import Keys, key
 from foundry_tui.reading.passages import GAP, Paragraph, page, quote, say
 from foundry_tui.screens.dialogs.dialog import Dialog
-from foundry_tui.screens.projects.health import MARKS
-from foundry_tui.styles import ASKS, BAD, BOLD, GOOD, MUTED, column, flat, styled, stylesheet, tick
+from foundry_tui.styles import (
+    ASKS,
+    BAD,
+    BOLD,
+    CHECK_MARKS,
+    GOOD,
+    MUTED,
+    column,
+    flat,
+    styled,
+    stylesheet,
+    tick,
+)
 from foundry_tui.widgets.pager import Pager
 from stores.errors import FoundryError
 from stores.text import keep_end
@@ -78,7 +89,7 @@ class SetupDialog(Dialog[None]):
         return state.engine.mode is not EngineMode.OFFLINE or bool(engine_status(state.store))
 
     def tell(self, check: Check) -> None:
-        lead = styled(MARKS[check.status], " ", column(check.subject, _SUBJECT_WIDTH))
+        lead = styled(CHECK_MARKS[check.status], " ", column(check.subject, _SUBJECT_WIDTH))
         self._add(say(check.detail, lead=lead))
         if check.fix:
             self._add(say((check.fix, MUTED), lead=" " * (_SUBJECT_WIDTH + 2)))
