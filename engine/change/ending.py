@@ -7,7 +7,7 @@ reported by `change_concluded` to its formation, which may have more to do.
 from dataclasses import replace
 from functools import partial
 
-from engine.change.landing.outcomes import BLAMELESS, LandBlocked, Landing
+from engine.change.landing.outcomes import BLAMELESS, Landing
 from engine.change.payloads import (
     ChangeConcluded,
     ChangeEnded,
@@ -26,7 +26,7 @@ from engine.work import lifecycle, transitions
 from engine.work.lifecycle import record_disposition, will_settle
 from stores import times
 from stores.events import Payload
-from stores.work.items import Disposition, State
+from stores.work.items import Disposition, LandBlocked, State
 
 
 def ending_of(landing: Landing) -> Ending:

@@ -4,13 +4,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from engine.change.landing.outcomes import LandBlocked
 from engine.change.pipeline import Ending, Feedback, Halted, Passed, StageResult
 from engine.gateways.failure_formats import find_failures
 from stores.disk.files import size_of
 from stores.formats import limits
 from stores.text import keep_end, one_line, unstyled
 from stores.work.change_policy import Cause, Stage
+from stores.work.items import LandBlocked
 from stores.work.runs import RED_GATE, GateResult, failures
 
 _LONGEST_LINE = 1 << 14

@@ -5,7 +5,6 @@ from pathlib import Path
 from engine.change.landing.trunk import Trunk
 from engine.change.workspace import BRANCH_PREFIX, Workspace, live_worktrees
 from engine.change.worktree.cleanup import delete_if_held
-from engine.change.worktree.unpreserved import is_unpreserved
 from engine.core import Mutator, Outcome, StepContext
 from engine.gateways.git import GitError, Worktree
 from stores.events import Payload
@@ -57,7 +56,7 @@ async def _why_keep(step: StepContext, trunk: Trunk, path: Path) -> str | None:
     if not path.exists():
         return None
     item = await step.read(lambda tx: items.find(tx, path.name))
-    if item and is_unpreserved(item):
+    if item and item.is_unpreserved:
         return "holding unpreserved work"
     git = Worktree(trunk.repository, path).git
     elsewhere = ["--remotes", *([trunk.local] if trunk.local else [])]

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Annotated, Self
 
 from engine.change.gate_report import result_of_gates
-from engine.change.landing.outcomes import LandBlocked, Landing
+from engine.change.landing.outcomes import Landing
 from engine.change.pipeline import Ending, Feedback, Halted, Passed, StageResult
 from engine.change.requests import InWorkflow
 from engine.change.verdict import Verdict
@@ -14,7 +14,7 @@ from stores.events import Payload
 from stores.record import Omitted, Record
 from stores.settings.gates import Gate
 from stores.work.change_policy import Cause, Stage
-from stores.work.items import Kind, PullRequest, State
+from stores.work.items import Kind, LandBlocked, PullRequest, State
 from stores.work.runs import GateResult, Learning
 
 UNKNOWN = "unknown"

@@ -9,9 +9,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import TypeAlias
 
-from engine.change.landing.outcomes import LandBlocked
 from stores.work.change_policy import Cause, ChangePolicy, Stage
-from stores.work.items import State
+from stores.work.items import LandBlocked, State
 
 
 class Ending(StrEnum):

@@ -4,7 +4,7 @@ from typing import TypeVar
 
 from engine.change import attempts
 from engine.change.ending import end
-from engine.change.landing.outcomes import LandBlocked, Landing
+from engine.change.landing.outcomes import Landing
 from engine.change.payloads import (
     UNKNOWN,
     ChangeEnded,
@@ -23,6 +23,7 @@ from engine.core import Observer, Outcome, StepContext
 from stores import events, times
 from stores.text import counted, one_line
 from stores.work.change_policy import Cause, ChangePolicy, Stage
+from stores.work.items import LandBlocked
 from stores.work.runs import GateResult, OpenConflict, Repair
 
 E = TypeVar("E", bound=StageCompleted)

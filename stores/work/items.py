@@ -91,6 +91,30 @@ class State(StrEnum):
         return self.section in (Section.QUEUED, Section.RUNNING)
 
 
+class LandBlocked(StrEnum):
+    TRUNK_MOVED_CONFLICT = "trunk_moved_conflict"
+    TRUNK_MOVED_GATES_FAILED = "trunk_moved_gates_failed"
+    STALE_BASE_CONFLICT = "stale_base_conflict"
+    STALE_BASE_GATES_FAILED = "stale_base_gates_failed"
+    TRUNK_MOVED_REPEATEDLY = "trunk_moved_repeatedly"
+    TRUNK_RED = "trunk_red"
+    GATE_FLAKY = "gate_flaky"
+    ENVIRONMENT_FAULT = "environment_fault"
+    CHECKOUT_NOT_READY = "checkout_not_ready"
+    GIT_FAILED = "git_failed"
+    PUSH_FAILED = "push_failed"
+    CONTINUATION_CONFLICT = "continuation_conflict"
+    NO_REQUIRED_GATE = "no_required_gate"
+    GATES_WEAKENED = "gates_weakened"
+    SECRET_FOUND = "secret_found"
+    FILE_TOO_LARGE = "file_too_large"
+    REPOSITORY_ALTERED = "repository_altered"
+    AWAITING_OWNER = "awaiting_owner"
+    AWAITING_MERGE = "awaiting_merge"
+    PULL_REQUEST_FAILED = "pull_request_failed"
+    PULL_REQUEST_CLOSED = "pull_request_closed"
+
+
 class BranchCleanup(Record):
     reference: str
     commit: str | None = None
@@ -262,6 +286,16 @@ class WorkItem(Record):
     def occupying(self) -> bool:
         """An item holds its repository until its cleanup ends, which is after it settles."""
         return self.started_at is not None and not self.execution_completed
+
+    @property
+    def has_open_worktree(self) -> bool:
+        outcome = self.outcome
+        return bool(outcome.worktree) and outcome.worktree_removed is None and not self.discard_work
+
+    @property
+    def is_unpreserved(self) -> bool:
+        """It has ended, and its work is only in a worktree that was never put away."""
+        return not self.state.is_live and self.state is not State.LANDED and self.has_open_worktree
 
     @property
     def placed_at(self) -> datetime:

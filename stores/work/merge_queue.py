@@ -2,6 +2,7 @@
 
 from enum import StrEnum
 
+from stores.events import Payload
 from stores.record import Record
 
 
@@ -27,3 +28,17 @@ class QueueEntry(Record):
     candidate: str | None = None
     """Its change, as one commit on the parent."""
     fault: str | None = None
+
+
+class MergeQueueJoined(Payload):
+    EVENT = "merge_queue_joined"
+
+    position: int
+    """The head is 1."""
+
+
+class MergeQueueLeft(Payload):
+    EVENT = "merge_queue_left"
+
+    success: bool
+    reason: str

@@ -13,6 +13,7 @@ from stores.work.change_policy import Cause, ChangePolicy
 
 RED_GATE = "required gate failed"
 """How the reason begins when nothing but a gate stands against a change."""
+TRAILER = "Foundry-Work-Item"
 ATTEMPT_REFS = "refs/foundry/attempts/"
 _SHOWN_AS = {Cause.AGENT: Cause.REVIEW, Cause.GUARD: Cause.REVIEW}
 _TELLING = (r"^E  ", r"^[\w.]*(?:Error|Exception)\b|^assertion", r"\b(?:error|FAIL|ERROR|FATAL)")

@@ -11,7 +11,13 @@ import pytest
     [
         (
             "foundry_tui.cli.queue.listing",
-            {"engine.formations.catalog", "textual", "git", "jinja2"},
+            {
+                "engine.formations.catalog",
+                "engine.core",
+                "engine.gateways.git",
+                "textual",
+                "jinja2",
+            },
         ),
         ("foundry_tui.cli.task", {"engine.formations.catalog", "textual"}),
         (

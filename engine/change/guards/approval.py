@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 from engine.change.gates import gates_at, trunk_gates, weakened
 from engine.change.guards import bypass, hazards
-from engine.change.landing.outcomes import LandBlocked, Landing
+from engine.change.landing.outcomes import Landing
 from engine.change.workspace import Workspace
 from stores.settings.gates import GATES_FILE, Gate
 from stores.settings.registry import LandingMode
+from stores.work.items import LandBlocked
 
 
 async def withheld(space: Workspace, *, asked: bool = False) -> Landing | None:

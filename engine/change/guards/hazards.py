@@ -4,13 +4,14 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 
 from engine.change.guards import sensitive
-from engine.change.landing.outcomes import LandBlocked, Landing
+from engine.change.landing.outcomes import Landing
 from engine.change.workspace import Workspace
 from engine.core import StepContext
 from engine.gateways.git import Repository
 from engine.gateways.git.watch import Alarm, Watch, alarm_of, trust
 from stores.errors import FoundryError
 from stores.settings.registry import Project
+from stores.work.items import LandBlocked
 
 _ROOM_FOR_A_LIST = 400
 _YOURS = ", so it is not pushed and is yours to land"

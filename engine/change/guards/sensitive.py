@@ -14,7 +14,6 @@ from fnmatch import fnmatchcase
 from functools import partial
 from itertools import chain
 
-from engine.change.landing.outcomes import LandBlocked
 from engine.gateways.git import Repository
 from engine.gateways.git.blobs import (
     LARGEST_FILE,
@@ -27,6 +26,7 @@ from engine.gateways.git.blobs import (
 from engine.gateways.secret_scanner import Secret, scan
 from stores.disk import api_keys
 from stores.text import one_line
+from stores.work.items import LandBlocked
 
 ALLOWLIST = ".secrets-allowlist"
 _LFS_POINTER = re.compile(rb"version https://git-lfs\S+/v1\noid sha256:([0-9a-f]{64})\nsize \d+\n")

@@ -7,7 +7,7 @@ from engine.change.blame import blame
 from engine.change.gate_report import result_of_gates
 from engine.change.gates import check, gates_for
 from engine.change.guards.hazards import tripped_by_rebase
-from engine.change.landing.outcomes import LandBlocked, Landing
+from engine.change.landing.outcomes import Landing
 from engine.change.landing.own_commits import may_publish
 from engine.change.landing.pull_request import (
     already_proposed,
@@ -19,7 +19,7 @@ from engine.change.landing.trunk import Trunk, how_to_follow
 from engine.change.pipeline import Feedback, Halted, StageResult
 from engine.change.workspace import Workspace
 from engine.change.worktree import conflicts
-from engine.change.worktree.committing import TRAILER, commit_message, hook_timeout, make_commit
+from engine.change.worktree.committing import commit_message, hook_timeout, make_commit
 from engine.change.worktree.setup import set_up_again
 from engine.gateways.git import Conflict, GitError, Repository, addresses, checkout, origin
 from engine.gateways.github import GitHubError
@@ -29,7 +29,8 @@ from stores.settings.gates import Gate
 from stores.settings.registry import LandingMode
 from stores.text import keep_end, storable
 from stores.work.change_policy import Cause
-from stores.work.runs import GateResult, OpenConflict, failures
+from stores.work.items import LandBlocked
+from stores.work.runs import TRAILER, GateResult, OpenConflict, failures
 
 MOST_REBASES = 2
 

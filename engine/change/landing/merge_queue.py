@@ -14,21 +14,16 @@ from types import NoneType
 
 from engine.change.landing import queue_rules
 from engine.change.landing.land import Offer, blocked, gate, judge, rebase, try_to_land
-from engine.change.landing.outcomes import LandBlocked
 from engine.change.landing.queue_rules import Queue
-from engine.change.landing.queue_state import (
-    MergeQueueJoined,
-    MergeQueueLeft,
-    SharedQueue,
-    resize_window,
-)
+from engine.change.landing.queue_state import SharedQueue, resize_window
 from engine.change.workspace import Workspace
 from stores.database import Tx
 from stores.errors import FoundryError
 from stores.events import Payload
 from stores.record import Record
 from stores.text import one_line
-from stores.work.merge_queue import EntryState
+from stores.work.items import LandBlocked
+from stores.work.merge_queue import EntryState, MergeQueueJoined, MergeQueueLeft
 from stores.work.runs import failures
 
 MOST_OVERTAKINGS = 5

@@ -1,35 +1,8 @@
 """How an attempt to land can end."""
 
-from enum import StrEnum
-
 from engine.gateways.git import Commit
 from stores.record import Record
-from stores.work.items import PullRequest
-
-
-class LandBlocked(StrEnum):
-    TRUNK_MOVED_CONFLICT = "trunk_moved_conflict"
-    TRUNK_MOVED_GATES_FAILED = "trunk_moved_gates_failed"
-    STALE_BASE_CONFLICT = "stale_base_conflict"
-    STALE_BASE_GATES_FAILED = "stale_base_gates_failed"
-    TRUNK_MOVED_REPEATEDLY = "trunk_moved_repeatedly"
-    TRUNK_RED = "trunk_red"
-    GATE_FLAKY = "gate_flaky"
-    ENVIRONMENT_FAULT = "environment_fault"
-    CHECKOUT_NOT_READY = "checkout_not_ready"
-    GIT_FAILED = "git_failed"
-    PUSH_FAILED = "push_failed"
-    CONTINUATION_CONFLICT = "continuation_conflict"
-    NO_REQUIRED_GATE = "no_required_gate"
-    GATES_WEAKENED = "gates_weakened"
-    SECRET_FOUND = "secret_found"
-    FILE_TOO_LARGE = "file_too_large"
-    REPOSITORY_ALTERED = "repository_altered"
-    AWAITING_OWNER = "awaiting_owner"
-    AWAITING_MERGE = "awaiting_merge"
-    PULL_REQUEST_FAILED = "pull_request_failed"
-    PULL_REQUEST_CLOSED = "pull_request_closed"
-
+from stores.work.items import LandBlocked, PullRequest
 
 HOLDS_UP_EVERY_CHANGE = (LandBlocked.TRUNK_RED, LandBlocked.ENVIRONMENT_FAULT)
 BLAMELESS = (*HOLDS_UP_EVERY_CHANGE, LandBlocked.GATE_FLAKY)

@@ -7,10 +7,10 @@ import asyncio
 from collections.abc import Sequence
 from functools import partial
 
-from engine.change.landing.outcomes import LandBlocked, Landing
+from engine.change.landing.outcomes import Landing
 from engine.change.workspace import Workspace
 from engine.change.worktree.cleanup import delete_if_held
-from engine.change.worktree.committing import TRAILER, without_trailer
+from engine.change.worktree.committing import without_trailer
 from engine.gateways.git import origin
 from engine.gateways.github import GitHub, GitHubError, PullRequestStatus
 from stores.database import Tx
@@ -19,8 +19,8 @@ from stores.formats import markdown
 from stores.formats.markdown import code, section, table
 from stores.text import shorten
 from stores.work import items, runs
-from stores.work.items import Disposition, PullRequest, WorkItem
-from stores.work.runs import GateResult
+from stores.work.items import Disposition, LandBlocked, PullRequest, WorkItem
+from stores.work.runs import TRAILER, GateResult
 
 _LONGEST_PASSAGE = 6000
 

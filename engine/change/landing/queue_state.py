@@ -18,20 +18,6 @@ from stores.work import items
 _changed: WeakKeyDictionary[Store, asyncio.Event] = WeakKeyDictionary()
 
 
-class MergeQueueJoined(Payload):
-    EVENT = "merge_queue_joined"
-
-    position: int
-    """The head is 1."""
-
-
-class MergeQueueLeft(Payload):
-    EVENT = "merge_queue_left"
-
-    success: bool
-    reason: str
-
-
 def read_queue(tx: Tx, project: str) -> Queue:
     of_project = (item for item in items.occupying(tx) if item.project == project)
     return {item.id: item.merge_queue for item in of_project if item.merge_queue}

@@ -4,7 +4,7 @@ from datetime import timedelta
 from functools import partial
 
 from engine.change.ending import ending_of, landing_events
-from engine.change.landing.outcomes import LandBlocked, Landing
+from engine.change.landing.outcomes import Landing
 from engine.change.landing.pull_request import clean_up_merged, result_of
 from engine.change.payloads import PullRequestOpened, PullRequestSettled
 from engine.change.workspace import Workspace
@@ -15,7 +15,7 @@ from engine.work.recall import unsettled_with
 from stores.database import Tx
 from stores.errors import FoundryError
 from stores.events import Payload
-from stores.work.items import Disposition, PullRequest, WorkItem
+from stores.work.items import Disposition, LandBlocked, PullRequest, WorkItem
 
 _LONGEST_PAUSE = timedelta(minutes=5)
 

@@ -41,7 +41,7 @@ class SalvageWork(Observer[WorkInterrupted]):
         except StoreError:
             raise
         except (FoundryError, OSError) as error:
-            if not unpreserved.has_open_worktree(step.item) or not run.worktree.exists():
+            if not step.item.has_open_worktree or not run.worktree.exists():
                 raise
             return _left_in_place(run, salvaged, str(error))
 

@@ -11,7 +11,7 @@ from functools import partial
 
 from engine.agents.conversations import forget_conversations
 from engine.change.guards import bypass, hazards
-from engine.change.landing.outcomes import LandBlocked, Landing
+from engine.change.landing.outcomes import Landing
 from engine.change.landing.own_commits import may_publish
 from engine.change.landing.trunk import Trunk
 from engine.change.workspace import Workspace, live_runs, side_worktrees
@@ -22,7 +22,7 @@ from stores.database import Tx
 from stores.errors import FoundryError
 from stores.text import one_line
 from stores.work import items
-from stores.work.items import BranchCleanup, Disposition, State
+from stores.work.items import BranchCleanup, Disposition, LandBlocked, State
 
 _PUSH_SECONDS = 120
 

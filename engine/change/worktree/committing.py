@@ -11,9 +11,9 @@ from engine.gateways.git.status import is_within
 from stores.disk import api_keys
 from stores.record import Record
 from stores.text import shorten, storable
+from stores.work.runs import TRAILER
 
 _HOOK_SECONDS = 300
-TRAILER = "Foundry-Work-Item"
 PROPOSAL = "commit-message"
 """The file, in the scratch folder, where an agent may word the message itself."""
 

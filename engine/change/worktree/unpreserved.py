@@ -10,18 +10,7 @@ from pathlib import Path
 from engine.change.worktree.saving import commit_of, copy_scratch, stage_changes
 from engine.gateways.git import Repository, Worktree
 from stores.errors import Refused
-from stores.work.items import State, WorkItem
 from stores.work.runs import Run
-
-
-def is_unpreserved(item: WorkItem) -> bool:
-    """It has ended, and its worktree was never cleaned up."""
-    return not item.state.is_live and item.state is not State.LANDED and has_open_worktree(item)
-
-
-def has_open_worktree(item: WorkItem) -> bool:
-    outcome = item.outcome
-    return bool(outcome.worktree) and outcome.worktree_removed is None and not item.discard_work
 
 
 def advice(run: Run, *, repository_is_gone: bool) -> str:

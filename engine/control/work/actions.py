@@ -3,15 +3,13 @@
 from dataclasses import replace
 from enum import StrEnum
 
-from engine.change.landing.outcomes import LandBlocked
-from engine.change.worktree.unpreserved import is_unpreserved
 from engine.control.work.needs import Need
 from engine.control.work.queue import Row
 from engine.formations.missions.initiative_state.snapshots import own_project
 from engine.work import transitions
 from stores import times
 from stores.errors import Refused
-from stores.work.items import Kind, Section, State
+from stores.work.items import Kind, LandBlocked, Section, State
 
 
 class Action(StrEnum):
@@ -114,7 +112,7 @@ def _require_follow_up(action: Action, row: Row) -> None:
             raise Refused(f"{item.id} was {item.reason}. Revert what landed that commit.")
     else:
         transitions.require(item, unlanded, action, "an item that ended without landing")
-    if action is Action.LAND and item.outcome.preservation_ref is None and not is_unpreserved(item):
+    if action is Action.LAND and item.outcome.preservation_ref is None and not item.is_unpreserved:
         raise Refused(f"{item.id} has no preserved work to land. You can resume it.")
     if follow_up and follow_up.state.is_live:
         raise Refused(f"{item.id} is already being followed up by {follow_up.id}.")

@@ -8,7 +8,7 @@ from pathlib import Path
 from engine.change.workspace import SCRATCH, repository_of
 from engine.change.worktree.pool import worktree_of
 from engine.change.worktree.replay import find_preserved
-from engine.change.worktree.unpreserved import is_unpreserved, work_of
+from engine.change.worktree.unpreserved import work_of
 from engine.control.work.queue import detail
 from engine.gateways.git import Repository, Worktree
 from stores.errors import InvalidInput, Refused
@@ -40,7 +40,7 @@ async def write_diff(store: Store, item_id: str, target: Path, attempt: int | No
     is_done = found.item.state is not State.RUNNING and not outcome.preservation_ref
     if outcome.landed_commit and is_done and not outcome.superseded:
         await repository.write_changes(outcome.landings, target)
-    elif is_unpreserved(found.item):
+    elif found.item.is_unpreserved:
         work = await work_of(repository, run.but(title=found.item.objective))
         await repository.write_diff(run.base, work.commit or run.base, target)
     elif run.start and run.commit is None and worktree_of(run).exists():

@@ -172,7 +172,7 @@ async def _queue(store: Store, ids: Sequence[str], follow_up: _FollowUp) -> list
 async def _preserve_what_was_left(store: Store, item_id: str) -> None:
     item = await store.db.read(lambda tx: items.get(tx, item_id))
     found = await store.db.read(partial(runs.find, item_id=item.id))
-    if found is None or not unpreserved.is_unpreserved(item):
+    if found is None or not item.is_unpreserved:
         return
     try:
         repository = await repository_of(store, found)
@@ -186,7 +186,7 @@ async def _preserve_what_was_left(store: Store, item_id: str) -> None:
     )
 
     def record(tx: Tx) -> bool:
-        if not unpreserved.is_unpreserved(items.get(tx, item.id)):
+        if not items.get(tx, item.id).is_unpreserved:
             return False  # Another command got there first.
         runs.save(tx, run)
         lifecycle.change(tx, item.id, lambda it: it.but(disposition=kept))

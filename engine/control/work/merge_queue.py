@@ -4,14 +4,13 @@ from collections.abc import Iterable
 from typing import Annotated
 
 from engine.change.landing.queue_rules import Place, places
-from engine.change.landing.queue_state import MergeQueueJoined, MergeQueueLeft
 from stores import events
 from stores.database import Tx
 from stores.record import Omitted, Record
 from stores.text import one_line
 from stores.work import items
 from stores.work.items import State, WorkItem
-from stores.work.merge_queue import EntryState
+from stores.work.merge_queue import EntryState, MergeQueueJoined, MergeQueueLeft
 
 _MOST_NAMED = 3
 _LONGEST_NAME = 32

@@ -2,8 +2,7 @@
 
 from enum import StrEnum
 
-from engine.change.landing.outcomes import LandBlocked
-from stores.work.items import Section, State, WorkItem
+from stores.work.items import LandBlocked, Section, State, WorkItem
 from stores.work.runs import Run, failures
 
 

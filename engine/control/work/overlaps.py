@@ -6,10 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from engine.change.workspace import SCRATCH, repository_of
-from engine.change.worktree.pool import worktree_of
 from engine.control.work.merge_queue import Named
-from engine.gateways.git import Worktree
 from stores.database import Tx
 from stores.errors import FoundryError
 from stores.store import Store
@@ -71,6 +68,11 @@ class OverlapFinder:
         return {item_id: overlaps for item_id, overlaps in found.items() if overlaps}
 
     async def _paths(self, change: _Change) -> set[str]:
+        # Slow to import, and most listings have nothing side by side.
+        from engine.change.workspace import SCRATCH, repository_of
+        from engine.change.worktree.pool import worktree_of
+        from engine.gateways.git import Worktree
+
         run = change.run
         with suppress(FoundryError, OSError):  # Its worktree may go at any moment.
             if change.being_edited:

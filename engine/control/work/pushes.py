@@ -10,7 +10,6 @@ from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
 
-from engine.change.worktree.committing import TRAILER
 from stores import marks
 from stores.database import Tx
 from stores.errors import FoundryError
@@ -19,6 +18,7 @@ from stores.store import Store
 from stores.text import digest
 from stores.work import items
 from stores.work.items import ItemFilter, Section, WorkItem
+from stores.work.runs import TRAILER
 
 _NOTE = re.compile(r"; not pushed: [^;]*")
 _TRAILERS = re.compile(rf"^{TRAILER}: (\S+)$", re.MULTILINE)

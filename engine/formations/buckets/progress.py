@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
-from engine.change.landing.outcomes import BLAMELESS, LandBlocked
+from engine.change.landing.outcomes import BLAMELESS
 from engine.change.payloads import ExecutionCompleted, TaskRunCompleted
 from engine.change.verdict import Tag
 from engine.formations.buckets.payloads import (
@@ -25,7 +25,7 @@ from stores.dispatch.steps import StepState
 from stores.events import Event
 from stores.record import Json
 from stores.work import items, runs
-from stores.work.items import State, WorkItem
+from stores.work.items import LandBlocked, State, WorkItem
 from stores.work.runs import GateResult, failures
 
 _CLASHES = (

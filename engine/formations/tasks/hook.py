@@ -1,12 +1,11 @@
 """Which of the work that a red trunk held up is to be taken up again by itself."""
 
-from engine.change.landing.outcomes import LandBlocked
 from engine.formations.tasks.payloads import ExecutionRequested, request_of
 from engine.work.hooks import WorkHook
 from stores.database import Tx
 from stores.store import Store
 from stores.work import items, runs
-from stores.work.items import Kind, State, WorkItem
+from stores.work.items import Kind, LandBlocked, State, WorkItem
 
 
 class RedTrunkHook(WorkHook):

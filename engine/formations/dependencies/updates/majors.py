@@ -7,11 +7,10 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
-from engine.change.landing.outcomes import LandBlocked
 from engine.formations.dependencies.updates.brief import Update, UpdateBrief
 from engine.gateways.ecosystems.names import canonical
 from stores.settings.registry import UpdatePolicy
-from stores.work.items import State, WorkItem
+from stores.work.items import LandBlocked, State, WorkItem
 
 _OBJECTIVE = "Upgrade {} from {} to {} in {}: adapt call sites, keep all gates green"
 _ASKS_FOR = re.compile(r"Upgrade (\S+) from \S+ to (\S+) in ")

@@ -6,7 +6,6 @@ from typing import TypeAlias
 
 from engine.agents.runs import AgentHeld
 from engine.change.guards.hazards import RepositoryAltered, require_unaltered
-from engine.change.landing.outcomes import LandBlocked
 from engine.change.workspace import Workspace
 from engine.change.worktree.cleanup import clean_up
 from engine.core import Emit, Mutator, Outcome, StepContext
@@ -31,6 +30,7 @@ from stores.missions.campaigns import Campaign, CampaignStatus
 from stores.missions.initiatives import Briefing
 from stores.record import Record
 from stores.work import sessions
+from stores.work.items import LandBlocked
 
 Trigger: TypeAlias = CampaignAdvanceRequested | CampaignPlanningDiscarded
 

@@ -5,10 +5,11 @@ from typing import Annotated, Literal, Self
 
 from pydantic import model_validator
 
-from engine.change.landing.outcomes import HOLDS_UP_EVERY_CHANGE, LandBlocked
+from engine.change.landing.outcomes import HOLDS_UP_EVERY_CHANGE
 from stores.missions.campaigns import Campaign, CampaignStatus, CycleResult
 from stores.record import Omitted, Record
 from stores.text import dollars, keep_end
+from stores.work.items import LandBlocked
 from stores.work.runs import GateResult
 
 ONLY_THE_OWNER_CAN_LAND = (

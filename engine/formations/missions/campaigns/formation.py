@@ -1,6 +1,5 @@
 from functools import partial
 
-from engine.change.landing.outcomes import LandBlocked
 from engine.change.payloads import TaskRunCompleted
 from engine.change.stages.prepare import ChooseBase
 from engine.change.stages.review import authors_account
@@ -13,7 +12,7 @@ from engine.formations.missions.campaigns.payloads import CampaignAdvanceRequest
 from engine.formations.missions.initiative_state.membership import membership
 from stores.missions import campaigns
 from stores.missions.campaigns import Campaign, CampaignStatus, CycleResult
-from stores.work.items import State
+from stores.work.items import LandBlocked, State
 
 
 class RequestCampaignAdvance(Observer[TaskRunCompleted]):

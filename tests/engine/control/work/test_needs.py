@@ -2,11 +2,10 @@
 
 import pytest
 
-from engine.change.landing.outcomes import LandBlocked
 from engine.control.work import actions
 from engine.control.work.needs import Need, need_of
 from engine.control.work.queue import Row
-from stores.work.items import State
+from stores.work.items import LandBlocked, State
 from stores.work.runs import GateResult, Run
 from tests.foundry_tui.support_ledger import work_item
 
