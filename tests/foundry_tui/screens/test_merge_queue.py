@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from engine.change import workspace
 from engine.control.activity import feed
 from engine.control.work import overlaps, queue
 from engine.control.work.merge_queue import Named, QueuedChange
@@ -37,7 +38,7 @@ async def test_git_is_not_asked_about_an_item_that_runs_alone(store, monkeypatch
     alone = items.pop("Read gzipped files")
     for item in items.values():
         await change(store, item, state=State.LANDED, execution_completed=True, merge_queue=None)
-    monkeypatch.delattr(overlaps, "repository_of")
+    monkeypatch.delattr(workspace, "repository_of")
 
     assert await overlaps.OverlapFinder(store).among([alone]) == {}
 
