@@ -13,10 +13,9 @@ from functools import partial
 from typing import Annotated
 
 from engine.change.gate_report import report_on
-from engine.change.gates import check, check_and_fix, gates_for, trunk_gates
+from engine.change.gates import check, check_and_fix_trunk, gates_for, trunk_gates
 from engine.change.guards.hazards import watch_of
 from engine.change.workspace import Workspace
-from engine.change.worktree.committing import CommitResult
 from engine.change.worktree.setup import SetupFailed, set_up
 from stores import events
 from stores.database import Tx
@@ -137,13 +136,9 @@ async def _run_on_base(
         await other.worktree.create(base, None)
         return True
 
-    async def as_it_is(draft: str) -> CommitResult:
-        await other.restore(draft)
-        return CommitResult(commit=draft)
-
     await space.step.say(f"checking {space.run.target_in_words}")
     other = other.but(provided=await other.step.journal.once("provide", tuple[str, ...], ready))
-    fixed, results = await check_and_fix(other, gates, base, as_it_is)
+    fixed, results = await check_and_fix_trunk(other, gates, base)
     return await _run_again(other, gates, results, fixed.commit, "trunk")
 
 

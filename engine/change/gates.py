@@ -120,6 +120,18 @@ async def check_and_fix(
     return committed, await _results(space, trials)
 
 
+async def check_and_fix_trunk(
+    space: Workspace, gates: Sequence[Gate], commit: str
+) -> tuple[CommitResult, tuple[GateResult, ...]]:
+    """The commit is checked as it is, so no hook sees it or its fixes."""
+
+    async def as_it_is(draft: str) -> CommitResult:
+        await space.restore(draft)
+        return CommitResult(commit=draft)
+
+    return await check_and_fix(space, gates, commit, as_it_is)
+
+
 async def _run_each(
     space: Workspace, gates: Sequence[Gate], commit: str, label: str
 ) -> list[Finished]:

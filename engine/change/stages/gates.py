@@ -3,7 +3,13 @@
 from functools import partial
 
 from engine.change.blame import blame
-from engine.change.gates import check_and_fix, gates_for, gates_on_disk, trunk_gates
+from engine.change.gates import (
+    check_and_fix,
+    check_and_fix_trunk,
+    gates_for,
+    gates_on_disk,
+    trunk_gates,
+)
 from engine.change.payloads import (
     CharterCheckCompleted,
     ExecutionCompleted,
@@ -15,7 +21,7 @@ from engine.change.requests import InWorkflow
 from engine.change.routing import routed
 from engine.change.workspace import Workspace
 from engine.change.worktree.cleanup import clean_up
-from engine.change.worktree.committing import CommitResult, commit_message, make_commit
+from engine.change.worktree.committing import commit_message, make_commit
 from engine.change.worktree.lease import lease_for
 from engine.change.worktree.setup import open_worktree, set_up
 from engine.core import Observer, Outcome, StepContext
@@ -72,12 +78,8 @@ async def try_on_trunk(
     async def ready() -> tuple[str, ...]:
         return (await set_up(space, setup_command)).run.provided
 
-    async def as_it_is(draft: str) -> CommitResult:
-        await space.restore(draft)
-        return CommitResult(commit=draft)
-
     space = space.but(provided=await once("provide", tuple[str, ...], ready))
-    fixed, results = await check_and_fix(space, gates, base, as_it_is)
+    fixed, results = await check_and_fix_trunk(space, gates, base)
     if fixed.commit == base:
         return space.but(gates=results)
     title = "Apply the fixes for " + ", ".join(it.name for it in results if it.fix_applied)

@@ -106,8 +106,9 @@ async def _repair_on_trunk(space: Workspace, offer: Offer, setback: Setback) -> 
     following = next_stage(policy, space.run.attempts, result)
     if following is not Stage.REPAIR or not isinstance(result, Feedback):
         return None
-    space = await attempts.keep(space.but(title=await space.repository.message_of(space.commit)))
+    space = space.but(title=await space.repository.message_of(space.commit))
     if setback.conflict:
+        space = await attempts.keep(space)  # Before the markers take its place.
         return await send_back(await open_conflict(space, setback.conflict), result)
     space = space.but(base=offer.parent, start=offer.candidate, commit=offer.candidate)
     await space.restore(space.commit)
