@@ -1,10 +1,16 @@
-"""Numbered SQL files, applied in order. `PRAGMA user_version` is the last one applied."""
+"""SQL files named for the format that adds them. `PRAGMA user_version` is the database's format."""
 
 import sqlite3
+from itertools import groupby
 from pathlib import Path
 
+
+def _format_of(script: Path) -> int:
+    return int(script.name.partition("_")[0])
+
+
 _SCRIPTS = sorted(Path(__file__).parent.glob("[0-9]*.sql"))
-LATEST = len(_SCRIPTS)
+LATEST = _format_of(_SCRIPTS[-1])
 
 
 def version_of(connection: sqlite3.Connection) -> int:
@@ -12,10 +18,11 @@ def version_of(connection: sqlite3.Connection) -> int:
 
 
 def migrate(connection: sqlite3.Connection) -> None:
-    """Each script commits together with its number, so a kill leaves a whole version."""
+    """A format's scripts commit together with its number, so a kill leaves a whole format."""
     connection.create_function("casefold", 1, str.casefold)  # SQLite's `lower` knows only ASCII.
-    for number, script in enumerate(_SCRIPTS, start=1):
+    for number, scripts in groupby(_SCRIPTS, _format_of):
         if number > version_of(connection):
+            statements = "\n".join(script.read_text() for script in scripts)
             connection.executescript(
-                f"BEGIN IMMEDIATE; {script.read_text()}; PRAGMA user_version = {number}; COMMIT;"
+                f"BEGIN IMMEDIATE; {statements}; PRAGMA user_version = {number}; COMMIT;"
             )

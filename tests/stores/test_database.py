@@ -76,7 +76,7 @@ async def test_the_database_is_backed_up_before_a_migration(store, tmp_path, mon
     await put(store, 1)
     await store.db.close()
     assert list(store.home.root.glob("foundry-format-*")) == []
-    earlier, script = migrations.LATEST, tmp_path / "next.sql"
+    earlier, script = migrations.LATEST, tmp_path / f"{migrations.LATEST + 1:04}_next.sql"
     script.write_text("DELETE FROM marks")
     monkeypatch.setattr(migrations, "_SCRIPTS", [*migrations._SCRIPTS, script])
     monkeypatch.setattr(migrations, "LATEST", earlier + 1)
