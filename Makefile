@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALLED := .venv/installed
 RELEASE := $(shell cat tests/released/commit)
 
-.PHONY: demo test test-stories test-crashes test-upgrade test-conda test-agents test-ecosystems test-host lint kill-sweep reference released-names screenshots bench bench-screen bench-deps bench-warm
+.PHONY: demo test test-stories test-crashes test-upgrade test-conda test-agents test-ecosystems test-forges test-host lint kill-sweep reference released-names screenshots bench bench-screen bench-deps bench-warm
 
 demo: $(INSTALLED)
 	$(BIN)/foundry demo
@@ -29,6 +29,9 @@ test-agents: $(INSTALLED)
 
 test-ecosystems: $(INSTALLED)
 	tests/ecosystems/run $(BIN)/pytest -m ecosystems tests/ecosystems
+
+test-forges: $(INSTALLED)
+	tests/forges/run $(BIN)/pytest -m forges tests/forges
 
 test-host: $(INSTALLED)
 	tests/host/run $(BIN)/pytest -m host tests/host
