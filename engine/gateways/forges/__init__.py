@@ -1,0 +1,43 @@
+"""Issues, pull requests, reviews and checks, whichever forge hosts the repository."""
+
+from engine.gateways.forges.errors import ForgeError, ForgeRefused, ForgeUnavailable, NotSetUp
+from engine.gateways.forges.forge import Forge
+from engine.gateways.forges.posts import LinePost, Post, marker_in, postable
+from engine.gateways.forges.records import (
+    CheckState,
+    Comment,
+    CommitCheck,
+    Issue,
+    IssueHistory,
+    Labelling,
+    LineComment,
+    MergeMethod,
+    PipelineRun,
+    PullRequestDetail,
+    PullRequestStatus,
+    Review,
+)
+
+__all__ = [
+    "CheckState",
+    "Comment",
+    "CommitCheck",
+    "Forge",
+    "ForgeError",
+    "ForgeRefused",
+    "ForgeUnavailable",
+    "Issue",
+    "IssueHistory",
+    "Labelling",
+    "LineComment",
+    "LinePost",
+    "MergeMethod",
+    "NotSetUp",
+    "PipelineRun",
+    "Post",
+    "PullRequestDetail",
+    "PullRequestStatus",
+    "Review",
+    "marker_in",
+    "postable",
+]
