@@ -2,7 +2,7 @@
 
 import asyncio
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
 from typing import TypeVar
 
@@ -22,3 +22,15 @@ def in_background(blocking: Callable[[], T]) -> "asyncio.Future[T]":
 
     threading.Thread(target=work, daemon=True).start()
     return asyncio.wrap_future(result)
+
+
+async def first_of(*rivals: Coroutine[object, object, T]) -> T:
+    """The result of whichever ends first, once the others are cancelled. A tie goes by order."""
+    tasks = [asyncio.create_task(rival) for rival in rivals]
+    try:
+        await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.wait(tasks)
+    return next(task for task in tasks if not task.cancelled()).result()

@@ -56,6 +56,8 @@ def _draw(event: TranscriptEvent, gap: list[Paragraph]) -> list[Paragraph]:
             return _result(event.output.rstrip(), event.is_error)
         case transcript.Notice(kind, text):
             return [quote(text, MUTED if kind == "info" else CAUTION, lead=("! ", CAUTION))]
+        case transcript.Receipt():
+            return []
         case transcript.RunEnded(ok, text):
             return [say(text or "Finished", lead=tick(ok) + " ")]
 

@@ -27,6 +27,8 @@ class Cause(StrEnum):
     REVIEW = "review"
     """By a reviewer, or by a rule that stands in for one."""
     CONFLICT = "conflict"
+    OWNER = "owner"
+    """They have written to its agent. It uses no allowance."""
 
 
 class Preflight(StrEnum):

@@ -5,7 +5,6 @@ and follows `queue_rules` from what the others have stored. A *round* is one try
 Its parent and its end are journalled, so a restart rejoins the round and adopts its gates.
 """
 
-import asyncio
 from collections.abc import Coroutine
 from contextlib import suppress
 from functools import partial
@@ -17,6 +16,7 @@ from engine.change.landing.land import Offer, blocked, gate, judge, rebase, try_
 from engine.change.landing.queue_rules import Queue
 from engine.change.landing.queue_state import SharedQueue, resize_window
 from engine.change.workspace import Workspace
+from engine.gateways.waiting import first_of
 from stores.database import Tx
 from stores.errors import FoundryError
 from stores.events import Payload
@@ -152,17 +152,10 @@ class _Entry:
         return offer
 
     async def _while_it_stands(self, gating: Coroutine[object, object, Offer]) -> Offer | None:
-        work = asyncio.create_task(gating)
-        displaced = asyncio.create_task(self._queue.until(lambda place, _: not place.stands))
-        try:
-            await asyncio.wait([work, displaced], return_when=asyncio.FIRST_COMPLETED)
-        finally:
-            work.cancel()
-            displaced.cancel()
-            await asyncio.wait([work, displaced])
-        if not displaced.cancelled():
-            displaced.result()  # It may have failed instead.
-        return None if work.cancelled() else work.result()
+        async def displaced() -> None:
+            await self._queue.until(lambda place, _: not place.stands)
+
+        return await first_of(gating, displaced())
 
     async def _restore(self) -> None:
         if await self._space.worktree.head() != self._approved.candidate:

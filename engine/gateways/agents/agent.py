@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import uuid
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -10,6 +11,8 @@ from pathlib import Path
 from typing import ClassVar, Self
 
 from engine.gateways.agents.request import AgentRequest, Launch, SessionFiles
+from engine.gateways.agents.streams import CHANNELS
+from engine.gateways.agents.streams.common import Channel
 from engine.gateways.checks import Check
 from engine.gateways.environment import agent_environment, child_environment
 from stores.disk.files import write_atomically
@@ -58,6 +61,10 @@ class Agent(ABC):
     def confined(self) -> bool:
         """Whether it keeps to its directory, by a sandbox or on the owner's word."""
         return self.settings.confined or (self.has_sandbox and self.settings.sandbox)
+
+    @property
+    def channel(self) -> Channel | None:
+        return CHANNELS.get(self.stream)
 
     def require_confined(self) -> None:
         if not self.confined:
@@ -113,7 +120,13 @@ class Agent(ABC):
         before = "" if request.conversation else invocation.before_prompt
         prompt = (OPENING, before, request.prompt, invocation.after_prompt)
         self._write_prompt("\n\n".join(filter(None, prompt)), files)
+        channel = self.channel if request.takes_messages else None
+        if channel:
+            first = channel.encode(str(uuid.uuid4()), files.prompt.read_bytes().decode())
+            write_atomically(files.input, first)
         return Launch(
+            stdin=files.input if channel else files.prompt,
+            receipt=channel.receipt if channel else None,
             argv=(program, *invocation.arguments),
             env={**environment, **invocation.variables},
             idle_timeout=self.settings.idle_timeout_secs or self.usual_idle_timeout,

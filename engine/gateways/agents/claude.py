@@ -58,6 +58,8 @@ class Claude(Agent):
             *("--effort", job.effort),
             *self._permissions(request),
         ]
+        if request.takes_messages:
+            arguments += ["--input-format", "stream-json", "--replay-user-messages"]
         if request.conversation:  # It restores no flag, so all of them are given again.
             arguments += ["--resume", request.conversation]
         if job.model:

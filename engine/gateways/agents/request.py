@@ -39,6 +39,7 @@ class AgentRequest:
     role: str | None = None  # The name of a Claude agent file. Other providers ignore it.
     keep: bool = False  # Have the CLI keep its conversation, for a later run to continue.
     conversation: str | None = None  # The one to continue. The prompt then holds only what is new.
+    takes_messages: bool = False  # While it runs. Only for a provider that has a `channel`.
 
     @property
     def read_only(self) -> bool:
@@ -70,6 +71,11 @@ class SessionFiles:
         return self._named("prompt.md")
 
     @property
+    def input(self) -> Path:
+        """The prompt as the first message of a channel."""
+        return self._named("input")
+
+    @property
     def overflow(self) -> Path:
         """The rest of a prompt that is too long for the CLI."""
         return self._named("overflow.md")
@@ -92,10 +98,12 @@ class SessionFiles:
 
 @dataclass(frozen=True, kw_only=True)
 class Launch:
-    """A process to start in the request's directory, reading the prompt file on stdin."""
+    """A process to start in the request's directory."""
 
     argv: tuple[str, ...]
     env: Mapping[str, str]
+    stdin: Path
+    receipt: Json | None = None  # Of its channel, if its stdin is to stay open for messages.
     idle_timeout: float
     # A silent process whose last line contains one of these has finished, exited or not.
     last_words: tuple[Json, ...]

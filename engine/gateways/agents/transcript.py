@@ -41,9 +41,18 @@ class Notice:
 
 
 @dataclass(frozen=True)
+class Receipt:
+    """The agent has taken up what was sent with this id: a message, or else its prompt."""
+
+    id: str
+
+
+@dataclass(frozen=True)
 class RunEnded:
     ok: bool
     text: str = ""  # Why not.
 
 
-TranscriptEvent: TypeAlias = AgentText | Thinking | ToolCall | ToolResult | Notice | RunEnded
+TranscriptEvent: TypeAlias = (
+    AgentText | Thinking | ToolCall | ToolResult | Notice | Receipt | RunEnded
+)

@@ -12,6 +12,7 @@ from engine.gateways.processes.command import (
 from engine.gateways.processes.runner import (
     TRIES,
     Processes,
+    Running,
     end_all,
     end_process,
     passing_processes,
@@ -28,6 +29,7 @@ __all__ = [
     "ExitReason",
     "Finished",
     "Processes",
+    "Running",
     "end_all",
     "end_process",
     "passing_processes",

@@ -35,6 +35,9 @@ class Command:
     idle_timeout: float | None = None
     last_words: Sequence[Json] = ()
     """A silent command whose last line of JSON contains one of these has finished."""
+    receipt: Json | None = None
+    """Its stdin stays open for messages. It acknowledges each with a line of JSON that contains
+    this and the message's id, and its stdin ends at `last_words` that leave none unacknowledged."""
     stdin: Path | None = None
     stdout: Path | None = None
     stderr: Path | None = None
@@ -50,6 +53,7 @@ class Spec(Record):
     timeout: float
     idle_timeout: float | None
     last_words: tuple[Json, ...]
+    receipt: Json | None = None
     marker: str
     limits: tuple[OutputLimit, OutputLimit] | None = None
     """Of stdout and stderr. A spec that an earlier version wrote has none."""

@@ -12,15 +12,16 @@ import os
 import shutil
 import subprocess
 import tempfile
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext, suppress
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 from engine.gateways.crash_points import crash_point
 from engine.gateways.processes import wrapper
 from engine.gateways.processes.command import LOG, Command, Exit, ExitReason, Finished, Spec
-from engine.gateways.waiting import in_background
+from engine.gateways.waiting import first_of, in_background
 from stores.disk import api_keys, locks
 from stores.disk.files import last_text, write_atomically
 from stores.errors import FoundryError
@@ -30,6 +31,26 @@ TRIES = (1, 2)
 """A command that is lost is started once more."""
 Turn = Callable[[], AbstractAsyncContextManager[Sequence[locks.Lock]]]
 """Waits for the locks that a command is to hold for as long as it runs."""
+
+
+@dataclass(frozen=True)
+class Running:
+    """A command that has started, under this engine or an earlier one. It may end at any time."""
+
+    folder: Path
+
+    def send(self, number: int, id_: str, content: bytes) -> None:
+        """Blocking. However often it is sent, the command reads it at most once."""
+        path = self.folder / "inbox" / f"{number:09}.{id_}.message"
+        if not path.exists():
+            write_atomically(path, content)
+
+    def stop(self) -> None:
+        (self.folder / "stop").touch()
+
+
+Attend = Callable[[Running], Coroutine[object, object, None]]
+"""Goes on beside a command, and is cancelled when that ends."""
 
 
 class Processes:
@@ -65,7 +86,11 @@ class Processes:
         return finished
 
     async def run_once(
-        self, key: str, describe: Callable[[], Awaitable[Command]], turn: Turn | None = None
+        self,
+        key: str,
+        describe: Callable[[], Awaitable[Command]],
+        turn: Turn | None = None,
+        attend: Attend | None = None,
     ) -> Finished:
         """`turn` and `describe` are called only if the command has yet to start.
 
@@ -77,7 +102,7 @@ class Processes:
             lock = locks.try_lock(folder / "lock")
             if lock is None:
                 await self._on_wait()
-                await _released(folder)
+                await (_attended(folder, attend) if attend else _released(folder))
                 continue
             with lock:
                 if record.exists():
@@ -147,7 +172,7 @@ async def end_all(step_folder: Path) -> None:
 async def end_process(folder: Path) -> bool:
     """End one key's command and its descendants. Returns whether its wrapper was running."""
     if running := locks.is_held(folder / "lock"):
-        (folder / "stop").touch()
+        Running(folder).stop()
         await _released(folder)
     if (folder / "started").exists() and not (folder / "exit.json").exists():
         await asyncio.to_thread(wrapper.end_descendants, _marker(folder))
@@ -181,14 +206,23 @@ def _write_spec(folder: Path, command: Command) -> None:
         timeout=command.timeout,
         idle_timeout=command.idle_timeout,
         last_words=tuple(command.last_words),
+        receipt=command.receipt,
         marker=_marker(folder),
         limits=(command.stdout_limit, LOG),
     )
+    if command.receipt:  # Empty, even if a wrapper was sent something and never started.
+        shutil.rmtree(folder / "inbox", ignore_errors=True)
+        (folder / "inbox").mkdir()
     write_atomically(folder / "spec.json", spec.model_dump_json().encode())
 
 
 async def _released(folder: Path) -> None:
     await in_background(partial(locks.block_until_free, folder / "lock"))
+
+
+async def _attended(folder: Path, attend: Attend) -> None:
+    await first_of(_released(folder), attend(Running(folder)))
+    await _released(folder)
 
 
 def _write_off(folder: Path) -> None:

@@ -7,7 +7,8 @@ costs, and renames `exit.json` into place only once every descendant is gone. A 
 asks it to end early.
 
 The command prints into pipes, so that only as much reaches the disk as its spec allows. `relay` is
-that part alone, for git commands that run hooks.
+that part alone, for git commands that run hooks. A command whose spec has a `receipt` also reads
+from a pipe, into which goes each file that appears in the folder's `inbox`.
 """
 
 import json
@@ -19,6 +20,7 @@ import threading
 import time
 from collections import deque
 from contextlib import suppress
+from io import BufferedWriter
 
 _TICK_SECONDS = 0.2
 _TERM_GRACE_SECONDS = 2.0
@@ -55,7 +57,13 @@ def main(folder: str, lock: int, environment: dict[str, str], *other_locks: int)
         for path, limit in zip(paths, spec["limits"], strict=True)
     ]
     environment |= {"PWD": spec["cwd"], spec["marker"]: "1"}
-    child = _spawn(spec["argv"], environment, os.open(stdin, os.O_RDONLY), outputs, spec["cwd"])
+    inbox = None
+    if receipt := spec.get("receipt"):
+        inbox = _Inbox(os.path.join(folder, "inbox"), outputs[0], receipt, spec["last_words"])
+    source = inbox.outlet if inbox else os.open(stdin, os.O_RDONLY)
+    child = _spawn(spec["argv"], environment, source, outputs, spec["cwd"])
+    if inbox:
+        inbox.start(stdin, paths[0])
     watch = _Watch(outputs, spec["timeout"], spec["idle_timeout"], spec["last_words"])
     ending, code = _supervise(child, watch, wakeups, os.path.join(folder, "stop"))
     seconds = time.monotonic() - began
@@ -127,6 +135,7 @@ class _Output:
         self._held = 0
         self._last_wanted: int | None = None
         self.seen = 0
+        self.grew = threading.Event()
 
     @property
     def flooded(self) -> bool:
@@ -186,6 +195,7 @@ class _Output:
             while self._held - len(self._tail[0]) >= self._tail_limit:
                 self._held -= len(self._tail.popleft())
         self.seen += size
+        self.grew.set()
 
     def _write(self, content: bytes) -> None:
         with suppress(OSError):  # What a full disk refuses joins the tail.
@@ -199,6 +209,54 @@ class _Output:
             if (disk := os.fstatvfs(self._file)).f_blocks:
                 return disk.f_bavail * disk.f_frsize
         return sys.maxsize
+
+
+class _Inbox:
+    """Feeds a command its stdin file, and then each message, once and in order of name.
+
+    Its stdin ends when it says its last words with no message unacknowledged. A message that comes
+    later is not fed, and so gets no receipt, which is how its sender knows.
+    """
+
+    def __init__(
+        self, folder: str, stdout: _Output, receipt: object, last_words: list[object]
+    ) -> None:
+        self._folder, self._stdout = folder, stdout
+        self._receipt, self._last_words = receipt, last_words
+        self.outlet, self._inlet = os.pipe()
+        self._fed: set[str] = set()
+        self._unacknowledged: set[bytes] = set()
+
+    def start(self, first: str, printed: str) -> None:
+        os.close(self.outlet)
+        threading.Thread(target=self._serve, args=(first, printed), daemon=True).start()
+
+    def _serve(self, first: str, printed: str) -> None:
+        with suppress(OSError), open(self._inlet, "wb") as pipe, open(printed, "rb") as stdout:
+            self._feed(first, pipe)
+            unfinished = b""
+            while True:
+                self._stdout.grew.wait(_TICK_SECONDS)
+                self._stdout.grew.clear()
+                *lines, unfinished = (unfinished + stdout.read()).split(b"\n")
+                unfinished = unfinished[-_LONGEST_LAST_LINE:]
+                if any(map(self._ends_input, lines)):
+                    return
+                names = {name for name in os.listdir(self._folder) if name.endswith(".message")}
+                for name in sorted(names - self._fed):
+                    self._fed.add(name)
+                    self._unacknowledged.add(name.split(".")[1].encode())
+                    self._feed(os.path.join(self._folder, name), pipe)
+
+    def _feed(self, path: str, pipe: BufferedWriter) -> None:
+        with open(path, "rb") as file:
+            pipe.write(file.read())
+        pipe.flush()
+
+    def _ends_input(self, line: bytes) -> bool:
+        if self._unacknowledged and _says(line, [self._receipt]):
+            self._unacknowledged = {id_ for id_ in self._unacknowledged if id_ not in line}
+        return not self._unacknowledged and _says(line, self._last_words)
 
 
 def _supervise(child: int, watch: "_Watch", wakeups: int, stop_file: str) -> tuple[str, int | None]:
@@ -249,10 +307,17 @@ class _Watch:
 
     def _has_finished_speaking(self) -> bool:
         try:
-            last_line = json.loads(self._outputs[0].last_line())
-        except (OSError, ValueError, RecursionError):
+            return _says(self._outputs[0].last_line(), self._last_words)
+        except OSError:
             return False
-        return any(_contains(last_line, words) for words in self._last_words)
+
+
+def _says(line: bytes, any_of: list[object]) -> bool:
+    try:
+        said = json.loads(line)
+    except (ValueError, RecursionError):
+        return False
+    return any(_contains(said, words) for words in any_of)
 
 
 def _contains(whole: object, part: object) -> bool:

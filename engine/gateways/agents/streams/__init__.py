@@ -7,7 +7,13 @@ from dataclasses import replace
 
 from engine.gateways.agents.request import AgentResult, SessionFiles
 from engine.gateways.agents.streams import claude, codex, command, opencode
-from engine.gateways.agents.streams.common import LINE_LIMIT, MAX_REFUSALS, Stream, lines_of
+from engine.gateways.agents.streams.common import (
+    LINE_LIMIT,
+    MAX_REFUSALS,
+    Channel,
+    Stream,
+    lines_of,
+)
 from engine.gateways.agents.streams.last_object import fault_of_last_object
 from engine.gateways.agents.transcript import AgentText, Thinking, ToolCall, TranscriptEvent
 from stores.formats import limits
@@ -20,6 +26,8 @@ _STREAMS: dict[str, Stream] = {
     "opencode": opencode,
     "command": command,
 }
+CHANNELS: dict[str, Channel] = {"claude": claude.CHANNEL}
+"""By stream. Any other provider is given a message in its next prompt."""
 
 
 def parse_line(stream: str, line: bytes) -> list[TranscriptEvent]:

@@ -1,4 +1,4 @@
-"""claude's `stream-json` output."""
+"""claude's `stream-json` output, and its input of the same name."""
 
 from dataclasses import dataclass, field, replace
 from functools import reduce
@@ -7,6 +7,7 @@ from pydantic import Field, JsonValue
 
 from engine.gateways.agents.request import AgentFailure, AgentResult, FailureKind, SessionFiles
 from engine.gateways.agents.streams.common import (
+    Channel,
     Count,
     Dollars,
     Lenient,
@@ -21,6 +22,7 @@ from engine.gateways.agents.streams.common import (
 from engine.gateways.agents.transcript import (
     AgentText,
     Notice,
+    Receipt,
     RunEnded,
     Thinking,
     ToolResult,
@@ -42,6 +44,19 @@ _KINDS = {
     "server_error": FailureKind.SERVER,
     "model_not_found": FailureKind.UNKNOWN_MODEL,
 }
+CHANNEL = Channel(
+    message=lambda id_, text: {
+        "type": "user",
+        "uuid": id_,
+        "message": {"role": "user", "content": [{"type": "text", "text": text}]},
+    },
+    interrupt=lambda id_: {
+        "type": "control_request",
+        "request_id": id_,
+        "request": {"subtype": "interrupt"},
+    },
+    receipt={"type": "user", "isReplay": True},
+)
 
 
 class ContentBlock(Lenient):
@@ -99,6 +114,8 @@ class Line(Lenient):
     type: str = ""
     subtype: str = ""
     session_id: Uuid | None = None
+    uuid: str = ""
+    is_replay: bool = Field(False, alias="isReplay")
     model: str | None = None
     message: Message | str = ""
     error: str = ""
@@ -164,6 +181,8 @@ def _usage(counts: OpeningCounts | ModelCounts) -> Usage:
 
 def parse_line(line: bytes) -> list[TranscriptEvent]:
     match Line.parse(line):
+        case Line(type="user", is_replay=True, uuid=id_):
+            return [Receipt(id_)]
         # With `error` the words are the CLI's own, and the result repeats them.
         case Line(type="assistant" | "user" as speaker, message=Message() as message, error=""):
             return [event for block in message.content if (event := _event(speaker, block))]
@@ -173,6 +192,8 @@ def parse_line(line: bytes) -> list[TranscriptEvent]:
             return [Notice("refusal", reason)]
         case Line(subtype="compact_boundary"):
             return [Notice("info", "The conversation was compacted.")]
+        case Line(type="result", terminal_reason="aborted_streaming" | "aborted_tools"):
+            return [RunEnded(False, "Interrupted")]
         case Line(type="result") as result:
             return [RunEnded(False, result.complaint) if result.is_error else RunEnded(True)]
     return []

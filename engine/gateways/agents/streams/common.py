@@ -5,8 +5,9 @@ Output may be huge, cut short, or from a newer CLI than this code knows.
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Protocol, Self, TypeAlias, TypeVar
@@ -56,6 +57,22 @@ class Stream(Protocol):
     def parse_line(self, line: bytes) -> list[TranscriptEvent]: ...
 
     def read_result(self, files: SessionFiles, exit_code: int | None) -> AgentResult: ...
+
+
+@dataclass(frozen=True)
+class Channel:
+    """How a program takes messages while it runs. Its prompt is the first of them."""
+
+    message: Callable[[str, str], Json]
+    """The line of stdin for an id, which is a UUID, and a text."""
+    interrupt: Callable[[str], Json]
+    """The line that goes before an urgent message, given that message's id."""
+    receipt: Json
+    """Part of the line that it prints, with the id in it, when it takes a message up."""
+
+    def encode(self, id_: str, text: str, *, urgent: bool = False) -> bytes:
+        lines = [*([self.interrupt(id_)] if urgent else []), self.message(id_, storable(text))]
+        return "".join(f"{json.dumps(line)}\n" for line in lines).encode()
 
 
 def tool_call(call_id: str, name: str, arguments: Mapping[str, object]) -> ToolCall:
