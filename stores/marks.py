@@ -14,3 +14,11 @@ def put(tx: Tx, name: str, value: float) -> None:
 
 def remove(tx: Tx, name: str) -> None:
     tx.execute("DELETE FROM marks WHERE name = ?", (name,))
+
+
+def take_all(tx: Tx, prefix: str) -> list[str]:
+    """Removes those whose names begin so, and returns the rest of each name."""
+    rows = tx.execute("SELECT name FROM marks WHERE name GLOB ?", (f"{prefix}*",)).fetchall()
+    for row in rows:
+        remove(tx, row["name"])
+    return [row["name"].removeprefix(prefix) for row in rows]

@@ -12,20 +12,23 @@ from engine.core.dispatcher import Dispatcher
 from engine.core.retry import retry_commit
 from engine.core.router import Router
 from engine.formations.hooks import WORK_HOOKS
+from engine.formations.polls import POLLS
 from engine.formations.tasks import red_trunk
 from engine.gateways.crash_points import crash_point, crash_scope
 from engine.hosting.alerts.notifier import Notifier
 from engine.hosting.demand import has_work
+from engine.hosting.poller import Poller
 from engine.hosting.sentinel_timer import SentinelTimer
 from engine.hosting.sweeper import Sweeper
 from engine.hosting.trunk_watch import TrunkWatch
-from engine.work import parking, scheduler
+from engine.work import parking, polls, scheduler
 from engine.work.conditions import Conditions
 from stores import times
 from stores.database import Tx
 from stores.disk.doorbell import POLL_SECONDS, Doorbell
 from stores.disk.event_log import EventLog
 from stores.errors import StoreError
+from stores.settings.registry import Project
 from stores.store import Store
 from stores.work import items
 
@@ -42,6 +45,8 @@ class _Turn:
     next_wake: datetime | None
     occupying: set[str]
     red_trunks: list[tuple[str, str | None]]
+    to_poll: list[tuple[polls.Poll, Project]]
+    to_poll_now: set[str]
 
 
 class Engine:
@@ -56,6 +61,7 @@ class Engine:
         self._notifier = Notifier(store, on_done=doorbell.ring)
         self._sweeper = Sweeper(store, on_room_made=doorbell.ring)
         self._trunk_watch = TrunkWatch(store, on_done=doorbell.ring)
+        self._poller = Poller(store, on_done=doorbell.ring)
         self._event_log = EventLog(store)
         self._export_at: float | None = None
         self._problems: list[str] = []
@@ -80,12 +86,13 @@ class Engine:
             await self._notifier.close()
             await self._sweeper.close()
             await self._trunk_watch.close()
+            await self._poller.close()
             with suppress(StoreError):
                 await self._dispatcher.close()
             await self._export()
 
     async def _is_idle(self) -> bool:
-        if self._dispatcher.busy or self._trunk_watch.busy:
+        if self._dispatcher.busy or self._trunk_watch.busy or self._poller.busy:
             return False
         await self._sweeper.finish()
         if await has_work(self._store):
@@ -106,7 +113,9 @@ class Engine:
         self._sweeper.look()
         self._export_at = self._export_at or time.monotonic() + _EXPORT_DELAY_SECONDS
         next_look = self._trunk_watch.look_if_due(turn.red_trunks, turn.occupying)
-        return min(filter(None, [turn.next_wake, next_firing, next_retry, next_look]), default=None)
+        next_poll = self._poller.ask_if_due(turn.to_poll, turn.to_poll_now)
+        moments = [turn.next_wake, next_firing, next_retry, next_look, next_poll]
+        return min(filter(None, moments), default=None)
 
     def _advance(self, tx: Tx) -> _Turn:
         between_steps.close_what_has_ended(tx, self._router)
@@ -120,6 +129,8 @@ class Engine:
         return _Turn(
             occupying={item.id for item in occupying},
             red_trunks=list(red_trunk.waiting(tx)),
+            to_poll=[(poll, it) for poll in POLLS for it in poll.projects(tx, conditions.registry)],
+            to_poll_now=polls.take_requests(tx),
             due=agenda.due,
             to_stop=[item.id for item in occupying if item.stop_requested],
             next_wake=min(filter(None, [look_again, agenda.next_wake]), default=None),

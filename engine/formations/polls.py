@@ -1,0 +1,7 @@
+"""Everything that the engine keeps asking forges."""
+
+from collections.abc import Sequence
+
+from engine.work.polls import Poll
+
+POLLS: Sequence[Poll] = ()
