@@ -3,13 +3,11 @@
 import asyncio
 import os
 import select
-import shlex
 import signal
-import subprocess
 import tempfile
 import termios
 import tty
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -17,6 +15,8 @@ from typing import Any
 from textual.app import App, SuspendNotSupported
 from textual.drivers import _writer_thread
 
+from foundry_tui import programs
+from foundry_tui.programs import Program
 from foundry_tui.text import clean
 from stores.errors import Refused
 
@@ -60,35 +60,28 @@ def _is_stalled() -> bool:
 
 
 async def open_shell(app: App[Any], folder: Path) -> None:
-    greeting = f"A shell in {clean(str(folder))}. Leave it to return to Foundry.\n"
-    await _lend(app, [os.environ.get("SHELL") or "/bin/sh"], folder, greeting)
+    greeting = f"A shell in {folder}. Leave it to return to Foundry."
+    await lend(app, programs.shell(folder, greeting))
 
 
 async def edit_text(app: App[Any], text: str) -> str:
-    editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
     with tempfile.TemporaryDirectory(prefix="foundry-") as folder:
         path = Path(folder, "draft.md")
         path.write_text(text, encoding="utf-8")
-        if code := await _lend(app, ["/bin/sh", "-c", f"{editor} {shlex.quote(str(path))}"]):
+        if code := await lend(app, programs.editor(path)):
+            editor = programs.editor_name()
             raise Refused(f"`{editor}` exited with code {code}, so the text is as it was.")
         return clean(path.read_text(encoding="utf-8", errors="replace")).strip()
 
 
-async def _lend(
-    app: App[Any], command: Sequence[str], folder: Path | None = None, greeting: str = ""
-) -> int:
+async def lend(app: App[Any], program: Program) -> int:
     """The loop keeps turning meanwhile, so the engine does too."""
     try:
         with app.batch_update(), app.suspend():
-            os.write(1, greeting.encode())
             try:
-                program = await asyncio.to_thread(subprocess.Popen, command, cwd=folder)
-            except OSError as error:
-                failure = f"Cannot run {command[0]}: {error.strerror}."
-            else:
-                while (code := program.poll()) is None:
-                    await asyncio.sleep(_LOOK_SECONDS / 20)
-                return code
+                return await program.run()
+            except Refused as error:  # Textual takes the terminal back only if nothing is raised.
+                failure = error
     except SuspendNotSupported:
-        failure = "This terminal cannot be lent to another program."
-    raise Refused(failure)
+        failure = Refused("This terminal cannot be lent to another program.")
+    raise failure

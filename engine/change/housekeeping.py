@@ -4,6 +4,7 @@ from pathlib import Path
 
 from engine.change.landing.trunk import Trunk
 from engine.change.workspace import BRANCH_PREFIX, Workspace, live_worktrees
+from engine.change.worktree import hand_edits
 from engine.change.worktree.cleanup import delete_if_held
 from engine.core import Mutator, Outcome, StepContext
 from engine.gateways.git import GitError, Worktree
@@ -53,6 +54,8 @@ async def _why_keep(step: StepContext, trunk: Trunk, path: Path) -> str | None:
         return "outside Foundry ownership"
     if path in await step.read(live_worktrees):
         return "owned by live work"
+    if path in hand_edits.folders(step.home):
+        return "the owner edits work there"
     if not path.exists():
         return None
     item = await step.read(lambda tx: items.find(tx, path.name))

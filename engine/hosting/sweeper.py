@@ -5,6 +5,7 @@ import logging
 from collections.abc import Callable
 from contextlib import suppress
 
+from engine.change.worktree import hand_edits
 from engine.change.worktree.pool_limits import trim_pool
 from engine.gateways.git.watch import end_watches_of
 from engine.gateways.processes import resources
@@ -44,6 +45,7 @@ class Sweeper:
             self._wanted = False
             try:
                 await self._release_resources()
+                await hand_edits.put_away_spent(self._store)
                 if await trim_pool(self._store):
                     self._on_room_made()
             except (FoundryError, OSError) as error:  # The next turn tries again.

@@ -146,6 +146,7 @@ def echo_detail(detail: Detail, overlaps: Overlaps | None = None) -> None:
             ("Pushed", _yes_no(outcome.pushed)),
             ("Task branch", outcome.task_branch),
             ("Preservation ref", outcome.preservation_ref),
+            ("Edited by hand", ", ".join(outcome.edited_by_hand) or None),
             ("Archived", history.how_to_recover(item)),
             ("Worktree", outcome.worktree),
             ("Worktree removed", _yes_no(outcome.worktree_removed)),

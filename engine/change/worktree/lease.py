@@ -65,7 +65,7 @@ class WarmLease:
         slot, worktree = _slot_of(space), space.worktree
         spare, files = SpareCheckout(slot.folder), None
         await worktree.git.settled()
-        is_busy = await asyncio.to_thread(_is_in_use, slot.path)
+        is_busy = await asyncio.to_thread(is_in_use, slot.path)
         if space.project.warm and not is_busy and not await alarm_of(space.repository):
             files = await spare.take(worktree)
         await worktree.remove()
@@ -98,9 +98,9 @@ def _slot_of(space: Workspace) -> pool.Slot:
     return pool.lease(space.run.worktree.parent, space.run.item_id)
 
 
-def _is_in_use(path: Path) -> bool:
+def is_in_use(path: Path) -> bool:
     """By the owner's shell, say, or a daemon that a hook started. Neither is Foundry's to end."""
-    import psutil  # Only for those who use warm worktrees.
+    import psutil  # Slow to import.
 
     for process in psutil.process_iter():
         with suppress(psutil.Error, OSError):

@@ -1,7 +1,10 @@
 """Carrying a change from one commit of trunk to another."""
 
+from datetime import timedelta
+
 from engine.change.workspace import Workspace
-from engine.change.worktree import conflicts
+from engine.change.worktree import conflicts, hand_edits
+from engine.core import Wait, Waiting
 from engine.gateways.git import GitError, Repository, origin
 from engine.gateways.git.worktree import Conflict
 from stores.errors import FoundryError
@@ -9,6 +12,7 @@ from stores.text import counted
 from stores.work.runs import OpenConflict
 
 _BUNDLE = "bundle:"
+_LONGEST_PAUSE = timedelta(seconds=30)
 
 
 class ContinuationConflict(FoundryError):
@@ -33,6 +37,11 @@ async def find_preserved(repository: Repository, ref: str, *, fetch: bool) -> st
 async def continue_from(ref: str, space: Workspace) -> str:
     """Preserved work, as one commit on the base. Its own ref is left as it is."""
     repository, base = space.repository, space.run.base
+    try:
+        await hand_edits.hand_over(space.step.store, ref)
+    except hand_edits.BeingEdited:
+        reason = "waits for you to leave the shell or the editor that is open on its work"
+        raise Waiting(Wait(reason, space.step.next_look(_LONGEST_PAUSE))) from None
     tip = await find_preserved(repository, ref, fetch=True)
     fork = tip and await _fork_of(space, tip)
     if not tip or not fork:

@@ -9,6 +9,7 @@ from engine.change.workspace import SCRATCH, repository_of
 from engine.change.worktree.pool import worktree_of
 from engine.change.worktree.replay import find_preserved
 from engine.change.worktree.unpreserved import work_of
+from engine.control.work import by_hand
 from engine.control.work.queue import detail
 from engine.gateways.git import Repository, Worktree
 from stores.errors import InvalidInput, Refused
@@ -48,7 +49,8 @@ async def write_diff(store: Store, item_id: str, target: Path, attempt: int | No
         await Worktree(repository, run.worktree).write_live_diff(run.base, leave_out, target)
     elif run.commit:
         ref = outcome.preservation_ref  # The owner may have added to the branch since.
-        tip = ref and await find_preserved(repository, ref, fetch=False)
+        tip = await by_hand.snapshot(store, found.item)
+        tip = tip or (ref and await find_preserved(repository, ref, fetch=False))
         await repository.write_diff(run.base, tip or run.commit, target)
 
 

@@ -21,7 +21,7 @@ from engine.control.owner import (
     require_small,
     required_text,
 )
-from engine.control.work import actions
+from engine.control.work import actions, by_hand
 from engine.control.work.actions import Action
 from engine.control.work.queue import row_of
 from engine.control.work.submission import (
@@ -160,6 +160,8 @@ async def _queue(store: Store, ids: Sequence[str], follow_up: _FollowUp) -> list
     if follow_up.action in (Action.RESUME, Action.LAND):
         for id_ in ids:
             await _preserve_what_was_left(store, id_)
+    for id_ in ids if follow_up.action is not Action.REVERT else ():
+        await by_hand.join(store, await store.db.read(partial(items.get, typed_id=id_)))
     for item, request in await store.db.read(plan):
         if not item.routine:
             await _check(store, item, request)

@@ -44,8 +44,13 @@ def continuation(tx: Tx, item: WorkItem, note: str, agent: str | None = None) ->
         feedback=_what_was_wrong(tx, item) if work else None,
         agent_provider=agent or asked.agent_provider,
         earlier_outcome=None if says_nothing_of_the_work else item.reason,
-        guidance=(*asked.guidance, *filter(None, [note])),
+        guidance=(*asked.guidance, *filter(None, [_about_hand_edits(item), note])),
     )
+
+
+def _about_hand_edits(item: WorkItem) -> str | None:
+    files = ", ".join(item.outcome.edited_by_hand)
+    return f"The owner has changed {files} by hand. Keep what they did." if files else None
 
 
 def as_accepted(tx: Tx, item: WorkItem) -> Assignment:

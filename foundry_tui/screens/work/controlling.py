@@ -3,15 +3,15 @@
 from collections import Counter
 from collections.abc import Sequence
 from functools import partial
-from pathlib import Path
 from typing import ClassVar
 
 from textual.content import Content
 
-from engine.control.work import actions, queue
+from engine.control.work import actions, by_hand, queue
 from engine.control.work.actions import Action
 from engine.control.work.queue import Row
 from foundry_tui.app_state import AppState, Draft
+from foundry_tui.by_hand import editor_on, shell_on
 from foundry_tui.keys import Keys, key
 from foundry_tui.screens.dialogs.decision import DecisionForm, OwnerAnswer, OwnerQuestion
 from foundry_tui.screens.dialogs.dialog import Confirm
@@ -21,7 +21,7 @@ from foundry_tui.screens.traces.screen import TracesScreen
 from foundry_tui.screens.work.controls import CONTROLS, control_keys, control_on
 from foundry_tui.screens.work.summary import evidence, mark_of
 from foundry_tui.styles import CAUTION, MUTED, flat, styled
-from foundry_tui.terminal import open_shell
+from foundry_tui.terminal import lend
 from stores.text import counted, one_line, shorten
 from stores.work.items import WorkItem
 
@@ -35,7 +35,13 @@ class ControllingScreen(LiveScreen):
     BINDINGS: ClassVar[Keys] = [
         *control_keys(),
         key("t", "trace", "Trace", "Every step that it took", show=False),
-        key("exclamation_mark", "shell", "Shell", "Opens a shell in its worktree", show=False),
+        key(
+            "exclamation_mark",
+            "shell",
+            "Shell",
+            "Your changes join the work",
+            show=False,
+        ),
         key("y", "copy_id", "Copy id", show=False),
         key("b", "copy_branch", "Copy branch", show=False),
     ]
@@ -74,8 +80,8 @@ class ControllingScreen(LiveScreen):
         item, branch = row.item, _branch(row.item)
         if action == "copy_branch" and not branch:
             return f"{item.id} has no branch."
-        if action == "shell" and not _worktree(item):
-            return f"{item.id} has no worktree." + (f" Its work is on {branch}." if branch else "")
+        if action == "shell":
+            return by_hand.refusal(row)
         return super().obstacle(action)
 
     async def action_control(self, name: str) -> None:
@@ -109,8 +115,15 @@ class ControllingScreen(LiveScreen):
             await self.app.push_screen(TracesScreen(self.app_state, self.row.item))
 
     def action_shell(self) -> None:
-        if not self.refuses("shell") and self.row and (worktree := _worktree(self.row.item)):
-            self.attempt(open_shell(self.app, worktree))
+        if not self.refuses("shell") and self.row:
+            self.attempt(shell_on(self.store, self.row.item.id, partial(lend, self.app)))
+
+    def open_editor(self, path: str, line: int | None) -> None:
+        """On the selected work, which takes in whatever is saved."""
+        if self.row:
+            self.attempt(
+                editor_on(self.store, self.row.item.id, path, line, partial(lend, self.app))
+            )
 
     def action_copy_id(self) -> None:
         if not self.refuses("copy_id") and self.row:
@@ -165,12 +178,6 @@ class ControllingScreen(LiveScreen):
 def _branch(item: WorkItem) -> str | None:
     outcome = item.outcome
     return None if outcome.landed_commit else outcome.preservation_ref or outcome.task_branch
-
-
-def _worktree(item: WorkItem) -> Path | None:
-    # Once it has gone back to the pool, the path may be another item's.
-    folder = None if item.outcome.worktree_removed else item.outcome.worktree
-    return Path(folder) if folder and Path(folder).is_dir() else None
 
 
 def _listed(rows: Sequence[Row]) -> Content:

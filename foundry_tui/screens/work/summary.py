@@ -101,6 +101,8 @@ def evidence(detail: Detail, *, whole: bool = False) -> list[Paragraph]:
     if item.outcome.verdict or (run and run.review):
         verdict = (item.outcome.verdict or "").replace("_", " ")
         found.append(field("Review", dotted((verdict, BOLD), (run and run.review) or "")))
+    if edited := item.outcome.edited_by_hand:
+        found.append(field("By hand", ", ".join(edited), ("  since its checks", MUTED)))
     for number, gate in enumerate(run.gates if run else ()):
         found.append(field("" if number else "Gates", gate_line(gate)))
         if gate.flaky or not gate.passed:

@@ -152,6 +152,8 @@ class Disposition(Record):
     worktree_removed: bool | None = None
     options: Annotated[tuple[str, ...], Omitted] = ()
     """The choices offered with a question."""
+    edited_by_hand: Annotated[tuple[str, ...], Omitted] = ()
+    """The files that the owner has changed since its gates and its review."""
     withheld: str | None = None
     """What a guard found, for which the work is pushed nowhere until the owner lands it."""
     bypassed: str | None = None

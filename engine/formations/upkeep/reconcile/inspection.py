@@ -8,6 +8,7 @@ from pathlib import Path
 from engine.change.landing.supersession import SupersessionCheck, examine, with_earlier_tries
 from engine.change.landing.trunk import Trunk
 from engine.change.workspace import BRANCH_PREFIX, install_folder, live_worktrees, worktrees_of
+from engine.change.worktree import hand_edits
 from engine.change.worktree.cleanup import claimants
 from engine.change.worktree.replay import find_preserved
 from engine.core import StepContext
@@ -137,6 +138,7 @@ async def _worktrees(
     on_disk = set(worktrees_of(step.home, project).glob("*"))
     owned = await step.read(live_worktrees)
     owned |= {Path(item.outcome.worktree) for item in open_items if item.outcome.worktree}
+    owned |= {path for item in open_items for path in hand_edits.folders(step.home, item.id)}
     owned.add(install_folder(step.home, project))
     for path in sorted((registered.keys() | on_disk) - owned):
         if not path.is_relative_to(step.home.worktrees.resolve()):
