@@ -2,7 +2,7 @@
 
 from engine.change.gate_report import gate_report, refusal_report
 from engine.change.pipeline import Feedback
-from engine.change.verdict import findings_report
+from engine.change.verdict import Verdict, findings_report
 from engine.change.workspace import Workspace
 from stores.text import one_line
 from stores.work.change_policy import Cause
@@ -46,12 +46,12 @@ def why_stopped(run: Run, same_as: int, agent_said: str) -> str:
     return f"{one_line(run.repairs[same_as - 1].summary, 300)}; attempt {run.attempts} {did}{said}"
 
 
-def left_unmended(run: Run, findings: str | None) -> Feedback | None:
+def left_unmended(run: Run, verdict: Verdict | None) -> Feedback | None:
     """All that was wrong with a run that has ended, for the item that takes up its work."""
     wrong = {
         Cause.GATES: failures(run.gates) and gate_report(run.gates),
         Cause.HOOK: run.commit_refusal and refusal_report(run.commit_refusal),
-        Cause.REVIEW: findings and findings_report(findings, run.review),
+        Cause.REVIEW: verdict and findings_report(verdict, run.review),
     }
     found = {cause: evidence for cause, evidence in wrong.items() if evidence}
     return Feedback(next(iter(found)), "\n\n".join(found.values())) if found else None

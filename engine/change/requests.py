@@ -117,6 +117,10 @@ class Assignment(AgentRunRequested):
     """If unset, the same."""
     guidance: Annotated[tuple[str, ...], Omitted] = ()
     """The owner's notes and answers so far, oldest first."""
+    comments: Annotated[str, Omitted] = ""
+    """The owner's, on lines of the work that it takes up. Only this item's agent is given them."""
+    earlier_comments: Annotated[tuple[str, ...], Omitted] = ()
+    """Those of the items before it, so that a reviewer knows what was asked for."""
     unit: BucketUnit | None = None
     """The written unit that it is for."""
     initiative: Briefing | None = None

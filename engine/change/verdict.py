@@ -29,6 +29,14 @@ _EXPLAINED_BY = {
 }
 
 
+class Finding(Record):
+    """Something that a reviewer says of one line."""
+
+    file: str
+    line: int
+    text: str
+
+
 class Verdict(Record):
     verdict: Tag
     gaps: tuple[str, ...] | None = None
@@ -36,6 +44,7 @@ class Verdict(Record):
     finding: str | None = None
     options: tuple[str, ...] | None = None
     detail: str | None = None
+    findings: Annotated[tuple[Finding, ...], Omitted] = ()
     unusable: Annotated[bool, Omitted] = False
     """It stands in for a verdict that the reviewer did not give."""
 
@@ -69,14 +78,14 @@ class Verdict(Record):
         kept = {key: getattr(self, key) for key in keys}
         if self.verdict is Tag.BLOCKED_ON_DECISION:
             kept["options"] = self.options or ()
-        return Verdict(verdict=self.verdict, unusable=self.unusable, **kept)
+        return Verdict(verdict=self.verdict, unusable=self.unusable, findings=self.findings, **kept)
 
 
 def held_to_gates(verdict: Verdict, results: Sequence[GateResult]) -> Verdict:
     """No reviewer can call work complete over a red required gate."""
     failed = failures(results)
     if failed and verdict.verdict is Tag.COMPLETE:
-        return Verdict.defect(f"{RED_GATE}: {failed}")
+        return Verdict.defect(f"{RED_GATE}: {failed}").but(findings=verdict.findings)
     return verdict
 
 
@@ -92,13 +101,13 @@ def result_of(verdict: Verdict, run: Run, lands_in_part: bool) -> StageResult:
         return Halted(Ending.PRESERVED, verdict.explanation)
     if failures(run.gates):  # It was only reviewed because no repair of them was left.
         return Halted(Ending.PRESERVED, verdict.explanation)
-    return Feedback(
-        Cause.REVIEW, verdict.explanation, findings_report(verdict.explanation, run.review)
-    )
+    return Feedback(Cause.REVIEW, verdict.explanation, findings_report(verdict, run.review))
 
 
-def findings_report(explanation: str, review: str | None) -> str:
-    return "\n\n".join(filter(None, [explanation, review and f"From the review:\n\n{review}"]))
+def findings_report(verdict: Verdict, review: str | None) -> str:
+    at_lines = "\n".join(f"- {it.file}:{it.line}: {it.text}" for it in verdict.findings)
+    parts = [verdict.explanation, at_lines, review and f"From the review:\n\n{review}"]
+    return "\n\n".join(filter(None, parts))
 
 
 def verdict_without_review(result: StageResult, rebased: bool) -> Verdict:

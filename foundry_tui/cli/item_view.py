@@ -21,7 +21,8 @@ from foundry_tui.cli.output import (
     mark,
 )
 from stores.settings.registry import DEFAULT_REMOTE
-from stores.text import keep_end, one_line, shorten
+from stores.text import counted, keep_end, one_line, shorten
+from stores.work.comments import Comment
 from stores.work.items import State, WorkItem
 from stores.work.runs import GateResult
 from stores.work.sessions import AgentSession
@@ -171,6 +172,10 @@ def echo_detail(detail: Detail, overlaps: Overlaps | None = None) -> None:
         echo_gates(run.gates)
     if history.is_worth_telling(detail):
         _echo_history(detail)
+    if detail.pending_comments:
+        echo("\n", bold("Pending comments:"))
+        echo_comments(detail.pending_comments)
+        echo(dim(how_to_send(detail)))
     echo("\n", bold("Events:"))
     echo_table(
         [
@@ -189,6 +194,21 @@ def echo_detail(detail: Detail, overlaps: Overlaps | None = None) -> None:
     _echo_next(detail)
 
 
+def echo_comments(comments: Sequence[Comment]) -> None:
+    for comment in comments:
+        echo(f"  {comment.number}. ", bold(comment.quote.where))
+        for number, code in comment.quote.lines.items():
+            echo(dim(f"     {number} | {code}"))
+        echo(indented(comment.text, 5))
+
+
+def how_to_send(detail: Detail) -> str:
+    lead = detail.row.lead
+    resumes = not (lead.state.is_live or lead.state is State.LANDED)
+    command = f"resume {lead.id[:11]}" if resumes else f"comments {lead.id[:11]} --send"
+    return f"  `foundry queue {command}` sends {counted(len(detail.pending_comments), 'comment')}."
+
+
 def _echo_history(detail: Detail) -> None:
     echo("\n", bold("History:"))
     for episode in detail.history:
@@ -201,6 +221,8 @@ def _echo_history(detail: Detail) -> None:
         )
         if item.note:
             echo(indented(f"You: {item.note}", 6))
+        for comment in (it for it in detail.comments if it.sent_with == item.id):
+            echo(indented(f"You, on {comment.quote.where}: {comment.text}", 6))
         echo_table(
             [
                 [

@@ -209,6 +209,10 @@ class Run(Record):
             for n, (cause, summary) in enumerate([("first", None), *unlisted, *listed], start=1)
         ]
 
+    def repair_after(self, attempt: int) -> Repair | None:
+        """What sent that attempt back."""
+        return dict(enumerate(self.repairs, self.attempts - len(self.repairs))).get(attempt)
+
     @property
     def without_markers(self) -> "Run":
         """While a conflict is open, the work to preserve is what conflicted."""
@@ -224,6 +228,10 @@ class Run(Record):
     @property
     def red_base(self) -> RedBase | None:
         return next((gate.red_on_base for gate in self.gates if gate.red_on_base), None)
+
+    @property
+    def was_checked(self) -> bool:
+        return bool(self.gates or self.review)
 
     @property
     def has_work(self) -> bool:

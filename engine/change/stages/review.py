@@ -4,9 +4,10 @@ import asyncio
 import json
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Literal, Self
 
-from pydantic import model_validator
+from pydantic import ValidationError, field_validator, model_validator
 
 from engine.agents.answers import NoAnswer, typed_answer
 from engine.agents.prompt import fence, load_prompt
@@ -15,7 +16,7 @@ from engine.change.gate_report import report_on
 from engine.change.payloads import ExecutionCompleted, GateVerificationCompleted
 from engine.change.requests import Assignment, assignment_of, initiative_section
 from engine.change.routing import reviewed
-from engine.change.verdict import Tag, Verdict, held_to_gates
+from engine.change.verdict import Finding, Tag, Verdict, held_to_gates
 from engine.change.weakened_tests import weakened_since_red
 from engine.change.workspace import Workspace
 from engine.core import Observer, Outcome, StepContext
@@ -30,6 +31,7 @@ from stores.work.change_policy import Cause, Stage
 from stores.work.runs import Run
 
 DIFF_IN_PROMPT = 150_000
+_MOST_FINDINGS = 100
 _PROMPT = load_prompt(__file__, "review.md")
 
 
@@ -40,6 +42,18 @@ class _Answer(Record):
     diagnosis: str | None = None
     finding: str | None = None
     options: list[str] | None = None
+    findings: list[Finding] | None = None
+
+    @field_validator("findings", mode="before")
+    @classmethod
+    def _usable(cls, given: object) -> list[Finding]:
+        """They only point at lines, so one of another shape must not cost the verdict."""
+        usable = []
+        for each in given[:_MOST_FINDINGS] if isinstance(given, list) else ():
+            with suppress(ValidationError):
+                finding = Finding.model_validate(each)
+                usable.append(finding.but(text=shorten(finding.text, 2000)))
+        return usable
 
     @model_validator(mode="after")
     def _is_explained(self) -> Self:
@@ -47,7 +61,7 @@ class _Answer(Record):
         return self
 
     def as_verdict(self) -> Verdict:
-        return Verdict.model_validate(dict(self))
+        return Verdict.model_validate(dict(self) | {"findings": self.findings or ()})
 
 
 REVIEW = AgentStage("review", Access.READ_ONLY, Tier.DEEP, Effort.HIGH, _Answer.model_json_schema())

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import count
+from typing import NamedTuple
 
 from engine.change.requests import RunRequested
 from engine.change.workspace import repository_of
@@ -23,6 +24,7 @@ from engine.control.owner import (
 )
 from engine.control.work import actions, by_hand
 from engine.control.work.actions import Action
+from engine.control.work.diffs import commit_of_attempt
 from engine.control.work.queue import row_of
 from engine.control.work.submission import (
     AT_ONCE,
@@ -36,7 +38,7 @@ from engine.control.work.submission import (
 from engine.core.recording import Place
 from engine.formations.missions.campaigns import ledger as campaign_ledger
 from engine.formations.missions.campaigns import transitions as campaign_transitions
-from engine.formations.tasks.continuation import continuation
+from engine.formations.tasks.continuation import continuation, gone_back
 from engine.formations.tasks.payloads import (
     REQUESTS,
     ExecutionRequested,
@@ -62,8 +64,9 @@ from stores.missions import campaigns
 from stores.missions.campaigns import CampaignStatus
 from stores.store import Store
 from stores.text import one_line
-from stores.work import items, runs
+from stores.work import comments, items, runs
 from stores.work.items import Kind, WorkItem
+from stores.work.runs import Repair
 from stores.work.source import Source, SourceKind
 
 
@@ -85,8 +88,12 @@ async def resume(
     origin: str | None = None,
     scheduling: Scheduling = AT_ONCE,
     revision: Revision = AS_IT_WAS,
+    attempt: int | None = None,
 ) -> list[WorkItem]:
-    """`revision` concerns only an item that is part of the way through a workflow."""
+    """`revision` concerns only an item that is part of the way through a workflow.
+
+    With `attempt`, it goes back to the work of that one.
+    """
     from engine.formations.catalog import (
         is_work_root,  # Slow to import.
         work_root_payload,  # Slow to import.
@@ -96,6 +103,8 @@ async def resume(
     require_small(revision.vars, "The text of the variables")
 
     def request(tx: Tx, item: WorkItem) -> RunRequested:
+        if earlier := _earlier_work(tx, item, attempt):
+            return gone_back(tx, item, said, agent, *earlier)
         if is_under_way(tx, item):
             return resume_request(tx, item, revision, note=said, agent=agent)
         if request_of(tx, item) is None and item.outcome.preservation_ref is None:
@@ -123,9 +132,12 @@ async def decide(
     return await _queue(store, ids, _FollowUp(Action.DECIDE, request, origin, note=answer))
 
 
-async def land(store: Store, ids: Sequence[str], *, origin: str | None = None) -> list[WorkItem]:
+async def land(
+    store: Store, ids: Sequence[str], *, origin: str | None = None, attempt: int | None = None
+) -> list[WorkItem]:
     def request(tx: Tx, item: WorkItem) -> RunRequested:
-        ref = str(item.outcome.preservation_ref)
+        earlier = _earlier_work(tx, item, attempt)
+        ref = earlier.commit if earlier else str(item.outcome.preservation_ref)
         return aimed_as(tx, item, LandingRequested(objective=item.objective, base_ref=ref))
 
     return await _queue(store, ids, _FollowUp(Action.LAND, request, origin))
@@ -169,6 +181,22 @@ async def _queue(store: Store, ids: Sequence[str], follow_up: _FollowUp) -> list
     return await store.db.transaction(
         lambda tx: [_submit(tx, store, item, request, follow_up) for item, request in plan(tx)]
     )
+
+
+class _EarlierWork(NamedTuple):
+    commit: str
+    sent_back: Repair | None
+
+
+def _earlier_work(tx: Tx, item: WorkItem, attempt: int | None) -> _EarlierWork | None:
+    """None for the last attempt, which is the item's own work."""
+    if attempt is None:
+        return None
+    run = runs.find(tx, item.id)
+    commit = commit_of_attempt(item, run, attempt)
+    if run is None or commit is None or attempt == run.attempts:
+        return None
+    return _EarlierWork(commit, run.repair_after(attempt))
 
 
 async def _preserve_what_was_left(store: Store, item_id: str) -> None:
@@ -243,9 +271,27 @@ def _submit(
         ticket = replace(ticket, objective=request.objective, resumes=None, reverts=item.id)
         _pause_its_campaign(tx, item)
     source = Source(kind=SourceKind.WORK_ITEM, ref=item.id)
-    linked = enqueue(tx, store, item.project, request, ticket, follow_up.scheduling, source)
+    pending = comments.pending(tx, item.id)
+    commented = _with_comments(request, comments.in_words(pending)) if pending else None
+    linked = enqueue(
+        tx, store, item.project, commented or request, ticket, follow_up.scheduling, source
+    )
+    if commented:  # A workflow hands its notes on by itself.
+        comments.mark_sent(
+            tx, pending, None if isinstance(request, WorkflowRequested) else linked.id
+        )
     lifecycle.change(tx, item.id, lambda it: it.but(followed_by=linked.id))
     return linked
+
+
+def _with_comments(request: RunRequested, said: str) -> RunRequested | None:
+    """None if no agent would read them."""
+    if isinstance(request, ExecutionRequested):
+        return request.but(comments=said)
+    if isinstance(request, WorkflowRequested) and (resumes := request.resumes):
+        note = "\n\n".join(filter(None, [resumes.note, said]))
+        return request.but(resumes=resumes.but(note=note))
+    return None
 
 
 def _in_words(follow_up: _FollowUp, item: WorkItem) -> str:

@@ -7,6 +7,7 @@ from engine.control.work.needs import Need, need_of
 from stores import events
 from stores.database import Tx
 from stores.work import runs, sessions
+from stores.work.change_policy import Cause
 from stores.work.items import SETTLED, Section, State, WorkItem
 from stores.work.runs import RED_GATE, Attempt, Run
 from stores.work.sessions import AgentSession
@@ -43,6 +44,13 @@ class Episode:
         """
         found = self.item.outcome.verdict == "defect" and not self.ended.reason.startswith(RED_GATE)
         return self.ended.reason if found else None
+
+    def defect_of(self, attempt: int | None) -> str | None:
+        """Likewise of one attempt, which the one after it was to mend."""
+        following = self.attempts[attempt:] if attempt else []
+        if not following:
+            return self.defect
+        return following[0].summary if following[0].cause == Cause.REVIEW else None
 
 
 def episode_of(tx: Tx, item: WorkItem) -> Episode:

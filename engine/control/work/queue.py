@@ -19,7 +19,8 @@ from stores.missions import campaigns
 from stores.missions.campaigns import Campaign, CampaignStatus
 from stores.record import Json
 from stores.store import Store
-from stores.work import items, outages, runs, sessions, workflow_runs
+from stores.work import comments, items, outages, runs, sessions, workflow_runs
+from stores.work.comments import Comment
 from stores.work.items import EVERY_ITEM, LIFECYCLE_EVENTS, ItemFilter, Section, State, WorkItem
 from stores.work.outages import Outage
 from stores.work.runs import Run
@@ -110,6 +111,12 @@ class Detail:
     """Of its whole piece, oldest first."""
     merge_queue: MergeQueue | None = None
     """Its project's, if it is in that, may yet join it, or has fallen out of it."""
+    comments: tuple[Comment, ...] = ()
+    """The owner's, on its whole piece."""
+
+    @property
+    def pending_comments(self) -> list[Comment]:
+        return [comment for comment in self.comments if comment.is_pending]
 
     @property
     def episode(self) -> Episode:
@@ -142,6 +149,7 @@ class Detail:
             **known,
             "piece": piece,
             "attempts": attempts,
+            "pending_comments": [comment.to_output() for comment in self.pending_comments],
             "events": lifecycle,
         }
 
@@ -206,7 +214,8 @@ async def detail(store: Store, item_id: str) -> Detail:
         row = replace(row_of(tx, item), in_queue=entry_in(queues, item.id))
         queue = next((it for it in queues if it.concerns(item)), None)
         history = tuple(episode_of(tx, each) for each in row.piece)
-        return Detail(row, run, sessions.of_item(tx, item.id), lifecycle, workflow, history, queue)
+        found = Detail(row, run, sessions.of_item(tx, item.id), lifecycle, workflow, history, queue)
+        return replace(found, comments=tuple(comments.of_piece(tx, item.id)))
 
     found = await store.db.read(read)
     return await store.db.read(read) if await pushes.notice(store, [found.item]) else found

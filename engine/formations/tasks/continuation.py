@@ -12,10 +12,10 @@ from engine.formations.tasks.payloads import ExecutionRequested, request_of
 from engine.work.transitions import ruling
 from stores import events
 from stores.database import Tx
-from stores.work import items, runs
-from stores.work.change_policy import Approval, ChangePolicy
+from stores.work import comments, items, runs
+from stores.work.change_policy import Approval, Cause, ChangePolicy
 from stores.work.items import State, WorkItem
-from stores.work.runs import Run
+from stores.work.runs import Repair, Run
 
 _MEND = load_prompt(__file__, "mend.md")
 _ACCEPTED = (
@@ -51,6 +51,17 @@ def continuation(tx: Tx, item: WorkItem, note: str, agent: str | None = None) ->
 def _about_hand_edits(item: WorkItem) -> str | None:
     files = ", ".join(item.outcome.edited_by_hand)
     return f"The owner has changed {files} by hand. Keep what they did." if files else None
+
+
+def gone_back(
+    tx: Tx, item: WorkItem, note: str, agent: str | None, work: str, repair: Repair | None
+) -> ExecutionRequested:
+    """From the work of an earlier attempt, and with whatever fault sent that one back."""
+    unedited = item.but(disposition=item.outcome.but(edited_by_hand=()))
+    is_a_fault = repair and repair.cause in (Cause.GATES, Cause.HOOK, Cause.REVIEW)
+    feedback = Feedback(repair.cause, repair.summary) if repair and is_a_fault else None
+    asked = continuation(tx, unedited, note, agent)
+    return asked.but(base_ref=work, feedback=feedback, earlier_outcome=None)
 
 
 def as_accepted(tx: Tx, item: WorkItem) -> Assignment:
@@ -99,17 +110,20 @@ def _work_so_far(tx: Tx, item: WorkItem) -> str | None:
 def _what_was_wrong(tx: Tx, item: WorkItem) -> Feedback | None:
     """Looks back past an item that ended before anything was checked."""
     run = runs.find(tx, item.id)
-    if run is None or not (run.gates or run.review):
+    if run is None or not run.was_checked:
         return _what_was_wrong(tx, items.get(tx, item.resumes)) if item.resumes else None
     reviewed = events.latest(tx, TaskReviewed, item.root_event_id)
     found_fault = reviewed and reviewed.verdict in (Tag.DEFECT, Tag.REMAINDER)
-    return left_unmended(run, reviewed.explanation if reviewed and found_fault else None)
+    return left_unmended(run, reviewed if found_fault else None)
 
 
 def _last_agent_request(tx: Tx, item: WorkItem) -> ExecutionRequested:
     """Looks back past a `land`, so that the provider and the owner's answers are not lost."""
     request = request_of(tx, item)
     if isinstance(request, ExecutionRequested):
+        heard = "" if comments.ended_unchecked(tx, item.id) else request.comments
+        earlier = (*request.earlier_comments, *filter(None, [heard]))
+        request = request.but(comments="", earlier_comments=earlier)
         return request.but(campaign=None, campaign_cycle=None, operator_origin=None)
     if request is None and (run := runs.find(tx, item.id)) and run.plan:
         objective = "\n\n".join(filter(None, [run.title, run.plan]))

@@ -21,6 +21,9 @@ from stores.settings.file import SettingsFile
 from stores.settings.registry import DEFAULT_REMOTE, Project, Registry
 from stores.text import digest, storable
 
+CONTEXT = 3
+"""The unchanged lines that a diff shows around each change."""
+
 
 class Commit(Record):
     commit: str
@@ -128,18 +131,24 @@ class Repository:
         return await self.git.read_list("diff-tree", "-r", "-z", "--name-only", *filters, old, new)
 
     async def write_diff(
-        self, old: str, new: str, target: Path, leave_out: Collection[str] = ()
+        self,
+        old: str,
+        new: str,
+        target: Path,
+        leave_out: Collection[str] = (),
+        context: int = CONTEXT,
     ) -> None:
         excluded = [f":(exclude,literal){path}" for path in leave_out]
-        await self.git.read(
-            "diff-tree", "-r", "-M", "--patch", f"--output={target}", old, new, "--", *excluded
-        )
+        patch = ("-M", f"--unified={context}", f"--output={target}")
+        await self.git.read("diff-tree", "-r", *patch, old, new, "--", *excluded)
 
-    async def write_changes(self, commits: Sequence[str], target: Path) -> None:
+    async def write_changes(
+        self, commits: Sequence[str], target: Path, context: int = CONTEXT
+    ) -> None:
         """Each one's own change in turn, without whatever came between them."""
         with target.open("wb") as whole, tempfile.NamedTemporaryFile() as part:
             for commit in commits:
-                await self.write_diff(f"{commit}^", commit, Path(part.name))
+                await self.write_diff(f"{commit}^", commit, Path(part.name), context=context)
                 part.seek(0)
                 await asyncio.to_thread(shutil.copyfileobj, part, whole)
 

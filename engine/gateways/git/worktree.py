@@ -15,7 +15,7 @@ from engine.gateways.environment import NO_PUSH_URL
 from engine.gateways.git import addresses, filters
 from engine.gateways.git.commands import Git, GitError
 from engine.gateways.git.index import Index
-from engine.gateways.git.repository import Repository
+from engine.gateways.git.repository import CONTEXT, Repository
 from engine.gateways.git.status import (
     ATTRIBUTES,
     Difference,
@@ -307,7 +307,9 @@ class Worktree:
             return Conflict(unmerged, output, await self.staged_tree())
         return Conflict(unmerged, output)
 
-    async def write_live_diff(self, base: str, leave_out: Collection[str], target: Path) -> None:
+    async def write_live_diff(
+        self, base: str, leave_out: Collection[str], target: Path, context: int = CONTEXT
+    ) -> None:
         """The change so far, new files included, without touching the agent's index."""
         async with self.stand_in(self.repository, self.path, base) as view:
             git = view.git
@@ -315,7 +317,7 @@ class Worktree:
             await git.ask("add", "--intent-to-add", "--ignore-errors", ".")
             excluded = {*leave_out, *await untouched(git)}
             await git.read(
-                *("diff-index", "-M", "--patch", f"--output={target}", base, "--"),
+                *("diff-index", "-M", f"--unified={context}", f"--output={target}", base, "--"),
                 *(f":(exclude,literal){path}" for path in excluded),
             )
 

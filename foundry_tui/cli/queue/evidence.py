@@ -5,10 +5,11 @@ from pathlib import Path
 import click
 
 from engine.control import Store
-from engine.control.work import diffs, logs
+from engine.control.work import logs, queue, reading
 from engine.control.work.logs import transcript
+from engine.control.work.reading import Since
 from foundry_tui import wording
-from foundry_tui.cli.base import Command, json_flag, with_store
+from foundry_tui.cli.base import Command, json_flag, one_of, with_store
 from foundry_tui.cli.item_view import echo_gates
 from foundry_tui.cli.output import Styled, bold, dim, echo, echo_json, indented, mark
 from stores.record import Json, Record
@@ -22,18 +23,25 @@ _LINE_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 @click.command(cls=Command)
 @click.argument("item_id", metavar="ID")
 @click.option("--attempt", type=click.IntRange(min=1), metavar="N", help="As that attempt left it.")
+@click.option("--since", type=one_of(Since), metavar="WHEN", help="last-look or last-attempt.")
 @json_flag
 @with_store
-async def diff(store: Store, item_id: str, attempt: int | None, as_json: bool) -> None:
+async def diff(
+    store: Store, item_id: str, attempt: int | None, since: str | None, as_json: bool
+) -> None:
     """Show an item's change: so far, as preserved, or as it landed."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "change.diff")
-        await diffs.write_diff(store, item_id, path, attempt)
+        detail = await queue.detail(store, item_id)
+        found = await reading.write(
+            store, detail, path, attempt, since=Since(since) if since else None
+        )
+        await reading.note_look(store, detail.item.id, found.version)
         with path.open(encoding="utf-8", errors="replace", newline="\n") as file:
             if as_json:
                 echo_json({"diff": file.read()})
             elif not path.stat().st_size:
-                echo("It has changed nothing.", err=True)
+                echo("Nothing has changed since." if since else "It has changed nothing.", err=True)
             for line in file:
                 heading = line.startswith(("diff --git", "+++ ", "--- "))
                 colour = None if heading else _LINE_COLOURS.get(line[0])

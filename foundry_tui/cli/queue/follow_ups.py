@@ -15,14 +15,20 @@ from foundry_tui.cli.base import (
     origin_option,
     with_store,
 )
-from foundry_tui.cli.output import Styled, echo, indented
+from foundry_tui.cli.output import Styled, echo, indented, warn
 from foundry_tui.cli.progress import wait_and_report
 from foundry_tui.cli.queue.controls import ids_argument
+from stores.text import counted
+
+_attempt_option = click.option(
+    "--attempt", type=click.IntRange(min=1), metavar="N", help="Go back to that attempt's work."
+)
 
 
 @click.command(cls=Command)
 @ids_argument
 @click.option("--note", metavar="TEXT", help="For the agent and the reviewer.")
+@_attempt_option
 @agent_option
 @after_option
 @not_before_option
@@ -34,6 +40,7 @@ async def resume(
     store: Store,
     ids: tuple[str, ...],
     note: str | None,
+    attempt: int | None,
     agent: str | None,
     after: tuple[str, ...],
     not_before: datetime | None,
@@ -41,9 +48,10 @@ async def resume(
     no_wait: bool,
     as_json: bool,
 ) -> int:
-    """Try again, from an item's preserved work if it has any."""
+    """Try again, from an item's preserved work if it has any. Pending comments go with it."""
+    scheduling = Scheduling(after, not_before)
     linked = await follow_ups.resume(
-        store, ids, note=note, agent=agent, origin=origin, scheduling=Scheduling(after, not_before)
+        store, ids, note=note, agent=agent, origin=origin, scheduling=scheduling, attempt=attempt
     )
     return await wait_and_report(store, linked, no_wait=no_wait, as_json=as_json)
 
@@ -72,18 +80,26 @@ async def decide(
 
 @click.command(cls=Command)
 @ids_argument
+@_attempt_option
 @origin_option
 @no_wait_flag
 @json_flag
 @with_store
 async def land(
-    store: Store, ids: tuple[str, ...], origin: str | None, no_wait: bool, as_json: bool
+    store: Store,
+    ids: tuple[str, ...],
+    attempt: int | None,
+    origin: str | None,
+    no_wait: bool,
+    as_json: bool,
 ) -> int:
     """Land preserved work on your word. It is rebased and gated first."""
-    linked = await follow_ups.land(store, ids, origin=origin)
+    linked = await follow_ups.land(store, ids, origin=origin, attempt=attempt)
     for item in linked:
         original = await queue.detail(store, str(item.resumes))
-        if defect := original.episode.defect:
+        if unsent := original.pending_comments:
+            warn(f"{counted(len(unsent), 'comment')} on {original.item.id} will stay unsent.")
+        if defect := original.episode.defect_of(attempt):
             over = Styled(f"Landing {original.item.id} over a defect:", "yellow")
             echo(over, "\n", indented(defect, 2), err=as_json)
     return await wait_and_report(store, linked, no_wait=no_wait, as_json=as_json)

@@ -25,6 +25,7 @@ _SETTLED_SHOWN = 20
 _ELSEWHERE = {
     "shell": "queue.by_hand",
     **dict.fromkeys(["diff", "log"], "queue.evidence"),
+    **dict.fromkeys(["comment", "comments"], "queue.commenting"),
     **dict.fromkeys(["decide", "resume", "land", "revert", "mend"], "queue.follow_ups"),
     **dict.fromkeys(["hold", "release", "cancel", "close", "stop", "reconcile"], "queue.controls"),
 }
