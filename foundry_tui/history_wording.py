@@ -3,6 +3,7 @@
 from engine.control.work.history import Episode, PricedAttempt
 from engine.control.work.queue import Detail, Row
 from stores.text import dollars
+from stores.work.inquiries import Inquiry
 from stores.work.items import WorkItem
 from stores.work.runs import Attempt
 
@@ -70,3 +71,9 @@ def reason_of(row: Row) -> str:
 def how_to_recover(item: WorkItem) -> str | None:
     ref = item.outcome.archived_as
     return ref and f"`git branch recovered {ref}` brings its work back"
+
+
+def answer_to(inquiry: Inquiry) -> str:
+    if inquiry.is_open:
+        return "An agent is reading the work…"
+    return inquiry.answer or f"No answer: {inquiry.failure}"

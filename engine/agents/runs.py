@@ -226,7 +226,8 @@ async def _should_run_again(step: StepContext, result: AgentResult) -> bool:
 
 async def _grant(order: _Order) -> Grant:
     step, provider = order.site.step, order.provider
-    if step.item.merge_queue:  # It gave up its slot there, and the scheduler hands out the next.
+    # An item gives up its slot in the merge queue, and the scheduler hands out the next.
+    if step.item.merge_queue and step.chain_id == step.item.root_event_id:
         free = partial(
             lifecycle.change, item_id=step.item.id, transition=lambda it: it.but(merge_queue=None)
         )

@@ -31,7 +31,7 @@ from stores.events import Payload
 from stores.record import Json, Timestamp
 from stores.settings.agents import Effort, Tier
 from stores.settings.rates import Rates
-from stores.work import sessions
+from stores.work import inquiries, sessions
 from stores.work.sessions import AgentSession, Cost, SessionStatus, Usage
 
 
@@ -138,9 +138,9 @@ async def begin_session(
 
 
 async def end_open_sessions(step: StepContext) -> None:
-    """A stopped agent has still spent money."""
+    """A stopped agent has still spent money. One that answers the owner has not been stopped."""
     for session in await step.read(partial(sessions.of_item, item_id=step.item.id)):
-        if session.ended_at is None:
+        if session.ended_at is None and session.stage != inquiries.STAGE:
             files = SessionFiles(session.transcript.parent, session.id)
             for output in (files.transcript, files.stderr):
                 await asyncio.to_thread(api_keys.mask_file, output, api_keys.in_environment())

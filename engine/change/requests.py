@@ -11,9 +11,9 @@ from engine.change.pipeline import Feedback
 from engine.work.admission import Ticket
 from stores import events
 from stores.database import Tx
-from stores.events import Payload
+from stores.events import Event, Payload
 from stores.missions.initiatives import Briefing, read_brief
-from stores.record import Omitted, Record
+from stores.record import Json, Omitted, Record
 from stores.settings.document import NonBlank
 from stores.settings.registry import Project
 from stores.work.change_policy import ChangePolicy, Stage
@@ -113,6 +113,8 @@ class Assignment(AgentRunRequested):
         Literal["task"], BeforeValidator(lambda name: "task" if name == "prompt" else name)
     ] = "task"
     prompt: NonBlank
+    background: str | None = None
+    """The history of the landed work that it builds on."""
     review_provider: str | None = None
     """If unset, the same."""
     guidance: Annotated[tuple[str, ...], Omitted] = ()
@@ -139,7 +141,12 @@ class ChangeSubmitted(Payload):
 def assignment_of(tx: Tx, item: WorkItem) -> Assignment:
     if submitted := events.latest(tx, ChangeSubmitted, item.root_event_id):
         return submitted.request
-    return Assignment.model_validate(events.get(tx, item.root_event_id).payload)
+    return Assignment.model_validate(as_asked(events.get(tx, item.root_event_id), item))
+
+
+def as_asked(root: Event, item: WorkItem) -> Json:
+    """An item's request, in the owner's latest words. The event itself never changes."""
+    return root.payload | {"prompt": item.objective} if item.reworded else root.payload
 
 
 def initiative_section(briefing: Briefing | None) -> str:

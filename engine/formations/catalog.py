@@ -15,6 +15,7 @@ from engine.formations.dependencies.updates.formation import DEPENDENCIES
 from engine.formations.dependencies.vulnerabilities.formation import VULNERABILITIES
 from engine.formations.formation import Formation
 from engine.formations.hooks import WORK_HOOKS
+from engine.formations.inquiries.formation import INQUIRIES
 from engine.formations.missions.campaigns.formation import CAMPAIGNS
 from engine.formations.missions.initiatives.formation import INITIATIVES
 from engine.formations.reports.commit_digest.formation import COMMIT_DIGEST
@@ -49,6 +50,7 @@ FORMATIONS = (
     GREETING,
     TASKS,
     RED_TRUNK,
+    INQUIRIES,
     CAMPAIGNS,
     INITIATIVES,
     VALIDATION,

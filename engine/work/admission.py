@@ -38,6 +38,7 @@ class Ticket:
     """Instead of the one that its source implies."""
     note: str | None = None
     taken_up: bool = False
+    builds_on: str | None = None
 
 
 @dataclass(frozen=True)

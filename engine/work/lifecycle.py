@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterable
 from functools import partial
 
-from engine.core import Change, StepContext, claim
+from engine.core import Change, StepContext, claim, recording
 from engine.core.recording import consequence_of
 from engine.work import lifecycle, transitions
 from stores import events, times
 from stores.database import Tx
-from stores.events import Filing
+from stores.events import Envelope, Filing, Payload
 from stores.work import items
 from stores.work.items import (
     ON_ENTERING,
@@ -51,11 +51,19 @@ def withdraw(tx: Tx, unwanted: Iterable[WorkItem], reason: str, discard: bool = 
         claim.wake(tx, item.root_event_id)
 
 
+def note(tx: Tx, item: WorkItem, payload: Payload) -> None:
+    """Record in its trace something that leaves its state as it is."""
+    recording.note(tx, payload, *_place_of(tx, item))
+
+
+def _place_of(tx: Tx, item: WorkItem) -> tuple[Envelope, Filing]:
+    root = item.root_event_id
+    return consequence_of(events.get(tx, root), root), Filing(root, item.id)
+
+
 def _announce(tx: Tx, event_type: str, item: WorkItem) -> None:
     fields = item.model_dump(mode="json", exclude_none=True, include=_PAYLOAD_FIELDS)
-    envelope = consequence_of(events.get(tx, item.root_event_id), item.root_event_id)
-    filing = Filing(item.root_event_id, item.id)
-    events.append(tx, event_type, {"item_id": item.id, **fields}, envelope, filing)
+    events.append(tx, event_type, {"item_id": item.id, **fields}, *_place_of(tx, item))
 
 
 def record_disposition(item_id: str, disposition: Disposition) -> Change:

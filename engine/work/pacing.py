@@ -106,7 +106,7 @@ class Occupancy:
 
 
 def in_priority_order(waiting: Iterable[WorkItem]) -> list[WorkItem]:
-    return sorted(waiting, key=lambda i: (i.lane is not Lane.INTERACTIVE, i.submitted_at, i.id))
+    return sorted(waiting, key=lambda i: (i.lane is not Lane.INTERACTIVE, i.turn, i.id))
 
 
 def plan(queued: Iterable[WorkItem], situation: Situation) -> list[tuple[WorkItem, PacingDecision]]:
@@ -117,7 +117,7 @@ def plan(queued: Iterable[WorkItem], situation: Situation) -> list[tuple[WorkIte
     for item in waiting:
         verdict = judge(item, situation, occupancy)
         first = next_alone.get(situation.repository(item.project))
-        is_later = first and situation.shares(item) and item.submitted_at > first.submitted_at
+        is_later = first and situation.shares(item) and item.turn > first.turn
         if first and is_later and isinstance(verdict, Start):
             verdict = Waits(f"repository busy: {first.id} needs it alone")
         if isinstance(verdict, Start):
@@ -137,7 +137,7 @@ def _next_alone(
     if max(situation.at_once.values(), default=1) == 1:
         return found
     idle = Occupancy(replace(situation, occupying=()))
-    for item in sorted((it for it in queued if it.works_alone), key=lambda it: it.submitted_at):
+    for item in sorted((it for it in queued if it.works_alone), key=lambda it: it.turn):
         needed = (item.project, *(() if item.reservation_if_free else item.reserved_projects))
         stuck = any(holder.parked for holder in occupancy.holders_of(needed))
         if not stuck and isinstance(judge(item, situation, idle), Start):

@@ -10,6 +10,7 @@ from stores.work.items import Disposition, OperatorAction, Section, State, WorkI
 READY = "ready"
 HELD = "held by operator"
 STOPPED = "stopped by operator"
+_A_MOMENT = 1e-5
 
 _INSTEAD = {
     State.SUBMITTED: "cancel it",
@@ -121,6 +122,16 @@ def release(item: WorkItem, origin: str, dead_dependencies: Collection[str] = ()
         stranded=False,
         depends_on=tuple(id_ for id_ in item.depends_on if id_ not in dropped),
     )
+
+
+def reword(item: WorkItem, objective: str) -> WorkItem:
+    return item.but(objective=objective, reworded=True)
+
+
+def move_up(item: WorkItem, lane: Collection[WorkItem]) -> WorkItem:
+    """It takes the place of the lane's first, so it passes only the work that that one would."""
+    first = min(lane, key=lambda it: (it.turn, it.id))
+    return item if first.id == item.id else item.but(moved_up_to=first.turn - _A_MOMENT)
 
 
 def cancel(item: WorkItem, origin: str, now: datetime) -> WorkItem:

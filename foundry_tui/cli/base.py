@@ -118,7 +118,8 @@ class LazyGroup(Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name in self._elsewhere:
             module = importlib.import_module(f"foundry_tui.cli.{self._elsewhere[cmd_name]}")
-            command: click.Command = getattr(module, cmd_name + "_" * iskeyword(cmd_name))
+            name = cmd_name.replace("-", "_")
+            command: click.Command = getattr(module, name + "_" * iskeyword(name))
             return command
         if cmd_name not in self.commands and not ctx.resilient_parsing:
             for nearest in get_close_matches(cmd_name, self.list_commands(ctx), n=1):

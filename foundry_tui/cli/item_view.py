@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from engine.control.work import actions
+from engine.control.work import actions, directions
 from engine.control.work.actions import Action
 from engine.control.work.overlaps import Overlaps
 from engine.control.work.queue import Detail, Row
@@ -37,6 +37,9 @@ _COLOURS = {
 }
 _ARGUMENTS = {
     "decide": ' --decision "..."',
+    "edit": ' --objective "..."',
+    "ask": ' "..."',
+    "follow-up": ' "..."',
     "close": ' --reason "..."',
     "revert": ' --reason "..."',
 }
@@ -135,6 +138,7 @@ def echo_detail(detail: Detail, overlaps: Overlaps | None = None) -> None:
             ("Depends on", ", ".join(item.depends_on) or None),
             ("Resumes", item.resumes),
             ("Continues", ", ".join(item.continues) or None),
+            ("Builds on", item.builds_on),
             ("Reverts", item.reverts),
             ("Followed by", item.followed_by),
             ("Operator action", action and f"{action.command} ({action.origin})"),
@@ -176,6 +180,7 @@ def echo_detail(detail: Detail, overlaps: Overlaps | None = None) -> None:
         echo("\n", bold("Pending comments:"))
         echo_comments(detail.pending_comments)
         echo(dim(how_to_send(detail)))
+    _echo_inquiries(detail)
     echo("\n", bold("Events:"))
     echo_table(
         [
@@ -192,6 +197,14 @@ def echo_detail(detail: Detail, overlaps: Overlaps | None = None) -> None:
         indent="  ",
     )
     _echo_next(detail)
+    for direction in directions.available(row):
+        echo(f"  foundry queue {direction} {item.id[:11]}{_ARGUMENTS.get(direction, '')}")
+
+
+def _echo_inquiries(detail: Detail) -> None:
+    for inquiry in detail.inquiries:
+        echo("\n", bold("You asked: "), inquiry.question)
+        echo(indented(history.answer_to(inquiry), 2))
 
 
 def echo_comments(comments: Sequence[Comment]) -> None:

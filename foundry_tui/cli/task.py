@@ -66,8 +66,7 @@ async def task(
     # An objective may open with a dash, but a mistyped flag must not be paid for as one.
     if re.fullmatch(r"--?[\w-]+(=\S*)?", objective) and "--" not in sys.argv:
         raise click.NoSuchOption(objective)
-    if objective == "-":
-        objective = _as_text(read_stdin())
+    objective = text_or_stdin(objective)
     scheduling = Scheduling(after, not_before)
     new = NewTask(
         project, objective, agent, origin, continues, no_land, scheduling, from_issue, repairs
@@ -75,6 +74,10 @@ async def task(
     return await wait_and_report(
         store, [await submit_task(store, new)], no_wait=no_wait, as_json=as_json
     )
+
+
+def text_or_stdin(given: str) -> str:
+    return _as_text(read_stdin()) if given == "-" else given
 
 
 def _as_text(content: bytes) -> str:

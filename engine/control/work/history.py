@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from engine.control.work.needs import Need, need_of
 from stores import events
 from stores.database import Tx
-from stores.work import runs, sessions
+from stores.work import inquiries, runs, sessions
 from stores.work.change_policy import Cause
 from stores.work.items import SETTLED, Section, State, WorkItem
 from stores.work.runs import RED_GATE, Attempt, Run
@@ -55,7 +55,8 @@ class Episode:
 
 def episode_of(tx: Tx, item: WorkItem) -> Episode:
     run, ran, ended = runs.find(tx, item.id), sessions.of_item(tx, item.id), _as_it_ended(tx, item)
-    return Episode(item, ended, need_of(ended, run), _priced(run, ran) if run else [], _usd(ran))
+    worked = [each for each in ran if each.stage != inquiries.STAGE]
+    return Episode(item, ended, need_of(ended, run), _priced(run, worked) if run else [], _usd(ran))
 
 
 def _as_it_ended(tx: Tx, item: WorkItem) -> WorkItem:

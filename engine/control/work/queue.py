@@ -19,8 +19,9 @@ from stores.missions import campaigns
 from stores.missions.campaigns import Campaign, CampaignStatus
 from stores.record import Json
 from stores.store import Store
-from stores.work import comments, items, outages, runs, sessions, workflow_runs
+from stores.work import comments, inquiries, items, outages, runs, sessions, workflow_runs
 from stores.work.comments import Comment
+from stores.work.inquiries import Inquiry
 from stores.work.items import EVERY_ITEM, LIFECYCLE_EVENTS, ItemFilter, Section, State, WorkItem
 from stores.work.outages import Outage
 from stores.work.runs import Run
@@ -84,9 +85,12 @@ class Row:
 
     @property
     def objective(self) -> str:
-        """What was first asked for, except while a revert has yet to land."""
+        """What was asked for, in its latest words, except while a revert has yet to land."""
         reverting = self._undoes(self.item) and self.item.state is not State.LANDED
-        return (self.item if reverting else self.piece[0]).objective
+        reworded = [
+            it for it in self.piece if it.reworded and it.submitted_at <= self.item.submitted_at
+        ]
+        return (self.item if reverting else [self.piece[0], *reworded][-1]).objective
 
     def _undoes(self, item: WorkItem) -> bool:
         undoing: set[str | None] = set()
@@ -113,6 +117,8 @@ class Detail:
     """Its project's, if it is in that, may yet join it, or has fallen out of it."""
     comments: tuple[Comment, ...] = ()
     """The owner's, on its whole piece."""
+    inquiries: tuple[Inquiry, ...] = ()
+    """About its whole piece, oldest first."""
 
     @property
     def pending_comments(self) -> list[Comment]:
@@ -134,6 +140,7 @@ class Detail:
             "uncommitted_artifacts": run.get("evidence"),
             "workflow": self.workflow and self.workflow.to_output(),
             "merge_queues": self.merge_queue and [self.merge_queue.to_output()],
+            "inquiries": [each.to_output() for each in self.inquiries],
             "agent_sessions": [session.to_output() for session in self.sessions],
         }
         known = {key: value for key, value in evidence.items() if value}
@@ -215,7 +222,8 @@ async def detail(store: Store, item_id: str) -> Detail:
         queue = next((it for it in queues if it.concerns(item)), None)
         history = tuple(episode_of(tx, each) for each in row.piece)
         found = Detail(row, run, sessions.of_item(tx, item.id), lifecycle, workflow, history, queue)
-        return replace(found, comments=tuple(comments.of_piece(tx, item.id)))
+        asked = tuple(it for each in row.piece for it in inquiries.of_item(tx, each.id))
+        return replace(found, comments=tuple(comments.of_piece(tx, item.id)), inquiries=asked)
 
     found = await store.db.read(read)
     return await store.db.read(read) if await pushes.notice(store, [found.item]) else found

@@ -25,7 +25,7 @@ _ACCEPTED = (
 
 
 def continuation(tx: Tx, item: WorkItem, note: str, agent: str | None = None) -> ExecutionRequested:
-    asked = _last_agent_request(tx, item)
+    asked = last_agent_request(tx, item)
     if told := asked.initiative:
         snapshot = snapshots.read(tx, told.name)
         since = (
@@ -66,7 +66,7 @@ def gone_back(
 
 def as_accepted(tx: Tx, item: WorkItem) -> Assignment:
     """For work that its owner is landing, in case an agent has to repair it first."""
-    asked = _last_agent_request(tx, item)
+    asked = last_agent_request(tx, item)
     fields = {name: getattr(asked, name) for name in Assignment.model_fields}
     return Assignment(**fields).but(guidance=(*asked.guidance, _ACCEPTED), feedback=None)
 
@@ -117,7 +117,7 @@ def _what_was_wrong(tx: Tx, item: WorkItem) -> Feedback | None:
     return left_unmended(run, reviewed if found_fault else None)
 
 
-def _last_agent_request(tx: Tx, item: WorkItem) -> ExecutionRequested:
+def last_agent_request(tx: Tx, item: WorkItem) -> ExecutionRequested:
     """Looks back past a `land`, so that the provider and the owner's answers are not lost."""
     request = request_of(tx, item)
     if isinstance(request, ExecutionRequested):
@@ -129,5 +129,5 @@ def _last_agent_request(tx: Tx, item: WorkItem) -> ExecutionRequested:
         objective = "\n\n".join(filter(None, [run.title, run.plan]))
         return ExecutionRequested(prompt=objective, agent_provider=item.agent or None)
     if item.resumes:
-        return _last_agent_request(tx, items.get(tx, item.resumes))
+        return last_agent_request(tx, items.get(tx, item.resumes))
     return ExecutionRequested(prompt=item.objective, onto=request.onto if request else None)

@@ -2,7 +2,14 @@
 
 from typing import Annotated, Literal, TypeAlias
 
-from engine.change.requests import REVIEWED, Assignment, BucketUnit, ChangeSubmitted, RunRequested
+from engine.change.requests import (
+    REVIEWED,
+    Assignment,
+    BucketUnit,
+    ChangeSubmitted,
+    RunRequested,
+    as_asked,
+)
 from stores import events
 from stores.database import Tx
 from stores.events import Payload
@@ -121,7 +128,7 @@ def request_of(tx: Tx, item: WorkItem) -> Request | None:
     if kind is None:
         submitted = events.latest(tx, ChangeSubmitted, root.id)
         return ExecutionRequested(**dict(submitted.request)) if submitted else None
-    return kind.model_validate(root.payload)
+    return kind.model_validate(as_asked(root, item))
 
 
 def unit_of(tx: Tx, item: WorkItem) -> BucketUnit | None:

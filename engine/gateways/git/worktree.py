@@ -87,6 +87,8 @@ class Worktree:
         await outside.write(*cloning, fetched, "--", str(source.checkout), str(path))
         copy = cls(Repository(Git(path, lock), path / ".git"), path)
         await copy.git.write("config", "remote.origin.pushurl", NO_PUSH_URL)
+        if source.is_shallow:  # The commit may be on no branch at all.
+            await copy.git.write("fetch", "--quiet", "--update-shallow", "origin", commit)
         await copy.detach_at(commit)
         # The addresses of submodules may be relative to origin's.
         if await copy.git.read("ls-tree", commit, "--", ".gitmodules"):

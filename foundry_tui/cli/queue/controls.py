@@ -20,7 +20,7 @@ from stores.work.items import Section, WorkItem
 ids_argument = click.argument("ids", metavar="ID...", nargs=-1, required=True)
 
 
-async def _report(store: Store, changed: list[WorkItem], as_json: bool) -> None:
+async def report(store: Store, changed: list[WorkItem], as_json: bool) -> None:
     await leave_running(store)
     if as_json:
         shown = [(await ledger.detail(store, item.id)).to_output() for item in changed]
@@ -43,7 +43,7 @@ async def _report(store: Store, changed: list[WorkItem], as_json: bool) -> None:
 @with_store
 async def hold(store: Store, ids: tuple[str, ...], origin: str | None, as_json: bool) -> None:
     """Keep queued items from starting."""
-    await _report(store, await item_controls.hold(store, ids, origin), as_json)
+    await report(store, await item_controls.hold(store, ids, origin), as_json)
 
 
 @click.command(cls=Command)
@@ -53,7 +53,7 @@ async def hold(store: Store, ids: tuple[str, ...], origin: str | None, as_json: 
 @with_store
 async def release(store: Store, ids: tuple[str, ...], origin: str | None, as_json: bool) -> None:
     """Requeue items that are held, or stranded by a dependency."""
-    await _report(store, await item_controls.release(store, ids, origin), as_json)
+    await report(store, await item_controls.release(store, ids, origin), as_json)
 
 
 @click.command(cls=Command)
@@ -63,7 +63,7 @@ async def release(store: Store, ids: tuple[str, ...], origin: str | None, as_jso
 @with_store
 async def cancel(store: Store, ids: tuple[str, ...], origin: str | None, as_json: bool) -> None:
     """Withdraw items that have not started."""
-    await _report(store, await item_controls.cancel(store, ids, origin), as_json)
+    await report(store, await item_controls.cancel(store, ids, origin), as_json)
 
 
 @click.command(cls=Command)
@@ -77,7 +77,7 @@ async def close(
 ) -> None:
     """Give up on open work, with all that is linked to it. Its branches stay."""
     closed = await item_controls.close(store, ids, reason, origin)
-    await _report(store, closed, as_json)
+    await report(store, closed, as_json)
     for item in [] if as_json else closed:
         row = (await ledger.detail(store, item.id)).row
         together = item_controls.closed_together(item, row.piece)
@@ -100,7 +100,7 @@ async def stop(
     stopping = await item_controls.stop(store, ids, origin)
     for item in [] if no_wait else stopping:
         await watch_root(store, item.root_event_id, err=True, quiet=True)
-    await _report(store, [(await ledger.detail(store, item.id)).item for item in stopping], as_json)
+    await report(store, [(await ledger.detail(store, item.id)).item for item in stopping], as_json)
 
 
 @click.command(cls=Command)

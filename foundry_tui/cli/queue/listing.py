@@ -23,6 +23,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 _SETTLED_SHOWN = 20
 _ELSEWHERE = {
+    **dict.fromkeys(["edit", "top", "ask", "follow-up"], "queue.directions"),
     "shell": "queue.by_hand",
     **dict.fromkeys(["diff", "log"], "queue.evidence"),
     **dict.fromkeys(["comment", "comments"], "queue.commenting"),

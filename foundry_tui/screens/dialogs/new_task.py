@@ -21,6 +21,11 @@ def agent_field(app_state: AppState, otherwise: str) -> Field:
     return Field("agent", "Agent", choices={"": otherwise} | {name: name for name in names})
 
 
+def landing_field() -> Field:
+    choices = {"": "as the project says", "yes": "keep it for me to land"}
+    return Field("no_land", "Landing", choices=choices)
+
+
 def new_task_form(app_state: AppState, project: str | None) -> Form:
     store = app_state.store
     names = {each.name: each.name for each in board.known_projects(store)}
@@ -42,12 +47,11 @@ def new_task_form(app_state: AppState, project: str | None) -> Form:
     draft = app_state.drafts["new task"]
     if not draft.get("objective", "").strip():
         draft.clear()
-    landing = {"": "as the project says", "yes": "keep it for me to land"}
     fields = [
         Field("objective", "Objective", hint="What should the agent do?", prose=True),
         Field("project", "Project", project or "", choices=names),
         agent_field(app_state, "the project's"),
-        Field("no_land", "Landing", choices=landing),
+        landing_field(),
         Field("start", "Start", hint="now, or after 30m, 2h, 1d"),
     ]
     return Form("New task", fields, submit, draft)

@@ -16,9 +16,9 @@ from foundry_tui.keys import Keys, key
 from foundry_tui.screens.dialogs.decision import DecisionForm, OwnerAnswer, OwnerQuestion
 from foundry_tui.screens.dialogs.dialog import Confirm
 from foundry_tui.screens.dialogs.form import Form
-from foundry_tui.screens.live import LiveScreen
 from foundry_tui.screens.traces.screen import TracesScreen
-from foundry_tui.screens.work.controls import CONTROLS, control_keys, control_on
+from foundry_tui.screens.work.controls import CONTROLS, SHELL, control_keys, control_on
+from foundry_tui.screens.work.directing import DirectingScreen
 from foundry_tui.screens.work.summary import evidence, mark_of
 from foundry_tui.styles import CAUTION, MUTED, flat, styled
 from foundry_tui.terminal import lend
@@ -31,17 +31,11 @@ _MOST_DEFECTS = 3
 _ROOM_FOR_DEFECTS = 420
 
 
-class ControllingScreen(LiveScreen):
+class ControllingScreen(DirectingScreen):
     BINDINGS: ClassVar[Keys] = [
         *control_keys(),
         key("t", "trace", "Trace", "Every step that it took", show=False),
-        key(
-            "exclamation_mark",
-            "shell",
-            "Shell",
-            "Your changes join the work",
-            show=False,
-        ),
+        key("exclamation_mark", "shell", SHELL.label, SHELL.effect, show=False),
         key("y", "copy_id", "Copy id", show=False),
         key("b", "copy_branch", "Copy branch", show=False),
     ]
@@ -52,18 +46,11 @@ class ControllingScreen(LiveScreen):
         """Pieces under a control, from before it commits until the screen has shown its effect."""
 
     @property
-    def row(self) -> Row | None:
-        raise NotImplementedError
-
-    @property
     def project(self) -> str | None:
         return self.row.item.project if self.row else None
 
     def targets(self, action: Action) -> Sequence[Row]:
         return [self.row] if self.row else []
-
-    def controlled(self, rows: Sequence[Row]) -> None:
-        """The owner's control took effect on these."""
 
     def suggestion(self) -> str | None:
         offered = actions.available(self.row) if self.row and self.row.need else []

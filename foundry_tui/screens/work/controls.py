@@ -8,6 +8,7 @@ from textual.binding import Binding
 from engine.control import Store
 from engine.control.work import follow_ups, item_controls, mending
 from engine.control.work.actions import Action
+from engine.control.work.directions import Direction
 from engine.control.work.queue import Row
 from foundry_tui.app_state import AppState, Draft
 from foundry_tui.keys import key
@@ -121,6 +122,14 @@ CONTROLS = {
         fields=_reason,
     ),
 }
+
+DIRECTIONS = {
+    Direction.EDIT: Offer("e", "Edit", "The agent and the reviewer get the new words"),
+    Direction.TOP: Offer("K", "Top", "Makes it the next of its lane"),
+    Direction.FOLLOW_UP: Offer("f", "Follow up", "A new task that is told this one's history"),
+    Direction.ASK: Offer("i", "Ask", "An agent that can only read answers from the work"),
+}
+SHELL = Offer("!", "Shell", "Your changes join the work")
 
 
 def control_on(row: Row, action: Action) -> Control:

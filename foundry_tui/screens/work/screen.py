@@ -117,9 +117,12 @@ class WorkScreen(ControllingScreen, RegisteringScreen):
             self.sections.overlaps = self.detail.overlaps = found
             self.reload.request()
 
+    def marked_rows(self) -> Sequence[Row]:
+        return [row for row in self.sections.rows if row.piece_id in self.sections.marked]
+
     def targets(self, action: Action) -> Sequence[Row]:
         """A question is answered alone, since each has its own choices."""
-        marked = [row for row in self.sections.rows if row.piece_id in self.sections.marked]
+        marked = self.marked_rows()
         return marked if marked and action is not Action.DECIDE else super().targets(action)
 
     def suggestion(self) -> str | None:

@@ -5,14 +5,14 @@ from datetime import datetime
 
 from textual.content import Content
 
-from engine.control.work import actions
+from engine.control.work import actions, by_hand, directions
 from engine.control.work.history import Episode
 from engine.control.work.needs import Need
 from engine.control.work.queue import Detail, Row
 from foundry_tui import graph, wording
 from foundry_tui import history_wording as history
 from foundry_tui.reading.passages import GAP, Paragraph, quote, say
-from foundry_tui.screens.work.controls import Offer, control_on
+from foundry_tui.screens.work.controls import DIRECTIONS, SHELL, Offer, control_on
 from foundry_tui.styles import (
     BAD,
     BOLD,
@@ -96,6 +96,7 @@ def evidence(detail: Detail, *, whole: bool = False) -> list[Paragraph]:
     found = [field("Objective", shorten(detail.row.objective, 100_000 if whole else 600))]
     if details := graph.question_details(detail):
         found.insert(0, quote(details, lead=column("Details", _LABEL, MUTED)))
+    found = [*_inquiries(detail, whole), *found]
     if detail.workflow:
         found += progress(detail.workflow, item)
     if item.outcome.verdict or (run and run.review):
@@ -116,6 +117,19 @@ def evidence(detail: Detail, *, whole: bool = False) -> list[Paragraph]:
             *(it for each in detail.history for it in _told(each, whole)),
         ]
     return found
+
+
+def _inquiries(detail: Detail, whole: bool) -> list[Paragraph]:
+    """The newest first, and unless `whole` only that."""
+    said = []
+    for inquiry in reversed(detail.inquiries if whole else detail.inquiries[-1:]):
+        style = "" if inquiry.answer else CAUTION if inquiry.failure else MUTED
+        said += [
+            quote(inquiry.question, BOLD, lead=column("You asked", _LABEL, KEY)),
+            quote(history.answer_to(inquiry), style, lead=column("Answer", _LABEL, MUTED)),
+            GAP,
+        ]
+    return said
 
 
 def _told(episode: Episode, whole: bool) -> list[Paragraph]:
@@ -204,7 +218,16 @@ def status_lines(row: Row, *, terse: bool = False) -> list[Paragraph]:
     if row.lead.id != item.id:
         later = f"Now {short_ids(row.lead.id)}: {_HEADLINES[row.lead.state]}"
         said.append(say((later, MUTED), lead="  "))
-    return [*said, *offered([control_on(row, it) for it in actions.available(row)], terse=terse)]
+    offers = offered([control_on(row, it) for it in actions.available(row)], terse=terse)
+    return [*said, *offers, *_also_offered(row)]
+
+
+def _also_offered(row: Row) -> list[Paragraph]:
+    """On one line, since none of them is what the work needs."""
+    offers = [DIRECTIONS[each] for each in directions.available(row)]
+    offers += [] if by_hand.refusal(row, editing=True) else [SHELL]
+    hints = (styled((f"  {each.key} ", KEY), each.label.ljust(8)) for each in offers)
+    return [say(*hints)] if offers else []
 
 
 def offered(offers: Sequence[Offer], *, terse: bool) -> list[Paragraph]:
@@ -227,6 +250,7 @@ def record(item: WorkItem) -> list[Paragraph]:
         "Archived": history.how_to_recover(item),
         "Pull req": outcome.pull_request and outcome.pull_request.url,
         "Resumes": item.resumes,
+        "Builds on": item.builds_on,
         "Reverts": item.reverts,
         "Continues": ", ".join(item.continues),
         "After": ", ".join(item.depends_on),

@@ -206,6 +206,12 @@ class WorkItem(Record):
     disposition: Disposition | None = None
     resumes: str | None = None
     continues: Annotated[tuple[str, ...], Omitted] = ()
+    builds_on: str | None = None
+    """The landed item whose history it is told."""
+    reworded: Annotated[bool, Omitted] = False
+    """The owner has changed its objective, which then stands in for its request's prompt."""
+    moved_up_to: float | None = None
+    """Its `turn`, if the owner has moved it up."""
     taken_up: Annotated[bool, Omitted] = False
     """Foundry, and not the owner, queued it to resume work that a red trunk had held up."""
     reverts: str | None = None
@@ -293,6 +299,11 @@ class WorkItem(Record):
     def placed_at(self) -> datetime:
         """When it entered its section."""
         return self.settled_at or self.started_at or self.submitted_at
+
+    @property
+    def turn(self) -> float:
+        """Its place in its lane, in epoch seconds. The lowest is next."""
+        return self.moved_up_to or self.submitted_at.timestamp()
 
     @property
     def follows(self) -> str | None:

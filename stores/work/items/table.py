@@ -149,10 +149,12 @@ def occupying(tx: Tx) -> list[WorkItem]:
 def in_section(
     tx: Tx, section: Section, only: ItemFilter = EVERY_ITEM, limit: int | None = None
 ) -> list[WorkItem]:
-    """Live work oldest first, finished work newest first."""
+    """Running work oldest first, queued work in its turn, and finished work newest first."""
     order = "ASC" if section in (Section.RUNNING, Section.QUEUED) else "DESC"
     where, values = _conditions(section, only)
-    query = f"{where} ORDER BY placed_at {order}, id {order} LIMIT ?"
+    turn = "coalesce(json_extract(body, '$.moved_up_to'), placed_at)"
+    by = turn if section is Section.QUEUED else "placed_at"
+    query = f"{where} ORDER BY {by} {order}, id {order} LIMIT ?"
     return _select(tx, query, *values, -1 if limit is None else limit)
 
 

@@ -1,0 +1,1 @@
+"""Answering the owner's questions about an item's work."""
