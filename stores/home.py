@@ -179,6 +179,10 @@ class Home:
         return self.root / "agent-cache"
 
     @property
+    def gate_cache(self) -> Path:
+        return self.root / "gate-cache"
+
+    @property
     def release_cache(self) -> Path:
         return self.root / "release-cache"
 

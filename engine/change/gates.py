@@ -14,6 +14,7 @@ from engine.change.gate_turns import run_gate
 from engine.change.workspace import Workspace
 from engine.change.worktree.committing import CommitResult
 from engine.change.worktree.saving import stage_changes
+from engine.gateways.confinement.sandbox import Sandbox
 from engine.gateways.gates import Shell, bounded_view, keep_logs
 from engine.gateways.git import Repository
 from engine.gateways.processes import ExitReason, Finished
@@ -92,14 +93,19 @@ async def check(
 
 
 async def check_in_place(
-    home: Home, folder: Path, gates: Sequence[Gate], starting: Callable[[Gate], None]
+    home: Home,
+    folder: Path,
+    gates: Sequence[Gate],
+    starting: Callable[[Gate], None],
+    sandbox: Sandbox | None = None,
 ) -> tuple[GateResult, ...]:
     """In the owner's own working tree, so without fixes, and with nothing undone afterwards."""
     results = []
     async with passing_processes() as processes:
+        shell = Shell(processes, folder, "", sandbox)
         for number, gate in enumerate(gates):
             starting(gate)
-            ran = await Shell(processes, folder, "").run(str(number), gate.command, gate.timeout)
+            ran = await shell.run(str(number), gate.command, gate.timeout)
             results.append(_result(home, _Trial(gate, ran)))
     return tuple(results)
 

@@ -6,10 +6,13 @@ from functools import partial
 from pathlib import Path
 
 from engine.agents.runs import Site
+from engine.agents.sandboxes import bare_sandbox
 from engine.change.landing.trunk import Trunk
 from engine.change.released import released_policy
 from engine.change.worktree.pool import worktree_of
 from engine.core import Change, StepContext
+from engine.gateways.confinement.hooks import stand_ins
+from engine.gateways.confinement.sandbox import Sandbox
 from engine.gateways.gates import Shell
 from engine.gateways.git import Repository, Worktree
 from engine.gateways.git.worktree_git import GitWithoutReplacements
@@ -67,6 +70,8 @@ class Workspace:
     step: StepContext
     run: Run
     repository: Repository
+    as_the_owner: bool = False
+    """Its commands are meant to change the host, so no sandbox applies."""
 
     @classmethod
     async def begin(
@@ -74,7 +79,6 @@ class Workspace:
     ) -> "Workspace":
         """Choose the base and the names. Nothing is created yet."""
         repository = await _open(step.home, project.path, project.remote_name)
-        repository.git.hook_variables = step.variables
         if onto:
             trunk = await Trunk.kept_local(repository, onto)
         else:
@@ -91,7 +95,7 @@ class Workspace:
             branch=f"{BRANCH_PREFIX}{slug(item.objective, 'task')}-{item.id[3:11]}{again}",
             worktree=worktrees_of(step.home, project) / item.id,
         )
-        return cls(step, run, repository)
+        return cls(step, run, repository).running_hooks()
 
     @classmethod
     async def of(cls, step: StepContext) -> "Workspace":
@@ -102,8 +106,7 @@ class Workspace:
             policy = await step.read(partial(released_policy, item=step.item, event=step.event))
             run = run.but(policy=policy)
         repository = await repository_of(step.store, run)
-        repository.git.hook_variables = step.variables
-        space = cls(step, run, repository).located()
+        space = cls(step, run, repository).located().running_hooks()
         await space.worktree.git.settled()
         return space
 
@@ -123,7 +126,42 @@ class Workspace:
 
     @property
     def shell(self) -> Shell:
-        return Shell(self.step.processes, self.run.worktree, self.run.item_id)
+        return Shell(self.step.processes, self.run.worktree, self.run.item_id, self.sandbox)
+
+    @property
+    def by_stranger(self) -> bool:
+        return self.run.policy is not None and self.run.policy.by_stranger
+
+    @property
+    def is_confined(self) -> bool:
+        if self.as_the_owner:
+            return False
+        asked = self.run.policy and self.run.policy.confined
+        return self.project.confines_gates or self.by_stranger or bool(asked)
+
+    @property
+    def sandbox(self) -> Sandbox | None:
+        """For any code in its worktree."""
+        if not self.is_confined:
+            return None
+        step = self.step
+        bare = bare_sandbox(step, self.run.worktree, self.repository)
+        return bare.as_allowed_in(self.project, step.home, stranger=self.by_stranger)
+
+    async def require_sandbox(self) -> None:
+        if sandbox := self.sandbox:
+            await asyncio.to_thread(sandbox.require)
+
+    def running_hooks(self) -> "Workspace":
+        """Tells its repository's git how."""
+
+        def confine(worktree: Path, hooks: Path) -> Path:
+            sandbox = self.sandbox
+            return stand_ins(sandbox.but(directory=worktree), hooks) if sandbox else hooks
+
+        self.repository.git.hook_variables = self.step.variables
+        self.repository.git.confine_hooks = confine if self.is_confined else None
+        return self
 
     @property
     def worktree(self) -> Worktree:

@@ -8,9 +8,11 @@ import shutil
 import time
 import uuid
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
+from engine.gateways.confinement.sandbox import Sandbox
 from engine.gateways.environment import child_environment, gate_timeout_scale
 from engine.gateways.processes import Command, ExitReason, Finished, Processes
 from engine.gateways.processes.command import LOG, REPORT
@@ -41,6 +43,11 @@ class Shell:
     processes: Processes
     directory: Path
     item_id: str
+    sandbox: Sandbox | None = None
+
+    def with_network(self) -> "Shell":
+        """For a command whose job is to fetch packages."""
+        return replace(self, sandbox=self.sandbox and self.sandbox.but(network=True))
 
     async def run(
         self,
@@ -57,11 +64,14 @@ class Shell:
             argv=["/bin/sh", "-c", script],
             cwd=self.directory,
             # A gate runs code that an agent wrote, so it is refused the owner's controls too.
-            env={**child_environment(), "FOUNDRY_WORK_ITEM": self.item_id, **(env or {})},
+            env={"FOUNDRY_WORK_ITEM": self.item_id, **(env or {})},
             timeout=scaled(timeout or _DEFAULT_TIMEOUT_SECONDS),
             stdout_limit=REPORT if prints_report else LOG,
         )
-        return await self.processes.run(key, command, turn)
+        if self.sandbox:
+            return await self.processes.run(key, partial(self.sandbox.hold, command), turn)
+        as_the_owner = replace(command, env={**child_environment(), **command.env})
+        return await self.processes.run(key, as_the_owner, turn)
 
 
 def bounded_view(finished: Finished) -> str:

@@ -21,6 +21,19 @@ _ACTIONS = {
     "audit": "Recorded for audits.",
     "release": "Allow releases, asked for or automatic.",
 }
+_ALLOWANCES = {
+    "read": ("PATH", "Something more that they may read."),
+    "write": ("PATH", "Something more that they may write."),
+    "env": ("NAME", "A variable of yours that they get."),
+}
+_REPEATABLE = ("copy_globs", "warm", *(f"gate_{name}" for name in _ALLOWANCES))
+
+
+def _either_way(flag: str, text: str) -> Callable[[F], F]:
+    """Alone it means true."""
+    return click.option(
+        flag, type=bool, is_flag=False, flag_value=True, metavar="[true|false]", help=text
+    )
 
 
 def _entry_options(*, switches: bool) -> Callable[[F], F]:
@@ -65,6 +78,13 @@ def _entry_options(*, switches: bool) -> Callable[[F], F]:
             multiple=True,
             help="Ignored folders that a later worktree may reuse. Repeatable.",
         ),
+        _either_way("--gate-sandbox", "Confine gates, setup, hooks and workflow tools."),
+        click.option("--gate-image", metavar="IMAGE", help="Confine them in this container image."),
+        *(
+            click.option(f"--gate-{name}", metavar=value, multiple=True, help=f"{text} Repeatable.")
+            for name, (value, text) in _ALLOWANCES.items()
+        ),
+        _either_way("--gate-network", "Let confined gates use the network, as setup does."),
         click.option(
             "--timeout-secs",
             type=click.IntRange(min=1),
@@ -89,9 +109,7 @@ def _entry_options(*, switches: bool) -> Callable[[F], F]:
 
 
 def _fields(options: dict[str, Any]) -> ProjectFields:
-    return ProjectFields(
-        **options | {name: options[name] or None for name in ("copy_globs", "warm")}
-    )
+    return ProjectFields(**options | {name: options[name] or None for name in _REPEATABLE})
 
 
 @click.group(cls=Group)
@@ -194,6 +212,12 @@ async def show(store: Store, name: str, as_json: bool) -> None:
             ("Setup command", project.setup_command),
             ("Copy", ", ".join(project.copy_globs) or None),
             ("Warm", ", ".join(project.warm) or None),
+            ("Gate sandbox", "yes" if project.confines_gates else "no"),
+            ("Gate image", project.gate_image),
+            ("Gates read", ", ".join(map(str, project.gate_read)) or None),
+            ("Gates write", ", ".join(map(str, project.gate_write)) or None),
+            ("Gate variables", ", ".join(project.gate_env) or None),
+            ("Gate network", "yes" if project.gate_network else None),
             ("Timeout", f"{project.timeout} s"),
             ("Update policy", project.update_policy),
             ("Install", install and (install.command or f"brew {install.brew}")),

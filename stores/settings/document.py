@@ -47,6 +47,20 @@ def _absolute(path: Path) -> Path:
     return expanded
 
 
+def _less_than_the_home(path: Path) -> Path:
+    if "\0" in str(path):
+        raise ValueError("must not contain a NUL character")
+    if Path.home().resolve().is_relative_to(os.path.realpath(path)):
+        raise ValueError(f"'{path}' would open your whole home. Name what is needed inside it")
+    return Path(os.path.normpath(path))
+
+
+def _variable_name(name: str) -> str:
+    if not (name.isidentifier() and name.isascii()):
+        raise ValueError("must be the name of a variable alone, without its value")
+    return name
+
+
 # Annotates a value from a closed set, so that "Python " reads as "python".
 AnyCase = BeforeValidator(_fold_case)
 Trimmed: TypeAlias = Annotated[str, StringConstraints(strip_whitespace=True)]
@@ -56,6 +70,8 @@ Positive: TypeAlias = Annotated[StrictInt, Field(gt=0)]
 Count: TypeAlias = Annotated[StrictInt, Field(ge=0)]
 Dollars: TypeAlias = Annotated[float, Field(ge=0, strict=True, allow_inf_nan=False)]
 AbsolutePath: TypeAlias = Annotated[Path, AfterValidator(_absolute)]
+AllowedPath: TypeAlias = Annotated[AbsolutePath, AfterValidator(_less_than_the_home)]
+VariableName: TypeAlias = Annotated[Trimmed, AfterValidator(_variable_name)]
 
 
 class Document(Record):

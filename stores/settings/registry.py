@@ -18,12 +18,14 @@ from stores.errors import NotFound
 from stores.record import Json, Omitted
 from stores.settings.document import (
     AbsolutePath,
+    AllowedPath,
     AnyCase,
     Count,
     Document,
     NonBlank,
     Positive,
     Trimmed,
+    VariableName,
     WithoutCaps,
     require_unique,
 )
@@ -116,6 +118,12 @@ class Project(WithoutCaps):
     """Globs of the ignored folders that a later worktree may reuse."""
     repairs: Count | None = None
     parallel: Positive | None = None
+    gate_sandbox: StrictBool | None = None
+    gate_image: Annotated[str | None, BeforeValidator(_unless_blank)] = None
+    gate_read: Annotated[tuple[AllowedPath, ...], Omitted] = ()
+    gate_write: Annotated[tuple[AllowedPath, ...], Omitted] = ()
+    gate_env: Annotated[tuple[VariableName, ...], Omitted] = ()
+    gate_network: Annotated[StrictBool, Omitted] = False
 
     @field_validator("copy_globs", "warm")
     @classmethod
@@ -140,6 +148,11 @@ class Project(WithoutCaps):
     def at_once(self) -> int:
         """How many items may work in it."""
         return self.parallel or 1
+
+    @property
+    def confines_gates(self) -> bool:
+        """Naming an image asks for it too."""
+        return bool(self.gate_image) if self.gate_sandbox is None else self.gate_sandbox
 
     @property
     def folder_name(self) -> str:

@@ -1,7 +1,6 @@
 """What waits for the owner and is pushed nowhere: a secret, a huge file, an altered repository."""
 
-from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import Sequence
 
 from engine.change.guards import sensitive
 from engine.change.landing.outcomes import Landing
@@ -61,16 +60,13 @@ def watch_of(space: Workspace) -> Watch:
     return Watch(space.repository, space.run.worktree)
 
 
-@asynccontextmanager
-async def setting_up(space: Workspace) -> AsyncIterator[None]:
+async def watch_for_setup(space: Workspace) -> None:
     """Trunk's setup command may install what it likes. On earlier work it runs an agent's code."""
     watch = watch_of(space)
     if space.run.continues:
         await watch.begin(space.run.item_id)
     else:
         watch.end()
-    yield
-    await watch.excuse_rewritten_hooks()
 
 
 async def require_unaltered(step: StepContext, project: Project) -> None:

@@ -48,7 +48,9 @@ async def choose_base(step: StepContext, request: RunRequested) -> Workspace:
     policy = request.change_policy(step.item).but(
         repairs=repairs or 0, merge_queue=project.at_once > 1 and to_trunk
     )
-    return space.but(policy=policy, provider=provider, continues=request.starts_from)
+    space = space.but(policy=policy, provider=provider, continues=request.starts_from)
+    await space.require_sandbox()
+    return space.running_hooks()
 
 
 class PrepareWorktree(Mutator[PlanCompleted]):

@@ -86,7 +86,7 @@ WARM: Lease = WarmLease()
 
 def lease_for(space: Workspace) -> Lease:
     """For a worktree that is about to be set up."""
-    return WARM if space.project.warm else FRESH
+    return WARM if space.project.warm and not space.by_stranger else FRESH
 
 
 def lease_held(space: Workspace) -> Lease:

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from pathlib import Path
 
-from engine.change.guards.hazards import setting_up, watch_of
+from engine.change.guards.hazards import watch_for_setup, watch_of
 from engine.change.workspace import Workspace
 from engine.change.worktree.gate_view import remember_what_was_provided
 from engine.change.worktree.lease import FRESH, Lease, lease_held
@@ -14,6 +14,7 @@ from engine.change.worktree.setup_inputs import reads_of
 from engine.gateways.gates import bounded_view, keep_logs
 from engine.gateways.git import Worktree
 from engine.gateways.git.status import is_within
+from engine.gateways.processes import Finished
 from stores.errors import FoundryError
 from stores.settings.registry import Project
 from stores.text import keep_end
@@ -48,13 +49,13 @@ async def set_up(space: Workspace, setup_command: str | None) -> Workspace:
     """Whatever this adds to the worktree is recorded, so that it never lands."""
     if not space.project.copy_globs and not setup_command:
         return space
-    project = space.project.but(path=space.run.project.path)
+    globs = () if space.by_stranger else space.project.copy_globs
+    project = space.project.but(path=space.run.project.path, copy_globs=globs)
     copied = await space.step.journal.once(
         "copy", list[str], partial(copy_local_files, project, space.worktree)
     )
     if setup_command:
-        await space.step.say("setup")
-        run_setup = partial(_run_setup, space, setup_command)
+        run_setup = partial(_first_setup, space, setup_command)
         await lease_held(space).provide(space, setup_command, copied, run_setup)
     provided, _ = await asyncio.gather(
         _untracked(space, copied), remember_what_was_provided(space.worktree, copied)
@@ -62,16 +63,25 @@ async def set_up(space: Workspace, setup_command: str | None) -> Workspace:
     return space.but(provided=provided)
 
 
-async def _run_setup(space: Workspace, command: str) -> None:
-    async with setting_up(space):
-        finished = await space.shell.run("setup", command, space.project.timeout)
+async def _run_setup(space: Workspace, key: str, command: str) -> Finished:
+    """The watch on the repository is the caller's affair."""
+    await space.step.say("setup")
+    shell = space.shell.with_network()
+    finished = await shell.run(key, command, space.project.timeout)
+    await watch_of(space).excuse_rewritten_hooks()
+    await space.worktree.reclaim()
+    await space.worktree.restore_tracked()
+    return finished
+
+
+async def _first_setup(space: Workspace, command: str) -> None:
+    await watch_for_setup(space)
+    finished = await _run_setup(space, "setup", command)
     if not finished.ok:
         logs = await asyncio.to_thread(keep_logs, space.step.home.gate_logs, {"setup": finished})
         where = f" (full output in {Path(logs[0]).parent})" if logs else ""
         said = keep_end(bounded_view(finished), 300)
         raise SetupFailed(f"The setup command {finished.how_it_ended}: {said}{where}")
-    await space.worktree.reclaim()
-    await space.worktree.restore_tracked()
 
 
 async def set_up_again(space: Workspace, rebased: str, label: str) -> tuple[GateResult, ...]:
@@ -79,17 +89,13 @@ async def set_up_again(space: Workspace, rebased: str, label: str) -> tuple[Gate
 
     This may run other agents' code, so the watch on the repository stays on.
     """
-    command, worktree = space.project.setup_command, space.worktree
+    command = space.project.setup_command
     arrived = await space.repository.changed_paths(space.commit, rebased) if command else []
     if not command or not any(map(reads_of(command), arrived)):
         return ()
 
     async def run() -> list[GateResult]:
-        await space.step.say("setup")
-        finished = await space.shell.run(f"setup-{label}", command, space.project.timeout)
-        await watch_of(space).excuse_rewritten_hooks()
-        await worktree.reclaim()
-        await worktree.restore_tracked()
+        finished = await _run_setup(space, f"setup-{label}", command)
         failure = GateResult(
             name="setup",
             command=command,

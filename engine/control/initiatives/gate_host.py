@@ -36,7 +36,6 @@ async def integrate(store: Store, request: bytes) -> IntegrationResult:
     with tempfile.TemporaryDirectory(prefix="foundry-") as scratch:
         journal = Journal(Path(scratch), partial(asyncio.sleep, 0))
         async with passing_processes() as processes:
-            runner = IntegrationRunner(
-                store.home, Path(scratch, "trunks").resolve(), processes, journal
-            )
+            folder, registry = Path(scratch, "trunks").resolve(), store.registry.read()
+            runner = IntegrationRunner(store.home, folder, processes, journal, registry)
             return await runner.run(trial, projects)

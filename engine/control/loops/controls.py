@@ -1,6 +1,7 @@
 """The evidence loop. Its verbs need no engine, and a refusal records nothing."""
 
 import asyncio
+import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -30,7 +31,9 @@ from engine.control.owner import given_text, operator, required_text
 from engine.control.work.board import known_projects
 from engine.control.work.submission import envelope_for
 from engine.core.recording import record
+from engine.gateways.confinement.sandbox import Sandbox
 from engine.gateways.git import Repository
+from engine.gateways.git.config import shared_git_dir
 from engine.gateways.git.status import snapshot
 from engine.work.conditions import Conditions
 from stores.database import Tx
@@ -160,7 +163,7 @@ class WorkingTree:
 
     async def preflight(self, starting: Callable[[Gate], None]) -> Sequence[GateResult]:
         loop, gates = await self.current(), self.gates(suites=False)
-        results = await check_in_place(self.store.home, self.folder, gates, starting)
+        results = await self._check(gates, starting)
         # Afterwards, since whatever the gates leave behind would look like a later change.
         ran = LoopPreflightCompleted(tree=await snapshot(self.repository), results=results)
         await self._add(loop, ran)
@@ -168,8 +171,24 @@ class WorkingTree:
 
     async def run_suites(self, completed: Loop, starting: Callable[[Gate], None]) -> Loop:
         gates = self.gates(suites=True)
-        results = await check_in_place(self.store.home, self.folder, gates, starting)
+        results = await self._check(gates, starting)
         return await self._add(completed, LoopSuitesCompleted(results=results))
+
+    async def _check(
+        self, gates: Sequence[Gate], starting: Callable[[Gate], None]
+    ) -> tuple[GateResult, ...]:
+        """Confined if a project of this repository is, whichever of its worktrees this is."""
+        home, registry = self.store.home, self.store.registry.read()
+        git_dir = self.repository.git_dir
+        confined = (it for it in registry.projects if it.confines_gates and it.path.is_dir())
+        project = next((it for it in confined if shared_git_dir(it.path) == git_dir), None)
+        if project is None:
+            return await check_in_place(home, self.folder, gates, starting)
+        with tempfile.TemporaryDirectory(prefix="foundry-") as scratch:
+            bare = Sandbox.around(self.folder, home, registry, Path(scratch)).but(git_dir=git_dir)
+            sandbox = bare.as_allowed_in(project, home)
+            await asyncio.to_thread(sandbox.require)
+            return await check_in_place(home, self.folder, gates, starting, sandbox)
 
     async def write_packet(self, stage: ReviewPoint, requirements: Path | None) -> Path:
         loop = await self.current()

@@ -55,6 +55,12 @@ class ProjectFields(Record):
     repairs: int | None = None
     parallel: int | None = None
     warm: tuple[str, ...] | None = None
+    gate_sandbox: bool | None = None
+    gate_image: str | None = None
+    gate_read: tuple[str, ...] | None = None
+    gate_write: tuple[str, ...] | None = None
+    gate_env: tuple[str, ...] | None = None
+    gate_network: bool | None = None
 
 
 def absolute(path: Path) -> Path:
@@ -83,8 +89,8 @@ def applied(entry: Json, fields: ProjectFields) -> Project:
         said["path"] = absolute(fields.path)
     if fields.copy_globs is not None:
         said["copy"] = [glob for glob in said.pop("copy_globs") if glob.strip()]
-    if fields.warm is not None:
-        said["warm"] = [glob for glob in fields.warm if glob.strip()]
+    for name in {"warm", "gate_read", "gate_write", "gate_env"} & said.keys():
+        said[name] = [each for each in said[name] if each.strip()]
     cleared = {
         name: None for name in ("notes", "setup_command", "installs_skill") if said.get(name) == ""
     }
@@ -231,6 +237,7 @@ def unattended(project: Project) -> list[str]:
         project.remote and f"Trunk follows the remote {project.remote}.",
         actions.push and f"Landings and preserved branches are pushed to {project.remote_name}.",
         not project.publishes and "Nothing is pushed.",
+        project.confines_gates and _confined_in_words(project),
         project.setup_command and f"Each new worktree first runs: {project.setup_command}",
         f"Each night an agent will {nightly} it, if an engine is running."
         if nightly and not project.skip
@@ -238,6 +245,16 @@ def unattended(project: Project) -> list[str]:
         actions.release and "A fix for a vulnerability may be released.",
     ]
     return [line for line in said if isinstance(line, str) and line]
+
+
+def _confined_in_words(project: Project) -> str:
+    where = f"the image {project.gate_image}" if project.gate_image else "a sandbox"
+    extras = [
+        *["the network"] * project.gate_network,
+        *map(str, (*project.gate_read, *project.gate_write, *project.gate_env)),
+    ]
+    also = f", and are also given {', '.join(extras)}" if extras else ""
+    return f"Gates, setup and hooks run in {where}{also}."
 
 
 async def _checked(store: Store, entry: Json, fields: ProjectFields) -> Project:

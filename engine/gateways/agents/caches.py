@@ -43,6 +43,12 @@ _CACHES = (
 )
 
 
+def cache_variables(root: Path) -> dict[str, str]:
+    """Of the tools that keep no settings there, and so can do without the owner's."""
+    plain = (it for it in _CACHES if it.usual_place in ("", ".cache"))
+    return {cache.variable: str(root / cache.folder) for cache in plain}
+
+
 def prepare_caches(root: Path, environment: Mapping[str, str]) -> dict[str, str]:
     """Make the folders, and return the variables that lead each tool to its own."""
     for cache in _CACHES:

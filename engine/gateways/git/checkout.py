@@ -67,7 +67,8 @@ async def _merge(repository: Repository, git: Git, branch: str, commit: str) -> 
         *("merge", "--ff-only", "--no-overwrite-ignore", "--no-autostash"),
         *("--no-verify-signatures", "--quiet", commit),
         settings=[f"branch.{branch}.mergeoptions="],
-        hooks=True,
+        # One would run what has just landed in the owner's checkout, which no sandbox may write.
+        hooks=repository.git.confine_hooks is None,
     )
     try:
         await merge()

@@ -69,6 +69,8 @@ class Git:
         self.directory = directory
         self.lock = lock
         self.hook_variables: Callable[[], Mapping[str, str]] = dict
+        self.confine_hooks: Callable[[Path, Path], Path] | None = None
+        """Blocking. From a worktree and its folder of hooks, to a folder that confines those."""
         # If its .git is gone, git must fail rather than find a repository further up.
         self._env = {**_QUIET, "GIT_CEILING_DIRECTORIES": str(directory.parent)}
 

@@ -29,10 +29,26 @@ async def read_config(git: Git, pattern: str) -> list[Entry]:
     return entries
 
 
+def as_config(key: str, value: str) -> str:
+    """One setting, as a file of them has it."""
+
+    def quoted(text: str) -> str:
+        return '"' + text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'
+
+    section, *middle, name = key.split(".")
+    heading = f"{section} {quoted('.'.join(middle))}" if middle else section
+    return f"[{heading}]\n\t{name} = {quoted(value)}\n"
+
+
 def own_git_dir(checkout: Path) -> Path:
     """`.git`, or the folder that a `.git` file names."""
     entry = checkout / ".git"
     return _named_in(entry, b"gitdir: ") if entry.is_file() else entry.resolve()
+
+
+def shared_git_dir(checkout: Path) -> Path:
+    own = own_git_dir(checkout)
+    return _named_in(own / "commondir") if (own / "commondir").exists() else own
 
 
 def is_linked_worktree(checkout: Path) -> bool:
@@ -41,9 +57,7 @@ def is_linked_worktree(checkout: Path) -> bool:
 
 def written_at(checkout: Path, ref: str) -> float:
     """When a file that may hold the ref was last written, which costs less than running git."""
-    git_dir = own_git_dir(checkout)
-    if (git_dir / "commondir").exists():
-        git_dir = _named_in(git_dir / "commondir")
+    git_dir = shared_git_dir(checkout)
     for name in (ref, "reftable/tables.list", "packed-refs"):
         with suppress(FileNotFoundError, NotADirectoryError):
             return (git_dir / name).stat().st_mtime

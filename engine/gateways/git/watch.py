@@ -10,11 +10,11 @@ Nothing says who made a change, so the alarm names every item that was under wat
 
 import asyncio
 import re
-from collections.abc import Sequence
 from pathlib import Path
 from typing import TypeVar
 
 from engine.gateways.git import shared_state
+from engine.gateways.git.config import as_config
 from engine.gateways.git.repository import Repository
 from engine.gateways.git.shared_state import TRANSPORT, Entry, Snapshot, are_alike
 from stores.disk.files import write_atomically
@@ -221,16 +221,7 @@ def _overrides(alarm: Alarm) -> str:
             settings |= {f"protocol.{each}allow": "never" for each in _PROTOCOLS}
         elif name in _IF_UNSET or name.startswith(_EMPTY_IF_UNSET):
             settings[name] = was.get(name, _IF_UNSET.get(name, ""))
-    return "".join(_as_config(name.split("."), value) for name, value in settings.items())
-
-
-def _as_config(name: Sequence[str], value: str) -> str:
-    def quoted(text: str) -> str:
-        return '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"'
-
-    section, *middle, key = name
-    heading = f"{section} {quoted('.'.join(middle))}" if middle else section
-    return f"[{heading}]\n\t{key} = {quoted(value)}\n"
+    return "".join(as_config(name, value) for name, value in settings.items())
 
 
 def _silence(repository: Repository) -> None:

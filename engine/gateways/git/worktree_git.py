@@ -6,6 +6,7 @@ and what is stored are read in the owner's checkout, kept with the worktree, and
 command.
 """
 
+import asyncio
 import os
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -126,7 +127,10 @@ class WorktreeGit(GitWithoutReplacements):
             return await super().write(*args, settings=chosen, **options)
         await self.settled()
         found = await owner_hooks.prepare(self._owner, self, self.notes.trunk)
-        chosen.append(f"core.hooksPath={found.folder}")
+        folder = found.folder
+        if confine := self._owner.confine_hooks:
+            folder = await asyncio.to_thread(confine, self.directory, folder)
+        chosen.append(f"core.hooksPath={folder}")
         # Not discarded if this is cancelled, since git then goes on and still needs them.
         try:
             said = await super().write(*args, settings=chosen, hooks=True, **options)

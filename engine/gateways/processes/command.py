@@ -42,6 +42,8 @@ class Command:
     stdout: Path | None = None
     stderr: Path | None = None
     stdout_limit: OutputLimit = REPORT
+    afterwards: Sequence[str] = ()
+    """A command that ends what is no descendant of this one, unless this one exits by itself."""
 
 
 class Spec(Record):
@@ -54,6 +56,7 @@ class Spec(Record):
     idle_timeout: float | None
     last_words: tuple[Json, ...]
     receipt: Json | None = None
+    afterwards: tuple[str, ...] = ()
     marker: str
     limits: tuple[OutputLimit, OutputLimit] | None = None
     """Of stdout and stderr. A spec that an earlier version wrote has none."""

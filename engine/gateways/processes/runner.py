@@ -23,7 +23,7 @@ from engine.gateways.processes import wrapper
 from engine.gateways.processes.command import LOG, Command, Exit, ExitReason, Finished, Spec
 from engine.gateways.waiting import first_of, in_background
 from stores.disk import api_keys, locks
-from stores.disk.files import last_text, write_atomically
+from stores.disk.files import delete_tree, last_text, write_atomically
 from stores.errors import FoundryError
 from stores.text import digest, one_line
 
@@ -75,9 +75,13 @@ class Processes:
         part._prefix += f"{label}-"
         return part
 
-    async def run(self, key: str, command: Command, turn: Turn | None = None) -> Finished:
+    async def run(
+        self, key: str, command: Command | Callable[[], Command], turn: Turn | None = None
+    ) -> Finished:
+        """A function is called in a thread, and only if the command has yet to start."""
+
         async def describe() -> Command:
-            return command
+            return command if isinstance(command, Command) else await asyncio.to_thread(command)
 
         for number in TRIES:
             finished = await self.run_once(f"{key}-{number}", describe, turn)
@@ -166,7 +170,8 @@ async def end_all(step_folder: Path) -> None:
         return
     for folder in [lock.parent for lock in step_folder.glob("*/*/lock")]:
         await end_process(folder)
-    await asyncio.to_thread(shutil.rmtree, step_folder, ignore_errors=True)
+    with suppress(OSError):
+        await asyncio.to_thread(delete_tree, step_folder)
 
 
 async def end_process(folder: Path) -> bool:
@@ -175,7 +180,7 @@ async def end_process(folder: Path) -> bool:
         Running(folder).stop()
         await _released(folder)
     if (folder / "started").exists() and not (folder / "exit.json").exists():
-        await asyncio.to_thread(wrapper.end_descendants, _marker(folder))
+        await asyncio.to_thread(_end_what_is_left, folder)
     return running
 
 
@@ -207,6 +212,7 @@ def _write_spec(folder: Path, command: Command) -> None:
         idle_timeout=command.idle_timeout,
         last_words=tuple(command.last_words),
         receipt=command.receipt,
+        afterwards=tuple(command.afterwards),
         marker=_marker(folder),
         limits=(command.stdout_limit, LOG),
     )
@@ -225,8 +231,15 @@ async def _attended(folder: Path, attend: Attend) -> None:
     await _released(folder)
 
 
-def _write_off(folder: Path) -> None:
+def _end_what_is_left(folder: Path) -> None:
     wrapper.end_descendants(_marker(folder))
+    with suppress(OSError, ValueError):
+        spec = Spec.model_validate_json((folder / "spec.json").read_bytes())
+        wrapper.run_afterwards(list(spec.afterwards))
+
+
+def _write_off(folder: Path) -> None:
+    _end_what_is_left(folder)
     log = last_text(folder / "wrapper.log", 1 << 16).strip()
     crash = one_line(log.rpartition("\n")[2]) if "Traceback" in log else None
     lost = Exit(ending=ExitReason.LOST, crash=crash)

@@ -70,6 +70,8 @@ def main(folder: str, lock: int, environment: dict[str, str], *other_locks: int)
     if ending != "exited" or not adopts_orphans or _has_children():
         end_descendants(spec["marker"], of=os.getpid())
         _reap()
+    if code is None or code < 0:
+        run_afterwards(spec.get("afterwards", []))
     for output in outputs:
         output.finish()
     if ending == "exited" and any(output.flooded for output in outputs):
@@ -339,6 +341,14 @@ def end_descendants(marker: str, of: int | None = None) -> None:
                 os.kill(pid, signal.SIGKILL if waited > _TERM_GRACE_SECONDS else signal.SIGTERM)
         known = family
         time.sleep(0.02)
+
+
+def run_afterwards(argv: list[str]) -> None:
+    if argv:
+        import subprocess
+
+        with suppress(OSError, subprocess.TimeoutExpired):
+            subprocess.run(argv, capture_output=True, timeout=3 * _KILL_WAIT_SECONDS)
 
 
 def _family(marker: str, roots: set[int]) -> set[int]:

@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 from pydantic import AliasPath, Field, ValidationError
 from pydantic_core import PydanticUndefined
 
+from engine.gateways.confinement.sandbox import Sandbox
 from engine.gateways.ecosystems import ranges, versions
 from engine.gateways.ecosystems.manifests.reader import ManifestReader
 from engine.gateways.ecosystems.names import Ecosystem
@@ -49,11 +50,18 @@ class Scan:
     scratch: Path
     processes: Processes
     item_id: str
+    sandbox: Sandbox | None = None
 
     async def run(self, *argv: str, timeout: float = _TEN_MINUTES) -> Finished:
-        shell = Shell(self.processes, self.lockfile.parent, self.item_id)
+        shell = Shell(self.processes, self.lockfile.parent, self.item_id, self._sandbox())
         key = f"{self.scratch.name}-{digest(' '.join(argv))}"
         return await shell.run(key, shlex.join(argv), timeout, prints_report=True)
+
+    def _sandbox(self) -> Sandbox | None:
+        if self.sandbox is None:
+            return None
+        readable = (*self.sandbox.readable, self.scratch)
+        return self.sandbox.but(readable=readable, network=True)
 
     async def locked(self, reader: ManifestReader) -> dict[str, list[str]]:
         """The versions of each package that is not the project's own, oldest first."""

@@ -123,8 +123,9 @@ def site_of(space: Workspace, lockfile: str, ecosystem: Ecosystem, purpose: str)
     return Scan(
         lockfile=space.run.worktree / lockfile,
         ecosystem=ecosystem,
-        owners_folders=((checkout / lockfile).parent, checkout),
+        owners_folders=() if space.is_confined else ((checkout / lockfile).parent, checkout),
         scratch=space.step.folder / f"{purpose}-{digest(lockfile)}",
         processes=space.step.processes,
         item_id=space.run.item_id,
+        sandbox=space.sandbox,
     )

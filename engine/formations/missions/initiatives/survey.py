@@ -43,9 +43,8 @@ async def run_gate(
 ) -> IntegrationResult:
     key = f"gate{number}"
     await step.say(f"integration gate {number}: {trial.gate.command}")
-    runner = IntegrationRunner(
-        step.home, step.folder / "copies" / key, step.processes, step.journal
-    )
+    folder, registry = step.folder / "copies" / key, step.store.registry.current()
+    runner = IntegrationRunner(step.home, folder, step.processes, step.journal, registry)
     run = partial(_over_ssh, step, key) if trial.gate.host else runner.run
     result = await step.journal.once(key, IntegrationResult, partial(run, trial, projects))
     await runner.clear()

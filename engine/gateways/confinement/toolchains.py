@@ -1,0 +1,78 @@
+"""The owner's compilers and interpreters, wherever they are installed, and none of their logins."""
+
+import os
+import sys
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from engine.gateways.confinement.layout import is_inside
+
+_MANAGERS: dict[str, tuple[str, tuple[str, ...]]] = {
+    "PYENV_ROOT": (".pyenv", ()),
+    "NVM_DIR": (".nvm", ()),
+    "RUSTUP_HOME": (".rustup", ()),
+    "UV_PYTHON_INSTALL_DIR": (".local/share/uv/python", ()),
+    "UV_TOOL_DIR": (".local/share/uv/tools", ()),
+    "PIPX_HOME": (".local/share/pipx", ("venvs", "shared")),
+    "ASDF_DATA_DIR": (".asdf", ()),
+    "MISE_DATA_DIR": (".local/share/mise", ()),
+    "FNM_DIR": (".local/share/fnm", ()),
+    "VOLTA_HOME": (".volta", ()),
+    "RBENV_ROOT": (".rbenv", ()),
+    "SDKMAN_DIR": (".sdkman", ("candidates",)),
+    "MIX_HOME": (".mix", ()),
+    "JAVA_HOME": ("", ()),
+    "GOROOT": ("", ()),
+    "ANDROID_HOME": ("", ()),
+    "HOMEBREW_PREFIX": ("", ("bin", "Cellar", "include", "lib", "opt", "share")),
+}
+"""By the variable that moves it: its usual place in the home, and its parts if not all of it."""
+VARIABLES = (*_MANAGERS, "PYENV_VERSION", "RBENV_VERSION", "RUSTUP_TOOLCHAIN")
+_IN_THE_HOME = (".tool-versions", ".python-version", ".local/pipx/venvs", ".local/pipx/shared")
+_BESIDE_BIN = ("lib", "lib64", "libexec", "include", "pyvenv.cfg")
+"""Not `share` or `etc`, nor the folder itself: that is where logins are kept."""
+_WHOLE_IF_IT_HAS = ("conda-meta", "pkg/tool", "jmods")
+"""Installations that need the rest: conda's, Go's and Java's."""
+
+
+def toolchains(
+    environment: Mapping[str, str], system: Collection[Path], unvetted: Collection[Path]
+) -> list[Path]:
+    """Those outside `system`. Nothing in `unvetted` is followed, as a change may have made it."""
+
+    def is_wanted(path: Path) -> bool:
+        return path.is_absolute() and not is_inside(path, [*system, *unvetted])
+
+    found = [Path.home() / name for name in _IN_THE_HOME]
+    for variable, (usual, parts) in _MANAGERS.items():
+        if root := environment.get(variable) or (usual and Path.home() / usual):
+            found += [Path(root, part) for part in parts or ("",)]
+    for folder in filter(is_wanted, map(Path, os.get_exec_path(environment))):
+        found += _installation(folder)
+        found += _linked_from(folder)
+    for prefix in {sys.prefix, sys.base_prefix}:
+        found += _installation(Path(prefix, "bin"))
+    there = (path for path in dict.fromkeys(found) if is_wanted(path) and os.path.exists(path))
+    return [path for path in there if not is_inside(path.resolve(), unvetted)]
+
+
+def _installation(programs: Path) -> list[Path]:
+    prefix = programs.parent
+    if programs.name != "bin" or prefix == Path.home():
+        return [programs]
+    if any(os.path.exists(prefix / sign) for sign in _WHOLE_IF_IT_HAS):
+        return [prefix]
+    return [programs, *(prefix / name for name in _BESIDE_BIN)]
+
+
+def _linked_from(folder: Path) -> Iterator[Path]:
+    """An installer often puts only a link on the PATH."""
+    with suppress(OSError):
+        for entry in list(os.scandir(folder)):
+            if entry.is_symlink() and entry.is_file() and os.access(entry, os.X_OK):
+                named = Path(os.path.normpath(folder / os.readlink(entry)))
+                for program in {named, Path(os.path.realpath(entry))}:
+                    if program.parent != folder:
+                        is_installed = program.parent.name == "bin"
+                        yield from _installation(program.parent) if is_installed else [program]
