@@ -21,6 +21,7 @@ MUTED = "$text-muted"
 
 CHECK_MARKS = {"problem": ("✗", BAD), "warning": ("!", CAUTION), "ok": ("✓", GOOD)}
 BOLD = "bold"
+SELECTED = "on $primary 22%"
 KEY = "bold $text-accent"
 
 Part: TypeAlias = str | tuple[str, str] | Content

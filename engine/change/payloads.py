@@ -149,6 +149,8 @@ class TaskReviewed(Payload, Verdict):
     objective: str
     review: str
     gate_results: tuple[GateResult, ...]
+    commit: str | None = None
+    """The one that the reviewer read, whose lines its findings name."""
 
 
 class ChangeVerified(InWorkflow):

@@ -1,28 +1,140 @@
-"""A change, with a chapter for each file."""
+"""A change, with a chapter for each file and remarks under their lines."""
 
-from collections.abc import Sequence
-from pathlib import Path
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import zip_longest
 
 from textual.content import Content
 
 from engine.control.work.diffs import ChangedFile
-from foundry_tui.reading.passages import (
-    GAP,
-    Chapter,
-    FileLines,
-    Notes,
-    Paragraph,
-    Passage,
-    quote,
-    say,
-)
-from foundry_tui.styles import BAD, BOLD, GOOD, LIVE, MUTED, dotted, flat, styled
+from foundry_tui.reading import code, remarks
+from foundry_tui.reading.hunks import NOTHING, Hunks, Line
+from foundry_tui.reading.passages import GAP, Chapter, Notes, Paragraph, Passage, say
+from foundry_tui.reading.remarks import Remark
+from foundry_tui.styles import BAD, BOLD, CAUTION, GOOD, LIVE, MUTED, dotted, flat, styled
+from stores.work.reading import ReadFile
 
-_STYLES = {"+": GOOD, "-": BAD}
+_BETWEEN_SIDES = styled((" │", MUTED))
 
 
-def diff_chapters(diff: Path, files: Sequence[ChangedFile]) -> list[Chapter]:
-    return [_chapter(diff, file) for file in files]
+@dataclass(frozen=True)
+class Change:
+    """All that the page shows."""
+
+    files: Sequence[Hunks] = ()
+    remarks: Sequence[Remark] = ()
+    read: Collection[ReadFile] = frozenset()
+    commit: str | None = None
+    """The one that holds it, unless that would not explain the numbers on both sides."""
+    otherwise: str = ""
+    """What to say if there are no files."""
+
+
+@dataclass(frozen=True)
+class Heading(Notes):
+    """A file's name, and then the remarks that have no line on the page to go under."""
+
+    remarks: Sequence[Remark] = ()
+
+
+@dataclass(frozen=True)
+class Rows:
+    """A file's lines. Every row leaves its first cell to the cursor."""
+
+    hunks: Hunks
+    side_by_side: bool
+    colour: bool
+    remarks: dict[int, list[Remark]] = field(default_factory=dict)
+    """By the index of their line."""
+
+    @property
+    def end(self) -> int:
+        """At least the number of rows, and known without indexing the file."""
+        return self.hunks.file.lines
+
+    def read(self, at: int) -> tuple[Sequence[Paragraph], int]:
+        hunks, shown = self.hunks, self.lines_at(at)
+        text = Content(" ".join(hunks[line].text for line in shown))  # Searched, and never drawn.
+        said = [
+            paragraph
+            for line in shown
+            for remark in self.remarks.get(line, ())
+            for paragraph in remarks.paragraphs(remark, hunks[line].text)
+        ]
+        following = at + 1 if at + 1 < self._count else self.end
+        return [Paragraph(text, lay_out=partial(self._rows, at)), *said], following
+
+    def before(self, at: int) -> int:
+        return max(0, min(at, self._count) - 1)
+
+    def candidates(self, text: str) -> Sequence[int]:
+        return sorted({*map(self.row_of, [*self.hunks.holding(text), *self.remarks])})
+
+    def lines_at(self, row: int) -> list[int]:
+        if not self.side_by_side:
+            return [row]
+        left, right, _ = self.hunks.side_by_side
+        return sorted({left[row], right[row]} - {NOTHING})
+
+    def row_of(self, line: int) -> int:
+        return self.hunks.side_by_side[2][line] if self.side_by_side else line
+
+    @property
+    def _count(self) -> int:
+        return len(self.hunks.side_by_side[0] if self.side_by_side else self.hunks)
+
+    def _rows(self, at: int, width: int) -> list[Content]:
+        first = self.lines_at(at)[0]
+        if self.hunks[first].sign == "@":
+            heading = code.drawn(self.hunks[first], None, colour=self.colour)
+            return [styled(" ", heading).truncate(width, ellipsis=True)]
+        if not self.side_by_side:
+            return self._side(first, width, old=True, new=True)
+        left, right, _ = self.hunks.side_by_side
+        half = (width - _BETWEEN_SIDES.cell_length) // 2
+        sides = self._side(left[at], half, old=True), self._side(right[at], half, new=True)
+        pairs = zip_longest(*sides, fillvalue=Content(" " * half))
+        return [Content.assemble(old, _BETWEEN_SIDES, new) for old, new in pairs]
+
+    def _side(self, at: int, width: int, *, old: bool = False, new: bool = False) -> list[Content]:
+        if at == NOTHING:
+            return []
+        line = self.hunks[at]
+        gutter = self._gutter(line, old, new)
+        drawn = code.drawn(line, self.hunks.partner(at), colour=self.colour)
+        first, *rest = code.folded(drawn, line.sign, width - len(gutter), colour=self.colour)
+        hanging = styled(("↪ ".rjust(len(gutter)), MUTED))
+        return [gutter + first, *(hanging + row for row in rest)]
+
+    def _gutter(self, line: Line, old: bool, new: bool) -> Content:
+        numbers = [line.old if line.sign != "+" else ""] * old
+        numbers += [line.new if line.sign != "-" else ""] * new
+        shown = "".join(f" {number:>{self.hunks.digits}}" for number in numbers)
+        return styled((shown, MUTED), (f" {line.sign} ", code.SIGN_STYLES.get(line.sign, "")))
+
+
+def diff_chapters(change: Change, *, side_by_side: bool, colour: bool) -> list[Chapter]:
+    by_path = defaultdict(list)
+    for remark in change.remarks:
+        by_path[remarks.path_of(remark)].append(remark)
+    chapters: list[Chapter] = []
+    for position, hunks in reversed([*enumerate(change.files)]):  # A path can come twice.
+        file = hunks.file
+        has_two_sides = side_by_side and not {"new", "deleted"} & {*file.remarks}
+        rows = Rows(hunks, has_two_sides, colour)
+        unplaced: list[Remark] = []
+        for remark in by_path.pop(file.path, ()):
+            line = remarks.line_of(remark, hunks, change.commit)
+            (unplaced if line is None else rows.remarks.setdefault(line, [])).append(remark)
+        chapters.append(_chapter(str(position), rows, unplaced, file.as_read in change.read))
+    elsewhere = [remark for each in by_path.values() for remark in each]
+    if elsewhere or not chapters:
+        title = "Outside this change" if chapters else change.otherwise
+        heading = _heading(say((title, MUTED), lead=" "), elsewhere)
+        chapters.append(Chapter("", [heading, Notes.of(GAP)]))
+    return chapters[::-1]
 
 
 def tally(files: Sequence[ChangedFile]) -> Content:
@@ -34,23 +146,18 @@ def tally(files: Sequence[ChangedFile]) -> Content:
     return Content(" ").join(filter(None, counts))
 
 
-def _chapter(diff: Path, file: ChangedFile) -> Chapter:
-    counts = tally([file])
-    heading = dotted((file.path, BOLD), counts, *((remark, MUTED) for remark in file.remarks))
-    passages: list[Passage] = [
-        Notes.of(say(heading, lead=("■ ", LIVE))),
-        FileLines(diff, _draw, file.stop - file.start, file.start),
-        Notes.of(GAP),
-    ]
-    # A file that becomes a link appears twice.
-    key = f"{file.path} {file.remarks}"
-    return Chapter(key, passages, styled(flat(file.path)), counts)
+def _chapter(key: str, rows: Rows, unplaced: list[Remark], is_read: bool) -> Chapter:
+    file = rows.hunks.file
+    counts, name = tally([file]), file.path.replace("\n", "␊").replace("\x1b", "␛")
+    about = dotted((name, BOLD), counts, *((flat(it), MUTED) for it in file.remarks))
+    title = say(
+        dotted(about, ("read" * is_read, GOOD)), lead=(" ✓ ", GOOD) if is_read else (" ■ ", LIVE)
+    )
+    passages: list[Passage] = [_heading(title, unplaced), rows, Notes.of(GAP)]
+    said = len(unplaced) + sum(map(len, rows.remarks.values()))
+    note = [styled((f"◆{said}" * bool(said), CAUTION)), styled(("✓", GOOD)) if is_read else counts]
+    return Chapter(key, passages, styled(flat(name)), Content(" ").join(filter(None, note)))
 
 
-def _draw(line: bytes) -> list[Paragraph]:
-    text = line.decode(errors="replace").rstrip("\r\n")
-    sign = text[:1]
-    if sign == "@":
-        return [quote(text, LIVE, lead="  ")]
-    style = _STYLES.get(sign, "")
-    return [quote(text[1:], style, lead=(f"{sign:<2}", style))]
+def _heading(title: Paragraph, unplaced: Sequence[Remark]) -> Heading:
+    return Heading([[title], *(remarks.paragraphs(it, None) for it in unplaced)], unplaced)

@@ -31,6 +31,8 @@ class Paragraph:
     folded: bool = False
     """Hidden until its entry is unfolded."""
     wraps: bool = True
+    lay_out: Callable[[int], list[Content]] | None = None
+    """Makes its rows for a width, in place of wrapping its text."""
 
 
 def say(*parts: Part, lead: Part = "") -> Paragraph:

@@ -22,9 +22,13 @@ class Choice(Widget, can_focus=True):
     def __init__(self, labels: Mapping[str, str], value: str) -> None:
         """`labels` says how each value reads."""
         super().__init__()
+        self.offer(labels, value)
+
+    def offer(self, labels: Mapping[str, str], value: str) -> None:
         self._labels = labels
         self._typed = ""
         self.value = value if value in labels else next(iter(labels))
+        self.refresh()
 
     def render(self) -> Content:
         values = list(self._labels)

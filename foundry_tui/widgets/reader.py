@@ -56,6 +56,10 @@ class Reader(Obstacles, Pager):
         if text:
             self.action_find(backwards=False)
 
+    def show_match(self, match: Place) -> None:
+        in_view = match in self.in_view and not self.following
+        self.go_to(self.place if in_view else self.document.back(match, _ROWS_ABOVE_A_MATCH))
+
     def action_find(self, backwards: bool) -> None:
         if not self.refuses(f"find({backwards})"):
             self.run_worker(self._find(backwards), exclusive=True)
@@ -114,8 +118,7 @@ class Reader(Obstacles, Pager):
             entry = self.document.carried_over(Place(look[0]), document).entry
             rows = self._rows_matching(entry) or self._unfold(entry)
         self._match = Place(entry, rows[-1 if backwards else 0])
-        in_view = self._match in self.in_view and not self.following
-        self.go_to(self.place if in_view else self.document.back(self._match, _ROWS_ABOVE_A_MATCH))
+        self.show_match(self._match)
 
     def _rows_matching(self, entry: Entry) -> list[int]:
         rows = enumerate(self.document.rows_of(entry))

@@ -8,12 +8,11 @@ from textual import events
 from textual.content import Content
 from textual.message import Message
 
-from foundry_tui.styles import KEY, MUTED, styled
+from foundry_tui.styles import KEY, MUTED, SELECTED, styled
 from foundry_tui.widgets.pane import Pane
 
 T = TypeVar("T")
 
-_SELECTED = "on $primary 22%"
 _GUTTER = 2
 
 
@@ -116,7 +115,7 @@ class RowList(Pane, Generic[T]):
         selected = self.active and position == self.cursor
         gutter = ("▸" if selected else " ") + ("*" if self._key_of(row) in self.marked else " ")
         if (likeness := (position, width, gutter)) not in self._drawn:
-            room, highlight = width - _GUTTER - 1, "reverse" if self.app.no_color else _SELECTED
+            room, highlight = width - _GUTTER - 1, "reverse" if self.app.no_color else SELECTED
             line = styled((gutter, KEY), self._draw(row, room).truncate(room, ellipsis=True))
             line = line.truncate(width, pad=True)
             self._drawn[likeness] = line.stylize_before(highlight) if selected else line

@@ -20,6 +20,8 @@ class Quote(Record):
     """By number. The middle of a long range is left out."""
     removed: Annotated[bool, Omitted] = False
     """The change removes them, so their numbers are those of the file before it."""
+    commit: str | None = None
+    """That of the version that was read, if it had one."""
 
     @property
     def first(self) -> int:
@@ -92,8 +94,9 @@ def remove(tx: Tx, comment: Comment) -> None:
 
 
 def mark_sent(tx: Tx, sent: Iterable[Comment], sent_with: str | None = None) -> None:
+    now = times.now()
     for comment in sent:
-        save(tx, comment.but(sent_at=times.now(), sent_with=sent_with))
+        save(tx, comment.but(sent_at=now, sent_with=sent_with))
 
 
 def in_words(comments: Iterable[Comment]) -> str:

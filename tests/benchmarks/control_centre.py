@@ -3,9 +3,11 @@
 It drives the installed command in a pseudo-terminal, with the engine running inside it. A key has
 been painted when text that only its result shows has come out of the terminal. Other load on the
 machine stretches those times, so beside each is the CPU time that the process used meanwhile.
+With the argument `diff`, it measures only the rows about the diff.
 """
 
 import asyncio
+import math
 import re
 import shlex
 import statistics
@@ -40,11 +42,16 @@ for n in itertools.takewhile(lambda _: not os.path.exists(sys.argv[1]), itertool
 _CODES = re.compile(rb"\x1b\[[0-9;?]*[a-zA-Z]")
 
 
+def modules(word):
+    """Every other line has the word, so a diff has three lines for each two, with words to mark."""
+    lines = range(math.ceil(DIFF_LINES / DIFF_FILES * 2 / 3))
+    text = "".join(f"value_{n} = compute({n}, '{word * (n % 2)} argument')\n" for n in lines)
+    return {f"src/module_{n:03}.py": text for n in range(DIFF_FILES)}
+
+
 async def fill(world):
     repo = world.project("app")
-    base, lines = repo.tip(), DIFF_LINES // DIFF_FILES
-    text = "".join(f"value_{n} = compute({n}, 'some argument')\n" for n in range(lines))
-    work = repo.commit({f"src/module_{n:03}.py": text for n in range(DIFF_FILES)})
+    base, work = (repo.commit(modules(word)) for word in ("some", "another"))
     big = work_item("The big one", State.FAILED, reason="It is big")
     turn = says("Reading the next file. " * 8) + uses("Read", "some code\n" * 150, file_path="a.py")
     talk = [
@@ -116,9 +123,19 @@ def measure_reading(terminal):
     report_keys("Page through it", [timed(terminal, "\x04", "Turn") for _ in range(KEYS)])
     report_once("Search to its end", timed(terminal, "/Fin.\r", " end "))
     timed(terminal, ESCAPE, "Needs you")
+
+
+def measure_diff(terminal):
+    def walk(layout, backwards):
+        files = range(DIFF_FILES - 2, -1, -1) if backwards else range(1, DIFF_FILES)
+        turns = [timed(terminal, "[" if backwards else "]", f"{n:03}.py · +") for n in files]
+        report_keys(f"Next file {layout}", turns)
+        report_keys(f"Move the cursor {layout}", [timed(terminal, "j", "▸") for _ in range(KEYS)])
+
     report_once("Open a 50,000-line diff", timed(terminal, "d", "value_1 ="), 500)
-    files = range(1, DIFF_FILES)
-    report_keys("Next file in it", [timed(terminal, "]", f"{n:03}.py · +") for n in files])
+    walk("in it", backwards=False)
+    report_once("Put it side by side", timed(terminal, "w", "value_"), 500)
+    walk("side by side", backwards=True)
     timed(terminal, ESCAPE, "Needs you")
 
 
@@ -156,7 +173,7 @@ def peak_megabytes(process):
     return int(re.search(r"VmHWM:\s*(\d+)", status.read_text())[1]) * 1024 / 1e6
 
 
-def run(world):
+def run(world, only_the_diff):
     asyncio.run(fill(world))
     enough = world.root / "enough"
     world.agent(f"{shlex.join([sys.executable, '-Sc', STREAMER, str(enough)])}; {WRITES_A_FILE}")
@@ -168,7 +185,11 @@ def run(world):
     with Terminal() as terminal:
         report_once("Launch to the first full screen", timed(terminal, "", "It is big"))
         until(lambda: terminal.text().count("execution") >= AGENTS, "the agents")
+        if only_the_diff:
+            measure_diff(terminal)
+            return
         measure_reading(terminal)
+        measure_diff(terminal)
         measure_moving(terminal)
         enough.touch()
         for item in busy:
@@ -181,4 +202,4 @@ def run(world):
 
 if __name__ == "__main__":
     with throwaway_world() as world:
-        run(world)
+        run(world, only_the_diff=sys.argv[1:] == ["diff"])

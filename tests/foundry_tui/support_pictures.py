@@ -17,6 +17,7 @@ from foundry_tui.embedded_engine import EngineMode
 from stores.home import Home
 from stores.work.items import Section
 from tests.foundry_tui.support_merge_queue import set_up_merge_queue
+from tests.foundry_tui.support_review import set_up_review
 from tests.foundry_tui.support_seat import seated
 from tests.support.waiting import eventually
 
@@ -31,6 +32,10 @@ TOUR = {
     "projects": ["3"],
     "pacing": ["1", "p"],
     "transcript": ["escape", "j", "enter"],
+}
+REVIEW = {
+    "comment": ((80, 24), [*"d}}jc", *"Use the csv module here."]),
+    "side-by-side": ((160, 30), [*"d]", "space"]),
 }
 
 
@@ -69,8 +74,21 @@ async def merge_queue():
                 (FOLDER / "merge-queue.png").write_bytes(to_png(seat.app.export_screenshot()))
 
 
+async def review():
+    """From a written change, which is larger than any of the demo's."""
+    with tempfile.TemporaryDirectory() as folder, mock.patch.dict(os.environ, HOME=folder):
+        async with open_store(Home(Path(folder) / "home")) as store:
+            await set_up_review(store)
+            for name, (size, keys) in REVIEW.items():
+                async with seated(store, size=size) as seat:
+                    await seat.press(*keys)
+                    (FOLDER / f"{name}.png").write_bytes(to_png(seat.app.export_screenshot()))
+                    await seat.press("enter")
+
+
 if __name__ == "__main__":
     os.environ.pop("NO_COLOR", None)
     with mock.patch.object(socket, "gethostname", return_value="workshop"):
         asyncio.run(main())
         asyncio.run(merge_queue())
+        asyncio.run(review())

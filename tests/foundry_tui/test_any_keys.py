@@ -8,7 +8,7 @@ from tests.foundry_tui.support_seat import seated
 
 # Every key but those that quit, or lend the terminal to another program.
 KEYS = [
-    *"abcdefghjklnoprstuvxyzGN/?[]+-1234567",
+    *"abcdefghjklnoprstuvwxyzDGJKNVX/?[]{}+-1234567",
     *("escape", "enter", "tab", "j") * 4,
     *("space", "shift+tab", "left", "right", "pagedown", "pageup", "backspace"),
 ]

@@ -103,7 +103,7 @@ class ReviewChange(Observer[GateVerificationCompleted]):
         review = shorten(str((result.answer or {}).get("summary") or prose), 8000)
         return Outcome(
             ": ".join(filter(None, [verdict.verdict, verdict.explanation])),
-            [reviewed(step, verdict, review, payload.results)],
+            [reviewed(step, verdict, review, payload.results).but(commit=space.commit)],
             success=verdict.verdict is not Tag.RUNNER_ERROR,
             changes=[space.but(review=review).saved],
             output=result.text,

@@ -2,15 +2,19 @@
 
 import re
 from collections.abc import Collection, Iterator
+from contextlib import suppress
+from dataclasses import replace
 
 from engine.change.payloads import RetryRequested, TaskReviewed
 from engine.change.verdict import Finding
+from engine.control.work.quotes import as_quoted, lines_of
+from engine.control.work.reading import Diff
 from stores import events
 from stores.database import Tx
+from stores.errors import FoundryError
+from stores.record import Record
 from stores.store import Store
 from stores.text import one_line
-
-__all__ = ["Finding", "findings_on", "placed"]
 
 _LINE = re.compile(r"(?::|#L|`?,? line )(\d{1,9})\b")
 _NAME = re.compile(r"[^\s`'\"(\[*]+$")
@@ -18,26 +22,48 @@ _SENTENCE_END = re.compile(r"\n|(?<=[.!?])\s+")
 _LONGEST_PATH = 4096
 
 
+class Review(Record):
+    """What a `task_reviewed` event has to say of lines."""
+
+    findings: tuple[Finding, ...] = ()
+    diagnosis: str | None = None
+    finding: str | None = None
+    gaps: tuple[str, ...] | None = None
+    review: str = ""
+    commit: str | None = None
+
+
+class QuotedFinding(Finding):
+    code: str | None = None
+    """Its line as the reviewer read it, if a rebase or an edit may have moved that since."""
+
+
 async def findings_on(
-    store: Store, item_id: str, attempt: int | None, paths: Collection[str]
-) -> list[Finding]:
-    """Those of the review of that attempt, or of the last, in a change to these files."""
-
-    def review(tx: Tx) -> TaskReviewed | None:
-        number, by_attempt = 1, {}
-        for logged in events.of_item(tx, item_id, [TaskReviewed.EVENT, RetryRequested.EVENT]):
-            if logged.event.event_type == RetryRequested.EVENT:
-                number += 1
-            else:
-                by_attempt[number] = logged.event.payload
-        said = by_attempt.get(attempt or number)
-        return TaskReviewed.model_validate(said) if said else None
-
-    reviewed = await store.db.read(review)
-    return placed(reviewed, paths) if reviewed else []
+    store: Store, item_id: str, attempt: int | None, diff: Diff
+) -> list[QuotedFinding]:
+    """Those of the review of that attempt, or of the last."""
+    review = await store.db.read(lambda tx: _review_of(tx, item_id, attempt))
+    found = [QuotedFinding(**dict(it)) for it in placed(review, [it.path for it in diff.files])]
+    if not (diff.work and review.commit) or review.commit == diff.work.tip:
+        return found
+    as_reviewed, read = replace(diff.work, tip=review.commit), {}
+    for path in {it.file for it in found}:
+        with suppress(FoundryError):  # There is no such text file, or git has pruned the commit.
+            read[path] = dict(enumerate(map(as_quoted, await lines_of(as_reviewed, path)), start=1))
+    return [it.but(code=read.get(it.file, {}).get(it.line)) for it in found]
 
 
-def placed(reviewed: TaskReviewed, paths: Collection[str]) -> list[Finding]:
+def _review_of(tx: Tx, item_id: str, attempt: int | None) -> Review:
+    number, by_attempt = 1, {}
+    for logged in events.of_item(tx, item_id, [TaskReviewed.EVENT, RetryRequested.EVENT]):
+        if logged.event.event_type == RetryRequested.EVENT:
+            number += 1
+        else:
+            by_attempt[number] = logged.event.payload
+    return Review.model_validate(by_attempt.get(attempt or number, {}))
+
+
+def placed(reviewed: Review, paths: Collection[str]) -> list[Finding]:
     """The typed ones, then any other line that its prose names. A summary only adds to those."""
     found = [it.but(file=_file_named(it.file, paths) or it.file) for it in reviewed.findings]
     verdicts = [reviewed.diagnosis, reviewed.finding, *(reviewed.gaps or ())]

@@ -9,7 +9,7 @@ from difflib import get_close_matches
 from pathlib import Path
 
 from engine.control.work.diffs import ChangedFile, Work, files_in
-from stores.errors import InvalidInput
+from stores.errors import InvalidInput, NotFound
 from stores.formats import limits
 from stores.text import counted, shorten, storable
 from stores.work.comments import Quote
@@ -20,11 +20,11 @@ _LONGEST_LINE = 400
 _LOOKED_AT_BY_GIT = 8000
 
 
-def quote_of(path: str, lines: Mapping[int, str], *, removed: bool = False) -> Quote:
+def quote_of(path: str, lines: Mapping[int, str], commit: str | None, *, removed: bool) -> Quote:
     numbers = sorted(lines)
     kept = [*numbers[: _MOST_LINES - 1], numbers[-1]]
     quoted = {number: as_quoted(lines[number]) for number in kept}
-    return Quote(path=storable(path), lines=quoted, removed=removed)
+    return Quote(path=storable(path), lines=quoted, removed=removed, commit=commit)
 
 
 def as_quoted(code: str) -> str:
@@ -46,18 +46,25 @@ async def quote_at(work: Work, location: str, *, removed: bool = False) -> Quote
             raise InvalidInput(f"The change renames {path} to {moved.path}. Use that name.")
         file = moved
     removed = removed or (file is not None and "deleted" in file.remarks)
-    content = await _content(work, (removed and file and file.old_path) or path, before=removed)
-    if content is None:
-        nearest = get_close_matches(path, [it.path for it in changed], n=1, cutoff=0.5)
-        advice = f" Did you mean {nearest[0]}?" if nearest else " `foundry queue diff` lists them."
-        raise InvalidInput(f"The work {'had' if removed else 'has'} no file {path}.{advice}")
-    if b"\0" in content[:_LOOKED_AT_BY_GIT]:
-        raise InvalidInput(f"{path} is binary, so it has no lines. Say it in a note instead.")
-    lines = content.decode(errors="replace").removesuffix("\n").split("\n") if content else []
+    try:
+        lines = await lines_of(work, (removed and file and file.old_path) or path, before=removed)
+    except NotFound as error:
+        nearest = get_close_matches(path, [it.path for it in changed if it is not file], 1, 0.5)
+        advice = f"Did you mean {nearest[0]}?" if nearest else "`foundry queue diff` lists them."
+        raise NotFound(f"{error} {advice}") from None
     if last > len(lines):
         raise InvalidInput(f"{path} has {counted(len(lines), 'line')}, so there is no line {last}.")
     chosen = dict(enumerate(lines[first - 1 : last], start=first))
-    return quote_of(file.path if file else path, chosen, removed=removed)
+    return quote_of(file.path if file else path, chosen, work.tip, removed=removed)
+
+
+async def lines_of(work: Work, path: str, *, before: bool = False) -> list[str]:
+    content = await _content(work, path, before=before)
+    if content is None:
+        raise NotFound(f"The work {'had' if before else 'has'} no file {path}.")
+    if b"\0" in content[:_LOOKED_AT_BY_GIT]:
+        raise InvalidInput(f"{path} is binary, so it has no lines. Say it in a note instead.")
+    return content.decode(errors="replace").removesuffix("\n").split("\n") if content else []
 
 
 def _inside(work: Work, typed: str) -> str:
@@ -80,6 +87,8 @@ async def _changed_files(work: Work) -> list[ChangedFile]:
 
 async def _content(work: Work, path: str, *, before: bool) -> bytes | None:
     """A link is its own text, as in a diff, and is never followed."""
+    if "\0" in path:
+        return None
     if commit := work.base if before else work.tip:
         git = work.repository.git
         listed = await git.read("ls-tree", "--long", commit, "--", f":(literal){path}")

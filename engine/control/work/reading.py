@@ -41,6 +41,7 @@ class Try(NamedTuple):
 class Diff:
     path: Path
     files: list[ChangedFile]
+    work: Work | None = None
     version: Version | None = None
     """Set if it is the latest of its piece, which is what counts as a look."""
     has_news: bool = False
@@ -94,8 +95,9 @@ async def write(
         await work.repository.write_diff(old, work.version.tip, target, context=context)
     files = await asyncio.to_thread(files_in, target)
     if not is_latest:
-        return Diff(target, files)
-    return Diff(target, files, work.version, await _first_other(looks[:1], work) is not None)
+        return Diff(target, files, work)
+    has_news = await _first_other(looks[:1], work) is not None
+    return Diff(target, files, work, work.version, has_news)
 
 
 async def note_look(store: Store, item_id: str, version: Version | None) -> None:

@@ -1,8 +1,5 @@
 """The pages of the item view, and reading what each is made from."""
 
-import itertools
-import tempfile
-import time
 from collections.abc import Sequence
 from enum import StrEnum
 from pathlib import Path
@@ -10,9 +7,7 @@ from pathlib import Path
 from engine.control import Store
 from engine.control.activity import feed
 from engine.control.work import queue
-from engine.control.work.diffs import changed_files
 from engine.control.work.queue import Detail
-from foundry_tui.reading.diffs import diff_chapters
 from foundry_tui.reading.events import clock, event_line, payload_text
 from foundry_tui.reading.passages import (
     GAP,
@@ -29,12 +24,9 @@ from foundry_tui.reading.passages import (
 from foundry_tui.reading.transcripts import transcript_of
 from foundry_tui.screens.work.summary import field, gate_line, session_line, summary
 from foundry_tui.styles import BOLD, CAUTION, LIVE, MUTED, dotted, flat, styled, tick
-from stores.errors import FoundryError
 from stores.events import Event
 from stores.work.runs import GateResult
 from stores.work.sessions import AgentSession
-
-_LIVE_DIFF_SECONDS = 3
 
 
 def nothing(text: str) -> list[Chapter]:
@@ -61,6 +53,8 @@ def review(detail: Detail, reviewed: Event | None) -> list[Chapter]:
     for label in ("gaps", "options"):
         for number, line in enumerate(said.get(label) or (), start=1):
             found.append(field(label.title() if number == 1 else "", (f"{number}  ", MUTED), line))
+    for each in said.get("findings", ()):
+        found.append(field("At", (f"{each['file']}:{each['line']}  ", MUTED), each["text"]))
     reviewers = (session for session in detail.sessions if session.stage == "review")
     found += [field("By", session_line(session)) for session in reviewers]
     return page(*found, GAP, quote(said["review"]))
@@ -112,57 +106,24 @@ class Page(StrEnum):
     EVENTS = "Events"
 
 
-class Sources:
-    def __init__(self, store: Store) -> None:
-        self._store = store
-        self._folder = tempfile.TemporaryDirectory(prefix="foundry-")
-        # The diff on view must not be written over, so two files take turns.
-        self._files = itertools.cycle(Path(self._folder.name, name) for name in "ab")
-        self._diff: list[Chapter] = []
-        self._diff_edition: object = None
+async def read_page(store: Store, wanted: Page, detail: Detail) -> list[Chapter]:
+    """Any but the diff, which reads itself."""
+    item = detail.item
+    match wanted:
+        case Page.TRANSCRIPT:
+            return transcripts(detail)
+        case Page.GATES:
+            return gates(await _gate_results(store, detail))
+        case Page.REVIEW:
+            return review(detail, await feed.result_of(store, item.root_event_id, "task_reviewed"))
+        case Page.EVENTS:
+            return events(await queue.events_of(store, item.id))
+    return page(*summary(detail))
 
-    def close(self) -> None:
-        self._folder.cleanup()
 
-    async def read(self, wanted: Page, detail: Detail, attempt: int | None = None) -> list[Chapter]:
-        item = detail.item
-        match wanted:
-            case Page.SUMMARY:
-                return page(*summary(detail))
-            case Page.TRANSCRIPT:
-                return transcripts(detail)
-            case Page.DIFF:
-                return await self._read_diff(detail, attempt)
-            case Page.GATES:
-                return gates(await self._gate_results(detail))
-            case Page.REVIEW:
-                reviewed = await feed.result_of(self._store, item.root_event_id, "task_reviewed")
-                return review(detail, reviewed)
-            case Page.EVENTS:
-                return events(await queue.events_of(self._store, item.id))
-
-    async def _read_diff(self, detail: Detail, attempt: int | None) -> list[Chapter]:
-        item, commit = detail.item, detail.run and detail.run.commit
-        changing = item.state.is_live and not commit and attempt is None
-        edition = (
-            item.id,
-            attempt,
-            item.state,
-            commit,
-            changing and time.monotonic() // _LIVE_DIFF_SECONDS,
-        )
-        if edition != self._diff_edition:
-            self._diff_edition, target = edition, next(self._files)
-            try:
-                files = await changed_files(self._store, item.id, target, attempt)
-                self._diff = diff_chapters(target, files) or nothing("It has changed nothing.")
-            except (FoundryError, OSError) as error:
-                self._diff = nothing(f"Its change cannot be read: {error}")
-        return self._diff
-
-    async def _gate_results(self, detail: Detail) -> list[GateResult]:
-        """Those of a validation are only in its events."""
-        if detail.run and detail.run.gates:
-            return list(detail.run.gates)
-        ran = await feed.result_of(self._store, detail.item.root_event_id, "preflight_completed")
-        return [*map(GateResult.model_validate, ran.payload.get("results", ()) if ran else ())]
+async def _gate_results(store: Store, detail: Detail) -> list[GateResult]:
+    """Those of a validation are only in its events."""
+    if detail.run and detail.run.gates:
+        return list(detail.run.gates)
+    ran = await feed.result_of(store, detail.item.root_event_id, "preflight_completed")
+    return [*map(GateResult.model_validate, ran.payload.get("results", ()) if ran else ())]

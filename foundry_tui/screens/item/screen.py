@@ -1,7 +1,7 @@
 """The item view: a page at a time, beside an outline of its agent runs, files or gates."""
 
 from collections.abc import Sequence
-from typing import ClassVar, NamedTuple
+from typing import ClassVar
 
 from textual import on
 from textual.app import ComposeResult
@@ -10,12 +10,17 @@ from textual.content import Content
 from textual.widget import Widget
 from textual.widgets import Input, Static
 
-from engine.control.work import queue
+from engine.control.work import actions, follow_ups, queue
+from engine.control.work.actions import Action
 from engine.control.work.queue import Detail, Row
-from foundry_tui.app_state import AppState
+from engine.control.work.reading import Try, tries
+from foundry_tui.app_state import AppState, Draft
 from foundry_tui.keys import Keys, key
 from foundry_tui.reading.passages import Chapter
-from foundry_tui.screens.item.pages import Page, Sources
+from foundry_tui.screens.dialogs.new_task import agent_field
+from foundry_tui.screens.item.diff_page import DiffPage
+from foundry_tui.screens.item.note_bar import Note, NoteBar
+from foundry_tui.screens.item.pages import Page, read_page
 from foundry_tui.screens.work.controlling import CONTROL_ACTIONS, ControllingScreen
 from foundry_tui.screens.work.summary import mark_of, why
 from foundry_tui.styles import (
@@ -34,20 +39,13 @@ from foundry_tui.widgets.pager import Pager
 from foundry_tui.widgets.reader import Reader
 from foundry_tui.widgets.row_list import RowList
 from foundry_tui.widgets.search_bar import SearchBar
-from stores.text import keep_end
+from stores.text import counted, keep_end, one_line
 from stores.work.items import State
 
 _FOLLOW_SECONDS = 0.25
 _OUTLINES = {Page.TRANSCRIPT: "Agent runs", Page.DIFF: "Files", Page.GATES: "Gates"}
+_GROWING = (Page.TRANSCRIPT, Page.EVENTS)
 _ROOM_FOR_AN_OUTLINE = 100
-
-
-class _Place(NamedTuple):
-    """In the history of a piece of work."""
-
-    item_id: str
-    attempt: int | None = None
-    """None is the item as it stands."""
 
 
 class ItemScreen(ControllingScreen):
@@ -66,18 +64,24 @@ class ItemScreen(ControllingScreen):
     def __init__(self, app_state: AppState, row: Row, page: Page | None = None) -> None:
         super().__init__(app_state)
         self._row = row
-        self._place = _Place(row.item.id)
+        self._place = Try(row.item.id)
         self._places = [self._place]
         self._follows_the_lead = row.lead.id == row.item.id
         self._is_looking_back = False
         self.page = page or (Page.TRANSCRIPT if row.item.state is State.RUNNING else Page.SUMMARY)
-        self.readers = {each: Reader(folds=each in (Page.TRANSCRIPT, Page.EVENTS)) for each in Page}
+        self._detail: Detail | None = None
+        self._note_bar = NoteBar(self._back_to_reading)
+        self.diff = DiffPage(self, self._note_bar)
+        self.readers = {
+            each: self.diff if each is Page.DIFF else Reader(folds=each in _GROWING)
+            for each in Page
+        }
         self.readers[Page.TRANSCRIPT].following = row.item.state.is_live
         self.outline = RowList[Chapter]("", lambda chapter: chapter.key, _draw_chapter)
         self._heading = Static(id="heading")
         self._tabs = PageTabs(list(Page))
         self._search = SearchBar("search this page")
-        self._sources = Sources(app_state.store)
+        self._status = Static(id="status")
 
     @property
     def row(self) -> Row:
@@ -91,7 +95,9 @@ class ItemScreen(ControllingScreen):
         self._arrange()
         yield self._heading
         yield self._tabs
+        yield self._status
         yield Horizontal(self.outline, *self.readers.values())
+        yield self._note_bar
         yield self._search
 
     def panes(self) -> Sequence[Widget]:
@@ -99,9 +105,6 @@ class ItemScreen(ControllingScreen):
 
     def on_mount(self) -> None:
         self.set_interval(_FOLLOW_SECONDS, self._look_again)
-
-    def on_unmount(self) -> None:
-        self._sources.close()
 
     def on_resize(self) -> None:
         self._arrange()
@@ -112,10 +115,10 @@ class ItemScreen(ControllingScreen):
         if place != self._place:  # The owner has stepped on meanwhile, and another load follows.
             return
         if self._follows_the_lead and detail.row.lead.id != place.item_id:
-            self._place = _Place(detail.row.lead.id)
+            self._place = Try(detail.row.lead.id)
             await self.load()
             return
-        self._row, self._places, item = detail.row, _places_in(detail), detail.item
+        self._row, self._places, item = detail.row, tries(detail), detail.item
         heading = dotted(
             styled(mark_of(detail.row), f" {flat(item.project)}"),
             ("" if self._follows_the_lead else _name_of(place, detail), CAUTION),
@@ -125,16 +128,20 @@ class ItemScreen(ControllingScreen):
             self._heading.update(heading, layout=False)
         doing = ": ".join(filter(None, [detail.row.repair, flat(why(detail.row))]))
         self._tabs.annotate(doing if item.state.is_live else "")
-        chapters = await self._sources.read(page, detail, place.attempt)
-        reader = self.readers[page]
-        reader.live = item.state.is_live and page in (Page.TRANSCRIPT, Page.EVENTS)
-        reader.show(chapters)
+        self._detail = detail
+        if page is Page.DIFF:
+            await self.diff.load(detail, place.attempt)
+            if (status := self.diff.status()) != self._status.content:
+                self._status.update(status, layout=False)
+        else:
+            self.readers[page].live = item.state.is_live and page in _GROWING
+            self.readers[page].show(await read_page(self.store, page, detail))
         self._arrange()
 
     def obstacle(self, action: str) -> str | None:
         if action == "outline" and len(self.outline.rows) < 2:
             return "This page has only one part."
-        if action in CONTROL_ACTIONS and self._is_looking_back:
+        if action in CONTROL_ACTIONS and self._is_looking_back and not self._can_go_back(action):
             return "This is part of its history. `,` and `.` lead back to where it stands."
         if action == "step(-1)" and self._place == self._places[0]:
             return "Nothing was tried before this."
@@ -142,12 +149,35 @@ class ItemScreen(ControllingScreen):
             return "Nothing was tried after this."
         return super().obstacle(action)
 
+    def suggestion(self) -> str | None:
+        return "comment" if self.page is Page.DIFF else super().suggestion()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        """While the owner writes, the screen's own keys are letters."""
+        return action == "leaf" or self._note_bar not in (self.focused or self).ancestors
+
+    async def action_control(self, name: str) -> None:
+        """On an earlier attempt, resuming and landing go back to it."""
+        action = Action(name)
+        if not (action is Action.RESUME or (action is Action.LAND and self._is_looking_back)):
+            await super().action_control(name)
+        elif self.refuses(f"control('{name}')") or not self._detail:
+            return
+        elif action is Action.RESUME:
+            self._write_a_note(self._detail, self._place)
+        else:
+            await self._land_earlier(self._detail, self._place)
+
+    def action_leaf(self, direction: int) -> None:
+        """The note bar has the focus."""
+        self.reader.action_leaf(direction)
+
     def action_step(self, direction: int) -> None:
         """An earlier attempt of an item differs from it only in its diff, so that is shown."""
         if self.refuses(f"step({direction})"):
             return
         self._place = self._places[self._places.index(self._place) + direction]
-        self._is_looking_back = self._place != _Place(self._row.lead.id)
+        self._is_looking_back = self._place != Try(self._row.lead.id)
         self._follows_the_lead = not self._is_looking_back
         self.action_page(Page.DIFF if self._place.attempt else self.page)
 
@@ -158,8 +188,8 @@ class ItemScreen(ControllingScreen):
     def action_page(self, name: str) -> None:
         self.page = Page(name)
         self._search.display = False
-        self._read()
-        self.reload_before_the_next_key()
+        self._note_bar.put_away()
+        self._back_to_reading()
 
     def action_search(self) -> None:
         self._search.field.value = ""
@@ -175,6 +205,8 @@ class ItemScreen(ControllingScreen):
     def action_back(self) -> None:
         if self.focused is self.outline:
             self._read()
+        elif self.focused is self.diff and self.diff.range_start:
+            self.diff.action_select()
         else:
             self.dismiss()
 
@@ -191,11 +223,61 @@ class ItemScreen(ControllingScreen):
             self.reader.open_chapter(chapter.key)
 
     @on(Pager.Scrolled)
+    def _offer_what_applies(self) -> None:
+        if self.page is Page.DIFF:
+            self.key_bar.update()
+
+    @on(Pager.Scrolled)
     def _show_position(self) -> None:
         self.outline.select(self.reader.chapter or "")
         if chapter := self.outline.selected:
             count = f"{self.outline.cursor + 1}/{len(self.outline.rows)}"
             self.reader.retitle(dotted(chapter.title, (count, MUTED)))
+
+    def _can_go_back(self, action: str) -> bool:
+        state = self._row.lead.state
+        is_open = not state.is_live and state is not State.LANDED
+        return is_open and CONTROL_ACTIONS[action] in (Action.RESUME, Action.LAND)
+
+    def _write_a_note(self, detail: Detail, place: Try) -> None:
+        looking_back, title = self._is_looking_back, "Resume"
+        item = detail.item if looking_back else actions.target(Action.RESUME, detail.row).item
+
+        async def resume(entered: Draft) -> str:
+            note, agent = entered["note"], entered["agent"] or None
+            await follow_ups.resume(
+                self.store, [item.id], note=note, agent=agent, attempt=place.attempt
+            )
+            self._follow_the_lead()
+            return f"Resumed “{one_line(detail.row.objective, 50)}”."
+
+        if looking_back:
+            title += f" from {_name_of(place, detail)}"
+        if pending := detail.pending_comments:
+            title += f", with {counted(len(pending), 'comment')}"
+        draft = self.app_state.drafts[f"{Action.RESUME} {detail.item.id}"]
+        agent = agent_field(self.app_state, "the same as before")
+        hint = "Anything the agent should know (optional)"
+        self._note_bar.open(Note(title, hint, draft, resume, choice=agent))
+
+    async def _land_earlier(self, detail: Detail, place: Try) -> None:
+        async def land() -> str:
+            await follow_ups.land(self.store, [place.item_id], attempt=place.attempt)
+            self._follow_the_lead()
+            return f"Queued a landing for “{one_line(detail.row.objective, 50)}”."
+
+        effect = "Lands it as it was, if the gates pass. What came after it is left out."
+        if defect := detail.episode.defect_of(place.attempt):
+            effect += f"\n\nThis lands over a defect:\n{one_line(defect, 420)}"
+        await self.confirm(f"Land {_name_of(place, detail)}?", effect, land)
+
+    def _follow_the_lead(self) -> None:
+        self._place = Try(self._place.item_id)
+        self._follows_the_lead, self._is_looking_back = True, False
+
+    def _back_to_reading(self) -> None:
+        self._read()
+        self.reload_before_the_next_key()
 
     def _read(self) -> None:
         self.enter(self.reader)
@@ -218,18 +300,11 @@ class ItemScreen(ControllingScreen):
         for reader in self.readers.values():
             reader.display = reader is self.reader and (roomy or not picking)
         self._tabs.show(self.page)
+        self._status.display = self.page is Page.DIFF
         self._show_position()
 
 
-def _places_in(detail: Detail) -> list[_Place]:
-    return [
-        _Place(episode.item.id, number)
-        for episode in detail.history
-        for number in (*range(1, len(episode.attempts)), None)
-    ]
-
-
-def _name_of(place: _Place, detail: Detail) -> str:
+def _name_of(place: Try, detail: Detail) -> str:
     made = len(detail.episode.attempts)
     attempt = f"attempt {place.attempt or made} of {made}" if made > 1 else ""
     return ", ".join(filter(None, [short_ids(place.item_id) if detail.row.linked else "", attempt]))

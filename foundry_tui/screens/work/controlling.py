@@ -9,7 +9,7 @@ from textual.content import Content
 
 from engine.control.work import actions, by_hand, queue
 from engine.control.work.actions import Action
-from engine.control.work.queue import Row
+from engine.control.work.queue import Detail, Row
 from foundry_tui.app_state import AppState, Draft
 from foundry_tui.by_hand import editor_on, shell_on
 from foundry_tui.keys import Keys, key
@@ -82,7 +82,8 @@ class ControllingScreen(DirectingScreen):
         title = f"{control.label} {'this item' if len(rows) == 1 else counted(len(rows), 'item')}"
         intro = styled(_listed(rows), "\n\n", (f"{control.effect}.", MUTED))
         if action is Action.LAND:
-            intro = styled(intro, await self._defects(rows))
+            details = [await queue.detail(self.store, row.item.id) for row in rows]
+            intro = styled(intro, _unsent(details), _defects(details))
         if action is Action.DECIDE:
             await self._ask(rows[0], draft)
         elif control.fields:
@@ -124,18 +125,6 @@ class ControllingScreen(DirectingScreen):
         self.app.copy_to_clipboard(text)
         self.notify(text, title="Copied")
 
-    async def _defects(self, rows: Sequence[Row]) -> Content:
-        """What the owner is about to overrule. It is cut so that the keys stay in view."""
-        episodes = [(await queue.detail(self.store, row.item.id)).episode for row in rows]
-        faulty = [each for each in episodes if each.defect]
-        if not faulty:
-            return Content()
-        listed = faulty[:_MOST_DEFECTS]
-        said = [one_line(str(each.defect), _ROOM_FOR_DEFECTS // len(listed)) for each in listed]
-        said += [f"and {len(faulty) - len(listed)} more"] * (faulty != listed)
-        heading = f"This lands over {'a defect' if len(faulty) == 1 else f'{len(faulty)} defects'}:"
-        return styled("\n\n", (heading, f"bold {CAUTION}"), "\n", "\n".join(said))
-
     async def _ask(self, row: Row, draft: Draft) -> None:
         item = row.item
 
@@ -160,6 +149,23 @@ class ControllingScreen(DirectingScreen):
             self.dealt_with -= pieces
         only = f"“{shorten(flat(rows[0].objective), 50)}”"
         return f"{control.done} {only if len(rows) == 1 else counted(len(rows), 'item')}."
+
+
+def _defects(details: Sequence[Detail]) -> Content:
+    """What the owner is about to overrule. It is cut so that the keys stay in view."""
+    faulty = [each.episode for each in details if each.episode.defect]
+    if not faulty:
+        return Content()
+    listed = faulty[:_MOST_DEFECTS]
+    said = [one_line(str(each.defect), _ROOM_FOR_DEFECTS // len(listed)) for each in listed]
+    said += [f"and {len(faulty) - len(listed)} more"] * (faulty != listed)
+    heading = f"This lands over {'a defect' if len(faulty) == 1 else f'{len(faulty)} defects'}:"
+    return styled("\n\n", (heading, f"bold {CAUTION}"), "\n", "\n".join(said))
+
+
+def _unsent(details: Sequence[Detail]) -> Content:
+    count = sum(len(each.pending_comments) for each in details)
+    return styled((f"\n\n{counted(count, 'comment')} will stay unsent." * bool(count), CAUTION))
 
 
 def _branch(item: WorkItem) -> str | None:

@@ -104,6 +104,9 @@ def evidence(detail: Detail, *, whole: bool = False) -> list[Paragraph]:
         found.append(field("Review", dotted((verdict, BOLD), (run and run.review) or "")))
     if edited := item.outcome.edited_by_hand:
         found.append(field("By hand", ", ".join(edited), ("  since its checks", MUTED)))
+    for number, comment in enumerate(detail.pending_comments):
+        where = (f"{comment.quote.where}  ", MUTED)
+        found.append(field("" if number else "To send", where, shorten(comment.text, 240)))
     for number, gate in enumerate(run.gates if run else ()):
         found.append(field("" if number else "Gates", gate_line(gate)))
         if gate.flaky or not gate.passed:

@@ -251,7 +251,7 @@ async def test_the_item_screen_steps_through_every_attempt(store):
         await seat.sees("continue  # blank")
         await seat.press(",", ",")
         await seat.sees("attempt 1 of 2", "pass")
-        await seat.press("l")
+        await seat.press("x")
         await seat.is_told("This is part of its history.")
         await seat.press(",")
         await seat.is_told("Nothing was tried before this.")

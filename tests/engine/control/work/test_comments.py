@@ -145,10 +145,11 @@ async def test_each_attempt_keeps_its_findings_and_can_be_gone_back_to(
     )
     item = await task(repairs=1)
     assert "- work.txt:1: Too plain." in world.prompt(item.id)
+    detail = await queue.detail(store, item.id)
     for attempt, text in {1: "Too plain.", None: "work.txt:1 is worse."}.items():
-        assert [it.text for it in await findings_on(store, item.id, attempt, ["work.txt"])] == [
-            text
-        ]
+        diff = await reading.write(store, detail, tmp_path / "diff", attempt)
+        [finding] = await findings_on(store, item.id, attempt, diff)
+        assert (finding.line, finding.text) == (1, text)
     assert "-first\n+second" in world.foundry("queue", "diff", item.id, "--since=last-attempt").out
     with pytest.raises(FoundryError, match="has made 2 attempts, so there is no 3"):
         await follow_ups.resume(store, [item.id], attempt=3)

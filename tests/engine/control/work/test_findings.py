@@ -2,9 +2,8 @@
 
 import pytest
 
-from engine.change.payloads import TaskReviewed
 from engine.change.stages.review import _Answer
-from engine.control.work.findings import placed
+from engine.control.work.findings import Review, placed
 
 PATHS = ["src/app.py", "src/util.py", "tests/util.py", "my café.txt", "app.py.bak", "a.py"]
 
@@ -14,7 +13,7 @@ def found(**answer):
         {"verdict": "defect", "diagnosis": "Bad."} | answer
     ).as_verdict()
     review = answer.get("summary", "")
-    reviewed = TaskReviewed(objective="", review=review, gate_results=(), **dict(verdict))
+    reviewed = Review(review=review, **dict(verdict))
     return [(it.file, it.line, it.text) for it in placed(reviewed, PATHS)]
 
 
