@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from stores.database import Database
+from stores.disk import api_keys
 from stores.home import Home
 from stores.settings.agents import Agents
 from stores.settings.file import SettingsFile
@@ -18,7 +19,7 @@ class Store:
     def __init__(self, home: Home) -> None:
         self.home = home
         self.db = Database(home)
-        self.registry = SettingsFile(home, home.registry, Registry)
+        self.registry = SettingsFile(home, home.registry, Registry, _note_tokens)
         self.agents = SettingsFile(home, home.agents, Agents)
         self.pacing = SettingsFile(home, home.pacing, Pacing)
         self.sentinels = SettingsFile(home, home.sentinels, Sentinels)
@@ -35,6 +36,10 @@ class Store:
 
     def settings_problems(self) -> list[str]:
         return [problem for file in self.settings if (problem := file.problem())]
+
+
+def _note_tokens(registry: Registry) -> None:
+    api_keys.note_forge_variables(registry.token_variables)
 
 
 @asynccontextmanager

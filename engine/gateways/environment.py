@@ -5,7 +5,9 @@ import os
 import sys
 from collections.abc import Collection
 
+from stores.disk.api_keys import forge_tokens
 from stores.errors import InvalidInput
+from stores.settings.forges import ForgeKind
 
 # What `git rev-parse --local-env-vars` lists, less the two that carry plain configuration.
 _REPOSITORY_VARIABLES = (
@@ -33,7 +35,7 @@ _MODEL_KEYS = (
     "OPENAI_API_KEY",
     "OPENROUTER_API_KEY",
 )
-_WAYS_TO_PUSH = ("SSH_AUTH_SOCK", "GH_TOKEN", "GITHUB_TOKEN", "GITLAB_TOKEN")
+_WAYS_TO_PUSH = ("SSH_AUTH_SOCK", *(it for kind in ForgeKind for it in kind.usual_token_variables))
 NO_PUSH_URL = "foundry://agent-push-disabled"
 
 
@@ -59,8 +61,8 @@ def forget_inherited_repository() -> None:
 
 
 def child_environment() -> dict[str, str]:
-    """The owner's environment, less Foundry's virtualenv, git's repository and model keys."""
-    dropped = {*_REPOSITORY_VARIABLES, *_OURS_ALONE, *_MODEL_KEYS}
+    """The owner's, less Foundry's virtualenv, git's repository, model keys and forges' tokens."""
+    dropped = {*_REPOSITORY_VARIABLES, *_OURS_ALONE, *_MODEL_KEYS, *forge_tokens()}
     environment = {
         name: value
         for name, value in os.environ.items()
@@ -73,6 +75,11 @@ def child_environment() -> dict[str, str]:
     )
     environment["GIT_TERMINAL_PROMPT"] = "0"
     return environment
+
+
+def environment_with_tokens() -> dict[str, str]:
+    """For gh, for git, whose credential helper may read one, and for the owner's alerts."""
+    return child_environment() | forge_tokens()
 
 
 def is_api_key(name: str) -> bool:

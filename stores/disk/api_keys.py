@@ -5,7 +5,7 @@ A key is replaced by as many asterisks, so JSON stays valid and a file can be me
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TypeAlias
@@ -27,11 +27,24 @@ _PASSWORD_IN_URL = re.compile(r"\w+://[^/:@\s]*:([^/@\s]+)@")
 # Twelve characters or more, with a digit or a sign that no identifier or path has.
 _UNLIKE_A_WORD = re.compile(r"(?![/~]|\.\.?/)(?=.*[\d!@#$%^&*+=]).{12,8000}", re.DOTALL)
 _BLOCK = 1 << 20
+_forge_variables: set[str] = set()
+
+
+def note_forge_variables(names: Collection[str]) -> None:
+    """Called whenever the registry is read, since it says which variables hold forges' tokens."""
+    _forge_variables.update(names)
+    _forge_variables.intersection_update(names)
+
+
+def forge_tokens() -> dict[str, str]:
+    """By name. They are only for git and for the forges themselves."""
+    return {name: os.environ[name] for name in tuple(_forge_variables) if name in os.environ}
 
 
 def in_environment() -> Keys:
     """Longest first, since one may contain another."""
-    values = {os.environ[name].strip() for name in os.environ if _NAME.search(name)}
+    names = [*filter(_NAME.search, os.environ), *forge_tokens()]
+    values = {os.environ[name].strip() for name in names}
     return sorted(filter(_VALUE.fullmatch, values), key=len, reverse=True)
 
 
@@ -41,7 +54,8 @@ def secrets_in_environment() -> dict[str, str]:
     for name, text in os.environ.items():
         value, is_named_so = (
             text.strip(),
-            _ANY_NAME.search(name) and not _NAMES_A_THING.search(name),
+            name in _forge_variables
+            or (_ANY_NAME.search(name) and not _NAMES_A_THING.search(name)),
         )
         if url := _PASSWORD_IN_URL.match(value):
             value, is_named_so = url[1], True

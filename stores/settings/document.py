@@ -40,6 +40,10 @@ def _fold_case(value: object) -> object:
     return value.strip().lower() if isinstance(value, str) else value
 
 
+def unless_blank(value: object) -> object:
+    return value.strip() or None if isinstance(value, str) else value
+
+
 def _absolute(path: Path) -> Path:
     expanded = Path(os.path.expanduser(str(path).strip()))
     if not expanded.is_absolute():

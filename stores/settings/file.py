@@ -19,7 +19,10 @@ D = TypeVar("D", bound=Document)
 
 
 class SettingsFile(Generic[D]):
-    def __init__(self, home: Home, path: Path, model: type[D]) -> None:
+    def __init__(
+        self, home: Home, path: Path, model: type[D], on_read: Callable[[D], None] = lambda _: None
+    ) -> None:
+        self._on_read = on_read
         self.path = path
         self._home = home
         self.model = model
@@ -38,7 +41,7 @@ class SettingsFile(Generic[D]):
         except OSError as error:
             raise SettingsError(f"{self.path}: {error.strerror}") from None
         if self._parsed is None or self._parsed[0] != content:
-            self._parsed = content, parse(self.model, content, self.path)
+            self._parsed = content, self._parse(content)
         return self._parsed[1]
 
     def current(self) -> D:
@@ -48,7 +51,7 @@ class SettingsFile(Generic[D]):
         except SettingsError:
             if self._remembered is None and not self._last_good.exists():
                 raise
-            return self._remembered or parse(self.model, self._last_good.read_bytes(), self.path)
+            return self._remembered or self._parse(self._last_good.read_bytes())
         if not self.path.exists():  # The defaults are nobody's choice, so no fallback either.
             self._forget()
         elif value is not self._remembered and self._home.root.exists():
@@ -81,6 +84,11 @@ class SettingsFile(Generic[D]):
             value = change(self.read())
             await asyncio.to_thread(write_atomically, self.path, _pretty(value))
             self._remember(value)
+        return value
+
+    def _parse(self, content: bytes) -> D:
+        value = parse(self.model, content, self.path)
+        self._on_read(value)
         return value
 
     def _forget(self) -> None:

@@ -28,7 +28,9 @@ from stores.settings.document import (
     VariableName,
     WithoutCaps,
     require_unique,
+    unless_blank,
 )
+from stores.settings.forges import ForgeKind, Kind, Site, Variable
 from stores.text import digest, slug
 
 DEFAULT_TIMEOUT_SECS = 3600
@@ -88,11 +90,7 @@ class SkillCommand(Document):
 def _skip_reason(value: object) -> object:
     if isinstance(value, bool):
         return "skipped" if value else None
-    return _unless_blank(value)
-
-
-def _unless_blank(value: object) -> object:
-    return value.strip() or None if isinstance(value, str) else value
+    return unless_blank(value)
 
 
 class Project(WithoutCaps):
@@ -102,7 +100,7 @@ class Project(WithoutCaps):
     agent: Trimmed = ""
     repo: Trimmed = ""
     branch: NonBlank
-    remote: Annotated[str | None, BeforeValidator(_unless_blank)] = None
+    remote: Annotated[str | None, BeforeValidator(unless_blank)] = None
     skip: Annotated[str | None, BeforeValidator(_skip_reason)] = None
     actions: Actions = Field(default_factory=Actions)
     install: Install | None = None
@@ -119,11 +117,14 @@ class Project(WithoutCaps):
     repairs: Count | None = None
     parallel: Positive | None = None
     gate_sandbox: StrictBool | None = None
-    gate_image: Annotated[str | None, BeforeValidator(_unless_blank)] = None
+    gate_image: Annotated[str | None, BeforeValidator(unless_blank)] = None
     gate_read: Annotated[tuple[AllowedPath, ...], Omitted] = ()
     gate_write: Annotated[tuple[AllowedPath, ...], Omitted] = ()
     gate_env: Annotated[tuple[VariableName, ...], Omitted] = ()
     gate_network: Annotated[StrictBool, Omitted] = False
+    forge: Kind = None
+    forge_url: Site = None
+    forge_token_env: Variable = None
 
     @field_validator("copy_globs", "warm")
     @classmethod
@@ -165,6 +166,14 @@ class Project(WithoutCaps):
         return self.remote or DEFAULT_REMOTE
 
     @property
+    def forge_kind(self) -> ForgeKind:
+        return self.forge or ForgeKind.GITHUB
+
+    @property
+    def token_variable(self) -> str:
+        return self.forge_token_env or self.forge_kind.usual_token_variables[0]
+
+    @property
     def publishes(self) -> bool:
         """Whether what lands reaches the remote."""
         return self.actions.push or self.landing is LandingMode.PR
@@ -191,6 +200,13 @@ class Registry(WithoutCaps):
     @property
     def at_once(self) -> dict[str, int]:
         return {project.name: project.at_once for project in self.projects}
+
+    @property
+    def token_variables(self) -> frozenset[str]:
+        """Those that may hold a token for a forge that some project names."""
+        kinds = {project.forge for project in self.projects if project.forge}
+        named = {project.forge_token_env for project in self.projects if project.forge_token_env}
+        return frozenset(named.union(*(kind.usual_token_variables for kind in kinds)))
 
     def find(self, name: str) -> Project | None:
         return next((project for project in self.projects if project.name == name), None)

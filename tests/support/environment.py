@@ -3,7 +3,7 @@
 import os
 
 _PREFIXES = (
-    *("FOUNDRY", "GIT_", "GH_", "GITHUB_", "XDG_", "SSH_"),
+    *("FOUNDRY", "GIT_", "GH_", "GITHUB_", "GITEA_", "GITLAB_", "XDG_", "SSH_"),
     *("ANTHROPIC_", "OPENAI_", "CODEX_", "CLAUDE"),
     *("UV_", "PIP_", "POETRY_", "NPM_CONFIG_", "CARGO_", "HEX_", "GRADLE_", "NETRC"),
 )

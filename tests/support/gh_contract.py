@@ -2,14 +2,14 @@
 
 import pytest
 
-from engine.gateways.github import GitHub, GitHubError, NotSetUp
+from engine.gateways.forges import ForgeError, ForgeUnavailable, NotSetUp, forge_for
 from engine.gateways.processes import passing_processes
 from stores.settings.registry import Project
 from tests.support.hub import REPO, SITE
 
 
 def hosted(repo=REPO):
-    return GitHub(Project(name="app", path="/app", branch="main", repo=repo))
+    return forge_for(Project(name="app", path="/app", branch="main", repo=repo))
 
 
 async def open_from(head, tmp_path):
@@ -33,7 +33,7 @@ class GhContract:
         assert (issue.title, issue.body) == ("Crash on café", "Line one\r\nLine two")
         assert (issue.state, issue.is_pull_request) == ("OPEN", False)
         assert (await hosted().issue(2)).is_pull_request
-        with pytest.raises(GitHubError, match="Could not resolve to an issue"):
+        with pytest.raises(ForgeError, match="Could not resolve to an issue"):
             await hosted().issue(3)
 
     async def test_a_pull_request_is_opened_once_and_followed(self, github, repo, tmp_path):
@@ -58,7 +58,7 @@ class GhContract:
         assert await hosted().pull_request_from("main") is None
 
     async def test_a_refused_pull_request_gives_the_reason(self, github, tmp_path):
-        with pytest.raises(GitHubError, match="Head ref must be a branch"):
+        with pytest.raises(ForgeError, match="Head ref must be a branch"):
             await open_from("never-pushed", tmp_path)
 
     async def test_runs_are_listed_newest_first_with_their_logs(self, github, repo):
@@ -69,11 +69,11 @@ class GhContract:
 
         runs = await hosted().runs("main")
 
-        assert [(run.workflow_name, run.status, run.conclusion) for run in runs] == [
-            ("Docs", "in_progress", ""),
-            ("CI", "completed", "failure"),
+        assert [(run.name, run.conclusion) for run in runs] == [
+            ("Docs", ""),
+            ("CI", "failure"),
         ]
-        assert (runs[1].database_id, runs[1].head_sha) == (failed, repo.tip())
+        assert (runs[1].id, runs[1].commit) == (failed, repo.tip())
         assert await hosted().failure_log(failed) == "build\tTest\texpected 2\nbuild\tTest\tgot 3"
 
     @pytest.mark.parametrize(
@@ -93,9 +93,8 @@ class GhContract:
     async def test_an_outage_is_not(self, github):
         github["faults"] = {"run list": "down"}
 
-        with pytest.raises(GitHubError, match="HTTP 502") as caught:
+        with pytest.raises(ForgeUnavailable, match="HTTP 502"):
             await hosted().runs("main")
-        assert not isinstance(caught.value, NotSetUp)
 
     async def test_settings_for_terminals_do_not_reach_it(self, github, monkeypatch):
         for name in ("GH_FORCE_TTY", "CLICOLOR_FORCE"):

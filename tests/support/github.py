@@ -4,6 +4,7 @@ import os
 import shlex
 import shutil
 import sys
+import zlib
 from pathlib import Path
 
 from tests.support.hub import SITE, Hub
@@ -64,12 +65,13 @@ class Site(Hub):
         self.change(number, state="MERGED", mergeCommit={"oid": clone.tip()})
         return clone.tip()
 
-    def workflow_run(self, ref, conclusion, commit=None, name="CI", event="push", log=""):
+    def workflow_run(self, ref, conclusion, commit=None, name="CI", event="push", log="", file=""):
         """An empty conclusion is a run in progress."""
         with self.state() as state:
             run_id = 9_000_000_001 + len(state["runs"])
             run = {
                 "databaseId": run_id,
+                "workflowDatabaseId": zlib.crc32((file or name).encode()),
                 "workflowName": name,
                 "event": event,
                 "headBranch": ref,

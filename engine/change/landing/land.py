@@ -21,8 +21,8 @@ from engine.change.workspace import Workspace
 from engine.change.worktree import conflicts
 from engine.change.worktree.committing import commit_message, hook_timeout, make_commit
 from engine.change.worktree.setup import set_up_again
+from engine.gateways.forges import ForgeError
 from engine.gateways.git import Conflict, GitError, Repository, addresses, checkout, origin
-from engine.gateways.github import GitHubError
 from stores.errors import FoundryError, Refused
 from stores.record import Record
 from stores.settings.gates import Gate
@@ -91,7 +91,7 @@ async def try_to_land(space: Workspace, offer: Offer, remarks: str, label: str) 
             return await _try(space, offer.candidate, offer.parent)
         except Refused:
             raise
-        except GitHubError as error:
+        except ForgeError as error:
             return _Progress(ended=blocked(LandBlocked.PULL_REQUEST_FAILED, str(error)))
         except FoundryError as error:
             return _Progress(ended=blocked(LandBlocked.GIT_FAILED, str(error)))

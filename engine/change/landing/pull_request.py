@@ -11,8 +11,8 @@ from engine.change.landing.outcomes import Landing
 from engine.change.workspace import Workspace
 from engine.change.worktree.cleanup import delete_if_held
 from engine.change.worktree.committing import without_trailer
+from engine.gateways.forges import ForgeError, PullRequestStatus, forge_for
 from engine.gateways.git import origin
-from engine.gateways.github import GitHub, GitHubError, PullRequestStatus
 from stores.database import Tx
 from stores.disk.files import write_atomically
 from stores.formats import markdown
@@ -59,16 +59,16 @@ def _prose(words: str) -> str:
 
 async def already_proposed(space: Workspace) -> Landing | None:
     """By this run, before a restart."""
-    found = await GitHub(space.project).pull_request_from(space.run.branch)
+    found = await forge_for(space.project).pull_request_from(space.run.branch)
     return None if found is None else _awaiting(space, found)
 
 
 async def require_no_earlier_proposal(space: Workspace) -> None:
     """The work it takes up may have one open: it was stopped, or never learnt of its success."""
     for branch in await space.step.read(partial(_earlier_branches, item=space.step.item)):
-        found = await GitHub(space.project).pull_request_from(branch)
+        found = await forge_for(space.project).pull_request_from(branch)
         if found and found.state == "OPEN":
-            raise GitHubError(
+            raise ForgeError(
                 f"{found.url} is still open for this work. Merge it, or close it and land this."
             )
 
@@ -87,7 +87,7 @@ async def trunk_on_origin(space: Workspace) -> str:
     if tip := await origin.fetch(space.repository, branch):
         return tip
     remote = space.repository.remote
-    raise GitHubError(f"{remote} has no {branch} to open a pull request against. Push it first.")
+    raise ForgeError(f"{remote} has no {branch} to open a pull request against. Push it first.")
 
 
 async def propose(
@@ -99,7 +99,7 @@ async def propose(
     review = await space.step.read(partial(latest_review, item=space.step.item))
     text = description(space.step.item, message, review, remarks, gates)
     await asyncio.to_thread(write_atomically, body, text.encode())
-    opened = await GitHub(space.project).open_pull_request(
+    opened = await forge_for(space.project).open_pull_request(
         space.step.processes, head=run.branch, base=run.project.branch, title=title, body=body
     )
     return _awaiting(space, opened)
@@ -114,7 +114,7 @@ def _awaiting(space: Workspace, status: PullRequestStatus) -> Landing:
 
 async def result_of(space: Workspace, proposed: PullRequest) -> Landing | None:
     """None while it is open. Raises FoundryError if that cannot be told just now."""
-    status = await GitHub(space.project.but(repo=proposed.repo)).pull_request(proposed.number)
+    status = await forge_for(space.project.but(repo=proposed.repo)).pull_request(proposed.number)
     if status.state == "OPEN":
         return None
     if status.state == "CLOSED":
@@ -124,7 +124,7 @@ async def result_of(space: Workspace, proposed: PullRequest) -> Landing | None:
     trunk, merge = await space.trunk(fetch=True), status.merge_commit
     if not (merge and await space.repository.resolve(merge) and await trunk.holds_on_origin(merge)):
         why = trunk.unreachable or "it is not there yet"
-        raise GitHubError(
+        raise ForgeError(
             f"it has merged, and {trunk.repository.remote}'s {trunk.branch} does not show it: {why}"
         )
     merged = proposed.but(merge_commit=merge)

@@ -13,6 +13,7 @@ from pathlib import Path
 from engine.control.activity.spend import Grouping, spend
 from engine.control.host import alerts, rust_home
 from engine.control.host.engines import engine_status, is_stalled
+from engine.control.host.forges import forge_checks
 from engine.control.host.providers import current_outages
 from engine.control.projects.health import health_of
 from engine.gateways import disk
@@ -20,7 +21,6 @@ from engine.gateways.agents import Agent, agent_for
 from engine.gateways.checks import Check
 from engine.gateways.environment import child_environment, gate_timeout_scale
 from engine.gateways.git.commands import dotted, require_supported_git
-from engine.gateways.github import github_checks
 from engine.gateways.processes import Command, passing_processes
 from engine.work.conditions import Conditions
 from engine.work.providers import default_provider, provider_for
@@ -57,7 +57,7 @@ async def examine(store: Store) -> list[Check]:
             health = await health_of(store, project)
             ready = f"{counted(len(health.gates), 'gate')} on {project.branch}"
             checks += health.concerns or [Check(subject=project.name, status="ok", detail=ready)]
-    checks += await github_checks(projects)
+    checks += await forge_checks(projects)
     if not projects and not store.registry.problem():
         fix = "Run `foundry setup` in a repository."
         checks.append(

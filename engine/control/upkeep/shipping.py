@@ -1,6 +1,6 @@
 """Asking for a release, or for a look at the pipeline."""
 
-from engine.control.work.submission import require_github, submit_request
+from engine.control.work.submission import require_forge, submit_request
 from engine.formations.shipping.pipelines.formation import PipelineCheckRequested
 from engine.formations.shipping.releases.payloads import ReleaseRequested
 from engine.formations.shipping.releases.tagging import require_permission
@@ -28,6 +28,6 @@ async def release(
 async def check_pipeline(
     store: Store, project: str, *, agent: str | None = None, throttle: Throttle = Throttle.FULL
 ) -> WorkItem:
-    require_github(store, store.registry.read().get(project))
+    require_forge(store, store.registry.read().get(project))
     request = PipelineCheckRequested(agent_provider=agent)
     return await submit_request(store, project, request, "pipeline", throttle)

@@ -13,9 +13,9 @@ from engine.control.owner import operator, operator_origin, require_owner
 from engine.core.recording import record, root_envelope
 from engine.formations.hooks import WORK_HOOKS
 from engine.gateways.agents import Agent, agent_for
+from engine.gateways.forges import forge_for
 from engine.gateways.git import Repository
 from engine.gateways.git.commands import require_supported_git
-from engine.gateways.github import GitHub, require_gh
 from engine.work import admission
 from engine.work.admission import Ticket
 from engine.work.conditions import Conditions
@@ -69,7 +69,7 @@ async def require_workable(store: Store, project: Project) -> None:
     await asyncio.to_thread(require_supported_git)
     repository = await Repository.of(store.home, project)
     if project.landing is LandingMode.PR:
-        require_github(store, project)
+        require_forge(store, project)
     trunk = await Trunk.of(repository, project, fetch=False)
     if not await trunk_gates(repository, await trunk.likely_base()):
         gates_on_disk(project.path)
@@ -103,8 +103,7 @@ async def submit_request(
     return await submit_agent_run(store, name, request, ticket, throttle)
 
 
-def require_github(store: Store, project: Project) -> None:
+def require_forge(store: Store, project: Project) -> None:
     """Without the network, so that submitting stays instant. `doctor` tries the login."""
-    GitHub(project)
     engine = engine_status(store)
-    require_gh(engine.search_path if engine else None)
+    forge_for(project).require_installed(engine.search_path if engine else None)

@@ -13,7 +13,7 @@ from engine.control.work.submission import (
 )
 from engine.formations.tasks.issue import objective_from, prompt_from
 from engine.formations.tasks.payloads import ExecutionRequested
-from engine.gateways.github import GitHub
+from engine.gateways.forges import forge_for
 from engine.work import transitions
 from engine.work.admission import Ticket
 from stores.database import Tx
@@ -33,7 +33,7 @@ class NewTask:
     no_land: bool = False
     scheduling: Scheduling = AT_ONCE
     issue: int | None = None
-    """A GitHub issue to resolve. The objective then only adds to it, and may be blank."""
+    """An issue on its forge to resolve. The objective then only adds to it, and may be blank."""
     repairs: int | None = None
     """In place of the project's."""
 
@@ -47,7 +47,7 @@ async def submit_task(store: Store, task: NewTask) -> WorkItem:
     project = store.registry.read().get(task.project)
     objective = prompt = given_text(task.objective, "The objective").strip()
     if task.issue is not None:
-        issue = await GitHub(project).issue(task.issue)
+        issue = await forge_for(project).issue(task.issue)
         objective, prompt = objective_from(issue), prompt_from(issue, owners_words=objective)
         given_text(prompt, f"Issue #{task.issue}")
     if not objective:

@@ -1,9 +1,9 @@
-"""A GitHub issue as a task's objective. Anyone may have written it, so it is quoted, not obeyed."""
+"""An issue as a task's objective. Anyone may have written it, so it is quoted, not obeyed."""
 
 import secrets
 
 from engine.agents.prompt import load_prompt
-from engine.gateways.github import Issue
+from engine.gateways.forges import Issue
 from stores.errors import InvalidInput
 from stores.text import one_line
 

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from engine.gateways.alerts import via_apprise
-from engine.gateways.environment import child_environment
+from engine.gateways.environment import environment_with_tokens
 from engine.gateways.processes import Command, Processes
 from stores.disk.files import write_atomically
 from stores.hosting.alerts import Alert
@@ -25,7 +25,7 @@ class _FromHost(Alert):
 
 async def send(alert: Alert, target: AlertTarget, processes: Processes, folder: Path) -> str | None:
     """Returns what went wrong, in words that hold nothing of the target or of what it printed."""
-    argv, env = target.command, child_environment()
+    argv, env = target.command, environment_with_tokens()
     if target.url:
         argv = (sys.executable, "-P", via_apprise.__file__)
         env[via_apprise.URL_VARIABLE] = target.url

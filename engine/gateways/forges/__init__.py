@@ -1,5 +1,6 @@
 """Issues, pull requests, reviews and checks, whichever forge hosts the repository."""
 
+from engine.gateways.forges.choosing import forge_for
 from engine.gateways.forges.errors import ForgeError, ForgeRefused, ForgeUnavailable, NotSetUp
 from engine.gateways.forges.forge import Forge
 from engine.gateways.forges.posts import LinePost, Post, marker_in, postable
@@ -38,6 +39,7 @@ __all__ = [
     "PullRequestDetail",
     "PullRequestStatus",
     "Review",
+    "forge_for",
     "marker_in",
     "postable",
 ]

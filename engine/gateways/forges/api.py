@@ -1,9 +1,10 @@
 """A forge's REST API: its pages, its rate limits and its ways of saying no."""
 
 import json
+import os
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -23,7 +24,7 @@ from stores.text import keep_end, one_line, unstyled
 T = TypeVar("T")
 
 LONGEST_LOG = 20_000
-_MOST_PAGES = 200
+_MOST_PAGES, _MOST_LOGS = 200, 5
 _USUAL_PAUSE, _LONGEST_PAUSE = timedelta(minutes=1), timedelta(hours=1)
 _NEXT = re.compile(r'<([^>]*)>\s*;\s*rel="next"')
 _limited_until: dict[str, datetime] = {}
@@ -72,11 +73,11 @@ class Api(ABC):
                 return found
         raise ForgeError(f"{self.site} has more than {_MOST_PAGES} pages of {path}.")
 
-    async def log(self, path: str) -> str | None:
+    async def log(self, path: str, without: re.Pattern[str] | None = None) -> str | None:
         """Its end. None if it is empty or gone."""
         response = await self._ask("GET", path, {}, absent=(404, 410))
         end = response.content[-8 * LONGEST_LOG :].decode("utf-8-sig", errors="replace")
-        return as_log(end) if response.status < 400 else None
+        return as_log(without.sub("", end) if without else end) if response.status < 400 else None
 
     async def send(self, method: str, path: str, body: Json) -> None:
         await self._ask(method, path, {}, body)
@@ -130,6 +131,22 @@ class Api(ABC):
 
 def as_log(text: str) -> str | None:
     return keep_end(api_keys.masked(unstyled(text)).strip(), LONGEST_LOG) or None
+
+
+def joined_logs(jobs: Sequence[tuple[str, str | None]]) -> str | None:
+    """Each under its job's name, and cut so that none pushes another out."""
+    logs = [(name, log) for name, log in jobs if log][:_MOST_LOGS]
+    parts = (f"--- {name} ---\n{keep_end(log, LONGEST_LOG // len(logs))}" for name, log in logs)
+    return "\n".join(parts) or None
+
+
+def token_in(variable: str, fix: str) -> str:
+    token = os.environ.get(variable, "").strip()
+    if not token:
+        raise NotSetUp(f"{variable} is not set", fix)
+    if not (token.isascii() and token.isprintable()):
+        raise NotSetUp(f"{variable} does not hold a token", fix)
+    return token
 
 
 def rate_limited(site: str, reset: datetime | None = None) -> ForgeUnavailable:

@@ -31,6 +31,11 @@ class Forge(ABC):
     name: ClassVar[str]
     workflow_paths: ClassVar[tuple[str, ...]]
     """The files and folders of a repository that define its CI."""
+    tag_triggers: ClassVar[str] = "push|release|create"
+    """A pattern for the words in those files without which a tag starts nothing."""
+
+    def require_installed(self, search_path: str | None) -> None:  # noqa: B027
+        """Raises NotSetUp if it needs a program that is not there."""
 
     # People
 

@@ -1,14 +1,13 @@
 """Reaching a forge's API over HTTP, with a token from Foundry's environment."""
 
 import asyncio
-import os
 import ssl
 from collections.abc import Mapping
 from functools import cache
 
 import httpx
 
-from engine.gateways.forges.api import Api, Response
+from engine.gateways.forges.api import Api, Response, token_in
 from engine.gateways.forges.errors import ForgeError, ForgeUnavailable, NotSetUp
 from stores.formats import limits
 from stores.record import Json
@@ -38,8 +37,9 @@ class HttpApi(Api):
             raise ForgeUnavailable(f"{self.site} cannot be reached ({why})") from None
 
     async def _request(self, method: str, url: str, body: Json | None) -> Response:
+        token = token_in(self._token_variable, self._login_fix)
         # httpx drops this header on a redirect to another host, as it would not a forge's own.
-        headers = {"Authorization": f"Bearer {self._token()}", "User-Agent": "foundry"}
+        headers = {"Authorization": f"Bearer {token}", "User-Agent": "foundry"}
         trusted = await asyncio.to_thread(_certificates)
         async with (
             httpx.AsyncClient(verify=trusted, timeout=_SILENCE_SECONDS, headers=headers) as client,
@@ -52,14 +52,6 @@ class HttpApi(Api):
                 if len(content) > limits.BULK:
                     raise ForgeError(f"{self.site} sent more than {limits.in_words(limits.BULK)}.")
         return Response(response.status_code, dict(response.headers), bytes(content))
-
-    def _token(self) -> str:
-        token = os.environ.get(self._token_variable, "").strip()
-        if not token:
-            raise NotSetUp(f"{self._token_variable} is not set", self._login_fix)
-        if not (token.isascii() and token.isprintable()):
-            raise NotSetUp(f"{self._token_variable} does not hold a token", self._login_fix)
-        return token
 
 
 @cache

@@ -9,7 +9,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import IO
 
-from engine.gateways.environment import child_environment
+from engine.gateways.environment import environment_with_tokens
 from engine.gateways.git.commands import GitError
 from engine.gateways.git.repository import Repository
 
@@ -93,7 +93,7 @@ def object_reader(repository: Repository) -> Iterator[ObjectReader]:
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
-        env=child_environment(),
+        env=environment_with_tokens(),
         cwd="/",
     ) as process:
         assert process.stdin is not None
@@ -103,7 +103,11 @@ def object_reader(repository: Repository) -> Iterator[ObjectReader]:
 
 def _run(git_dir: Path, *args: str, stdin: bytes = b"") -> bytes:
     done = subprocess.run(
-        _command(git_dir, *args), input=stdin, capture_output=True, env=child_environment(), cwd="/"
+        _command(git_dir, *args),
+        input=stdin,
+        capture_output=True,
+        env=environment_with_tokens(),
+        cwd="/",
     )
     if done.returncode:
         raise GitError(args[0], done.stderr.decode(errors="replace"))

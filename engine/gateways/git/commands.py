@@ -19,7 +19,11 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from engine.gateways.crash_points import crash_point
-from engine.gateways.environment import child_environment, forget_inherited_repository
+from engine.gateways.environment import (
+    child_environment,
+    environment_with_tokens,
+    forget_inherited_repository,
+)
 from engine.gateways.processes import wrapper
 from engine.gateways.waiting import in_background
 from stores.disk import locks
@@ -122,7 +126,8 @@ class Git:
         """Returns stdout. Cancelling this leaves git to finish, still holding the lock."""
         chosen = [*_SETTINGS, *settings, *([] if hooks else [f"core.hooksPath={os.devnull}"])]
         argv = ["git", "-C", str(self.directory), *_options(chosen, self.overrides), *args]
-        env = {**child_environment(), **self._env}
+        runs_a_commit_hook = hooks and args[0] == "commit"
+        env = (child_environment() if runs_a_commit_hook else environment_with_tokens()) | self._env
         if hooks:
             env |= self.hook_variables()
             argv = [*wrapper.invocation(env), "--relay", str(limits.HOOK_LOG // 2), *argv]

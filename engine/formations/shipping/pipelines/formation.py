@@ -16,19 +16,18 @@ from engine.formations.dependencies.vulnerabilities.payloads import (
 from engine.formations.formation import Formation
 from engine.formations.shipping.pipelines import result
 from engine.formations.shipping.pipelines.result import PipelineResult, relevant, result_of
-from engine.gateways.github import GitHub, GitHubError
+from engine.gateways.forges import Forge, ForgeError, ForgeUnavailable, forge_for
 from engine.work.admission import Ticket
 from engine.work.lifecycle import will_settle
 from engine.work.recall import recall, unsettled_with
 from stores.database import Tx
 from stores.events import Payload
 from stores.record import Omitted
-from stores.text import keep_end, one_line
+from stores.text import one_line
 from stores.work.change_policy import ChangePolicy
 from stores.work.items import Kind, State, WorkItem
 
 FIX_PIPELINE = ChangePolicy(workflow="pipeline")
-_LONGEST_LOG = 20_000
 _PLAN = load_prompt(__file__, "remediation.md")
 
 
@@ -61,34 +60,40 @@ class CheckPipeline(Observer[PipelineCheckRequested]):
 
     async def run(self, payload: PipelineCheckRequested, step: StepContext) -> Outcome | Wait:
         project = step.store.registry.current().get(step.event.project)
-        github = GitHub(project)
-        runs = relevant(await github.runs(project.branch))
-        found = result_of(runs[0].head_sha if runs else "", runs)
-        if found.conclusion == result.IN_PROGRESS and step.waited < result.LONGEST_WAIT:
-            return Wait(f"watching {found}", step.next_look(result.LONGEST_PAUSE))
-        checked, summary = await _report(github, found), f"on {project.branch}, {found}"
+        forge, later = forge_for(project), step.next_look(result.LONGEST_PAUSE)
+        in_time = step.waited < result.LONGEST_WAIT
+        try:
+            runs = relevant(await forge.runs(project.branch))
+        except ForgeUnavailable as error:
+            if not (in_time or error.until):
+                raise
+            return Wait(f"watching the pipeline (cannot check: {error})", error.until or later)
+        found = result_of(runs[0].commit if runs else "", runs)
+        if found.conclusion == result.IN_PROGRESS and in_time:
+            return Wait(f"watching {found}", later)
+        checked, summary = await _report(forge, found), f"on {project.branch}, {found}"
         state = State.LANDED if checked.passing or checked.broken else State.FAILED
         return Outcome(summary, [checked], checked.passing, [will_settle(step, state, summary)])
 
 
-async def _report(github: GitHub, found: PipelineResult) -> PipelineChecked:
+async def _report(forge: Forge, found: PipelineResult) -> PipelineChecked:
     run, passing = found.run, found.conclusion == result.SUCCESS
     checked = PipelineChecked(passing=passing, conclusion=found.conclusion, broken=found.is_broken)
     if run is None:
         return checked
     return checked.but(
-        run_id=run.database_id,
-        run_name=run.workflow_name,
+        run_id=run.id,
+        run_name=run.name,
         run_url=run.url,
-        commit=run.head_sha,
-        failure_logs=await _log(github, run.database_id) if found.is_broken else None,
+        commit=run.commit,
+        failure_logs=await _log(forge, run.id) if found.is_broken else None,
     )
 
 
-async def _log(github: GitHub, run_id: int) -> str:
+async def _log(forge: Forge, run_id: int) -> str:
     try:
-        return keep_end(await github.failure_log(run_id), _LONGEST_LOG)
-    except GitHubError as error:  # Logs expire, and a workflow that does not parse has none.
+        return await forge.failure_log(run_id) or f"There is no log: {forge.name}'s is empty."
+    except ForgeError as error:  # Logs expire, and a workflow that does not parse has none.
         return f"There is no log: {error}"
 
 
@@ -106,7 +111,8 @@ class RemediatePipeline(Mutator[PipelineChecked]):
             return Outcome(why, [done], False, [will_settle(step, State.CANCELLED, why)])
         space = await choose_base(step, await recall(step, PipelineCheckRequested))
         fence = f"=== log {secrets.token_hex(8)} ==="
-        text = _PLAN.render(check=payload, trunk=space.project.branch, fence=fence)
+        forge, trunk = forge_for(space.project), space.project.branch
+        text = _PLAN.render(check=payload, trunk=trunk, fence=fence, forge=forge)
         plan = ask(FIX_PIPELINE, text, one_line(f"Fix the {payload.run_name} workflow"))
         return Outcome(str(plan.title), [RemediationStarted(), plan], changes=[space.saved])
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 
-from engine.gateways.github import ActionsRun
+from engine.gateways.forges import PipelineRun
 
 LONGEST_WAIT = timedelta(hours=1)
 LONGEST_PAUSE = timedelta(minutes=1)
@@ -12,15 +12,15 @@ LONGEST_PAUSE = timedelta(minutes=1)
 SUCCESS, IN_PROGRESS, ABSENT = "success", "in_progress", "absent"
 _BROKEN = ("failure", "startup_failure", "timed_out")
 _SILENT = ("skipped", "neutral")
-# A fork's pull request can come from a branch of any name, and `dynamic` runs are GitHub's own.
-_NOT_OF_THE_COMMIT = ("pull_request", "dynamic")
+# A bot that answers an issue or a schedule runs at trunk's commit too, and says nothing about it.
+_OF_THE_COMMIT = ("push", "create", "release", "merge_group", "workflow_dispatch", "workflow_run")
 
 
 @dataclass(frozen=True)
 class PipelineResult:
     conclusion: str
     """GitHub's word, or IN_PROGRESS, or ABSENT."""
-    run: ActionsRun | None = None
+    run: PipelineRun | None = None
     """The one that decided it."""
 
     @property
@@ -31,25 +31,18 @@ class PipelineResult:
     def __str__(self) -> str:
         if self.run is None:
             return "no workflow ran"
-        return f"{self.run.workflow_name}: {self.conclusion.replace('_', ' ')} ({self.run.url})"
+        return f"{self.run.name}: {self.conclusion.replace('_', ' ')} ({self.run.url})"
 
 
-def relevant(runs: Sequence[ActionsRun]) -> list[ActionsRun]:
-    return [
-        run
-        for run in runs
-        if not run.event.startswith(_NOT_OF_THE_COMMIT) and run.conclusion not in _SILENT
-    ]
+def relevant(runs: Sequence[PipelineRun]) -> list[PipelineRun]:
+    return [run for run in runs if run.event in _OF_THE_COMMIT and run.conclusion not in _SILENT]
 
 
-def result_of(commit: str, runs: Sequence[ActionsRun]) -> PipelineResult:
+def result_of(commit: str, runs: Sequence[PipelineRun]) -> PipelineResult:
     """`runs` are newest first. Every workflow's newest run for the commit must succeed."""
-    ours = (run for run in reversed(relevant(runs)) if run.head_sha == commit)
-    newest = {run.workflow_name: run for run in ours}.values()
-    results = [
-        PipelineResult(run.conclusion if run.status == "completed" else IN_PROGRESS, run)
-        for run in newest
-    ]
+    ours = (run for run in reversed(relevant(runs)) if run.commit == commit)
+    newest = {run.workflow: run for run in ours}.values()
+    results = [PipelineResult(run.conclusion or IN_PROGRESS, run) for run in newest]
     return min(results, key=_rank, default=PipelineResult(ABSENT))
 
 

@@ -20,12 +20,12 @@ from engine.formations.shipping.releases.payloads import (
 )
 from engine.formations.shipping.releases.starting import CutRelease, ExecuteRelease
 from engine.formations.shipping.releases.tagging import FollowReleaseChange, NameRelease, TagRelease
-from engine.gateways.github import GitHub, GitHubError, NotSetUp
+from engine.gateways.forges import Forge, ForgeError, NotSetUp, forge_for
 from engine.work.lifecycle import will_settle
 from stores.work.items import State
 
 _TO_APPEAR = timedelta(minutes=3)
-"""How long GitHub gets to start a run for the tag."""
+"""How long the forge gets to start a run for the tag."""
 _NONE = PipelineResult("no_pipeline")
 
 
@@ -40,7 +40,7 @@ class WatchPipeline(Mutator[ReleaseCompleted]):
         in_time, later = step.waited < result.LONGEST_WAIT, step.next_look(result.LONGEST_PAUSE)
         try:
             found = await _look(await Workspace.of(step), payload)
-        except GitHubError as error:
+        except ForgeError as error:
             if in_time and not isinstance(error, NotSetUp):
                 return Wait(f"watching the pipeline (cannot check: {error})", later)
             return _ended(step, payload, PipelineResult("unknown"), str(error))
@@ -59,27 +59,26 @@ async def _look(space: Workspace, release: ReleaseCompleted) -> PipelineResult:
     project, commit = space.project, str(release.commit)
     if not (release.pushed and project.repo):
         return _NONE
-    expected = await _has_workflow(space, commit)
+    forge = forge_for(project)
+    expected = await _has_workflow(space, forge, commit)
     try:
-        github = GitHub(project)
-        found = result_of(commit, await github.runs(str(release.new_tag)))
-    except GitHubError:
+        found = result_of(commit, await forge.runs(str(release.new_tag)))
+    except ForgeError:
         if expected:
             raise
-        return _NONE  # The repository need not be on GitHub at all.
+        return _NONE  # The repository need not be on a forge at all.
     if found.conclusion != ABSENT:
         return found
     if not expected:
         return _NONE
     if space.step.waited < _TO_APPEAR:
         return PipelineResult(IN_PROGRESS)
-    return result_of(commit, await github.runs(project.branch))
+    return result_of(commit, await forge.runs(project.branch))
 
 
-async def _has_workflow(space: Workspace, commit: str) -> bool:
+async def _has_workflow(space: Workspace, forge: Forge, commit: str) -> bool:
     """Errs towards yes: it looks only for the names of the triggers."""
-    triggers = ("-e", "push", "-e", "release", "-e", "create")
-    search = ("grep", "--quiet", "--word-regexp", *triggers, commit, "--", ".github/workflows")
+    search = ("grep", "--quiet", "-wE", forge.tag_triggers, commit, "--", *forge.workflow_paths)
     return await space.repository.git.read_or_none(*search) is not None
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from engine.control.host.doctor import examine
-from engine.gateways.github import GitHubError
+from engine.gateways.forges import ForgeError
 from tests.support.gh_contract import GhContract, hosted, open_from
 
 
@@ -19,7 +19,7 @@ async def test_a_pull_request_whose_reply_was_lost_is_found(github, repo, tmp_pa
 async def test_an_answer_that_is_not_json_is_an_error(github):
     github.gh.write_text("#!/bin/sh\necho '<html>Sign in to the proxy'\n")
 
-    with pytest.raises(GitHubError, match="unexpected answer: <html>Sign in"):
+    with pytest.raises(ForgeError, match="unexpected answer: <html>Sign in"):
         await hosted().permission()
 
 

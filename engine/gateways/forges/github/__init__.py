@@ -1,0 +1,1 @@
+"""GitHub and GitHub Enterprise, through `gh` and its login."""

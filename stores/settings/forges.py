@@ -1,0 +1,67 @@
+"""The registry's values that say which forge hosts a project, and how to log in to it."""
+
+import re
+from enum import StrEnum
+from typing import Annotated, TypeAlias
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, BeforeValidator
+
+from stores.settings.document import unless_blank
+
+_TOKEN_PREFIXES = ("ghp_", "gho_", "ghs_", "ghu_", "github_pat_")
+
+
+class ForgeKind(StrEnum):
+    GITHUB = "github"
+    GITEA = "gitea"
+    GITLAB = "gitlab"
+
+    @property
+    def label(self) -> str:
+        return {"github": "GitHub", "gitea": "Gitea", "gitlab": "GitLab"}[self]
+
+    @property
+    def usual_token_variables(self) -> tuple[str, ...]:
+        """The first is the one that is read, unless gh reads them or the project names another."""
+        if self is ForgeKind.GITHUB:
+            return ("GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN")
+        return (f"{self.upper()}_TOKEN",)
+
+
+def _kind(value: object) -> object:
+    if not isinstance(value, str):
+        return value
+    name = value.strip().lower()
+    return ForgeKind.GITEA if name == "forgejo" else name or None
+
+
+def _site(address: str | None) -> str | None:
+    """The address is not quoted back, since it may hold a password."""
+    if address is None:
+        return None
+    parts = urlsplit(address if "://" in address else f"https://{address}")
+    if "@" in parts.netloc:
+        raise ValueError("must hold no login; name the token's variable in forge_token_env")
+    is_site = re.fullmatch(r"([\w.-]+|\[[\da-fA-F:]+\])(:\d{1,5})?", parts.netloc)
+    if parts.scheme not in ("http", "https") or not is_site or re.search(r"[\s?#]", address):
+        raise ValueError("must be the forge's own address, such as https://git.example.com")
+    path = re.sub(r"(/api/v\d)?/*$", "", parts.path, count=1)
+    return f"{parts.scheme}://{parts.netloc.lower()}{path}"
+
+
+def _variable(name: str | None) -> str | None:
+    if name is None:
+        return None
+    name = name.removeprefix("$")
+    is_token = name.startswith(_TOKEN_PREFIXES) or re.fullmatch(r"[\da-f]{40}", name)
+    if is_token or not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
+        raise ValueError("must be the name of a variable, such as WORK_TOKEN, and not the token")
+    return name
+
+
+Kind: TypeAlias = Annotated[ForgeKind | None, BeforeValidator(_kind)]
+Site: TypeAlias = Annotated[str | None, BeforeValidator(unless_blank), AfterValidator(_site)]
+Variable: TypeAlias = Annotated[
+    str | None, BeforeValidator(unless_blank), AfterValidator(_variable)
+]
