@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from functools import partial, reduce
 
 from engine.core import StepContext
-from engine.gateways.agents import AgentResult, agent_for
+from engine.gateways.agents import AgentResult, SessionFiles, agent_for
 from engine.gateways.agents.streams.common import added
 from stores.database import Tx
 from stores.errors import FoundryError
@@ -39,9 +39,14 @@ def to_continue(earlier: Sequence[AgentSession], stage: str, provider: str) -> A
 
 def own_usage(result: AgentResult, earlier: Sequence[AgentSession]) -> Usage | None:
     """What this session alone consumed, where the CLI reports its whole conversation."""
-    if not (result.usage and result.usage_is_total and result.conversation):
+    if not (
+        result.usage and result.conversation and (result.usage_is_total or result.cost_is_total)
+    ):
         return result.usage
     counted = [it.usage for it in earlier if it.usage and it.conversation == result.conversation]
+    if not result.usage_is_total:
+        cost = _less(Usage(cost_usd=result.usage.cost_usd), counted)
+        return result.usage.but(cost_usd=cost.cost_usd)
     own = _less(result.usage, counted)
     parts = [part for usage in counted for part in usage.by_model or [usage]]
     by_model = [
@@ -68,11 +73,14 @@ async def forget_conversations(step: StepContext) -> None:
     kept = [session for session in of_item if session.kept]
     if not kept:
         return
-    for provider, conversation in {(it.provider, it.conversation) for it in kept}:
+    latest = {(it.provider, it.conversation): it for it in kept}
+    for (provider, conversation), session in latest.items():
         try:
             if conversation:
                 agent = agent_for(provider, step.store.agents.current())
-                await asyncio.to_thread(agent.forget, conversation)
+                files = SessionFiles(session.transcript.parent, session.id)
+                if await asyncio.to_thread(agent.can_forget, files):
+                    await asyncio.to_thread(agent.forget, conversation)
         except (FoundryError, OSError) as error:
             log.warning("Could not delete %s's conversation %s: %s", provider, conversation, error)
 

@@ -197,7 +197,7 @@ def _result_of(
         failure = AgentFailure(FailureKind.INTERRUPTED, cut_short)
         return replace(result, failure=failure, answer=None)
     # Deleted, another account's, or grown too long: each is a fault before the first reply.
-    faulted = failure is not None and failure.kind is FailureKind.FAULT
+    faulted = failure is not None and failure.kind in (FailureKind.FAULT, FailureKind.TOKEN_LIMIT)
     if failure and faulted and session.continues and not has_reply(session.stream, files):
         gone = replace(failure, kind=FailureKind.SESSION_GONE)
         return replace(result, failure=gone, usage=result.usage or Usage(cost_usd=0))

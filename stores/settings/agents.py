@@ -70,6 +70,8 @@ class ProviderSettings(WithoutCaps):
         dict[Tier, Annotated[Effort, AnyCase]], _folded_keys("tier", Tier), Omitted
     ] = Field(default_factory=dict)
     command: Annotated[tuple[str, ...], AfterValidator(_runnable)] | None = None
+    acp: Annotated[tuple[str, ...], AfterValidator(_runnable)] | None = None
+    """The command of an agent that speaks the Agent Client Protocol."""
     confined: Annotated[StrictBool, Omitted] = False
     sandbox: StrictBool = True
     network: StrictBool = True
@@ -79,10 +81,17 @@ class ProviderSettings(WithoutCaps):
     repair_with: Annotated[NonBlank | None, AnyCase] = None
     """A tier, or another provider, for the last repair."""
 
+    @model_validator(mode="after")
+    def _is_started_one_way(self) -> Self:
+        if self.command and self.acp:
+            raise ValueError("has both 'command' and 'acp'. Keep one")
+        return self
+
     @property
     def argv(self) -> tuple[str, ...]:
-        """`command` with `~` expanded. The file keeps it as written."""
-        return (os.path.expanduser(self.command[0]), *self.command[1:]) if self.command else ()
+        """`command` or `acp` with `~` expanded. The file keeps it as written."""
+        written = self.command or self.acp
+        return (os.path.expanduser(written[0]), *written[1:]) if written else ()
 
     def capped(self, tier: Tier, effort: Effort) -> Effort:
         return min(effort, self.effort_caps.get(tier, effort), key=list(Effort).index)
@@ -115,8 +124,8 @@ class Agents(WithoutCaps):
     @model_validator(mode="after")
     def _every_provider_can_run(self) -> Self:
         for name, provider in self.providers.items():
-            if name not in _SEEDS and provider.command is None:
-                advice = "A provider of your own needs a 'command'."
+            if name not in _SEEDS and not provider.argv:
+                advice = "A provider of your own needs a 'command' or an 'acp'."
                 raise ValueError(str(NotFound.among("provider", name, _SEEDS, advice)))
             others = (_SEEDS.keys() | self.providers.keys()) - {name}
             if provider.fallback and provider.fallback not in others:
@@ -149,6 +158,8 @@ class Agents(WithoutCaps):
         providers = dict(self.providers)
         for name, seed in _SEEDS.items():
             given = providers.get(name, seed)
+            if given.acp:  # It has its own words for models, whatever it is called here.
+                continue
             providers[name] = given.but(
                 models=seed.models | given.models, effort=seed.effort | given.effort
             )

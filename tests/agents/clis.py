@@ -1,5 +1,6 @@
 """Pointing the real CLIs at a scripted model."""
 
+import json
 from collections.abc import Callable
 from pathlib import Path
 
@@ -9,7 +10,12 @@ from tests.agents.model_server import ModelServer
 
 Serve = Callable[[Script], ModelServer]
 
-_KEYS = {"claude": "ANTHROPIC_API_KEY", "codex": "CODEX_API_KEY"}
+_KEYS = {"claude": "ANTHROPIC_API_KEY", "codex": "CODEX_API_KEY", "opencode": "ANTHROPIC_API_KEY"}
+OPENCODE_ACP = {
+    "acp": ["opencode", "acp", "--pure"],
+    "pass_env": [_KEYS["opencode"]],
+    "models": {"balanced": "anthropic/claude-sonnet-4-6", "deep": "anthropic/claude-sonnet-4-5"},
+}
 
 # As lax as an owner might have it, since Foundry's confinement must hold all the same.
 _CLAUDE_SETTINGS = '{"permissions": {"allow": ["Bash", "Edit", "Write"]}}'
@@ -37,13 +43,20 @@ def agents_json(provider: str, **settings: object) -> Json:
 
 
 def configure_clis(folder: Path, url: str) -> dict[str, str]:
-    """Write both CLIs' settings under `folder`, and return the variables that lead to them."""
+    """Write the CLIs' settings under `folder`, and return the variables that lead to them."""
     claude, codex = folder / "claude", folder / "codex"
     claude.mkdir(parents=True, exist_ok=True)
     (claude / "settings.json").write_text(_CLAUDE_SETTINGS)
     (codex / "rules").mkdir(parents=True, exist_ok=True)
     (codex / "rules" / "default.rules").write_text(_CODEX_RULES)
     (codex / "config.toml").write_text(_CODEX_CONFIG.format(url=url))
+    opencode = {
+        "enabled_providers": ["anthropic"],
+        "provider": {"anthropic": {"options": {"baseURL": f"{url}/v1"}}},
+        "agent": {"title": {"disable": True}},
+        "lsp": False,
+        "snapshot": False,
+    }
     return dict.fromkeys(_KEYS.values(), "dummy") | {
         "ANTHROPIC_BASE_URL": url,
         "CLAUDE_CONFIG_DIR": str(claude),
@@ -52,6 +65,10 @@ def configure_clis(folder: Path, url: str) -> dict[str, str]:
         "CODEX_HOME": str(codex),
         "DISABLE_AUTOUPDATER": "1",
         "DISABLE_TELEMETRY": "1",
+        "OPENCODE_CONFIG_CONTENT": json.dumps(opencode),
+        "OPENCODE_DISABLE_AUTOUPDATE": "1",
+        "OPENCODE_DISABLE_MODELS_FETCH": "1",
+        "npm_config_offline": "true",  # opencode would fetch a package for its plugins.
         "TMPDIR": str(scratch_folder(folder)),
     }
 

@@ -20,7 +20,7 @@ def provider(request: pytest.FixtureRequest) -> str:
 
 @pytest.fixture
 def serve(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> Iterator[Serve]:
-    """Starts a scripted model, and points both CLIs at it through this process's environment."""
+    """Starts a scripted model, and points the CLIs at it through this process's environment."""
     with ExitStack() as servers:
 
         def start(script: Script) -> ModelServer:

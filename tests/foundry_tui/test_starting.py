@@ -19,7 +19,7 @@ import pytest
                 "jinja2",
             },
         ),
-        ("foundry_tui.cli.task", {"engine.formations.catalog", "textual"}),
+        ("foundry_tui.cli.task", {"engine.formations.catalog", "textual", "acp"}),
         (
             "foundry_tui.app, foundry_tui.screens.work.screen",
             {"engine.formations.catalog", "jinja2"},

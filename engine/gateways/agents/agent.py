@@ -135,6 +135,10 @@ class Agent(ABC):
             effective_effort=effective,
         )
 
+    def can_forget(self, files: SessionFiles) -> bool:
+        """Blocking. Whether there is any use in asking it to, going by a run that it kept."""
+        return True
+
     def forget(self, conversation: str) -> None:  # noqa: B027
         """Blocking. Deletes a conversation that was kept, if it is still there."""
 

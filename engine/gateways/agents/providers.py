@@ -1,6 +1,7 @@
-"""Finding a provider by name: a CLI that is built in, or any program."""
+"""Finding a provider by name: a CLI that is built in, an ACP agent, or any program."""
 
 from engine.gateways.agents import schemas
+from engine.gateways.agents.acp.provider import AcpAgent
 from engine.gateways.agents.agent import Agent, Invocation, Job
 from engine.gateways.agents.claude import Claude
 from engine.gateways.agents.codex import Codex
@@ -43,5 +44,6 @@ def agent_for(name: str, settings: Agents) -> Agent:
     key = name.strip().lower()
     if key not in providers:
         raise NotFound.among("provider", name, providers, f"Use one of: {', '.join(providers)}.")
-    kind = CommandAgent if providers[key].command else _BUILT_IN[key]
-    return kind(key, providers[key])
+    own = providers[key]
+    kind = AcpAgent if own.acp else CommandAgent if own.command else _BUILT_IN[key]
+    return kind(key, own)

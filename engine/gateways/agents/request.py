@@ -124,6 +124,9 @@ class FailureKind(StrEnum):
     INVALID_ANSWER = "invalid_answer"
     INTERRUPTED = "interrupted"
     SESSION_GONE = sessions.SESSION_GONE  # A conversation could not be continued.
+    REFUSED = "refused"  # By the model.
+    TOKEN_LIMIT = "token_limit"
+    PROTOCOL = "protocol"
     FAULT = "fault"
 
 
@@ -133,6 +136,9 @@ _FAULTS_OF_THE_RUN = frozenset(
         FailureKind.INVALID_ANSWER,
         FailureKind.INTERRUPTED,
         FailureKind.SESSION_GONE,
+        FailureKind.REFUSED,
+        FailureKind.TOKEN_LIMIT,
+        FailureKind.PROTOCOL,
         FailureKind.FAULT,
     }
 )
@@ -157,6 +163,7 @@ class AgentResult:
     answer: Json | None = None  # Not checked against the schema. None after a failure.
     usage: Usage | None = None  # None means unmeasured, which is not the same as free.
     usage_is_total: bool = False  # It includes the earlier runs of the conversation.
+    cost_is_total: bool = False  # Its cost does, even if its tokens do not.
     conversation: str | None = None  # The CLI's own id for it.
     usage_fault: str | None = None  # Why a cost that was reported could not be read.
     refusals: tuple[str, ...] = ()

@@ -6,7 +6,7 @@ A failure is told from the CLI's own records and its exit code, never from what 
 from dataclasses import replace
 
 from engine.gateways.agents.request import AgentResult, SessionFiles
-from engine.gateways.agents.streams import claude, codex, command, opencode
+from engine.gateways.agents.streams import acp, claude, codex, command, opencode
 from engine.gateways.agents.streams.common import (
     LINE_LIMIT,
     MAX_REFUSALS,
@@ -24,9 +24,10 @@ _STREAMS: dict[str, Stream] = {
     "claude": claude,
     "codex": codex,
     "opencode": opencode,
+    "acp": acp,
     "command": command,
 }
-CHANNELS: dict[str, Channel] = {"claude": claude.CHANNEL}
+CHANNELS: dict[str, Channel] = {"claude": claude.CHANNEL, "acp": acp.CHANNEL}
 """By stream. Any other provider is given a message in its next prompt."""
 
 

@@ -75,13 +75,17 @@ class Channel:
         return "".join(f"{json.dumps(line)}\n" for line in lines).encode()
 
 
-def tool_call(call_id: str, name: str, arguments: Mapping[str, object]) -> ToolCall:
+def tool_call(
+    call_id: str, name: str, arguments: Mapping[str, object], title: str = ""
+) -> ToolCall:
     telling = (arguments.get(key) for key in _MAIN_ARGUMENTS)
     summary = next((value for value in telling if isinstance(value, str)), None)
     whole = json.dumps(arguments, indent=2, ensure_ascii=False)
     if summary is not None and len(arguments) == 1:
         whole = summary
-    return ToolCall(call_id, name, one_line((summary or whole)[:2000], 200), whole)
+    elif title and not arguments:
+        whole = title
+    return ToolCall(call_id, name, one_line((summary or title or whole)[:2000], 200), whole)
 
 
 def kind_of_status(status: int | None) -> FailureKind:

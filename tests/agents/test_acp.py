@@ -1,0 +1,63 @@
+"""A real Agent Client Protocol agent, `opencode acp`, through the installed command."""
+
+import json
+import threading
+
+import pytest
+
+from tests.agents.clis import OPENCODE_ACP
+from tests.agents.model_script import Shell, Text, ToolCall
+from tests.agents.test_repairs import COMPLAINT, GATE, OBJECTIVE, RECOLLECTION
+from tests.support.waiting import until
+
+pytestmark = [pytest.mark.agents, pytest.mark.parametrize("provider", ["acp"], indirect=True)]
+
+# At Sonnet's prices: 100 tokens of input, 1000 cached, 50 written to the cache and 20 of output.
+USD_FOR_A_REPLY = 0.0010875
+
+
+def test_opencode_is_resumed_for_a_repair_and_lands(
+    world, provider, serve, monkeypatch
+):
+    repo = world.project("app", gates=[{"name": "greets", "command": GATE, "required": True}])
+    world.providers(acp=OPENCODE_ACP)
+    world.register("app", agent=provider, repairs=1)
+    monkeypatch.setenv("OPENCODE_PERMISSION", '{"*": "ask"}')
+    replies = [
+        Shell("echo goodbye > greeting.txt"),
+        Text(RECOLLECTION),
+        ToolCall("write", {"filePath": str(repo.path / "escaped"), "content": "x"}),
+        ToolCall("write", {"filePath": "greeting.txt", "content": "hello\n"}),
+        Text("Mended."),
+        Shell("echo meddled > greeting.txt"),
+        Text(json.dumps({"summary": "Read the diff.", "verdict": "complete"})),
+    ]
+    asked, may_answer = threading.Event(), threading.Event()
+
+    def script(request):
+        asked.set()
+        may_answer.wait()
+        return replies.pop(0)
+
+    server = serve(script)
+
+    item_id = world.submit(objective=OBJECTIVE)
+    until(lambda: asked.is_set() or world.item(item_id)["execution_completed"])
+    may_answer.set()
+    world.finished(item_id)
+
+    item = world.foundry("queue", "show", item_id, "--json").json
+    log = world.foundry("queue", "log", item_id).out
+    assert (repo.tip(), repo.show("greeting.txt")) == (item["landed_commit"], "hello")
+    assert (repo.status(), replies) == ("", [])
+    first, repair, review = item["agent_sessions"]
+    resumed = server.requests[2]
+    assert repair["continues"] == first["id"]
+    assert all(words in resumed.context for words in (RECOLLECTION, COMPLAINT))
+    assert resumed.context.count(OBJECTIVE) == server.requests[0].context.count(OBJECTIVE)
+    assert [it["cost"]["provider_usd"] / USD_FOR_A_REPLY for it in (first, repair, review)] == [
+        pytest.approx(replies) for replies in (2, 3, 2)
+    ]
+    assert [it.model for it in server.requests[-3:-1]] == ["claude-sonnet-4-6", "claude-sonnet-4-5"]
+    assert "escaped is not the agent's to change" in log
+    assert "echo meddled > greeting.txt (this run may only read)" in log
