@@ -97,6 +97,7 @@ class ReviewChange(Observer[GateVerificationCompleted]):
         )
         provider = request.review_provider or space.provider
         result = await run_agent(space.site, provider, REVIEW, prompt)
+        await space.restore(space.commit)  # Or a repair would carry in what the reviewer wrote.
         verdict = await asyncio.to_thread(verdict_from, result, diff.all_text())
         verdict = held_to_gates(verdict, payload.results)
         prose = "" if result.text.lstrip().startswith("{") else result.text
