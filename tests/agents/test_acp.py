@@ -16,9 +16,7 @@ pytestmark = [pytest.mark.agents, pytest.mark.parametrize("provider", ["acp"], i
 USD_FOR_A_REPLY = 0.0010875
 
 
-def test_opencode_is_resumed_for_a_repair_and_lands(
-    world, provider, serve, monkeypatch
-):
+def test_opencode_is_resumed_for_a_repair_and_lands(world, provider, serve, monkeypatch):
     repo = world.project("app", gates=[{"name": "greets", "command": GATE, "required": True}])
     world.providers(acp=OPENCODE_ACP)
     world.register("app", agent=provider, repairs=1)
