@@ -14,6 +14,9 @@ def gitea():
 
 
 @pytest.fixture
-def hosted(gitea, repo):
-    """The origin of `app` is a new repository on the real Gitea."""
-    return gitea.host(repo)
+def hosted(gitea, world, repo, monkeypatch):
+    """The origin of `app` is a new repository on the real Gitea. Foundry has its owner's token."""
+    made = gitea.host(repo)
+    world.register("app", forge="gitea", forge_url=gitea.url, repo=made.slug)
+    monkeypatch.setenv("GITEA_TOKEN", gitea.owner.token)
+    return made

@@ -7,6 +7,7 @@ import socket
 import subprocess
 import tempfile
 from contextlib import ExitStack, contextmanager, suppress
+from datetime import UTC, datetime
 from pathlib import Path
 
 import httpx
@@ -14,6 +15,10 @@ import httpx
 from tests.support.repo import Repo
 from tests.support.waiting import until
 
+WORKFLOW = {
+    ".gitea/workflows/ci.yml": "name: CI\non: push\njobs:\n"
+    "  test:\n    runs-on: any\n    steps:\n      - run: make\n"
+}
 _NOBODY = 65534
 _SETTINGS = """\
 RUN_MODE = prod
@@ -32,8 +37,6 @@ SQLITE_TIMEOUT = 30000
 INSTALL_LOCK = true
 [cron.update_checker]
 ENABLED = false
-[actions]
-ENABLED = false
 [indexer]
 ISSUE_INDEXER_TYPE = db
 [webhook]
@@ -42,7 +45,7 @@ ALLOWED_HOST_LIST = loopback
 ; So that a few comments already take several pages.
 MAX_RESPONSE_ITEMS = 3
 [log]
-LEVEL = warn
+LEVEL = error
 """
 
 
@@ -163,6 +166,36 @@ class Hosted:
     def status(self, commit, state, context="ci", description="", **more):
         fields = {"state": state, "context": context, "description": description}
         self.call("POST", f"/statuses/{commit}", **fields, **more)
+
+    def run_jobs(self, verdict):
+        """Plays a runner of Gitea Actions. `verdict` gives a commit's log, or None if it passes."""
+        token = self.call("POST", "/actions/runners/registration-token")["token"]
+        service = f"{self.gitea.url}/api/actions/runner.v1.RunnerService"
+        with httpx.Client(base_url=service, verify=False) as client:
+
+            def ask(method, **body):
+                return client.post(method, json=body).raise_for_status().json()
+
+            runner = ask("Register", name="scripted", token=token, labels=["any"])["runner"]
+            client.headers.update(
+                {"x-runner-uuid": runner["uuid"], "x-runner-token": runner["token"]}
+            )
+            task = until(lambda: ask("FetchTask").get("task"), "a job")
+            while task:
+                log, now = verdict(task["context"]["sha"]), datetime.now(UTC).isoformat()
+                rows = [{"time": now, "content": line} for line in (log or "passed").splitlines()]
+                ask("UpdateLog", taskId=task["id"], index=0, rows=rows, noMore=True)
+                result = "RESULT_FAILURE" if log else "RESULT_SUCCESS"
+                ask("UpdateTask", state={"id": task["id"], "result": result, "stoppedAt": now})
+                task = ask("FetchTask").get("task")
+
+    def head(self, number):
+        """Once Gitea has caught up with the last push."""
+        pull = self.pull(number)
+        tip = self.call("GET", f"/branches/{pull['head']['label']}")["commit"]["id"]
+        ref = f"refs/pull/{number}/head"
+        until(lambda: tip in self.repo.git("ls-remote", "origin", ref), "the pull request to move")
+        return tip
 
     def merge(self, number, method="squash"):
         """Gitea refuses for as long as it is still looking for conflicts."""

@@ -9,6 +9,7 @@ from stores.settings.registry import Project
 
 _CLASSES = {
     ForgeKind.GITHUB: "github.forge:GitHub",
+    ForgeKind.GITEA: "gitea.forge:Gitea",
     ForgeKind.GITLAB: "gitlab.forge:GitLab",
 }
 

@@ -31,7 +31,7 @@ class IssueHistory(Record):
     labellings: tuple[Labelling, ...]
     """Oldest first."""
     edited_at: Timestamp | None = None
-    """When its title or body last changed, if either has."""
+    """When its title or body last changed, if either has. Gitea gives the latest that can be."""
 
 
 class Comment(Record):
