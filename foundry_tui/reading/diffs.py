@@ -56,15 +56,16 @@ class Rows:
 
     def read(self, at: int) -> tuple[Sequence[Paragraph], int]:
         hunks, shown = self.hunks, self.lines_at(at)
-        text = Content(" ".join(hunks[line].text for line in shown))  # Searched, and never drawn.
+        lines = {line: hunks[line] for line in shown}
+        text = Content(" ".join(it.text for it in lines.values()))  # Searched, and never drawn.
         said = [
             paragraph
             for line in shown
             for remark in self.remarks.get(line, ())
-            for paragraph in remarks.paragraphs(remark, hunks[line].text)
+            for paragraph in remarks.paragraphs(remark, lines[line].text)
         ]
         following = at + 1 if at + 1 < self._count else self.end
-        return [Paragraph(text, lay_out=partial(self._rows, at)), *said], following
+        return [Paragraph(text, lay_out=partial(self._rows, at, lines)), *said], following
 
     def before(self, at: int) -> int:
         return max(0, min(at, self._count) - 1)
@@ -85,23 +86,28 @@ class Rows:
     def _count(self) -> int:
         return len(self.hunks.side_by_side[0] if self.side_by_side else self.hunks)
 
-    def _rows(self, at: int, width: int) -> list[Content]:
-        first = self.lines_at(at)[0]
-        if self.hunks[first].sign == "@":
-            heading = code.drawn(self.hunks[first], None, colour=self.colour)
+    def _rows(self, at: int, lines: dict[int, Line], width: int) -> list[Content]:
+        first = min(lines)
+        if lines[first].sign == "@":
+            heading = code.drawn(lines[first], None, colour=self.colour)
             return [styled(" ", heading).truncate(width, ellipsis=True)]
         if not self.side_by_side:
-            return self._side(first, width, old=True, new=True)
+            return self._side(first, lines, width, old=True, new=True)
         left, right, _ = self.hunks.side_by_side
         half = (width - _BETWEEN_SIDES.cell_length) // 2
-        sides = self._side(left[at], half, old=True), self._side(right[at], half, new=True)
+        sides = (
+            self._side(left[at], lines, half, old=True),
+            self._side(right[at], lines, half, new=True),
+        )
         pairs = zip_longest(*sides, fillvalue=Content(" " * half))
         return [Content.assemble(old, _BETWEEN_SIDES, new) for old, new in pairs]
 
-    def _side(self, at: int, width: int, *, old: bool = False, new: bool = False) -> list[Content]:
+    def _side(
+        self, at: int, lines: dict[int, Line], width: int, *, old: bool = False, new: bool = False
+    ) -> list[Content]:
         if at == NOTHING:
             return []
-        line = self.hunks[at]
+        line = lines[at]
         gutter = self._gutter(line, old, new)
         drawn = code.drawn(line, self.hunks.partner(at), colour=self.colour)
         first, *rest = code.folded(drawn, line.sign, width - len(gutter), colour=self.colour)

@@ -1,16 +1,16 @@
 """Comments on lines of a change. They are kept until they are sent, and go together."""
 
-from functools import partial
-
 from engine.control.owner import require_owner, required_text
-from engine.control.work import actions, follow_ups, queue
+from engine.control.work import actions, building_on, directions, follow_ups, queue
 from engine.control.work.actions import Action
 from engine.control.work.diffs import find_work
+from engine.control.work.directions import Direction
 from engine.control.work.queue import Row
 from engine.control.work.quotes import quote_at
 from stores.database import Tx
 from stores.errors import NotFound, Refused
 from stores.store import Store
+from stores.text import one_line
 from stores.work import comments, items
 from stores.work.comments import Comment, Quote
 from stores.work.items import State, WorkItem
@@ -18,10 +18,10 @@ from stores.work.items import State, WorkItem
 
 def refusal(row: Row) -> str | None:
     """Why no comment on this piece of work could reach an agent."""
-    lead = row.lead
-    if lead.state.is_live or lead.state is State.LANDED:
-        return None
-    return actions.refusal(Action.RESUME, Row(lead))
+    lead = Row(row.lead, linked=row.linked)
+    if lead.item.state is State.LANDED:
+        return directions.refusal(Direction.FOLLOW_UP, lead)
+    return None if lead.item.state.is_live else actions.refusal(Action.RESUME, lead)
 
 
 async def add_at(
@@ -74,13 +74,29 @@ async def remove(store: Store, item_id: str, *numbers: int) -> None:
 
 async def send(store: Store, item_id: str, *, origin: str | None = None) -> WorkItem:
     """To wherever the piece of work now stands. Returns the item that will act on them."""
+
+    def standing(tx: Tx) -> tuple[Row, list[Comment]]:
+        lead = items.lead_of(items.in_piece(tx, items.get(tx, item_id).id))
+        return queue.row_of(tx, lead), _all_pending(tx, lead.id)
+
     await require_owner(store)
-    row = (await queue.detail(store, item_id)).row
-    await store.db.read(partial(_all_pending, item_id=row.item.id))
-    lead = (await queue.detail(store, row.lead.id)).row
-    resumable = actions.target(Action.RESUME, lead).item
+    row, pending = await store.db.read(standing)
+    if row.item.state is State.LANDED:
+        return await _follow_up(store, row, pending, origin)
+    resumable = actions.target(Action.RESUME, row).item
     [linked] = await follow_ups.resume(store, [resumable.id], origin=origin)
     return linked
+
+
+async def _follow_up(store: Store, row: Row, sent: list[Comment], origin: str | None) -> WorkItem:
+    def mark(tx: Tx, _: WorkItem) -> None:
+        if _all_pending(tx, row.item.id) != sent:
+            raise Refused("The comments changed as they were being sent. Send them again.")
+        comments.mark_sent(tx, sent)
+
+    title = f"Act on comments: {one_line(row.objective, 54)}"
+    objective = f"{title}\n\n{comments.in_words(sent)}"
+    return await building_on.follow_up(store, row.item.id, objective, origin=origin, then=mark)
 
 
 def _all_pending(tx: Tx, item_id: str) -> list[Comment]:

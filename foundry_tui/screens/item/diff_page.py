@@ -27,7 +27,7 @@ from foundry_tui.styles import ASKS, CAUTION, KEY, MUTED, dotted, styled
 from stores.errors import FoundryError, Refused
 from stores.text import counted, one_line
 from stores.work.comments import Comment, Quote
-from stores.work.items import Section
+from stores.work.items import Section, State
 
 _LIVE_DIFF_SECONDS = 3
 _SLOW_TO_INDEX = 5000
@@ -152,10 +152,10 @@ class DiffPage(DiffView):
 
     def action_send(self) -> None:
         async def send(detail: Detail) -> str:
-            item = await comments.send(self._store, detail.item.id)
+            await comments.send(self._store, detail.item.id)
             sent = f"Sent {counted(len(detail.pending_comments), 'comment')}"
-            is_a_new_task = item.id != detail.row.lead.id and not item.follows
-            return f"{sent} as a follow-up task." if is_a_new_task else f"{sent} to the agent."
+            has_landed = detail.row.lead.state is State.LANDED
+            return f"{sent} as a follow-up task." if has_landed else f"{sent} to the agent."
 
         if not self.refuses("send") and self._detail:
             self._screen.attempt(send(self._detail))

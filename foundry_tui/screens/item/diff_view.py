@@ -209,8 +209,9 @@ class DiffView(Reader):
         here = self.cursor if is_tall else Place(entry)
         spare = self.size.height - (1 if is_tall else len(document.rows_of(entry)))
         margin = min(_ROWS_AROUND_THE_CURSOR, spare // 2)
-        lowest, highest = document.back(here, spare - margin), document.back(here, margin)
-        self.place = min(max(self.place, lowest), highest)
+        self.place = min(self.place, document.back(here, margin))
+        if self._rows_on(self.place, spare - margin) < here:
+            self.place = document.back(here, spare - margin)
 
     def _lay_out(self) -> None:
         self.document.lay_out(max(1, self.size.width), self.unfolded, self.exceptions)

@@ -45,6 +45,7 @@ from stores.work.items import State
 _FOLLOW_SECONDS = 0.25
 _OUTLINES = {Page.TRANSCRIPT: "Agent runs", Page.DIFF: "Files", Page.GATES: "Gates"}
 _GROWING = (Page.TRANSCRIPT, Page.EVENTS)
+_AT_THE_CURSOR = ("comment", "uncomment", "select", "tick", "editor")
 _ROOM_FOR_AN_OUTLINE = 100
 
 
@@ -70,6 +71,7 @@ class ItemScreen(ControllingScreen):
         self._is_looking_back = False
         self.page = page or (Page.TRANSCRIPT if row.item.state is State.RUNNING else Page.SUMMARY)
         self._detail: Detail | None = None
+        self._applied: list[str | None] = []
         self._note_bar = NoteBar(self._back_to_reading)
         self.diff = DiffPage(self, self._note_bar)
         self.readers = {
@@ -224,7 +226,10 @@ class ItemScreen(ControllingScreen):
 
     @on(Pager.Scrolled)
     def _offer_what_applies(self) -> None:
-        if self.page is Page.DIFF:
+        """Making the key bar afresh would be a quarter of the cost of moving the cursor."""
+        applies = [self.diff.obstacle(action) for action in _AT_THE_CURSOR]
+        if applies != self._applied:
+            self._applied = applies
             self.key_bar.update()
 
     @on(Pager.Scrolled)

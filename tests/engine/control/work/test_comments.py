@@ -134,6 +134,13 @@ async def test_comments_go_together_and_once(world, repo, store, task, finish):
     assert "Say TWO." in world.prompt(third.id, "review")
     assert (third.state, await pending(store, third)) == (State.LANDED, [])
 
+    await comments.add_at(store, third.id, "work.txt:4", "One too many.")
+    later = await comments.send(store, first.id)
+    assert (later.builds_on, await pending(store, third)) == (third.id, [])
+    assert "On work.txt:4:\n> 4 | four\n\nOne too many." in later.objective
+    with pytest.raises(Refused, match="no pending comments"):
+        await comments.send(store, first.id)
+
 
 async def test_each_attempt_keeps_its_findings_and_can_be_gone_back_to(
     world, repo, store, task, finish, tmp_path
