@@ -116,8 +116,8 @@ class DiffPage(DiffView):
             gone = "The change deletes this file." if "deleted" in self.file.remarks else None
             return by_hand.refusal(detail.row, editing=True) or gone
         if action == "compare" and not (self._has_news or self._since):
-            is_first = not detail or len(reading.tries(detail)) < 2
-            return "There is no other version of it." if is_first else None
+            others = detail and (reading.tries(detail)[1:] or detail.item.outcome.edited_by_hand)
+            return None if others else "There is no other version of it."
         return super().obstacle(action)
 
     def action_comment(self) -> None:

@@ -9,12 +9,12 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Horizontal, Vertical
 from textual.widget import Widget
-from textual.widgets import Label
+from textual.widgets import Label, Static
 
 from foundry_tui.app_state import Draft
 from foundry_tui.keys import Keys, Obstacles, key
 from foundry_tui.screens.dialogs.form import Field
-from foundry_tui.styles import MUTED, flat, styled, stylesheet
+from foundry_tui.styles import BAD, MUTED, flat, short_ids, styled, stylesheet
 from foundry_tui.text import clean
 from foundry_tui.widgets.choice import Choice
 from foundry_tui.widgets.composer import Composer
@@ -53,17 +53,20 @@ class NoteBar(Obstacles, Vertical):
         self._choice = Choice({"": ""}, "")
         self._label = Label()
         self._choosing = Horizontal(self._label, self._choice)
+        self._refusal = Static(id="refusal")
         self._note: Note | None = None
 
     def compose(self) -> ComposeResult:
         yield self._composer
         yield self._choosing
+        yield self._refusal
 
     def open(self, note: Note) -> None:
         self._note, self.display, self.border_title = note, True, styled(flat(note.title))
         self._composer.text = clean(note.draft.get("note", note.text))
         self._composer.placeholder = note.hint
         self._composer.move_cursor(self._composer.document.end)
+        self._refusal.display = False
         self._choosing.display = note.choice is not None
         if (field := note.choice) and field.choices:
             self._label.update(styled((field.label, MUTED)))
@@ -100,7 +103,8 @@ class NoteBar(Obstacles, Vertical):
         try:
             said = await note.submit(self._entered(note))
         except (FoundryError, OSError) as error:
-            self.notify(str(error), severity="warning")
+            self._refusal.update(styled((f"✗ {short_ids(str(error))}", BAD)))
+            self._refusal.display = True
             return
         self.action_back()
         note.draft.clear()

@@ -234,8 +234,9 @@ class ItemScreen(ControllingScreen):
 
     @on(Pager.Scrolled)
     def _show_position(self) -> None:
-        self.outline.select(self.reader.chapter or "")
-        if chapter := self.outline.selected:
+        if not self.outline.select(self.reader.chapter or ""):
+            self.reader.retitle("")
+        elif chapter := self.outline.selected:
             count = f"{self.outline.cursor + 1}/{len(self.outline.rows)}"
             self.reader.retitle(dotted(chapter.title, (count, MUTED)))
 

@@ -41,7 +41,7 @@ async def test_comments_are_written_beside_the_code_changed_and_sent_together(st
         await seat.press(*"}}jJc", *"Use csv", "escape", "c")
         await seat.sees("importer.py:13-14", "Use csv", 'split(",", 1)', "records.append")
         await seat.press(*" here.", "enter", *"{{jc", *"Why?", "enter", "}", "c", "enter")
-        await seat.is_told("A comment cannot be blank.")
+        await seat.sees("✗ A comment cannot be blank.")
         await seat.press(*"Gone", "enter", "X", "y")
         await seat.sees("2 comments to send")
         await seat.press("{", "c", *" Say.", "enter")
