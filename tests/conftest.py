@@ -10,7 +10,9 @@ from stores.home import Home
 from stores.store import open_store
 from tests.support.clock import Clock
 from tests.support.environment import of_the_user
+from tests.support.forge_people import OnGitLab
 from tests.support.github import Site
+from tests.support.gitlab import GITLAB_PROJECT, GITLAB_TOKEN, GitLabServer
 from tests.support.hub import REPO
 from tests.support.initiatives import Initiating, Tracker
 from tests.support.package_registry import PackageRegistry
@@ -112,6 +114,16 @@ def github(world, repo, monkeypatch):
     monkeypatch.setenv("PATH", site.script_gh())
     world.register("app", repo=REPO)
     return site
+
+
+@pytest.fixture
+def gitlab(world, repo, monkeypatch):
+    """`app` is on GitLab, which a server on loopback stands in for. Its `site` has the people."""
+    with GitLabServer(OnGitLab(repo)) as server:
+        monkeypatch.setenv("GITLAB_TOKEN", GITLAB_TOKEN)
+        world.register("app", repo=GITLAB_PROJECT, forge="gitlab", forge_url=server.url)
+        yield server
+        server.shutdown()
 
 
 @pytest.fixture

@@ -11,6 +11,7 @@ import zipfile
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, urlsplit
 
+from tests.support import github_api
 from tests.support.hub import REPO, Refusal
 
 HOST = "github.localhost"
@@ -29,23 +30,37 @@ class _Handler(BaseHTTPRequestHandler):
         url, hub = urlsplit(self.path), self.server.hub
         if hub["faults"]:
             return self._send({"message": "Server Error"}, 502)
-        return self._send(_rest(hub, url.path.split("/")[5:], parse_qs(url.query)))
+        path, query = url.path.split("/")[4:], parse_qs(url.query)
+        if path[:2] == ["actions", "jobs"] and not query:  # GitHub keeps logs somewhere else.
+            return self._send({}, 302, {"Location": f"{self.path}?signed=1"})
+        found = _rest(hub, path[1:], query) if path[:1] == ["actions"] else None
+        return self._api(None) if found is None else self._send(found)
+
+    def _api(self, body):
+        status, headers, reply = github_api.answer(self.server.hub, self.command, self.path, body)
+        self._send(reply.encode() if isinstance(reply, str) else reply, status, headers)
 
     def do_POST(self):
         asked = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        name = re.search(r"(?:query|mutation) (\w+)", asked["query"])[1]
+        name = asked.get("query") and re.search(r"(?:query|mutation) (\w+)", asked["query"])[1]
+        if name in (None, "Authorship", "Threads", "AutoMerge"):
+            return self._api(asked)
         try:
-            self._send({"data": _graphql(self.server.hub, name, asked)})
+            return self._send({"data": _graphql(self.server.hub, name, asked)})
         except Refusal as refusal:
-            self._send({"errors": [{"message": str(refusal), "path": ["repository"]}]})
+            return self._send({"errors": [{"message": str(refusal), "path": ["repository"]}]})
 
-    def _send(self, body, status=200):
+    do_PUT = do_PATCH = do_POST
+
+    def _send(self, body, status=200, headers=()):
         if self.server.hub["login"] == "revoked":
             body, status = {"message": "Bad credentials"}, 401
         content = body if isinstance(body, bytes) else json.dumps(body).encode()
         self.send_response(status)
         self.send_header("Content-Type", "application/json" if content is not body else "zip")
         self.send_header("Content-Length", str(len(content)))
+        for header in dict(headers).items():
+            self.send_header(*header)
         self.end_headers()
         self.wfile.write(content)
 
@@ -63,57 +78,47 @@ def _graphql(hub, name, asked):
             trunk = {"defaultBranchRef": {"name": "main"}}
             return {"repository": hub.repository(REPO) | names | trunk}
         case "IssueByNumber":
-            found = hub.numbered(given["number"])
+            found = _node(hub.numbered(given["number"]))
             kind = {"__typename": "PullRequest" if "headRefName" in found else "Issue"}
             return {"repository": {"hasIssuesEnabled": True, "issue": found | kind}}
         case "PullRequestByNumber":
-            return {"repository": {"pullRequest": hub.numbered(given["pr_number"])}}
+            return {"repository": {"pullRequest": _node(hub.numbered(given["pr_number"]))}}
         case "PullRequestList" | "PullRequestForBranch":
             pulls = hub.pulls_from(given.get("headBranch") or given["headRefName"])
             states = given.get("state") or given["states"]
-            nodes = [pull for pull in pulls if pull["state"] in states]
+            nodes = [_node(pull) for pull in pulls if pull["state"] in states]
             return {"repository": {"pullRequests": {"totalCount": len(nodes), "nodes": nodes}}}
         case "PullRequestCreate":
             fields = (given["input"][k] for k in ("headRefName", "baseRefName", "title", "body"))
-            return {"createPullRequest": {"pullRequest": hub.open_pull(*fields)}}
+            return {"createPullRequest": {"pullRequest": _node(hub.open_pull(*fields))}}
     raise Refusal(f"{name} is not served")
+
+
+def _node(found):
+    return {name: value for name, value in found.items() if not isinstance(value, list)}
 
 
 def _rest(hub, path, query):
     match path:
-        case ["runs"]:
+        case ["runs"] if "event" not in query:
             runs = [_run(run) for run in hub.runs_on(*query["branch"])]
             return {"total_count": len(runs), "workflow_runs": runs}
         case ["workflows"]:
             return {"workflows": [_workflow(run) for run in hub["runs"]]}
-        case ["workflows", run_id]:
-            return _workflow(hub.run(int(run_id)))
+        case ["workflows", number]:
+            return next(it for it in map(_workflow, hub["runs"]) if it["id"] == int(number))
         case ["runs", run_id]:
             return _run(hub.run(int(run_id)))
-        case ["runs", run_id, "jobs"]:
-            ended = {"status": "completed", "conclusion": "failure"}
-            steps = [{"name": "Test", "number": 1} | ended]
-            return {"total_count": 1, "jobs": [{"id": 1, "name": "build", "steps": steps} | ended]}
         case ["runs", run_id, "logs"]:
             with zipfile.ZipFile(archive := io.BytesIO(), "w") as logs:
                 logs.writestr("build/1_Test.txt", hub.run(int(run_id))["log"])
             return archive.getvalue()
-    raise AssertionError(f"{path} is not served")
+    return None
 
 
 def _workflow(run):
-    return {"id": run["databaseId"], "name": run["workflowName"], "state": "active"}
+    return {"id": run["workflowDatabaseId"], "name": run["workflowName"], "state": "active"}
 
 
 def _run(run):
-    return {
-        "id": run["databaseId"],
-        "workflow_id": run["databaseId"],
-        "event": run["event"],
-        "head_branch": run["headBranch"],
-        "head_sha": run["headSha"],
-        "status": run["status"],
-        "conclusion": run["conclusion"] or None,
-        "html_url": run["url"],
-        "jobs_url": f"{_API}/runs/{run['databaseId']}/jobs",
-    }
+    return github_api.run_of(run) | {"jobs_url": f"{_API}/runs/{run['databaseId']}/jobs"}

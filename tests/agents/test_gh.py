@@ -5,8 +5,11 @@ import os
 import pytest
 
 from tests.agents.github_server import HOST, GitHubServer
+from tests.support.forge_contract import ForgeContract, PipelineContract
+from tests.support.forge_people import OnGitHub
 from tests.support.gh_contract import GhContract
 from tests.support.github import Site
+from tests.support.hub import REPO
 
 pytestmark = pytest.mark.agents
 
@@ -26,11 +29,15 @@ def github(world, repo, monkeypatch):
     with GitHubServer(SiteAndToken(world.root, repo)) as server:
         proxies = dict.fromkeys(["HTTP_PROXY", "HTTPS_PROXY"], server.url)
         settings = {"GH_HOST": HOST, "GH_TOKEN": "dummy", "GH_TELEMETRY": "0"}
+        settings["TMPDIR"] = str(world.root)  # Where gh caches a run's log, by its id.
         for name, value in (proxies | settings).items():
             monkeypatch.setenv(name, value)
         yield server.hub
         server.shutdown()
 
 
-class TestRealGh(GhContract):
-    pass
+class TestRealGh(GhContract, ForgeContract, PipelineContract):
+    @pytest.fixture
+    def people(self, world, github):
+        world.register("app", repo=REPO, forge="github", forge_url=f"https://{HOST}")
+        return OnGitHub(github)

@@ -3,8 +3,10 @@
 import argparse
 import json
 import sys
+from pathlib import Path
 
-from hub import Hub, Refusal
+from . import github_api
+from .hub import Hub, Refusal
 
 
 def parse(argv):
@@ -12,12 +14,15 @@ def parse(argv):
     parser.add_argument("words", nargs="+")
     for flag in ("repo", "json", "head", "base", "state", "title", "body-file", "branch", "limit"):
         parser.add_argument(f"--{flag}")
-    parser.add_argument("--log-failed", action="store_true")
+    for flag in ("hostname", "method", "input"):
+        parser.add_argument(f"--{flag}")
+    for flag in ("log-failed", "include"):
+        parser.add_argument(f"--{flag}", action="store_true")
     return parser.parse_args(argv)
 
 
 def answer(hub, args):
-    repository = hub.repository(args.repo or args.words[2])
+    repository = hub.repository("/".join((args.repo or args.words[2]).split("/")[-2:]))
     match args.words:
         case ["repo", "view", _]:
             return repository
@@ -28,7 +33,7 @@ def answer(hub, args):
         case ["pr", "create"]:
             return hub.open_pull(args.head, args.base, args.title, sys.stdin.read())["url"]
         case ["run", "list"]:
-            return hub.runs_on(args.branch)
+            return hub.runs_on(args.branch)[: int(args.limit)]
         case ["run", "view", run_id]:
             log = hub.run(int(run_id))["log"]
             return "\n".join(f"build\tTest\t{line}" for line in log.splitlines())
@@ -41,13 +46,30 @@ def only(fields, found):
     return {field: found[field] for field in fields.split(",")}
 
 
+def api(hub, args, fault):
+    body = json.loads(Path(args.input).read_text()) if args.input else None
+    if hub["login"] == "revoked":
+        status, headers, reply = 401, {}, {"message": "Bad credentials"}
+    elif fault != "down":
+        status, headers, reply = github_api.answer(hub, args.method, args.words[1], body)
+    if fault:
+        status, headers, reply = 502, {}, {"message": "Server Error"}
+    head = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
+    said = reply if isinstance(reply, str) else json.dumps(reply)
+    print(f"HTTP/2.0 {status} Status\n{head}\r\n{said}", end="")
+    sys.exit(f"gh: HTTP {status}" if status >= 400 else 0)
+
+
 def main(hub, args):
-    command = " ".join(args.words[:2])
+    command = "api" if args.words[0] == "api" else " ".join(args.words[:2])
     with hub.state() as state:
         state["calls"].append(command)
+        state["host"] = args.hostname or "/".join((args.repo or "").split("/")[:-2])
     if state["login"] is None:
         print("To get started with GitHub CLI, please run:  gh auth login", file=sys.stderr)
         sys.exit(4)
+    if command == "api":
+        api(hub, args, state["faults"].get(command))
     if state["login"] == "revoked":
         sys.exit("HTTP 401: Bad credentials")
     if state["faults"].get(command) == "down":
@@ -58,7 +80,7 @@ def main(hub, args):
         sys.exit(f"GraphQL: {refusal} (repository)")
     if state["faults"].get(command) == "reply lost":
         sys.exit("HTTP 502: Server Error")
-    print(json.dumps(only(args.json, found)) if args.json else found)
+    print(json.dumps(only(args.json, found)) if args.json else found, end="\n" * bool(found))
 
 
 if __name__ == "__main__":

@@ -76,13 +76,21 @@ class GhContract:
         assert (runs[1].id, runs[1].commit) == (failed, repo.tip())
         assert await hosted().failure_log(failed) == "build\tTest\texpected 2\nbuild\tTest\tgot 3"
 
+    async def test_a_log_that_gh_leaves_empty_is_asked_of_the_job(self, github):
+        silent, lost = (github.workflow_run("main", "failure") for _ in range(2))
+        with github.state() as state:
+            state["runs"][0]["job_log"] = "\x1b[31mNo space left\x1b[0m"
+
+        assert await hosted().failure_log(silent) == "--- build ---\nNo space left"
+        assert await hosted().failure_log(lost) is None
+
     @pytest.mark.parametrize(
         ("login", "cause"), [(None, "not logged in"), ("revoked", "does not accept")]
     )
     async def test_a_login_fault_says_how_to_fix_it(self, github, login, cause):
         github["login"] = login
 
-        for asked in (hosted().permission, lambda: hosted().runs("main")):
+        for asked in (hosted().permission, hosted().login, lambda: hosted().runs("main")):
             with pytest.raises(NotSetUp, match=f"{cause}.*gh auth login"):
                 await asked()
 

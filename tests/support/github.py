@@ -20,7 +20,8 @@ class Site(Hub):
 
     def script_gh(self):
         """Returns a PATH on which this is the only `gh`, so that deleting it leaves none."""
-        script = shlex.join([sys.executable, "-S", str(Path(__file__).with_name("gh.py"))])
+        root = f"PYTHONPATH={Path(__file__).parents[2]}"
+        script = shlex.join(["env", root, sys.executable, "-S", "-m", "tests.support.gh"])
         self.gh.parent.mkdir()
         self.gh.write_text(f'#!/bin/sh\nexec {script} {shlex.quote(str(self.path))} "$@"\n')
         self.gh.chmod(0o755)

@@ -9,6 +9,8 @@ import subprocess
 from contextlib import contextmanager
 from pathlib import Path
 
+from .hosting import now
+
 REPO = "acme/app"
 SITE = f"https://github.example.com/{REPO}"
 
@@ -23,6 +25,7 @@ class Hub:
 
     def create(self, origin):
         blank = {"issues": [], "pulls": [], "runs": [], "calls": [], "faults": {}}
+        blank |= {"statuses": [], "ids": 100}
         self.path.write_text(json.dumps(blank | {"origin": str(origin), "login": "valid"}))
 
     @contextmanager
@@ -70,7 +73,9 @@ class Hub:
         with self.state() as state:
             number = len(state["issues"]) + len(state["pulls"]) + 1
             url = f"{SITE}/{'pull' if kind == 'pulls' else kind}/{number}"
-            state[kind].append({"number": number, "url": url, "state": "OPEN"} | fields)
+            lists = {name: [] for name in ("labels", "events", "comments", "reviews", "lines")}
+            made = {"number": number, "url": url, "by": "owner", "createdAt": now()}
+            state[kind].append(made | lists | {"state": "OPEN"} | fields)
             return state[kind][-1]
 
     def runs_on(self, ref):

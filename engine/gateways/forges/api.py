@@ -85,6 +85,10 @@ class Api(ABC):
     async def post(self, shape: type[T], path: str, body: Json) -> T:
         return self._parsed(shape, await self._ask("POST", path, {}, body))
 
+    def lacks(self, repository: str) -> NotSetUp:
+        fix = "Check the project's `repo`, and that the token can see it."
+        return NotSetUp(f"{self.site} has no repository named '{repository}'", fix)
+
     @abstractmethod
     async def _exchange(self, method: str, target: str, body: Json | None) -> Response:
         """Raises only if no response came."""
@@ -108,7 +112,7 @@ class Api(ABC):
         status, headers, said = response.status, response.headers, _reason(response)
         is_spent = "0" in (headers.get("x-ratelimit-remaining"), headers.get("ratelimit-remaining"))
         is_limited = is_spent or "retry-after" in headers or "rate limit" in said.lower()
-        if status == 429 or (status == 403 and is_limited):
+        if status == 429 or (status in (403, 503) and is_limited):
             return rate_limited(self.site, _reset_of(headers))
         if status == 401:
             return NotSetUp(f"{self.site} does not accept the login", self._login_fix)
@@ -117,7 +121,7 @@ class Api(ABC):
             return NotSetUp(f"{self.site} redirects {asked} elsewhere", fix)
         message = f"{self.site} answered {asked} with HTTP {status}: {said or 'no reason'}"
         if status >= 500 or status == 408:
-            return ForgeUnavailable(message, _reset_of(headers) if is_limited else None)
+            return ForgeUnavailable(message)
         return ForgeRefused(message, status)
 
     def _parsed(self, shape: type[T], response: Response, under: str | None = None) -> T:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from datetime import timedelta
 from pathlib import Path
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 from engine.gateways.forges.api import joined_logs
 from engine.gateways.forges.errors import ForgeRefused, ForgeUnavailable, NotSetUp
@@ -75,7 +75,9 @@ class Gitea(Forge):
         return (await self._api.get(User, "user")).login
 
     async def permission(self) -> str:
-        granted = (await self._api.get(RepositoryReply, self._repo)).permissions
+        if (found := await self._api.find(RepositoryReply, self._repo)) is None:
+            raise self._api.lacks(unquote(self._repo.removeprefix("repos/")))
+        granted = found.permissions
         return "admin" if granted.get("admin") else "write" if granted.get("push") else "read"
 
     async def can_write(self, user: str) -> bool:

@@ -97,12 +97,12 @@ class Gh(Api):
     async def _exchange(self, method: str, target: str, body: Json | None) -> Response:
         args = ["api", target, "--include", "--method", method]
         args += ["--hostname", self._host] if self._host else []
-        args += ["--input", "-"] if body is not None else []
         async with passing_processes() as processes:
             with tempfile.NamedTemporaryFile("w", prefix="foundry-") as sent:
                 sent.write(dumps(body))
                 sent.flush()
-                finished = await self._start(processes, "gh-api", args, Path(sent.name))
+                args += ["--input", sent.name] if body is not None else []
+                finished = await self._start(processes, "gh-api", args, None)
             reply = limits.read(finished.stdout, limits.BULK)
             head = _RESPONSE.match(reply)
             # A success that gh did not finish printing is cut short. GraphQL's errors are not.

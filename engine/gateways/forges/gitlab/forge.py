@@ -5,7 +5,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from engine.gateways.forges.api import joined_logs
-from engine.gateways.forges.errors import ForgeRefused, NotSetUp
+from engine.gateways.forges.errors import ForgeRefused
 from engine.gateways.forges.forge import Forge
 from engine.gateways.forges.gitlab import replies
 from engine.gateways.forges.gitlab.replies import Discussion, MergeRequest, Note
@@ -52,8 +52,7 @@ class GitLab(Forge):
 
     async def permission(self) -> str:
         if await self._api.find(object, self._root) is None:
-            fix = "Check the project's `repo`, and that the token can see it."
-            raise NotSetUp(f"{self._api.site} has no project named '{self._repo}'", fix)
+            raise self._api.lacks(self._repo)
         return _ROLES.get(await self._access_level(await self.login()), "read")
 
     async def can_write(self, user: str) -> bool:
