@@ -21,7 +21,7 @@ _CAUSES = {
     "review": "after review",
     "hook": "after a refused commit",
     "conflict": "after a conflict",
-    "owner": "after your note",
+    "owner": "after your message",
     "pull_request": "after its pull request",
 }
 
@@ -65,7 +65,7 @@ def reason_of(row: Row) -> str:
         asked = next(it for it in reversed(row.piece) if it.reverts)
         why = (asked.note or "").rstrip(".")
         return "; ".join(filter(None, [why, f"the revert {revert.reason}"]))
-    return row.latest.reason
+    return row.question if row.item.is_asking else row.latest.reason
 
 
 def how_to_recover(item: WorkItem) -> str | None:

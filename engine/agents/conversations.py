@@ -31,7 +31,7 @@ def to_continue(earlier: Sequence[AgentSession], stage: str, provider: str) -> A
     for session in reversed([each for each in earlier if each.stage == stage]):
         if session.found_gone:
             return None
-        if session.status == "ok":
+        if session.can_be_taken_up:
             usable = session.provider == provider and session.kept and session.conversation
             return session if usable else None
     return None

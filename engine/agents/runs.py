@@ -9,7 +9,9 @@ from functools import partial
 from itertools import count
 from pathlib import Path
 
+from engine.agents import attending
 from engine.agents.conversations import to_continue
+from engine.agents.messages import for_prompt, record_received, section_for
 from engine.agents.sessions import AgentStage, begin_session, end_session
 from engine.core import StepContext, Wait, Waiting
 from engine.gateways.agents import (
@@ -115,6 +117,11 @@ class _Order:
     def is_last_repair(self) -> bool:
         return self.follow_on is not None and self.follow_on.last
 
+    @property
+    def hears_owner(self) -> bool:
+        """Messages are for the agent that makes the change."""
+        return self.stage.access is Access.FULL
+
 
 async def run_agent(
     site: Site,
@@ -129,8 +136,9 @@ async def run_agent(
 ) -> AgentResult:
     """A second run of one stage in one step needs a `label`. Raises AgentHeld.
 
-    `prompt` is always complete, since a session may be gone. `keeps_session` says that a repair
-    could follow. One that answered badly is not tried again, since it would only repeat itself.
+    `prompt` is always complete, since a session may be gone. `keeps_session` says that a further
+    attempt could follow, so a run that its owner interrupts comes back `told`. Without it, such a
+    run is started again. One that answered badly is not, since it would only repeat itself.
     """
     order = _Order(site, provider, stage, prompt, label, attempt, follow_on, keeps_session)
     if site.repository is None:
@@ -178,9 +186,14 @@ async def _run(order: _Order) -> AgentResult:
         files = SessionFiles(step.home.agent_sessions, session_id)
         launch = partial(_launch, order, grant, files)
         branch = bool(label) and stage.access is Access.READ_ONLY
-        finished = await step.processes.run_once(key, partial(_if_alone, site, key, branch, launch))
+        describe = partial(_if_alone, site, key, branch, launch)
+        attend = partial(attending.attend, step, session_id) if order.hears_owner else None
+        finished = await step.processes.run_once(key, describe, attend=attend)
+        told = order.hears_owner and await attending.conclude(step, session_id, finished)
         cut_short = None if finished.exit.code is not None else f"it {finished.how_it_ended}"
-        result = await end_session(step, session_id, finished.exit.code, cut_short)
+        result = await end_session(step, session_id, finished.exit.code, cut_short, told=told)
+        if told and not order.keeps_session:
+            continue
         losses += finished.exit.ending is ExitReason.LOST
         lost_once = finished.exit.ending is ExitReason.LOST and losses < len(TRIES)
         if not lost_once and not await _should_run_again(step, result):
@@ -259,11 +272,16 @@ async def _launch(order: _Order, grant: Grant, files: SessionFiles) -> Command:
     if order.follow_on and agent.can_continue:
         earlier = await step.read(partial(sessions.of_item, item_id=step.item.id))
         continued = to_continue(earlier, stage.name, agent.name)
-    may_be_continued = agent.can_continue and order.keeps_session and not order.is_last_repair
+    prompt = order.follow_on.prompt if order.follow_on and continued else order.prompt
+    said = []
+    if order.hears_owner:
+        said = await step.read(partial(for_prompt, item_id=step.item.id, continued=continued))
     request = AgentRequest(
-        prompt=order.follow_on.prompt if order.follow_on and continued else order.prompt,
+        prompt="\n\n".join(filter(None, [prompt, section_for(said)])),
         conversation=continued.conversation if continued else None,
-        keep=may_be_continued or continued is not None,
+        keep=agent.can_continue and order.keeps_session,
+        takes_messages=order.hears_owner and agent.channel is not None,
+        invites_questions=order.hears_owner and bool(site.project and site.project.questions),
         directory=site.directory,
         git_dir=repository.git_dir if repository else None,
         remotes=await origin.remotes(repository) if repository else (),
@@ -292,6 +310,7 @@ async def _launch(order: _Order, grant: Grant, files: SessionFiles) -> Command:
         repair_with=grant.repair_with,
         continues=continued.id if continued else None,
     )
+    await record_received(step, files.session_id, [it.id for it in said if not it.received_at])
     return Command(
         argv=launch.argv,
         cwd=request.directory,

@@ -8,6 +8,7 @@ from itertools import takewhile
 from pathlib import Path
 
 from engine.agents.conversations import own_usage
+from engine.agents.messages import Courier
 from engine.core import StepContext
 from engine.gateways.agents import (
     Access,
@@ -33,6 +34,8 @@ from stores.settings.agents import Effort, Tier
 from stores.settings.rates import Rates
 from stores.work import inquiries, sessions
 from stores.work.sessions import AgentSession, Cost, SessionStatus, Usage
+
+TOLD_TO_STOP = "it was interrupted by a message from its owner"
 
 
 @dataclass(frozen=True)
@@ -137,23 +140,30 @@ async def begin_session(
     await step.observe(record_start)
 
 
-async def end_open_sessions(step: StepContext) -> None:
+async def end_open_sessions(step: StepContext, why: str = "it was stopped") -> None:
     """A stopped agent has still spent money. One that answers the owner has not been stopped."""
     for session in await step.read(partial(sessions.of_item, item_id=step.item.id)):
         if session.ended_at is None and session.stage != inquiries.STAGE:
             files = SessionFiles(session.transcript.parent, session.id)
             for output in (files.transcript, files.stderr):
                 await asyncio.to_thread(api_keys.mask_file, output, api_keys.in_environment())
-            await end_session(step, session.id, None, "it was stopped")
+            await end_session(step, session.id, None, why)
 
 
 async def end_session(
-    step: StepContext, session_id: str, exit_code: int | None, cut_short: str | None
+    step: StepContext,
+    session_id: str,
+    exit_code: int | None,
+    cut_short: str | None,
+    *,
+    told: bool = False,
 ) -> AgentResult:
-    session = await step.read(partial(sessions.find, id_=session_id))
-    assert session is not None, "a session is recorded before its process is spawned"
+    """`told` says that it was an urgent message that cut it short."""
+    session = await session_of(step, session_id)
     files = SessionFiles(session.transcript.parent, session_id)
     result = await asyncio.to_thread(_result_of, session, files, exit_code, cut_short)
+    if told:
+        result = await asyncio.to_thread(_as_told, result, session, files)
     if session.continues:
         of_item = await step.read(partial(sessions.of_item, item_id=step.item.id))
         earlier = list(takewhile(lambda each: each.id != session_id, of_item))
@@ -184,8 +194,21 @@ async def end_session(
         return [ended, *health.report(tx, outage)]
 
     if session.ended_at is None:
+        await Courier(step, session).record_receipts()
         await step.observe(record_end)
     return result
+
+
+async def session_of(step: StepContext, session_id: str) -> AgentSession:
+    session = await step.read(partial(sessions.find, id_=session_id))
+    assert session is not None, "a session is recorded before its process is spawned"
+    return session
+
+
+def _as_told(result: AgentResult, session: AgentSession, files: SessionFiles) -> AgentResult:
+    """Before the first reply, there is no telling whether the CLI had kept the prompt."""
+    kind = FailureKind.TOLD if has_reply(session.stream, files) else FailureKind.INTERRUPTED
+    return replace(result, told=True, failure=AgentFailure(kind, TOLD_TO_STOP))
 
 
 def _result_of(
@@ -213,6 +236,6 @@ def _rates(step: StepContext) -> Rates:
 def _status(failure: AgentFailure | None) -> SessionStatus:
     if failure is None:
         return "ok"
-    if failure.kind is FailureKind.INTERRUPTED:
+    if failure.kind in (FailureKind.INTERRUPTED, FailureKind.TOLD):
         return "interrupted"
     return "unavailable" if failure.provider_unavailable else "agent_failed"

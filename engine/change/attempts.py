@@ -9,10 +9,10 @@ from stores.work.change_policy import Cause
 from stores.work.runs import ATTEMPT_REFS, Run, failures
 
 
-async def keep(space: Workspace) -> Workspace:
+async def keep(space: Workspace, for_owner: bool = False) -> Workspace:
     """The run's commit stands for its current attempt."""
     run = space.run
-    if not run.has_work or not space.policy.repairs:
+    if not run.has_work or not (space.policy.repairs or run.free_attempts or for_owner):
         return space
     ref = f"{ATTEMPT_REFS}{run.item_id}/{run.attempts}"
     await space.repository.git.write("update-ref", ref, space.commit)
@@ -24,11 +24,15 @@ async def repeated(space: Workspace) -> int | None:
     run, repository = space.run, space.repository
     if not run.repairs or not space.policy.repairs:
         return None
+    if run.cause is Cause.OWNER:  # They may have asked for no change, or for an earlier one.
+        return None
     if not run.has_work:  # Trunk may have had the same change, or else the agent gave up.
-        return None if run.repairs[-1].cause is Cause.CONFLICT else run.retries
+        return None if run.cause is Cause.CONFLICT else run.retries
     tree = await repository.tree_of(space.commit)
     for number, repair in reversed(list(enumerate(run.repairs, start=1))):
         earlier = run.attempt_commits.get(number)
+        if repair.cause is Cause.OWNER:  # That attempt was not turned down.
+            continue
         if not earlier or await repository.tree_of(earlier) != tree:
             continue
         reworded = await repository.message_of(earlier) != await repository.message_of(space.commit)

@@ -108,11 +108,17 @@ class ExecutionCompleted(StageCompleted):
     """It did not succeed because conflict markers remain."""
     futile: Annotated[bool, Omitted] = False
     """It is what an earlier attempt was, so nothing would come of going on."""
+    told: Annotated[bool, Omitted] = False
+    """Its owner interrupted it, with a message that the next attempt is to have."""
+    unfinished: Annotated[str, Omitted] = ""
+    """The feedback that it was then still dealing with."""
 
     @property
     def result(self) -> StageResult:
         if self.success:
             return Passed(Stage.EXECUTE)
+        if self.told:
+            return Feedback(Cause.OWNER, self.summary, self.unfinished)
         if self.futile:
             return Halted(Ending.PRESERVED, self.summary)
         if self.conflicted:

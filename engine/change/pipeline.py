@@ -75,8 +75,10 @@ StageResult: TypeAlias = Passed | Feedback | Halted
 _UNREPAIRED = {Cause.AGENT: Ending.FAILED, Cause.GUARD: Ending.NEEDS_REVIEW}
 
 
-def next_stage(policy: ChangePolicy, attempts: int, result: StageResult) -> Stage | Ending:
-    """`attempts` counts the one that gave this result."""
+def next_stage(
+    policy: ChangePolicy, attempts: int, result: StageResult, free: int = 0
+) -> Stage | Ending:
+    """`attempts` counts the one that gave this result. The owner asked for `free` of them."""
     match result:
         case Halted(ending):
             return ending
@@ -89,7 +91,9 @@ def next_stage(policy: ChangePolicy, attempts: int, result: StageResult) -> Stag
             return Stage.LAND
         case Passed():
             return Ending.LANDED
-        case Feedback(cause) if attempts <= policy.allowance(cause):
+        case Feedback(Cause.OWNER):
+            return Stage.REPAIR
+        case Feedback(cause) if attempts - free <= policy.allowance(cause):
             return Stage.REPAIR
         case Feedback(Cause.HOOK):  # It is judged as usual, and the landing reports the refusal.
             return next_stage(policy, attempts, Passed(Stage.GATES))

@@ -16,7 +16,7 @@ from stores.missions.initiatives import Briefing, read_brief
 from stores.record import Json, Omitted, Record
 from stores.settings.document import NonBlank
 from stores.settings.registry import Project
-from stores.work.change_policy import ChangePolicy, Stage
+from stores.work.change_policy import ChangePolicy, Preflight, Stage
 from stores.work.items import WorkItem
 
 REVIEWED = ChangePolicy(
@@ -73,6 +73,11 @@ class RunRequested(InWorkflow):
     def lands_on(self) -> str | None:
         """A local branch, instead of trunk."""
         return None
+
+    @property
+    def takes_messages(self) -> bool:
+        """It may lead to a change, which its owner can send back to an agent."""
+        return self.POLICY is not None and self.POLICY.preflight is not Preflight.ONLY
 
     @property
     def delegates(self) -> bool:
@@ -141,7 +146,8 @@ class ChangeSubmitted(Payload):
 def assignment_of(tx: Tx, item: WorkItem) -> Assignment:
     if submitted := events.latest(tx, ChangeSubmitted, item.root_event_id):
         return submitted.request
-    return Assignment.model_validate(as_asked(events.get(tx, item.root_event_id), item))
+    asked = as_asked(events.get(tx, item.root_event_id), item)
+    return Assignment.model_validate(asked if "prompt" in asked else {"prompt": item.objective})
 
 
 def as_asked(root: Event, item: WorkItem) -> Json:

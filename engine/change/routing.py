@@ -1,8 +1,10 @@
 """Moving a change on. Formations call the first six, and never build a stage's event."""
 
+from dataclasses import replace
 from typing import TypeVar
 
-from engine.change import attempts
+from engine.agents.sessions import TOLD_TO_STOP, end_open_sessions
+from engine.change import attempts, owner
 from engine.change.ending import end
 from engine.change.landing.outcomes import Landing
 from engine.change.payloads import (
@@ -75,6 +77,12 @@ def routed(event: E, policy: ChangePolicy, made: int) -> E:
     return event.but(next_stage=next_stage(policy, made, event.result))
 
 
+async def addressed(space: Workspace, event: E) -> E:
+    """As `routed`, except that work whose owner has spoken is not checked until it has heard."""
+    held = await owner.is_held(space.step)
+    return event.but(next_stage=Stage.REPAIR if held else space.following(event.result))
+
+
 class RouteResult(Observer[StageCompleted]):
     """Takes whatever is not going on to be checked: to a repair, to its landing, or to its end."""
 
@@ -95,9 +103,15 @@ async def _act_on(
     space: Workspace, result: StageResult, gates: tuple[GateResult, ...] = ()
 ) -> Outcome:
     policy, run = space.policy, space.run
-    following = next_stage(policy, run.attempts, result)
+    following = space.following(result)
     if following is Stage.REPAIR and isinstance(result, Feedback):
         return await send_back(space, result)
+    if isinstance(following, Ending):
+        beyond_repair = isinstance(result, Halted) and following is Ending.NEEDS_REVIEW
+        if sent_back := await last_call(space, result, regardless=beyond_repair):
+            return sent_back
+    elif await owner.is_held(space.step):
+        return await send_back_for_owner(space, result)
     if following is Ending.PRESERVED and run.conflict and not isinstance(result, Passed):
         result = Halted(following, result.summary, LandBlocked(run.conflict.blocked))
     if isinstance(result, Halted) and result.ending in (Ending.PRESERVED, Ending.WITHHELD):
@@ -134,21 +148,50 @@ async def preserve(space: Workspace, halted: Halted) -> Outcome:
 
 async def send_back(space: Workspace, feedback: Feedback) -> Outcome:
     policy, number = space.policy, space.run.retries + 1
+    if by_owner := feedback.cause is Cause.OWNER:
+        feedback = replace(feedback, summary=await owner.what_was_said(space))
     if not space.run.conflict:
-        space = await attempts.keep(space)  # As it was judged, with what hooks and fixes did.
+        space = await attempts.keep(space, by_owner)  # As judged, with what hooks and fixes did.
     await space.worktree.forget_commits_made()  # Foundry's own must not pass for the agent's.
     retry = RetryRequested(
         workflow=policy.workflow,
         retry_count=number,
         cause=feedback.cause,
-        failure_context=feedback.evidence,
+        failure_context=feedback.details if by_owner else feedback.evidence,
     )
-    failed = space.run.failed_gates if feedback.cause is Cause.GATES else ()
+    failed = space.run.failed_gates if feedback.cause is Cause.GATES or by_owner else ()
     repair = Repair(cause=feedback.cause, summary=feedback.summary, at=times.now(), failed=failed)
     # With no commit on record, a stop in mid-repair saves the worktree as it then stands.
     reopened = space.but(retries=number, repairs=(*space.run.repairs, repair), commit=None)
-    summary = f"retry {number} of {policy.allowance(feedback.cause)}: {feedback.summary}"
-    return Outcome(summary, [retry], changes=[reopened.saved])
+    counting = f"retry {reopened.run.repairs_used} of {policy.allowance(feedback.cause)}: "
+    changes = [reopened.saved, owner.open_to_messages(space.run.item_id)]
+    return Outcome(("" if by_owner else counting) + feedback.summary, [retry], changes=changes)
+
+
+async def send_back_for_owner(space: Workspace, besides: StageResult | None = None) -> Outcome:
+    """The agent is also shown what `besides` found wrong."""
+    evidence = besides.evidence if isinstance(besides, Feedback) else ""
+    evidence = besides.summary if isinstance(besides, Halted) else evidence
+    return await send_back(space, Feedback(Cause.OWNER, "", evidence))
+
+
+async def last_call(
+    space: Workspace, result: StageResult, *, regardless: bool = False
+) -> Outcome | None:
+    """Before a change ends. An outcome sends it back instead, for a message that came in time."""
+    try:
+        await owner.close_to_messages(space.step, regardless=regardless)
+    except owner.Told:
+        return await send_back_for_owner(space, result)
+    return None
+
+
+async def call_off(space: Workspace) -> Outcome:
+    """For a stage that a message has cut short. Nothing that it did is kept."""
+    await space.step.processes.end_running()
+    await end_open_sessions(space.step, TOLD_TO_STOP)
+    await space.restore(space.commit)
+    return await send_back_for_owner(space)
 
 
 def reviewed(

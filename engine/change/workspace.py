@@ -8,6 +8,7 @@ from pathlib import Path
 from engine.agents.runs import Site
 from engine.agents.sandboxes import bare_sandbox
 from engine.change.landing.trunk import Trunk
+from engine.change.pipeline import Ending, StageResult, next_stage
 from engine.change.released import released_policy
 from engine.change.worktree.pool import worktree_of
 from engine.core import Change, StepContext
@@ -23,7 +24,7 @@ from stores.settings.registry import LandingMode, Project
 from stores.store import Store
 from stores.text import slug
 from stores.work import items, runs
-from stores.work.change_policy import ChangePolicy
+from stores.work.change_policy import ChangePolicy, Stage
 from stores.work.runs import Run
 
 BRANCH_PREFIX = "foundry-task/"
@@ -187,6 +188,10 @@ class Workspace:
     @property
     def saved(self) -> Change:
         return partial(runs.save, run=self.run)
+
+    def following(self, result: StageResult) -> Stage | Ending:
+        """What comes after this result of the current attempt."""
+        return next_stage(self.policy, self.run.attempts, result, self.run.free_attempts)
 
     def but(self, **changes: object) -> "Workspace":
         return replace(self, run=self.run.but(**changes))

@@ -27,7 +27,7 @@ class Parked:
 
     @property
     def needs_owner(self) -> bool:
-        return self.item.aside or (self.obstacle is not None and self.obstacle.until is None)
+        return self.obstacle is not None and (self.item.aside or self.obstacle.until is None)
 
 
 def parked(tx: Tx, conditions: Conditions, hooks: WorkHooks) -> list[Parked]:
@@ -58,8 +58,12 @@ def gets_somewhere(tx: Tx, waiting: Parked, conditions: Conditions) -> bool:
 def look_again(tx: Tx) -> None:
     """Have whatever has stepped aside see now whether its wait is over."""
     for item in items.occupying(tx):
-        if item.aside and (step := steps.next_in(tx, item.root_event_id)):
-            steps.save(tx, step.but(wake_at=times.now()))
+        look_again_at(tx, item)
+
+
+def look_again_at(tx: Tx, item: WorkItem) -> None:
+    if item.aside and (step := steps.next_in(tx, item.root_event_id)):
+        steps.save(tx, step.but(wake_at=times.now()))
 
 
 def _obstacle(tx: Tx, item: WorkItem, conditions: Conditions, hooks: WorkHooks) -> Obstacle | None:

@@ -10,6 +10,8 @@ from stores.work.items import Disposition, OperatorAction, Section, State, WorkI
 READY = "ready"
 HELD = "held by operator"
 STOPPED = "stopped by operator"
+ASKING = "waiting for your answer"
+ANSWERED = "answered, and waiting its turn"
 _A_MOMENT = 1e-5
 
 _INSTEAD = {
@@ -55,6 +57,12 @@ def unpark(item: WorkItem) -> WorkItem:
     return item.but(parked=False, aside=False, awaits_provider=None, reason="running")
 
 
+def answer(item: WorkItem) -> WorkItem:
+    """Its oldest question, if it has any."""
+    is_last = len(item.questions) == 1 and item.aside
+    return item.but(questions=item.questions[1:], reason=ANSWERED if is_last else item.reason)
+
+
 def strand(item: WorkItem, reason: str, now: datetime) -> WorkItem:
     require(item, item.state is State.QUEUED, "stranding", "a queued item")
     return item.but(state=State.NEEDS_DECISION, reason=reason, settled_at=now, stranded=True)
@@ -84,6 +92,8 @@ def settle(
         aside=False,
         awaits_provider=None,
         merge_queue=None,
+        questions=(),
+        closed_to_messages=False,
         settles_as=None,
     )
 

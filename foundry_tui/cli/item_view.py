@@ -6,7 +6,7 @@ from engine.control.work import actions, directions
 from engine.control.work.actions import Action
 from engine.control.work.overlaps import Overlaps
 from engine.control.work.queue import Detail, Row
-from foundry_tui import graph, wording
+from foundry_tui import graph, message_wording, wording
 from foundry_tui import history_wording as history
 from foundry_tui.cli.merge_queue_view import echo_merge_queues, echo_overlaps
 from foundry_tui.cli.output import (
@@ -24,6 +24,7 @@ from stores.settings.registry import DEFAULT_REMOTE
 from stores.text import counted, keep_end, one_line, shorten
 from stores.work.comments import Comment
 from stores.work.items import State, WorkItem
+from stores.work.messages import Message
 from stores.work.runs import GateResult
 from stores.work.sessions import AgentSession
 from stores.work.workflow_runs import WorkflowBudget, WorkflowRun
@@ -40,6 +41,7 @@ _ARGUMENTS = {
     "edit": ' --objective "..."',
     "ask": ' "..."',
     "follow-up": ' "..."',
+    "tell": ' "..."',
     "close": ' --reason "..."',
     "revert": ' --reason "..."',
 }
@@ -95,9 +97,11 @@ def echo_outcome(detail: Detail) -> None:
     echo(f"{wording.STATE_MARKS[item.state]} ", state_of(item), f"  {item.reason}")
     if details := graph.question_details(detail):
         echo("\n", indented(details, 4), "\n")
-    for number, option in enumerate(item.outcome.options, start=1):
+    if item.is_asking:
+        echo("\n", indented(detail.row.question, 2))
+    for number, option in enumerate(detail.row.options, start=1):
         echo(f"  {number}. {option}")
-    if item.aside:
+    if item.aside and not item.is_asking:
         echo(
             dim("  A running engine settles it when that ends, as does `foundry queue reconcile`.")
         )
@@ -127,7 +131,9 @@ def echo_detail(detail: Detail, overlaps: Overlaps | None = None) -> None:
             ("Needs you", row.need if row.lead.id == item.id else None),
             (history.REVERTED, row.reverted_by and history.reason_of(row)),
             ("Now", None if row.lead.id == item.id else f"{row.lead.id}, {row.lead.state}"),
-            *(("Option", f"{n}. {text}") for n, text in enumerate(outcome.options, start=1)),
+            ("Question", row.question if item.is_asking else None),
+            *(("Option", f"{n}. {text}") for n, text in enumerate(row.options, start=1)),
+            *(("Message", _message(each)) for each in detail.messages),
             ("Details", graph.question_details(detail) or None),
             ("Step", ": ".join(filter(None, [row.repair, row.activity])) or None),
             ("Submitted", wording.stamp(item.submitted_at)),
@@ -314,6 +320,10 @@ def _yes_no(value: bool | None) -> str | None:
 
 def _kept_or_deleted(error: str | None) -> str:
     return f"kept: {error}" if error else "deleted"
+
+
+def _message(message: Message) -> str:
+    return f"{shorten(message.text, 4000)} ({message_wording.status(message)})"
 
 
 def _session(session: AgentSession) -> str:

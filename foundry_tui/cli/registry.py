@@ -64,6 +64,7 @@ def _entry_options(*, switches: bool) -> Callable[[F], F]:
             metavar="N",
             help="Items that may work in it at once; 1 if unset.",
         ),
+        click.option("--questions", help="Invite its agents to ask you as they work.", **action),
         click.option("--setup-command", metavar="COMMAND", help="Run in each new worktree."),
         click.option(
             "--copy",
@@ -209,6 +210,7 @@ async def show(store: Store, name: str, as_json: bool) -> None:
             ("Landing", project.landing),
             ("Repairs", project.repairs),
             ("Parallel", project.parallel),
+            ("Questions", "invited" if project.questions else None),
             ("Setup command", project.setup_command),
             ("Copy", ", ".join(project.copy_globs) or None),
             ("Warm", ", ".join(project.warm) or None),

@@ -1,20 +1,41 @@
 """An agent's transcript: its words in full, and its tool calls folded to a line each."""
 
-from collections.abc import Callable
-from functools import cache
+from collections.abc import Callable, Sequence
+from functools import lru_cache
 
 from engine.control.work.logs import TranscriptEvent, parse_line, transcript
+from foundry_tui import message_wording
 from foundry_tui.reading.passages import GAP, FileLines, Paragraph, quote, say
-from foundry_tui.styles import BAD, BOLD, CAUTION, LIVE, MUTED, flat, styled, tick
+from foundry_tui.styles import ASKS, BAD, BOLD, CAUTION, LIVE, MUTED, flat, styled, tick
 from stores.text import counted
+from stores.work.items import Question
+from stores.work.messages import Message
 from stores.work.sessions import AgentSession
 
 _MOST_LOOKED_AT = 50
 
 
-def transcript_of(session: AgentSession) -> FileLines:
-    growing = session.ended_at is None
-    return FileLines.whole(session.transcript, _reader(session.stream), growing=growing)
+def transcript_of(session: AgentSession, said: Sequence[Message] = ()) -> FileLines:
+    """A message that the agent received while it ran stands where it was received."""
+    heard = tuple(it for it in said if it.session_id == session.id and it.mid_run)
+    draw = _reader(session.stream, heard)
+    return FileLines.whole(session.transcript, draw, growing=session.ended_at is None)
+
+
+def message_lines(message: Message) -> list[Paragraph]:
+    status = (f"  {message_wording.status(message)}", MUTED if message.received_at else CAUTION)
+    heading = say((message_wording.speaker(message), f"bold {ASKS}"), status, lead=("» ", ASKS))
+    asked = _asked(message.answers) if message.answers and message.mid_run else []
+    return [*asked, GAP, heading, quote(message.text, lead="  "), GAP]
+
+
+def question_lines(question: Question) -> list[Paragraph]:
+    options = (say(it, lead=(f"    {n}  ", MUTED)) for n, it in enumerate(question.options, 1))
+    return [*_asked(question.text), *options]
+
+
+def _asked(text: str) -> list[Paragraph]:
+    return [GAP, say(("It asked", f"bold {ASKS}"), lead=("? ", ASKS)), quote(text, lead="  ")]
 
 
 def last_words(session: AgentSession, count: int) -> list[Paragraph]:
@@ -28,14 +49,18 @@ def last_words(session: AgentSession, count: int) -> list[Paragraph]:
     return said[-count:]
 
 
-@cache  # So that two readings of an unchanged file are equal.
-def _reader(stream: str) -> Callable[[bytes], list[Paragraph]]:
+@lru_cache  # So that two readings of an unchanged file are equal.
+def _reader(stream: str, heard: tuple[Message, ...]) -> Callable[[bytes], list[Paragraph]]:
     # Any other program's output comes a line at a time, and is spaced as it was printed.
     gap = [] if stream == "command" else [GAP]
-    return lambda line: [each for event in parse_line(stream, line) for each in _draw(event, gap)]
+    return lambda line: [
+        each for event in parse_line(stream, line) for each in _draw(event, gap, heard)
+    ]
 
 
-def _draw(event: TranscriptEvent, gap: list[Paragraph]) -> list[Paragraph]:
+def _draw(
+    event: TranscriptEvent, gap: list[Paragraph], heard: Sequence[Message]
+) -> list[Paragraph]:
     match event:
         case transcript.AgentText(text):
             return [*gap, quote(text.rstrip()), *gap]
@@ -56,8 +81,8 @@ def _draw(event: TranscriptEvent, gap: list[Paragraph]) -> list[Paragraph]:
             return _result(event.output.rstrip(), event.is_error)
         case transcript.Notice(kind, text):
             return [quote(text, MUTED if kind == "info" else CAUTION, lead=("! ", CAUTION))]
-        case transcript.Receipt():
-            return []
+        case transcript.Receipt(id_):
+            return [line for it in heard if it.id == id_ for line in message_lines(it)]
         case transcript.RunEnded(ok, text):
             return [say(text or "Finished", lead=tick(ok) + " ")]
 

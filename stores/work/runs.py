@@ -140,6 +140,8 @@ class OpenConflict(Record):
     onto: str
     marked: str
     """A commit on `onto` that holds the conflict markers."""
+    markers_left: Annotated[tuple[str, ...], Omitted] = ()
+    """The files in which the last attempt left some."""
 
 
 class Run(Record):
@@ -198,6 +200,20 @@ class Run(Record):
     @property
     def attempts(self) -> int:
         return self.retries + 1
+
+    @property
+    def free_attempts(self) -> int:
+        """Those that the owner asked for, which use no allowance."""
+        return sum(it.cause is Cause.OWNER for it in self.repairs)
+
+    @property
+    def repairs_used(self) -> int:
+        return self.retries - self.free_attempts
+
+    @property
+    def cause(self) -> Cause | None:
+        """Of the current attempt, if it is not the first."""
+        return self.repairs[-1].cause if self.repairs else None
 
     @property
     def history(self) -> list[Attempt]:

@@ -10,6 +10,7 @@ from stores.record import Omitted, Record, Timestamp
 
 SessionStatus: TypeAlias = Literal["ok", "agent_failed", "unavailable", "interrupted"]
 SESSION_GONE = "session_gone"
+TOLD = "told"
 
 
 class Usage(Record):
@@ -92,6 +93,11 @@ class AgentSession(Record):
     def found_gone(self) -> bool:
         """The conversation that it was to continue could not be."""
         return self.failure == SESSION_GONE
+
+    @property
+    def can_be_taken_up(self) -> bool:
+        """It finished, or its owner interrupted it in order to say something."""
+        return self.status == "ok" or self.failure == TOLD
 
 
 def save(tx: Tx, session: AgentSession) -> None:

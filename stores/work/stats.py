@@ -7,6 +7,7 @@ from datetime import datetime
 from enum import StrEnum
 
 from stores.database import Tx
+from stores.work.change_policy import Cause
 from stores.work.items import NOT_ROUTINE
 
 
@@ -97,7 +98,7 @@ pieces AS (
         max(CASE
             WHEN id != piece THEN json_extract(body, '$.operator_action') IS NOT NULL
             WHEN state = 'cancelled' THEN json_extract(body, '$.operator_action.command') = 'close'
-        END) AS owner_acted,
+        END OR id IN (SELECT item_id FROM messages)) AS owner_acted,
         -- Trunk came to hold its work some other way. In a campaign that is the next cycle.
         max(state = 'landed' AND json_extract(body, '$.disposition.superseded')
             AND json_extract(body, '$.campaign') IS NULL) AS superseded,
@@ -191,7 +192,7 @@ def _causes(runs: str) -> Counter[str]:
     causes: list[str] = []
     for retries, listed in json.loads(f"[{runs}]"):
         causes += [*listed, *["gates"] * (retries - len(listed))]
-    return Counter(causes)
+    return Counter(cause for cause in causes if cause != Cause.OWNER)
 
 
 def flakes(tx: Tx, since: datetime) -> list[Flakes]:

@@ -16,6 +16,7 @@ from engine.change.landing.pull_request import (
     trunk_on_origin,
 )
 from engine.change.landing.trunk import Trunk, how_to_follow
+from engine.change.owner import begin_landing
 from engine.change.pipeline import Feedback, Halted, StageResult
 from engine.change.workspace import Workspace
 from engine.change.worktree import conflicts
@@ -152,7 +153,7 @@ async def _propose(space: Workspace, offer: Offer, remarks: str) -> _Progress:
             # Sitting on origin's trunk, it cannot carry a commit of the owner's along.
             if (tip := await trunk_on_origin(space)) != offer.parent:
                 return _Progress(commit=tip)
-            await space.step.pass_point_of_no_return()
+            await begin_landing(space)
             await _push(space, space.repository, offer.candidate, space.run.branch)
     except GitError as error:
         return _Progress(ended=blocked(LandBlocked.PUSH_FAILED, error.output))
@@ -201,7 +202,7 @@ async def _try(space: Workspace, candidate: str, parent: str) -> _Progress:
         return _Progress(ended=blocked(LandBlocked.CHECKOUT_NOT_READY, obstacle))
     if space.project.actions.push and trunk.unreachable is not None:
         return _Progress(ended=blocked(LandBlocked.PUSH_FAILED, trunk.unreachable))
-    await space.step.pass_point_of_no_return()
+    await begin_landing(space)
     return await _publish(space, trunk, candidate, parent)
 
 

@@ -55,6 +55,18 @@ async def through_queue(space: Workspace, remarks: str) -> Offer:
     return offer
 
 
+async def withdraw(space: Workspace, reason: str) -> None:
+    """Takes it out of the queue, if it is in it, through no fault of the change."""
+
+    def rule(_: Tx, queue: Queue) -> tuple[Queue, list[Payload]]:
+        if space.run.item_id not in queue_rules.places(queue):
+            return queue, []
+        left = MergeQueueLeft(success=False, reason=reason)
+        return queue_rules.left(queue, space.run.item_id), [left]
+
+    await SharedQueue(space.step).change(rule)
+
+
 def _fault(offer: Offer) -> str:
     """It does not name trunk, since the fault may lie with a change ahead."""
     if offer.ended is None:

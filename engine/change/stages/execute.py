@@ -4,7 +4,7 @@ from functools import partial
 
 from engine.agents.prompt import fence, load_prompt
 from engine.agents.runs import FollowOn, run_agent
-from engine.agents.sessions import AgentStage
+from engine.agents.sessions import TOLD_TO_STOP, AgentStage
 from engine.change import attempts
 from engine.change.gates import trunk_gates
 from engine.change.guards.bypass import moved_by_plumbing
@@ -14,7 +14,7 @@ from engine.change.payloads import ExecutionCompleted, PlanCompleted, RetryReque
 from engine.change.pipeline import Feedback
 from engine.change.proof import collect_reports
 from engine.change.requests import Assignment, ChangeSubmitted, assignment_of
-from engine.change.routing import ask, routed, submit
+from engine.change.routing import addressed, ask, submit
 from engine.change.workspace import Workspace
 from engine.change.worktree import conflicts
 from engine.change.worktree.saving import escaped_commits, save_work
@@ -29,7 +29,6 @@ from stores.work.change_policy import Cause, ChangePolicy
 
 EXECUTION = AgentStage("execution", Access.FULL, Tier.BALANCED, Effort.HIGH)
 SILENT_NO_OP = "the agent changed nothing, though the plan called for a change"
-_MARKERS_LEFT = "conflict markers remain in"
 _PROMPT = load_prompt(__file__, "execute.md")
 _FEEDBACK = load_prompt(__file__, "feedback.md")
 
@@ -72,11 +71,9 @@ def _quoted(space: Workspace, feedback: Feedback | None) -> str:
     run = space.run
     if not feedback and not run.conflict:
         return ""
-    last = run.repairs[-1].summary if run.repairs else ""
     return _FEEDBACK.render(
         feedback=feedback,
         conflict=run.conflict,
-        markers_left=last if last.startswith(_MARKERS_LEFT) else None,
         run=run,
         fence=fence(space.step.key),
     )
@@ -85,9 +82,12 @@ def _quoted(space: Workspace, feedback: Feedback | None) -> str:
 def _follow_on(space: Workspace, feedback: Feedback | None) -> FollowOn | None:
     """A formation's own retries start afresh, unless the owner allows repairs."""
     run, policy = space.run, space.policy
+    if run.cause is Cause.OWNER:
+        return FollowOn(_quoted(space, feedback), last=False)
     if not run.retries or not policy.repairs:
         return None
-    return FollowOn(_quoted(space, feedback), last=run.retries >= policy.allowance(Cause.GATES))
+    last = run.repairs_used >= policy.allowance(Cause.GATES)
+    return FollowOn(_quoted(space, feedback), last=last)
 
 
 async def execution_prompt(space: Workspace, objective: str, feedback: Feedback | None) -> str:
@@ -97,6 +97,7 @@ async def execution_prompt(space: Workspace, objective: str, feedback: Feedback 
         feedback=_quoted(space, feedback),
         policy=space.policy,
         run=space.run,
+        may_ask=space.project.questions,
         gates=await trunk_gates(space.repository, space.run.base),
     )
 
@@ -106,7 +107,7 @@ async def submit_for_review(
 ) -> Outcome:
     """For a formation whose own agents have made the change."""
     done = await _guarded(space, submit(space.policy, summary).but(execution_output=account))
-    done = routed(done, space.policy, space.run.attempts)
+    done = await addressed(space, done)
     return Outcome(done.summary, [ChangeSubmitted(request=assignment), done], done.success)
 
 
@@ -122,7 +123,7 @@ async def _execute(
         prompt,
         attempt=run.attempts,
         follow_on=_follow_on(space, feedback),
-        keeps_session=policy.repairs > 0,
+        keeps_session=True,  # Even with no repair left, its owner may write to it.
     )
     await step.say("saving the work")
     space = await save_work(space)
@@ -140,6 +141,9 @@ async def _execute(
     # Where there is a reviewer, it is for them to say whether a change was needed.
     if plan.correction_needed and not changed and not policy.reviewed and not run.conflict:
         fault = fault or SILENT_NO_OP
+    if done.success and result.told:
+        unfinished = feedback.evidence if feedback else ""
+        done = done.but(success=False, summary=TOLD_TO_STOP, told=True, unfinished=unfinished)
     if done.success and fault:
         done = done.but(success=False, summary=fault)
     if done.success:
@@ -147,7 +151,7 @@ async def _execute(
     if done.success and policy.needs_proof:
         space, defect = await collect_reports(space)
         done = done.but(success=False, defective=True, summary=defect) if defect else done
-    done = routed(done, policy, run.attempts)
+    done = await addressed(space, done)
     return Outcome(done.summary, [done], done.success, [space.saved], output=result.text)
 
 
@@ -158,8 +162,9 @@ async def _against_earlier_attempts(
     same_as = await attempts.repeated(space)
     space = await attempts.keep(space)
     if run.conflict:
-        left = ", ".join(await conflicts.unresolved(space.repository, run.conflict, space.commit))
-        summary = f"{_MARKERS_LEFT} {one_line(left, 300)}"
+        left = await conflicts.unresolved(space.repository, run.conflict, space.commit)
+        space = space.but(conflict=run.conflict.but(markers_left=tuple(left)))
+        summary = f"conflict markers remain in {one_line(', '.join(left), 300)}"
         futile = bool(same_as) or not done.changes_detected
         return space, done.but(success=False, conflicted=True, futile=futile, summary=summary)
     if same_as is None:

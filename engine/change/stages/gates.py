@@ -10,6 +10,7 @@ from engine.change.gates import (
     gates_on_disk,
     trunk_gates,
 )
+from engine.change.owner import Told, unless_told
 from engine.change.payloads import (
     CharterCheckCompleted,
     ExecutionCompleted,
@@ -18,7 +19,7 @@ from engine.change.payloads import (
     PreflightCompleted,
 )
 from engine.change.requests import InWorkflow
-from engine.change.routing import routed
+from engine.change.routing import addressed, call_off
 from engine.change.workspace import Workspace
 from engine.change.worktree.cleanup import clean_up
 from engine.change.worktree.committing import commit_message, make_commit
@@ -104,7 +105,13 @@ class RunVerifyGates(Observer[ExecutionCompleted]):
         space = await Workspace.of(step)
         if step.dry_run:
             done = GateVerificationCompleted.of(payload.workflow, (), skipped=True)
-            return Outcome(done.tally, [routed(done, space.policy, space.run.attempts)])
+            return Outcome(done.tally, [done.but(next_stage=space.following(done.result))])
+        try:
+            return await unless_told(step, self._verify(payload, space), urgent=True)
+        except Told:
+            return await call_off(space)
+
+    async def _verify(self, payload: ExecutionCompleted, space: Workspace) -> Outcome:
         gates, broken = await gates_for(space, space.run.base, space.commit)
         with_hooks = partial(make_commit, space, parent=space.run.base)
         committed, results = await check_and_fix(space, gates, space.commit, with_hooks)
@@ -116,7 +123,7 @@ class RunVerifyGates(Observer[ExecutionCompleted]):
             retry_count=space.run.retries,
             hook_refusal=committed.refusal if committed.by_hook else None,
         )
-        done = routed(done, space.policy, space.run.attempts)
+        done = await addressed(space, done)
         space = space.but(
             commit=committed.commit, commit_refusal=committed.refusal, gates=done.results
         )

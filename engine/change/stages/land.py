@@ -8,11 +8,12 @@ from engine.change.ending import completion, end, ending_of, settle
 from engine.change.guards import hazards
 from engine.change.guards.approval import weakened_by_repair, withheld
 from engine.change.landing.land import Offer, Setback, land_alone, red_after_rebase, refused
-from engine.change.landing.merge_queue import through_queue
+from engine.change.landing.merge_queue import through_queue, withdraw
 from engine.change.landing.outcomes import Landing
+from engine.change.owner import Told, close_to_messages, unless_told
 from engine.change.payloads import UNKNOWN, ChangeEnded, ChangeVerified, TaskReviewed
 from engine.change.pipeline import Ending, Feedback, next_stage
-from engine.change.routing import send_back
+from engine.change.routing import call_off, last_call, send_back
 from engine.change.verdict import Tag, result_of
 from engine.change.workspace import Workspace
 from engine.change.worktree.conflicts import open_conflict
@@ -50,8 +51,10 @@ class ActOnVerdict(Mutator[TaskReviewed]):
         space, verdict = await Workspace.of(step), payload.bare()
         policy, run = space.policy, space.run
         result = result_of(verdict, run, policy.lands_in_part)
-        following = next_stage(policy, run.attempts, result)
+        following = space.following(result)
         if isinstance(following, Ending):
+            if sent_back := await last_call(space, result):
+                return sent_back
             ended = ChangeEnded(workflow=policy.workflow, ending=following, summary="")
             if verdict.verdict is Tag.COMPLETE:  # It was sound until it met today's trunk.
                 red = red_after_rebase(run.gates, run.target_in_words, began_level=False)
@@ -79,10 +82,21 @@ async def _land(
     space: Workspace, cve: str = UNKNOWN, remarks: str = ""
 ) -> tuple[Workspace, ChangeEnded] | Outcome:
     """An outcome sends it back to its agent."""
+    try:
+        return await _land_unless_told(space, cve, remarks)
+    except Told:
+        await withdraw(space, "its owner has written to its agent")
+        return await call_off(space)
+
+
+async def _land_unless_told(
+    space: Workspace, cve: str, remarks: str
+) -> tuple[Workspace, ChangeEnded] | Outcome:
     # Decided once: a restart must not reopen the question halfway through a landing.
     landing = (await space.step.journal.once("decide", _Decision, partial(_decide, space))).instead
     if landing is None:
-        offer = await (through_queue if space.policy.merge_queue else land_alone)(space, remarks)
+        offering = (through_queue if space.policy.merge_queue else land_alone)(space, remarks)
+        offer = await unless_told(space.step, offering, urgent=False)
         assert offer.ended is not None
         arrivals = await space.repository.commits(space.run.base, offer.parent)
         space, landing = space.but(gates=offer.results), offer.ended.but(arrivals=tuple(arrivals))
@@ -90,6 +104,7 @@ async def _land(
             space = space.but(base=offer.parent, commit=offer.candidate)
         if offer.setback and (sent_back := await _repair_on_trunk(space, offer, offer.setback)):
             return sent_back
+    await close_to_messages(space.step)  # Also if it is to be kept, or had nothing to land.
     landing = landing.but(note="; ".join(filter(None, [landing.note, await flaky_note(space)])))
     return space, ChangeEnded(
         workflow=space.policy.workflow,
@@ -103,7 +118,7 @@ async def _land(
 async def _repair_on_trunk(space: Workspace, offer: Offer, setback: Setback) -> Outcome | None:
     """A formation's own retries are for its agent's faults, so only the owner's repairs count."""
     policy, result = space.policy.but(retries=0), setback.result
-    following = next_stage(policy, space.run.attempts, result)
+    following = next_stage(policy, space.run.attempts, result, space.run.free_attempts)
     if following is not Stage.REPAIR or not isinstance(result, Feedback):
         return None
     space = space.but(title=await space.repository.message_of(space.commit))

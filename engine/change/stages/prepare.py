@@ -5,6 +5,7 @@ from types import NoneType
 
 from engine.agents.answers import A, Question
 from engine.change.guards.hazards import require_unaltered
+from engine.change.owner import open_to_messages
 from engine.change.payloads import PlanCompleted
 from engine.change.requests import RunRequested
 from engine.change.workspace import Workspace
@@ -64,7 +65,8 @@ class PrepareWorktree(Mutator[PlanCompleted]):
         space = space.but(plan=payload.plan)
         if payload.correction_needed or space.run.title is None:
             space = space.but(title=payload.title)
-        return Outcome(str(space.run.worktree), changes=[space.saved, in_progress(space)])
+        changes = [space.saved, in_progress(space), open_to_messages(step.item.id)]
+        return Outcome(str(space.run.worktree), changes=changes)
 
     def simulate(self, payload: PlanCompleted, step: StepContext) -> Outcome:
         return Outcome("would make a worktree")

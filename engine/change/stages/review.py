@@ -10,12 +10,14 @@ from typing import Literal, Self
 from pydantic import ValidationError, field_validator, model_validator
 
 from engine.agents.answers import NoAnswer, typed_answer
+from engine.agents.messages import in_words
 from engine.agents.prompt import fence, load_prompt
 from engine.agents.runs import AgentStage, run_agent
 from engine.change.gate_report import report_on
+from engine.change.owner import Told, unless_told
 from engine.change.payloads import ExecutionCompleted, GateVerificationCompleted
 from engine.change.requests import Assignment, assignment_of, initiative_section
-from engine.change.routing import reviewed
+from engine.change.routing import call_off, reviewed
 from engine.change.verdict import Finding, Tag, Verdict, held_to_gates
 from engine.change.weakened_tests import weakened_since_red
 from engine.change.workspace import Workspace
@@ -27,6 +29,7 @@ from stores.database import Tx
 from stores.record import Json, Record
 from stores.settings.agents import Effort, Tier
 from stores.text import shorten
+from stores.work import messages
 from stores.work.change_policy import Cause, Stage
 from stores.work.runs import Run
 
@@ -85,6 +88,7 @@ class ReviewChange(Observer[GateVerificationCompleted]):
         prompt = _PROMPT.render(
             request=request,
             initiative=initiative_section(initiative),
+            told=[*map(in_words, await step.read(lambda tx: messages.binding(tx, step.item.id)))],
             run=space.run,
             earlier_findings=_earlier_findings(space.run, request),
             weakened=await weakened_since_red(space),
@@ -96,7 +100,11 @@ class ReviewChange(Observer[GateVerificationCompleted]):
             fence=fence(step.key),
         )
         provider = request.review_provider or space.provider
-        result = await run_agent(space.site, provider, REVIEW, prompt)
+        try:
+            reviewing = run_agent(space.site, provider, REVIEW, prompt)
+            result = await unless_told(step, reviewing, urgent=True)
+        except Told:
+            return await call_off(space)
         await space.restore(space.commit)  # Or a repair would carry in what the reviewer wrote.
         verdict = await asyncio.to_thread(verdict_from, result, diff.all_text())
         verdict = held_to_gates(verdict, payload.results)

@@ -54,6 +54,7 @@ class ProjectFields(Record):
     remote: str | None = None
     repairs: int | None = None
     parallel: int | None = None
+    questions: bool | None = None
     warm: tuple[str, ...] | None = None
     gate_sandbox: bool | None = None
     gate_image: str | None = None
@@ -234,6 +235,7 @@ def unattended(project: Project) -> list[str]:
         f" up to {counted(project.repairs, 'time')}.",
         (project.parallel or 1) > 1
         and f"Up to {project.parallel} changes are worked on at once, and land in turn.",
+        project.questions and "An agent may ask you a question, and then waits for the answer.",
         project.remote and f"Trunk follows the remote {project.remote}.",
         actions.push and f"Landings and preserved branches are pushed to {project.remote_name}.",
         not project.publishes and "Nothing is pushed.",

@@ -26,10 +26,11 @@ from stores.work.runs import GateResult
 
 __all__ = ["RECOMMENDED", "Check", "Dialogue", "Offer", "Plan", "Report", "plan", "set_up"]
 
-RECOMMENDED = {"repairs": 2, "parallel": 3}
+RECOMMENDED = {"repairs": 2, "parallel": 3, "questions": True}
 _MEANINGS = {
     "repairs": "times that a failed change goes back to its agent before it needs you",
     "parallel": "changes that may be worked on at once",
+    "questions": "agents may ask you while they work, instead of guessing",
     "warm": "ignored folders that a later worktree may reuse",
     "remote": "the remote that trunk follows",
 }
@@ -185,4 +186,6 @@ def _any_problem(checks: list[Check]) -> bool:
 
 
 def _shown(value: object) -> str:
+    if isinstance(value, bool):
+        return str(value).lower()
     return " and ".join(value) if isinstance(value, tuple) else str(value)

@@ -9,7 +9,7 @@ from engine.formations.missions.initiative_state.snapshots import own_project
 from engine.work import transitions
 from stores import times
 from stores.errors import Refused
-from stores.work.items import Kind, LandBlocked, Section, State
+from stores.work.items import Kind, LandBlocked, Section, State, WorkItem
 
 
 class Action(StrEnum):
@@ -20,6 +20,7 @@ class Action(StrEnum):
     LAND = "land"
     RELEASE = "release"
     RESUME = "resume"
+    TELL = "tell"
     HOLD = "hold"
     STOP = "stop"
     CANCEL = "cancel"
@@ -75,12 +76,39 @@ def require(action: Action, row: Row) -> None:
             transitions.close(item, "", "", now)
         case Action.STOP:
             transitions.request_stop(item, "")
+        case Action.TELL:
+            _require_listening(item)
+        case Action.DECIDE if item.questions:
+            _require_listening(item)
         case Action.MEND:
             red = item.outcome.land_blocked == LandBlocked.TRUNK_RED
             held_up = red and item.state.section is Section.OPEN and not row.being_followed_up
             transitions.require(item, held_up, action, "an item that a red trunk is holding up")
         case _:
             _require_follow_up(action, row)
+
+
+def _require_listening(item: WorkItem) -> None:
+    if item.state is State.LANDED:
+        raise Refused(f"{item.id} has landed, so its agent has gone. {_follow_up_on(item)}")
+    if item.state.section is Section.OPEN or item.state is State.CANCELLED:
+        raise Refused(
+            f"{item.id} is {item.state}, so its agent has gone. Follow it up with"
+            f' `foundry queue resume {item.id[:11]} --note "..."`.'
+        )
+    if item.routine or item.kind is Kind.LOOP:
+        raise Refused(f"{item.id} has no agent that would read a message.")
+    if item.stop_requested:
+        raise Refused(f"{item.id} is stopping. Once it has, resume it with a note.")
+    if item.closed_to_messages or (item.aside and item.outcome.pull_request and not item.questions):
+        raise Refused(
+            f"It is too late to tell {item.id}: its change is already being landed or put away."
+            f" {_follow_up_on(item)}"
+        )
+
+
+def _follow_up_on(item: WorkItem) -> str:
+    return f'Give landed work a follow-up, with `foundry queue follow-up {item.id[:11]} "..."`.'
 
 
 def _require_follow_up(action: Action, row: Row) -> None:

@@ -16,7 +16,7 @@ from engine.control.upkeep import schedule
 from engine.control.upkeep.schedule import Upcoming
 from engine.control.work import pacing, pushes
 from engine.control.work.pacing import Slots
-from engine.control.work.queue import Row, row_of, rows_of
+from engine.control.work.queue import Row, count_in, listed_in, row_of, rows_of
 from engine.formations.missions.initiative_state.snapshots import own_project
 from stores.database import Tx
 from stores.errors import SettingsError
@@ -94,16 +94,17 @@ def known_projects(store: Store) -> tuple[Project, ...]:
 def _page(tx: Tx, section: Section, only: ItemFilter, limit: int) -> Page:
     if section is Section.SETTLED and not only.text:  # A search still finds them.
         only = replace(only, chores=False)
-    found = items.in_section(tx, section, only, limit + 1)
+    found = listed_in(tx, section, only, limit + 1)
     more = len(found) > limit
-    total = None if more and only.text else items.count(tx, section, only) if more else len(found)
+    total = None if more and only.text else count_in(tx, section, only) if more else len(found)
     if section is not Section.OPEN:
         return Page([*sorted(rows_of(tx, found[:limit]), key=_landing_order)], more, total)
     # Questions come first, however old.
     questions = items.in_section(tx, section, replace(only, states=(State.NEEDS_DECISION,)), limit)
-    distinct = {item.id: item for item in (*questions, *found[:limit])}
+    asking = [item for item in found[:limit] if item.is_asking]
+    distinct = {item.id: item for item in (*asking, *questions, *found[:limit])}
     rows = [row_of(tx, item) for item in distinct.values()]
-    owed = [row for row in rows if not _is_carried(tx, row.item)]
+    owed = [row for row in rows if row.item.is_asking or not _is_carried(tx, row.item)]
     needs = [*_besides_items(tx, only.text), *owed]
     return Page(needs, more, None if total is None else total - len(rows) + len(needs))
 

@@ -25,6 +25,7 @@ from engine.control.owner import (
 from engine.control.work import actions, by_hand
 from engine.control.work.actions import Action
 from engine.control.work.diffs import commit_of_attempt
+from engine.control.work.messages import answer_agents
 from engine.control.work.queue import row_of
 from engine.control.work.submission import (
     AT_ONCE,
@@ -120,8 +121,13 @@ async def resume(
 async def decide(
     store: Store, ids: Sequence[str], decision: str, *, origin: str | None = None
 ) -> list[WorkItem]:
-    """A decision that is the number of an offered option stands for that option."""
+    """A decision that is the number of an offered option stands for that option.
+
+    An agent that asked while it worked gets a message, and then the item itself is returned.
+    """
     answer = required_text(decision, "A decision")
+    if answered := await answer_agents(store, ids, answer):
+        return answered
 
     def request(tx: Tx, item: WorkItem) -> RunRequested:
         if is_under_way(tx, item):

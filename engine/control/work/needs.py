@@ -55,7 +55,7 @@ def need_of(item: WorkItem, run: Run | None) -> Need | None:
     """Of several faults, the one to deal with first. None if nothing is owed."""
     outcome = item.outcome
     if item.state.section is not Section.OPEN:
-        return None
+        return Need.QUESTION if item.is_asking else None
     if item.state is State.NEEDS_DECISION:
         return Need.NEVER_RAN if item.stranded else Need.QUESTION
     if outcome.withheld or outcome.bypassed:

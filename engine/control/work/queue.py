@@ -19,10 +19,20 @@ from stores.missions import campaigns
 from stores.missions.campaigns import Campaign, CampaignStatus
 from stores.record import Json
 from stores.store import Store
-from stores.work import comments, inquiries, items, outages, runs, sessions, workflow_runs
+from stores.work import comments, inquiries, items, messages, outages, runs, sessions, workflow_runs
+from stores.work.change_policy import Cause
 from stores.work.comments import Comment
 from stores.work.inquiries import Inquiry
-from stores.work.items import EVERY_ITEM, LIFECYCLE_EVENTS, ItemFilter, Section, State, WorkItem
+from stores.work.items import (
+    EVERY_ITEM,
+    LIFECYCLE_EVENTS,
+    ItemFilter,
+    Question,
+    Section,
+    State,
+    WorkItem,
+)
+from stores.work.messages import Message
 from stores.work.outages import Outage
 from stores.work.runs import Run
 from stores.work.sessions import AgentSession
@@ -56,6 +66,15 @@ class Row:
         return self.in_queue.summary(self.activity) if self.in_queue else self.activity
 
     @property
+    def question(self) -> str:
+        """What it asks, if it needs an answer."""
+        return self.item.questions[0].text if self.item.questions else self.item.reason
+
+    @property
+    def options(self) -> tuple[str, ...]:
+        return self.item.questions[0].options if self.item.questions else self.item.outcome.options
+
+    @property
     def piece(self) -> tuple[WorkItem, ...]:
         return self.linked or (self.item,)
 
@@ -74,7 +93,7 @@ class Row:
 
     @property
     def since(self) -> datetime:
-        return self.latest.placed_at
+        return self.item.questions[0].asked_at if self.item.is_asking else self.latest.placed_at
 
     @property
     def reverted_by(self) -> WorkItem | None:
@@ -115,6 +134,10 @@ class Detail:
     """Of its whole piece, oldest first."""
     merge_queue: MergeQueue | None = None
     """Its project's, if it is in that, may yet join it, or has fallen out of it."""
+    messages: Sequence[Message] = ()
+    """All that bind it, from earlier items of its piece too."""
+    asked: Sequence[Question] = ()
+    """By its agents, answered or not."""
     comments: tuple[Comment, ...] = ()
     """The owner's, on its whole piece."""
     inquiries: tuple[Inquiry, ...] = ()
@@ -141,6 +164,7 @@ class Detail:
             "workflow": self.workflow and self.workflow.to_output(),
             "merge_queues": self.merge_queue and [self.merge_queue.to_output()],
             "inquiries": [each.to_output() for each in self.inquiries],
+            "messages": [message.to_output() for message in self.messages],
             "agent_sessions": [session.to_output() for session in self.sessions],
         }
         known = {key: value for key, value in evidence.items() if value}
@@ -168,7 +192,7 @@ async def overview(
 
     def read(tx: Tx) -> dict[Section, list[Row]]:
         return {
-            section: rows_of(tx, items.in_section(tx, section, only, limit))
+            section: rows_of(tx, listed_in(tx, section, only, limit))
             for section, limit in limits.items()
         }
 
@@ -208,7 +232,7 @@ async def merge_queues_of(store: Store, rows: Sequence[Row]) -> list[MergeQueue]
 
 
 async def count(store: Store, section: Section, only: ItemFilter = EVERY_ITEM) -> int:
-    return await store.db.read(lambda tx: items.count(tx, section, only))
+    return await store.db.read(lambda tx: count_in(tx, section, only))
 
 
 async def detail(store: Store, item_id: str) -> Detail:
@@ -222,8 +246,13 @@ async def detail(store: Store, item_id: str) -> Detail:
         queue = next((it for it in queues if it.concerns(item)), None)
         history = tuple(episode_of(tx, each) for each in row.piece)
         found = Detail(row, run, sessions.of_item(tx, item.id), lifecycle, workflow, history, queue)
-        asked = tuple(it for each in row.piece for it in inquiries.of_item(tx, each.id))
-        return replace(found, comments=tuple(comments.of_piece(tx, item.id)), inquiries=asked)
+        return replace(
+            found,
+            messages=messages.binding(tx, item.id),
+            asked=messages.questions_of(tx, item.id),
+            comments=tuple(comments.of_piece(tx, item.id)),
+            inquiries=tuple(it for each in row.piece for it in inquiries.of_item(tx, each.id)),
+        )
 
     found = await store.db.read(read)
     return await store.db.read(read) if await pushes.notice(store, [found.item]) else found
@@ -256,6 +285,24 @@ async def note_visit(store: Store) -> float | None:
     return await store.db.transaction(swap)
 
 
+def listed_in(tx: Tx, section: Section, only: ItemFilter, limit: int | None) -> list[WorkItem]:
+    """Running work whose agent has a question is listed first among what needs the owner."""
+    asking = _asking(tx, only) if section in (Section.OPEN, Section.RUNNING) else []
+    found = items.in_section(tx, section, only, limit and limit + len(asking))
+    others = [item for item in found if not item.is_asking]
+    return [*(asking if section is Section.OPEN else ()), *others][:limit]
+
+
+def count_in(tx: Tx, section: Section, only: ItemFilter) -> int:
+    """As they are listed."""
+    moved = {Section.OPEN: 1, Section.RUNNING: -1}.get(section, 0)
+    return items.count(tx, section, only) + (moved and moved * len(_asking(tx, only)))
+
+
+def _asking(tx: Tx, only: ItemFilter) -> list[WorkItem]:
+    return [item for item in items.in_section(tx, Section.RUNNING, only) if item.is_asking]
+
+
 def rows_of(tx: Tx, found: Sequence[WorkItem]) -> list[Row]:
     """With their places in the merge queues."""
     queues = merge_queues(tx) if any(item.merge_queue for item in found) else []
@@ -268,7 +315,8 @@ def row_of(tx: Tx, item: WorkItem) -> Row:
     row = Row(item, follow_up=follow_up, linked=linked)
     if item.state is State.RUNNING:
         activity = activity_of(tx, item.root_event_id)
-        return replace(row, activity=activity, repair=_repair(runs.find(tx, item.id)))
+        run = runs.find(tx, item.id)
+        return replace(row, activity=activity, repair=_repair(run), need=need_of(item, run))
     if item.state.section is not Section.OPEN:
         return row
     owed = (row.lead.id == item.id and items.owed_on(row.piece)) or item
@@ -279,8 +327,10 @@ def row_of(tx: Tx, item: WorkItem) -> Row:
 def _repair(run: Run | None) -> str:
     if run is None or not run.retries:
         return ""
-    allowed = run.policy.allowance(run.repairs[-1].cause) if run.policy and run.repairs else 0
-    return f"repair {run.retries}" + f" of {allowed}" * (allowed >= run.retries)
+    if run.cause is Cause.OWNER:
+        return f"attempt {run.attempts}"
+    allowed = run.policy.allowance(run.cause) if run.policy and run.cause else 0
+    return f"repair {run.repairs_used}" + f" of {allowed}" * (allowed >= run.repairs_used)
 
 
 def activity_of(tx: Tx, chain_id: str) -> str:

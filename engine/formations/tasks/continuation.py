@@ -65,7 +65,7 @@ def gone_back(
 
 
 def as_accepted(tx: Tx, item: WorkItem) -> Assignment:
-    """For work that its owner is landing, in case an agent has to repair it first."""
+    """For work that its owner is landing, in case it goes back to an agent first."""
     asked = last_agent_request(tx, item)
     fields = {name: getattr(asked, name) for name in Assignment.model_fields}
     return Assignment(**fields).but(guidance=(*asked.guidance, _ACCEPTED), feedback=None)

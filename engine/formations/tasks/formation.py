@@ -71,13 +71,10 @@ class PrepareOwnersChange(Mutator[LandingRequested | RevertRequested]):
             space = space.but(rebased=not await repository.contains(str(tip), base))
         else:
             space = await prepare(space, partial(_undo, payload))
-        assigned = []
-        if space.policy.repairs:
-            assignment = await step.read(partial(as_accepted, item=step.item))
-            assigned = [ChangeSubmitted(request=assignment)]
-            title = await repository.message_of(space.commit)
-            space = space.but(provider=assignment.agent_provider or space.provider, title=title)
-        return await _hand_in(space, assigned)
+        assignment = await step.read(partial(as_accepted, item=step.item))
+        title = await repository.message_of(space.commit)
+        space = space.but(provider=assignment.agent_provider or space.provider, title=title)
+        return await _hand_in(space, [ChangeSubmitted(request=assignment)])
 
     def simulate(self, payload: LandingRequested | RevertRequested, step: StepContext) -> Outcome:
         ready = _ready(BY_OWNER, False, "trunk")

@@ -23,6 +23,7 @@ from stores.text import storable
 
 # Always first, because a CLI takes a prompt that opens with a slash for one of its own commands.
 OPENING = "Foundry is running you unattended, so nobody can answer a question."
+OPENING_WITH_QUESTIONS = "Foundry is running you unattended, so ask only in the way given below."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -111,6 +112,10 @@ class Agent(ABC):
             "FOUNDRY_USAGE_FILE": str(files.usage),
         }
         environment |= request.resources.variables if request.resources else {}
+        environment.pop("FOUNDRY_QUESTION_FILE", None)
+        if request.resources and not request.read_only:
+            questions = request.resources.questions_of(files.session_id)
+            environment["FOUNDRY_QUESTION_FILE"] = str(questions)
         environment.pop("FOUNDRY_ANSWER_SCHEMA", None)
         if request.answer_schema is not None:
             write_text(files.schema, json.dumps(self._fitted(request.answer_schema)))
@@ -118,7 +123,8 @@ class Agent(ABC):
         job = Job(request=request, files=files, model=model, effort=effort, environment=environment)
         invocation = self._invocation(job)
         before = "" if request.conversation else invocation.before_prompt
-        prompt = (OPENING, before, request.prompt, invocation.after_prompt)
+        opening = OPENING_WITH_QUESTIONS if request.invites_questions else OPENING
+        prompt = (opening, before, request.prompt, invocation.after_prompt)
         self._write_prompt("\n\n".join(filter(None, prompt)), files)
         channel = self.channel if request.takes_messages else None
         if channel:

@@ -14,6 +14,7 @@ class Opencode(Agent):
     stream = "opencode"
     how_to_install = "Install it with `npm install -g opencode-ai`."
     last_words = ({"type": "step_finish", "part": {"reason": "stop"}},)
+    can_continue = True
 
     def _invocation(self, job: Job) -> Invocation:
         request = job.request
@@ -22,6 +23,8 @@ class Opencode(Agent):
             *("--title", f"Foundry {request.stage}"),  # Or it pays a model to think of one.
             *("--variant", job.effort),
         ]
+        if request.conversation:
+            arguments += ["--session", request.conversation]
         if job.model:
             arguments += ["--model", job.model]
         return Invocation(

@@ -40,6 +40,7 @@ class AgentRequest:
     keep: bool = False  # Have the CLI keep its conversation, for a later run to continue.
     conversation: str | None = None  # The one to continue. The prompt then holds only what is new.
     takes_messages: bool = False  # While it runs. Only for a provider that has a `channel`.
+    invites_questions: bool = False  # Its prompt says how to ask the owner.
 
     @property
     def read_only(self) -> bool:
@@ -127,6 +128,7 @@ class FailureKind(StrEnum):
     REFUSED = "refused"  # By the model.
     TOKEN_LIMIT = "token_limit"
     PROTOCOL = "protocol"
+    TOLD = sessions.TOLD  # Its owner interrupted it, once its conversation had begun.
     FAULT = "fault"
 
 
@@ -139,6 +141,7 @@ _FAULTS_OF_THE_RUN = frozenset(
         FailureKind.REFUSED,
         FailureKind.TOKEN_LIMIT,
         FailureKind.PROTOCOL,
+        FailureKind.TOLD,
         FailureKind.FAULT,
     }
 )
@@ -168,6 +171,7 @@ class AgentResult:
     usage_fault: str | None = None  # Why a cost that was reported could not be read.
     refusals: tuple[str, ...] = ()
     unreadable: str = ""  # Why there is no answer, if one seems to have been meant.
+    told: bool = False  # It was cut short for an urgent message, which it has yet to be given.
 
     @property
     def breakdown(self) -> AgentFailure | None:

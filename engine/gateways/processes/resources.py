@@ -27,6 +27,10 @@ class Resources:
     port_base: int
     temp: Path
 
+    def questions_of(self, session_id: str) -> Path:
+        """Where an agent writes to its owner, since every sandbox lets it write there."""
+        return self.temp / f"questions-{session_id}"
+
     @property
     def variables(self) -> dict[str, str]:
         return {"TMPDIR": str(self.temp), "FOUNDRY_PORT_BASE": str(self.port_base)}

@@ -39,6 +39,10 @@ class Running:
 
     folder: Path
 
+    @property
+    def takes_messages(self) -> bool:
+        return (self.folder / "inbox").is_dir()
+
     def send(self, number: int, id_: str, content: bytes) -> None:
         """Blocking. However often it is sent, the command reads it at most once."""
         path = self.folder / "inbox" / f"{number:09}.{id_}.message"

@@ -23,6 +23,7 @@ from stores.missions import campaigns, initiatives
 from stores.text import one_line
 from stores.work import items
 from stores.work.items import State
+from stores.work.messages import QuestionAsked
 
 _BRIEF_OUTAGE = timedelta(minutes=10)
 _OPEN_STATES = {
@@ -103,6 +104,22 @@ def _settled(tx: Tx, event: Event) -> Alert | None:
     return _about(event, topic, f"{item.project} {predicament}", body).but(item_id=item.id)
 
 
+def _asked(tx: Tx, event: Event) -> Alert | None:
+    """Not if it has been answered in the meantime."""
+    asked = QuestionAsked.model_validate(event.payload)
+    item, question = items.find(tx, asked.item_id), asked.question
+    if item is None or question not in item.questions:
+        return None
+    body = _lines(
+        one_line(item.objective, 200),
+        question.text,
+        *_numbered(question.options),
+        f'foundry queue tell {item.id} "..."',
+    )
+    alert = _about(event, AlertTopic.QUESTION, f"{item.project} has a question", body)
+    return alert.but(item_id=item.id)
+
+
 def _escalated(tx: Tx, event: Event) -> Alert | None:
     campaign = campaigns.find(tx, str(event.payload.get("campaign")))
     if campaign is None or (asked := campaign.open_escalation) is None or asked_by(campaign):
@@ -136,6 +153,7 @@ def _summary(tx: Tx, event: Event) -> Alert:
 
 _WRITERS: dict[str, Callable[[Tx, Event], Alert | None]] = {
     items.SETTLED: _settled,
+    QuestionAsked.EVENT: _asked,
     "campaign_escalated": _escalated,
     ProviderUnavailable.EVENT: _outage,
     MaintenanceSummaryWritten.EVENT: _summary,

@@ -8,12 +8,14 @@ from engine.control import Store
 from engine.control.work import logs, queue, reading
 from engine.control.work.logs import transcript
 from engine.control.work.reading import Since
-from foundry_tui import wording
+from foundry_tui import message_wording, wording
 from foundry_tui.cli.base import Command, json_flag, one_of, with_store
 from foundry_tui.cli.item_view import echo_gates
 from foundry_tui.cli.output import Styled, bold, dim, echo, echo_json, indented, mark
 from stores.record import Json, Record
 from stores.text import keep_end
+from stores.work.items import Question
+from stores.work.messages import Message
 from stores.work.runs import GateResult
 from stores.work.sessions import AgentSession
 
@@ -81,6 +83,11 @@ def _echo_entry(entry: logs.Entry) -> None:
         case GateResult():
             echo(bold("── gate  "), dim(entry.command))
             echo_gates([entry], whole=True)
+        case Message():
+            said = f"» {message_wording.speaker(entry)}: {entry.text}"
+            echo(Styled(said, "magenta"), dim(f"  ({message_wording.status(entry)})"))
+        case Question():
+            echo(Styled(f"? It asked: {entry.text}", "magenta"))
         case transcript.AgentText(text):
             echo(text)
         case transcript.Thinking(text):

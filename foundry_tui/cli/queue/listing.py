@@ -27,6 +27,7 @@ _ELSEWHERE = {
     "shell": "queue.by_hand",
     **dict.fromkeys(["diff", "log"], "queue.evidence"),
     **dict.fromkeys(["comment", "comments"], "queue.commenting"),
+    "tell": "queue.telling",
     **dict.fromkeys(["decide", "resume", "land", "revert", "mend"], "queue.follow_ups"),
     **dict.fromkeys(["hold", "release", "cancel", "close", "stop", "reconcile"], "queue.controls"),
 }

@@ -7,6 +7,7 @@ from pathlib import Path
 from engine.control import Store
 from engine.control.activity import feed
 from engine.control.work import queue
+from engine.control.work.logs import in_prompt_of
 from engine.control.work.queue import Detail
 from foundry_tui.reading.events import clock, event_line, payload_text
 from foundry_tui.reading.passages import (
@@ -21,7 +22,7 @@ from foundry_tui.reading.passages import (
     quote,
     say,
 )
-from foundry_tui.reading.transcripts import transcript_of
+from foundry_tui.reading.transcripts import message_lines, question_lines, transcript_of
 from foundry_tui.screens.work.summary import field, gate_line, session_line, summary
 from foundry_tui.styles import BOLD, CAUTION, LIVE, MUTED, dotted, flat, styled, tick
 from stores.events import Event
@@ -34,7 +35,9 @@ def nothing(text: str) -> list[Chapter]:
 
 
 def transcripts(detail: Detail) -> list[Chapter]:
-    return [*map(_session, detail.sessions)] or nothing("No agent has run for it.")
+    ran = [_session(it, detail) for it in detail.sessions] or nothing("No agent has run for it.")
+    waiting = [line for it in detail.messages if not it.received_at for line in message_lines(it)]
+    return [*ran, Chapter("sent", [Notes.of(*waiting[1:])])] if waiting else ran
 
 
 def gates(results: Sequence[GateResult]) -> list[Chapter]:
@@ -71,8 +74,12 @@ def events(happened: Sequence[Event]) -> list[Chapter]:
     return [Chapter("", [Notes(entries)])]
 
 
-def _session(session: AgentSession) -> Chapter:
-    lines = transcript_of(session)
+def _session(session: AgentSession, detail: Detail) -> Chapter:
+    lines = transcript_of(session, detail.messages)
+    told = [line for it in in_prompt_of(session, detail.messages) for line in message_lines(it)]
+    with_their_answers = {it.answers for it in detail.messages if it.mid_run}
+    own = (it for it in detail.asked if it.session_id == session.id)
+    asked = [line for it in own if it.text not in with_their_answers for line in question_lines(it)]
     heading = say(
         dotted(session_line(session).rstrip(), (session.model or "", MUTED)).stylize(BOLD)
     )
@@ -80,7 +87,7 @@ def _session(session: AgentSession) -> Chapter:
     if session.ended_at and not session.transcript.exists():
         ending.append(say(("This transcript has been removed.", MUTED)))
     note = tick(session.status == "ok") if session.ended_at else styled(("●", LIVE))
-    passages: list[Passage] = [Notes.of(heading), lines, Notes.of(*ending, GAP)]
+    passages: list[Passage] = [Notes.of(heading, *told), lines, Notes.of(*asked, *ending, GAP)]
     return Chapter(session.id, passages, styled(flat(session.stage)), note)
 
 

@@ -112,6 +112,7 @@ def edit_form(store: Store, project: Project) -> Form:
         Field("timeout_secs", "Timeout", str(project.timeout), "seconds for an agent run"),
         Field("remote", "Remote", project.remote or "", DEFAULT_REMOTE),
         Field("notes", "Notes", project.notes or ""),
+        _switch("questions", "May ask", bool(project.questions)),
         _switch("iterate", "Iterate", project.actions.iterate),
         _switch("maintain", "Maintain", project.actions.maintain),
     ]

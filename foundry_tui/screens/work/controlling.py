@@ -81,6 +81,8 @@ class ControllingScreen(DirectingScreen):
         draft = self.app_state.drafts[" ".join([action, *(row.item.id for row in rows)])]
         title = f"{control.label} {'this item' if len(rows) == 1 else counted(len(rows), 'item')}"
         intro = styled(_listed(rows), "\n\n", (f"{control.effect}.", MUTED))
+        if action is Action.TELL and rows[0].item.is_asking:
+            intro = styled(intro, "\n", (one_line(rows[0].question, 200), "bold"))
         if action is Action.LAND:
             details = [await queue.detail(self.store, row.item.id) for row in rows]
             intro = styled(intro, _unsent(details), _defects(details))
@@ -129,11 +131,11 @@ class ControllingScreen(DirectingScreen):
         item = row.item
 
         async def submit(answer: OwnerAnswer) -> str:
-            decision = answer.in_words(item.outcome.options)
+            decision = answer.in_words(row.options)
             return await self._apply(Action.DECIDE, [row], {"decision": decision})
 
         known = evidence(await queue.detail(self.store, item.id))
-        question = OwnerQuestion(f"{item.project} asks", item.reason, item.outcome.options, known)
+        question = OwnerQuestion(f"{item.project} asks", row.question, row.options, known)
         await self.app.push_screen(DecisionForm(question, submit, draft))
 
     async def _apply(self, action: Action, rows: Sequence[Row], entered: Draft) -> str:

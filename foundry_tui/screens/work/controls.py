@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from textual.binding import Binding
 
 from engine.control import Store
-from engine.control.work import follow_ups, item_controls, mending
+from engine.control.work import follow_ups, item_controls, mending, messages
 from engine.control.work.actions import Action
 from engine.control.work.directions import Direction
 from engine.control.work.queue import Row
@@ -39,6 +39,13 @@ def _reason(app_state: AppState) -> list[Field]:
 def _guidance(app_state: AppState) -> list[Field]:
     note = Field("note", "Note", hint="Anything the agent should know (optional)", prose=True)
     return [note, agent_field(app_state, "the same as before")]
+
+
+def _message(app_state: AppState) -> list[Field]:
+    return [
+        Field("text", "Message", hint="It binds the agent and the reviewer", prose=True),
+        Field("when", "Deliver", "soon", choices={"soon": "when it can", "now": "interrupt now"}),
+    ]
 
 
 CONTROLS = {
@@ -81,6 +88,14 @@ CONTROLS = {
             store, ids, note=said["note"], agent=said["agent"] or None
         ),
         fields=_guidance,
+    ),
+    Action.TELL: Control(
+        "T",
+        "Tell",
+        "Sends its agent a message",
+        "Told",
+        lambda store, ids, said: messages.tell(store, ids, said["text"], now=said["when"] == "now"),
+        fields=_message,
     ),
     Action.HOLD: Control(
         "h",
@@ -135,6 +150,8 @@ SHELL = Offer("!", "Shell", "Your changes join the work")
 def control_on(row: Row, action: Action) -> Control:
     if action is Action.REVERT and row.reverted_by:
         return replace(CONTROLS[action], effect="Undoes the revert, so the change is back")
+    if action is Action.TELL and row.item.is_asking:
+        return replace(CONTROLS[action], effect="Answers its question in your own words")
     return CONTROLS[action]
 
 

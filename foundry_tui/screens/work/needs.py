@@ -45,7 +45,8 @@ class NeedSummary:
 def summary_of(entry: Entry) -> NeedSummary:
     match entry:
         case Row(latest=item):
-            return NeedSummary(entry.piece_id, item.project, item.reason, entry.since)
+            reason = entry.question if item.is_asking else item.reason
+            return NeedSummary(entry.piece_id, item.project, reason, entry.since)
         case Escalated(escalation=stop):
             name, reason = entry.campaign.name, stop.question or stop.reason
             return NeedSummary(f"campaign {name}", name, reason, stop.escalated_at)

@@ -86,9 +86,12 @@ class Sections(Vertical):
         before = self.current.selected
         names = (summary_of(row).name for page in board.pages.values() for row in page.rows)
         self._name_width = max(map(len, names), default=0)
+        needs = board.pages[Section.OPEN].rows
         for section, rows in self.lists.items():
             new = board.new_landings if section is Section.SETTLED and not filtered else 0
             rows.empty = "No match" if filtered else TITLES[section][1]
+            if section is Section.RUNNING and any(map(_asks_as_it_works, needs)):
+                rows.empty = "Only what has a question"
             rows.retitle(_title(section, board.pages[section], new))
             rows.show(board.pages[section].rows)
         self.marked &= {row.piece_id for row in self.rows}
@@ -158,7 +161,7 @@ class Sections(Vertical):
         item = row.item
         if row.need:
             need = row.need if roomy else _IN_SHORT.get(row.need, row.need)
-            style = STATE_STYLES[row.latest.state]
+            style = STATE_STYLES[shown_state(row.latest)]
             return styled((need, style), " ", age) if roomy else styled((need, style))
         if row.reverted_by:
             return styled((REVERTED, CAUTION), " ", age) if roomy else styled((REVERTED, CAUTION))
@@ -182,6 +185,10 @@ def share(room: int, wanted: Sequence[int]) -> list[int]:
         short = [n for n, rows in enumerate(wanted) if given[n] < rows]
         given[min(short, key=given.__getitem__, default=-1)] += 1
     return given
+
+
+def _asks_as_it_works(entry: Entry) -> bool:
+    return isinstance(entry, Row) and entry.item.is_asking and not entry.item.parked
 
 
 def _key_of(entry: Entry) -> str:

@@ -9,7 +9,7 @@ from engine.control.work import actions, by_hand, directions
 from engine.control.work.history import Episode
 from engine.control.work.needs import Need
 from engine.control.work.queue import Detail, Row
-from foundry_tui import graph, wording
+from foundry_tui import graph, message_wording, wording
 from foundry_tui import history_wording as history
 from foundry_tui.reading.passages import GAP, Paragraph, quote, say
 from foundry_tui.screens.work.controls import DIRECTIONS, SHELL, Offer, control_on
@@ -61,7 +61,7 @@ def when(moment: datetime) -> str:
 
 def why(row: Row) -> str:
     item = row.item
-    doing = item.state is State.RUNNING and not (item.parked or item.stop_requested)
+    doing = item.state is State.RUNNING and not (item.parked or item.stop_requested or row.need)
     return short_ids(row.step or item.reason if doing else history.reason_of(row))
 
 
@@ -71,6 +71,8 @@ def mark_of(row: Row) -> Content:
 
 def shown_state(item: WorkItem) -> State:
     """A parked item is `running` to the engine, and waiting to whoever looks at it."""
+    if item.is_asking:
+        return State.NEEDS_DECISION
     return State.QUEUED if item.parked and item.state is State.RUNNING else item.state
 
 
@@ -113,6 +115,10 @@ def evidence(detail: Detail, *, whole: bool = False) -> list[Paragraph]:
             found.append(last_output(gate, indent=_LABEL + 2))
     for number, session in enumerate(detail.sessions):
         found.append(field("" if number else "Agents", session_line(session)))
+    for number, message in enumerate(detail.messages):
+        said = shorten(message.text, 100_000 if whole else 240)
+        status = (f"  {message_wording.status(message)}", MUTED)
+        found.append(field("" if number else "You said", said, status))
     if history.is_worth_telling(detail):
         found += [
             GAP,
@@ -216,8 +222,12 @@ def status_lines(row: Row, *, terse: bool = False) -> list[Paragraph]:
     if row.setback and item.outcome.preservation_ref:
         said.append(say(("The work from before that is still here.", MUTED), lead="  "))
     if row.need is Need.QUESTION:
-        for number, option in enumerate(item.outcome.options, start=1):
+        for number, option in enumerate(row.options, start=1):
             said.append(say(option, lead=(f"    {number}  ", MUTED)))
+    if item.is_asking:
+        meanwhile = "It waits for you, and holds no slot." if item.aside else "It is still working."
+        more = f" {len(item.questions) - 1} more to answer." if item.questions[1:] else ""
+        said.append(say((meanwhile + more, MUTED), lead="  "))
     if row.lead.id != item.id:
         later = f"Now {short_ids(row.lead.id)}: {_HEADLINES[row.lead.state]}"
         said.append(say((later, MUTED), lead="  "))

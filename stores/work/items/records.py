@@ -185,6 +185,15 @@ class OperatorAction(Record):
     previous_settled_at: Timestamp | None = None
 
 
+class Question(Record):
+    """What an agent asks its owner while it works."""
+
+    text: str
+    options: Annotated[tuple[str, ...], Omitted] = ()
+    session_id: str
+    asked_at: Timestamp
+
+
 class WorkItem(Record):
     id: str
     project: str
@@ -239,6 +248,10 @@ class WorkItem(Record):
     """It is parked until a run on this provider is allowed."""
     merge_queue: QueueEntry | None = None
     """While it has an entry there, it holds no slot."""
+    questions: Annotated[tuple[Question, ...], Omitted] = ()
+    """Those that its agent has asked and its owner has yet to answer, oldest first."""
+    closed_to_messages: Annotated[bool, Omitted] = False
+    """Its change has begun to land, or to be put away, so no agent would read one."""
     settles_as: Settlement | None = None
     """How it will settle when its chain ends, unless that is interrupted."""
     execution_completed: bool = False
@@ -250,6 +263,11 @@ class WorkItem(Record):
     @property
     def needs_confined_agent(self) -> bool:
         return self.campaign is not None
+
+    @property
+    def is_asking(self) -> bool:
+        """It is running, and needs its owner all the same."""
+        return bool(self.questions) and not self.stop_requested
 
     @property
     def holds_slot(self) -> bool:

@@ -40,6 +40,7 @@ hook     review       land         land         check        check        check 
 gates    review       preserved    repair       repair       preserved    preserved    preserved    check
 review   preserved    preserved    repair       repair       preserved    preserved    preserved    preserved
 conflict preserved    preserved    preserved    preserved    preserved    preserved    preserved    preserved
+owner    repair       repair       repair       repair       repair       repair       repair       repair
 """  # noqa: E501
 WORKFLOWS, *ROWS = (line.split() for line in FIRST_ATTEMPT.strip().splitlines())
 
@@ -93,3 +94,11 @@ def test_the_name_of_a_policy_decides_nothing():
         for result in RESULTS.values():
             renamed = policy.but(workflow="something else")
             assert next_stage(renamed, 1, result) is next_stage(policy, 1, result)
+
+
+def test_attempts_that_the_owner_asked_for_use_no_repair_and_are_reviewed():
+    policy, red = REVIEWED.but(repairs=1), RESULTS[Cause.GATES]
+    assert next_stage(policy, 3, red, free=2) is Stage.REPAIR
+    assert next_stage(policy, 4, red, free=2) is Stage.REVIEW
+    assert next_stage(policy, 9, RESULTS[Cause.OWNER]) is Stage.REPAIR
+    assert next_stage(BY_OWNER, 2, RESULTS["green"], free=1) is Stage.REVIEW

@@ -23,6 +23,10 @@ class ProjectRunStarted(AgentRunRequested):
     def ticket(self) -> Ticket:
         return Ticket(Kind.MAINTENANCE, "Nightly run", agent="")
 
+    @property
+    def takes_messages(self) -> bool:
+        return True
+
 
 class ProjectValidationCompleted(ReadyForTidying):
     EVENT = "project_validation_completed"

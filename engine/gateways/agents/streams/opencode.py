@@ -87,6 +87,8 @@ class Error(Lenient):
 
 class Line(Lenient):
     type: str = ""
+    # It becomes an argument.
+    session_id: str | None = Field(None, alias="sessionID", pattern=r"^ses_[0-9A-Za-z]{1,64}$")
     part: MessagePart = MessagePart.model_construct()
     error: Error = Error.model_construct()
 
@@ -110,7 +112,9 @@ def parse_line(line: bytes) -> list[TranscriptEvent]:
 def read_result(files: SessionFiles, exit_code: int | None) -> AgentResult:
     began, stopped, error, text, usage = False, False, None, "", None
     refusals: list[str] = []
+    conversation = None
     for line in map(Line.parse, lines_of(files.transcript)):
+        conversation = conversation or line.session_id
         match line:
             case Line(type="step_start"):
                 began, stopped, error, text = True, False, None, ""
@@ -131,7 +135,12 @@ def read_result(files: SessionFiles, exit_code: int | None) -> AgentResult:
     if not failure and not stopped:
         failure = unfinished(files, exit_code, began=began)
     return AgentResult(
-        failure=failure, text=text, answer=last_object(text), usage=usage, refusals=tuple(refusals)
+        failure=failure,
+        text=text,
+        answer=last_object(text),
+        usage=usage,
+        conversation=conversation,
+        refusals=tuple(refusals),
     )
 
 

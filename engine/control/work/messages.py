@@ -1,0 +1,84 @@
+"""Writing to an item's agent, which is also how its question is answered."""
+
+import uuid
+from collections.abc import Sequence
+
+from engine.control.owner import require_owner, required_text
+from engine.control.work import actions
+from engine.control.work.actions import Action
+from engine.control.work.queue import row_of
+from engine.core.recording import consequence_of, note
+from engine.work import lifecycle, parking, transitions
+from stores import events, times
+from stores.database import Tx
+from stores.dispatch import steps
+from stores.errors import Refused
+from stores.events import Filing, Throttle
+from stores.store import Store
+from stores.work import items, messages
+from stores.work.items import WorkItem
+from stores.work.messages import Message, MessageSent
+
+
+async def tell(store: Store, ids: Sequence[str], text: str, *, now: bool = False) -> list[Message]:
+    """It is only stored here, and an engine delivers it. All the items are told, or none."""
+    said = required_text(text, "A message")
+    await require_owner(store)
+
+    def apply(tx: Tx) -> list[Message]:
+        named = {item.id: item for item in (items.get(tx, id_) for id_ in ids)}
+        return [tell_in(tx, item, said, now) for item in named.values()]
+
+    return await store.db.transaction(apply)
+
+
+async def answer_agents(store: Store, ids: Sequence[str], answer: str) -> list[WorkItem]:
+    """For `decide`. Empty if none of these is a running item whose agent has asked something."""
+    await require_owner(store)
+
+    def apply(tx: Tx) -> list[WorkItem]:
+        named = {item.id: item for item in (items.get(tx, id_) for id_ in ids)}
+        asking = [item for item in named.values() if item.questions]
+        if asking and len(asking) < len(named):
+            raise Refused(f"{asking[0].id} is still running. Answer it apart from the others.")
+        return [items.get(tx, tell_in(tx, item, answer).item_id) for item in asking]
+
+    return await store.db.transaction(apply)
+
+
+def tell_in(tx: Tx, item: WorkItem, text: str, now: bool = False) -> Message:
+    """It answers the oldest open question, if there is one. A number picks one of its options."""
+    _require_listening(tx, item)
+    question = next(iter(item.questions), None)
+    message = Message(
+        id=str(uuid.uuid4()),
+        item_id=item.id,
+        text=transitions.answer_from(text, question.options) if question else text,
+        urgent=now,
+        answers=question and question.text,
+        sent_at=times.now(),
+    )
+    messages.save(tx, message)
+    sent = MessageSent(
+        message_id=message.id, text=message.text, urgent=now, answers=message.answers
+    )
+    envelope = consequence_of(events.get(tx, item.root_event_id), item.root_event_id)
+    note(tx, sent, envelope, Filing(item.root_event_id, item.id))
+    item = lifecycle.change(tx, item.id, transitions.answer)
+    if not item.questions:
+        parking.look_again_at(tx, item)
+    return message
+
+
+def _require_listening(tx: Tx, item: WorkItem) -> None:
+    from engine.formations.catalog import is_work_root, work_root_payload  # Slow to import.
+
+    step = steps.next_in(tx, item.root_event_id)
+    if step and step.irrevocable:  # The first release marked a landing only in its step.
+        item = item.but(closed_to_messages=True)
+    actions.require(Action.TELL, row_of(tx, item))
+    root = events.get(tx, item.root_event_id)
+    if root.throttle is Throttle.DRY_RUN:
+        raise Refused(f"{item.id} is a dry run, so no agent would read a message.")
+    if not (is_work_root(root.event_type) and work_root_payload(root).takes_messages):
+        raise Refused(f"{item.id} makes no change, so it has no agent that would read a message.")
