@@ -2,11 +2,11 @@
 
 import asyncio
 import gc
-import os
 from collections.abc import Iterable
 from contextlib import aclosing, suppress
 from datetime import UTC, datetime
 from functools import partial
+from importlib import import_module
 from typing import Any, ClassVar
 
 from textual import events
@@ -34,7 +34,7 @@ from foundry_tui.styles import flat, short_ids
 from foundry_tui.text import clean
 from foundry_tui.typeahead import Typeahead
 from stores import times
-from stores.errors import FoundryError
+from stores.errors import DatabaseLost, FoundryError
 from stores.text import shorten
 
 _MOST_TOASTS = 2
@@ -71,22 +71,23 @@ class ControlCentre(App[None], inherit_bindings=False):
         *(key(tab.digit, f"tab('{tab.digit}')", tab.title, show=False) for tab in TABS),
         key("colon,ctrl+p", "command_palette", "Palette", "Finds a command by name", show=False),
         key("T", "change_theme", "Theme", "Changes the colours", show=False),
+        key("B", "back_up", "Back up", "Writes the whole home to one file", show=False),
+        key("R", "restore", "Restore", "Fills an empty home from a backup", show=False),
         key("question_mark", "help", "Help"),
         key("q,ctrl+c", "quit", "Quit", "Running work carries on without you"),
         Binding("ctrl+q", "quit", show=False, priority=True),
     ]
 
     def __init__(self, app_state: AppState) -> None:
-        super().__init__(ansi_color=True if os.environ.get("NO_COLOR") else None)
+        super().__init__(ansi_color=themes.uses_ansi())
         self.app_state = app_state
         self.typeahead = Typeahead(self)
         self.status_refresher = Refresher(self._read_host_status, rest=LiveScreen.REST)
         self.animation_level = "none"
         self._alerts = Alerts(self, app_state.host_status.needs)
         self._leaving: asyncio.Task[None] | None = None
-        for theme in (themes.DARK, themes.LIGHT):
-            self.register_theme(theme)
-        self.theme = themes.chosen(app_state.store.home, self.available_themes)
+        self.left_to_restore = False
+        themes.apply(self, app_state.store.home)
         for tab in TABS:
             self.add_mode(tab.digit, partial(tab.screen, app_state))
 
@@ -171,6 +172,25 @@ class ControlCentre(App[None], inherit_bindings=False):
     async def action_pacing(self) -> None:
         await self.push_screen(PacingDialog(self.app_state.store))
 
+    async def action_back_up(self) -> None:
+        from foundry_tui.screens.dialogs.recovery import backup_form  # Slow to import.
+
+        await self.push_screen(backup_form(self.app_state.store))
+
+    async def action_restore(self) -> None:
+        from engine.control.recovery.restore import require_empty  # Slow to import.
+
+        try:
+            await require_empty(self.app_state.store)
+        except FoundryError as error:
+            self.notify(str(error), severity="warning")
+        else:
+            self._leave_to_restore()
+
+    def _leave_to_restore(self) -> None:
+        self.left_to_restore = self.left_to_restore or self._leaving is None
+        self.leave()
+
     async def action_help(self) -> None:
         await self.push_screen(help_for(self.screen))
 
@@ -184,14 +204,19 @@ class ControlCentre(App[None], inherit_bindings=False):
         await asyncio.to_thread(self.app_state.engine.load)
         self.app_state.engine.start()
         await asyncio.to_thread(lambda: [tab.load() for tab in TABS])
+        await asyncio.to_thread(import_module, "foundry_tui.screens.dialogs.recovery")
         gc.freeze()  # Walking everything just imported makes a full collection a visible stutter.
 
     async def _follow_store(self) -> None:
         while True:
-            with suppress(FoundryError):  # The pulse meets the same fault, and reports it.
+            try:
                 async with aclosing(feed.changes(self.app_state.store, prompt=False)) as changes:
                     async for _ in changes:
                         self.status_refresher.request()
+            except DatabaseLost:
+                self._leave_to_restore()
+            except FoundryError:
+                pass  # The pulse meets the same fault, and reports it.
             await asyncio.sleep(_TICK_SECONDS)
 
     async def _read_host_status(self) -> None:

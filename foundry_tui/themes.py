@@ -4,6 +4,7 @@ import os
 from collections.abc import Collection
 from contextlib import suppress
 
+from textual.app import App
 from textual.theme import Theme
 
 from stores.disk.files import last_text, write_atomically
@@ -46,6 +47,16 @@ def chosen(home: Home, available: Collection[str]) -> str:
     name = last_text(home.root / _CHOICE_FILE, 100).strip()
     light = os.environ.get("COLORFGBG", "").rpartition(";")[2] in ("7", "15")
     return name if name in available else LIGHT.name if light else DARK.name
+
+
+def uses_ansi() -> bool | None:
+    return True if os.environ.get("NO_COLOR") else None
+
+
+def apply(app: App[None], home: Home) -> None:
+    for theme in (DARK, LIGHT):
+        app.register_theme(theme)
+    app.theme = chosen(home, app.available_themes)
 
 
 def remember(home: Home, name: str) -> None:

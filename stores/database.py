@@ -6,20 +6,23 @@ loop one hop however many statements it has.
 """
 
 import asyncio
+import os
 import sqlite3
 import time
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from datetime import datetime
+from functools import partial
 from typing import Any, Literal, TypeAlias, TypeVar
 
 from stores import migrations
 from stores.disk import api_keys, locks
 from stores.disk.files import create_privately
-from stores.errors import InvalidInput, SchemaError, StoreError
+from stores.errors import DatabaseLost, InvalidInput, SchemaError, StoreError
 from stores.home import Home
 from stores.record import Record
+from stores.recovery import copies, loss, redo_log
 from stores.text import storable
 
 T = TypeVar("T")
@@ -29,17 +32,30 @@ _BUSY_SECONDS = 60
 _MIGRATION_WAIT_SECONDS = 10
 
 
-class _Masking(sqlite3.Connection):
-    """Every value passes here, so no record, nor an alert or a log line made of one, has a key."""
+class _Watched(sqlite3.Connection):
+    """Every value passes here, so no record, nor an alert or a log line made of one, has a key.
+
+    So does every write, on its way to the redo log. SQL must therefore do the same each time it is
+    run: the time and random values are bound to it, and never asked of SQLite.
+    """
 
     hidden: api_keys.Keys = ()
+    writes: list[redo_log.Statement] | None = None
 
     def execute(self, sql: str, values: Any = (), /) -> sqlite3.Cursor:
         if self.hidden:
             values = [
                 api_keys.masked(it, self.hidden) if isinstance(it, str) else it for it in values
             ]
-        return super().execute(sql, values)
+        cursor = super().execute(sql, values)
+        if self.writes is not None and not sql.startswith("SELECT"):
+            self.writes.append((sql, tuple(values)))
+        return cursor
+
+    def executemany(self, sql: str, rows: Iterable[Any], /) -> sqlite3.Cursor:
+        for values in rows:
+            self.execute(sql, values)
+        return self.cursor()
 
 
 class _Connection:
@@ -61,7 +77,7 @@ class _Connection:
 
 def _open(target: object) -> Tx:
     connection = sqlite3.connect(
-        str(target), timeout=_BUSY_SECONDS, isolation_level=None, factory=_Masking
+        str(target), timeout=_BUSY_SECONDS, isolation_level=None, factory=_Watched
     )
     connection.hidden = api_keys.in_environment()
     connection.row_factory = sqlite3.Row
@@ -73,18 +89,22 @@ def _pragma(setting: str) -> Callable[[Tx], object]:
 
 
 class Database:
-    """Connects on first use. Reading a home that has no database does not create one."""
+    """Connects on first use. Reading a home that has no database does not create one.
+
+    Every use raises DatabaseLost while the home lacks the database that it had.
+    """
 
     def __init__(self, home: Home) -> None:
         self._home = home
         self._connections: dict[str, _Connection] = {}
         self._connecting = asyncio.Lock()
+        self._last_seen: os.stat_result | None = None
 
     async def read(self, query: Callable[[Tx], T], *, slow: bool = False) -> T:
         """Run `query` on one consistent snapshot. No ordinary read waits for one that is `slow`."""
         with self._store_errors():
             reader = "slow reader" if slow else "reader"
-            role = reader if self._home.database.exists() else "blank"
+            role = reader if await self._exists() else "blank"
             connection = await self._connection(role)
             return await connection.run(lambda tx: self._within("BEGIN", tx, query))
 
@@ -93,24 +113,77 @@ class Database:
 
         def commit_and_ring(tx: Tx) -> T:
             changes_before = tx.total_changes
-            result = self._within("BEGIN IMMEDIATE", tx, change)
+            result = self._within("BEGIN IMMEDIATE", tx, partial(self._logged, change))
             if tx.total_changes != changes_before:
                 with suppress(OSError):  # Listeners also poll.
                     self._home.doorbell.touch(mode=0o600)
             return result
 
         with self._store_errors():
+            await self._exists()
             return await (await self._connection("writer")).run(commit_and_ring)
 
     async def revision(self) -> int:
         """A number that changes whenever any process commits."""
-        if not self._home.database.exists():
+        if not self._home.database.exists() and not loss.has_recorded(self._home):
             return 0
         return await self.read(lambda tx: int(tx.execute("PRAGMA data_version").fetchone()[0]))
 
+    async def loss(self) -> DatabaseLost | None:
+        """What a query would raise. Unlike one, it migrates nothing and raises nothing."""
+        try:
+            with self._store_errors():
+                if await self._exists():
+                    with closing(_open(self._home.database)) as connection:
+                        self._refuse_replaced(connection)
+        except StoreError as error:
+            return error if isinstance(error, DatabaseLost) else None
+        return None
+
+    async def verify(self) -> None:
+        """Look for damage in every page, and not only in those that a query meets."""
+        await self.read(lambda _: None)
+        with self._store_errors():
+            if self._last_seen:
+                await self._refuse_damaged()
+
     async def close(self) -> None:
-        while self._connections:
-            await self._connections.popitem()[1].close()
+        connections, self._connections = self._connections, {}
+        for connection in reversed(connections.values()):
+            await connection.close()
+
+    async def _exists(self) -> bool:
+        """An open connection would carry on with a file that is deleted, emptied or replaced."""
+        before = self._last_seen
+        try:
+            found = self._last_seen = loss.look(self._home)
+        except DatabaseLost as lost:
+            if self._connections and lost.cause == loss.EMPTY:
+                # Closing a connection writes pages to the file, which then looks like a database.
+                loss.note(self._home, lost.cause)
+            raise
+        if before and not (found and os.path.samestat(before, found)):
+            await self.close()
+        elif before and found and found.st_size < before.st_size:
+            await self._refuse_damaged()
+        return found is not None
+
+    async def _refuse_damaged(self) -> None:
+        if damage := await asyncio.to_thread(loss.damage_in, self._home.database):
+            raise loss.note(self._home, loss.damaged(damage))
+
+    def _logged(self, change: Callable[[Tx], T], tx: Tx) -> T:
+        assert isinstance(tx, _Watched)
+        changes_before, after = tx.total_changes, redo_log.position_of(tx)
+        tx.writes = []
+        try:
+            result = change(tx)
+            if tx.total_changes != changes_before:
+                at = redo_log.move_past(tx, after)
+                redo_log.append(self._home, redo_log.Entry(tx.writes, migrations.LATEST, after, at))
+        finally:
+            tx.writes = None
+        return result
 
     def _within(self, begin: str, tx: Tx, work: Callable[[Tx], T]) -> T:
         tx.execute(begin)
@@ -140,6 +213,7 @@ class Database:
             else:
                 await self._bring_up_to_date(connection)
                 await connection.run(_pragma("synchronous = FULL"))
+                self._last_seen = self._last_seen or self._home.database.stat()
         except BaseException:
             await connection.close()
             raise
@@ -148,12 +222,13 @@ class Database:
 
     async def _bring_up_to_date(self, connection: _Connection) -> None:
         """Migrating takes the engine's lock, so the schema never moves under a running engine."""
+        await connection.run(self._refuse_replaced)
         deadline = time.monotonic() + _MIGRATION_WAIT_SECONDS
         while (version := await connection.run(migrations.version_of)) < migrations.LATEST:
             if lock := await locks.take_lock(self._home.engine_lock, timeout=0.05):
                 with lock:
                     await connection.run(_pragma("journal_mode = WAL"))
-                    await connection.run(self._back_up)
+                    await connection.run(self._keep_a_copy)
                     await connection.run(migrations.migrate)
             elif time.monotonic() > deadline:
                 raise SchemaError(
@@ -162,15 +237,18 @@ class Database:
                 )
         self._refuse_newer(version)
 
-    def _back_up(self, connection: Tx) -> None:
-        """Named for its format, and only once it is whole."""
+    def _refuse_replaced(self, connection: Tx) -> None:
+        """The home is read first, since another process can only have moved the database on."""
+        has_recorded, last = loss.has_recorded(self._home), redo_log.last_entry(self._home)
+        version = migrations.version_of(connection)
+        if has_recorded and not version:
+            raise DatabaseLost(self._home.database, loss.EMPTY)
+        if last and version <= migrations.LATEST and redo_log.position_of(connection) < last.after:
+            raise DatabaseLost(self._home.database, loss.BEHIND)
+
+    def _keep_a_copy(self, connection: Tx) -> None:
         if 0 < (version := migrations.version_of(connection)) < migrations.LATEST:
-            backup = self._home.database.with_name(f"foundry-format-{version}.db")
-            draft = backup.with_suffix(".draft")
-            draft.unlink(missing_ok=True)
-            draft.touch(mode=0o600)
-            connection.execute("VACUUM INTO ?", (str(draft),))
-            draft.replace(backup)
+            copies.take(connection, copies.before_migrating(self._home, version))
 
     def _refuse_newer(self, version: int) -> None:
         if version > migrations.LATEST:
@@ -186,6 +264,9 @@ class Database:
         except (sqlite3.IntegrityError, sqlite3.ProgrammingError):
             raise  # Mistakes in Foundry, not conditions to wait out.
         except sqlite3.DatabaseError as error:
+            if loss.is_damage(error):
+                loss.look(self._home)  # Being emptied shows as damage too.
+                raise loss.note(self._home, loss.damaged(error)) from error
             raise StoreError(f"Cannot use {self._home.database}: {error}.") from error
 
 

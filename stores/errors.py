@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from pathlib import Path
 
 
 class FoundryError(Exception):
@@ -35,6 +36,17 @@ class SettingsError(FoundryError):
 
 class StoreError(FoundryError):
     """The database cannot be read or written just now. Nothing was recorded."""
+
+
+class DatabaseLost(StoreError):
+    """The home had a database, and it is missing, empty or damaged. Waiting will not mend that."""
+
+    def __init__(self, database: Path, cause: str) -> None:
+        super().__init__(
+            f"{database} {cause}. No work starts until `foundry restore` brings it back."
+            " To give up its history instead, run `foundry restore --afresh`."
+        )
+        self.cause = cause
 
 
 class SchemaError(FoundryError):

@@ -125,12 +125,25 @@ def insert(
 
 def add_earlier(tx: Tx, event: Event, filing: Filing) -> bool:
     """An imported event. Returns whether it is new."""
-    row = (event.id, event.event_type, event.project, event.trace_id, *filing, event.to_line())
-    return bool(tx.execute(_INSERT_EARLIER, row).rowcount)
+    return bool(tx.execute(_INSERT_EARLIER, _row_of(event, filing)).rowcount)
+
+
+def add_later(tx: Tx, event: Event, filing: Filing) -> None:
+    """One of this home's own, which a restored copy was too old to have."""
+    tx.execute(_INSERT_OWN, _row_of(event, filing))
+
+
+def _row_of(event: Event, filing: Filing) -> tuple[object, ...]:
+    return event.id, event.event_type, event.project, event.trace_id, *filing, event.to_line()
+
+
+def logged(tx: Tx, id_: str) -> list[Logged]:
+    """One or none."""
+    return _select(tx, "id = ?", id_)
 
 
 def find(tx: Tx, id_: str) -> Event | None:
-    return next((it.event for it in _select(tx, "id = ?", id_)), None)
+    return next((it.event for it in logged(tx, id_)), None)
 
 
 def is_own(tx: Tx, id_: str) -> bool:

@@ -135,6 +135,22 @@ class Home:
         return self.root / "foundry.db"
 
     @property
+    def loss_note(self) -> Path:
+        return self.root / "foundry.db.lost"
+
+    @property
+    def copies(self) -> Path:
+        return self.root / "copies"
+
+    @property
+    def redo_log(self) -> Path:
+        return self.root / "redo"
+
+    @property
+    def set_aside(self) -> Path:
+        return self.root / "set-aside"
+
+    @property
     def doorbell(self) -> Path:
         return self.root / "doorbell"
 

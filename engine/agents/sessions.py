@@ -84,6 +84,12 @@ class AgentSessionEnded(Payload):
     usage: Usage | None = None
     cost: Cost
 
+    @property
+    def of_the_session(self) -> dict[str, object]:
+        """What its record keeps too."""
+        kept = ("ended_at", "status", "error", "usage", "cost")
+        return {name: getattr(self, name) for name in kept}
+
 
 async def begin_session(
     step: StepContext,
@@ -183,9 +189,7 @@ async def end_session(
 
     def record_end(tx: Tx) -> list[Payload]:
         setbacks = sum(each.status == "unavailable" for each in sessions.of_item(tx, step.item.id))
-        known = {
-            name: getattr(ended, name) for name in ("ended_at", "status", "error", "usage", "cost")
-        }
+        known = ended.of_the_session
         known["conversation"] = result.conversation if session.kept else None
         sessions.save(tx, session.but(failure=failure and failure.kind, **known))
         if failure is None or not failure.provider_unavailable:

@@ -12,6 +12,8 @@ from stores.text import storable
 from stores.work import items
 from stores.work.source import Source, SourceKind
 
+NOT_FOR_AGENTS = "Foundry's own agents and gates may not use the owner's controls."
+
 
 async def called_by_agent(store: Store) -> bool:
     """Always asks the database, so that a newer one stops a control before it writes a file."""
@@ -21,7 +23,7 @@ async def called_by_agent(store: Store) -> bool:
 
 async def require_owner(store: Store) -> None:
     if await called_by_agent(store):
-        raise Refused("Foundry's own agents and gates may not use the owner's controls.")
+        raise Refused(NOT_FOR_AGENTS)
 
 
 def hostname() -> str:

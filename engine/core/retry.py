@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
 from stores.database import Tx
-from stores.errors import StoreError
+from stores.errors import DatabaseLost, StoreError
 from stores.store import Store
 
 T = TypeVar("T")
@@ -23,6 +23,8 @@ async def retry_write(attempt: Callable[[], Awaitable[T]]) -> T:
     while True:
         try:
             return await attempt()
+        except DatabaseLost:
+            raise  # The engine stops, and the next one adopts what it was running.
         except (StoreError, OSError) as error:
             if isinstance(error, OSError) and error.errno not in _NO_ROOM:
                 raise

@@ -16,6 +16,7 @@ from engine.formations.polls import POLLS
 from engine.formations.tasks import red_trunk
 from engine.gateways.crash_points import crash_point, crash_scope
 from engine.hosting.alerts.notifier import Notifier
+from engine.hosting.daily_copy import DailyCopy
 from engine.hosting.demand import has_work
 from engine.hosting.poller import Poller
 from engine.hosting.sentinel_timer import SentinelTimer
@@ -27,7 +28,7 @@ from stores import times
 from stores.database import Tx
 from stores.disk.doorbell import POLL_SECONDS, Doorbell
 from stores.disk.event_log import EventLog
-from stores.errors import StoreError
+from stores.errors import DatabaseLost, StoreError
 from stores.settings.registry import Project
 from stores.store import Store
 from stores.work import items
@@ -62,6 +63,7 @@ class Engine:
         self._sweeper = Sweeper(store, on_room_made=doorbell.ring)
         self._trunk_watch = TrunkWatch(store, on_done=doorbell.ring)
         self._poller = Poller(store, on_done=doorbell.ring)
+        self._daily_copy = DailyCopy(store)
         self._event_log = EventLog(store)
         self._export_at: float | None = None
         self._problems: list[str] = []
@@ -74,6 +76,7 @@ class Engine:
         news, next_wake = True, None
         try:
             while not should_stop():
+                self._daily_copy.take_if_due()
                 if news or (next_wake and next_wake <= times.now()):
                     next_wake = await self._take_turn()
                     if until_idle and await self._is_idle():
@@ -90,6 +93,7 @@ class Engine:
             with suppress(StoreError):
                 await self._dispatcher.close()
             await self._export()
+            await self._daily_copy.finish()
 
     async def _is_idle(self) -> bool:
         if self._dispatcher.busy or self._trunk_watch.busy or self._poller.busy:
@@ -140,6 +144,8 @@ class Engine:
         self._export_at = None
         try:
             await self._event_log.export()
+        except DatabaseLost:
+            pass  # The main loop meets it too, and ends with it.
         except (OSError, StoreError) as error:  # The next try catches up.
             log.warning("Could not export events: %s", error)
 

@@ -31,7 +31,7 @@ T = TypeVar("T")
 EXIT_ERROR = 1
 EXIT_NOT_LANDED = 3
 EXIT_INTERRUPTED = 130
-_SPEAK_FOR_THEMSELVES = ("import", "doctor")
+_SPEAK_FOR_THEMSELVES = ("doctor", "restore")
 
 
 def _remember(context: click.Context, option: click.Parameter, value: object) -> None:
@@ -135,6 +135,19 @@ def may_start_engine() -> bool:
     return not click.get_current_context().meta.get("offline")
 
 
+async def _check_the_home(store: Store, context: click.Context) -> None:
+    """Even a command that needs no database says when it is lost."""
+    name = context.command.name
+    if name in _SPEAK_FOR_THEMSELVES:
+        return
+    if lost := await store.db.loss():
+        if name == "foundry":
+            return  # The control centre offers to restore it.
+        raise lost
+    if name != "import" and (suggestion := await rust_home.suggestion(store)):
+        warn(suggestion)
+
+
 def with_store(
     command: Callable[Concatenate[Store, P], Awaitable[int | None]],
 ) -> Callable[P, None]:
@@ -144,10 +157,7 @@ def with_store(
     def run(*args: P.args, **kwargs: P.kwargs) -> None:
         async def opened() -> int | None:
             async with open_store() as store:
-                if click.get_current_context().command.name not in _SPEAK_FOR_THEMSELVES and (
-                    suggestion := await rust_home.suggestion(store)
-                ):
-                    warn(suggestion)
+                await _check_the_home(store, click.get_current_context())
                 return await command(store, *args, **kwargs)
 
         if code := asyncio.run(opened()):

@@ -41,6 +41,8 @@ _MODULES = {
     "alerts": "host",
     "doctor": "host",
     "gc": "host",
+    "backup": "recovery",
+    "restore": "recovery",
     "import": "importing",
     "capture": "capture",
     "completion": "completion",

@@ -14,6 +14,7 @@ from itertools import groupby
 from pathlib import Path
 
 from stores import events, marks
+from stores.database import Tx
 from stores.disk.files import create_privately
 from stores.events import StoredLine
 from stores.store import Store
@@ -21,6 +22,11 @@ from stores.store import Store
 _MARK = "exported_seq"
 _SAVE_EVERY = 500
 _LEADING_ID = re.compile(rb'\{"id":"([\w-]+)"')
+
+
+def start_over(tx: Tx) -> None:
+    """For a home that has the database and none of the files."""
+    marks.remove(tx, _MARK)
 
 
 class EventLog:

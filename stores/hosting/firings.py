@@ -1,5 +1,6 @@
 """What each sentinel has done, and up to when."""
 
+from datetime import datetime
 from enum import StrEnum
 from typing import Self
 
@@ -58,6 +59,12 @@ def save(tx: Tx, history: FiringHistory) -> None:
 def find(tx: Tx, name: str) -> FiringHistory | None:
     row = tx.execute("SELECT body FROM logbooks WHERE name = ?", (name,)).fetchone()
     return None if row is None else FiringHistory.model_validate_json(row[0])
+
+
+def settle_all_until(tx: Tx, moment: datetime) -> None:
+    """For a restored copy, which cannot tell what has fired since."""
+    for (body,) in tx.execute("SELECT body FROM logbooks").fetchall():
+        save(tx, FiringHistory.model_validate_json(body).but(settled_until=moment))
 
 
 def keep_only(tx: Tx, names: list[str]) -> None:

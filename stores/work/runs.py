@@ -258,6 +258,10 @@ def save(tx: Tx, run: Run) -> None:
     tx.execute("INSERT OR REPLACE INTO runs VALUES (?, ?)", (run.item_id, run.to_text()))
 
 
+def remove(tx: Tx, item_id: str) -> None:
+    tx.execute("DELETE FROM runs WHERE item_id = ?", (item_id,))
+
+
 def find(tx: Tx, item_id: str) -> Run | None:
     row = tx.execute("SELECT body FROM runs WHERE item_id = ?", (item_id,)).fetchone()
     return None if row is None else Run.model_validate_json(row[0])

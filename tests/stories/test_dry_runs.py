@@ -54,7 +54,7 @@ FINDS_THE_RED_PIPELINE = "Check Pipeline"
 TRIED_THROUGH_THE_REST = (CHANGE_PIPELINE, CHANGE_SUMMARY, TRIAGE, INSTALLS, MAJORS)
 BOOKKEEPING = (
     *("foundry.db*", "doorbell", "*.lock", "locks", "engine.json", "last-good", "events"),
-    *("steps", "agent-sessions", "agent-cache", "evidence", "tool-logs"),
+    *("steps", "agent-sessions", "agent-cache", "evidence", "tool-logs", "copies", "redo"),
 )
 """What a home keeps about any run. Whatever else it holds must not change."""
 

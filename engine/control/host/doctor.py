@@ -26,7 +26,7 @@ from engine.work.conditions import Conditions
 from engine.work.providers import default_provider, provider_for
 from stores import times
 from stores.disk.files import last_text
-from stores.errors import FoundryError, SettingsError
+from stores.errors import DatabaseLost, FoundryError, SettingsError
 from stores.settings.agents import Agents, tier_named
 from stores.settings.registry import Project
 from stores.store import Store
@@ -116,8 +116,10 @@ async def _processes() -> Check:
 
 async def _database(store: Store) -> Check:
     try:
+        await store.db.verify()
         stalled = await is_stalled(store)
-        await store.db.read(lambda _: None)
+    except DatabaseLost as error:
+        return Check(subject="database", status="problem", detail=str(error))
     except FoundryError as error:
         return Check(subject="engine", status="problem", detail=str(error))
     if stalled:

@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from stores import marks
+from stores.recovery import loss
 from stores.store import Store
 from stores.text import digest
 
@@ -19,7 +20,8 @@ def mark_of(folder: Path) -> str:
 async def suggestion(store: Store) -> str | None:
     """What to tell the owner, if this very home is one and has not been imported."""
     home = store.home
-    only_logs = not home.database.exists() and any(home.events.glob("*.jsonl"))
+    is_new = not home.database.exists() and not loss.has_recorded(home)
+    only_logs = is_new and any(home.events.glob("*.jsonl"))
     if not only_logs and not any((home.root / name).exists() for name in _ITS_OWN):
         return None
     if await store.db.read(partial(marks.get, name=mark_of(home.root))):

@@ -248,7 +248,8 @@ async def test_a_second_import_adds_nothing_and_undoes_nothing(world, store, old
 
     async def everything():
         files = {path: path.read_bytes() for path in old.rglob("*") if path.is_file()}
-        return files, await store.db.read(lambda tx: list(tx.iterdump()))
+        rows = await store.db.read(lambda tx: list(tx.iterdump()))
+        return files, [row for row in rows if "'position'" not in row]  # Any write moves it.
 
     before = await everything()
     again = await OldHome.at(store, old).bring_in()
