@@ -81,10 +81,13 @@ def settle(
     require(item, item.state is State.RUNNING, "settling", "a running item")
     if item.stop_requested and state is not State.LANDED:
         state, reason = State.CANCELLED, item.stop_reason or STOPPED
+    reason = _with_warnings(reason, disposition or Disposition())
+    return at_rest(item, now).but(state=state, reason=reason, disposition=disposition)
+
+
+def at_rest(item: WorkItem, now: datetime) -> WorkItem:
+    """Without all that only a running item has."""
     return item.but(
-        state=state,
-        reason=_with_warnings(reason, disposition or Disposition()),
-        disposition=disposition,
         settled_at=now,
         stop_requested=False,
         stop_reason=None,

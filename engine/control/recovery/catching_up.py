@@ -18,6 +18,7 @@ from engine.gateways.agents.streams import read_result
 from engine.gateways.processes import end_all
 from engine.work import lifecycle
 from engine.work.pricing import price
+from engine.work.transitions import at_rest
 from stores import times
 from stores.database import Database, Tx
 from stores.dispatch import chains, gathers, steps
@@ -134,8 +135,8 @@ def _as_found(item: WorkItem, left: Left) -> WorkItem:
         state, reason = State.FAILED, "; ".join(filter(None, [_CUT_SHORT, left.doubt]))
     if item.stop_requested and state is not State.LANDED:
         state = State.CANCELLED
-    return later_events.at_rest(item, times.now()).but(
-        state=state, reason=reason, disposition=outcome
+    return at_rest(item, times.now()).but(
+        state=state, reason=reason, disposition=outcome, execution_completed=True, stranded=False
     )
 
 

@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import datetime
 
 from pydantic import ValidationError
 
@@ -11,6 +10,7 @@ from engine.change.payloads import PullRequestOpened
 from engine.control.work.pacing import PacingPaused, PacingResumed
 from engine.formations.missions.campaigns.ledger import CampaignCancelled, CampaignCompleted
 from engine.gateways.agents import agent_for
+from engine.work.transitions import at_rest
 from stores import events
 from stores.database import Tx
 from stores.dispatch import chains
@@ -63,21 +63,6 @@ def apply(tx: Tx, home: Home, settings: Store, moved: Moved) -> None:
     for item in (items.get(tx, id_) for id_ in submitted):
         if item.state is State.QUEUED:
             items.save(tx, item.but(state=State.HELD, reason=_ONLY_IN_EVENTS))
-
-
-def at_rest(item: WorkItem, when: datetime) -> WorkItem:
-    return item.but(
-        settled_at=when,
-        execution_completed=True,
-        stranded=False,
-        stop_requested=False,
-        stop_reason=None,
-        parked=False,
-        aside=False,
-        awaits_provider=None,
-        merge_queue=None,
-        settles_as=None,
-    )
 
 
 def _follow_item(tx: Tx, event: Event, moved: Moved) -> list[str]:
