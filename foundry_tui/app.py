@@ -2,7 +2,7 @@
 
 import asyncio
 import gc
-from collections.abc import Iterable
+from collections.abc import Callable
 from contextlib import aclosing, suppress
 from datetime import UTC, datetime
 from functools import partial
@@ -10,7 +10,7 @@ from importlib import import_module
 from typing import Any, ClassVar
 
 from textual import events
-from textual.app import App, SystemCommand
+from textual.app import App
 from textual.binding import Binding
 from textual.notifications import SeverityLevel
 from textual.screen import Screen
@@ -18,61 +18,50 @@ from textual.screen import Screen
 from engine.control import Store
 from engine.control.activity import feed
 from engine.control.work import board, queue
-from engine.control.work.board import Page
-from foundry_tui import themes
+from foundry_tui import commands, themes
+from foundry_tui.advice import RUN_ADVICE, Advises, advice_on
 from foundry_tui.app_state import AppState
 from foundry_tui.embedded_engine import EmbeddedEngine, EngineMode
-from foundry_tui.keys import Keys, key, keys_of
+from foundry_tui.keys import Keys, key
+from foundry_tui.palette import Palette
 from foundry_tui.refresher import Following, Refresher
+from foundry_tui.screens.dialogs.dialog import Dialog
+from foundry_tui.screens.dialogs.form import Form
 from foundry_tui.screens.dialogs.help import help_for
 from foundry_tui.screens.dialogs.new_task import new_task_form
 from foundry_tui.screens.dialogs.pacing import PacingDialog
 from foundry_tui.screens.live import LiveScreen
 from foundry_tui.screens.tabs import TABS
-from foundry_tui.screens.work.needs import summary_of
-from foundry_tui.styles import flat, short_ids
+from foundry_tui.screens.work.directing import DirectingScreen
+from foundry_tui.styles import short_ids
 from foundry_tui.text import clean
+from foundry_tui.titles import ids_in, with_titles
+from foundry_tui.toasts import Alerts, RecentAdvice
 from foundry_tui.typeahead import Typeahead
 from stores import times
 from stores.errors import DatabaseLost, FoundryError
 from stores.text import shorten
 
-_MOST_TOASTS = 2
 # Ages move on, and another process's engine can end, without any change to the store.
 _TICK_SECONDS = 30
+_DIALOGS = [f"foundry_tui.screens.dialogs.{name}" for name in ("command", "new_run", "recovery")]
 
 
-class Alerts:
-    def __init__(self, app: App[None], already: Page) -> None:
-        self._app = app
-        self._since = times.now()
-        self._told = {(need.key, need.since) for need in map(summary_of, already.rows)}
-
-    def consider(self, needs: Page) -> None:
-        recent = (need for need in map(summary_of, needs.rows) if need.since >= self._since)
-        news = [need for need in recent if (need.key, need.since) not in self._told]
-        self._told.update((need.key, need.since) for need in news)
-        if news:
-            self._app.bell()
-        if len(news) > _MOST_TOASTS:
-            self._app.notify(f"{len(news)} more items need you.", severity="warning")
-            return
-        for need in news:
-            title = f"{flat(need.name)} needs you"
-            self._app.notify(shorten(flat(need.reason), 140), title=title, severity="warning")
-
-
-class ControlCentre(App[None], inherit_bindings=False):
+class ControlCentre(Advises, App[None], inherit_bindings=False):
     TITLE = "Foundry"
     CSS_PATH = "app.tcss"
+    COMMANDS: ClassVar = {Palette}
     BINDINGS: ClassVar[Keys] = [
         key("n", "new_task", "New task", "Gives an agent an objective"),
+        key("W", "new_workflow", "Run a workflow", "Yours, or an example", show=False),
+        key("U", "new_bucket", "Run a bucket", "A folder of written units", show=False),
         key("p", "pacing", "Pacing", "Pauses lanes, changes the cap, drains"),
         *(key(tab.digit, f"tab('{tab.digit}')", tab.title, show=False) for tab in TABS),
         key("colon,ctrl+p", "command_palette", "Palette", "Finds a command by name", show=False),
-        key("T", "change_theme", "Theme", "Changes the colours", show=False),
+        key("ctrl+t", "change_theme", "Theme", "Changes the colours", show=False),
         key("B", "back_up", "Back up", "Writes the whole home to one file", show=False),
         key("R", "restore", "Restore", "Fills an empty home from a backup", show=False),
+        RUN_ADVICE,
         key("question_mark", "help", "Help"),
         key("q,ctrl+c", "quit", "Quit", "Running work carries on without you"),
         Binding("ctrl+q", "quit", show=False, priority=True),
@@ -85,6 +74,7 @@ class ControlCentre(App[None], inherit_bindings=False):
         self.status_refresher = Refresher(self._read_host_status, rest=LiveScreen.REST)
         self.animation_level = "none"
         self._alerts = Alerts(self, app_state.host_status.needs)
+        self._recent_advice = RecentAdvice()
         self._leaving: asyncio.Task[None] | None = None
         self.left_to_restore = False
         themes.apply(self, app_state.store.home)
@@ -131,17 +121,28 @@ class ControlCentre(App[None], inherit_bindings=False):
         timeout: float | None = None,
         markup: bool = False,
     ) -> None:
-        """Whoever asks, a toast is cleaned and is never markup."""
-        message, title = clean(shorten(short_ids(message), 400)), clean(title)
-        super().notify(message, title=title, severity=severity, timeout=timeout, markup=False)
+        """Whoever asks, a toast names work by its title, is cleaned, and is never markup."""
+        toast = partial(super().notify, severity=severity, timeout=timeout, markup=False)
 
-    def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
-        for each in keys_of(screen):
-            binding = each.binding
-            if not (each.is_a_move or each.obstacle or binding.action == "command_palette"):
-                about = f"{each.names[0]}  {binding.tooltip}"
-                run = partial(self.run_action, binding.action, each.owner)
-                yield SystemCommand(binding.description, about, run)
+        def show(message: str, title: str) -> None:
+            self._recent_advice.note(short_ids(message))
+            toast(clean(shorten(short_ids(message), 400)), title=clean(short_ids(title)))
+            self.refresh_bindings()
+
+        async def show_with_titles() -> None:
+            store = self.app_state.store
+            show(await with_titles(store, message), await with_titles(store, title))
+
+        if ids_in(f"{title} {message}") in ([], [message]):  # An id alone is meant as one.
+            show(message, title)
+        else:
+            self.run_worker(show_with_titles())
+
+    def advice(self) -> list[str]:
+        return self._recent_advice.lines
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != RUN_ADVICE.action or bool(advice_on(self.screen))
 
     def leave(self) -> None:
         """The engine goes first, since a stalled terminal can keep the app from ever exiting."""
@@ -163,11 +164,35 @@ class ControlCentre(App[None], inherit_bindings=False):
         await self.switch_mode(digit)
 
     async def action_new_task(self) -> None:
-        project = self.screen.project if isinstance(self.screen, LiveScreen) else None
-        try:
-            await self.push_screen(new_task_form(self.app_state, project))
-        except FoundryError as error:
-            self.notify(str(error), severity="warning")
+        await self._open(new_task_form)
+
+    async def action_new_workflow(self) -> None:
+        from foundry_tui.screens.dialogs.new_run import workflow_form  # Loads every formation.
+
+        await self._open(workflow_form)
+
+    async def action_new_bucket(self) -> None:
+        from foundry_tui.screens.dialogs.new_run import bucket_form  # Loads every formation.
+
+        await self._open(bucket_form)
+
+    async def action_run_advice(self) -> None:
+        """The palette lists them first, where there are several."""
+        if len(lines := advice_on(self.screen)) > 1:
+            self.action_command_palette()
+        elif lines:
+            await self.action_command(lines[0])
+
+    async def action_command(self, line: str) -> None:
+        from foundry_tui.screens.dialogs.command import CommandDialog
+
+        self._recent_advice.forget()
+        view, name = self._view, self._view.project
+        row = view.row if isinstance(view, DirectingScreen) else None
+        paths = {each.name: each.path for each in board.known_projects(self.app_state.store)}
+        own = self.screen.checkout if isinstance(self.screen, Dialog) else None
+        begun = commands.begun(line, short_ids(row.item.id) if row else None, name)
+        await self.push_screen(CommandDialog(self.app_state, begun, own or paths.get(name or "")))
 
     async def action_pacing(self) -> None:
         await self.push_screen(PacingDialog(self.app_state.store))
@@ -194,6 +219,17 @@ class ControlCentre(App[None], inherit_bindings=False):
     async def action_help(self) -> None:
         await self.push_screen(help_for(self.screen))
 
+    @property
+    def _view(self) -> LiveScreen:
+        """The screen under any dialog."""
+        return next(it for it in reversed(self.screen_stack) if isinstance(it, LiveScreen))
+
+    async def _open(self, form: Callable[[AppState, str | None], Form]) -> None:
+        try:
+            await self.push_screen(form(self.app_state, self._view.project))
+        except (FoundryError, OSError) as error:
+            self.notify(str(error), severity="warning")
+
     async def _load_the_rest(self, first: Screen[Any]) -> None:
         """All of it now, so that an upgrade cannot mix two versions in this process."""
         assert isinstance(first, LiveScreen)
@@ -204,7 +240,7 @@ class ControlCentre(App[None], inherit_bindings=False):
         await asyncio.to_thread(self.app_state.engine.load)
         self.app_state.engine.start()
         await asyncio.to_thread(lambda: [tab.load() for tab in TABS])
-        await asyncio.to_thread(import_module, "foundry_tui.screens.dialogs.recovery")
+        await asyncio.to_thread(lambda: [commands.every_command(), *map(import_module, _DIALOGS)])
         gc.freeze()  # Walking everything just imported makes a full collection a visible stutter.
 
     async def _follow_store(self) -> None:

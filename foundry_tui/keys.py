@@ -10,6 +10,8 @@ from textual.keys import format_key
 from textual.screen import Screen
 from textual.widget import Widget
 
+from foundry_tui.advice import RUN_ADVICE, advice_on
+
 Keys: TypeAlias = list[BindingType]
 
 _NAMES = {"escape": "esc", "enter": "enter", "pagedown": "pgdn", "pageup": "pgup"}
@@ -56,6 +58,8 @@ def keys_of(screen: Screen[Any]) -> list[Key]:
     for owner, binding, _, _ in screen.active_bindings.values():
         if binding.description and binding.action in _our_actions(owner.__class__):
             grouped.setdefault((owner, binding.action), []).append(binding)
+    if screen.is_modal and advice_on(screen):  # It has priority, so it reaches past a dialog.
+        grouped[screen.app, RUN_ADVICE.action] = [RUN_ADVICE]
     return [
         Key(
             owner,

@@ -17,6 +17,7 @@ from foundry_tui.styles import styled, stylesheet
 from foundry_tui.typeahead import Readiness
 from foundry_tui.widgets.header import Header
 from foundry_tui.widgets.key_bar import KeyBar
+from foundry_tui.widgets.pane import Pane
 from stores.errors import FoundryError
 
 
@@ -78,6 +79,8 @@ class LiveScreen(Following, Readiness, Obstacles, Screen[None]):
     def on_descendant_focus(self, event: events.DescendantFocus) -> None:
         if event.widget is self.focused:
             self._bring_forward(event.widget)
+            for rack in self.query_children("ToastRack"):
+                rack.set_class(not isinstance(event.widget, Pane), "-apart")
 
     def enter(self, pane: Widget) -> None:
         self._bring_forward(pane)

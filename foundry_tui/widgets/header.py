@@ -4,6 +4,8 @@ from textual.content import Content
 from textual.style import Style
 from textual.widget import Widget
 
+from foundry_tui import commands
+from foundry_tui.advice import Advises
 from foundry_tui.app_state import AppState
 from foundry_tui.costs import spent_today
 from foundry_tui.embedded_engine import EngineMode
@@ -17,7 +19,7 @@ _ROOMY = 76
 _DEMO = f"bold reverse {CAUTION}"
 
 
-class Header(Widget):
+class Header(Advises, Widget):
     DEFAULT_CSS = stylesheet(__file__)
     ALLOW_SELECT = False
 
@@ -26,6 +28,10 @@ class Header(Widget):
         self.auto_links = False
         self._app_state = app_state
         self._text = Content()
+
+    def advice(self) -> list[str]:
+        problems = self._app_state.host_status.problems
+        return [line for problem in problems for line in commands.named_in(problem)]
 
     def on_resize(self) -> None:
         self.update()

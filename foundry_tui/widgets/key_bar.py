@@ -8,7 +8,7 @@ from foundry_tui.styles import KEY, styled, stylesheet
 
 _LAST = ("back", "help", "quit")
 # These claim their room before the rest.
-_FAVOURED = (*_LAST, "send", "comment", "open", "turn(1)", "search", "tick")
+_FAVOURED = (*_LAST, "run_advice", "send", "comment", "open", "turn(1)", "search", "tick")
 _GAP = "  "
 
 

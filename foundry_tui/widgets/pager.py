@@ -7,13 +7,14 @@ from textual import events
 from textual.content import Content
 from textual.message import Message
 
+from foundry_tui.advice import Advises, advice_in
 from foundry_tui.reading.document import START, Document, Entry, Place
-from foundry_tui.reading.passages import Chapter
+from foundry_tui.reading.passages import Chapter, Notes
 from foundry_tui.styles import LIVE, stylesheet
 from foundry_tui.widgets.pane import Pane
 
 
-class Pager(Pane):
+class Pager(Advises, Pane):
     DEFAULT_CSS = stylesheet(__file__)
 
     class Scrolled(Message):
@@ -30,6 +31,10 @@ class Pager(Pane):
         self.exceptions: frozenset[Entry] = frozenset()
         self.in_view: list[Place] = []
         self._subject: object = None
+        self._advice: list[str] = []
+
+    def advice(self) -> list[str]:
+        return self._advice
 
     def show(self, chapters: Sequence[Chapter], subject: object = None) -> None:
         """A new `subject` is read from its start. The same one keeps its place."""
@@ -76,6 +81,7 @@ class Pager(Pane):
             self.place = document.back(document.end, height)
             rows = list(islice(document.rows_from(self.place), height))
         self.in_view = [place for place, _ in rows[:height]]
+        self._note_advice()
         if self.following and self.live:
             self.footnote(("● following", LIVE))
         elif len(rows) > height:
@@ -84,3 +90,16 @@ class Pager(Pane):
         else:
             self.footnote("" if document.back(self.place, 1) == self.place else "end")
         return [row for _, row in rows[:height]]
+
+    def _note_advice(self) -> None:
+        """A transcript, a log or a diff only quotes others, so it advises nothing."""
+        found = [
+            line
+            for entry in dict.fromkeys(place.entry for place in self.in_view)
+            if isinstance(passage := self.document.passage_of(entry), Notes)
+            for paragraph in passage.entries[entry.at]
+            for line in advice_in(paragraph.text)
+        ]
+        if found != self._advice:
+            self._advice = found
+            self.refresh_bindings()

@@ -81,6 +81,16 @@ class Seat:
         except AssertionError:
             raise AssertionError(f"{texts} never showed:\n{self.text()}") from None
 
+    async def is_offered_first(self, name):
+        """By the palette, which is open."""
+
+        def first():
+            listed = self.screen.query_one("CommandList")
+            hit = listed.option_count and getattr(listed.get_option_at_index(0), "hit", None)
+            return hit and listed.highlighted == 0 and getattr(hit, "score", 0) and hit.text
+
+        await eventually(lambda: first() == name, f"{name!r} in the palette")
+
     async def is_told(self, text):
         def toasts():
             return [f"{toast.title}: {toast.message}" for toast in self.app._notifications]

@@ -60,7 +60,7 @@ async def test_only_what_starts_to_need_you_rings(store, monkeypatch):
         monkeypatch.setattr(seat.app, "bell", lambda: rings.append(1))
         await seat.press("4")
         await add(store, work_item("New", State.NEEDS_DECISION, reason="Which way?"))
-        await seat.is_told("app needs you: Which way?")
+        await seat.is_told("“New” needs you: Which way?")
         await seat.sees("2 for you")
         await seat.settle()
     assert rings == [1]
@@ -83,16 +83,14 @@ async def test_help_lists_every_key_and_each_has_an_action(store):
 async def test_the_palette_runs_commands_and_the_theme_is_remembered(store):
     async def pick(words, label):
         await seat.press(*words)
-        await eventually(
-            lambda: label in seat.text() and seat.screen.query_one("CommandList").option_count == 1
-        )
+        await seat.is_offered_first(label)
         await seat.press("enter")
 
     async with seated(store) as seat:
         await seat.press(":")
-        await pick("pacing", "Pauses lanes")
+        await pick("pacing", "Pacing")
         await eventually(lambda: isinstance(seat.screen, PacingDialog))
-        await seat.press("escape", "T")
+        await seat.press("escape", "ctrl+t")
         await pick("foundry-li", "foundry-light")
         await eventually(lambda: seat.app.theme == "foundry-light")
     async with seated(store) as seat:

@@ -16,8 +16,8 @@ from stores.work.runs import Run
 def advice(run: Run, *, repository_is_gone: bool) -> str:
     first = "Once that is mended,"
     if repository_is_gone:
-        first = f"Move the repository back, or run `foundry registry edit {run.project.name}"
-        first += " --path PATH`. Then"
+        command = f"`foundry registry edit {run.project.name} --path PATH`"
+        first = f"Move the repository back, or run {command}. Then"
     return (
         f"The work is kept in {run.worktree}."
         f" {first} `foundry queue resume {run.item_id}` continues from it."

@@ -1,6 +1,7 @@
 """Reading the ledger."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
 
@@ -13,7 +14,7 @@ from engine.formations.missions.initiative_state.questions import asked_by
 from stores import events, marks, times
 from stores.database import Tx
 from stores.dispatch import steps
-from stores.errors import NotFound
+from stores.errors import InvalidInput, NotFound
 from stores.events import Event
 from stores.missions import campaigns
 from stores.missions.campaigns import Campaign, CampaignStatus
@@ -256,6 +257,19 @@ async def detail(store: Store, item_id: str) -> Detail:
 
     found = await store.db.read(read)
     return await store.db.read(read) if await pushes.notice(store, [found.item]) else found
+
+
+async def objectives(store: Store, ids: Sequence[str]) -> dict[str, str]:
+    """By each id or prefix as it was given. One that names no item is left out."""
+
+    def read(tx: Tx) -> dict[str, str]:
+        found = {}
+        for id_ in ids:
+            with suppress(NotFound, InvalidInput):
+                found[id_] = row_of(tx, items.get(tx, id_)).objective
+        return found
+
+    return await store.db.read(read)
 
 
 async def events_of(store: Store, item_id: str) -> list[Event]:

@@ -29,7 +29,16 @@ from stores.work import items, workflow_runs
 from stores.work.items import WorkItem
 from stores.work.workflow_runs import WorkflowBudget, WorkflowRun
 
-__all__ = ["CheckedWorkflow", "Revision", "diagram", "examine", "listing", "require_run", "start"]
+__all__ = [
+    "CheckedWorkflow",
+    "Revision",
+    "diagram",
+    "examine",
+    "listing",
+    "names",
+    "require_run",
+    "start",
+]
 
 
 class CheckedWorkflow(Record):
@@ -48,6 +57,12 @@ class CheckedWorkflow(Record):
 def listing(store: Store) -> list[CheckedWorkflow]:
     named = sorted(library.by_name(store.home).items())
     return [_examine(store, path).but(name=name) for name, path in named]
+
+
+def names(store: Store) -> list[str]:
+    """The owner's own first. No file is read."""
+    found = library.by_name(store.home)
+    return sorted(found, key=lambda name: (found[name].parent == library.EXAMPLES, name))
 
 
 def examine(store: Store, file_or_name: str) -> CheckedWorkflow:

@@ -50,7 +50,8 @@ class Repository:
             raise InvalidInput(f"{checkout} is not a directory.")
         if not (checkout / ".git").exists():
             outer = next((path for path in checkout.parents if (path / ".git").exists()), None)
-            advice = f"It is inside {outer}; use that." if outer else "Run `git init` there first."
+            make_one = f"Run `git init {shlex.quote(str(checkout))}` first."
+            advice = f"It is inside {outer}; use that." if outer else make_one
             raise InvalidInput(f"{checkout} is not a Git repository. {advice}")
         found = await Git(checkout, Path(os.devnull)).read("rev-parse", "--git-common-dir")
         git_dir = (checkout / found).resolve()

@@ -1,5 +1,6 @@
 """The frame of every dialog, and the simplest: one to confirm."""
 
+from pathlib import Path
 from typing import ClassVar, TypeVar
 
 from textual.app import ComposeResult
@@ -22,6 +23,8 @@ class Dialog(ModalScreen[T]):
     def __init__(self, title: str) -> None:
         super().__init__()
         self._heading = title
+        self.checkout: Path | None = None
+        """Of the project that it is about, if that need not be the selected one."""
 
     def body(self) -> ComposeResult:
         raise NotImplementedError

@@ -1,5 +1,6 @@
 """A form, described by its fields."""
 
+import math
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, TypeAlias
@@ -19,9 +20,11 @@ from foundry_tui.text import clean
 from foundry_tui.widgets.choice import Choice
 from foundry_tui.widgets.composer import Composer
 from foundry_tui.widgets.folder_input import FolderInput
+from stores.errors import InvalidInput
 
 Submit: TypeAlias = Callable[[Draft], Awaitable[str | None]]
 YES_OR_NO = {"no": "no", "yes": "yes"}
+_AROUND_A_LABEL, _NARROWEST_LABEL, _WIDEST_LABEL = 3, 13, 26
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,23 @@ class Field:
         return line
 
 
+def whole_number(text: str, label: str) -> int:
+    digits = text.strip()
+    if not (digits.isdecimal() and len(digits) < 10 and int(digits)):
+        raise InvalidInput(f"{label}: give a whole number above 0.")
+    return int(digits)
+
+
+def amount(text: str, label: str) -> float:
+    try:
+        usd = float(text.strip().removeprefix("$"))
+    except ValueError:
+        usd = 0
+    if not 0 < usd < math.inf:
+        raise InvalidInput(f"{label}: give an amount above 0, like 5 or 2.50.")
+    return usd
+
+
 class Form(SendingDialog):
     DEFAULT_CSS = stylesheet(__file__)
     BINDINGS: ClassVar[Keys] = [
@@ -68,12 +88,16 @@ class Form(SendingDialog):
         self._widgets = {f.name: f.widget(self.draft.get(f.name, f.value)) for f in fields}
 
     def fields(self) -> ComposeResult:
+        longest = max((len(field.label) for field in self._fields), default=0)
+        width = min(max(longest + _AROUND_A_LABEL, _NARROWEST_LABEL), _WIDEST_LABEL)
         with VerticalScroll(id="fields", can_focus=False):
             if self._intro:
                 yield Static(self._intro, id="intro")
             for field in self._fields:
                 with Horizontal(classes="field -prose" if field.prose else "field"):
-                    yield Label(styled(field.label))
+                    label = Label(styled(field.label))
+                    label.styles.width = width
+                    yield label
                     yield self._widgets[field.name]
 
     def on_descendant_focus(self, event: events.DescendantFocus) -> None:

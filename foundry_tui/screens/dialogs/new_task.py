@@ -21,6 +21,13 @@ def agent_field(app_state: AppState, otherwise: str) -> Field:
     return Field("agent", "Agent", choices={"": otherwise} | {name: name for name in names})
 
 
+def project_field(app_state: AppState, selected: str | None, what: str) -> Field:
+    names = {each.name: each.name for each in board.known_projects(app_state.store)}
+    if not names:
+        raise Refused(f"{what} needs a project. Press S to scan a folder for repositories.")
+    return Field("project", "Project", selected or "", choices=names)
+
+
 def landing_field() -> Field:
     choices = {"": "as the project says", "yes": "keep it for me to land"}
     return Field("no_land", "Landing", choices=choices)
@@ -28,9 +35,7 @@ def landing_field() -> Field:
 
 def new_task_form(app_state: AppState, project: str | None) -> Form:
     store = app_state.store
-    names = {each.name: each.name for each in board.known_projects(store)}
-    if not names:
-        raise Refused("A task needs a project. Press S to scan a folder for repositories.")
+    where = project_field(app_state, project, "A task")
 
     async def submit(entered: Draft) -> str:
         start = entered["start"].strip()
@@ -49,7 +54,7 @@ def new_task_form(app_state: AppState, project: str | None) -> Form:
         draft.clear()
     fields = [
         Field("objective", "Objective", hint="What should the agent do?", prose=True),
-        Field("project", "Project", project or "", choices=names),
+        where,
         agent_field(app_state, "the project's"),
         landing_field(),
         Field("start", "Start", hint="now, or after 30m, 2h, 1d"),

@@ -26,6 +26,8 @@ class SendingDialog(Readiness, Dialog[bool]):
         self.draft = draft
         self._status = Static(id="status")
         self._status.display = False
+        self.then: SendingDialog | None = None
+        """Takes its place once it is sent."""
         self.ready.set()
 
     def fields(self) -> ComposeResult:
@@ -65,6 +67,8 @@ class SendingDialog(Readiness, Dialog[bool]):
             self.draft.clear()
             if self.is_active:
                 self.dismiss(True)
+                if self.then:
+                    await app.push_screen(self.then)
             if said:
                 app.notify(said)
         finally:
@@ -73,3 +77,4 @@ class SendingDialog(Readiness, Dialog[bool]):
     def _say(self, text: str, style: str) -> None:
         self._status.update(styled((text, style)))
         self._status.display = True
+        self.refresh_bindings()

@@ -1,6 +1,5 @@
 """Each control on a campaign: its key, what it asks first, and what it calls."""
 
-import math
 from collections.abc import Callable
 
 from engine.control import Store
@@ -16,13 +15,13 @@ from foundry_tui.app_state import AppState, Draft
 from foundry_tui.costs import cap
 from foundry_tui.reading.passages import GAP
 from foundry_tui.screens.dialogs.decision import DecisionForm, OwnerAnswer, OwnerQuestion
-from foundry_tui.screens.dialogs.form import Field, Form
+from foundry_tui.screens.dialogs.form import Field, Form, amount, whole_number
 from foundry_tui.screens.dialogs.new_task import agent_field
 from foundry_tui.screens.live import LiveScreen
 from foundry_tui.screens.missions.campaign_page import background, budget, timeline
 from foundry_tui.screens.work.controls import Offer
 from foundry_tui.styles import MUTED, styled
-from stores.errors import InvalidInput, Refused
+from stores.errors import Refused
 from stores.record import Json
 from stores.text import counted
 
@@ -134,23 +133,6 @@ async def carry_on(store: Store, mission: Mission, decision: str, entered: Draft
     added += [f"{cap(more.usd)} more"] if more.usd else []
     extra = " and ".join(filter(None, added))
     return f"{mission.campaign.name} carries on{f', with {extra}' * bool(extra)}."
-
-
-def whole_number(text: str, label: str) -> int:
-    digits = text.strip()
-    if not (digits.isdecimal() and len(digits) < 10 and int(digits)):
-        raise InvalidInput(f"{label}: give a whole number above 0.")
-    return int(digits)
-
-
-def amount(text: str, label: str) -> float:
-    try:
-        usd = float(text.strip().removeprefix("$"))
-    except ValueError:
-        usd = 0
-    if not 0 < usd < math.inf:
-        raise InvalidInput(f"{label}: give an amount above 0, like 5 or 2.50.")
-    return usd
 
 
 def obstacle_to(control: CampaignControl, mission: Mission) -> str | None:

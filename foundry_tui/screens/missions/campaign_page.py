@@ -65,6 +65,8 @@ NO_CAMPAIGNS = (
     say("It stops when the evidence holds, the budget is spent, or it needs your decision."),
     GAP,
     next_step("N", "Start a campaign"),
+    next_step("U", "Run a bucket of written units"),
+    next_step("W", "Run a workflow"),
 )
 
 

@@ -9,9 +9,8 @@ from engine.control.initiatives.views import Attention, MemberView, Overview, ne
 from foundry_tui import initiative_wording as words
 from foundry_tui.app_state import AppState, Draft
 from foundry_tui.screens.dialogs.decision import DecisionForm, OwnerAnswer, OwnerQuestion
-from foundry_tui.screens.dialogs.form import Field, Form
+from foundry_tui.screens.dialogs.form import Field, Form, whole_number
 from foundry_tui.screens.live import LiveScreen
-from foundry_tui.screens.missions.campaign_controls import whole_number
 from foundry_tui.screens.missions.initiative_page import background
 from foundry_tui.styles import MUTED, styled
 from stores.errors import InvalidInput

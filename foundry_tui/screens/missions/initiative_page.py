@@ -196,7 +196,7 @@ def _findings(seen: Overview) -> list[Paragraph]:
         said.append(say(dotted((each.kind.replace("_", " "), style), (words.reach(each), MUTED))))
         said.append(quote(shorten(each.text, _LONGEST), lead="  "))
     if older := len(found[_MOST_FINDINGS:]):
-        said.append(say((f"{older} more: foundry finding list {seen.initiative.name}", MUTED)))
+        said.append(say((f"{older} more: `foundry finding list {seen.initiative.name}`", MUTED)))
     return said
 
 

@@ -52,6 +52,7 @@ class SetupDialog(Dialog[None]):
     def __init__(self, app_state: AppState, plan: Plan) -> None:
         super().__init__(f"Set up {plan.project.name}")
         self._app_state, self._plan = app_state, plan
+        self.checkout = plan.project.path
         self._said: list[Paragraph] = []
         self._pager, self._status = Pager(), Static(id="status")
         self._asked: tuple[Offer, asyncio.Future[bool]] | None = None

@@ -22,5 +22,5 @@ WELCOME = (
     GAP,
     next_step("n", "Give an agent a task"),
     GAP,
-    say(("To look around first at no cost, quit and run `foundry demo`.", MUTED)),
+    say(("To look around first at no cost, run `foundry demo`.", MUTED)),
 )

@@ -22,6 +22,7 @@ from foundry_tui.screens.work.directing import DirectingScreen
 from foundry_tui.screens.work.summary import evidence, mark_of
 from foundry_tui.styles import CAUTION, MUTED, flat, styled
 from foundry_tui.terminal import lend
+from foundry_tui.titles import title_of
 from stores.text import counted, one_line, shorten
 from stores.work.items import WorkItem
 
@@ -149,7 +150,7 @@ class ControllingScreen(DirectingScreen):
                 await self.reload.now()
         finally:
             self.dealt_with -= pieces
-        only = f"“{shorten(flat(rows[0].objective), 50)}”"
+        only = title_of(rows[0].objective)
         return f"{control.done} {only if len(rows) == 1 else counted(len(rows), 'item')}."
 
 

@@ -142,7 +142,7 @@ DIRECTIONS = {
     Direction.EDIT: Offer("e", "Edit", "The agent and the reviewer get the new words"),
     Direction.TOP: Offer("K", "Top", "Makes it the next of its lane"),
     Direction.FOLLOW_UP: Offer("f", "Follow up", "A new task that is told this one's history"),
-    Direction.ASK: Offer("i", "Ask", "An agent that can only read answers from the work"),
+    Direction.ASK: Offer("i", "Ask", "A read-only agent answers from the work"),
 }
 SHELL = Offer("!", "Shell", "Your changes join the work")
 
