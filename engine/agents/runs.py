@@ -267,7 +267,7 @@ async def _launch(order: _Order, grant: Grant, files: SessionFiles) -> Command:
     else:
         await asyncio.to_thread(require_supported_git)
     if step.item.needs_confined_agent:
-        agent.require_confined()
+        agent.require_confined("A campaign" if step.item.campaign else "This work")
     continued = None
     if order.follow_on and agent.can_continue:
         earlier = await step.read(partial(sessions.of_item, item_id=step.item.id))

@@ -20,6 +20,7 @@ from engine.formations.missions.campaigns.formation import CAMPAIGNS
 from engine.formations.missions.initiatives.formation import INITIATIVES
 from engine.formations.reports.commit_digest.formation import COMMIT_DIGEST
 from engine.formations.reports.ops_digest.formation import OPS_DIGEST
+from engine.formations.reviews.formation import REVIEWS
 from engine.formations.routine import RoutineRequested
 from engine.formations.shipping.installs.formation import INSTALLS
 from engine.formations.shipping.pipelines.formation import PIPELINES
@@ -47,6 +48,7 @@ FORMATIONS = (
     INSTALLS,
     RELEASES,
     PIPELINES,
+    REVIEWS,
     GREETING,
     TASKS,
     RED_TRUNK,

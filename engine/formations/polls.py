@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from engine.formations.reviews.poll import NewPullRequests
 from engine.work.polls import Poll
 
-POLLS: Sequence[Poll] = ()
+POLLS: Sequence[Poll] = (NewPullRequests(),)

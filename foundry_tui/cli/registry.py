@@ -94,6 +94,10 @@ def _entry_options(*, switches: bool) -> Callable[[F], F]:
         ),
         click.option("--stack", type=one_of(Stack), metavar="STACK"),
         click.option("--repo", metavar="OWNER/NAME"),
+        click.option("--forge", metavar="github|gitea|gitlab", help="GitHub if unset."),
+        click.option("--forge-url", metavar="URL", help="Its address; the remote's if not given."),
+        click.option("--forge-token-env", metavar="NAME", help="The variable with its token."),
+        _either_way("--review-pull-requests", "Review each new one by someone who may write."),
         click.option("--notes"),
         click.option("--update-policy", type=one_of(UpdatePolicy)),
         click.option("--install-command", metavar="COMMAND"),
@@ -203,6 +207,10 @@ async def show(store: Store, name: str, as_json: bool) -> None:
             ("Stack", project.stack),
             ("Agent", project.agent or "(the default provider)"),
             ("Repo", project.repo or None),
+            ("Forge", project.forge),
+            ("Forge address", project.forge_url),
+            ("Forge token", project.forge_token_env and f"in {project.forge_token_env}"),
+            ("Reviews", "each new pull request" if project.review_pull_requests else None),
             ("Branch", project.branch),
             ("Remote", project.remote),
             ("Skip", project.skip),
@@ -260,7 +268,8 @@ async def init(store: Store) -> None:
 async def _echo_unattended(store: Store, project: Project) -> None:
     for line in projects.unattended(project):
         echo(dim(f"  {line}"))
-    for concern in (await health_of(store, project)).concerns:
+    concerns = (await health_of(store, project)).concerns
+    for concern in filter(None, [*concerns, await projects.forge_warning(store, project)]):
         warn(" ".join(filter(None, [f"{concern.detail.rstrip('.')}.", concern.fix])))
 
 

@@ -52,7 +52,7 @@ async def release(
 async def pipeline(
     store: Store, project: str, agent: str | None, throttle: Throttle, no_wait: bool, as_json: bool
 ) -> int:
-    """Check trunk's GitHub Actions runs. An agent fixes a failure.
+    """Check trunk's CI runs. An agent fixes a failure.
 
     Exits 0 if they pass or a fix landed, and otherwise 3.
     """

@@ -27,6 +27,7 @@ HOOK_LOG = 512 * _KIB
 """Likewise, of a git command that runs hooks."""
 TRANSCRIPT = 144 * _MIB
 INTAKE_LINE = 1 * _MIB
+WEBHOOK = 1 * _MIB
 EVIDENCE = 64 * _MIB
 BULK = 256 * _MIB
 """What programs write: lockfiles, scanners' reports, registries' answers, an old ledger."""

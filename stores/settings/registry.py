@@ -127,6 +127,7 @@ class Project(WithoutCaps):
     forge: Kind = None
     forge_url: Site = None
     forge_token_env: Variable = None
+    review_pull_requests: Annotated[StrictBool, Omitted] = False
 
     @field_validator("copy_globs", "warm")
     @classmethod
@@ -170,6 +171,16 @@ class Project(WithoutCaps):
     @property
     def forge_kind(self) -> ForgeKind:
         return self.forge or ForgeKind.GITHUB
+
+    @property
+    def needs_forge_for(self) -> str | None:
+        if self.landing is LandingMode.PR:
+            return "to open pull requests"
+        if self.review_pull_requests:
+            return "to review pull requests"
+        if self.actions.release and self.publishes and self.repo:
+            return "to watch release pipelines"
+        return None
 
     @property
     def token_variable(self) -> str:

@@ -108,8 +108,7 @@ class ReviewChange(Observer[GateVerificationCompleted]):
         await space.restore(space.commit)  # Or a repair would carry in what the reviewer wrote.
         verdict = await asyncio.to_thread(verdict_from, result, diff.all_text())
         verdict = held_to_gates(verdict, payload.results)
-        prose = "" if result.text.lstrip().startswith("{") else result.text
-        review = shorten(str((result.answer or {}).get("summary") or prose), 8000)
+        review = summary_of(result)
         return Outcome(
             ": ".join(filter(None, [verdict.verdict, verdict.explanation])),
             [reviewed(step, verdict, review, payload.results).but(commit=space.commit)],
@@ -136,6 +135,11 @@ def authors_account(tx: Tx, item_id: str) -> str:
         for number, each in enumerate(executed, start=1)
         if each.execution_output
     )
+
+
+def summary_of(result: AgentResult) -> str:
+    prose = "" if result.text.lstrip().startswith("{") else result.text
+    return shorten(str((result.answer or {}).get("summary") or prose), 8000)
 
 
 def verdict_from(result: AgentResult, diff: str | Iterable[str]) -> Verdict:

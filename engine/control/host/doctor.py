@@ -57,7 +57,7 @@ async def examine(store: Store) -> list[Check]:
             health = await health_of(store, project)
             ready = f"{counted(len(health.gates), 'gate')} on {project.branch}"
             checks += health.concerns or [Check(subject=project.name, status="ok", detail=ready)]
-    checks += await forge_checks(projects)
+    checks += await forge_checks(store, projects)
     if not projects and not store.registry.problem():
         fix = "Run `foundry setup` in a repository."
         checks.append(

@@ -3,23 +3,22 @@
 import asyncio
 from collections.abc import Iterable
 
+from engine.control.projects.forge_detection import mistaken_forge
 from engine.gateways.checks import Check
 from engine.gateways.forges import ForgeError, NotSetUp, forge_for
 from stores.settings.forges import ForgeKind
-from stores.settings.registry import LandingMode, Project
+from stores.settings.registry import Project
+from stores.store import Store
 
 
-async def forge_checks(projects: Iterable[Project]) -> list[Check]:
-    needing = [(project, need) for project in projects if (need := _need(project))]
-    return list(await asyncio.gather(*(_check(*each) for each in needing)))
+async def forge_checks(store: Store, projects: Iterable[Project]) -> list[Check]:
+    return list(filter(None, await asyncio.gather(*(_examine(store, it) for it in projects))))
 
 
-def _need(project: Project) -> str | None:
-    if project.landing is LandingMode.PR:
-        return "to open pull requests"
-    if project.actions.release and project.publishes and project.repo:
-        return "to watch release pipelines"
-    return None
+async def _examine(store: Store, project: Project) -> Check | None:
+    if mistaken := await mistaken_forge(store.home, project):
+        return mistaken
+    return await _check(project, need) if (need := project.needs_forge_for) else None
 
 
 async def _check(project: Project, need: str) -> Check:
@@ -34,4 +33,7 @@ async def _check(project: Project, need: str) -> Check:
         return Check(subject=subject, status="warning", detail=str(error))
     holder = "gh" if kind is ForgeKind.GITHUB else project.token_variable
     detail = f"{holder} has {permission.lower()} access to {project.repo}"
+    if permission.lower() in ("read", "triage"):
+        fix = f"Foundry needs write access {need}."
+        return Check(subject=subject, status="warning", detail=detail, fix=fix)
     return Check(subject=subject, status="ok", detail=detail)

@@ -15,6 +15,8 @@ from engine.control.projects.detection import (
     detect_remote,
     find_repositories,
 )
+from engine.control.projects.forge_detection import forge_of_remote, implied_forge, mistaken_forge
+from engine.gateways.checks import Check
 from engine.gateways.git import Repository, origin, watch
 from stores.errors import FoundryError, InvalidInput, Refused, SettingsError
 from stores.record import Json, Record
@@ -52,6 +54,10 @@ class ProjectFields(Record):
     setup_command: str | None = None
     copy_globs: tuple[str, ...] | None = None
     remote: str | None = None
+    forge: str | None = None
+    forge_url: str | None = None
+    forge_token_env: str | None = None
+    review_pull_requests: bool | None = None
     repairs: int | None = None
     parallel: int | None = None
     questions: bool | None = None
@@ -95,6 +101,8 @@ def applied(entry: Json, fields: ProjectFields) -> Project:
     cleared = {
         name: None for name in ("notes", "setup_command", "installs_skill") if said.get(name) == ""
     }
+    if said.get("forge") == "" and "forge_url" not in said:  # Or gh would be sent there.
+        said["forge_url"] = None
     merged = entry | said | cleared | {"actions": entry.get("actions", {}) | actions}
     try:
         return validate(Project, merged, "the project")
@@ -157,6 +165,10 @@ async def add_project(store: Store, fields: ProjectFields) -> Project:
     return project
 
 
+async def forge_warning(store: Store, project: Project) -> Check | None:
+    return await mistaken_forge(store.home, project)
+
+
 async def remote_of(store: Store, path: Path) -> str | None:
     """The remote to recommend for a checkout."""
     checkout = await checkout_holding(store.home, absolute(path), store.registry.current())
@@ -182,11 +194,16 @@ async def edit_project(store: Store, name: str, fields: ProjectFields) -> Projec
     await require_owner(store)
     before = get_project(store, name)
     after = await _checked(store, before.to_json(), fields)
+    if fields.forge or fields.forge_url:  # With whatever the remote has added to them.
+        fields = fields.but(forge=after.forge, forge_url=after.forge_url)
+        fields = fields.but(repo=after.repo) if after.repo != before.repo else fields
     if fields.repo is None and after.remote_name != before.remote_name:
         repository = await Repository.of(store.home, after)
         # One that was detected follows the remote. One that the owner chose stays.
         if before.repo in ("", await origin.slug(repository.following(before.remote_name))):
             fields = fields.but(repo=await origin.slug(repository))
+        if fields.forge is None and fields.forge_url is None:
+            fields = fields.but(**await forge_of_remote(store.home, before, after))
 
     def edit(registry: Registry) -> Registry:
         edited = applied(registry.get(name).to_json(), fields)
@@ -244,6 +261,8 @@ def unattended(project: Project) -> list[str]:
         f"Each night an agent will {nightly} it, if an engine is running."
         if nightly and not project.skip
         else "No agent works on it at night.",
+        project.review_pull_requests
+        and "Each new pull request by someone with write access is gated and reviewed.",
         actions.release and "A fix for a vulnerability may be released.",
     ]
     return [line for line in said if isinstance(line, str) and line]
@@ -268,6 +287,9 @@ async def _checked(store: Store, entry: Json, fields: ProjectFields) -> Project:
             known = f"It has: {', '.join(trunk.remotes)}." if trunk.remotes else "It has none."
             raise InvalidInput(f"{project.path} has no remote named '{project.remote}'. {known}")
         await trunk.likely_base()
+    if fields.forge or fields.forge_url:
+        implied = await implied_forge(store.home, project)
+        project = applied(project.to_json(), ProjectFields(**implied))
     if fields.agent:
         _refuse_misspelt_provider(store, project)
     return project

@@ -11,6 +11,7 @@ from engine.control.host.doctor import prerequisites
 from engine.control.owner import require_owner
 from engine.control.projects import registry
 from engine.control.projects.detection import checkout_holding, detect_remote, detect_warm
+from engine.control.projects.forge_detection import recommended_forge
 from engine.control.projects.health import health_of
 from engine.control.projects.registry import ProjectFields
 from engine.control.projects.setup_dialogue import Dialogue, Offer
@@ -33,6 +34,9 @@ _MEANINGS = {
     "questions": "agents may ask you while they work, instead of guessing",
     "warm": "ignored folders that a later worktree may reuse",
     "remote": "the remote that trunk follows",
+    "forge": "the kind of forge that has its issues and pull requests",
+    "forge_url": "where that forge is",
+    "repo": "its name on that forge",
 }
 
 
@@ -76,6 +80,8 @@ async def plan(store: Store, said: ProjectFields) -> Plan:
         key: value for key, value in (RECOMMENDED | detected).items() if value and key not in chosen
     }
     fields = said.but(path=None if existing else checkout, **recommended)
+    forge = await recommended_forge(store.home, await registry.preview(store, fields, existing))
+    recommended, fields = recommended | forge, fields.but(**forge)
     return Plan(await registry.preview(store, fields, existing), not existing, fields, recommended)
 
 

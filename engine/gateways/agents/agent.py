@@ -67,10 +67,10 @@ class Agent(ABC):
     def channel(self) -> Channel | None:
         return CHANNELS.get(self.stream)
 
-    def require_confined(self) -> None:
+    def require_confined(self, what: str = "A campaign") -> None:
         if not self.confined:
             raise Refused(
-                f"A campaign needs a provider that keeps to its directory, and '{self.name}' has no"
+                f"{what} needs a provider that keeps to its directory, and '{self.name}' has no"
                 " sandbox on. Choose another, or vouch for it with `confined` in agents.json."
             )
 

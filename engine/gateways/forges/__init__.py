@@ -2,7 +2,7 @@
 
 from engine.gateways.forges.choosing import forge_for
 from engine.gateways.forges.errors import ForgeError, ForgeRefused, ForgeUnavailable, NotSetUp
-from engine.gateways.forges.forge import Forge
+from engine.gateways.forges.forge import REVIEW_STATUS, Forge
 from engine.gateways.forges.posts import LinePost, Post, marker_in, postable
 from engine.gateways.forges.records import (
     CheckState,
@@ -20,6 +20,7 @@ from engine.gateways.forges.records import (
 )
 
 __all__ = [
+    "REVIEW_STATUS",
     "CheckState",
     "Comment",
     "CommitCheck",

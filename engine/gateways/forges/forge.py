@@ -26,6 +26,9 @@ from engine.gateways.forges.records import (
 )
 from engine.gateways.processes import Processes
 
+REVIEW_STATUS = "foundry/review"
+"""The status in which `foundry review` gives its result."""
+
 
 class Forge(ABC):
     name: ClassVar[str]

@@ -20,6 +20,7 @@ from foundry_tui.screens.dialogs.report import ReportDialog
 from foundry_tui.styles import MUTED, styled, tick
 from foundry_tui.text import clean
 from stores.errors import FoundryError, InvalidInput, NotFound
+from stores.settings.forges import ForgeKind
 from stores.settings.registry import DEFAULT_REMOTE, LandingMode, Project
 from stores.text import counted
 
@@ -29,6 +30,7 @@ _LANDINGS: dict[str, str] = {
     LandingMode.PR: "by pull request",
 }
 _DETECTED = "detected"
+_USUAL_TOKENS = "gh's login, GITEA_TOKEN or GITLAB_TOKEN"
 _UNTOUCHED = {"landing": LandingMode.AUTO, "push": "no"}
 WHAT_SETUP_DOES = (
     "Writes the recommended settings that it lacks, and tries its gates. If it has none, an agent"
@@ -116,16 +118,34 @@ def edit_form(store: Store, project: Project) -> Form:
         _switch("iterate", "Iterate", project.actions.iterate),
         _switch("maintain", "Maintain", project.actions.maintain),
     ]
+    return _editing(store, project, f"Edit {project.name}", fields)
 
+
+def _editing(
+    store: Store, project: Project, title: str, fields: list[Field], intro: Content | None = None
+) -> Form:
     async def submit(entered: Draft) -> str:
         # Only what was touched, so that the rest stays as the file has it.
         changed = {name: value for name, value in entered.items() if value != at_first[name]}
         await registry.edit_project(store, project.name, _fields(changed))
         return f"Saved {project.name}."
 
-    form = Form(f"Edit {project.name}", fields, submit)
+    form = Form(title, fields, submit, intro=intro)
     at_first = form.entered()
     return form
+
+
+def forge_form(store: Store, project: Project) -> Form:
+    kinds = {"": "not set", **{kind.value: kind.label for kind in ForgeKind}}
+    fields = [
+        Field("forge", "Forge", project.forge or "", choices=kinds),
+        Field("forge_url", "Address", project.forge_url or "", "the remote's"),
+        Field("repo", "Repo", project.repo, "OWNER/NAME"),
+        Field("forge_token_env", "Token in", project.forge_token_env or "", _USUAL_TOKENS),
+        _switch("review_pull_requests", "Review", project.review_pull_requests),
+    ]
+    said = "With Review, each new pull request by someone with write access is gated and reviewed."
+    return _editing(store, project, f"The forge of {project.name}", fields, styled((said, MUTED)))
 
 
 def skip_form(store: Store, project: Project) -> Form:

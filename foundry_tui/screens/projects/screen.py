@@ -20,9 +20,9 @@ from foundry_tui.reading.passages import page
 from foundry_tui.refresher import Refresher
 from foundry_tui.screens.dependencies.screen import DependenciesScreen
 from foundry_tui.screens.dialogs.dialog import Confirm
-from foundry_tui.screens.projects.forms import WHAT_SETUP_DOES, edit_form, skip_form
+from foundry_tui.screens.projects.forms import WHAT_SETUP_DOES, edit_form, forge_form, skip_form
 from foundry_tui.screens.projects.health import describe, project_line
-from foundry_tui.screens.projects.improving import iterate_form, scout_form
+from foundry_tui.screens.projects.improving import iterate_form, review_form, scout_form
 from foundry_tui.screens.projects.registering import RegisteringScreen
 from foundry_tui.screens.projects.setting_up import SetupDialog
 from foundry_tui.screens.projects.welcome import WELCOME
@@ -43,6 +43,8 @@ _ON_A_PROJECT = (
     "dependencies",
     "iterate",
     "scout",
+    "review",
+    "forge",
     "remove",
     "shell",
 )
@@ -57,6 +59,8 @@ class ProjectsScreen(RegisteringScreen):
         key("o", "scout", "Scout", "Has an agent list where it has drifted from its intent"),
         key("s", "skip", "Skip", "Leaves it out of scheduled work, or takes it back in"),
         key("u", "set_up", "Set up", "Adds what it lacks: gates and recommended settings"),
+        key("r", "review", "Review", "Gates and reviews anyone's pull request", show=False),
+        key("f", "forge", "Forge", "Says where its issues and pull requests are", show=False),
         key("x", "remove", "Remove", "Forgets it; the repository stays", show=False),
         key("exclamation_mark", "shell", "Shell", "Opens a shell in its checkout", show=False),
         key("escape", "back", "Back", show=False),
@@ -144,6 +148,14 @@ class ProjectsScreen(RegisteringScreen):
     async def action_scout(self) -> None:
         if project := self._selected():
             await self.app.push_screen(scout_form(self.app_state, project.name))
+
+    async def action_review(self) -> None:
+        if project := self._selected():
+            await self.app.push_screen(review_form(self.app_state, project.name))
+
+    async def action_forge(self) -> None:
+        if project := self._selected():
+            await self.app.push_screen(forge_form(self.store, project))
 
     async def action_remove(self) -> None:
         async def remove(name: str) -> str:

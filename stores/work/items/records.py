@@ -237,6 +237,8 @@ class WorkItem(Record):
     reservation_if_free: Annotated[bool, Omitted] = False
     routine: Annotated[bool, Omitted] = False
     """A report on the whole home, which needs no project and little disk."""
+    by_stranger: Annotated[bool, Omitted] = False
+    """Its agent is shown code by someone without write access."""
     stop_requested: Annotated[bool, Omitted] = False
     stop_reason: str | None = None
     discard_work: Annotated[bool, Omitted] = False
@@ -262,7 +264,7 @@ class WorkItem(Record):
 
     @property
     def needs_confined_agent(self) -> bool:
-        return self.campaign is not None
+        return self.campaign is not None or self.by_stranger
 
     @property
     def is_asking(self) -> bool:

@@ -35,6 +35,9 @@ async def test_only_the_newest_runs_of_trunks_own_count(world, repo, github, che
     github.workflow_run("main", "skipped", name="Deploy")
     github.workflow_run("main", "failure", commit="f" * 40, event="pull_request")
     github.workflow_run("main", "failure", name="Dependabot Updates", event="dynamic")
+    github.workflow_run("main", "failure", name="Triage", event="issues")
+    for _ in range(100):  # As many as gh is asked for.
+        github.workflow_run("main", "failure", commit="f" * 40, name="Stale", event="schedule")
 
     assert (await check()).state is State.LANDED
     checked = last(world, "pipeline_checked")
@@ -44,7 +47,7 @@ async def test_only_the_newest_runs_of_trunks_own_count(world, repo, github, che
 async def test_a_failure_is_fixed_from_its_log_and_landed(world, repo, github, check):
     world.register("app", push=True)
     github.workflow_run("main", "failure", name="Lint", log="E501 line too long")
-    github.workflow_run("main", "success")
+    github.workflow_run("main", "success", name="Lint", file="another.yml")
 
     item = await check()
 

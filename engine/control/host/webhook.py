@@ -1,0 +1,136 @@
+"""Listening for forges' webhooks.
+
+A delivery only makes the next poll happen now. So one that is forged, repeated or lost can neither
+start work nor lose any.
+"""
+
+import asyncio
+import os
+import re
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+from functools import partial
+from http import HTTPStatus
+
+import h11
+
+from engine.control.owner import require_owner
+from engine.gateways.environment import WEBHOOK_SECRET
+from engine.gateways.forges.webhooks import is_signed, repository_in
+from engine.work.polls import poll_now
+from stores.errors import FoundryError, InvalidInput, Refused
+from stores.formats import limits
+from stores.store import Store
+from stores.text import one_line
+
+_LOOPBACK = "127.0.0.1"
+USUAL_ADDRESS = f"{_LOOPBACK}:8765"
+_ADDRESS = re.compile(r"(?:\[(.+)\]:|([^:\s]*):)?([0-9]{1,5})")
+_SHORTEST_SECRET = 16
+_SECONDS, _AT_ONCE = 10, 64
+
+
+class _Rejected(Exception):
+    def __init__(self, status: HTTPStatus, why: str) -> None:
+        self.status = status
+        super().__init__(why)
+
+
+@asynccontextmanager
+async def listening(store: Store, address: str, tell: Callable[[str], None]) -> AsyncIterator[str]:
+    """Yields the address to give a forge. `tell` hears a line for each delivery."""
+    await require_owner(store)
+    listener, (host, port) = _Listener(store, _secret(), tell), _parsed(address)
+    try:
+        server = await asyncio.start_server(listener.serve, host, port)
+    except (OSError, UnicodeError) as error:
+        raise Refused(f"Cannot listen on {address}: {error}") from None
+    async with server:
+        host, port = server.sockets[0].getsockname()[:2]
+        yield f"http://[{host}]:{port}/" if ":" in host else f"http://{host}:{port}/"
+
+
+def _secret() -> bytes:
+    secret = os.environ.get(WEBHOOK_SECRET, "").strip()
+    if len(secret) < _SHORTEST_SECRET:
+        raise InvalidInput(
+            f"Set {WEBHOOK_SECRET} to {_SHORTEST_SECRET} or more random characters, and give the"
+            " forge's webhook the same secret."
+        )
+    return os.fsencode(secret)
+
+
+def _parsed(address: str) -> tuple[str, int]:
+    parts = _ADDRESS.fullmatch(address.strip())
+    if not parts or int(parts[3]) > 65535:
+        raise InvalidInput(f"'{address}' is not an address. Write PORT or HOST:PORT.")
+    return parts[1] or parts[2] or _LOOPBACK, int(parts[3])
+
+
+class _Listener:
+    def __init__(self, store: Store, secret: bytes, tell: Callable[[str], None]) -> None:
+        self._store, self._secret, self._tell = store, secret, tell
+        self._room = asyncio.Semaphore(_AT_ONCE)
+
+    async def serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        connection = h11.Connection(h11.SERVER)
+        try:
+            with suppress(OSError, h11.ProtocolError):  # A timeout is an OSError.
+                async with asyncio.timeout(_SECONDS), self._room:
+                    status, said = await self._answer(connection, reader)
+                    self._tell(said if status < 400 else f"refused a delivery: {said}")
+                    headers = [("Content-Length", "0"), ("Connection", "close")]
+                    reply = h11.Response(status_code=status, reason=status.phrase, headers=headers)
+                    writer.write(connection.send(reply))
+                    # Closing with bytes unread would reset the connection, and lose the reply.
+                    writer.write_eof()
+                    while await reader.read(1 << 16):
+                        pass
+        finally:
+            writer.close()
+
+    async def _answer(
+        self, connection: h11.Connection, reader: asyncio.StreamReader
+    ) -> tuple[HTTPStatus, str]:
+        try:
+            headers, body = await _delivery(connection, reader)
+            if not is_signed(headers, body, self._secret):
+                raise _Rejected(HTTPStatus.UNAUTHORIZED, "it is not signed with the secret")
+            return HTTPStatus.ACCEPTED, await self._hurry(repository_in(body))
+        except _Rejected as rejected:
+            return rejected.status, str(rejected)
+        except h11.RemoteProtocolError:
+            return HTTPStatus.BAD_REQUEST, "it is not HTTP"
+        except FoundryError as error:
+            return HTTPStatus.SERVICE_UNAVAILABLE, str(error)
+
+    async def _hurry(self, repository: str | None) -> str:
+        """One for no project is accepted too, since a forge gives up on a hook that fails."""
+        named = f"/{repository}".lower()
+        projects = self._store.registry.current().projects
+        names = [it.name for it in projects if f"/{it.repo}".lower().endswith(named)]
+        for name in names:
+            await self._store.db.transaction(partial(poll_now, project=name))
+        about = one_line(repository or "no repository", 100)
+        return f"polling {', '.join(names)} now" if names else f"ignored a delivery about {about}"
+
+
+async def _delivery(
+    connection: h11.Connection, reader: asyncio.StreamReader
+) -> tuple[dict[str, bytes], bytes]:
+    headers, body = {}, bytearray()
+    while not isinstance(event := connection.next_event(), h11.EndOfMessage):
+        if event is h11.NEED_DATA:
+            connection.receive_data(await reader.read(1 << 16))
+        elif isinstance(event, h11.Request):
+            if event.method != b"POST":
+                raise _Rejected(HTTPStatus.METHOD_NOT_ALLOWED, "it is not a POST")
+            headers = {name.decode(): value for name, value in event.headers}
+        elif isinstance(event, h11.Data):
+            body += event.data
+        else:
+            raise ConnectionResetError
+        if max(len(body), int(headers.get("content-length", 0))) > limits.WEBHOOK:
+            too_large = f"it is {limits.larger_than(limits.WEBHOOK)}"
+            raise _Rejected(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, too_large)
+    return headers, bytes(body)

@@ -1,0 +1,29 @@
+"""Telling that a delivery is from a forge, and of which repository. Nothing else in it is read."""
+
+import hmac
+from collections.abc import Mapping
+from contextlib import suppress
+from urllib.parse import parse_qs
+
+from stores.formats import limits
+
+_SIGNATURES = ("x-hub-signature-256", "x-gitea-signature", "x-forgejo-signature")
+_NAMES = (("repository", "full_name"), ("project", "path_with_namespace"))
+
+
+def is_signed(headers: Mapping[str, bytes], body: bytes, secret: bytes) -> bool:
+    """GitLab signs nothing, and sends the secret itself."""
+    signature = hmac.new(secret, body, "sha256").hexdigest().encode()
+    offered = [(headers.get(name, b"").removeprefix(b"sha256="), signature) for name in _SIGNATURES]
+    offered.append((headers.get("x-gitlab-token", b""), secret))
+    return any(hmac.compare_digest(given, expected) for given, expected in offered)
+
+
+def repository_in(body: bytes) -> str | None:
+    """The body is JSON, or a form with that JSON as its `payload`."""
+    for holder, key in _NAMES:
+        with suppress(ValueError, LookupError, TypeError):
+            is_form = body.startswith(b"payload=")
+            text = parse_qs(body.decode())["payload"][0] if is_form else body
+            return str(limits.load_json(text)[holder][key])
+    return None
