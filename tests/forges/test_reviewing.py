@@ -16,7 +16,9 @@ pytestmark = pytest.mark.forges
 SECRET = "a secret of some length"
 
 
-async def test_a_new_pull_request_is_heard_of_and_reviewed(world, store, gitea, hosted, monkeypatch):
+async def test_a_new_pull_request_is_heard_of_and_reviewed(
+    world, store, gitea, hosted, monkeypatch
+):
     monkeypatch.setenv("FOUNDRY_WEBHOOK_SECRET", SECRET)
     world.register("app", forge=None, forge_url=None, review_pull_requests=True)
     found = (await setup.plan(store, ProjectFields(path=hosted.repo.path))).recommended

@@ -10,12 +10,10 @@ async def test_the_forge_is_set_and_a_review_is_asked_for_from_projects(store, g
     async with seated(store, size=(80, 24)) as seat:
         await seat.press("3", "f")
         await seat.sees("The forge of app", gitlab.url, "acme/tools/app")
-        print(seat.text())
         await seat.press("tab", "tab", "tab", "tab", "left", "enter")
         await seat.is_told("Saved app.")
         await seat.press("r", "9", "enter")
         await seat.sees("has no pull request #9")
-        print(seat.text())
         await seat.press("backspace", "1", "enter")
         await seat.is_told("Queued wi_")
 

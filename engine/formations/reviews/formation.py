@@ -60,6 +60,7 @@ _LONGEST_PAUSE = timedelta(minutes=5)
 _TO_FETCH = timedelta(minutes=2)
 _BRIEF_OUTAGE = timedelta(minutes=1)
 _LONGEST_DESCRIPTION = 20_000
+_SUBMODULE = "160000"
 
 
 class FetchPullRequest(Mutator[PullRequestReviewRequested]):
@@ -98,6 +99,8 @@ class FetchPullRequest(Mutator[PullRequestReviewRequested]):
             if step.waited > _TO_FETCH:
                 raise
             return _waiting(step, error)
+        if by_stranger:
+            await _require_nothing_to_fetch(space, subject)
         space = space.but(base=head, commit=head)
         note = partial(
             lifecycle.change,
@@ -136,6 +139,25 @@ async def _fetched(space: Workspace, forge: Forge, pull: PullRequestDetail) -> S
         target=target,
         fork_point=fork_point,
     )
+
+
+async def _require_nothing_to_fetch(space: Workspace, subject: Subject) -> None:
+    """A checkout fetches submodules and large files as the owner, outside any sandbox."""
+    listing = (
+        "diff-tree",
+        "-r",
+        "-z",
+        "--ignore-submodules=none",
+        subject.fork_point,
+        subject.head,
+    )
+    changes = await space.repository.git.read_list(*listing)
+    for change, path in zip(changes[::2], changes[1::2], strict=True):
+        if change.split()[1] == _SUBMODULE or path.lower() in (".gitmodules", ".lfsconfig"):
+            raise FoundryError(
+                f"{subject.url} is a stranger's and changes {path}, so checking it out could fetch"
+                " anything with your credentials. Review it by hand."
+            )
 
 
 class GatePullRequest(Mutator[PullRequestFetched]):

@@ -124,7 +124,10 @@ async def test_a_strangers_code_is_confined_and_instructs_nobody(
     refused = await finish(await reviews.review(store, "app", number))
     world.providers(scripted={})
     item = await finish(await reviews.review(store, "app", number))
+    fetching = propose("fetching", by="reader", files={".gitmodules": "# Anywhere.\n"})
+    unfetched = await finish(await reviews.review(store, "app", fetching))
 
+    assert "is a stranger's and changes .gitmodules" in unfetched.reason
     assert refused.state is State.FAILED
     assert "A stranger's pull request needs a provider that keeps" in refused.reason
     assert (item.state, (await posted())[2]) == (State.LANDED, [("foundry/review", "success")])
