@@ -1,6 +1,8 @@
 """Reading the questions that an agent writes for its owner, one to a line of a file."""
 
+import json
 import os
+import re
 import stat
 from contextlib import suppress
 from pathlib import Path
@@ -26,8 +28,8 @@ _LONGEST = 2000
 def parse(written: str) -> dict[str, tuple[str, ...]]:
     """Each question with its options. A line is plain words, or an object that has `question`."""
     found = {}
-    for line in [written] if json_object(written) else written.split("\n"):
-        given = json_object(line) or {}
+    for line in [written] if json_object(written) else re.split("[\r\n]", written):
+        given = {key.strip().lower(): value for key, value in (json_object(line) or {}).items()}
         text, options = given.get("question"), given.get("options")
         if text := one_line(text if isinstance(text, str) else line, _LONGEST):
             offered = (one_line(str(it)) for it in options) if isinstance(options, list) else ()
@@ -73,5 +75,6 @@ def _read(path: Path) -> str:
     flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
     with suppress(OSError), open(path, "rb", opener=lambda name, _: os.open(name, flags)) as file:
         if stat.S_ISREG(os.fstat(file.fileno()).st_mode):
-            return storable(file.read(limits.AGENT_RECORD).decode("utf-8-sig", errors="replace"))
+            content = file.read(limits.AGENT_RECORD)
+            return storable(content.decode(json.detect_encoding(content), errors="replace"))
     return ""

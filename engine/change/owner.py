@@ -74,6 +74,9 @@ async def unless_told(step: StepContext, work: Coroutine[object, object, T], *, 
             await asyncio.sleep(LOOK_SECONDS)
         raise Told
 
+    if await step.read(has_come):  # Before anything is started, or paid for.
+        work.close()
+        raise Told
     return await first_of(work, told())
 
 

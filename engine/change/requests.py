@@ -76,7 +76,7 @@ class RunRequested(InWorkflow):
 
     @property
     def takes_messages(self) -> bool:
-        """It may lead to a change, which its owner can send back to an agent."""
+        """Of work that is no task: it may lead to a change that an agent can be told about."""
         return self.POLICY is not None and self.POLICY.preflight is not Preflight.ONLY
 
     @property

@@ -19,6 +19,7 @@ from foundry_tui.text import clean
 from stores.events import Event
 from stores.text import one_line
 from stores.work.items import State, WorkItem
+from stores.work.messages import QuestionAsked
 
 _ERASE_LINE = "\r\x1b[K"
 
@@ -59,6 +60,8 @@ async def watch_root(
                     elif event.event_type == "merge_queue_joined" and not quiet:
                         place = event.payload["position"]
                         echo(dim(f"  joined the merge queue as #{place}"), err=err)
+                    elif event.event_type == "question_asked" and not quiet:
+                        _echo_question(QuestionAsked.model_validate(event.payload), err)
                     elif event.event_type in feed.ENDINGS and event.causation_id != root_id:
                         _echo_child(event, err)
                 if (
@@ -110,6 +113,11 @@ def _echo_step(event: Event, err: bool) -> None:
     echo(
         "  ", mark(step["success"]), f" {step['block']:<25}", dim(f"{took:>7}  "), summary, err=err
     )
+
+
+def _echo_question(asked: QuestionAsked, err: bool) -> None:
+    how = dim(f'  foundry queue tell {asked.item_id[:11]} "..."')
+    echo("  ", bold(f"? {asked.question.text}"), how, err=err)
 
 
 def _echo_child(event: Event, err: bool) -> None:

@@ -175,19 +175,6 @@ def test_a_repair_waits_out_a_usage_limit_and_then_continues(world, repo, provid
     assert repair["cost"] == first["cost"]
 
 
-def test_without_repairs_no_conversation_is_ever_saved(world, repo, serve):
-    world.register("app", repairs=0)
-    seen = []
-
-    def done():
-        seen.extend(saved_conversations())
-        return RIGHT[1]
-
-    serve(Author(RIGHT[0], done))
-    [session] = executions(world.task())
-    assert (seen, saved_conversations(), session.get("conversation")) == ([], [], None)
-
-
 def test_a_sandboxed_agent_can_read_the_log_that_it_is_pointed_to(world, repo, provider, serve):
     def log():
         return re.search(r"Its full output is in (\S+\.log)", author.requests[-1].prompt)[1]

@@ -11,6 +11,7 @@ from tests.support.receiver import Receiver
 from tests.support.repairs import by_attempt, colleague_writes
 from tests.support.repo import GATE
 from tests.support.waiting import until
+from tests.support.workflows import declare, tool
 from tests.support.world import COMPLETE, DEFECT
 
 BLUE = "Make it [b]blue[/b], $HOME {{ now }}"
@@ -241,3 +242,23 @@ def test_an_agent_asks_works_on_and_then_waits_without_its_slot(world):
     for prompt in (world.prompt(item), world.prompt(item, "review")):
         assert 'Asked "Keep the old format?", the owner answered: Drop it' in prompt
         assert 'Asked "And the name?", the owner answered: Call it Ada' in prompt
+
+
+def test_now_starts_a_workflows_node_again_and_a_late_message_comes_before_its_gates(world):
+    repo, working, tool_runs = world.project("app"), world.barrier(), world.barrier("tool")
+    nodes = {"make": {"type": "agent", "prompt": "Add a file"}, "wait": tool(str(tool_runs))}
+    declare(world.home, nodes, worktree=True)
+    told = 'grep -o "Say [a-z]*" "$scripts/$FOUNDRY_WORK_ITEM.execution.prompt" > told'
+    world.agent(f"{told} || {{ {working}; }}")
+    started = world.foundry("workflow", "run", "flow", "--project", "app", "--no-wait", "--json")
+    item = started.json["id"]
+
+    working.wait()
+    world.foundry("queue", "tell", item, "Say one", "--now")
+    tool_runs.wait()
+    world.foundry("queue", "tell", item, "Say two")
+    tool_runs.open()
+
+    assert causes(landed(world, item)) == ["first", "owner"]
+    assert world.calls(item) == ["execution"] * 3 + ["review"]
+    assert repo.show("told") == "Say one\nSay two"

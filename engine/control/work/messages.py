@@ -8,12 +8,13 @@ from engine.control.work import actions
 from engine.control.work.actions import Action
 from engine.control.work.queue import row_of
 from engine.core.recording import consequence_of, note
+from engine.formations.tasks.payloads import request_of
 from engine.work import lifecycle, parking, transitions
 from stores import events, times
 from stores.database import Tx
 from stores.dispatch import steps
 from stores.errors import Refused
-from stores.events import Filing, Throttle
+from stores.events import Event, Filing, Throttle
 from stores.store import Store
 from stores.work import items, messages
 from stores.work.items import WorkItem
@@ -71,8 +72,6 @@ def tell_in(tx: Tx, item: WorkItem, text: str, now: bool = False) -> Message:
 
 
 def _require_listening(tx: Tx, item: WorkItem) -> None:
-    from engine.formations.catalog import is_work_root, work_root_payload  # Slow to import.
-
     step = steps.next_in(tx, item.root_event_id)
     if step and step.irrevocable:  # The first release marked a landing only in its step.
         item = item.but(closed_to_messages=True)
@@ -80,5 +79,11 @@ def _require_listening(tx: Tx, item: WorkItem) -> None:
     root = events.get(tx, item.root_event_id)
     if root.throttle is Throttle.DRY_RUN:
         raise Refused(f"{item.id} is a dry run, so no agent would read a message.")
-    if not (is_work_root(root.event_type) and work_root_payload(root).takes_messages):
+    if not (request_of(tx, item) or _other_work_takes_messages(root)):
         raise Refused(f"{item.id} makes no change, so it has no agent that would read a message.")
+
+
+def _other_work_takes_messages(root: Event) -> bool:
+    from engine.formations.catalog import is_work_root, work_root_payload  # Slow to import.
+
+    return is_work_root(root.event_type) and work_root_payload(root).takes_messages

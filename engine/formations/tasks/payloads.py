@@ -39,10 +39,6 @@ class TaskRequested(RunRequested):
         return self.repairs or 0 if self.unit else self.repairs
 
     @property
-    def takes_messages(self) -> bool:
-        return True
-
-    @property
     def lands_on(self) -> str | None:
         return self.onto
 

@@ -17,6 +17,7 @@ from engine.agents.questions import parse
         ('{"question": "Which?", "options": "ab"}', {"Which?": ()}),
         ('{"question": "Which?', {'{"question": "Which?': ()}),
         ('{"question": " "}', {}),
+        ('{"Question": "Which?"}\rWhy?', {"Which?": (), "Why?": ()}),
         ("", {}),
     ],
 )
