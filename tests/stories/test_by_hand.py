@@ -4,6 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from engine.change.worktree.hand_edits import OwnersWorktree
+from engine.control.work import follow_ups, queue
 from foundry_tui import programs
 from tests.foundry_tui.support_terminal import Terminal
 from tests.support.waiting import until
@@ -70,6 +72,20 @@ def test_a_worktree_that_is_not_the_work_is_neither_taken_nor_removed(world, app
     world.engine()
     until(lambda: not folder.exists(), "the worktree to go")
     assert "late" in app.files(branch)
+
+
+async def test_work_that_is_already_followed_up_waits_for_the_shell(world, app, kept, store):
+    """As a campaign's next cycle would, since it asks no leave of the owner."""
+    item = (await queue.detail(store, kept)).item
+    worktree = await OwnersWorktree.of(store, item)
+    [landing] = await follow_ups.land(store, [kept])
+    async with worktree.held(by_owner=True):
+        await worktree.open(app.tip(item.outcome.preservation_ref))
+        world.engine()
+        until(lambda: "leave the shell" in world.item(landing.id)["reason"], "it to wait")
+        (worktree.path / "late").touch()
+    assert world.finished(landing.id)["state"] == "landed"
+    assert "late" in app.files()
 
 
 @pytest.mark.parametrize("how", ["killed", "hung up"])

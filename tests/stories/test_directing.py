@@ -92,6 +92,7 @@ def test_landed_work_is_asked_about_and_followed_up(world):
     for command in (("ask", item, "Why?"), ("follow-up", item, "More"), ("top", later["id"])):
         refused = world.foundry("queue", *command, env={"FOUNDRY_WORK_ITEM": item}, code=1)
         assert "own agents" in refused.err
+    world.foundry("queue", "tell", later["id"], "Mind the cache", "--offline")
     world.foundry("queue", "edit", later["id"], "--objective", "Make it fast")
 
     assert world.finished(later["id"])["builds_on"] == item
@@ -99,3 +100,21 @@ def test_landed_work_is_asked_about_and_followed_up(world):
     for stage in ("execution", "review"):
         prompt = world.prompt(later["id"], stage)
         assert [it for it in ("Make it fast", *history) if it not in prompt] == []
+    world.foundry("queue", "ask", later["id"], "Why?")
+    assert "Mind the cache" in world.prompt(later["id"], "answer")
+
+
+def test_a_question_leaves_a_change_in_the_merge_queue_of_a_shallow_clone(world):
+    landing = world.barrier()
+    repo = world.project("app", parallel=2, push=True)
+    (repo.path / ".git/shallow").write_text(f"{repo.tip()}\n")
+    repo.hook("pre-push", str(landing))
+    world.agent(answer="ls *.txt")
+    item = world.submit()
+    landing.wait()
+    before = world.item(item)
+    assert world.foundry("queue", "ask", item, "Which?").out == f"{item}.txt\n"
+    assert before["merge_queue"]
+    assert world.item(item) == before
+    landing.open()
+    assert world.finished(item)["state"] == "landed"

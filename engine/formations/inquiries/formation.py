@@ -18,7 +18,7 @@ from engine.change.worktree.pool import worktree_of
 from engine.change.worktree.replay import find_preserved
 from engine.core import Observer, Outcome, StepContext
 from engine.formations.formation import Formation
-from engine.formations.tasks.continuation import last_agent_request
+from engine.formations.tasks.continuation import as_directed
 from engine.gateways.agents import Access
 from engine.gateways.git import Repository, Worktree
 from engine.gateways.git.excerpt import excerpt
@@ -56,7 +56,7 @@ class AnswerInquiry(Observer[InquiryMade]):
             diff = await excerpt(repository, base, commit, step.folder / "diff", DIFF_IN_PROMPT)
             return _PROMPT.render(
                 item=item,
-                asked=await step.read(partial(last_agent_request, item=item)),
+                asked=await step.read(partial(as_directed, item=item)),
                 base=base,
                 commit=commit,
                 diff=diff,

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from engine.agents.prompt import fence, load_prompt
 from engine.change.payloads import ExecutionCompleted
-from engine.formations.tasks.continuation import last_agent_request
+from engine.formations.tasks.continuation import as_directed
 from engine.formations.tasks.payloads import ExecutionRequested
 from stores import events
 from stores.database import Tx
@@ -34,7 +34,7 @@ def building_on(tx: Tx, landed: WorkItem, objective: str, agent: str | None) -> 
     while item and len(earlier) < _FURTHEST_BACK:
         piece = items.in_piece(tx, item.id)
         remarks = [shorten(it, _LONGEST_REMARK) for each in piece for it in _remarks(tx, each)]
-        earlier.insert(0, _Earlier(item, last_agent_request(tx, item), remarks[-_MOST_REMARKS:]))
+        earlier.insert(0, _Earlier(item, as_directed(tx, item), remarks[-_MOST_REMARKS:]))
         item = items.find(tx, piece[0].builds_on) if piece[0].builds_on else None
     before = earlier[-1].asked
     return ExecutionRequested(

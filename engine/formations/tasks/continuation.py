@@ -1,5 +1,6 @@
 """Asking for another go at a task, with what was learned from the last."""
 
+from engine.agents.messages import in_words
 from engine.agents.prompt import load_prompt
 from engine.change.attempts import left_unmended
 from engine.change.payloads import TaskReviewed
@@ -12,7 +13,7 @@ from engine.formations.tasks.payloads import ExecutionRequested, request_of
 from engine.work.transitions import ruling
 from stores import events
 from stores.database import Tx
-from stores.work import comments, items, runs
+from stores.work import comments, items, messages, runs
 from stores.work.change_policy import Approval, Cause, ChangePolicy
 from stores.work.items import State, WorkItem
 from stores.work.runs import Repair, Run
@@ -46,6 +47,12 @@ def continuation(tx: Tx, item: WorkItem, note: str, agent: str | None = None) ->
         earlier_outcome=None if says_nothing_of_the_work else item.reason,
         guidance=(*asked.guidance, *filter(None, [_about_hand_edits(item), note])),
     )
+
+
+def as_directed(tx: Tx, item: WorkItem) -> ExecutionRequested:
+    """What its agent was asked for, with the owner's messages to it among the guidance."""
+    asked = last_agent_request(tx, item)
+    return asked.but(guidance=(*asked.guidance, *map(in_words, messages.binding(tx, item.id))))
 
 
 def _about_hand_edits(item: WorkItem) -> str | None:

@@ -1,6 +1,7 @@
 """The item view: a page at a time, beside an outline of its agent runs, files or gates."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import ClassVar
 
 from textual import on
@@ -12,6 +13,7 @@ from textual.widgets import Input, Static
 
 from engine.control.work import actions, follow_ups, queue
 from engine.control.work.actions import Action
+from engine.control.work.directions import Direction
 from engine.control.work.queue import Detail, Row
 from engine.control.work.reading import Try, tries
 from foundry_tui.app_state import AppState, Draft
@@ -22,6 +24,7 @@ from foundry_tui.screens.item.diff_page import DiffPage
 from foundry_tui.screens.item.note_bar import Note, NoteBar
 from foundry_tui.screens.item.pages import Page, read_page
 from foundry_tui.screens.work.controlling import CONTROL_ACTIONS, ControllingScreen
+from foundry_tui.screens.work.directing import ASK_HINT, ASK_TITLE
 from foundry_tui.screens.work.summary import mark_of, why
 from foundry_tui.styles import (
     BOLD,
@@ -169,6 +172,19 @@ class ItemScreen(ControllingScreen):
             self._write_a_note(self._detail, self._place)
         else:
             await self._land_earlier(self._detail, self._place)
+
+    async def action_direct(self, name: str) -> None:
+        """A question is written with the page in view, and begins with the cursor's line."""
+        if Direction(name) is not Direction.ASK:
+            await super().action_direct(name)
+        elif not self.refuses(f"direct('{name}')"):
+            file, line = (
+                (self.diff.file, self.diff.line) if self.page is Page.DIFF else (None, None)
+            )
+            place = f"{file.path}:{line.new}: " if file and line and line.new > 0 else ""
+            draft = self.app_state.drafts[f"{name} {self._row.item.id}"]
+            ask = partial(self.ask, self._row)
+            self._note_bar.open(Note(ASK_TITLE, ASK_HINT, draft, ask, place, self.answerer_field()))
 
     def action_leaf(self, direction: int) -> None:
         """The note bar has the focus."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import aclosing, suppress
+from functools import partial
 from typing import ClassVar
 
 from textual.app import App
@@ -25,6 +26,7 @@ from stores.work.inquiries import Inquiry
 
 _ACTIONS = {f"direct('{direction}')": direction for direction in Direction}
 _SECONDS_TO_READ = 20
+ASK_TITLE, ASK_HINT = "Ask about this work", "Why is this safe to retry?"
 
 
 class DirectingScreen(LiveScreen):
@@ -66,6 +68,15 @@ class DirectingScreen(LiveScreen):
         draft = self.app_state.drafts[f"{direction} {rows[0].item.id}"]
         await self.open_form(Form(title, fields, submit, draft, _intro(direction, rows[0])))
 
+    def answerer_field(self) -> Field:
+        return agent_field(self.app_state, "its own")
+
+    async def ask(self, row: Row, entered: Draft) -> str:
+        app, agent = self.app, entered["agent"] or None
+        inquiry = await asking.ask(self.store, row.item.id, entered["note"], agent)
+        app.run_worker(_announce_answer(app, self.store, inquiry))
+        return f"Asked about {row.item.id}. The answer will be in its summary."
+
     def _directed(self, direction: Direction) -> Sequence[Row]:
         marked = self.marked_rows() if direction is Direction.TOP else []
         return marked or ([self.row] if self.row else [])
@@ -84,16 +95,8 @@ class DirectingScreen(LiveScreen):
         return "Edit this task", [words], submit
 
     def _asking(self, row: Row) -> tuple[str, list[Field], Submit]:
-        app = self.app
-
-        async def submit(entered: Draft) -> str:
-            agent = entered["agent"] or None
-            inquiry = await asking.ask(self.store, row.item.id, entered["question"], agent)
-            app.run_worker(_announce_answer(app, self.store, inquiry))
-            return f"Asked about {row.item.id}. The answer will be shown with it."
-
-        question = Field("question", "Question", hint="Why is this safe to retry?", prose=True)
-        return "Ask about this work", [question, agent_field(self.app_state, "its own")], submit
+        question = Field("note", "Question", hint=ASK_HINT, prose=True)
+        return ASK_TITLE, [question, self.answerer_field()], partial(self.ask, row)
 
     def _following_up(self, row: Row) -> tuple[str, list[Field], Submit]:
         async def submit(entered: Draft) -> str:

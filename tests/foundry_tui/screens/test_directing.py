@@ -30,8 +30,8 @@ async def test_landed_work_is_asked_about_and_followed_up(world, repo, store):
     landed = world.task()["id"]
     world.quiet()
     async with seated(store) as seat:
-        await seat.press("i", *"Why?", "enter")
-        await seat.sees("You asked Why?", "An agent is reading")
+        await seat.press("d", "i", *"Why?", "enter", "escape")
+        await seat.sees(f"You asked {landed}.txt:1: Why?", "An agent is reading")
         async with engine_running(store):
             await seat.sees("Answer    Because [b]of the cache.")
             await seat.is_told("About “Add a file”: Because")
