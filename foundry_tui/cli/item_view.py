@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from engine.control.work import actions, directions
 from engine.control.work.actions import Action
+from engine.control.work.directions import Direction
 from engine.control.work.overlaps import Overlaps
 from engine.control.work.queue import Detail, Row
 from foundry_tui import graph, message_wording, wording
@@ -202,9 +203,7 @@ def echo_detail(detail: Detail, overlaps: Overlaps | None = None) -> None:
         or [["(no events)"]],
         indent="  ",
     )
-    _echo_next(detail)
-    for direction in directions.available(row):
-        echo(f"  foundry queue {direction} {item.id[:11]}{_ARGUMENTS.get(direction, '')}")
+    _echo_next(detail, directions.available(row))
 
 
 def _echo_inquiries(detail: Detail) -> None:
@@ -298,11 +297,11 @@ def echo_gates(results: Sequence[GateResult], *, whole: bool = False, err: bool 
             echo(dim(f"      {log}"), err=err)
 
 
-def _echo_next(detail: Detail) -> None:
+def _echo_next(detail: Detail, besides: Sequence[Direction] = ()) -> None:
     offered = actions.available(detail.row)
     if detail.run and any(result.blocks for result in detail.run.gates):
         offered[1:] = sorted(offered[1:], key=lambda it: it is Action.LAND)  # It would fail again.
-    if offered:
+    if offered or besides:
         echo("\n", bold("Next:"))
     halt = detail.workflow.halt if detail.workflow else None
     if halt and halt.kind == "budget" and Action.RESUME in offered:
@@ -312,6 +311,8 @@ def _echo_next(detail: Detail) -> None:
     for action in offered:
         item = actions.target(action, detail.row).item
         echo(f"  foundry queue {action} {item.id[:11]}{_ARGUMENTS.get(action, '')}")
+    for direction in besides:
+        echo(f"  foundry queue {direction} {detail.item.id[:11]}{_ARGUMENTS.get(direction, '')}")
 
 
 def _yes_no(value: bool | None) -> str | None:

@@ -218,6 +218,9 @@ def main() -> None:
         print("Scripted reviewer: reading the diff against the objective.")
         review = {"verdict": "complete"} if mended else scene.review
         print(json.dumps({"summary": "A scripted verdict, for the demo.", **review}))
+    elif stage == "answer":
+        files = [line[6:] for line in prompt.split("\n") if line.startswith("+++ b/")]
+        print(f"A scripted answer, for the demo: this changes {', '.join(files) or 'nothing yet'}.")
     elif stage == "execution" and scene.repair and scene.repair[0] in prompt:
         print(f"The gate's output says {scene.repair[0]}. Mending that.")
         _play(scene.repair[1], scene.seconds)

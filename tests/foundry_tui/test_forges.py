@@ -15,7 +15,7 @@ async def test_the_forge_is_set_and_a_review_is_asked_for_from_projects(store, g
         await seat.press("r", "9", "enter")
         await seat.sees("has no pull request #9")
         await seat.press("backspace", "1", "enter")
-        await seat.is_told("Queued wi_")
+        await seat.is_told("Queued “")
 
     [item] = await store.db.read(lambda tx: items.in_section(tx, Section.QUEUED))
     assert item.objective == "Review #1: Add [b]a[/b] file"
