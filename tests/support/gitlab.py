@@ -22,6 +22,7 @@ class GitLabServer(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.site, self.url = site, f"http://127.0.0.1:{self.server_port}"
         self.asked, self.faults, self.lost, self.lock = [], [], set(), threading.Lock()
+        self.forbidden = set()
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
 
 
@@ -52,6 +53,8 @@ class _Handler(BaseHTTPRequestHandler):
         try:
             if path[0] == "projects" and path[1] != GITLAB_PROJECT:
                 raise Refuse(404, "404 Project Not Found")
+            if self.command == "POST" and server.forbidden.intersection(path):
+                raise Refuse(403, "403 Forbidden")
             within = path[2:] if path[0] == "projects" else path
             found = server.site.route(self.command, within, query, body)
         except Refuse as refusal:

@@ -249,7 +249,7 @@ class PostReview(Mutator[PullRequestReviewed]):
     async def run(self, payload: PullRequestReviewed, step: StepContext) -> Outcome | Wait:
         space, subject = await Workspace.of(step), payload.subject
         try:
-            await _post(forge_for(space.run.project), space, payload)
+            caveat = await _post(forge_for(space.run.project), space, payload)
         except ForgeRefused:
             raise
         except ForgeError as error:
@@ -257,7 +257,7 @@ class PostReview(Mutator[PullRequestReviewed]):
         posted = PullRequestReviewPosted(
             url=subject.url, commit=subject.head, passed=payload.passed
         )
-        said = f"reviewed {subject.url}: {wording.headline(payload)}"
+        said = f"reviewed {subject.url}: {wording.headline(payload)}{caveat}"
         keep = partial(reviews.save, review=PostedReview(item_id=step.item.id, **posted.to_json()))
         return Outcome(said, [posted], changes=[keep, will_settle(step, State.LANDED, said)])
 
@@ -265,8 +265,8 @@ class PostReview(Mutator[PullRequestReviewed]):
         return Outcome("would post the review")
 
 
-async def _post(forge: Forge, space: Workspace, reviewed: PullRequestReviewed) -> None:
-    """The status comes last, so that whoever is told of it finds the comments."""
+async def _post(forge: Forge, space: Workspace, reviewed: PullRequestReviewed) -> str:
+    """Returns any caveat. The status comes last, so that whoever hears of it finds the comments."""
     number, head, run = reviewed.subject.number, reviewed.subject.head, space.run
     try:
         await forge.comment_on_lines(number, head, wording.line_posts(run, reviewed))
@@ -274,7 +274,11 @@ async def _post(forge: Forge, space: Workspace, reviewed: PullRequestReviewed) -
         reviewed = reviewed.but(on_lines=())
     await forge.comment_on_pull_request(number, wording.summary_post(run, reviewed))
     state: CheckState = "success" if reviewed.passed else "failure"
-    await forge.set_status(head, REVIEW_STATUS, state, wording.headline(reviewed).capitalize())
+    try:
+        await forge.set_status(head, REVIEW_STATUS, state, wording.headline(reviewed).capitalize())
+    except ForgeRefused as error:  # Failing now would invite paying for the same comments again.
+        return f"; its status was not set: {error}"
+    return ""
 
 
 def _waiting(step: StepContext, error: FoundryError) -> Wait:

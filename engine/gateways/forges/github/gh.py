@@ -33,6 +33,7 @@ _NEEDS_LOGIN = 4
 # Each of these would put colour, a pager or a trace into output that is parsed.
 _FOR_TERMINALS = ("GH_FORCE_TTY", "CLICOLOR_FORCE", "GH_DEBUG", "DEBUG")
 _UNATTENDED = {"GH_PROMPT_DISABLED": "1", "GH_NO_UPDATE_NOTIFIER": "1", "NO_COLOR": "1"}
+_ALLOW_COLOUR = "--allow-escape-sequences"
 _LIMITED = re.compile(r"rate limit|HTTP 429|submitted too quickly", re.IGNORECASE)
 _DOWN = re.compile(
     r"HTTP 5\d\d|status code: 5\d\d|error connecting to|dial tcp|timeout|connection reset|\bEOF\b"
@@ -103,6 +104,9 @@ class Gh(Api):
                 sent.flush()
                 args += ["--input", sent.name] if body is not None else []
                 finished = await self._start(processes, "gh-api", args, None)
+            # A recent gh withholds a coloured log without this flag, which an older one rejects.
+            if method == "GET" and _ALLOW_COLOUR in last_text(finished.stderr, 2000):
+                finished = await self._start(processes, "gh-log", [*args, _ALLOW_COLOUR], None)
             reply = limits.read(finished.stdout, limits.BULK)
             head = _RESPONSE.match(reply)
             # A success that gh did not finish printing is cut short. GraphQL's errors are not.

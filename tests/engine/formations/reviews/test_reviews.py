@@ -94,13 +94,19 @@ async def test_a_review_is_posted_once_whatever_is_lost(
 
 
 async def test_the_command_pays_once_for_each_commit(world, store, gitlab, propose, posted):
-    propose(files={"broken": "", **gates_file()})  # Dropping the gates does not help it.
+    propose(files={"broken": "x\n", **gates_file()})  # Dropping the gates does not help it.
+    finding = {"file": "broken", "line": 1, "text": "Why?"}
+    world.agent(review={"verdict": "complete", "findings": [finding]})
+    gitlab.forbidden |= {"statuses", "discussions"}
 
     first = world.foundry("review", "app", "--pr", "1", code=3)
     second = world.foundry("review", "app", "--pr", "1", "--json", code=3).json
 
     assert "required gate failed" in first.out
-    assert (second["passed"], len(world.calls()), len((await posted())[1])) == (False, 1, 1)
+    assert "its status was not set" in first.out
+    _, [summary], _ = await posted()
+    assert "`broken:1` Why?" in summary
+    assert (second["passed"], len(world.calls())) == (False, 1)
     with pytest.raises(NotFound, match="has no pull request #7"):
         await reviews.review(store, "app", 7)
     gitlab.site.merge(1)
