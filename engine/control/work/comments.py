@@ -1,7 +1,9 @@
 """Comments on lines of a change. They are kept until they are sent, and go together."""
 
+from functools import partial
+
 from engine.control.owner import require_owner, required_text
-from engine.control.work import actions, building_on, directions, follow_ups, queue
+from engine.control.work import actions, building_on, directions, follow_ups, messages, queue
 from engine.control.work.actions import Action
 from engine.control.work.diffs import find_work
 from engine.control.work.directions import Direction
@@ -81,11 +83,22 @@ async def send(store: Store, item_id: str, *, origin: str | None = None) -> Work
 
     await require_owner(store)
     row, pending = await store.db.read(standing)
+    if row.item.state.is_live:
+        return await store.db.transaction(partial(_tell, item_id=row.item.id))
     if row.item.state is State.LANDED:
         return await _follow_up(store, row, pending, origin)
     resumable = actions.target(Action.RESUME, row).item
     [linked] = await follow_ups.resume(store, [resumable.id], origin=origin)
     return linked
+
+
+def _tell(tx: Tx, item_id: str) -> WorkItem:
+    item, pending = items.get(tx, item_id), _all_pending(tx, item_id)
+    if item.questions:  # A message would be taken for the answer.
+        raise Refused(f"The agent of {item.id} has asked a question. Answer that first.")
+    messages.tell_in(tx, item, comments.in_words(pending))
+    comments.mark_sent(tx, pending)
+    return items.get(tx, item_id)
 
 
 async def _follow_up(store: Store, row: Row, sent: list[Comment], origin: str | None) -> WorkItem:

@@ -5,12 +5,16 @@ import pytest
 from engine.control.work import comments, follow_ups, item_controls, queue, reading
 from engine.control.work.findings import findings_on
 from engine.control.work.reading import Since
+from engine.control.work.tasks import NewTask, submit_task
 from stores.errors import FoundryError, Refused
 from stores.work import runs
 from stores.work.items import State
 from stores.work.runs import Run
 from tests.foundry_tui.support_ledger import add, work_item
+from tests.support.engine import engine_running, finished
 from tests.support.repairs import by_attempt, on_review
+from tests.support.waiting import eventually
+from tests.support.workflows import declare, tool
 from tests.support.world import COMPLETE, DEFECT, QUESTION
 
 ODD = 'my "café": [1].txt'
@@ -174,3 +178,34 @@ async def test_each_attempt_keeps_its_findings_and_can_be_gone_back_to(
     said = world.foundry("queue", "land", item.id, "--attempt", 1).out
     assert f"over a defect:\n  {DEFECT['diagnosis']}" in said
     assert repo.git("show", "main:work.txt") == "first"
+
+
+async def test_comments_on_running_work_reach_its_agent_before_anything_lands(world, repo, store):
+    barrier = world.barrier()
+    world.agent(by_attempt(f"echo draft > work.txt; ln -s .. up; {barrier}", "rm up"), COMPLETE)
+    item = await submit_task(store, NewTask("app", "Add a file"))
+    async with engine_running(store):
+        await eventually(barrier.is_reached)
+        with pytest.raises(FoundryError, match="has no file"):
+            await comments.add_at(store, item.id, "up/anything:1", "Not through a link.")
+        await comments.add_at(store, item.id, "work.txt:1", "Not a draft.")
+        assert (await comments.send(store, item.id)).id == item.id
+        barrier.open()
+        assert (await finished(store, item)).state is State.LANDED
+    assert world.prompt(item.id).count("On work.txt:1:") == 1
+    assert "> 1 | draft" in world.prompt(item.id, "review")
+    assert await pending(store, item) == []
+
+
+async def test_a_workflow_that_is_under_way_hears_them_in_its_next_node(world, repo, store, finish):
+    nodes = {
+        "draft": tool("echo draft > work.txt"),
+        "ask": {"type": "human", "question": "Go on?"},
+        "write": {"type": "agent", "prompt": "Finish it."},
+    }
+    declare(world.home, nodes, worktree=True)
+    item = world.foundry("workflow", "run", "flow", "--project", "app", "--json", code=3).json
+    await comments.add_at(store, item["id"], "work.txt:1", "Not a draft.")
+    resumed = await finish(await follow_ups.decide(store, [item["id"]], "Yes"))
+    assert world.prompt(resumed.id).count("> 1 | draft") == 1
+    assert await pending(store, resumed) == []
