@@ -247,7 +247,7 @@ async def _why_it_failed(
         if code is not None and not (pipes.stray and code == 0):
             gone = "The agent exited before it finished."
             return Line(type="end", is_error=True, text=gone, exit_code=code)
-        fault = "it stopped answering"
+        fault = "it stopped answering" if code is None else "it exited"
     printed = f", and printed: {pipes.stray}" if pipes.stray else "."
     message = f"The agent does not keep to the Agent Client Protocol: {fault}{printed}"
     return _end(AgentFailure(FailureKind.PROTOCOL, message))

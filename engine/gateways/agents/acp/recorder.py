@@ -1,4 +1,4 @@
-"""The client's ear: it writes the transcript, and answers requests for permission."""
+"""What the agent sends the client: updates for the transcript, and requests for permission."""
 
 import asyncio
 import difflib
@@ -26,7 +26,7 @@ class Recorder:
         self.spending = Spending(order.max_usd, resumed=order.conversation is not None)
         self.ended_on_refusal = False
         self._order, self._output = order, output
-        self._in_turn = self._at_end = False
+        self._prompted = self._in_turn = self._at_end = False
         self._speech: tuple[Literal["text", "thinking"], str | None] = "text", None
         self._unwritten = ""
         self._calls: dict[str, schema.ToolCallUpdate] = {}
@@ -40,7 +40,8 @@ class Recorder:
 
     def begin_turn(self) -> None:
         """What an agent says before this is the history of a session that it has loaded."""
-        self._in_turn, self.ended_on_refusal = True, False
+        self._prompted = self._in_turn = True
+        self.ended_on_refusal = False
         self.write(Line(type="turn"))
 
     def end_turn(self) -> None:
@@ -56,12 +57,15 @@ class Recorder:
     # What the SDK calls
 
     async def session_update(self, session_id: str, update: object, **_: Any) -> None:
-        if isinstance(update, schema.UsageUpdate | schema.TokenUsage):
-            self.spending.count(update.model_dump(by_alias=True), earlier=not self._in_turn)
+        if not isinstance(update, schema.UsageUpdate | schema.TokenUsage):
+            if self._in_turn:
+                self._take(update)
+                self._keep_up()
+        elif self._prompted:
+            self.spending.count(update.model_dump(by_alias=True))
             self._print(self.spending.line)
-        elif self._in_turn:
-            self._take(update)
-            self._keep_up()
+        else:
+            self.spending.recall(update.model_dump(by_alias=True))
 
     async def request_permission(
         self,

@@ -80,14 +80,18 @@ class Spending:
             text=self._fault,
         )
 
-    def count(self, update: Json, *, earlier: bool = False) -> None:
-        """`earlier` is for the history of a session that is being loaded."""
+    def recall(self, update: Json) -> None:
+        """For the history of a session that is being loaded, which is not this run's to count."""
+        if cost := _Report.model_validate(update).cost:
+            self._usd_before = cost.amount
+
+    def count(self, update: Json) -> None:
         report = _Report.model_validate(update)
         self._total = report.cumulative_usage.as_usage() or self._total
-        if not earlier and (more := report.usage.as_usage()):
+        if more := report.usage.as_usage():
             self._by_request = added(self._by_request, more)
         if report.cost:
-            self._count_cost(report.cost, earlier)
+            self._count_cost(report.cost)
 
     def count_turn(self, response: Json) -> bool:
         """Returns whether it held any tokens."""
@@ -95,14 +99,14 @@ class Spending:
         self._by_turn = added(self._by_turn, more) if more else self._by_turn
         return more is not None
 
-    def _count_cost(self, cost: _Cost, earlier: bool) -> None:
+    def _count_cost(self, cost: _Cost) -> None:
         if cost.currency.strip().upper() != "USD":
             self._fault = f"its cost is in {one_line(cost.currency, 40)}, not dollars"
         elif cost.amount is None:
             self._fault = "its cost is not an amount"
         else:
             self._usd, self._fault = cost.amount, ""
-            if self._usd_before is None or earlier:
+            if self._usd_before is None:
                 self._usd_before = cost.amount
             if self._max_usd is not None and cost.amount - self._usd_before >= self._max_usd:
                 self.over_budget.set()

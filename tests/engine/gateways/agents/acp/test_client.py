@@ -275,7 +275,7 @@ async def test_a_turn_that_passes_the_cap_is_cancelled_unless_it_has_finished(ru
     ],
 )
 async def test_a_session_is_resumed_without_its_history_showing_again(run, can, method):
-    history = [say("Said long ago."), tool("true", ask=False), BY_REQUEST]
+    history = [say("Said long ago."), tool("true", ask=False), BY_REQUEST, cost(2)]
 
     result = await run([say("New.")], script={"can": can, method: history}, conversation="old")
 
