@@ -38,6 +38,8 @@ def test_opencode_is_interrupted_by_a_message_resumed_for_a_repair_and_lands(
     item_id = world.submit(objective=OBJECTIVE)
     until(lambda: list(world.home.worktrees.glob("*/*/began")), "the command to begin")
     world.foundry("queue", "tell", item_id, MESSAGE, "--now")
+    until(lambda: len(server.requests) > 3, "the repair")
+    until(lambda: not replies, "the verdict")
     world.finished(item_id)
 
     item = world.foundry("queue", "show", item_id, "--json").json

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from tests.support.acp_agent import Scripted, cost, say, tool
+from tests.support.repo import gates_file
 from tests.support.waiting import until
 from tests.support.world import COMPLETE, DEFECT
 
@@ -67,27 +68,20 @@ def test_it_works_on_through_a_kill_and_its_repair_is_resumed_and_charged_once(w
     assert (len(set(deleted)), deleted[-1]) == (3, made["conversation"])
 
 
-def test_a_session_that_is_gone_gives_way_to_the_whole_prompt(world, repo):
+def test_a_lost_session_gives_way_to_the_whole_prompt_and_a_crash_keeps_the_work(world, repo):
+    repo.commit(gates_file({"name": "polite", "command": "test ! -e rude.txt", "required": True}))
     gone = {"session/resume": [{"error": {"code": -32002, "message": "Resource not found"}}]}
-    turns = [[tool("echo more >> greeting.txt")]]
-    agent = provide(world, 1, execution=turns, review=[[say(json.dumps(DEFECT))], APPROVES], **gone)
+    crash = [tool("mv rude.txt polite.txt"), {"sh": "echo out of memory >&2"}, {"exit": 5}]
+    agent = provide(world, repairs=1, execution=[[tool("echo oi > rude.txt")], crash], **gone)
 
-    item = world.task(objective=OBJECTIVE)
+    item = world.task(objective=OBJECTIVE, code=3, env={"PYTHONPATH": "."})
 
-    failures = [it.get("failure") for it in item["agent_sessions"] if it["stage"] == "execution"]
-    assert failures == [None, "session_gone", None]
-    assert all(words in agent.prompts()[1] for words in (OBJECTIVE, DEFECT["diagnosis"]))
-    assert len(agent.received("initialize")) == len(item["agent_sessions"])
-
-
-def test_a_crash_keeps_the_work_and_says_why(world, repo):
-    crash = [tool("echo hi > greeting.txt"), {"sh": "echo out of memory >&2"}, {"exit": 5}]
-    provide(world, execution=[crash])
-
-    item = world.task(code=3, env={"PYTHONPATH": "."})
-
+    failures = [it.get("failure") for it in item["agent_sessions"]]
+    assert failures == [None, "session_gone", "interrupted"]
+    assert OBJECTIVE in agent.prompts()[1]
     assert "exited with code 5 before it finished: out of memory" in item["reason"]
-    assert repo.git("diff", "--name-only", "main", item["preservation_ref"]) == "greeting.txt"
+    assert repo.git("diff", "--name-only", "main", item["preservation_ref"]) == "polite.txt"
+    assert len(agent.received("initialize")) == 3, "it cannot delete, so is not started for that"
 
 
 def test_stopping_it_ends_the_client_the_agent_and_its_tools(world, repo):

@@ -33,7 +33,7 @@ class ProviderCheck:
         """What an agent would get, so that a login which only the owner's shell has fails."""
         return agent_environment(self.settings.pass_env, remotes=())
 
-    def ask(self, *argv: str) -> ProgramOutput:
+    def ask(self, *argv: str, timeout: float = _TIMEOUT_SECONDS) -> ProgramOutput:
         try:
             done = subprocess.run(
                 argv,
@@ -42,9 +42,11 @@ class ProviderCheck:
                 stdin=subprocess.DEVNULL,
                 capture_output=True,
                 errors="replace",
-                timeout=_TIMEOUT_SECONDS,
+                timeout=timeout,
             )
-        except (OSError, subprocess.TimeoutExpired) as error:
+        except subprocess.TimeoutExpired:
+            return ProgramOutput(False, "", f"it gave no answer in {timeout:g} s")
+        except OSError as error:
             return ProgramOutput(False, "", one_line(str(error)))
         said = (done.stderr.strip() or done.stdout.strip()).rpartition("\n")[2]
         return ProgramOutput(done.returncode == 0, done.stdout, one_line(said, 200))

@@ -15,7 +15,7 @@ from engine.gateways.checks import Check
 from engine.gateways.environment import is_api_key
 from stores.text import one_line
 
-_PATIENCE_OF_DOCTOR = 20
+_PATIENCE_OF_DOCTOR = 60
 
 
 class AcpAgent(Agent):
@@ -104,4 +104,4 @@ class AcpAgent(Agent):
         with tempfile.TemporaryDirectory(prefix="foundry-") as folder:
             given = Order(directory=Path(folder), patience=_PATIENCE_OF_DOCTOR).but(**order)
             command = given.command((program, *self.settings.argv[1:]))
-            return ProviderCheck(self.name, self.settings).ask(*command)
+            return ProviderCheck(self.name, self.settings).ask(*command, timeout=2 * given.patience)
