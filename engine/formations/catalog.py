@@ -16,6 +16,7 @@ from engine.formations.dependencies.vulnerabilities.formation import VULNERABILI
 from engine.formations.formation import Formation
 from engine.formations.hooks import WORK_HOOKS
 from engine.formations.inquiries.formation import INQUIRIES
+from engine.formations.issues.formation import ISSUES
 from engine.formations.missions.campaigns.formation import CAMPAIGNS
 from engine.formations.missions.initiatives.formation import INITIATIVES
 from engine.formations.reports.commit_digest.formation import COMMIT_DIGEST
@@ -50,6 +51,7 @@ FORMATIONS = (
     PIPELINES,
     REVIEWS,
     GREETING,
+    ISSUES,
     TASKS,
     RED_TRUNK,
     INQUIRIES,

@@ -4,9 +4,10 @@ They are listed apart from `catalog` because controls apply them with no engine,
 command cannot wait to import every block.
 """
 
+from engine.formations.issues.hook import IssueHook
 from engine.formations.missions.campaigns.hook import CampaignHook
 from engine.formations.missions.initiatives.wakes import InitiativeHook
 from engine.formations.tasks.hook import RedTrunkHook
 from engine.work.hooks import WorkHooks
 
-WORK_HOOKS: WorkHooks = (CampaignHook(), InitiativeHook(), RedTrunkHook())
+WORK_HOOKS: WorkHooks = (CampaignHook(), InitiativeHook(), RedTrunkHook(), IssueHook())

@@ -2,7 +2,11 @@
 
 from collections.abc import Sequence
 
+from engine.formations.issues.poll import LabelledIssues
 from engine.formations.reviews.poll import NewPullRequests
 from engine.work.polls import Poll
 
-POLLS: Sequence[Poll] = (NewPullRequests(),)
+POLLS: Sequence[Poll] = (
+    LabelledIssues(),
+    NewPullRequests(),
+)

@@ -17,7 +17,7 @@ from stores.events import Event, Throttle
 from stores.store import Store
 from stores.work import items
 from stores.work.items import DRY_RUN, ItemFilter, Section, Settlement, State, WorkItem
-from stores.work.source import Source, SourceKind
+from stores.work.source import Source
 
 
 class WorkLedger:
@@ -91,7 +91,7 @@ def open_attempts(tx: Tx, item: WorkItem) -> list[WorkItem]:
         id_ = links.pop()
         if id_ and id_ not in found and (linked := items.find(tx, id_)):
             found[id_] = linked
-            source = ItemFilter(source=Source(kind=SourceKind.WORK_ITEM, ref=id_))
+            source = ItemFilter(source=Source.of_item(id_))
             tries = (
                 it.id for it in items.in_section(tx, Section.OPEN, source) if it.resumes == id_
             )

@@ -127,6 +127,7 @@ class Project(WithoutCaps):
     forge: Kind = None
     forge_url: Site = None
     forge_token_env: Variable = None
+    watch_label: Annotated[Trimmed | None, BeforeValidator(unless_blank)] = None
     review_pull_requests: Annotated[StrictBool, Omitted] = False
 
     @field_validator("copy_globs", "warm")
@@ -176,6 +177,8 @@ class Project(WithoutCaps):
     def needs_forge_for(self) -> str | None:
         if self.landing is LandingMode.PR:
             return "to open pull requests"
+        if self.watch_label:
+            return "to watch its issues"
         if self.review_pull_requests:
             return "to review pull requests"
         if self.actions.release and self.publishes and self.repo:

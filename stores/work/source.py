@@ -13,12 +13,17 @@ class SourceKind(StrEnum):
     WORK_ITEM = "work_item"
     INITIATIVE = "initiative"
     BUCKET = "bucket"
+    ISSUE = "issue"
 
 
 class Source(Record):
     kind: SourceKind
     ref: str
     cycle: int | None = None
+
+    @classmethod
+    def of_item(cls, item_id: str) -> "Source":
+        return cls(kind=SourceKind.WORK_ITEM, ref=item_id)
 
     @classmethod
     def parse(cls, text: str) -> "Source":

@@ -57,6 +57,7 @@ class ProjectFields(Record):
     forge: str | None = None
     forge_url: str | None = None
     forge_token_env: str | None = None
+    watch_label: str | None = None
     review_pull_requests: bool | None = None
     repairs: int | None = None
     parallel: int | None = None
@@ -261,6 +262,8 @@ def unattended(project: Project) -> list[str]:
         f"Each night an agent will {nightly} it, if an engine is running."
         if nightly and not project.skip
         else "No agent works on it at night.",
+        project.watch_label
+        and f"An issue labelled {project.watch_label} by someone with write access becomes a task.",
         project.review_pull_requests
         and "Each new pull request by someone with write access is gated and reviewed.",
         actions.release and "A fix for a vulnerability may be released.",

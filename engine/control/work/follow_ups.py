@@ -68,7 +68,7 @@ from stores.text import one_line
 from stores.work import comments, items, runs
 from stores.work.items import Kind, WorkItem
 from stores.work.runs import Repair
-from stores.work.source import Source, SourceKind
+from stores.work.source import Source
 
 
 @dataclass(frozen=True)
@@ -276,7 +276,7 @@ def _submit(
     if isinstance(request, RevertRequested):
         ticket = replace(ticket, objective=request.objective, resumes=None, reverts=item.id)
         _pause_its_campaign(tx, item)
-    source = Source(kind=SourceKind.WORK_ITEM, ref=item.id)
+    source = Source.of_item(item.id)
     pending = comments.pending(tx, item.id)
     commented = _with_comments(request, comments.in_words(pending)) if pending else None
     linked = enqueue(

@@ -1,24 +1,22 @@
 """Writing to an item's agent, which is also how its question is answered."""
 
-import uuid
 from collections.abc import Sequence
 
 from engine.control.owner import require_owner, required_text
 from engine.control.work import actions
 from engine.control.work.actions import Action
 from engine.control.work.queue import row_of
-from engine.core.recording import consequence_of, note
 from engine.formations.tasks.payloads import request_of
-from engine.work import lifecycle, parking, transitions
-from stores import events, times
+from engine.work import telling
+from stores import events
 from stores.database import Tx
 from stores.dispatch import steps
 from stores.errors import Refused
-from stores.events import Event, Filing, Throttle
+from stores.events import Event, Throttle
 from stores.store import Store
-from stores.work import items, messages
+from stores.work import items
 from stores.work.items import WorkItem
-from stores.work.messages import Message, MessageSent
+from stores.work.messages import Message
 
 
 async def tell(store: Store, ids: Sequence[str], text: str, *, now: bool = False) -> list[Message]:
@@ -48,27 +46,8 @@ async def answer_agents(store: Store, ids: Sequence[str], answer: str) -> list[W
 
 
 def tell_in(tx: Tx, item: WorkItem, text: str, now: bool = False) -> Message:
-    """It answers the oldest open question, if there is one. A number picks one of its options."""
     _require_listening(tx, item)
-    question = next(iter(item.questions), None)
-    message = Message(
-        id=str(uuid.uuid4()),
-        item_id=item.id,
-        text=transitions.answer_from(text, question.options) if question else text,
-        urgent=now,
-        answers=question and question.text,
-        sent_at=times.now(),
-    )
-    messages.save(tx, message)
-    sent = MessageSent(
-        message_id=message.id, text=message.text, urgent=now, answers=message.answers
-    )
-    envelope = consequence_of(events.get(tx, item.root_event_id), item.root_event_id)
-    note(tx, sent, envelope, Filing(item.root_event_id, item.id))
-    item = lifecycle.change(tx, item.id, transitions.answer)
-    if not item.questions:
-        parking.look_again_at(tx, item)
-    return message
+    return telling.send(tx, item, text, now)
 
 
 def _require_listening(tx: Tx, item: WorkItem) -> None:

@@ -7,9 +7,14 @@ from engine.change.payloads import TaskReviewed
 from engine.change.pipeline import Feedback
 from engine.change.requests import Assignment
 from engine.change.verdict import Tag
+from engine.core.recording import record, root_envelope
 from engine.formations.missions.initiative_state import snapshots
 from engine.formations.missions.initiative_state.membership import briefing
 from engine.formations.tasks.payloads import ExecutionRequested, request_of
+from engine.work import admission, lifecycle
+from engine.work.admission import Ticket
+from engine.work.conditions import Conditions
+from engine.work.hooks import WorkHooks
 from engine.work.transitions import ruling
 from stores import events
 from stores.database import Tx
@@ -17,6 +22,7 @@ from stores.work import comments, items, messages, runs
 from stores.work.change_policy import Approval, Cause, ChangePolicy
 from stores.work.items import State, WorkItem
 from stores.work.runs import Repair, Run
+from stores.work.source import Source
 
 _MEND = load_prompt(__file__, "mend.md")
 _ACCEPTED = (
@@ -47,6 +53,33 @@ def continuation(tx: Tx, item: WorkItem, note: str, agent: str | None = None) ->
         earlier_outcome=None if says_nothing_of_the_work else item.reason,
         guidance=(*asked.guidance, *filter(None, [_about_hand_edits(item), note])),
     )
+
+
+def queue_follow_up(
+    tx: Tx,
+    item: WorkItem,
+    request: ExecutionRequested,
+    origin: str,
+    conditions: Conditions,
+    hooks: WorkHooks = (),
+    *,
+    note: str | None = None,
+    taken_up: bool = False,
+) -> None:
+    """One that the engine has decided on. The owner's go through a control."""
+    ticket = Ticket(
+        item.kind,
+        item.objective,
+        origin,
+        agent=request.first_agent,
+        resumes=item.id,
+        note=note,
+        taken_up=taken_up,
+        lane=item.lane,
+    )
+    root = record(tx, request, root_envelope(item.project, Source.of_item(item.id)))
+    linked = admission.admit(tx, root, ticket, conditions, hooks)
+    lifecycle.change(tx, item.id, lambda it: it.but(followed_by=linked.id))
 
 
 def as_directed(tx: Tx, item: WorkItem) -> ExecutionRequested:

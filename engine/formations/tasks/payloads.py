@@ -53,6 +53,8 @@ class ExecutionRequested(Assignment, TaskRequested):
     """Preserved work to start from."""
     no_land: Annotated[bool, Omitted] = False
     mends_trunk: Annotated[bool, Omitted] = False
+    labelled_issue: int | None = None
+    """The issue whose label queued it."""
     earlier_outcome: str | None = None
     """Why the attempt that this one resumes did not land."""
 

@@ -16,11 +16,10 @@ from engine.change.worktree.cleanup import clean_up
 from engine.core import Mutator, Outcome, StepContext
 from engine.core.recording import record, root_envelope
 from engine.formations.formation import Formation
-from engine.formations.tasks.continuation import as_it_was
-from engine.work import admission, lifecycle
+from engine.formations.tasks.continuation import as_it_was, queue_follow_up
+from engine.work import admission
 from engine.work.admission import Ticket
 from engine.work.conditions import Conditions
-from engine.work.hooks import WorkHooks
 from engine.work.ledger import hooks_of
 from stores import events
 from stores.database import Tx
@@ -29,7 +28,7 @@ from stores.text import counted
 from stores.work import items, runs
 from stores.work.items import ItemFilter, Kind, Section, WorkItem
 from stores.work.runs import failures
-from stores.work.source import Source, SourceKind
+from stores.work.source import Source
 
 
 class TrunkCheckRequested(RunRequested):
@@ -65,7 +64,9 @@ def trunk_is_at(tx: Tx, project: str, onto: str | None, tip: str, conditions: Co
         root = events.get(tx, queued.root_event_id)
         if root.event_type == TrunkCheckRequested.EVENT and root.payload.get("onto") == onto:
             return
-    root = record(tx, TrunkCheckRequested(onto=onto), root_envelope(project, _source(behind[0])))
+    root = record(
+        tx, TrunkCheckRequested(onto=onto), root_envelope(project, Source.of_item(behind[0].id))
+    )
     admission.admit(tx, root, replace(TrunkCheckRequested.TICKET, lane=behind[0].lane), conditions)
 
 
@@ -85,7 +86,16 @@ class CheckTrunk(Mutator[TrunkCheckRequested]):
 
         def take_up_all(tx: Tx) -> None:
             for item in waiting(tx).get(key, []):
-                _take_up(tx, item, Conditions.of(step.store), hooks_of(step))
+                request, conditions = as_it_was(tx, item), Conditions.of(step.store)
+                queue_follow_up(
+                    tx,
+                    item,
+                    request,
+                    "trunk is green again",
+                    conditions,
+                    hooks_of(step),
+                    taken_up=True,
+                )
 
         held_up = (await step.read(waiting)).get(key, [])
         summary = f"{where} is green, so {counted(len(held_up), 'item')} can go on"
@@ -93,26 +103,6 @@ class CheckTrunk(Mutator[TrunkCheckRequested]):
 
     def simulate(self, payload: TrunkCheckRequested, step: StepContext) -> Outcome:
         return Outcome("would run trunk's gates")
-
-
-def _take_up(tx: Tx, item: WorkItem, conditions: Conditions, hooks: WorkHooks) -> None:
-    request = as_it_was(tx, item)
-    ticket = Ticket(
-        item.kind,
-        item.objective,
-        "trunk is green again",
-        agent=request.first_agent,
-        resumes=item.id,
-        taken_up=True,
-        lane=item.lane,
-    )
-    root = record(tx, request, root_envelope(item.project, _source(item)))
-    linked = admission.admit(tx, root, ticket, conditions, hooks)
-    lifecycle.change(tx, item.id, lambda it: it.but(followed_by=linked.id))
-
-
-def _source(item: WorkItem) -> Source:
-    return Source(kind=SourceKind.WORK_ITEM, ref=item.id)
 
 
 RED_TRUNK = Formation(

@@ -31,7 +31,9 @@ class IssueHistory(Record):
     labellings: tuple[Labelling, ...]
     """Oldest first."""
     edited_at: Timestamp | None = None
-    """When its title or body last changed, if either has. Gitea gives the latest that can be."""
+    """When its title or body last changed, if either has."""
+    edits_are_known: bool = True
+    """Otherwise `edited_at` is the last time that anything was done to it."""
 
 
 class Comment(Record):

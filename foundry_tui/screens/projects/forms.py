@@ -142,6 +142,7 @@ def forge_form(store: Store, project: Project) -> Form:
         Field("forge_url", "Address", project.forge_url or "", "the remote's"),
         Field("repo", "Repo", project.repo, "OWNER/NAME"),
         Field("forge_token_env", "Token in", project.forge_token_env or "", _USUAL_TOKENS),
+        Field("watch_label", "Label", project.watch_label or "", "issues with it become tasks"),
         _switch("review_pull_requests", "Review", project.review_pull_requests),
     ]
     said = "With Review, each new pull request by someone with write access is gated and reviewed."

@@ -122,6 +122,10 @@ def with_root(tx: Tx, event_id: str) -> WorkItem | None:
     return next(iter(_select(tx, "root_event_id = ?", event_id)), None)
 
 
+def from_source(tx: Tx, source: Source) -> list[WorkItem]:
+    return _select(tx, "source = ?", source.key)
+
+
 def with_branch(tx: Tx, branch: str) -> list[WorkItem]:
     return _select(tx, "branch = ?", branch)
 

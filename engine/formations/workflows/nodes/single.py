@@ -65,7 +65,7 @@ async def run_emit_node(visit: Visit, node: Emit) -> NodeResult:
     cause = step.place.envelope
     envelope = cause.but(
         project=project,
-        source=Source(kind=SourceKind.WORK_ITEM, ref=step.item.id),
+        source=Source.of_item(step.item.id),
         span_id=new_span_id(),
         parent_span_id=cause.span_id,
         gather_id=None,

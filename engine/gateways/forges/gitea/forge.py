@@ -120,7 +120,8 @@ class Gitea(Forge):
         found = await self._api.pages(
             IssueReply, f"{self._repo}/issues", None, state="open", type="issues", **only
         )
-        labelled = (it for it in found if label in (each.name for each in it.labels or ()))
+        wanted = label.casefold()
+        labelled = (it for it in found if wanted in (of.name.casefold() for of in it.labels or ()))
         return sorted((it.as_issue() for it in labelled), key=lambda it: it.number)
 
     async def issue_history(self, number: int) -> IssueHistory:
@@ -138,7 +139,9 @@ class Gitea(Forge):
         if labellings and touched - labellings[-1].at <= _CLOCK_STEP:
             touched = labellings[-1].at
         edited_at = touched if touched > issue.created_at else None
-        return IssueHistory(author=issue.author, labellings=labellings, edited_at=edited_at)
+        return IssueHistory(
+            author=issue.author, labellings=labellings, edited_at=edited_at, edits_are_known=False
+        )
 
     async def issue_comments(self, number: int) -> list[Comment]:
         found = await self._api.get(list[CommentReply], f"{self._repo}/issues/{number}/comments")
