@@ -21,3 +21,9 @@ async def test_the_forge_is_set_and_a_review_is_asked_for_from_projects(store, g
     assert item.objective == "Review #1: Add [b]a[/b] file"
     saved = store.registry.read().get("app")
     assert (saved.watch_label, saved.review_pull_requests) == ("bot", True)
+
+
+def test_a_repository_with_no_remote_is_registered_without_a_complaint(world):
+    repo = world.project("app", origin=False)
+    world.foundry("registry", "remove", "app")
+    assert world.foundry("registry", "add", "--path", str(repo.path)).err == ""

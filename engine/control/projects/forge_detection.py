@@ -5,7 +5,7 @@ import shlex
 
 from engine.gateways.checks import Check
 from engine.gateways.forges.remotes import HostedAt, hosted_at, kind_of
-from engine.gateways.git import Repository, origin
+from engine.gateways.git import Repository, addresses, origin
 from stores.errors import FoundryError, InvalidInput
 from stores.home import Home
 from stores.record import Json
@@ -83,11 +83,11 @@ async def mistaken_forge(home: Home, project: Project) -> Check | None:
 
 async def _hosted(repository: Repository) -> HostedAt | None:
     """As it is written, and otherwise as git rewrites it."""
-    ask, remote = repository.git.read_or_none, repository.remote
-    written = await hosted_at(await ask("config", "--get", f"remote.{remote}.url") or "")
+    url = await repository.git.read_or_none("config", "--get", f"remote.{repository.remote}.url")
+    written = await hosted_at(url or "")
     if written and "." in written.host:
         return written
-    return await hosted_at(await ask("remote", "get-url", "--", remote) or "")
+    return await hosted_at(await addresses.for_fetching(repository) or "")
 
 
 async def _repo_follows(repository: Repository, project: Project, hosted: HostedAt) -> bool:
