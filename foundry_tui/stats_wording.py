@@ -16,6 +16,7 @@ _CAUSES = {
     "gates": "a red gate",
     "review": "the review",
     "conflict": "a conflict",
+    "pull_request": "its pull request",
     "question": "a question",
     "failed": "a failed run",
     "stopped": "stopped by you",

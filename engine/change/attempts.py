@@ -31,6 +31,8 @@ async def repeated(space: Workspace) -> int | None:
     tree = await repository.tree_of(space.commit)
     for number, repair in reversed(list(enumerate(run.repairs, start=1))):
         earlier = run.attempt_commits.get(number)
+        if run.revision and number < run.revision.after_attempt + bool(run.revision.order):
+            break  # A person may ask for an earlier attempt back, and the owner for another try.
         if repair.cause is Cause.OWNER:  # That attempt was not turned down.
             continue
         if not earlier or await repository.tree_of(earlier) != tree:

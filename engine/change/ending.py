@@ -7,6 +7,7 @@ reported by `change_concluded` to its formation, which may have more to do.
 from dataclasses import replace
 from functools import partial
 
+from engine.change.following.revision import end_revision
 from engine.change.landing.outcomes import BLAMELESS, Landing
 from engine.change.payloads import (
     ChangeConcluded,
@@ -42,6 +43,9 @@ def ending_of(landing: Landing) -> Ending:
 
 async def end(space: Workspace, ended: ChangeEnded, verdict: Verdict | None = None) -> Outcome:
     space, landing = replace(space, run=space.run.without_markers), ended.landing
+    if space.run.revision:
+        why = ended.summary or (verdict.explanation if verdict else "")
+        return await end_revision(space, landing, why)
     disposition = (await clean_up(space, landing)).but(
         land_blocked=landing and landing.blocked, pull_request=landing and landing.pull_request
     )

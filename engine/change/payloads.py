@@ -245,6 +245,23 @@ class PullRequestOpened(InWorkflow):
     cve: str = UNKNOWN
 
 
+class PullRequestRevisionRequested(InWorkflow):
+    EVENT = "pull_request_revision_requested"
+
+    pull_request: PullRequest
+    summary: str
+
+
+class PullRequestRevised(PullRequestOpened):
+    """A revision has ended, and the pull request is awaited again."""
+
+    EVENT = "pull_request_revised"
+
+    commit: str | None = None
+    """What was pushed, if anything was."""
+    summary: str
+
+
 class PullRequestSettled(PullRequestOpened):
     EVENT = "pull_request_settled"
 

@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 
+from engine.change.following.poll import FollowPullRequests
 from engine.formations.issues.poll import LabelledIssues
 from engine.formations.reviews.poll import NewPullRequests
 from engine.work.polls import Poll
 
 POLLS: Sequence[Poll] = (
+    FollowPullRequests(),
     LabelledIssues(),
     NewPullRequests(),
 )

@@ -93,6 +93,7 @@ def at_rest(item: WorkItem, now: datetime) -> WorkItem:
         stop_reason=None,
         parked=False,
         aside=False,
+        attention=None,
         awaits_provider=None,
         merge_queue=None,
         questions=(),

@@ -51,6 +51,11 @@ def _entry_options(*, switches: bool) -> Callable[[F], F]:
             type=one_of(LandingMode),
             help="ask: you land each change. pr: by pull request.",
         ),
+        click.option(
+            "--auto-merge",
+            type=click.Choice(["merge", "squash", "rebase", "off"], case_sensitive=False),
+            help="How the forge is to merge a pull request that is green; off if unset.",
+        ),
         *(click.option(f"--{name}", help=text, **action) for name, text in _ACTIONS.items()),
         click.option(
             "--repairs",
@@ -218,6 +223,7 @@ async def show(store: Store, name: str, as_json: bool) -> None:
             ("Skip", project.skip),
             ("Actions", ", ".join(project.actions.enabled) or "none"),
             ("Landing", project.landing),
+            ("Auto-merge", project.auto_merge),
             ("Repairs", project.repairs),
             ("Parallel", project.parallel),
             ("Questions", "invited" if project.questions else None),

@@ -2,7 +2,7 @@
 
 import re
 from enum import StrEnum
-from typing import Annotated, TypeAlias
+from typing import Annotated, Literal, TypeAlias
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator
@@ -60,6 +60,14 @@ def _variable(name: str | None) -> str | None:
     return name
 
 
+def _merge_method(value: object) -> object:
+    name = value.strip().lower() if isinstance(value, str) else value
+    return None if name in ("", "off", False) else name
+
+
+AutoMerge: TypeAlias = Annotated[
+    Literal["merge", "squash", "rebase"] | None, BeforeValidator(_merge_method)
+]
 Kind: TypeAlias = Annotated[ForgeKind | None, BeforeValidator(_kind)]
 Site: TypeAlias = Annotated[str | None, BeforeValidator(unless_blank), AfterValidator(_site)]
 Variable: TypeAlias = Annotated[

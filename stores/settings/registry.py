@@ -30,7 +30,7 @@ from stores.settings.document import (
     require_unique,
     unless_blank,
 )
-from stores.settings.forges import ForgeKind, Kind, Site, Variable
+from stores.settings.forges import AutoMerge, ForgeKind, Kind, Site, Variable
 from stores.text import digest, slug
 
 DEFAULT_TIMEOUT_SECS = 3600
@@ -129,6 +129,7 @@ class Project(WithoutCaps):
     forge_token_env: Variable = None
     watch_label: Annotated[Trimmed | None, BeforeValidator(unless_blank)] = None
     review_pull_requests: Annotated[StrictBool, Omitted] = False
+    auto_merge: AutoMerge = None
 
     @field_validator("copy_globs", "warm")
     @classmethod

@@ -28,6 +28,8 @@ class Cause(StrEnum):
     REVIEW = "review"
     """By a reviewer, or by a rule that stands in for one."""
     CONFLICT = "conflict"
+    PULL_REQUEST = "pull_request"
+    """A check failed there, someone asked for changes, or it came to conflict with trunk."""
     OWNER = "owner"
     """They have written to its agent. It uses no allowance."""
 
@@ -59,6 +61,8 @@ class ChangePolicy(Record):
     """The formation's own allowance, which also covers an agent's breakdown and a suppression."""
     repairs: int = 0
     """The owner's allowance, which also covers a refused commit and a conflict."""
+    uncounted: Annotated[int, Omitted] = 0
+    """Attempts after the first that no longer count, since a person has reviewed the change."""
     resolves_conflicts: bool = False
     """Its agent is given earlier work that conflicts with trunk, even with no repairs."""
     mends_trunk: bool = False
@@ -89,6 +93,6 @@ class ChangePolicy(Record):
         """How many attempts may follow the first, when this is what is wrong."""
         if cause in (Cause.AGENT, Cause.GUARD):
             return self.retries
-        if cause in (Cause.HOOK, Cause.CONFLICT):
-            return self.repairs
-        return max(self.retries, self.repairs)
+        if cause in (Cause.HOOK, Cause.CONFLICT, Cause.PULL_REQUEST):
+            return self.uncounted + self.repairs
+        return self.uncounted + max(self.retries, self.repairs)

@@ -10,6 +10,7 @@ from stores.record import Omitted, Record, Timestamp
 from stores.settings.document import Document, NonBlank
 from stores.settings.registry import Project
 from stores.work.change_policy import Cause, ChangePolicy
+from stores.work.pull_requests import Revision
 
 RED_GATE = "required gate failed"
 """How the reason begins when nothing but a gate stands against a change."""
@@ -172,6 +173,8 @@ class Run(Record):
     start: str | None = None
     """The commit the worktree began on: the base, plus any work it continues."""
     conflict: OpenConflict | None = None
+    revision: Revision | None = None
+    """The work is a pull request already, and is being changed for what was found there."""
     rebased: bool = False
     """The work it continues was behind trunk."""
     provided: tuple[str, ...] = ()

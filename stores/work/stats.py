@@ -98,6 +98,8 @@ pieces AS (
         max(CASE
             WHEN id != piece THEN json_extract(body, '$.operator_action') IS NOT NULL
             WHEN state = 'cancelled' THEN json_extract(body, '$.operator_action.command') = 'close'
+            -- One that waits on its pull request is resumed or landed as itself.
+            ELSE json_extract(body, '$.operator_action.command') IN ('resume', 'land')
         END OR id IN (SELECT item_id FROM messages)) AS owner_acted,
         -- Trunk came to hold its work some other way. In a campaign that is the next cycle.
         max(state = 'landed' AND json_extract(body, '$.disposition.superseded')

@@ -14,6 +14,7 @@ from engine.change.landing.pull_request import (
     propose,
     require_no_earlier_proposal,
     trunk_on_origin,
+    wait_for_forge,
 )
 from engine.change.landing.trunk import Trunk, how_to_follow
 from engine.change.owner import begin_landing
@@ -22,7 +23,7 @@ from engine.change.workspace import Workspace
 from engine.change.worktree import conflicts
 from engine.change.worktree.committing import commit_message, hook_timeout, make_commit
 from engine.change.worktree.setup import set_up_again
-from engine.gateways.forges import ForgeError
+from engine.gateways.forges import ForgeError, ForgeUnavailable
 from engine.gateways.git import Conflict, GitError, Repository, addresses, checkout, origin
 from stores.errors import FoundryError, Refused
 from stores.record import Record
@@ -92,6 +93,12 @@ async def try_to_land(space: Workspace, offer: Offer, remarks: str, label: str) 
             return await _try(space, offer.candidate, offer.parent)
         except Refused:
             raise
+        except ForgeUnavailable as error:
+            if space.project.forge is None:
+                return _Progress(ended=blocked(LandBlocked.PULL_REQUEST_FAILED, str(error)))
+            # What may have been pushed is this very commit, and not another rebase of the work.
+            checked = space.but(base=offer.parent, commit=offer.candidate, gates=offer.results)
+            raise wait_for_forge(checked, error) from None
         except ForgeError as error:
             return _Progress(ended=blocked(LandBlocked.PULL_REQUEST_FAILED, str(error)))
         except FoundryError as error:
@@ -154,7 +161,7 @@ async def _propose(space: Workspace, offer: Offer, remarks: str) -> _Progress:
             if (tip := await trunk_on_origin(space)) != offer.parent:
                 return _Progress(commit=tip)
             await begin_landing(space)
-            await _push(space, space.repository, offer.candidate, space.run.branch)
+            await push(space, space.repository, offer.candidate, space.run.branch)
     except GitError as error:
         return _Progress(ended=blocked(LandBlocked.PUSH_FAILED, error.output))
     return _Progress(ended=await propose(space, offer.candidate, offer.results, remarks))
@@ -212,7 +219,7 @@ async def _publish(space: Workspace, trunk: Trunk, candidate: str, parent: str) 
     complaint = ""
     try:
         if pushing:
-            await _push(space, trunk.repository, candidate, trunk.branch)
+            await push(space, trunk.repository, candidate, trunk.branch)
         else:
             await checkout.fast_forward(space.repository, trunk.branch, candidate)
     except GitError as error:
@@ -229,7 +236,7 @@ async def _publish(space: Workspace, trunk: Trunk, candidate: str, parent: str) 
     return _Progress(ended=landing.but(note="; ".join(filter(None, [landing.note, complaint]))))
 
 
-async def _push(space: Workspace, repository: Repository, commit: str, branch: str) -> None:
+async def push(space: Workspace, repository: Repository, commit: str, branch: str) -> None:
     git, timeout = space.worktree.git, hook_timeout(space)
     await origin.push(repository, commit, branch, hooks=True, timeout=timeout, worktree=git)
 

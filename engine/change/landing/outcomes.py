@@ -1,7 +1,9 @@
 """How an attempt to land can end."""
 
+from typing import Annotated
+
 from engine.gateways.git import Commit
-from stores.record import Record
+from stores.record import Omitted, Record
 from stores.work.items import LandBlocked, PullRequest
 
 HOLDS_UP_EVERY_CHANGE = (LandBlocked.TRUNK_RED, LandBlocked.ENVIRONMENT_FAULT)
@@ -17,6 +19,10 @@ class Landing(Record):
     note: str = ""
     arrivals: tuple[Commit, ...] = ()
     pull_request: PullRequest | None = None
+    head: str | None = None
+    """What a revision has pushed to that pull request."""
+    earlier: Annotated[tuple[str, ...], Omitted] = ()
+    """Its other commits on trunk, where a pull request with revisions was rebased there."""
 
     @property
     def awaited(self) -> PullRequest | None:

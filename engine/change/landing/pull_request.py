@@ -5,24 +5,34 @@ Gate output is left out of the description, since it may hold secrets.
 
 import asyncio
 from collections.abc import Sequence
+from datetime import timedelta
 from functools import partial
+from pathlib import Path
 
 from engine.change.landing.outcomes import Landing
 from engine.change.workspace import Workspace
 from engine.change.worktree.cleanup import delete_if_held
 from engine.change.worktree.committing import without_trailer
-from engine.gateways.forges import ForgeError, PullRequestStatus, forge_for
+from engine.core import Wait, Waiting
+from engine.gateways.forges import (
+    ForgeError,
+    ForgeUnavailable,
+    PullRequestStatus,
+    forge_for,
+    postable,
+)
 from engine.gateways.git import origin
+from engine.work import lifecycle, transitions
 from stores.database import Tx
 from stores.disk.files import write_atomically
+from stores.dispatch import steps
 from stores.formats import markdown
 from stores.formats.markdown import code, section, table
-from stores.text import shorten
 from stores.work import items, runs
 from stores.work.items import Disposition, LandBlocked, PullRequest, WorkItem
 from stores.work.runs import TRAILER, GateResult
 
-_LONGEST_PASSAGE = 6000
+_LONGEST_PAUSE = timedelta(minutes=5)
 
 
 def latest_review(tx: Tx, item: WorkItem) -> str:
@@ -36,11 +46,14 @@ def latest_review(tx: Tx, item: WorkItem) -> str:
 def description(
     item: WorkItem, message: str, review: str, remarks: str, gates: Sequence[GateResult]
 ) -> str:
+    prose = partial(
+        postable, worktree=Path(item.outcome.worktree) if item.outcome.worktree else None
+    )
     unreviewed = "No agent reviewed this change."
     return markdown.paragraphs(
-        _prose(without_trailer(message)),
-        section("Objective", _prose(item.objective)),
-        section("Review", _prose(remarks), _prose(review) or unreviewed),
+        prose(without_trailer(message)),
+        section("Objective", prose(item.objective)),
+        section("Review", prose(remarks), prose(review) or unreviewed),
         section("Gates", table(["Gate", "Command", "Result"], map(_row, gates)) or "None ran."),
         f"Opened by Foundry for {code(item.id)}.",
     )
@@ -49,12 +62,6 @@ def description(
 def _row(gate: GateResult) -> list[str]:
     result = "passed" if gate.passed else f"failed, exit {gate.exit_code}"
     return [code(gate.name), code(gate.command), result + " (advisory)" * (not gate.required)]
-
-
-def _prose(words: str) -> str:
-    lines = map(markdown.text, shorten(words.strip(), _LONGEST_PASSAGE).splitlines())
-    # Or GitHub would notify whoever has the name of a decorator or an npm scope.
-    return "\n".join(lines).replace("@", "@\N{ZERO WIDTH SPACE}")
 
 
 async def already_proposed(space: Workspace) -> Landing | None:
@@ -78,8 +85,10 @@ def _earlier_branches(tx: Tx, item: WorkItem) -> list[str]:
     for earlier in filter(None, [item.resumes, *item.continues]):
         if (run := runs.find(tx, earlier)) and run.has_work:
             branches.append(run.branch)
+        if proposed := items.get(tx, earlier).outcome.pull_request:
+            branches.append(proposed.branch)
         branches += _earlier_branches(tx, items.get(tx, earlier))
-    return branches
+    return list(dict.fromkeys(branches))
 
 
 async def trunk_on_origin(space: Workspace) -> str:
@@ -97,12 +106,25 @@ async def propose(
     run, body = space.run, space.step.folder / "pull-request.md"
     title, _, message = (await space.repository.message_of(commit)).partition("\n")
     review = await space.step.read(partial(latest_review, item=space.step.item))
-    text = description(space.step.item, message, review, remarks, gates)
+    text = await asyncio.to_thread(description, space.step.item, message, review, remarks, gates)
     await asyncio.to_thread(write_atomically, body, text.encode())
     opened = await forge_for(space.project).open_pull_request(
         space.step.processes, head=run.branch, base=run.project.branch, title=title, body=body
     )
     return _awaiting(space, opened)
+
+
+def wait_for_forge(space: Workspace, outage: ForgeUnavailable) -> Waiting:
+    """The item steps aside with its worktree, and can be stopped meanwhile."""
+    step = space.step
+
+    def step_aside(tx: Tx) -> None:
+        lifecycle.change(tx, step.item.id, transitions.step_aside)
+        if waiting := steps.next_in(tx, step.chain_id):
+            steps.save(tx, waiting.but(irrevocable=False))
+
+    until = outage.until or step.next_look(_LONGEST_PAUSE)
+    return Waiting(Wait(f"waits for its forge: {outage}", until, [space.saved, step_aside]))
 
 
 def _awaiting(space: Workspace, status: PullRequestStatus) -> Landing:
@@ -128,7 +150,8 @@ async def result_of(space: Workspace, proposed: PullRequest) -> Landing | None:
             f"it has merged, and {trunk.repository.remote}'s {trunk.branch} does not show it: {why}"
         )
     merged = proposed.but(merge_commit=merge)
-    return Landing(commit=await _our_part(space, merge), pushed=True, pull_request=merged)
+    *earlier, last = await _our_part(space, merge)
+    return Landing(commit=last, earlier=tuple(earlier), pushed=True, pull_request=merged)
 
 
 def _declined(proposed: PullRequest, how: str) -> Landing:
@@ -136,11 +159,11 @@ def _declined(proposed: PullRequest, how: str) -> Landing:
     return Landing(blocked=LandBlocked.PULL_REQUEST_CLOSED, note=note, pull_request=proposed)
 
 
-async def _our_part(space: Workspace, merge: str) -> str:
+async def _our_part(space: Workspace, merge: str) -> list[str]:
     """What a revert should undo. A rebase ends on whatever commit a reviewer added last."""
     trailer = f"--grep=^{TRAILER}: {space.run.item_id}$"
     ours = await space.repository.commits(space.run.base, merge, "--first-parent", trailer)
-    return ours[-1].commit if ours else merge
+    return [each.commit for each in ours] or [merge]
 
 
 async def clean_up_merged(space: Workspace, proposed: PullRequest, result: Landing) -> Disposition:
@@ -150,11 +173,10 @@ async def clean_up_merged(space: Workspace, proposed: PullRequest, result: Landi
         return disposition
     trunk, landed = await space.trunk(fetch=False), [space.run.item_id]
     remains = await origin.fetch(space.repository, proposed.branch) is not None
+    delete = partial(delete_if_held, space.step, trunk, landed=landed)
+    cleanup = await delete(proposed.branch, on_origin=remains)
+    if (unpushed := disposition.preservation_ref) and unpushed != proposed.branch:
+        cleanup += await delete(unpushed, on_origin=False)
     return disposition.but(
-        landed_commit=result.commit,
-        pushed=True,
-        preservation_ref=None,
-        branch_cleanup=await delete_if_held(
-            space.step, trunk, proposed.branch, landed=landed, on_origin=remains
-        ),
+        landed_commit=result.commit, pushed=True, preservation_ref=None, branch_cleanup=cleanup
     )

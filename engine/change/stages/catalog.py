@@ -8,7 +8,7 @@ from engine.change.stages.execute import ExecutePlan, RepairChange
 from engine.change.stages.gates import ResolveGates, RunPreflightGates, RunVerifyGates
 from engine.change.stages.land import ActOnVerdict, LandChange
 from engine.change.stages.prepare import PrepareWorktree
-from engine.change.stages.pull_request import AwaitPullRequest
+from engine.change.stages.pull_request import AwaitPullRequest, TakeUpPullRequest
 from engine.change.stages.review import ReviewChange
 from engine.change.stages.salvage import SalvageWork
 from engine.core import Block
@@ -26,5 +26,6 @@ STAGES: tuple[Block[Any], ...] = (
     LandChange(),
     ConcludeChange(),
     AwaitPullRequest(),
+    TakeUpPullRequest(),
     SalvageWork(),
 )

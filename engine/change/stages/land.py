@@ -5,6 +5,7 @@ from functools import partial
 from engine.change import attempts
 from engine.change.blame import flaky_note
 from engine.change.ending import completion, end, ending_of, settle
+from engine.change.following.pushing import push_revision
 from engine.change.guards import hazards
 from engine.change.guards.approval import weakened_by_repair, withheld
 from engine.change.landing.land import Offer, Setback, land_alone, red_after_rebase, refused
@@ -95,8 +96,7 @@ async def _land_unless_told(
     # Decided once: a restart must not reopen the question halfway through a landing.
     landing = (await space.step.journal.once("decide", _Decision, partial(_decide, space))).instead
     if landing is None:
-        offering = (through_queue if space.policy.merge_queue else land_alone)(space, remarks)
-        offer = await unless_told(space.step, offering, urgent=False)
+        offer = await unless_told(space.step, _offer(space, remarks), urgent=False)
         assert offer.ended is not None
         arrivals = await space.repository.commits(space.run.base, offer.parent)
         space, landing = space.but(gates=offer.results), offer.ended.but(arrivals=tuple(arrivals))
@@ -113,6 +113,12 @@ async def _land_unless_told(
         landing=landing,
         cve=cve,
     )
+
+
+async def _offer(space: Workspace, remarks: str) -> Offer:
+    if space.run.revision:
+        return await push_revision(space, space.run.revision)
+    return await (through_queue if space.policy.merge_queue else land_alone)(space, remarks)
 
 
 async def _repair_on_trunk(space: Workspace, offer: Offer, setback: Setback) -> Outcome | None:

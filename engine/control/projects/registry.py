@@ -59,6 +59,7 @@ class ProjectFields(Record):
     forge_token_env: str | None = None
     watch_label: str | None = None
     review_pull_requests: bool | None = None
+    auto_merge: str | None = None
     repairs: int | None = None
     parallel: int | None = None
     questions: bool | None = None
@@ -248,6 +249,9 @@ def unattended(project: Project) -> list[str]:
     nightly = " and ".join(it for it in actions.enabled if it in ("iterate", "maintain"))
     said = [
         lands[project.landing],
+        project.auto_merge
+        and project.landing is LandingMode.PR
+        and "The forge is asked to merge each one once its checks have passed.",
         project.repairs
         and "A red gate, a defect or a conflict goes back to the agent,"
         f" up to {counted(project.repairs, 'time')}.",

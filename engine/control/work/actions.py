@@ -84,6 +84,14 @@ def require(action: Action, row: Row) -> None:
             red = item.outcome.land_blocked == LandBlocked.TRUNK_RED
             held_up = red and item.state.section is Section.OPEN and not row.being_followed_up
             transitions.require(item, held_up, action, "an item that a red trunk is holding up")
+        case Action.RESUME | Action.LAND if item.attention and not item.stop_requested:
+            proposed = item.outcome.pull_request
+            if (
+                action is Action.LAND
+                and proposed
+                and item.outcome.preservation_ref == proposed.branch
+            ):
+                raise Refused(f"All the work of {item.id} is in {proposed.url}. You can resume it.")
         case _:
             _require_follow_up(action, row)
 
@@ -100,7 +108,13 @@ def _require_listening(item: WorkItem) -> None:
         raise Refused(f"{item.id} has no agent that would read a message.")
     if item.stop_requested:
         raise Refused(f"{item.id} is stopping. Once it has, resume it with a note.")
-    if item.closed_to_messages or (item.aside and item.outcome.pull_request and not item.questions):
+    if item.aside and item.outcome.pull_request and not item.questions:
+        instead = "resume it with a note" if item.attention else "comment on a line there"
+        raise Refused(
+            f"It is too late to tell {item.id}: it waits on {item.outcome.pull_request.url}."
+            f" You can {instead}."
+        )
+    if item.closed_to_messages:
         raise Refused(
             f"It is too late to tell {item.id}: its change is already being landed or put away."
             f" {_follow_up_on(item)}"

@@ -104,7 +104,7 @@ def _page(tx: Tx, section: Section, only: ItemFilter, limit: int) -> Page:
     asking = [item for item in found[:limit] if item.is_asking]
     distinct = {item.id: item for item in (*asking, *questions, *found[:limit])}
     rows = [row_of(tx, item) for item in distinct.values()]
-    owed = [row for row in rows if row.item.is_asking or not _is_carried(tx, row.item)]
+    owed = [row for row in rows if row.item.state.is_live or not _is_carried(tx, row.item)]
     needs = [*_besides_items(tx, only.text), *owed]
     return Page(needs, more, None if total is None else total - len(rows) + len(needs))
 

@@ -22,7 +22,7 @@ from engine.control.owner import (
     require_small,
     required_text,
 )
-from engine.control.work import actions, by_hand
+from engine.control.work import actions, by_hand, pull_requests
 from engine.control.work.actions import Action
 from engine.control.work.diffs import commit_of_attempt
 from engine.control.work.messages import answer_agents
@@ -67,6 +67,7 @@ from stores.store import Store
 from stores.text import one_line
 from stores.work import comments, items, runs
 from stores.work.items import Kind, WorkItem
+from stores.work.pull_requests import OwnersOrder
 from stores.work.runs import Repair
 from stores.work.source import Source
 
@@ -78,6 +79,8 @@ class _FollowUp:
     origin: str | None
     scheduling: Scheduling = AT_ONCE
     note: str = ""
+    order: OwnersOrder | None = None
+    """What it comes to for an item that waits on its pull request, if it can come to anything."""
 
 
 async def resume(
@@ -115,7 +118,10 @@ async def resume(
             return work_root_payload(root)
         return continuation(tx, item, said, agent)
 
-    return await _queue(store, ids, _FollowUp(Action.RESUME, request, origin, scheduling, said))
+    is_plain = attempt is None and scheduling == AT_ONCE
+    order = OwnersOrder(note=said, agent=agent) if is_plain else None
+    follow_up = _FollowUp(Action.RESUME, request, origin, scheduling, said, order)
+    return await _queue(store, ids, follow_up)
 
 
 async def decide(
@@ -146,7 +152,8 @@ async def land(
         ref = earlier.commit if earlier else str(item.outcome.preservation_ref)
         return aimed_as(tx, item, LandingRequested(objective=item.objective, base_ref=ref))
 
-    return await _queue(store, ids, _FollowUp(Action.LAND, request, origin))
+    order = OwnersOrder(lands=True) if attempt is None else None
+    return await _queue(store, ids, _FollowUp(Action.LAND, request, origin, order=order))
 
 
 async def revert(
@@ -165,14 +172,22 @@ async def revert(
 
 
 async def _queue(store: Store, ids: Sequence[str], follow_up: _FollowUp) -> list[WorkItem]:
-    def plan(tx: Tx) -> list[tuple[WorkItem, RunRequested]]:
+    def plan(tx: Tx) -> list[tuple[WorkItem, RunRequested | OwnersOrder]]:
         named = [items.get(tx, id_) for id_ in ids]
         if follow_up.action is Action.REVERT:
             named = [items.get(tx, item.outcome.landed_by or item.id) for item in named]
         originals = {item.id: item for item in named}.values()
         for item in originals:
             actions.require(follow_up.action, row_of(tx, item))
-        return [(item, follow_up.request(tx, item)) for item in originals]
+        return [
+            (item, _order(item, follow_up) if item.attention else follow_up.request(tx, item))
+            for item in originals
+        ]
+
+    def submit(tx: Tx, item: WorkItem, request: RunRequested | OwnersOrder) -> WorkItem:
+        if isinstance(request, OwnersOrder):
+            return pull_requests.revise(tx, item, request, operator_origin(follow_up.origin))
+        return _submit(tx, store, item, request, follow_up)
 
     await require_owner(store)
     if follow_up.action in (Action.RESUME, Action.LAND):
@@ -181,12 +196,23 @@ async def _queue(store: Store, ids: Sequence[str], follow_up: _FollowUp) -> list
     for id_ in ids if follow_up.action is not Action.REVERT else ():
         await by_hand.join(store, await store.db.read(partial(items.get, typed_id=id_)))
     for item, request in await store.db.read(plan):
-        if not item.routine:
+        if isinstance(request, OwnersOrder):
+            pull_requests.check(store, item, request)
+        elif not item.routine:
             await _check(store, item, request)
     # Planned again in the transaction, so that two owners at once cannot both follow it up.
     return await store.db.transaction(
-        lambda tx: [_submit(tx, store, item, request, follow_up) for item, request in plan(tx)]
+        lambda tx: [submit(tx, item, request) for item, request in plan(tx)]
     )
+
+
+def _order(item: WorkItem, follow_up: _FollowUp) -> OwnersOrder:
+    if follow_up.order is None:
+        raise Refused(
+            f"{item.id} goes on in its pull request, so it takes no --attempt, --after or"
+            " --not-before."
+        )
+    return follow_up.order
 
 
 class _EarlierWork(NamedTuple):

@@ -25,6 +25,7 @@ class Need(StrEnum):
     LANDING_FAILED = "landing failed"
     NEVER_RAN = "never ran"
     FAILED = "failed"
+    PULL_REQUEST = "pull request stuck"
     NOT_LANDED = "not landed"
 
 
@@ -55,7 +56,8 @@ def need_of(item: WorkItem, run: Run | None) -> Need | None:
     """Of several faults, the one to deal with first. None if nothing is owed."""
     outcome = item.outcome
     if item.state.section is not Section.OPEN:
-        return Need.QUESTION if item.is_asking else None
+        waiting = Need.QUESTION if item.is_asking else Need.PULL_REQUEST
+        return waiting if item.runs_and_needs_owner else None
     if item.state is State.NEEDS_DECISION:
         return Need.NEVER_RAN if item.stranded else Need.QUESTION
     if outcome.withheld or outcome.bypassed:

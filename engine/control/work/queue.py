@@ -300,10 +300,10 @@ async def note_visit(store: Store) -> float | None:
 
 
 def listed_in(tx: Tx, section: Section, only: ItemFilter, limit: int | None) -> list[WorkItem]:
-    """Running work whose agent has a question is listed first among what needs the owner."""
+    """Running work that needs the owner, as for a question, is listed first among what does."""
     asking = _asking(tx, only) if section in (Section.OPEN, Section.RUNNING) else []
     found = items.in_section(tx, section, only, limit and limit + len(asking))
-    others = [item for item in found if not item.is_asking]
+    others = [item for item in found if not item.runs_and_needs_owner]
     return [*(asking if section is Section.OPEN else ()), *others][:limit]
 
 
@@ -314,7 +314,8 @@ def count_in(tx: Tx, section: Section, only: ItemFilter) -> int:
 
 
 def _asking(tx: Tx, only: ItemFilter) -> list[WorkItem]:
-    return [item for item in items.in_section(tx, Section.RUNNING, only) if item.is_asking]
+    running = items.in_section(tx, Section.RUNNING, only)
+    return [item for item in running if item.runs_and_needs_owner]
 
 
 def rows_of(tx: Tx, found: Sequence[WorkItem]) -> list[Row]:
@@ -330,6 +331,8 @@ def row_of(tx: Tx, item: WorkItem) -> Row:
     if item.state is State.RUNNING:
         activity = activity_of(tx, item.root_event_id)
         run = runs.find(tx, item.id)
+        if item.aside and item.outcome.pull_request and not item.is_asking:
+            return replace(row, need=need_of(item, run))  # Its reason is newer than its step.
         return replace(row, activity=activity, repair=_repair(run), need=need_of(item, run))
     if item.state.section is not Section.OPEN:
         return row
@@ -341,10 +344,11 @@ def row_of(tx: Tx, item: WorkItem) -> Row:
 def _repair(run: Run | None) -> str:
     if run is None or not run.retries:
         return ""
-    if run.cause is Cause.OWNER:
+    uncounted = run.policy.uncounted if run.policy else 0
+    if run.cause is Cause.OWNER or (used := run.repairs_used - uncounted) <= 0:
         return f"attempt {run.attempts}"
-    allowed = run.policy.allowance(run.cause) if run.policy and run.cause else 0
-    return f"repair {run.repairs_used}" + f" of {allowed}" * (allowed >= run.repairs_used)
+    allowed = run.policy.allowance(run.cause) - uncounted if run.policy and run.cause else 0
+    return f"repair {used}" + f" of {allowed}" * (allowed >= used)
 
 
 def activity_of(tx: Tx, chain_id: str) -> str:

@@ -28,6 +28,7 @@ from engine.change.payloads import (
 from engine.change.requests import REVIEWED, ChangeSubmitted, initiative_section
 from engine.change.routing import ask, submit, submit_conflict
 from engine.change.stages.prepare import ChooseBase, in_progress, prepare, take_up
+from engine.change.verdict import Tag, Verdict
 from engine.change.workspace import Workspace
 from engine.change.worktree.committing import commit_message
 from engine.change.worktree.replay import find_preserved
@@ -49,7 +50,8 @@ from engine.formations.tasks.payloads import (
 from engine.gateways.git import Conflict
 from engine.work.admission import Ticket, WorkRoot
 from engine.work.ledger import open_attempts
-from engine.work.recall import recall
+from stores import events
+from stores.database import Tx
 from stores.errors import FoundryError
 from stores.events import Event, Payload
 from stores.work.change_policy import ChangePolicy
@@ -204,9 +206,16 @@ class FinishProposedTask(OnOwnChange[PullRequestSettled]):
     policy = REVIEWED
 
     async def run(self, payload: PullRequestSettled, step: StepContext) -> Outcome:
-        space, verdict = await Workspace.of(step), (await recall(step, TaskReviewed)).bare()
-        landing = payload.landing
+        space, landing = await Workspace.of(step), payload.landing
+        verdict = await step.read(partial(_verdict_on_what_was_pushed, item_id=step.item.id))
         return report_verdict(space, verdict, ending_of(landing), landing, step.item.outcome)
+
+
+def _verdict_on_what_was_pushed(tx: Tx, item_id: str) -> Verdict:
+    """A revision that was turned down is no part of the pull request."""
+    reviews = events.payloads_of(tx, TaskReviewed, item_id)
+    passed = [each for each in reviews if each.verdict in (Tag.COMPLETE, Tag.REMAINDER)]
+    return (passed or reviews)[-1].bare()
 
 
 class ReportUnfinishedTask(Observer[WorkSalvaged | CharterCheckCompleted]):

@@ -15,6 +15,7 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from pydantic import TypeAdapter, ValidationError
 
+from engine.gateways.crash_points import crash_point
 from engine.gateways.forges.errors import ForgeError, ForgeRefused, ForgeUnavailable, NotSetUp
 from stores import times
 from stores.disk import api_keys
@@ -81,6 +82,7 @@ class Api(ABC):
 
     async def send(self, method: str, path: str, body: Json) -> None:
         await self._ask(method, path, {}, body)
+        crash_point("forge: written")
 
     async def post(self, shape: type[T], path: str, body: Json) -> T:
         return self._parsed(shape, await self._ask("POST", path, {}, body))

@@ -103,6 +103,11 @@ class Repository:
     async def merge_base(self, one: str, other: str) -> str | None:
         return await self.git.read_or_none("merge-base", one, other)
 
+    async def merges_cleanly(self, one: str, other: str) -> bool:
+        """False too where git is older than 2.38, and cannot tell without a worktree."""
+        code, _, _ = await self.git.ask("merge-tree", "--write-tree", one, other)
+        return code == 0
+
     async def commits(self, since: str, until: str, *filters: str) -> list[Commit]:
         """Those in `until` and not in `since`, oldest first."""
         listing = await self.git.read(
@@ -193,11 +198,18 @@ class Repository:
         )
 
     async def record_merge(self, parent: str, commit: str, message: str, timeout: float) -> str:
-        """Of a commit that sits on `parent`. It is signed if the owner's commits are."""
+        """Of a commit that sits on `parent`."""
+        return await self.record_signed(f"{commit}^{{tree}}", [parent, commit], message, timeout)
+
+    async def record_signed(
+        self, tree: str, parents: Sequence[str], message: str, timeout: float
+    ) -> str:
+        """A commit that no hook sees. It is signed if the owner's commits are."""
         signs = await self.git.read_or_none("config", "--type=bool", "commit.gpgSign") == "true"
         return await self.git.write(
             *("commit-tree", "--gpg-sign" if signs else "--no-gpg-sign"),
-            *("-p", parent, "-p", commit, f"{commit}^{{tree}}"),
+            *(word for parent in parents for word in ("-p", parent)),
+            tree,
             stdin=message,
             settings=await self.identity(),
             timeout=timeout,

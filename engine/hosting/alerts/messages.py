@@ -20,8 +20,8 @@ from stores.database import Tx
 from stores.events import Event, Throttle
 from stores.hosting.alerts import Alert, AlertTopic
 from stores.missions import campaigns, initiatives
-from stores.text import one_line
-from stores.work import items
+from stores.text import digest, one_line
+from stores.work import items, runs
 from stores.work.items import State
 from stores.work.messages import QuestionAsked
 
@@ -62,6 +62,24 @@ def caps(tx: Tx, conditions: Conditions) -> Iterator[Alert]:
                 body=_lines(
                     one_line(item.objective, 200), obstacle.reason, f"foundry queue show {item.id}"
                 ),
+                project=item.project,
+                item_id=item.id,
+            )
+
+
+def of_pull_requests(tx: Tx) -> Iterator[Alert]:
+    """One for each thing that an open pull request comes to need the owner for."""
+    for item in items.occupying(tx):
+        if item.attention:
+            run = runs.find(tx, item.id)
+            yield Alert(
+                id=f"pull:{item.id}:{run and run.attempts}:{digest(item.attention)}",
+                topic=AlertTopic.QUESTION,
+                title=f"{item.project} has a pull request that needs you",
+                body=_lines(
+                    one_line(item.objective, 200), item.reason, f"foundry queue show {item.id}"
+                ),
+                occurred_at=times.now(),
                 project=item.project,
                 item_id=item.id,
             )

@@ -104,7 +104,8 @@ def _refresh(settings: Notifications, conditions: Conditions, tx: Tx) -> list[De
     found, seq = messages.since(tx, events.last_seq(tx) if mark is None else int(mark))
     if seq != mark:
         marks.put(tx, _MARK, seq)
-    for alert in [*found, *messages.caps(tx, conditions), *messages.of_initiatives(tx)]:
+    standing = [*messages.caps(tx, conditions), *messages.of_initiatives(tx)]
+    for alert in [*found, *standing, *messages.of_pull_requests(tx)]:
         for target in targets if alert.topic in settings.topics else ():
             alerts.enqueue(tx, Delivery(alert=alert, target=target, due_at=times.now()))
     return alerts.pending(tx)

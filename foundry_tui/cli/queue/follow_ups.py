@@ -95,7 +95,7 @@ async def land(
 ) -> int:
     """Land preserved work on your word. It is rebased and gated first."""
     linked = await follow_ups.land(store, ids, origin=origin, attempt=attempt)
-    for item in linked:
+    for item in (each for each in linked if not each.aside):  # Those go on as themselves.
         original = await queue.detail(store, str(item.resumes))
         if unsent := original.pending_comments:
             warn(f"{counted(len(unsent), 'comment')} on {original.item.id} will stay unsent.")

@@ -29,6 +29,12 @@ _LANDINGS: dict[str, str] = {
     LandingMode.ASK: "ask me first",
     LandingMode.PR: "by pull request",
 }
+_MERGES = {
+    "off": "a person merges each pull request",
+    "merge": "once green, with a merge commit",
+    "squash": "once green, squashed",
+    "rebase": "once green, rebased",
+}
 _DETECTED = "detected"
 _USUAL_TOKENS = "gh's login, GITEA_TOKEN or GITLAB_TOKEN"
 _UNTOUCHED = {"landing": LandingMode.AUTO, "push": "no"}
@@ -106,6 +112,7 @@ def edit_form(store: Store, project: Project) -> Form:
         Field("path", "Path", tilde(project.path), folder=True),
         Field("branch", "Trunk", project.branch),
         *_policy(project),
+        Field("auto_merge", "Merge", project.auto_merge or "off", choices=_MERGES),
         Field("setup_command", "Setup", project.setup_command or "", "run in each new worktree"),
         Field("copy_globs", "Copy", ", ".join(project.copy_globs), "ignored files, like .env"),
         Field("repairs", "Repairs", str(project.repairs or 0), "times work goes back to its agent"),

@@ -145,6 +145,11 @@ DIRECTIONS = {
     Direction.ASK: Offer("i", "Ask", "A read-only agent answers from the work"),
 }
 SHELL = Offer("!", "Shell", "Your changes join the work")
+_ON_A_PULL_REQUEST = {
+    Action.RESUME: "An agent mends it, on the same branch",
+    Action.LAND: "Pushes the repair, if the gates pass",
+    Action.STOP: "Stops following it; it stays open",
+}
 
 
 def control_on(row: Row, action: Action) -> Control:
@@ -152,6 +157,8 @@ def control_on(row: Row, action: Action) -> Control:
         return replace(CONTROLS[action], effect="Undoes the revert, so the change is back")
     if action is Action.TELL and row.item.is_asking:
         return replace(CONTROLS[action], effect="Answers its question in your own words")
+    if row.item.attention and action in _ON_A_PULL_REQUEST:
+        return replace(CONTROLS[action], effect=_ON_A_PULL_REQUEST[action])
     return CONTROLS[action]
 
 

@@ -50,6 +50,7 @@ _IN_SHORT = {
     Need.HOOK: "hook refused",
     Need.GUARD: "guard",
     Need.CHECKOUT: "checkout",
+    Need.PULL_REQUEST: "pull request",
 }
 _BORDER = 2
 _ROOMY = 52

@@ -73,6 +73,8 @@ def shown_state(item: WorkItem) -> State:
     """A parked item is `running` to the engine, and waiting to whoever looks at it."""
     if item.is_asking:
         return State.NEEDS_DECISION
+    if item.attention:
+        return State.PRESERVED
     return State.QUEUED if item.parked and item.state is State.RUNNING else item.state
 
 

@@ -103,6 +103,7 @@ class LandBlocked(StrEnum):
     AWAITING_MERGE = "awaiting_merge"
     PULL_REQUEST_FAILED = "pull_request_failed"
     PULL_REQUEST_CLOSED = "pull_request_closed"
+    BRANCH_MOVED = "branch_moved"
 
 
 class BranchCleanup(Record):
@@ -246,6 +247,8 @@ class WorkItem(Record):
     """Running, but waiting on a time or an answer: it keeps its repository and frees its slot."""
     aside: Annotated[bool, Omitted] = False
     """Parked for as long as a person takes, so it frees its repository too, and needs no engine."""
+    attention: str | None = None
+    """What its open pull request needs the owner for. It goes on waiting for the merge."""
     awaits_provider: str | None = None
     """It is parked until a run on this provider is allowed."""
     merge_queue: QueueEntry | None = None
@@ -270,6 +273,10 @@ class WorkItem(Record):
     def is_asking(self) -> bool:
         """It is running, and needs its owner all the same."""
         return bool(self.questions) and not self.stop_requested
+
+    @property
+    def runs_and_needs_owner(self) -> bool:
+        return self.is_asking or (self.attention is not None and not self.stop_requested)
 
     @property
     def holds_slot(self) -> bool:

@@ -4,6 +4,7 @@ import asyncio
 import re
 from collections.abc import Sequence
 from datetime import timedelta
+from http import HTTPStatus
 from pathlib import Path
 from urllib.parse import quote, unquote
 
@@ -176,12 +177,19 @@ class Gitea(Forge):
         return sorted(listed, key=lambda it: it.number)
 
     async def merge_when_green(self, number: int, commit: str, method: MergeMethod) -> None:
+        """One that is green is merged at once, since a merge scheduled then may never be made."""
         # Gitea compares `head_commit_id` only for a merge that it makes at once.
         if (await self.pull_request_detail(number)).head_commit != commit:
             raise ForgeRefused(f"#{number} has moved on from {commit[:12]}")
-        asked = {"Do": method, "head_commit_id": commit, "merge_when_checks_succeed": True}
+        path, asked = f"{self._repo}/pulls/{number}/merge", {"Do": method, "head_commit_id": commit}
         try:
-            await self._api.send("POST", f"{self._repo}/pulls/{number}/merge", asked)
+            if all(check.state in ("success", "neutral") for check in await self.checks(commit)):
+                return await self._api.send("POST", path, asked)
+        except ForgeRefused as refusal:
+            if refusal.status != HTTPStatus.METHOD_NOT_ALLOWED:  # It may lack an approval.
+                raise
+        try:
+            await self._api.send("POST", path, asked | {"merge_when_checks_succeed": True})
         except ForgeRefused as refusal:
             if "already scheduled" not in str(refusal):
                 raise
