@@ -4,12 +4,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from engine.change.pipeline import Feedback, next_stage
-from engine.gateways.forges import CommitCheck, LineComment, Review, marker_in
+from engine.gateways.forges import REVIEW_STATUS, CommitCheck, LineComment, Review, marker_in
 from stores.text import one_line, shorten, storable
 from stores.work.change_policy import Cause, ChangePolicy, Stage
 from stores.work.pull_requests import Fault, FaultKind, Followed, Unfinished
 
-_OWN_CHECKS = "foundry/"
 _LONGEST_REQUEST = 4000
 _MOST_AT_ONCE = 30
 
@@ -64,7 +63,7 @@ def summary_of(faults: Sequence[Fault]) -> str:
 
 def failed_checks(head: str, checks: Iterable[CommitCheck]) -> dict[Fault, CommitCheck]:
     """Running one again makes no new fault of it. Foundry's own review is not one."""
-    failed = (it for it in checks if it.state == "failure" and not it.name.startswith(_OWN_CHECKS))
+    failed = (it for it in checks if it.state == "failure" and it.name != REVIEW_STATUS)
     return {
         _fault(FaultKind.CHECK, f"{head}:{name}", f"the check {name} failed", check.summary): check
         for name, check in sorted({storable(it.name): it for it in failed}.items())
