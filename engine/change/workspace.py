@@ -12,8 +12,8 @@ from engine.change.pipeline import Ending, StageResult, next_stage
 from engine.change.released import released_policy
 from engine.change.worktree.pool import worktree_of
 from engine.core import Change, StepContext
-from engine.gateways.confinement.hooks import stand_ins
 from engine.gateways.confinement.sandbox import Sandbox
+from engine.gateways.confinement.under_git import UnderGit
 from engine.gateways.gates import Shell
 from engine.gateways.git import Repository, Worktree
 from engine.gateways.git.worktree_git import GitWithoutReplacements
@@ -137,14 +137,15 @@ class Workspace:
     def is_confined(self) -> bool:
         if self.as_the_owner:
             return False
-        asked = self.run.policy and self.run.policy.confined
-        return self.project.confines_gates or self.by_stranger or bool(asked)
+        asked = self.run.policy.confined if self.run.policy else None
+        return self.by_stranger or (self.project.confines_gates if asked is None else asked)
 
     @property
     def sandbox(self) -> Sandbox | None:
         """For any code in its worktree."""
-        if not self.is_confined:
-            return None
+        return self._sandbox() if self.is_confined else None
+
+    def _sandbox(self) -> Sandbox:
         step = self.step
         bare = bare_sandbox(step, self.run.worktree, self.repository)
         return bare.as_allowed_in(self.project, step.home, stranger=self.by_stranger)
@@ -155,13 +156,8 @@ class Workspace:
 
     def running_hooks(self) -> "Workspace":
         """Tells its repository's git how."""
-
-        def confine(worktree: Path, hooks: Path) -> Path:
-            sandbox = self.sandbox
-            return stand_ins(sandbox.but(directory=worktree), hooks) if sandbox else hooks
-
         self.repository.git.hook_variables = self.step.variables
-        self.repository.git.confine_hooks = confine if self.is_confined else None
+        self.repository.git.confiner = UnderGit(self._sandbox) if self.is_confined else None
         return self
 
     @property

@@ -76,10 +76,10 @@ class ChangePolicy(Record):
     """Sound work that leaves a remainder is better on trunk than on a long-lived branch."""
     merge_queue: bool = False
     """Other changes may be landing at the same time, so it takes its turn among them."""
-    confined: Annotated[bool, Omitted] = False
-    """Whatever the project says, as when `setup` tries the sandbox."""
+    confined: bool | None = None
+    """In place of the project's word, as when `setup` tries the gates the other way."""
     by_stranger: Annotated[bool, Omitted] = False
-    """Confined too, and with none of the owner's files, variables or shared caches."""
+    """Confined in any case, with none of the owner's files, variables or shared caches."""
     approval: Approval = Approval.BY_PROJECT
     ends_with_verdict: bool = False
     """It is all that its item does, so its verdict settles that. If not, its formation goes on."""

@@ -60,7 +60,8 @@ async def _commit(space: Workspace, draft: str, parent: str) -> CommitResult:
         await worktree.commit_staged(message, hook_timeout(space))
 
     async def stage_rewrites() -> bool:
-        rewritten = [d.path for d in await worktree.differences("no") if d.unstaged]
+        found = await worktree.differences("no")
+        rewritten = [d.path for d in found if d.unstaged and not (d.nested and space.is_confined)]
         await worktree.stage(rewritten)
         return bool(rewritten)
 

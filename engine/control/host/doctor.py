@@ -15,7 +15,7 @@ from engine.control.host import alerts, rust_home
 from engine.control.host.engines import engine_status, is_stalled
 from engine.control.host.forges import forge_checks
 from engine.control.host.providers import current_outages
-from engine.control.projects.health import health_of
+from engine.control.projects.health import health_of, sandbox_of
 from engine.gateways import disk
 from engine.gateways.agents import Agent, agent_for
 from engine.gateways.checks import Check
@@ -56,6 +56,8 @@ async def examine(store: Store) -> list[Check]:
         for project in projects:
             health = await health_of(store, project)
             ready = f"{counted(len(health.gates), 'gate')} on {project.branch}"
+            if project.confines_gates:
+                ready += f", confined by {sandbox_of(store, project).confinement.name}"
             checks += health.concerns or [Check(subject=project.name, status="ok", detail=ready)]
     checks += await forge_checks(store, projects)
     if not projects and not store.registry.problem():

@@ -93,10 +93,12 @@ async def propose(store: Store, project: Project, *, overwrite: bool = False) ->
     return await store.db.transaction(lambda tx: enqueue(tx, store, project.name, request, ticket))
 
 
-async def try_gates(store: Store, project: Project, given: GatesProposed | None) -> WorkItem:
+async def try_gates(
+    store: Store, project: Project, given: GatesProposed | None, *, confined: bool | None = None
+) -> WorkItem:
     """On trunk, in a fresh worktree. If none are given, an agent proposes them."""
     await require_owner(store)
-    request = GateProposalRequested(given=given)
+    request = GateProposalRequested(given=given, confined=confined)
     ticket = replace(request.ticket(), origin=origin_of("setup"))
     return await store.db.transaction(lambda tx: enqueue(tx, store, project.name, request, ticket))
 

@@ -1,5 +1,6 @@
 """Whether a project is ready for unattended work. Looks only at what is on this machine."""
 
+import asyncio
 import shlex
 from dataclasses import dataclass
 from typing import Literal
@@ -11,6 +12,8 @@ from engine.change.landing.own_commits import owners_unpushed
 from engine.change.landing.trunk import Trunk, how_to_follow
 from engine.gateways.agents.instructions import role_instructions
 from engine.gateways.checks import Check
+from engine.gateways.confinement.layout import Unconfinable
+from engine.gateways.confinement.sandbox import Sandbox
 from engine.gateways.git import Repository
 from engine.gateways.git.watch import alarm_of
 from engine.work.providers import role_of
@@ -99,6 +102,30 @@ async def _examine(store: Store, health: Health) -> None:
             f" {', '.join(agents.names())}.",
         )
     await _examine_remote(store, health, trunk)
+    await _examine_sandbox(store, health)
+
+
+def sandbox_of(store: Store, project: Project) -> Sandbox:
+    """To be asked about, since it has no worktree to run anything in."""
+    nowhere = store.home.steps / "none"
+    bare = Sandbox.around(nowhere, store.home, store.registry.current(), nowhere)
+    return bare.as_allowed_in(project, store.home)
+
+
+async def _examine_sandbox(store: Store, health: Health) -> None:
+    project = health.project
+    if not project.confines_gates:
+        return
+    edit = f"foundry registry edit {shlex.quote(project.name)}"
+    try:
+        await asyncio.to_thread(sandbox_of(store, project).require)
+    except Unconfinable as error:
+        fix = f"No work starts until then, or until you run `{edit} --gate-sandbox false`."
+        health._note("problem", str(error), fix)
+    absent = [str(it) for it in (*project.gate_read, *project.gate_write) if not it.exists()]
+    if absent:
+        detail = f"its gates are allowed {', '.join(absent)}, which is not there"
+        health._note("warning", detail, f"Make that, or correct it with `{edit}`.")
 
 
 async def _examine_remote(store: Store, health: Health, trunk: Trunk) -> None:

@@ -2,7 +2,6 @@
 
 import shlex
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 
 from engine.change.gates import gates_on_disk, trunk_gates
@@ -11,13 +10,12 @@ from engine.control.projects import gates as gate_controls
 from engine.control.projects import registry
 from engine.control.projects.registry import ProjectFields
 from engine.control.projects.setup_dialogue import Dialogue, Offer
-from engine.control.work import item_controls
+from engine.control.projects.setup_sandbox import SandboxSetup
+from engine.control.projects.setup_trials import NotReady, Trial, last_trial, obstacle, outcome_of
 from engine.formations.checks.gate_proposal import conventions
 from engine.formations.checks.gate_proposal.conventions import Proposal
 from engine.formations.checks.gate_proposal.formation import (
     NONE_FOUND,
-    GateProposalCompleted,
-    GateProposalRequested,
     GatesProposed,
 )
 from engine.gateways.checks import Check
@@ -25,7 +23,6 @@ from engine.gateways.git import Repository
 from engine.work.allowance import Allowances
 from engine.work.conditions import Conditions
 from engine.work.providers import provider_for
-from stores import events
 from stores.database import Tx
 from stores.errors import FoundryError
 from stores.record import Json
@@ -33,31 +30,8 @@ from stores.settings.gates import GATES_FILE, Gate
 from stores.settings.registry import Project
 from stores.store import Store
 from stores.text import counted
-from stores.work import items, outages, pauses, runs
-from stores.work.items import Lane, Section, WorkItem
+from stores.work import outages
 from stores.work.runs import GateResult, failures
-
-
-class _NotReady(FoundryError):
-    def __init__(self, detail: str, fix: str | None = None) -> None:
-        super().__init__(detail)
-        self.fix = fix
-
-
-@dataclass(frozen=True)
-class _Trial:
-    item: WorkItem
-    base: str | None
-    done: GateProposalCompleted | None
-
-    @property
-    def red(self) -> set[str]:
-        return {it.name for it in self.done.results if it.blocks} if self.done else set()
-
-    def passes(self, owners: tuple[Gate, ...]) -> bool:
-        """All of the owner's required gates must. Of proposed ones, any will do."""
-        green = {gate.command for gate in self.done.gates if gate.required} if self.done else set()
-        return bool(green) and all(gate.command in green for gate in owners if gate.required)
 
 
 class GateSetup:
@@ -67,12 +41,13 @@ class GateSetup:
         self._store, self._project, self._dialogue, self._tell = store, project, dialogue, tell
         self.results: tuple[GateResult, ...] = ()
         self.written: Json = {}
+        self._sandbox = SandboxSetup(store, project.name, dialogue, tell)
 
     async def run(self, *, ask_agent: bool) -> None:
         try:
             await self._run(ask_agent)
         except FoundryError as error:
-            fix = error.fix if isinstance(error, _NotReady) else None
+            fix = error.fix if isinstance(error, NotReady) else None
             self._tell(Check(subject="gates", status="problem", detail=str(error), fix=fix))
 
     async def _run(self, ask_agent: bool) -> None:
@@ -82,7 +57,7 @@ class GateSetup:
         owners = binding or gates_on_disk(project.path)
         has_file = bool(binding) or (project.path / GATES_FILE).exists()
         if has_file and not any(gate.required for gate in owners):
-            raise _NotReady(
+            raise NotReady(
                 f"{GATES_FILE} has no required gate, so every task will wait for you to land it",
                 f'Give a gate "required": true, and commit that to {project.branch}.',
             )
@@ -91,7 +66,7 @@ class GateSetup:
             trial = await self._first_to_pass(owners, ask_agent)
         if trial is None or trial.done is None:
             if not binding:
-                raise _NotReady(f"{project.branch} has none, so every task will wait for you")
+                raise NotReady(f"{project.branch} has none, so every task will wait for you")
             self._tell(Check(subject="gates", status="warning", detail="not tried"))
             return
         self.results = trial.done.results
@@ -105,6 +80,9 @@ class GateSetup:
         state = f"{GATES_FILE} is on" if binding else f"committed {GATES_FILE} to"
         detail = f"{state} {project.branch}; a change must pass {required}"
         self._tell(Check(subject="gates", status="ok", detail=detail))
+        was_confined = bool(trial.confined) and not trial.failed
+        if await self._sandbox.switch_on(trial.done, was_confined=was_confined):
+            self.written["gate_sandbox"] = True
 
     async def _trunk(self) -> Trunk:
         repository = await Repository.of(self._store.home, self._project)
@@ -119,12 +97,12 @@ class GateSetup:
             question = f"{find}, try them in a fresh worktree, and write {GATES_FILE}?"
         return Offer(question, implied=True)
 
-    async def _earlier_trial(self, owners: tuple[Gate, ...], base: str) -> _Trial | None:
+    async def _earlier_trial(self, owners: tuple[Gate, ...], base: str) -> Trial | None:
         """One that still stands. It may be running yet, if the last setup was interrupted."""
-        trial = await self._store.db.read(partial(_last_trial, project=self._project.name))
+        trial = await self._store.db.read(partial(last_trial, project=self._project.name))
         if trial and trial.item.state.is_live:
-            trial = await self._wait_for(trial.item)
-        if not (trial and trial.done and trial.passes(owners)):
+            trial = await outcome_of(self._store, self._dialogue, trial.item)
+        if not (trial and trial.done and trial.passes(owners)) or trial.confined is False:
             return None
         if self._project.setup_command not in (None, trial.done.setup_command):
             return None
@@ -136,14 +114,14 @@ class GateSetup:
         question = f"These passed when they were last tried. Write them to {GATES_FILE}?"
         return trial if await self._dialogue.agrees(Offer(question, implied=True)) else None
 
-    async def _first_to_pass(self, owners: tuple[Gate, ...], ask_agent: bool) -> _Trial:
+    async def _first_to_pass(self, owners: tuple[Gate, ...], ask_agent: bool) -> Trial:
         store, project = self._store, self._project
-        if not self._dialogue.has_engine:
-            raise _NotReady("not tried, because no engine is running and --offline starts none")
-        if Lane.INTERACTIVE in await store.db.read(pauses.paused):
-            raise _NotReady("not tried, because work is paused", "Run `foundry pacing resume`.")
+        if in_the_way := await obstacle(store, self._dialogue):
+            raise in_the_way
+        if project.confines_gates:
+            await self._sandbox.require()
         ask_agent = ask_agent and not await store.db.read(self._agent_is_held)
-        trials: list[_Trial] = []
+        trials: list[Trial] = []
         tried: list[Proposal] = []
         for given in self._candidates(owners, ask_agent):
             if given and _as_run(given, project.setup_command) in tried:
@@ -153,20 +131,22 @@ class GateSetup:
             trial = await self._run_trial(given)
             if trial.passes(owners):
                 return await self._with_fewer_red(trial)
+            if given:
+                await self._sandbox.rule_out(trial, given)
             trials.append(trial)
             if ran := trial.done or given:
                 tried.append(_as_run(ran, project.setup_command))
         raise self._why_not(trials, owners)
 
-    async def _run_trial(self, given: GatesProposed | None) -> _Trial:
+    async def _run_trial(self, given: GatesProposed | None) -> Trial:
         item = await gate_controls.try_gates(self._store, self._project, given)
-        trial = await self._wait_for(item)
+        trial = await outcome_of(self._store, self._dialogue, item)
         if trial.done:
             self.results = trial.done.results
             self._dialogue.show_gates(trial.done)
         return trial
 
-    async def _with_fewer_red(self, trial: _Trial) -> _Trial:
+    async def _with_fewer_red(self, trial: Trial) -> Trial:
         """A green linter must not hide that the tests only lack their dependencies."""
         done = trial.done
         if not done or done.setup_command or not trial.red:
@@ -196,34 +176,25 @@ class GateSetup:
             found.append(GatesProposed(proposed_by=author, **dict(installed)))
         return [None, *found] if ask_agent and not owners else [*found]
 
-    def _say_retrying(self, last: _Trial, given: GatesProposed) -> None:
+    def _say_retrying(self, last: Trial, given: GatesProposed) -> None:
         fault = f"red: {failures(last.done.results)}" if last.done else last.item.reason
         after = f" after `{given.setup_command}`" if given.setup_command else ""
         detail = f"{fault}; trying {', '.join(gate.command for gate in given.gates)}{after}"
         self._tell(Check(subject="gates", status="warning", detail=detail))
 
-    async def _wait_for(self, item: WorkItem) -> _Trial:
-        await self._dialogue.wait_for(item)
-        trial = await self._store.db.read(partial(_trial_of, item_id=item.id))
-        if trial.item.state.is_live:
-            raise _NotReady(f"their trial, {item.id}, is waiting: {trial.item.reason}")
-        if trial.item.state.section is Section.OPEN:  # Or it would stay under Needs you.
-            await item_controls.close(self._store, [item.id], f"setup: {trial.item.reason}")
-        return trial
-
-    def _why_not(self, trials: list[_Trial], owners: tuple[Gate, ...]) -> _NotReady:
+    def _why_not(self, trials: list[Trial], owners: tuple[Gate, ...]) -> NotReady:
         name, branch = shlex.quote(self._project.name), self._project.branch
         install = f"`foundry registry edit {name} --setup-command COMMAND`"
         if red := failures(self.results):
             kept = "" if owners else f", so {GATES_FILE} was not written"
-            return _NotReady(
+            return NotReady(
                 f"red on {branch}: {red}{kept}",
                 f"Mend {branch}. If a fresh checkout needs something installed, run {install}.",
             )
         if owners or any(NONE_FOUND not in trial.item.reason for trial in trials):
-            return _NotReady(trials[-1].item.reason, f"To name another setup, run {install}.")
+            return NotReady(trials[-1].item.reason, f"To name another setup, run {install}.")
         example = '{"gates": [{"name": "test", "command": "make test", "required": true}]}'
-        return _NotReady(
+        return NotReady(
             "none were found, so every task will wait for you to land it",
             f"Name your checks in {GATES_FILE}, as in {example}.",
         )
@@ -232,7 +203,7 @@ class GateSetup:
         if not command or self._project.setup_command:
             return
         if not await self._dialogue.agrees(Offer(f"Run `{command}` in each new worktree?")):
-            raise _NotReady(f"they need `{command}`, which is not the project's setup command")
+            raise NotReady(f"they need `{command}`, which is not the project's setup command")
         await registry.edit_project(
             self._store, self._project.name, ProjectFields(setup_command=command)
         )
@@ -250,29 +221,18 @@ class GateSetup:
         waiting = f"{GATES_FILE} is in the checkout, but tasks use only that of {project.branch}"
         if not (trunk.local and await trunk_gates(trunk.repository, trunk.local)):
             if (await trunk.repository.checkouts()).get(project.path.resolve()) != project.branch:
-                raise _NotReady(waiting, f"Run `git switch {shlex.quote(project.branch)}`.")
+                raise NotReady(waiting, f"Run `git switch {shlex.quote(project.branch)}`.")
             if trunk.remote and not await trunk.holds_locally(trunk.remote):
-                raise _NotReady(waiting, f"Pull first: it is behind {trunk.remote_branch}.")
+                raise NotReady(waiting, f"Pull first: it is behind {trunk.remote_branch}.")
             if not await self._dialogue.agrees(Offer(f"Commit {GATES_FILE} to {project.branch}?")):
-                raise _NotReady(waiting, "Commit it.")
+                raise NotReady(waiting, "Commit it.")
             await gate_controls.commit_gates(self._store, project)
         if trunk.origin_leads and trunk.remote:
             detail = f"pull requests build on {trunk.remote_branch}, which lacks {GATES_FILE}"
-            raise _NotReady(detail, f"Push {project.branch}.")
+            raise NotReady(detail, f"Push {project.branch}.")
 
 
 def _as_run(proposal: Proposal, setup_command: str | None) -> Proposal:
     """Only what decides how a trial goes."""
     gates = tuple(Gate(name="gate", command=gate.command, required=True) for gate in proposal.gates)
     return Proposal(gates=gates, setup_command=setup_command or proposal.setup_command)
-
-
-def _last_trial(tx: Tx, project: str) -> _Trial | None:
-    root = events.last_about(tx, project, GateProposalRequested.EVENT, unless="unregistered")
-    item = items.with_root(tx, root.id) if root else None
-    return _trial_of(tx, item.id) if item else None
-
-
-def _trial_of(tx: Tx, item_id: str) -> _Trial:
-    run, done = runs.find(tx, item_id), events.payloads_of(tx, GateProposalCompleted, item_id)
-    return _Trial(items.get(tx, item_id), run.base if run else None, done[-1] if done else None)

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from engine.gateways.confinement.credentials import text_of, without_login
 from engine.gateways.confinement.layout import Mount, Unconfinable
-from engine.gateways.environment import child_environment
+from engine.gateways.environment import NO_PUSH_URL, child_environment
 from engine.gateways.git.config import as_config, own_git_dir
 
 _SHARED = ("refs/heads", "refs/tags", "refs/remotes", "packed-refs", "reftable", "shallow", "info")
@@ -52,7 +52,8 @@ class GitView:
             with suppress(FileNotFoundError):
                 shutil.copy2(self.admin / name, own / name)
         local = [setting for setting in self._settings if setting[0] == "local"]
-        _write(view / "config", _only(_OF_THE_REPOSITORY, local))
+        no_push = as_config(f"url.{NO_PUSH_URL}/.pushInsteadOf", "")
+        _write(view / "config", _only(_OF_THE_REPOSITORY, local) + no_push)
         lent = [Mount(folder / "objects", real / "objects"), *map(Mount.in_place, lenders(real))]
         _write(view / "objects/info/alternates", "".join(f"{it.target}\n" for it in lent))
         parts = [real / name for name in _SHARED]

@@ -37,10 +37,10 @@ _NETWORK = """\
 
 
 class MacSandbox:
-    name = "macOS's sandbox"
+    name = "macOS's sandbox, which is untested"
     system = tuple(map(Path, _SYSTEM))
     can_mount = False
-    how_to_mend = "It is untested. Name a container image with --gate-image instead."
+    how_to_mend = "Name a container image with --gate-image instead."
 
     def wrap(self, argv: Sequence[str], layout: Layout) -> Confined:
         if not os.access(_PROGRAM, os.X_OK):

@@ -7,10 +7,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from engine.gateways.agents.caches import cache_variables
-from engine.gateways.confinement import credentials
+from engine.gateways.confinement import credentials, submodules
 from engine.gateways.confinement.git_view import GitView
 from engine.gateways.confinement.layout import Confinement, Layout, Mount, is_inside
-from engine.gateways.confinement.toolchains import toolchains
+from engine.gateways.confinement.toolchains import hook_store, toolchains
 from engine.gateways.environment import child_environment
 from stores.record import Record
 
@@ -56,13 +56,14 @@ def lay_out(
         cache.mkdir(mode=0o700, parents=True, exist_ok=True)
         own.append(Mount.in_place(cache, writable=True))
     private = [path.resolve() for path in allowed.private]
-    tools = [] if confinement.system is None else _tools(confinement.system, outside, private)
+    tools = _tools(confinement.system, outside, private)
     granted = _granted(allowed, [it.target for it in own])
     shown = [*(it for it in tools if not is_inside(it.target, _targets(granted))), *granted]
     stand_ins = _stand_in_home(home, cache, shown, confinement.can_mount)
     if allowed.git_dir:
         view = GitView(directory, allowed.git_dir)
         stand_ins += view.stand_in(folder) if confinement.can_mount else view.read_only()
+        stand_ins += submodules.pinned(directory, view.admin, writable=not allowed.read_only)
         (home / ".gitconfig").write_bytes(os.fsencode(view.identity))
     hidden = _hidden(private, [*shown, own[0]], [*own, *stand_ins], _targets(granted))
     for number, (path, cleaned) in enumerate(_settings_with_logins(outside, tools, granted)):
@@ -80,6 +81,7 @@ def lay_out(
         variables={
             **credentials.harmless_variables(outside, on_this_host=bool(confinement.system)),
             **cache_variables(cache),
+            **(hook_store(outside) if confinement.system else {}),
             "HOME": str(_owners_home() if confinement.can_mount else home),
             "TMPDIR": str(temp),
             "GIT_CONFIG_NOSYSTEM": "1",
@@ -91,6 +93,13 @@ def lay_out(
     )
 
 
+def in_sight(allowed: Allowance, confinement: Confinement) -> list[Path]:
+    """Of the host, apart from the work's own folders."""
+    private = [path.resolve() for path in allowed.private]
+    tools = _tools(confinement.system, child_environment(), private)
+    return _targets([*tools, *_granted(allowed, ())])
+
+
 def _owners_home() -> Path:
     """A service's account may have the root for one."""
     return Path.home() if Path.home().name else Path("/home/sandbox")
@@ -100,8 +109,12 @@ def _targets(mounts: Iterable[Mount]) -> list[Path]:
     return [it.target for it in mounts]
 
 
-def _tools(system: Sequence[Path], outside: Mapping[str, str], private: list[Path]) -> list[Mount]:
+def _tools(
+    system: Sequence[Path] | None, outside: Mapping[str, str], private: list[Path]
+) -> list[Mount]:
     """A folder on the PATH that holds more than programs, such as the home itself, is left out."""
+    if system is None:
+        return []
     roomy = [Path.home().resolve(), *private, *map(Path, (*_SHARED_BY_ALL, tempfile.gettempdir()))]
     checkouts = [path for path in private if not is_inside(Path.home().resolve(), [path])]
     certificates = (Path(outside.get(name, "")) for name in credentials.CERTIFICATES)
@@ -133,12 +146,12 @@ def _granted(allowed: Allowance, own: Sequence[Path]) -> list[Mount]:
 
 
 def _stand_in_home(home: Path, cache: Path, shown: Sequence[Mount], can_mount: bool) -> list[Mount]:
-    owners, in_sight = _owners_home(), _targets(shown)
+    owners, seen = _owners_home(), _targets(shown)
     for name in credentials.PACKAGE_SETTINGS:
-        if not is_inside(owners / name, in_sight) and (text := credentials.text_of(owners / name)):
+        if not is_inside(owners / name, seen) and (text := credentials.text_of(owners / name)):
             _with_parent(home / name).write_text(credentials.without_secrets(text))
     for name in _DOWNLOADS:
-        if not any(is_inside(path, [owners / name]) for path in (*in_sight, cache)):
+        if not any(is_inside(path, [owners / name]) for path in (*seen, cache)):
             kept = cache / name.lstrip(".").replace("/", "-")
             if not cache.is_symlink():
                 with suppress(OSError):
@@ -146,7 +159,7 @@ def _stand_in_home(home: Path, cache: Path, shown: Sequence[Mount], can_mount: b
             _with_parent(home / name).symlink_to(kept)
     if can_mount:
         return [Mount(owners, home, writable=True)]
-    for path in (it.target for it in _outermost(in_sight) if is_inside(it.target, [owners])):
+    for path in (it.target for it in _outermost(seen) if is_inside(it.target, [owners])):
         if not os.path.lexists(link := _with_parent(home / path.relative_to(owners))):
             link.symlink_to(path)
     return [Mount(home, home, writable=True)]
@@ -181,11 +194,11 @@ def _settings_with_logins(
 ) -> Iterator[tuple[Path, str]]:
     """Package settings that are in sight, each with what it may say."""
     in_home = [Path.home() / name for name in credentials.PACKAGE_SETTINGS]
-    in_sight, named = _targets([*tools, *granted]), _targets(granted)
+    seen, named = _targets([*tools, *granted]), _targets(granted)
     for path in dict.fromkeys([*credentials.shared_settings(outside), *in_home]):
-        if path not in named and is_inside(path, in_sight) and not path.is_symlink():
+        if path not in named and is_inside(path, seen) and not path.is_symlink():
             text = credentials.text_of(path) or ""
             if (cleaned := credentials.without_secrets(text)) != text:
                 yield path, cleaned
-    if (system := Path("/etc/gitconfig")).is_file() and is_inside(system, in_sight):
+    if (system := Path("/etc/gitconfig")).is_file() and is_inside(system, seen):
         yield system.resolve(), ""

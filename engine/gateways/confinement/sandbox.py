@@ -5,15 +5,16 @@ import secrets
 import subprocess
 import sys
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from engine.gateways.confinement.bubblewrap import Bubblewrap
 from engine.gateways.confinement.container import Container
-from engine.gateways.confinement.layout import Confined, Confinement, Unconfinable
+from engine.gateways.confinement.layout import Confined, Confinement, Unconfinable, is_inside
 from engine.gateways.confinement.macos import MacSandbox
-from engine.gateways.confinement.planning import Allowance, lay_out
+from engine.gateways.confinement.planning import Allowance, in_sight, lay_out
 from engine.gateways.processes import Command
 from stores.home import Home
 from stores.settings.registry import Project, Registry
@@ -70,6 +71,10 @@ class Sandbox(Allowance):
         """Blocking. Its `env` is only what it needs beyond the variables that are allowed."""
         held = self.confine(command.argv, command.cwd, command.env)
         return replace(command, argv=held.argv, env=held.env, afterwards=held.afterwards)
+
+    def shows(self) -> Callable[[Path], bool]:
+        """Blocking. Tells whether a path of the host's is there for a command."""
+        return partial(is_inside, folders=in_sight(self, self.confinement))
 
     def new_folder(self) -> Path:
         """Never one that a command has had, and may have left links in."""

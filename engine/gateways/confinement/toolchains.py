@@ -45,6 +45,7 @@ def toolchains(
         return path.is_absolute() and not is_inside(path, [*system, *unvetted])
 
     found = [Path.home() / name for name in _IN_THE_HOME]
+    found += map(Path, hook_store(environment).values())
     for variable, (usual, parts) in _MANAGERS.items():
         if root := environment.get(variable) or (usual and Path.home() / usual):
             found += [Path(root, part) for part in parts or ("",)]
@@ -55,6 +56,21 @@ def toolchains(
         found += _installation(Path(prefix, "bin"))
     there = (path for path in dict.fromkeys(found) if is_wanted(path) and os.path.exists(path))
     return [path for path in there if not is_inside(path.resolve(), unvetted)]
+
+
+def hook_store(environment: Mapping[str, str]) -> dict[str, str]:
+    """The hooks that pre-commit has installed, since a confined one has no network to fetch any."""
+    cache = Path(environment.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    store = Path(environment.get("PRE_COMMIT_HOME") or cache / "pre-commit")
+    return {"PRE_COMMIT_HOME": str(store)} if store.is_dir() else {}
+
+
+def installation_of(program: Path) -> list[Path]:
+    """What it needs to run: the file, and the rest of a package that has a `bin`."""
+    found = []
+    for path in {program, program.resolve()}:
+        found += _installation(path.parent) if path.parent.name == "bin" else [path]
+    return found
 
 
 def _installation(programs: Path) -> list[Path]:
@@ -72,7 +88,4 @@ def _linked_from(folder: Path) -> Iterator[Path]:
         for entry in list(os.scandir(folder)):
             if entry.is_symlink() and entry.is_file() and os.access(entry, os.X_OK):
                 named = Path(os.path.normpath(folder / os.readlink(entry)))
-                for program in {named, Path(os.path.realpath(entry))}:
-                    if program.parent != folder:
-                        is_installed = program.parent.name == "bin"
-                        yield from _installation(program.parent) if is_installed else [program]
+                yield from installation_of(named)

@@ -68,7 +68,7 @@ async def _merge(repository: Repository, git: Git, branch: str, commit: str) -> 
         *("--no-verify-signatures", "--quiet", commit),
         settings=[f"branch.{branch}.mergeoptions="],
         # One would run what has just landed in the owner's checkout, which no sandbox may write.
-        hooks=repository.git.confine_hooks is None,
+        hooks=repository.git.confiner is None,
     )
     try:
         await merge()

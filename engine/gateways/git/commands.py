@@ -17,6 +17,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Protocol
 
 from engine.gateways.crash_points import crash_point
 from engine.gateways.environment import (
@@ -68,13 +69,22 @@ class GitError(FoundryError):
         super().__init__(f"git {command} failed: {self.output}")
 
 
+class Confiner(Protocol):
+    """Holds the programs that git starts in a worktree to a sandbox. Its methods block."""
+
+    def hooks(self, worktree: Path, hooks: Path) -> Path:
+        """The folder for `core.hooksPath`."""
+
+    def programs(self, worktree: Path, kept: Path, settings: Mapping[str, str]) -> dict[str, str]:
+        """New values for those of the settings that could run the tree's code."""
+
+
 class Git:
     def __init__(self, directory: Path, lock: Path) -> None:
         self.directory = directory
         self.lock = lock
         self.hook_variables: Callable[[], Mapping[str, str]] = dict
-        self.confine_hooks: Callable[[Path, Path], Path] | None = None
-        """Blocking. From a worktree and its folder of hooks, to a folder that confines those."""
+        self.confiner: Confiner | None = None
         # If its .git is gone, git must fail rather than find a repository further up.
         self._env = {**_QUIET, "GIT_CEILING_DIRECTORIES": str(directory.parent)}
 

@@ -117,6 +117,7 @@ class Worktree:
                     await asyncio.to_thread(shutil.copy2, own / name, git.admin / name)
             if git.notes == Notes():
                 git.keep(await Notes.take(repository.git, path.parent, commit))
+                await git.confine_programs()
             await filters.share_keys(repository.git, git)
             yield worktree
 
@@ -332,6 +333,7 @@ class Worktree:
 
     async def _fill(self, source: Repository, commit: str) -> None:
         self.git.keep(await Notes.take(source.git, self.path, commit))
+        await self.git.confine_programs()
         await filters.share_keys(source.git, self.git)
         try:
             await self.restore_tracked()

@@ -18,11 +18,16 @@ from pydantic import Field
 
 from engine.gateways.git import owner_hooks
 from engine.gateways.git.commands import Git, GitError
+from engine.gateways.git.config import read_config
 from stores.disk.files import write_atomically
 from stores.record import Record
 from stores.text import digest
 
 _OF_THE_OWNER = r"^(core\.(autocrlf|eol|attributesfile|excludesfile|filemode)|(filter|lfs)\..*)$"
+_PROGRAMS = (
+    r"^(filter\..*\.(clean|smudge|process)|merge\..*\.driver"
+    r"|core\.(sshcommand|askpass)|credential\..*helper)$"
+)
 _DEFAULTS = {"core.autocrlf": "false", "core.eol": "native"}
 _OF_ONE_WORKTREE = frozenset(
     {
@@ -115,6 +120,13 @@ class WorktreeGit(GitWithoutReplacements):
     def keep(self, notes: Notes) -> None:
         write_atomically(self.kept / "notes.json", notes.to_text().encode())
 
+    async def confine_programs(self) -> None:
+        """Before any file is checked out, since that runs filters."""
+        if confiner := self._owner.confiner:
+            named = {it.key: it.value for it in await read_config(self._owner, _PROGRAMS)}
+            given = await asyncio.to_thread(confiner.programs, self.directory, self.kept, named)
+            self.keep(self.notes.but(of_the_owner=self.notes.of_the_owner | given))
+
     async def ask(self, *args: str, env: Mapping[str, str] | None = None) -> tuple[int, str, str]:
         options = [word for setting in self._settings() for word in ("-c", setting)]
         return await super().ask(*options, *args, env=env)
@@ -128,8 +140,8 @@ class WorktreeGit(GitWithoutReplacements):
         await self.settled()
         found = await owner_hooks.prepare(self._owner, self, self.notes.trunk)
         folder = found.folder
-        if confine := self._owner.confine_hooks:
-            folder = await asyncio.to_thread(confine, self.directory, folder)
+        if confiner := self._owner.confiner:
+            folder = await asyncio.to_thread(confiner.hooks, self.directory, folder)
         chosen.append(f"core.hooksPath={folder}")
         # Not discarded if this is cancelled, since git then goes on and still needs them.
         try:

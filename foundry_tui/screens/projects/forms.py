@@ -39,8 +39,8 @@ _DETECTED = "detected"
 _USUAL_TOKENS = "gh's login, GITEA_TOKEN or GITLAB_TOKEN"
 _UNTOUCHED = {"landing": LandingMode.AUTO, "push": "no"}
 WHAT_SETUP_DOES = (
-    "Writes the recommended settings that it lacks, and tries its gates. If it has none, an agent"
-    " proposes some, and you are asked before they are committed."
+    "Writes the recommended settings that it lacks, and tries its gates, in a sandbox too. If it"
+    " has none, an agent proposes some, and you are asked before they are committed."
 )
 _NUMBERS = {
     "timeout_secs": "The timeout is a number of seconds.",
@@ -118,6 +118,16 @@ def edit_form(store: Store, project: Project) -> Form:
         Field("repairs", "Repairs", str(project.repairs or 0), "times work goes back to its agent"),
         Field("parallel", "Parallel", str(project.parallel or 1), "items at work at once"),
         Field("warm", "Warm", ", ".join(project.warm), "folders to reuse, like node_modules"),
+        _switch("gate_sandbox", "Sandbox", project.confines_gates),
+        Field(
+            "gate_read", "  Read", ", ".join(map(tilde, project.gate_read)), "more paths for gates"
+        ),
+        Field("gate_write", "  Write", ", ".join(map(tilde, project.gate_write)), "more paths"),
+        Field("gate_env", "  Pass", ", ".join(project.gate_env), "names of variables"),
+        _switch("gate_network", "  Network", project.gate_network),
+        Field(
+            "gate_image", "  Image", project.gate_image or "", "a container, instead of this host"
+        ),
         Field("timeout_secs", "Timeout", str(project.timeout), "seconds for an agent run"),
         Field("remote", "Remote", project.remote or "", DEFAULT_REMOTE),
         Field("notes", "Notes", project.notes or ""),
@@ -182,7 +192,7 @@ def _fields(entered: Draft) -> ProjectFields:
     said: dict[str, object] = {name: value.strip() for name, value in entered.items()}
     if said.get("path") == "":
         raise InvalidInput("A project needs a path.")
-    for name in {"copy_globs", "warm"} & entered.keys():
+    for name in {"copy_globs", "warm", "gate_read", "gate_write", "gate_env"} & entered.keys():
         said[name] = [glob.strip() for glob in entered[name].split(",")]
     for name, complaint in _NUMBERS.items():
         if name in said and not re.fullmatch("[0-9]{1,9}", str(said[name])):

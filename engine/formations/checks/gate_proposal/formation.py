@@ -19,7 +19,8 @@ from stores.settings.agents import Effort, Tier
 from stores.settings.document import validate
 from stores.settings.gates import Gates
 from stores.text import counted
-from stores.work.items import Kind
+from stores.work.change_policy import ChangePolicy
+from stores.work.items import Kind, WorkItem
 from stores.work.runs import GateResult
 
 NONE_FOUND = "No gates were found"
@@ -37,6 +38,10 @@ class GateProposalRequested(AgentRunRequested):
     workflow: Literal["propose_gates"] = "propose_gates"
     given: GatesProposed | None = None
     """To be tried as they are, so that no agent is asked."""
+    confined: bool | None = None
+
+    def change_policy(self, item: WorkItem) -> ChangePolicy:
+        return super().change_policy(item).but(confined=self.confined)
 
     def ticket(self) -> Ticket:
         if self.given:

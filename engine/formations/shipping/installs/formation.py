@@ -94,7 +94,7 @@ class InstallLocally(Mutator[_Trigger]):
         space, released = await Workspace.of(step), isinstance(payload, ReleasePipelineCompleted)
         project, commit = space.project, str(payload.commit)
         space = space.but(base=commit, worktree=install_folder(step.home, project))
-        space = replace(space, as_the_owner=True)
+        space = replace(space, as_the_owner=True).running_hooks()
         done = skipped(project, sys.platform, released=released)
         try:
             if done is None and project.install:

@@ -56,6 +56,8 @@ async def run_emit_node(visit: Visit, node: Emit) -> NodeResult:
     step = visit.step
     project = render(node.project, visit.scope).strip() or step.item.project
     name, payload = wire_name(node.event, project), fill(node.payload, visit.scope)
+    if visit.space.is_confined and (loosening := {"confined", "unregistered"} & payload.keys()):
+        raise NodeFailed(f"a confined project's workflow may not emit '{min(loosening)}'")
     router = catalog.build_router(step.store)
     require_readable(router, name, payload)
     if catalog.is_work_root(name) and not catalog.is_routine(name):
