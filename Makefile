@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALLED := .venv/installed
 RELEASE := $(shell cat tests/released/commit)
 
-.PHONY: demo test test-stories test-crashes test-upgrade test-conda test-agents test-ecosystems test-forges test-host lint kill-sweep reference released-names screenshots bench bench-screen bench-deps bench-warm
+.PHONY: demo test test-stories test-crashes test-upgrade test-conda test-agents test-ecosystems test-forges test-host lint kill-sweep reference released-names screenshots bench bench-screen bench-deps bench-warm bench-sandbox
 
 demo: $(INSTALLED)
 	$(BIN)/foundry demo
@@ -62,6 +62,9 @@ bench-screen: $(INSTALLED)
 
 bench-deps: $(INSTALLED)
 	$(BIN)/python -m tests.benchmarks.dependencies
+
+bench-sandbox: $(INSTALLED)
+	$(BIN)/python -m tests.benchmarks.confinement
 
 bench-warm: $(INSTALLED)
 	$(BIN)/python -m tests.benchmarks.warm_worktrees

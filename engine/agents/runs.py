@@ -12,6 +12,7 @@ from pathlib import Path
 from engine.agents import attending
 from engine.agents.conversations import to_continue
 from engine.agents.messages import for_prompt, record_received, section_for
+from engine.agents.sandboxes import agent_sandbox, bare_sandbox, require_for_gates
 from engine.agents.sessions import AgentStage, begin_session, end_session
 from engine.core import StepContext, Wait, Waiting
 from engine.gateways.agents import (
@@ -268,6 +269,12 @@ async def _launch(order: _Order, grant: Grant, files: SessionFiles) -> Command:
         await asyncio.to_thread(require_supported_git)
     if step.item.needs_confined_agent:
         agent.require_confined("A campaign" if step.item.campaign else "This work")
+    await require_for_gates(step, site.project)
+    sandbox = None
+    if agent.settings.gate_sandbox:
+        bare = bare_sandbox(step, site.directory, repository)
+        bare = bare.but(read_only=stage.access is Access.READ_ONLY)
+        sandbox = await agent_sandbox(bare, step, site.project)
     continued = None
     if order.follow_on and agent.can_continue:
         earlier = await step.read(partial(sessions.of_item, item_id=step.item.id))
@@ -288,6 +295,7 @@ async def _launch(order: _Order, grant: Grant, files: SessionFiles) -> Command:
         push_urls=await origin.push_urls(repository) if repository else (),
         cache=step.home.agent_cache,
         resources=step.resources(),
+        sandbox=sandbox,
         stage=stage.name,
         access=stage.access,
         tier=tier_named(grant.repair_with) or stage.tier,

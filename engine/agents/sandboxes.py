@@ -1,10 +1,12 @@
 """The sandbox for whatever a step runs."""
 
+import asyncio
 from pathlib import Path
 
 from engine.core import StepContext
 from engine.gateways.confinement.sandbox import Sandbox
 from engine.gateways.git import Repository
+from stores.settings.registry import Project
 
 
 def bare_sandbox(step: StepContext, directory: Path, repository: Repository | None) -> Sandbox:
@@ -14,3 +16,18 @@ def bare_sandbox(step: StepContext, directory: Path, repository: Repository | No
         git_dir=repository.git_dir if repository else None,
         temp=resources.temp if resources else None,
     )
+
+
+async def require_for_gates(step: StepContext, project: Project | None) -> None:
+    """No agent is paid for work that could not then be checked."""
+    if project and project.confines_gates:
+        sandbox = bare_sandbox(step, step.folder, None).as_allowed_in(project, step.home)
+        await asyncio.to_thread(sandbox.require)
+
+
+async def agent_sandbox(bare: Sandbox, step: StepContext, project: Project | None) -> Sandbox:
+    """On this host even if the gates have an image, since its program is here."""
+    tooled = bare.as_allowed_in(project, step.home, stranger=True) if project else bare
+    sandbox = tooled.but(cache=step.home.agent_cache, image=None)
+    await asyncio.to_thread(sandbox.require)
+    return sandbox

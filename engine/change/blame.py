@@ -93,7 +93,7 @@ async def check_base(
     """How some of its own gates fare on a commit of trunk, from memory where that serves."""
     setup = space.project.setup_command
     tree = await space.repository.tree_of(base)
-    checked = CheckedTree(space.repository.git_dir, tree, setup or "")
+    checked = CheckedTree(space.repository.git_dir, tree, (setup or "") + space.project.sandbox_settings)
 
     async def find_out() -> OnBase:
         known = await space.step.journal.once(f"{label}-known", list[GateResult], recall)
@@ -103,7 +103,8 @@ async def check_base(
             results = await _run_on_base(space, base, wanted, label)
         except SetupFailed as error:
             return OnBase(setup_fault=one_line(str(error), 400))
-        await space.step.observe(partial(_remember, checked=checked, results=results))
+        if not space.by_stranger:  # Or it had less than the project's own gates get.
+            await space.step.observe(partial(_remember, checked=checked, results=results))
         return OnBase(results=results)
 
     async def recall() -> list[GateResult]:

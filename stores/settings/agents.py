@@ -8,7 +8,14 @@ from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, model_v
 
 from stores.errors import NotFound
 from stores.record import Omitted
-from stores.settings.document import AnyCase, NonBlank, Positive, WithoutCaps, require_unique
+from stores.settings.document import (
+    AllowedPath,
+    AnyCase,
+    NonBlank,
+    Positive,
+    WithoutCaps,
+    require_unique,
+)
 
 
 class Tier(StrEnum):
@@ -74,6 +81,10 @@ class ProviderSettings(WithoutCaps):
     """The command of an agent that speaks the Agent Client Protocol."""
     confined: Annotated[StrictBool, Omitted] = False
     sandbox: StrictBool = True
+    gate_sandbox: Annotated[StrictBool, Omitted] = False
+    """For a provider with no sandbox of its own: it runs in the one that gates get."""
+    gate_read: Annotated[tuple[AllowedPath, ...], Omitted] = ()
+    gate_write: Annotated[tuple[AllowedPath, ...], Omitted] = ()
     network: StrictBool = True
     pass_env: tuple[NonBlank, ...] = ()
     idle_timeout_secs: Positive | None = None
@@ -127,6 +138,8 @@ class Agents(WithoutCaps):
             if name not in _SEEDS and not provider.argv:
                 advice = "A provider of your own needs a 'command' or an 'acp'."
                 raise ValueError(str(NotFound.among("provider", name, _SEEDS, advice)))
+            if provider.gate_sandbox and name in ("claude", "codex") and not provider.argv:
+                raise ValueError(f"'{name}' has a sandbox of its own, so remove its 'gate_sandbox'")
             others = (_SEEDS.keys() | self.providers.keys()) - {name}
             if provider.fallback and provider.fallback not in others:
                 advice = f"The fallback of '{name}' must be another provider."

@@ -20,16 +20,17 @@ _CAPS = ("max_running", "max_usd_per_day", "max_usd_per_item")
 _PRICES = ("input", "output", "cache_read", "cache_write_5m", "cache_write_1h")
 _PERMISSIONS: set[_Setting] = {
     *((name, "true") for name in ("push", "iterate", "maintain", "release", "confined")),
-    ("sandbox", "false"),
+    *(("sandbox", "false"), ("gate_network", "true")),
 }
 """Off unless they are written, so that removing one tightens."""
 _WIDEST = _PERMISSIONS | {
     *((name, "null") for name in (*_CAPS, "skip")),
     *(("landing", "auto"), ("network", "true"), ("skip", "false")),
+    *(("gate_sandbox", "false"), ("gate_image", "null")),
 }
 _LIMITS = sorted({*_PRICES, *(name for name, _ in _WIDEST)})
 _WORD = re.compile(r"[\w./-]+")
-_PASSED = re.compile(r'"pass_env": \[([^]]*)')
+_PASSED = re.compile(r'"(?:pass_env|gate_env|gate_read|gate_write)": \[([^]]*)')
 _FEWEST_WORDS = 3
 """With fewer it has been emptied or overwritten, and what it lacks means nothing."""
 

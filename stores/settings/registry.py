@@ -161,6 +161,12 @@ class Project(WithoutCaps):
         return bool(self.gate_image) if self.gate_sandbox is None else self.gate_sandbox
 
     @property
+    def sandbox_settings(self) -> str:
+        """What is remembered of a gate or a setup holds only while these stay the same."""
+        allowed = (self.gate_read, self.gate_write, self.gate_env, self.gate_network)
+        return ascii((self.gate_image, *allowed)) if self.confines_gates else ""
+
+    @property
     def folder_name(self) -> str:
         """Of its folders in the home."""
         plain = slug(self.name, "project")

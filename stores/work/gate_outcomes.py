@@ -19,6 +19,7 @@ class CheckedTree:
     """The git folder that its worktrees share."""
     tree: str
     setup_command: str
+    """With the settings of the sandbox, if it has one."""
 
     @property
     def key(self) -> tuple[bytes, str, str]:

@@ -7,6 +7,7 @@ import pytest
 from engine.change.worktree import pool
 from tests.support.kill_sweep import (
     CampaignSweep,
+    ConfinedSweep,
     InitiativeSweep,
     NightSweep,
     RedTrunkSweep,
@@ -79,6 +80,15 @@ def test_a_kill_while_a_warm_worktree_is_leased_or_given_back(world):
             sweep.named_points()
         sweep.kill_at([point])
     assert sweep.kills == len(points)
+
+
+def test_a_kill_around_each_confined_command(world):
+    sweep = ConfinedSweep(world)
+    own = ("Prepare Worktree", "Run Verify Gates")
+    named = [point for point in sweep.named_points() if point.startswith(own)]
+    points = [it for it in named if "process: " in it or "/git commit: " in it]
+    sweep.kill_at(points)
+    assert sweep.kills == len(points) == 9
 
 
 def test_kills_at_a_sample_of_the_points_of_a_merge_queue(world):

@@ -6,6 +6,7 @@ Every file, socket and server here is the test's own.
 import os
 import shlex
 import socket
+import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -49,6 +50,14 @@ def program(path, script):
     return path
 
 
+def only_confined():
+    """A command that fails if it can see the owner's key."""
+    key = Path.home() / ".ssh/id_ed25519"
+    key.parent.mkdir(exist_ok=True)
+    key.write_text(SECRET)
+    return f"test ! -e {key}"
+
+
 def script_of(table):
     """Prints each row's name and whether it worked."""
     return "\n".join(
@@ -68,8 +77,11 @@ def expected(table):
 
 
 class Owner(ExitStack):
-    def __init__(self, world, repo, monkeypatch, short_folder):
+    def __init__(self, world, repo, monkeypatch):
         super().__init__()
+        short_folder = Path(self.enter_context(tempfile.TemporaryDirectory(dir="/tmp")))
+        self.temp = short_folder / "temp"
+        self.temp.mkdir()
         self.user, self.home, self.repo, self.root = Path.home(), world.home, repo, world.root
         Repo(self.user).write(dict.fromkeys(_LOGINS, SECRET))
         mirror = f"registry=https://me:{SECRET}@mirror.example.com/\n"

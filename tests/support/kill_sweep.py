@@ -21,10 +21,11 @@ from engine.core.dispatcher import MOST_CRASHES
 from engine.gateways.processes import resources
 from stores.missions.initiatives import SharedEvidence
 from tests.support.campaigns import DONE, advance, costs, definition, proved, says
+from tests.support.confinement import only_confined
 from tests.support.initiatives import ONE_CYCLE, SENSIBLE, Tracker, projection
 from tests.support.iteration import script_iteration
 from tests.support.repairs import by_attempt, colleague_writes, on_review
-from tests.support.repo import GATE
+from tests.support.repo import GATE, gates_file
 from tests.support.waiting import until
 from tests.support.world import COMPLETE, DEFECT, FOUNDRY, WRITES_A_FILE
 
@@ -175,6 +176,26 @@ class WarmSweep(TaskSweep):
     def _check(self, item_id):
         super()._check(item_id)
         assert [slot.state for slot in pool.every_slot(self.world.home)] in (["idle"], [])
+
+
+class ConfinedSweep(TaskSweep):
+    """Its setup, gate and hook each fail outside the sandbox."""
+
+    def __init__(self, world):
+        super().__init__(world, eventful=False)
+        self._gate_runs.touch()
+        confined, self._others = only_confined(), world.root / "other-runs"
+        self._others.touch()
+        setup = f'{confined} && echo "$FOUNDRY_WORK_ITEM setup" >> {self._others}'
+        gate = f'{confined} && echo "$FOUNDRY_WORK_ITEM" >> {self._gate_runs} && sleep 0.3'
+        self.repo.publish(gates_file(GATE | {"command": gate}))
+        self.repo.hook("pre-commit", confined)
+        allowed = [str(self._gate_runs), str(self._others)]
+        world.register("app", gate_sandbox=True, gate_write=allowed, setup_command=setup)
+
+    def _check(self, item_id):
+        super()._check(item_id)
+        assert self._others.read_text().count(f"{item_id} setup") == 1
 
 
 class RepairSweep(TaskSweep):

@@ -221,7 +221,11 @@ class World:
         found = []
         for process in psutil.process_iter():
             with suppress(psutil.Error):
-                ours = process.environ().get("FOUNDRY_HOME") == str(self.home.root)
+                given = process.environ()
+                # A confined process has no such variable, but has its caches in that home.
+                ours = given.get("FOUNDRY_HOME") == str(self.home.root) or any(
+                    f"{self.home.root}/" in value for value in given.values()
+                )
                 if ours and process.pid != os.getpid() and process.status() != psutil.STATUS_ZOMBIE:
                     found.append(process)
         return found

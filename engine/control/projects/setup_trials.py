@@ -74,4 +74,5 @@ def last_trial(tx: Tx, project: str) -> Trial | None:
 def _trial_of(tx: Tx, item_id: str) -> Trial:
     run, done = runs.find(tx, item_id), events.payloads_of(tx, GateProposalCompleted, item_id)
     confined = run.policy.confined if run and run.policy else None
-    return Trial(items.get(tx, item_id), run and run.base, done[-1] if done else None, confined)
+    base = run.base if run else None
+    return Trial(items.get(tx, item_id), base, done[-1] if done else None, confined)

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar, Self
 
+from engine.gateways.agents.confining import confined
 from engine.gateways.agents.request import AgentRequest, Launch, SessionFiles
 from engine.gateways.agents.streams import CHANNELS
 from engine.gateways.agents.streams.common import Channel
@@ -61,7 +62,8 @@ class Agent(ABC):
     @property
     def confined(self) -> bool:
         """Whether it keeps to its directory, by a sandbox or on the owner's word."""
-        return self.settings.confined or (self.has_sandbox and self.settings.sandbox)
+        sandboxed = self.settings.gate_sandbox or (self.has_sandbox and self.settings.sandbox)
+        return self.settings.confined or sandboxed
 
     @property
     def channel(self) -> Channel | None:
@@ -72,6 +74,7 @@ class Agent(ABC):
             raise Refused(
                 f"{what} needs a provider that keeps to its directory, and '{self.name}' has no"
                 " sandbox on. Choose another, or vouch for it with `confined` in agents.json."
+                " `gate_sandbox` there gives it one."
             )
 
     def offline(self) -> Self:
@@ -130,7 +133,7 @@ class Agent(ABC):
         if channel:
             first = channel.encode(str(uuid.uuid4()), files.prompt.read_bytes().decode())
             write_atomically(files.input, first)
-        return Launch(
+        launch = Launch(
             stdin=files.input if channel else files.prompt,
             receipt=channel.receipt if channel else None,
             argv=(program, *invocation.arguments),
@@ -139,7 +142,11 @@ class Agent(ABC):
             last_words=self.last_words,
             model=model,
             effective_effort=effective,
+            effort=effort,
         )
+        if request.sandbox is None:
+            return launch
+        return confined(launch, request.sandbox, self.settings, files, *self._own_files())
 
     def can_forget(self, files: SessionFiles) -> bool:
         """Blocking. Whether there is any use in asking it to, going by a run that it kept."""
@@ -153,6 +160,10 @@ class Agent(ABC):
 
     @abstractmethod
     def _examine(self, program: str) -> list[Check]: ...
+
+    def _own_files(self) -> tuple[Sequence[Path], Sequence[Path]]:
+        """What it has to read, and to write, in a sandbox that hides the home."""
+        return (), ()
 
     def _fitted(self, schema: Json) -> Json:
         return schema

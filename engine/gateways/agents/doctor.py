@@ -5,10 +5,12 @@ import re
 import subprocess
 from collections.abc import Iterable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
 from engine.gateways.checks import Check
 from engine.gateways.environment import agent_environment
+from stores.errors import FoundryError
 from stores.settings.agents import ProviderSettings
 from stores.text import one_line
 
@@ -104,10 +106,25 @@ class ProviderCheck:
         return self.found("sandbox", detail, "warning", f"Set {self.setting('sandbox')} to true.")
 
     def no_sandbox(self) -> Check:
+        if self.settings.gate_sandbox:
+            return self._gate_sandbox()
         if self.settings.confined:
             return self.found("sandbox", "none of Foundry's; confined on your word")
-        fix = f"Confine it yourself, then set {self.setting('confined')} to true."
+        fix = (
+            f"Set {self.setting('gate_sandbox')} to true."
+            " Or confine it yourself, then set `confined` there to true."
+        )
         return self.found("sandbox", "none: agents can write wherever you can", "warning", fix)
+
+    def _gate_sandbox(self) -> Check:
+        from engine.gateways.confinement.sandbox import Sandbox  # Which imports this package.
+
+        sandbox = Sandbox(directory=Path(), scratch=Path(), cache=Path())
+        try:
+            sandbox.require()
+        except FoundryError as error:
+            return self.found("sandbox", str(error), "problem")
+        return self.found("sandbox", f"works: {sandbox.confinement.name}")
 
     def setting(self, key: str) -> str:
         return f"providers.{self.name}.{key} in agents.json"

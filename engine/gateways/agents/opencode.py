@@ -1,6 +1,8 @@
 """opencode, which has no sandbox. A read-only run is given no tool that can write."""
 
 import json
+from collections.abc import Sequence
+from pathlib import Path
 
 from engine.gateways.agents import schemas
 from engine.gateways.agents.agent import Agent, Invocation, Job
@@ -37,6 +39,11 @@ class Opencode(Agent):
             before_prompt=repository_instructions(request.directory),
             after_prompt=schemas.in_words(request.answer_schema),
         )
+
+    def _own_files(self) -> tuple[Sequence[Path], Sequence[Path]]:
+        """It renews its login. Its settings are only read, or it could plant a plugin there."""
+        home = Path.home()
+        return [home / ".config/opencode"], [home / ".local/share/opencode/auth.json"]
 
     def _permissions(self, request: AgentRequest) -> dict[str, str]:
         """Nothing is left at "ask", which ends an unattended run on the spot."""

@@ -5,12 +5,16 @@ from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from engine.gateways.processes.resources import Resources
 from stores.record import Json
 from stores.settings.agents import Effort, Tier
 from stores.work import sessions
 from stores.work.sessions import Usage
+
+if TYPE_CHECKING:
+    from engine.gateways.confinement.sandbox import Sandbox
 
 
 class Access(StrEnum):
@@ -27,6 +31,7 @@ class AgentRequest:
     push_urls: tuple[str, ...] = ()
     cache: Path  # Foundry's own folder for package-manager caches.
     resources: Resources | None = None
+    sandbox: "Sandbox | None" = None  # For a provider with `gate_sandbox`.
     stage: str
     access: Access
     tier: Tier
@@ -110,6 +115,7 @@ class Launch:
     last_words: tuple[Json, ...]
     model: str | None
     effective_effort: Effort
+    effort: str = ""  # In the provider's own words.
 
 
 class FailureKind(StrEnum):

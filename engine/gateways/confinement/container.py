@@ -36,15 +36,16 @@ class Container:
         if (program := next(filter(None, found), None)) is None:
             raise Unconfinable("neither podman nor docker was found")
         outside.pop("TMPDIR", None)  # The host's is not in there.
+        is_podman = Path(program).name == "podman"
         name = f"foundry-{layout.name}"
         entrypoint, *arguments = layout.entry(argv)
         words = [
             *(program, "run", "--rm", "--interactive", "--pull=never", "--stop-timeout=0"),
             *(f"--name={name}", f"--workdir={layout.cwd}", f"--entrypoint={entrypoint}"),
             *_ISOLATION,
-            *_as_the_owner(program),
+            *_as_the_owner(is_podman),
             *([] if layout.network else ["--network=none"]),
-            *_file_system(layout),
+            *_file_system(layout, is_podman),
             *(f"--env={variable}" for variable in (*layout.carriers, *_ADDED_AT_THE_START)),
             *("--", self.image, *arguments),
         ]
@@ -52,19 +53,21 @@ class Container:
         return Confined(words, outside | layout.carriers, [program, "rm", "--force", name])
 
 
-def _as_the_owner(program: str) -> list[str]:
+def _as_the_owner(is_podman: bool) -> list[str]:
     """So that what it writes is theirs to delete."""
     user = f"--user={os.getuid()}:{os.getgid()}"
-    if Path(program).name == "docker":
+    if not is_podman:
         return [user]
     # Podman would hand on the proxy variables, with any password in them.
     return [user, "--http-proxy=false", *(["--userns=keep-id"] if os.getuid() else [])]
 
 
-def _file_system(layout: Layout) -> list[str]:
+def _file_system(layout: Layout, is_podman: bool) -> list[str]:
+    # Podman would fill a cover with a copy of what it covers.
+    cover = ["type=tmpfs", "ro", *["notmpcopyup"] * is_podman]
     mounts = [_bind(it.source, it.target, it.writable) for it in layout.mounts]
     mounts += [
-        ["type=tmpfs", f"target={path}"] if is_folder else _bind(Path(os.devnull), path, False)
+        [*cover, f"target={path}"] if is_folder else _bind(Path(os.devnull), path, False)
         for path, is_folder in layout.hidden.items()
     ]
     return [f"--mount={_as_csv(fields)}" for fields in mounts]

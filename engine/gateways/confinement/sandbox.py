@@ -36,9 +36,14 @@ class Sandbox(Allowance):
 
     def as_allowed_in(self, project: Project, home: Home, *, stranger: bool = False) -> "Sandbox":
         """A stranger's code gets the project's tools, and nothing it could steal or spoil."""
+
+        def is_fixed(path: Path) -> bool:
+            """Inside a writable folder, an earlier gate may have made it a link."""
+            return not is_inside(path.parent, project.gate_write)
+
         tooled = self.but(
             image=project.gate_image,
-            readable=(*self.readable, *project.gate_read),
+            readable=(*self.readable, *(it for it in project.gate_read if is_fixed(it))),
             private=(*self.private, project.path),
         )
         if stranger:

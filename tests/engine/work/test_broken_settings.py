@@ -70,6 +70,8 @@ def test_nor_is_a_link_to_nowhere(home):
         ("pacing", '{"max_usd_per_day": null}', '{"max_usd_per_day": 900,}'),
         ("registry", app(""), app(', "landing": "aks"')),
         ("registry", app(""), app(', "landng": "ask"')),
+        ("registry", app(""), app(', "gate_sandbox": true,')),
+        ("registry", app(', "gate_env": ["DEPLOY_KEY"]'), app(",")),
         ("registry", app(', "actions": {"push": true}'), app(', "actions": {"push": False}')),
         ("registry", app(', "actions": {"push": true}'), app(",")),
         ("agents", claude(""), claude('"network": "false"')),

@@ -103,6 +103,17 @@ async def test_editing_repairs_parallel_and_warm(store, repo):
     assert (project.repairs, project.parallel, project.warm) == (2, 4, ("a", "b"))
 
 
+async def test_editing_the_sandbox(store, repo):
+    async with seated(store) as seat:
+        await seat.press("3", "e", *["tab"] * 10, "y", "tab", "~", "enter")
+        await seat.sees("whole home")
+        await seat.press(*"/data", "tab", "tab", *"A, B", "enter")
+        await seat.is_told("Saved app")
+    project = store.registry.read().get("app")
+    assert (project.gate_sandbox, project.gate_env) == (True, ("A", "B"))
+    assert [path.name for path in project.gate_read] == ["data"]
+
+
 async def test_health_and_validation(store, world, repo):
     repo.commit({"local.txt": "Not pushed"})
     world.register("lost", path=str(world.root / "nowhere"), branch="main")

@@ -34,7 +34,7 @@ class AcpAgent(Agent):
             directory=request.directory,
             rights=self._rights(request),
             model=launch.model,
-            effort=launch.env["FOUNDRY_EFFORT"],
+            effort=launch.effort,
             conversation=request.conversation,
             keep=request.keep,
             takes_messages=request.takes_messages,
@@ -60,7 +60,7 @@ class AcpAgent(Agent):
     def _rights(self, request: AgentRequest) -> Rights:
         return Rights(
             edits=not request.read_only,
-            commands=not request.read_only,
+            commands=not request.read_only or request.sandbox is not None,
             network=self.settings.network,
             folders=(request.directory, request.temp) if self.settings.sandbox else None,
         )

@@ -1,21 +1,25 @@
+import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
 import pytest
 
 from engine.gateways.confinement.sandbox import Sandbox
+from engine.gateways.confinement import abstract_sockets
+from engine.gateways.confinement.layout import Unconfinable
+from engine.gateways.confinement.under_git import UnderGit
+from engine.gateways.git import Repository, Worktree
 from engine.gateways.gates import Shell
 from engine.gateways.processes import passing_processes
 from stores.settings.registry import Registry
-from tests.support.confinement import Owner, expected, outcomes, script_of
+from tests.support.repo import Repo
+from tests.support.confinement import SECRET, Owner, expected, only_confined, outcomes, python, reads, script_of
 
 
 @pytest.fixture
 def owner(world, repo, monkeypatch):
-    with (
-        tempfile.TemporaryDirectory(dir="/tmp") as short,
-        Owner(world, repo, monkeypatch, Path(short)) as made,
-    ):
+    with Owner(world, repo, monkeypatch) as made:
         yield made
 
 
@@ -23,9 +27,7 @@ def sandbox_of(owner, stranger=False, **entry):
     registry = Registry.model_validate_json(owner.home.registry.read_text())
     project = registry.get("app").but(**entry)
     bare = Sandbox.around(owner.worktree, owner.home, registry, owner.home.steps / "sandbox")
-    temp = owner.socket_among_tools.removesuffix("bin/daemon") + "temp"
-    Path(temp).mkdir(exist_ok=True)
-    around = bare.but(git_dir=owner.repo.path / ".git", temp=Path(temp))
+    around = bare.but(git_dir=owner.repo.path / ".git", temp=owner.temp)
     return around.as_allowed_in(project, owner.home, stranger=stranger)
 
 
@@ -51,3 +53,94 @@ async def test_unconfined_it_can_do_it_all_so_every_refusal_is_the_sandboxs(owne
     table = owner.files | owner.tools | owner.sockets(network=True)
     env = {"TMPDIR": str(sandbox_of(owner).temp)}
     assert await tried(owner, None, table, env=env) == dict.fromkeys(table, True)
+
+
+@pytest.mark.parametrize("stranger", [False, True])
+async def test_what_the_owner_allows_and_a_stranger_does_not_get(owner, stranger):
+    user, shared = owner.user, owner.root / "shared"
+    shared.mkdir()
+    table = {
+        "read a folder that is allowed": (reads(user / "Documents/diary.txt"), True),
+        "read a login inside one": (reads(user / ".cargo/credentials.toml"), False),
+        "read a login that is named": (reads(user / ".netrc"), True),
+        "write one that is to be read": (f"touch {user}/Documents/new", False),
+        "write one": (f"echo x > {shared}/new && test -e {shared}/old", not stranger),
+        "follow a link left in one": (reads(shared / "link/id_ed25519"), False),
+        "read a variable": (f'test "$DEPLOY_PASS" = {SECRET}', not stranger),
+        "see the project's cache": (f"test -d {owner.home.gate_cache}/app", not stranger),
+    }
+    (shared / "old").touch()
+    (shared / "link").symlink_to(user / ".ssh")
+    sandbox = sandbox_of(
+        owner,
+        stranger,
+        gate_read=(user / "Documents", user / ".cargo", user / ".netrc", shared / "link"),
+        gate_write=(shared,),
+        gate_env=("DEPLOY_PASS",),
+    )
+    assert await tried(owner, sandbox, table) == expected(table)
+
+
+async def test_a_tools_variables_reach_it_whole_and_nothing_outside(owner):
+    env = {"LD_PRELOAD": "/nowhere.so", "WORDS": "a 'b'\n$(c)"}
+    sandbox = sandbox_of(owner)
+    assert await run(owner, sandbox, 'printf %s "$WORDS$LD_PRELOAD"', env=env) == (
+        "a 'b'\n$(c)/nowhere.so"
+    )
+    assert not env.keys() & sandbox.confine(["true"], owner.worktree, env).env.keys()
+
+
+async def test_a_submodule_cannot_be_swapped_and_its_login_is_hidden(owner):
+    library = Repo.create(owner.root / "library", {"file": ""}, origin=False)
+    ours = Repo(owner.worktree)
+    ours.git("-c", "protocol.file.allow=always", "submodule", "add", library.path, "deps/lib")
+    ours.git("update-index", "--add", "--cacheinfo", f"160000,{library.tip()},empty")
+    ours.git("-C", "deps/lib", "remote", "set-url", "origin", f"https://me:{SECRET}@example.com/x")
+    table = {
+        "build in it": ("touch deps/lib/built && git -C deps/lib log", True),
+        "read its login": (f"git -C deps/lib remote -v | grep {SECRET}", False),
+        "rewrite its .git": ("echo > deps/lib/.git", False),
+        "move it": ("mv deps/lib deps/aside", False),
+        "move its folder": ("mv deps aside", False),
+        "start a repository in an empty one": ("git init empty", False),
+    }
+    assert await tried(owner, sandbox_of(owner), table) == expected(table)
+
+
+async def test_a_worktree_that_names_another_git_folder_runs_nothing(owner):
+    (owner.worktree / ".git").write_text((owner.other / ".git").read_text())
+    with pytest.raises(Unconfinable, match="no longer a worktree"):
+        await run(owner, sandbox_of(owner), "true")
+
+
+async def test_a_filter_from_the_tree_is_confined_and_a_transport_from_it_is_refused(owner):
+    owner.repo.git("config", "filter.shout.clean", "sh ./shout.sh %f")
+    repository = await Repository.open(owner.home, owner.repo.path)
+    repository.git.confiner = UnderGit(lambda: sandbox_of(owner))
+    worktree = Worktree(repository, owner.home.worktrees / "app/filtered")
+    await worktree.create("main", None)
+    shout = f'{only_confined()} && tr a-z A-Z && echo "$1"'
+    files = {"shout.sh": shout, ".gitattributes": "*.txt filter=shout", "it's.txt": "hello\n"}
+    Repo(worktree.path).write(files)
+
+    blob = await worktree.git.read("hash-object", "-w", "it's.txt")
+
+    assert owner.repo.git("cat-file", "blob", blob) == "HELLO\nit's.txt"
+    owner.repo.git("config", "core.sshCommand", "./tools/ssh")
+    with pytest.raises(Unconfinable, match="absolute path"):
+        await worktree.create("main", None)
+
+
+def test_a_kernel_without_landlocks_scopes_allows_no_unix_socket(owner):
+    table = owner.sockets(network=True) | {
+        "use a connected pair": (python("import socket; socket.socketpair()"), True)
+    }
+    table["use a socket of its own"] = table["use a socket of its own"][0], False
+    older = (
+        "import runpy, sys; program = runpy.run_path(sys.argv[1]);"
+        " program['main'].__globals__['refuse_those_outside'] = lambda _: False;"
+        " program['main'](sys.argv[2:])"
+    )
+    argv = [sys.executable, "-c", older, abstract_sockets.__file__, "/bin/sh", "-c"]
+    printed = subprocess.check_output([*argv, script_of(table)], text=True)
+    assert outcomes(printed) == expected(table)
