@@ -93,7 +93,9 @@ async def check_base(
     """How some of its own gates fare on a commit of trunk, from memory where that serves."""
     setup = space.project.setup_command
     tree = await space.repository.tree_of(base)
-    checked = CheckedTree(space.repository.git_dir, tree, (setup or "") + space.project.sandbox_settings)
+    checked = CheckedTree(
+        space.repository.git_dir, tree, (setup or "") + space.project.sandbox_settings
+    )
 
     async def find_out() -> OnBase:
         known = await space.step.journal.once(f"{label}-known", list[GateResult], recall)

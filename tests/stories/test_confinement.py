@@ -3,11 +3,15 @@
 import json
 import os
 import shlex
+import sys
 from pathlib import Path
 
+from tests.support import acp_agent
+from tests.support.acp_agent import Scripted
 from tests.support.confinement import SECRET, only_confined, program
 from tests.support.repo import GATE
 from tests.support.waiting import until
+from tests.support.workflows import declare, tool
 from tests.support.world import COMPLETE
 
 
@@ -77,7 +81,6 @@ def test_setup_shows_what_was_refused_and_its_advice_works(world, monkeypatch):
     assert set_up()["written"] == {"gate_sandbox": True}
 
     world.foundry("registry", "edit", "app", "--gate-read", "")
-    repo.commit({".hone-gates.json": json.dumps({"gates": [gate(f"cat {data}")]})})
     [fault] = [it for it in set_up(code=1)["checks"] if it["status"] == "problem"]
     assert f"--gate-read {data}" in fault["fix"]
 
@@ -99,3 +102,40 @@ def test_a_command_provider_can_be_confined_and_its_reviewer_cannot_write(world,
     assert world.task("--agent", "mine")["state"] == "landed"
     assert "made" in repo.files()
     assert world.query("SELECT total(usd) FROM agent_sessions") == [1]
+
+
+def test_a_loops_gates_and_an_initiatives_are_confined_too(world):
+    check = f"{only_confined()} && git log -1"
+    repo = world.project("app", gates=[gate(f"{check} && touch built")], gate_sandbox=True)
+    other = world.project("portal", setup_command=f"{check} && touch ready")
+
+    world.foundry("loop", "start", "-p", "Add a greeting", cwd=repo.path)
+    world.foundry("loop", "preflight", cwd=repo.path)
+    assert (repo.path / "built").exists()
+
+    request = {
+        "gate": {"kind": "gate", "command": f"test -e portal/ready && cd app && {check}"},
+        "commits": {"app": repo.tip(), "portal": other.tip()},
+        "item_id": "",
+    }
+    result = world.foundry("initiative", "integrate", stdin=json.dumps(request)).json
+    assert result["passed"], result["output"]
+
+
+def test_a_workflows_tool_and_an_acp_agent_are_confined(world):
+    check = only_confined()
+    agent = Scripted(world.scripts, execution=[[acp_agent.tool(f"{check} && touch by-agent")]])
+    own = {"gate_write": [str(world.scripts)], "gate_read": [*filter(os.path.isdir, sys.path)]}
+    world.providers(scripted={}, mine={"acp": agent.command, "gate_sandbox": True, **own})
+    world.project("app", gate_sandbox=True)
+    world.register("app", agent="mine")
+    nodes = {
+        "make": {"type": "agent", "prompt": "Make it"},
+        "look": tool(f'{check} && test -e "$FILE"', env={"FILE": "by-agent"}),
+    }
+    declare(world.home, nodes, worktree=True, land="never")
+
+    world.foundry("workflow", "run", "flow", "--project", "app", code=None)
+
+    ended = [it["payload"] for it in world.events("workflow_node_completed")]
+    assert [(it["node"], it["output"]["ok"]) for it in ended] == [("make", True), ("look", True)]

@@ -58,12 +58,11 @@ async def digest_of_inputs(space: Workspace, command: str, copied: Collection[st
         tools = filter(None, (shutil.which(tool, path=search_path) for tool in _TOOLS))
         facts = (
             (command, space.project.warm, str(run.project.path), str(run.worktree), run.onto),
-            *filter(None, [space.project.sandbox_settings]),
             list(filter(is_input, rows)),
             stamps_of(run.worktree, copied),
             stamps_of(Path("/"), [os.path.realpath(tool) for tool in tools]),
         )
-        return digest(ascii(facts))
+        return digest(ascii(facts) + space.project.sandbox_settings)
 
     return await asyncio.to_thread(work_out)
 

@@ -102,7 +102,9 @@ class GateSetup:
         trial = await self._store.db.read(partial(last_trial, project=self._project.name))
         if trial and trial.item.state.is_live:
             trial = await outcome_of(self._store, self._dialogue, trial.item)
-        if not (trial and trial.done and trial.passes(owners)) or trial.confined is False:
+        if not (trial and trial.done and trial.passes(owners)) or not trial.speaks_for(
+            self._project
+        ):
             return None
         if self._project.setup_command not in (None, trial.done.setup_command):
             return None

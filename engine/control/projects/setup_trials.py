@@ -1,6 +1,6 @@
 """One run of the gates for setup: waiting for it, and how it went."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from engine.control.projects.setup_dialogue import Dialogue
@@ -13,6 +13,7 @@ from stores import events
 from stores.database import Tx
 from stores.errors import FoundryError
 from stores.settings.gates import Gate
+from stores.settings.registry import Project
 from stores.store import Store
 from stores.work import items, pauses, runs
 from stores.work.items import Lane, Section, WorkItem
@@ -32,6 +33,7 @@ class Trial:
     done: GateProposalCompleted | None
     confined: bool | None = None
     """None if it went by the project's setting."""
+    sandbox_settings: str = ""
 
     @property
     def red(self) -> set[str]:
@@ -40,6 +42,10 @@ class Trial:
     @property
     def failed(self) -> list[GateResult]:
         return [it for it in self.done.results if not it.passed] if self.done else []
+
+    def speaks_for(self, project: Project) -> bool:
+        """With the sandbox on, only a trial in that very sandbox does."""
+        return project.sandbox_settings in ("", self.sandbox_settings)
 
     def passes(self, owners: tuple[Gate, ...]) -> bool:
         """All of the owner's required gates must. Of proposed ones, any will do."""
@@ -73,6 +79,11 @@ def last_trial(tx: Tx, project: str) -> Trial | None:
 
 def _trial_of(tx: Tx, item_id: str) -> Trial:
     run, done = runs.find(tx, item_id), events.payloads_of(tx, GateProposalCompleted, item_id)
-    confined = run.policy.confined if run and run.policy else None
-    base = run.base if run else None
-    return Trial(items.get(tx, item_id), base, done[-1] if done else None, confined)
+    trial = Trial(items.get(tx, item_id), None, done[-1] if done else None)
+    if run is None:
+        return trial
+    confined = run.policy.confined if run.policy else None
+    project = run.project if confined is None else run.project.but(gate_sandbox=confined)
+    return replace(
+        trial, base=run.base, confined=confined, sandbox_settings=project.sandbox_settings
+    )

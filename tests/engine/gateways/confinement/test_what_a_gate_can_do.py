@@ -1,20 +1,27 @@
 import subprocess
 import sys
-import tempfile
-from pathlib import Path
 
 import pytest
 
-from engine.gateways.confinement.sandbox import Sandbox
 from engine.gateways.confinement import abstract_sockets
 from engine.gateways.confinement.layout import Unconfinable
+from engine.gateways.confinement.sandbox import Sandbox
 from engine.gateways.confinement.under_git import UnderGit
-from engine.gateways.git import Repository, Worktree
 from engine.gateways.gates import Shell
+from engine.gateways.git import Repository, Worktree
 from engine.gateways.processes import passing_processes
 from stores.settings.registry import Registry
+from tests.support.confinement import (
+    SECRET,
+    Owner,
+    expected,
+    only_confined,
+    outcomes,
+    python,
+    reads,
+    script_of,
+)
 from tests.support.repo import Repo
-from tests.support.confinement import SECRET, Owner, expected, only_confined, outcomes, python, reads, script_of
 
 
 @pytest.fixture
