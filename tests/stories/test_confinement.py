@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 from tests.support import acp_agent
-from tests.support.acp_agent import Scripted
+from tests.support.acp_agent import Scripted, say
 from tests.support.confinement import SECRET, only_confined, program
 from tests.support.repo import GATE
 from tests.support.waiting import until
@@ -124,18 +124,20 @@ def test_a_loops_gates_and_an_initiatives_are_confined_too(world):
 
 def test_a_workflows_tool_and_an_acp_agent_are_confined(world):
     check = only_confined()
-    agent = Scripted(world.scripts, execution=[[acp_agent.tool(f"{check} && touch by-agent")]])
+    makes, approves = acp_agent.tool(f"{check} && touch by-agent"), say(json.dumps(COMPLETE))
+    agent = Scripted(world.scripts, execution=[[makes]], review=[[approves]])
     own = {"gate_write": [str(world.scripts)], "gate_read": [*filter(os.path.isdir, sys.path)]}
     world.providers(scripted={}, mine={"acp": agent.command, "gate_sandbox": True, **own})
-    world.project("app", gate_sandbox=True)
+    repo = world.project("app", gate_sandbox=True)
     world.register("app", agent="mine")
     nodes = {
         "make": {"type": "agent", "prompt": "Make it"},
         "look": tool(f'{check} && test -e "$FILE"', env={"FILE": "by-agent"}),
     }
-    declare(world.home, nodes, worktree=True, land="never")
+    declare(world.home, nodes, worktree=True)
 
-    world.foundry("workflow", "run", "flow", "--project", "app", code=None)
+    world.foundry("workflow", "run", "flow", "--project", "app")
 
     ended = [it["payload"] for it in world.events("workflow_node_completed")]
     assert [(it["node"], it["output"]["ok"]) for it in ended] == [("make", True), ("look", True)]
+    assert "by-agent" in repo.files()

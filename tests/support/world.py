@@ -66,6 +66,11 @@ class Barrier:
         reached, opened = shlex.quote(str(self._reached)), shlex.quote(str(self._opened))
         return f"touch {reached}; until [ -e {opened} ]; do sleep 0.05; done"
 
+    @property
+    def outside_a_sandbox(self):
+        """For a gate that setup also tries in one, from where the test cannot be heard."""
+        return f"test ! -e {shlex.quote(str(self._opened.parent / 'scripts'))} || {{ {self}; }}"
+
     def is_reached(self):
         return self._reached.exists()
 

@@ -59,6 +59,7 @@ def lay_out(
     tools = _tools(confinement.system, outside, private)
     granted = _granted(allowed, [it.target for it in own])
     shown = [*(it for it in tools if not is_inside(it.target, _targets(granted))), *granted]
+    shown = [it for it in shown if not _is_a_link_in_sight(it.target, shown, private)]
     stand_ins = _stand_in_home(home, cache, shown, confinement.can_mount)
     if allowed.git_dir:
         view = GitView(directory, allowed.git_dir)
@@ -143,6 +144,15 @@ def _granted(allowed: Allowance, own: Sequence[Path]) -> list[Mount]:
     writable = _outermost(filter(is_safe, allowed.writable))
     readable = (it for path in filter(is_safe, allowed.readable) for it in _outermost([path]))
     return [*readable, *(Mount(it.target, it.source, writable=True) for it in writable)]
+
+
+def _is_a_link_in_sight(path: Path, shown: Sequence[Mount], private: Sequence[Path]) -> bool:
+    """Nothing can be mounted on one, nor need be: what it leads to is shown under its own name."""
+    if not path.is_symlink():
+        return False
+    covers = [it for it in (*private, Path.home()) if is_inside(path, [it])]
+    around = (it for it in _targets(shown) if is_inside(path.parent, [it]))
+    return any(all(is_inside(folder, [cover]) for cover in covers) for folder in around)
 
 
 def _stand_in_home(home: Path, cache: Path, shown: Sequence[Mount], can_mount: bool) -> list[Mount]:

@@ -109,8 +109,7 @@ def test_yes_raises_the_hosts_limit_unless_the_owner_chose_it(world, repo, chose
 
 def test_a_killed_setup_is_taken_up_without_paying_again(world):
     repo, trial = world.repository("app", gates=()), world.barrier()
-    outside_a_sandbox = f"test ! -e {world.scripts} || {{ {trial}; }}"
-    world.agent(gates={"gates": [GATE | {"command": outside_a_sandbox}]})
+    world.agent(gates={"gates": [GATE | {"command": trial.outside_a_sandbox}]})
     first = world.spawn("setup", repo.path, "--yes")
     trial.wait()
     first.send_signal(signal.SIGKILL)

@@ -59,7 +59,8 @@ async def test_adding_editing_skipping_and_removing(store, world):
 async def test_the_add_form_completes_a_path_and_sets_the_project_up(store, world, monkeypatch):
     monkeypatch.setenv("FOUNDRY_AGENT_PROVIDER", "scripted")
     repo, trial = world.repository("tool", gates=(), origin=False), world.barrier()
-    world.agent(gates={"gates": [{"name": "[b]test", "command": str(trial), "required": True}]})
+    gate = {"name": "[b]test", "command": trial.outside_a_sandbox, "required": True}
+    world.agent(gates={"gates": [gate]})
     async with seated(store, EngineMode.HOST) as seat:
         await seat.press("A")
         await seat.paste(str(world.root / "to"))

@@ -70,6 +70,8 @@ async def test_what_the_owner_allows_and_a_stranger_does_not_get(owner, stranger
         "read a folder that is allowed": (reads(user / "Documents/diary.txt"), True),
         "read a login inside one": (reads(user / ".cargo/credentials.toml"), False),
         "read a login that is named": (reads(user / ".netrc"), True),
+        "follow a link that is named in one": (f"cat {user}/Documents/latest/file", True),
+        "follow a path through a link in one": (f"cat {user}/Documents/all/old/file", True),
         "write one that is to be read": (f"touch {user}/Documents/new", False),
         "write one": (f"echo x > {shared}/new && test -e {shared}/old", not stranger),
         "follow a link left in one": (reads(shared / "link/id_ed25519"), False),
@@ -78,10 +80,14 @@ async def test_what_the_owner_allows_and_a_stranger_does_not_get(owner, stranger
     }
     (shared / "old").touch()
     (shared / "link").symlink_to(user / ".ssh")
+    Repo(user).write({"data/new/file": "", "data/old/file": ""})
+    (user / "Documents/latest").symlink_to(user / "data/new")
+    (user / "Documents/all").symlink_to(user / "data")
+    named = ("Documents", "Documents/latest", "Documents/all/old", ".cargo", ".netrc")
     sandbox = sandbox_of(
         owner,
         stranger,
-        gate_read=(user / "Documents", user / ".cargo", user / ".netrc", shared / "link"),
+        gate_read=(*(user / it for it in named), shared / "link"),
         gate_write=(shared,),
         gate_env=("DEPLOY_PASS",),
     )
