@@ -132,12 +132,10 @@ def test_a_workflows_tool_and_an_acp_agent_are_confined(world):
     world.register("app", agent="mine")
     nodes = {
         "make": {"type": "agent", "prompt": "Make it"},
-        "look": tool(f'{check} && test -e "$FILE"', env={"FILE": "by-agent"}),
+        "look": tool(f'{check} && cp "$FILE" by-tool', env={"FILE": "by-agent"}),
     }
     declare(world.home, nodes, worktree=True)
 
     world.foundry("workflow", "run", "flow", "--project", "app")
 
-    ended = [it["payload"] for it in world.events("workflow_node_completed")]
-    assert [(it["node"], it["output"]["ok"]) for it in ended] == [("make", True), ("look", True)]
-    assert "by-agent" in repo.files()
+    assert {"by-agent", "by-tool"} <= repo.files()
