@@ -10,6 +10,7 @@ from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
+from engine.gateways.crash_points import crash_scope
 from engine.gateways.forges.errors import ForgeUnavailable
 from engine.work.polls import Poll
 from stores import times
@@ -82,7 +83,8 @@ class Poller:
         until = None
         try:
             async with self._turns:
-                await poll.ask(self._store, project)
+                with crash_scope(type(poll).__name__):
+                    await poll.ask(self._store, project)
         except Exception as error:  # Whatever one forge does, the engine and the others go on.
             until = error.until if isinstance(error, ForgeUnavailable) else None
             if not schedule.failures:

@@ -10,6 +10,7 @@ from engine.core.retry import retry_commit
 from engine.formations.issues import ledger, rules
 from engine.formations.issues.reports import Report, is_over, lead_of, reports_on
 from engine.formations.tasks.issue import prompt_from
+from engine.gateways.crash_points import crash_point
 from engine.gateways.forges import ForgeRefused, Issue, Post, forge_for, postable
 from engine.work.polls import Poll
 from stores.database import Tx
@@ -86,6 +87,7 @@ class _Look:
             self._store,
             partial(ledger.queue, self._store, self._project, issue, labelling, prompt),
         )
+        crash_point("queued")
 
     async def _follow(self, watched: WatchedIssue, is_labelled: bool) -> None:
         piece = await self._store.db.read(partial(items.in_piece, item_id=watched.item_id))
