@@ -43,6 +43,7 @@ class _Watched(sqlite3.Connection):
     writes: list[redo_log.Statement] | None = None
 
     def execute(self, sql: str, values: Any = (), /) -> sqlite3.Cursor:
+        assert not isinstance(values, dict), "values are masked and logged by position"
         if self.hidden:
             values = [
                 api_keys.masked(it, self.hidden) if isinstance(it, str) else it for it in values

@@ -87,7 +87,7 @@ work AS (
     FROM items LEFT JOIN reverts USING (piece)
     WHERE piece IN (
             SELECT piece FROM items
-            WHERE section IN ('open', 'settled') AND placed_at >= :since AND {not_routine}
+            WHERE section IN ('open', 'settled') AND placed_at >= ? AND {not_routine}
         )
         AND (asked_at IS NULL OR julianday(json_extract(body, '$.submitted_at')) < asked_at)
 ),
@@ -146,7 +146,7 @@ pieces AS (
                 WHEN 'cancelled' THEN 'stopped' END
         ) END) AS stops
     FROM work GROUP BY piece
-    HAVING max(CASE WHEN NOT live THEN placed_at END) >= :since
+    HAVING max(CASE WHEN NOT live THEN placed_at END) >= ?
 ),
 ended AS (
     SELECT *, CASE
@@ -171,7 +171,7 @@ FROM ended GROUP BY 1, 2
 def totals(tx: Tx, since: datetime, by: Grouping) -> list[Totals]:
     """Of the pieces that last ended since then."""
     query = _QUERY.format(key=_KEYS[by], not_routine=NOT_ROUTINE)
-    rows = tx.execute(query, {"since": since.timestamp()})
+    rows = tx.execute(query, (since.timestamp(),) * 2)
     return [
         Totals(
             key=key,
