@@ -86,10 +86,8 @@ async def wait_and_report(
 ) -> int:
     """Wait for items, print what became of them, and return the exit code."""
     for item in queued:
-        echo(
-            f"{'Answered' if item.started_at else 'Queued'} {item.id} in {item.project}",
-            err=as_json,
-        )
+        again = "Continuing" if item.outcome.pull_request else "Answered"
+        echo(f"{again if item.started_at else 'Queued'} {item.id} in {item.project}", err=as_json)
     await leave_running(store)
     details, waited = [], not no_wait
     for item in queued:

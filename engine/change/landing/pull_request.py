@@ -20,6 +20,7 @@ from engine.gateways.forges import (
     PullRequestStatus,
     forge_for,
     postable,
+    postable_title,
 )
 from engine.gateways.git import origin
 from engine.work import lifecycle, transitions
@@ -104,7 +105,8 @@ async def propose(
 ) -> Landing:
     """The commit is on origin already, as the run's branch."""
     run, body = space.run, space.step.folder / "pull-request.md"
-    title, _, message = (await space.repository.message_of(commit)).partition("\n")
+    subject, _, message = (await space.repository.message_of(commit)).partition("\n")
+    title = await asyncio.to_thread(postable_title, subject, run.worktree)
     review = await space.step.read(partial(latest_review, item=space.step.item))
     text = await asyncio.to_thread(description, space.step.item, message, review, remarks, gates)
     await asyncio.to_thread(write_atomically, body, text.encode())

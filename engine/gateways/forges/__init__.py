@@ -3,7 +3,7 @@
 from engine.gateways.forges.choosing import forge_for
 from engine.gateways.forges.errors import ForgeError, ForgeRefused, ForgeUnavailable, NotSetUp
 from engine.gateways.forges.forge import REVIEW_STATUS, Forge
-from engine.gateways.forges.posts import LinePost, Post, marker_in, postable
+from engine.gateways.forges.posts import LinePost, Post, marker_in, postable, postable_title
 from engine.gateways.forges.records import (
     CheckState,
     Comment,
@@ -43,4 +43,5 @@ __all__ = [
     "forge_for",
     "marker_in",
     "postable",
+    "postable_title",
 ]

@@ -18,6 +18,7 @@ _FENCED = re.compile(
     r"^[ \t>]*(`{3,}(?=[^`\n]*$)|~{3,}).*?(?:^[ \t>]*\1[`~]*[ \t]*$|\Z)", re.M | re.S
 )
 _PATH = re.compile(r"""(?<![\w./~-])(?:file://|(?!//))(~|/[^\s/`'"]+)/[^\s`'"<>()\[\],;]*""")
+_MENTION = re.compile(r"(?<![A-Za-z0-9])@")
 _CODE_SPAN = re.compile(r"(`[^`]+`)")
 
 
@@ -57,12 +58,23 @@ def postable(words: str, worktree: Path | None = None) -> str:
     A path in `worktree` is made relative to it.
     """
     words = unstyled(storable(words)).strip()
-    if secret := next(scan([words.encode()], "", api_keys.secrets_in_environment()), None):
-        return f"(Left out, because it holds {markdown.text(secret.kind)}.)"
+    if withheld := _withheld(words):
+        return withheld
     words = _without_local_paths(_FENCED.sub("(Output left out.)", words), worktree)
     lines = map(_escaped, shorten(words, _LONGEST_PASSAGE).splitlines())
     # A name after `@` notifies its owner, and GitLab runs a line that starts with a slash.
     return re.sub(r"(?m)^/", f"{_UNSEEN}/", "\n".join(lines)).replace("@", f"@{_UNSEEN}")
+
+
+def postable_title(words: str, worktree: Path | None = None) -> str:
+    """A title is plain text, and yet a name in it can notify its owner."""
+    words = unstyled(storable(words)).strip()
+    return _withheld(words) or _MENTION.sub(f"@{_UNSEEN}", _without_local_paths(words, worktree))
+
+
+def _withheld(words: str) -> str | None:
+    secret = next(scan([words.encode()], "", api_keys.secrets_in_environment()), None)
+    return f"(Left out, because it holds {markdown.text(secret.kind)}.)" if secret else None
 
 
 def _without_local_paths(words: str, worktree: Path | None) -> str:

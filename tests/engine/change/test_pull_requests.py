@@ -33,11 +33,11 @@ async def test_checked_work_is_proposed_and_waits_holding_nothing(store, world, 
     world.home.pacing.write_text('{"max_running": 1}')
     trunk = repo.tip()
 
-    item, other = await task(), await task("Add another")
+    item, other = await task(), await task("Add another for @ada")
 
-    first, _ = github["pulls"]
+    first, second = github["pulls"]
     assert (item.state, item.reason) == (State.RUNNING, f"awaiting merge: {first['url']}")
-    assert other.outcome.pull_request.number == 2
+    assert (other.outcome.pull_request.number, second["title"]) == (2, "Add another for @\u200bada")
     assert (first["title"], first["baseRefName"]) == ("Add a file", "main")
     for said in (
         "Sound; ask @\u200bada.",

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from engine.gateways.forges import Post, marker_in, postable
+from engine.gateways.forges import Post, marker_in, postable, postable_title
 
 UNSEEN = "\N{ZERO WIDTH SPACE}"
 
@@ -31,6 +31,12 @@ UNSEEN = "\N{ZERO WIDTH SPACE}"
 )
 def test_an_agents_words_are_made_safe_to_post(words, posted):
     assert postable(words, Path("/tmp/my work")) == posted
+
+
+def test_a_title_stays_plain_text_and_names_nobody():
+    said = "Pin a_b@2 in /tmp/my work/a.py and ~/notes for @ada"
+    posted = f"Pin a_b@2 in a.py and (a local path) for @{UNSEEN}ada"
+    assert postable_title(said, Path("/tmp/my work")) == posted
 
 
 def test_only_foundrys_own_last_line_is_a_marker():
