@@ -31,7 +31,7 @@ test-ecosystems: $(INSTALLED)
 	tests/ecosystems/run $(BIN)/pytest -m ecosystems tests/ecosystems
 
 test-forges: $(INSTALLED)
-	tests/forges/run $(BIN)/pytest -m forges tests/forges
+	tests/forges/run $(BIN)/pytest -n auto --dist worksteal -m forges tests/forges
 
 test-host: $(INSTALLED)
 	tests/host/run $(BIN)/pytest -m host tests/host

@@ -95,6 +95,7 @@ async def test_with_no_repairs_it_needs_the_owner_whose_resume_pushes_to_it(
     world.quiet()
     hosted.merge(1)
     assert (await pull.run()).state is State.LANDED
+    assert world.foundry("stats", "--json").json["needed_owner"] == 1
 
 
 async def test_a_repair_that_is_turned_down_is_pushed_only_on_the_owners_word(

@@ -125,6 +125,27 @@ def test_the_owners_landing_mid_gate(upgrade):
     upgrade.check(agents=ONCE_EACH, gate_runs=2)
 
 
+def test_a_pull_request_that_is_still_open_is_followed(upgrade, world, repo, github):
+    world.register("app", landing="pr")
+    item = submit(upgrade)
+    upgrade.release_runs_until_idle()
+    branch = github["pulls"][0]["headRefName"]
+    opened_at = repo.origin.tip(branch)
+    github.workflow_run(branch, "failure", log="expected twice")
+
+    upgrade.finish()
+    assert (world.item(item)["attention"], world.calls()) == ("the check build failed", ONCE_EACH)
+    world.foundry("--offline", "queue", "resume", item, "--no-wait")
+    upgrade.finish()
+
+    assert "expected twice" in world.prompt(item)
+    assert (repo.origin.show("made", branch), repo.origin.tip(f"{branch}^")) == (
+        "once\nonce",
+        opened_at,
+    )
+    assert len(github["pulls"][0]["comments"]) == 1
+
+
 def test_waiting_on_a_pull_request(upgrade, world, repo, github):
     world.register("app", landing="pr")
     item = submit(upgrade)
