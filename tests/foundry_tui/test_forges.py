@@ -13,7 +13,8 @@ async def test_the_forge_is_set_and_a_review_is_asked_for_from_projects(store, g
     async with seated(store, size=(80, 24)) as seat:
         await seat.press("3", "f")
         await seat.sees("The forge of app", gitlab.url, "acme/tools/app")
-        await seat.press("tab", "tab", "tab", "tab", *"bot", "tab", "left", "enter")
+        await seat.press("tab", "tab", "tab", "tab", *"bot", "tab", "left")
+        await seat.press("tab", "right", "enter")
         await seat.is_told("Saved app.")
         await seat.press("r", "9", "enter")
         await seat.sees("has no pull request #9")
@@ -23,7 +24,11 @@ async def test_the_forge_is_set_and_a_review_is_asked_for_from_projects(store, g
     [item] = await store.db.read(lambda tx: items.in_section(tx, Section.QUEUED))
     assert item.objective == "Review #1: Add [b]a[/b] file"
     saved = store.registry.read().get("app")
-    assert (saved.watch_label, saved.review_pull_requests) == ("bot", True)
+    assert (saved.watch_label, saved.review_pull_requests, saved.auto_merge) == (
+        "bot",
+        True,
+        "merge",
+    )
 
 
 async def test_a_stuck_merge_request_is_resumed_from_needs_you(store, world, repo, gitlab):

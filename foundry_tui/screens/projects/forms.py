@@ -112,7 +112,6 @@ def edit_form(store: Store, project: Project) -> Form:
         Field("path", "Path", tilde(project.path), folder=True),
         Field("branch", "Trunk", project.branch),
         *_policy(project),
-        Field("auto_merge", "Merge", project.auto_merge or "off", choices=_MERGES),
         Field("setup_command", "Setup", project.setup_command or "", "run in each new worktree"),
         Field("copy_globs", "Copy", ", ".join(project.copy_globs), "ignored files, like .env"),
         Field("repairs", "Repairs", str(project.repairs or 0), "times work goes back to its agent"),
@@ -161,6 +160,7 @@ def forge_form(store: Store, project: Project) -> Form:
         Field("forge_token_env", "Token in", project.forge_token_env or "", _USUAL_TOKENS),
         Field("watch_label", "Label", project.watch_label or "", "issues with it become tasks"),
         _switch("review_pull_requests", "Review", project.review_pull_requests),
+        Field("auto_merge", "Merge", project.auto_merge or "off", choices=_MERGES),
     ]
     said = "With Review, each new pull request by someone with write access is gated and reviewed."
     return _editing(store, project, f"The forge of {project.name}", fields, styled((said, MUTED)))
