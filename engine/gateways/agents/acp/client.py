@@ -155,13 +155,14 @@ class Conversation:
         return by_choice and self._recorder.ended_on_refusal and not self._over_budget.is_set()
 
     async def _turn(self, prompt: str) -> str:
-        """Returns why it stopped. The cap and an urgent message cancel it."""
+        """Returns why it stopped. The cap, an urgent message and a missed refusal cancel it."""
         self._recorder.begin_turn()
         turn = asyncio.create_task(self._prompt(prompt))
         capped = asyncio.create_task(self._over_budget.wait())
         urgent = asyncio.create_task(self._inbox.urgent.wait())
+        stuck = asyncio.create_task(self._recorder.missed_a_refusal.wait())
         try:
-            await asyncio.wait([turn, capped, urgent], return_when=asyncio.FIRST_COMPLETED)
+            await asyncio.wait([turn, capped, urgent, stuck], return_when=asyncio.FIRST_COMPLETED)
             if turn.done():
                 return turn.result()
             await self._agent.cancel(self._id)
@@ -174,7 +175,7 @@ class Conversation:
                 raise Failed(FailureKind.BUDGET, "The agent spent what was left under the cap.")
             return stop
         finally:
-            for task in (turn, capped, urgent):
+            for task in (turn, capped, urgent, stuck):
                 task.cancel()
             self._recorder.end_turn()
 

@@ -65,6 +65,8 @@ class Order(Record):
     max_usd: float | None = None
     patience: float = 120
     """The seconds that the agent has to open a session."""
+    refusal_patience: float = 30
+    """The seconds that it has to show that it heard a refusal."""
     heartbeat: float = 60
     """The longest that the client stays silent while the agent is not."""
 

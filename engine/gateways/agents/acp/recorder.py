@@ -25,6 +25,9 @@ class Recorder:
     def __init__(self, order: Order, output: BinaryIO) -> None:
         self.spending = Spending(order.max_usd, resumed=order.conversation is not None)
         self.ended_on_refusal = False
+        self.missed_a_refusal = asyncio.Event()
+        """A stalled opencode can drop an answer, and then waits for it until it is cancelled."""
+        self._when_missed: asyncio.TimerHandle | None = None
         self._order, self._output = order, output
         self._prompted = self._in_turn = self._at_end = False
         self._speech: tuple[Literal["text", "thinking"], str | None] = "text", None
@@ -49,6 +52,8 @@ class Recorder:
         self._in_turn = False
         self._calls.clear()
         self._call_states.clear()
+        self._stop_expecting()
+        self.missed_a_refusal.clear()
 
     def count_turn(self, response: Json) -> None:
         if self.spending.count_turn(response):
@@ -84,6 +89,7 @@ class Recorder:
         if why_not:
             asked = one_line(call.title or call.kind or "a tool", 80)
             self.write(Line(type="refusal", text=f"{asked} ({why_not})"))
+            self._expect_a_reaction(call.tool_call_id)
         if chosen is None:
             return schema.RequestPermissionResponse(
                 outcome=schema.DeniedOutcome(outcome="cancelled")
@@ -95,6 +101,22 @@ class Recorder:
     async def create_terminal(self, **_: Any) -> None:
         """None was offered. Left to itself, the SDK would answer as if one had been made."""
         raise RequestError.method_not_found("terminal/create")
+
+    # Noticing that a refusal went unheard
+
+    def _expect_a_reaction(self, refused: str) -> None:
+        def look() -> None:
+            if list(self._calls) == [refused]:  # Another call may be long at work.
+                self.write(Line(type="warning", text="The agent did not react to the refusal."))
+                self.missed_a_refusal.set()
+
+        self._stop_expecting()
+        loop = asyncio.get_running_loop()
+        self._when_missed = loop.call_later(self._order.refusal_patience, look)
+
+    def _stop_expecting(self) -> None:
+        if self._when_missed:
+            self._when_missed.cancel()
 
     # Joining pieces into lines
 
@@ -114,6 +136,7 @@ class Recorder:
                 self.write(Line(type="info", text="\n".join(["Plan", *steps])))
 
     def _say(self, kind: Literal["text", "thinking"], message: str | None, text: str) -> None:
+        self._stop_expecting()
         if (kind, message) != self._speech:
             if message and self._speech[1] not in (None, message):
                 self._unwritten += "\n\n"
@@ -145,6 +168,7 @@ class Recorder:
             output = keep_end(_output(call), _LONGEST_TEXT)
             self.write(Line(type="result", id=key, text=output, is_error=call.status == "failed"))
             self._call_states[key] = "finished"
+            self._stop_expecting()
             del self._calls[key]
 
     def _merged(self, update: schema.ToolCall | schema.ToolCallUpdate) -> schema.ToolCallUpdate:

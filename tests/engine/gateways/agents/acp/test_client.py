@@ -24,7 +24,7 @@ from engine.gateways.agents.transcript import (
     ToolResult,
 )
 from stores.work.sessions import Usage
-from tests.support.acp_agent import Scripted, cost, say, tool, update
+from tests.support.acp_agent import OPTIONS, Scripted, cost, say, tool, update
 
 VERDICT = {"verdict": "complete"}
 ANSWER = say(json.dumps(VERDICT))
@@ -212,6 +212,15 @@ async def test_a_read_only_run_is_refused_and_told_to_carry_on(run):
     offered = run.agent.received("initialize")[0]["params"]["clientCapabilities"]
     assert not any([offered.get("terminal"), *offered.get("fs", {}).values()])
     assert result.refusals[0] == "touch edited (this run may only read)"
+    assert ("Carry on without it" in run.agent.prompts()[1], result.answer) == (True, VERDICT)
+
+
+async def test_an_agent_that_drops_a_refusal_is_cancelled_and_told_to_carry_on(run):
+    asked = {"toolCall": {"toolCallId": "lost", "kind": "execute"}, "options": OPTIONS}
+    deaf = [{"request": "session/request_permission", "params": asked}, {"until": "session/cancel"}]
+
+    result = await run([*deaf, stops("cancelled")], [ANSWER], rights=Rights(), refusal_patience=0.1)
+
     assert ("Carry on without it" in run.agent.prompts()[1], result.answer) == (True, VERDICT)
 
 
