@@ -68,6 +68,7 @@ IS_PRESERVED = Scene(
         "verdict": "defect",
         "summary": "Empty lines are skipped and tested. Lines of whitespace are not.",
         "diagnosis": "A line of only spaces still stops the import with a ValueError.",
+        "findings": [{"file": "importer.py", "line": 5, "text": "A line of spaces is not empty."}],
     },
     second_try=(
         ("importer.py", "if not line:", "if not line.strip():"),

@@ -176,3 +176,12 @@ async def test_toasts_cover_nothing_that_is_being_filled_in(store, repo, keys):
         form = [seat.screen.focused, *seat.screen.query("#frame, NoteBar, KeyBar")]
         rack = seat.screen.query_one("ToastRack").region
         assert [each for each in form if each.region.overlaps(rack)] == []
+
+
+async def test_a_run_of_refused_keys_leaves_the_lists_in_view(store, repo):
+    await add(store, work_item("Old", State.FAILED))
+    async with seated(store, size=(80, 24), notifications=True) as seat:
+        await seat.press(*"husheK")
+        await seat.sees("top needs")
+        await seat.settle()
+        assert seat.screen.query_one("ToastRack").region.y > 10

@@ -89,7 +89,8 @@ def test_landed_work_is_asked_about_and_followed_up(world):
 
     later = world.foundry("queue", "follow-up", item, "Make it fsat", "--offline", "--json").json
     assert "has not started" in world.foundry("queue", "ask", later["id"], "Why?", code=1).err
-    for command in (("ask", item, "Why?"), ("follow-up", item, "More"), ("top", later["id"])):
+    rewording = ("edit", later["id"], "--objective", "Mine")
+    for command in (("ask", item, "?"), ("follow-up", item, "Go"), ("top", later["id"]), rewording):
         refused = world.foundry("queue", *command, env={"FOUNDRY_WORK_ITEM": item}, code=1)
         assert "own agents" in refused.err
     world.foundry("queue", "tell", later["id"], "Mind the cache", "--offline")

@@ -91,7 +91,7 @@ def commit_of_attempt(item: WorkItem, run: Run | None, attempt: int) -> str | No
     made = run.attempts if run else 0
     if run is None or not 1 <= attempt <= made:
         raise InvalidInput(
-            f"{item.id} has made {counted(made, 'attempt')}, so there is no {attempt}."
+            f"{item.id} has made {counted(made, 'attempt')}, so there is no attempt {attempt}."
         )
     if attempt < made and attempt not in run.attempt_commits:
         raise Refused(f"No work was kept from attempt {attempt} of {item.id}.")

@@ -24,6 +24,7 @@ from foundry_tui.screens.item.diff_page import DiffPage
 from foundry_tui.screens.item.note_bar import Note, NoteBar
 from foundry_tui.screens.item.pages import Page, read_page
 from foundry_tui.screens.work.controlling import CONTROL_ACTIONS, ControllingScreen
+from foundry_tui.screens.work.controls import DIFF
 from foundry_tui.screens.work.directing import ASK_HINT, ASK_TITLE
 from foundry_tui.screens.work.summary import mark_of, why
 from foundry_tui.styles import (
@@ -57,7 +58,7 @@ class ItemScreen(ControllingScreen):
     BINDINGS: ClassVar[Keys] = [
         key("tab,right", "turn(1)", "Next page"),
         key("shift+tab,left", "turn(-1)", "Previous page", show=False),
-        key("d", f"page('{Page.DIFF}')", "Diff", "Its change, file by file", show=False),
+        key(DIFF.key, f"page('{Page.DIFF}')", DIFF.label, DIFF.effect, show=False),
         key("comma", "step(-1)", "Earlier", "The attempt before this one"),
         key("full_stop", "step(1)", "Later", "The attempt after this one"),
         key("slash", "search", "Search", "Looks through this page, folded parts included"),

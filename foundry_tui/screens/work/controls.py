@@ -144,6 +144,7 @@ DIRECTIONS = {
     Direction.FOLLOW_UP: Offer("f", "Follow up", "A new task that is told this one's history"),
     Direction.ASK: Offer("i", "Ask", "A read-only agent answers from the work"),
 }
+DIFF = Offer("d", "Diff", "Its change, file by file")
 SHELL = Offer("!", "Shell", "Your changes join the work")
 _ON_A_PULL_REQUEST = {
     Action.RESUME: "An agent mends it, on the same branch",

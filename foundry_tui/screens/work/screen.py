@@ -27,6 +27,7 @@ from foundry_tui.screens.missions.initiative_controls import form_for
 from foundry_tui.screens.projects.registering import RegisteringScreen
 from foundry_tui.screens.work import needs
 from foundry_tui.screens.work.controlling import CONTROL_ACTIONS, ControllingScreen
+from foundry_tui.screens.work.controls import DIFF
 from foundry_tui.screens.work.detail import DetailPane
 from foundry_tui.screens.work.sections import Sections
 from foundry_tui.styles import stylesheet
@@ -43,7 +44,7 @@ class WorkScreen(ControllingScreen, RegisteringScreen):
     DEFAULT_CSS = stylesheet(__file__)
     BINDINGS: ClassVar[Keys] = [
         key("enter", "open", "Open", "Its transcript, diff, gates and review"),
-        key("d", "diff", "Diff", "Its change, file by file", show=False),
+        key(DIFF.key, "diff", DIFF.label, DIFF.effect, show=False),
         key("slash", "filter", "Filter", "By any words, through the whole history"),
         key("space", "mark", "Mark", "Controls then act on every marked item", show=False),
         key("escape", "clear", "Clear", "Drops the marks, then the filter"),

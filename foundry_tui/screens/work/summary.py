@@ -12,7 +12,7 @@ from engine.control.work.queue import Detail, Row
 from foundry_tui import graph, message_wording, wording
 from foundry_tui import history_wording as history
 from foundry_tui.reading.passages import GAP, Paragraph, quote, say
-from foundry_tui.screens.work.controls import DIRECTIONS, SHELL, Offer, control_on
+from foundry_tui.screens.work.controls import DIFF, DIRECTIONS, SHELL, Offer, control_on
 from foundry_tui.styles import (
     BAD,
     BOLD,
@@ -234,15 +234,20 @@ def status_lines(row: Row, *, terse: bool = False) -> list[Paragraph]:
         later = f"Now {short_ids(row.lead.id)}: {_HEADLINES[row.lead.state]}"
         said.append(say((later, MUTED), lead="  "))
     offers = offered([control_on(row, it) for it in actions.available(row)], terse=terse)
-    return [*said, *offers, *_also_offered(row)]
+    return [*said, *offers, *_also_offered(row, terse=terse)]
 
 
-def _also_offered(row: Row) -> list[Paragraph]:
-    """On one line, since none of them is what the work needs."""
+def _also_offered(row: Row, *, terse: bool) -> list[Paragraph]:
+    """By name alone, since none of them is what the work needs."""
     offers = [DIRECTIONS[each] for each in directions.available(row)]
-    offers += [] if by_hand.refusal(row, editing=True) else [SHELL]
-    hints = (styled((f"  {each.key} ", KEY), each.label.ljust(8)) for each in offers)
-    return [say(*hints)] if offers else []
+    if not by_hand.refusal(row, editing=True):
+        offers = [DIFF, *offers, SHELL]
+    hints = [styled((f"  {each.key} ", KEY), each.label.ljust(8)) for each in offers]
+    return _in_pairs(hints) if terse or not hints else [say(*hints)]
+
+
+def _in_pairs(hints: Sequence[Content]) -> list[Paragraph]:
+    return [say(*hints[n : n + 2]) for n in range(0, len(hints), 2)]
 
 
 def offered(offers: Sequence[Offer], *, terse: bool) -> list[Paragraph]:
@@ -252,7 +257,7 @@ def offered(offers: Sequence[Offer], *, terse: bool) -> list[Paragraph]:
     ]
     if terse:
         hints = [styled((f"  {each.key} ", KEY), column(each.label, 8)) for each in offers]
-        keys = [say(*hints[n : n + 2]) for n in range(0, len(hints), 2)]
+        keys = _in_pairs(hints)
     return [GAP, *keys] if keys else []
 
 

@@ -162,7 +162,7 @@ async def test_each_attempt_keeps_its_findings_and_can_be_gone_back_to(
         [finding] = await findings_on(store, item.id, attempt, diff)
         assert (finding.line, finding.text) == (1, text)
     assert "-first\n+second" in world.foundry("queue", "diff", item.id, "--since=last-attempt").out
-    with pytest.raises(FoundryError, match="has made 2 attempts, so there is no 3"):
+    with pytest.raises(FoundryError, match="has made 2 attempts, so there is no attempt 3"):
         await follow_ups.resume(store, [item.id], attempt=3)
 
     repo.commit({"arrival.txt": "from trunk"})
