@@ -32,6 +32,7 @@ TOUR = {
     "projects": ["3"],
     "pacing": ["1", "p"],
     "transcript": ["escape", "j", "enter"],
+    "message": [*"TKeep the old wording too.", "enter"],
 }
 REVIEW = {
     "comment": ((80, 24), [*"d}}jc", *"Use the csv module here."]),

@@ -8,6 +8,7 @@ from pathlib import Path
 import click
 import pytest
 from textual.content import Content
+from textual.geometry import Region
 
 from foundry_tui import commands
 from foundry_tui.advice import advice_in
@@ -164,6 +165,12 @@ def test_another_program_is_lent_the_terminal_in_the_projects_checkout(world, re
     assert "recovered" in repo.branches()
 
 
+def under_toasts(screen):
+    """Their rack is hidden, and so has no region of its own."""
+    toasts = [screen.find_widget(it).visible_region for it in screen.query("Toast") if it.region]
+    return Region.from_union([region for region in toasts if region])
+
+
 @pytest.mark.parametrize("keys", [["n"], ["/"], ["enter", "r"]], ids=["form", "filter", "note"])
 async def test_toasts_cover_nothing_that_is_being_filled_in(store, repo, keys):
     await add(store, work_item("Old", State.FAILED))
@@ -174,8 +181,8 @@ async def test_toasts_cover_nothing_that_is_being_filled_in(store, repo, keys):
         await seat.sees("Something long")
         await seat.settle()
         form = [seat.screen.focused, *seat.screen.query("#frame, NoteBar, KeyBar")]
-        rack = seat.screen.query_one("ToastRack").region
-        assert [each for each in form if each.region.overlaps(rack)] == []
+        covered = under_toasts(seat.screen)
+        assert [each for each in form if each.region.overlaps(covered)] == []
 
 
 async def test_a_run_of_refused_keys_leaves_the_lists_in_view(store, repo):
@@ -184,4 +191,4 @@ async def test_a_run_of_refused_keys_leaves_the_lists_in_view(store, repo):
         await seat.press(*"husheK")
         await seat.sees("top needs")
         await seat.settle()
-        assert seat.screen.query_one("ToastRack").region.y > 10
+        assert under_toasts(seat.screen).y > 10
