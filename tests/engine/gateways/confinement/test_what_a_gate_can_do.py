@@ -9,7 +9,7 @@ from engine.gateways.confinement.sandbox import Sandbox
 from engine.gateways.confinement.under_git import UnderGit
 from engine.gateways.gates import Shell
 from engine.gateways.git import Repository, Worktree
-from engine.gateways.processes import passing_processes
+from engine.gateways.processes import ExitReason, passing_processes
 from stores.settings.registry import Registry
 from tests.support.confinement import (
     SECRET,
@@ -92,6 +92,14 @@ async def test_what_the_owner_allows_and_a_stranger_does_not_get(owner, stranger
         gate_env=("DEPLOY_PASS",),
     )
     assert await tried(owner, sandbox, table) == expected(table)
+
+
+async def test_a_timeout_ends_all_of_it_even_what_left_the_session(world, owner):
+    async with passing_processes() as processes:
+        shell = Shell(processes, owner.worktree, "", sandbox_of(owner))
+        finished = await shell.run("0", "setsid sleep 600 & sleep 600", timeout=0.5)
+    assert finished.exit.ending is ExitReason.TIMED_OUT
+    world.quiet()
 
 
 async def test_a_tools_variables_reach_it_whole_and_nothing_outside(owner):
