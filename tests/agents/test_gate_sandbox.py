@@ -35,3 +35,4 @@ def test_opencode_works_confined_and_repairs_its_work(world, provider, serve):
 
     assert item["state"] == "landed", item["reason"]
     assert (repo.show("greeting.txt"), replies) == ("hello", [])
+    assert world.query("SELECT json_extract(body, '$.status') FROM agent_sessions") == ["ok"] * 3

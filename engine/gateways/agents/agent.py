@@ -50,7 +50,7 @@ class Agent(ABC):
     stream: ClassVar[str]  # The format of its output, for `read_result` and `parse_line`.
     how_to_install: ClassVar[str]
     has_sandbox: ClassVar[bool] = False
-    can_continue: ClassVar[bool] = False  # Whether it heeds a request's `keep` and `conversation`.
+    can_continue = False  # Whether it heeds a request's `keep` and `conversation`.
     last_words: ClassVar[tuple[Json, ...]] = ()
     usual_idle_timeout: ClassVar[int] = 1200
     prompt_limit: ClassVar[int | None] = None  # The most characters it takes on stdin.

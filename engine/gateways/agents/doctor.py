@@ -10,6 +10,7 @@ from typing import Literal
 
 from engine.gateways.checks import Check
 from engine.gateways.environment import agent_environment
+from engine.gateways.probing import probe
 from stores.errors import FoundryError
 from stores.settings.agents import ProviderSettings
 from stores.text import one_line
@@ -37,15 +38,7 @@ class ProviderCheck:
 
     def ask(self, *argv: str, timeout: float = _TIMEOUT_SECONDS) -> ProgramOutput:
         try:
-            done = subprocess.run(
-                argv,
-                cwd=os.sep,
-                env=self.environment,
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                errors="replace",
-                timeout=timeout,
-            )
+            done = probe(argv, self.environment, timeout)
         except subprocess.TimeoutExpired:
             return ProgramOutput(False, "", f"it gave no answer in {timeout:g} s")
         except OSError as error:

@@ -10,13 +10,18 @@ from engine.gateways.agents.doctor import ProviderCheck
 from engine.gateways.agents.instructions import repository_instructions
 from engine.gateways.agents.request import AgentRequest
 from engine.gateways.checks import Check
+from stores.settings.agents import ProviderSettings
 
 
 class Opencode(Agent):
     stream = "opencode"
     how_to_install = "Install it with `npm install -g opencode-ai`."
     last_words = ({"type": "step_finish", "part": {"reason": "stop"}},)
-    can_continue = True
+
+    def __init__(self, name: str, settings: ProviderSettings) -> None:
+        super().__init__(name, settings)
+        # Confined, it keeps its conversations in a home that is thrown away.
+        self.can_continue = not settings.gate_sandbox
 
     def _invocation(self, job: Job) -> Invocation:
         request = job.request

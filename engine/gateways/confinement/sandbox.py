@@ -1,6 +1,5 @@
 """What one piece of work is allowed, and holding a command to that."""
 
-import os
 import secrets
 import subprocess
 import sys
@@ -15,6 +14,7 @@ from engine.gateways.confinement.container import Container
 from engine.gateways.confinement.layout import Confined, Confinement, Unconfinable, is_inside
 from engine.gateways.confinement.macos import MacSandbox
 from engine.gateways.confinement.planning import Allowance, in_sight, lay_out
+from engine.gateways.probing import probe
 from engine.gateways.processes import Command
 from stores.home import Home
 from stores.settings.registry import Project, Registry
@@ -107,14 +107,6 @@ class Sandbox(Allowance):
 
 
 def _run(confined: Confined) -> None:
-    done = subprocess.run(
-        confined.argv,
-        env=confined.env,
-        cwd=os.sep,
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        errors="replace",
-        timeout=_TRIAL_SECONDS,
-    )
+    done = probe(confined.argv, confined.env, _TRIAL_SECONDS)
     if done.returncode:
         raise Unconfinable(done.stderr.strip() or f"it exited {done.returncode}")
