@@ -120,8 +120,8 @@ def _tools(
     checkouts = [path for path in private if not is_inside(Path.home().resolve(), [path])]
     certificates = (Path(outside.get(name, "")) for name in credentials.CERTIFICATES)
     found = [*toolchains(outside, system, checkouts), *filter(Path.is_absolute, certificates)]
-    wanted = [it for it in found if not any(is_inside(each, [it.resolve()]) for each in roomy)]
-    return _outermost([*system, *wanted])
+    too_wide = {folder for it in roomy for folder in (it, *it.parents)}
+    return _outermost([*system, *(it for it in found if it.resolve() not in too_wide)])
 
 
 def _outermost(paths: Iterable[Path]) -> list[Mount]:

@@ -49,9 +49,10 @@ def toolchains(
     for variable, (usual, parts) in _MANAGERS.items():
         if root := environment.get(variable) or (usual and Path.home() / usual):
             found += [Path(root, part) for part in parts or ("",)]
-    for folder in filter(is_wanted, map(Path, os.get_exec_path(environment))):
+    for folder in filter(is_wanted, map(Path, dict.fromkeys(os.get_exec_path(environment)))):
         found += _installation(folder)
-        found += _linked_from(folder)
+        for program in dict.fromkeys(_linked_from(folder)):
+            found += installation_of(Path(program))
     for prefix in {sys.prefix, sys.base_prefix}:
         found += _installation(Path(prefix, "bin"))
     there = (path for path in dict.fromkeys(found) if is_wanted(path) and os.path.exists(path))
@@ -82,10 +83,9 @@ def _installation(programs: Path) -> list[Path]:
     return [programs, *(prefix / name for name in _BESIDE_BIN)]
 
 
-def _linked_from(folder: Path) -> Iterator[Path]:
+def _linked_from(folder: Path) -> Iterator[str]:
     """An installer often puts only a link on the PATH."""
     with suppress(OSError):
         for entry in list(os.scandir(folder)):
             if entry.is_symlink() and entry.is_file() and os.access(entry, os.X_OK):
-                named = Path(os.path.normpath(folder / os.readlink(entry)))
-                yield from installation_of(named)
+                yield os.path.normpath(os.path.join(folder, os.readlink(entry)))
