@@ -162,7 +162,8 @@ async def test_what_is_pushed_during_a_repair_is_kept(
         await eventually(barrier.is_reached)
         theirs = hosted.push(pull.branch, {path: "theirs\n"})
         barrier.open()
-        await eventually(lambda: hosted.pull(1)["head"]["sha"] != theirs and pull.answers())
+        await eventually(lambda: len(world.events("pull_request_revised")) == attempts - 1)
+    await pull.run()
 
     assert hosted.clone().tip(f"{hosted.head(1)}^") == theirs
     assert pull.shows(path).startswith("theirs")

@@ -36,6 +36,7 @@ _BLOCKED_BY: dict[str | None, Need] = {
     LandBlocked.TRUNK_MOVED_CONFLICT: Need.CONFLICT,
     LandBlocked.STALE_BASE_CONFLICT: Need.CONFLICT,
     LandBlocked.CONTINUATION_CONFLICT: Need.CONFLICT,
+    LandBlocked.BRANCH_MOVED: Need.CONFLICT,
     LandBlocked.TRUNK_MOVED_GATES_FAILED: Need.TESTS_RED,
     LandBlocked.STALE_BASE_GATES_FAILED: Need.TESTS_RED,
     LandBlocked.PUSH_FAILED: Need.PUSH_FAILED,
