@@ -8,6 +8,7 @@ from tests.agents.clis import OPENCODE_ACP, agents_json
 from tests.agents.model_script import Shell, Text
 from tests.agents.test_repairs import GATE, OBJECTIVE
 from tests.support.confinement import only_confined
+from tests.support.waiting import until
 from tests.support.world import COMPLETE
 
 pytestmark = pytest.mark.agents
@@ -31,7 +32,9 @@ def test_opencode_works_confined_and_repairs_its_work(world, provider, serve):
     ]
     serve(lambda request: replies.pop(0))
 
-    item = world.finished(world.submit(objective=OBJECTIVE))
+    item_id = world.submit(objective=OBJECTIVE)
+    until(lambda: len(replies) < 3, "the repair")
+    item = world.finished(item_id)
 
     assert item["state"] == "landed", item["reason"]
     assert (repo.show("greeting.txt"), replies) == ("hello", [])
