@@ -63,7 +63,9 @@ def test_nine_land_untouched_and_one_asks(world, package, parallel):
     world.foundry("setup", "--yes", "--agent", "scripted", cwd=repo.path)
     repo.git("push", "origin", "main")
     in_turn = ("--parallel", parallel) if parallel else ()
-    world.foundry("registry", "edit", "inflection", "--push", "true", *in_turn)
+    (cache := world.root / "cache").mkdir()  # Where the flaky test remembers its first run.
+    allowed = ("--gate-write", cache)
+    world.foundry("registry", "edit", "inflection", "--push", "true", *allowed, *in_turn)
 
     ids = {job: world.submit(project="inflection", objective=job.objective) for job in JOBS}
     for job, barrier in barriers.items():

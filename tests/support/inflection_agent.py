@@ -106,7 +106,7 @@ def its_test(job, scratch):
     lines = [f"assert inflection.{job.name}{job.test}"]
     if job.fate == "flaky":  # It fails the first time that it is ever run.
         lines = [
-            f"cache = pathlib.Path({str(scratch / 'cache')!r})",
+            f"cache = pathlib.Path({str(scratch / 'cache/warm')!r})",
             "was_warm = cache.exists()",
             "cache.touch()",
             "assert was_warm",
