@@ -12,6 +12,7 @@ import resvg_py
 from engine.control import open_store
 from engine.control.work import queue
 from foundry_tui.app import ControlCentre
+from foundry_tui.demo import agent
 from foundry_tui.demo.world import demo_store, seed_demo
 from foundry_tui.embedded_engine import EngineMode
 from stores.home import Home
@@ -22,17 +23,17 @@ from tests.foundry_tui.support_seat import seated
 from tests.support.waiting import eventually
 
 FOLDER = Path(__file__).parents[2] / "screenshots"
-# Each picture, and the keys that lead to it from the one before.
+# Each picture, and the keys that lead to it from the one before. A scene stands for moving
+# to its row, which shifts as the demo's agents ask and finish.
 TOUR = {
     "work": [],
     "initiative": ["2"],
-    "answer": ["1", "j", "a", "2"],
-    "diff": ["escape", "j", "d"],
+    "answer": ["1", agent.ASKS, "a", "2"],
+    "diff": ["escape", agent.IS_PRESERVED, "d"],
     "traces": ["escape", "4", "j", "j", "enter", "k"],
     "projects": ["3"],
     "pacing": ["1", "p"],
     "transcript": ["escape", "j", "enter"],
-    "message": [*"TKeep the old wording too.", "enter"],
 }
 REVIEW = {
     "comment": ((80, 24), [*"d}}jc", *"Use the csv module here."]),
@@ -44,6 +45,15 @@ def to_png(svg):
     """The SVG names a web font. Without an installed one, the picture would have no text."""
     svg = svg.replace("Fira Code", "DejaVu Sans Mono")
     return bytes(resvg_py.svg_to_bytes(svg_string=svg))
+
+
+async def move_to(pilot, scene):
+    """Downwards."""
+    for _ in range(10):
+        if (row := pilot.app.screen.row) and row.objective == scene.objective:
+            return
+        await pilot.press("j")
+    raise LookupError(scene.objective)
 
 
 async def main():
@@ -58,7 +68,8 @@ async def main():
         async with app.run_test(size=(120, 30)) as pilot:
             await eventually(agents_are_talking)
             for name, keys in TOUR.items():
-                await pilot.press(*keys)
+                for each in keys:
+                    await (pilot.press(each) if isinstance(each, str) else move_to(pilot, each))
                 await pilot.pause(1)
                 (FOLDER / f"{name}.png").write_bytes(to_png(app.export_screenshot()))
             await app.app_state.engine.close()
