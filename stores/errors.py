@@ -1,6 +1,6 @@
 """One family of errors, each with text fit to show the operator as it is."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from difflib import get_close_matches
 from pathlib import Path
 
@@ -18,6 +18,15 @@ class InvalidInput(FoundryError):
 
 class Refused(FoundryError):
     """What was asked for does not apply to things as they stand."""
+
+    @classmethod
+    def by(cls, check: Callable[[], object]) -> str | None:
+        """Why the check refuses, if it does."""
+        try:
+            check()
+        except cls as error:
+            return str(error)
+        return None
 
 
 class NotFound(FoundryError):

@@ -8,30 +8,23 @@ from stores.work import runs
 from stores.work.items import State
 from stores.work.runs import Run
 from tests.foundry_tui.support_ledger import file, work_item
+from tests.foundry_tui.support_morning import IMPORTER
 from tests.support.repo import CHARTER, Repo
 
-BEFORE = '''\
+BEFORE = f'''\
 """Reading a carrier's export."""
 
 from parcels.errors import BadRecord
 
 
-def read_records(text):
-    records = []
-    for line in text.splitlines():
-        if not line:
-            break
-        number, weight = line.split(",")
-        records.append((number, int(weight)))
-    return records
-
+{IMPORTER}
 
 def total_weight(records):
     return sum(weight for _, weight in records)
 
 
 def describe(records):
-    return f"{len(records)} parcels"
+    return f"{{len(records)}} parcels"
 '''
 AFTER = (
     BEFORE.replace("for line in text.splitlines()", "for row, line in enumerate(text.splitlines())")

@@ -55,11 +55,7 @@ def target(action: Action, row: Row) -> Row:
 
 
 def refusal(action: Action, row: Row) -> str | None:
-    try:
-        require(action, row)
-    except Refused as error:
-        return str(error)
-    return None
+    return Refused.by(lambda: require(action, row))
 
 
 def require(action: Action, row: Row) -> None:

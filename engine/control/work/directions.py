@@ -24,11 +24,7 @@ def available(row: Row) -> list[Direction]:
 
 
 def refusal(direction: Direction, row: Row) -> str | None:
-    try:
-        require(direction, row)
-    except Refused as error:
-        return str(error)
-    return None
+    return Refused.by(lambda: require(direction, row))
 
 
 def require(direction: Direction, row: Row) -> None:
