@@ -67,14 +67,16 @@ class UnderGit:
         replaced = {}
         for number, (key, script) in enumerate(settings.items()):
             words = _WORD.findall(script)
-            names_the_tree = any(map(_IN_THE_TREE.match, words))
             if not key.startswith(("filter.", "merge.")):
-                if names_the_tree:
+                # A program with no slash in its name, such as `gcloud.sh`, is found on the PATH.
+                paths = words[1:] if words and "/" not in words[0] else words
+                if any(map(_IN_THE_TREE.match, paths)):
                     raise Unconfinable(
                         f"Git's {key} names a file of the worktree, and cannot be confined because"
                         " it needs your logins. Give it an absolute path."
                     )
                 continue
+            names_the_tree = any(map(_IN_THE_TREE.match, words))
             if not (names_the_tree or any(_RUNNERS.fullmatch(Path(it).name) for it in words)):
                 continue
             # Git fills these in unescaped for any quotes around them, so they go as arguments.

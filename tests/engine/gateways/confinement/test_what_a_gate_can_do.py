@@ -136,6 +136,7 @@ async def test_a_worktree_that_names_another_git_folder_runs_nothing(owner):
 
 async def test_a_filter_from_the_tree_is_confined_and_a_transport_from_it_is_refused(owner):
     owner.repo.git("config", "filter.shout.clean", "sh ./shout.sh %f")
+    owner.repo.git("config", "credential.https://example.com.helper", "gcloud.sh")  # On the PATH.
     repository = await Repository.open(owner.home, owner.repo.path)
     repository.git.confiner = UnderGit(lambda: sandbox_of(owner))
     worktree = Worktree(repository, owner.home.worktrees / "app/filtered")
