@@ -16,9 +16,10 @@ from foundry_tui.cli.base import (
     with_store,
 )
 from foundry_tui.cli.item_view import echo_outcome
-from foundry_tui.cli.output import echo, echo_json, warn
+from foundry_tui.cli.output import echo, echo_json, mark, warn
 from foundry_tui.cli.progress import leave_running, watch_root
 from stores import times
+from stores.work.items import State
 
 
 @click.command(cls=Command)
@@ -59,7 +60,10 @@ async def review(
     elif waited:
         if detail.run and detail.run.review:
             echo(f"\n{detail.run.review}")
-        echo_outcome(detail)
+        if detail.item.state is State.LANDED:  # To say so would read as if it had been merged.
+            echo("\n", mark(bool(passed)), f" {detail.item.reason}")
+        else:
+            echo_outcome(detail)
     return EXIT_NOT_LANDED if waited and not passed else 0
 
 

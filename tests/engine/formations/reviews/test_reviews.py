@@ -104,6 +104,7 @@ async def test_the_command_pays_once_for_each_commit(world, store, gitlab, propo
 
     assert "required gate failed" in first.out
     assert "its status was not set" in first.out
+    assert first.out.splitlines()[-1].startswith("✗ reviewed ")
     _, [summary], _ = await posted()
     assert "`broken:1` Why?" in summary
     assert (second["passed"], len(world.calls())) == (False, 1)
