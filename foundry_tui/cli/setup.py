@@ -92,8 +92,8 @@ class _Prompts:
         echo(f"? {offer.question}", dim(" No: there is no terminal, and no --yes."), err=self._err)
         return False
 
-    async def wait_for(self, item: WorkItem) -> None:
-        echo(dim(f"  Trying gates in a fresh worktree, as {item.id}…"), err=self._err)
+    async def wait_for(self, item: WorkItem, where: str) -> None:
+        echo(dim(f"  Trying gates {where}, as {item.id}…"), err=self._err)
         await watch_root(self._store, item.root_event_id, err=self._err, quiet=True)
 
 

@@ -71,18 +71,25 @@ def test_setup_shows_what_was_refused_and_its_advice_works(world, monkeypatch):
 
     def set_up(code=0):
         asked = ("setup", repo.path, "--agent", "scripted", "--yes", "--json")
-        return world.foundry(*asked, code=code).json
+        return world.foundry(*asked, code=code)
 
     first = set_up()
-    [check] = [it for it in first["checks"] if it["subject"] == "gate_sandbox"]
+    assert "Trying gates in the sandbox" in first.err
+    [check] = [it for it in first.json["checks"] if it["subject"] == "gate_sandbox"]
     assert f"refused reading {data}, the variable APP_LICENCE" in check["detail"]
-    assert "gate_sandbox" not in first["project"]
+    assert "gate_sandbox" not in first.json["project"]
     world.foundry(*shlex.split(check["fix"].split("`")[1])[1:])
-    assert set_up()["written"] == {"gate_sandbox": True}
+    assert set_up().json["written"] == {"gate_sandbox": True}
 
     world.foundry("registry", "edit", "app", "--gate-read", "")
-    [fault] = [it for it in set_up(code=1)["checks"] if it["status"] == "problem"]
+    [fault] = [it for it in set_up(code=1).json["checks"] if it["status"] == "problem"]
     assert f"--gate-read {data}" in fault["fix"]
+
+    world.foundry("registry", "edit", "app", "--gate-read", data)
+    repo.git("config", "core.sshCommand", "./tools/ssh")
+    repo.commit({"tools/ssh": ""})
+    [fault] = [it for it in set_up(code=1).json["checks"] if it["status"] == "problem"]
+    assert "could not be tried in the sandbox: Git's core.sshcommand" in fault["detail"]
 
 
 def test_a_command_provider_can_be_confined_and_its_reviewer_cannot_write(world, monkeypatch):

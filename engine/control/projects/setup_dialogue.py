@@ -28,5 +28,5 @@ class Dialogue(Protocol):
 
     async def agrees(self, offer: Offer) -> bool: ...
 
-    async def wait_for(self, item: WorkItem) -> None:
+    async def wait_for(self, item: WorkItem, where: str) -> None:
         """Returns when the item has ended, or cannot go on without its owner."""

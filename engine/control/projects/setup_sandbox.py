@@ -57,7 +57,7 @@ class SandboxSetup:
         if not (self._project.confines_gates and await self.dialogue.agrees(offer)):
             return
         if (await self._try(given, confined=False)).passes(given.gates):
-            detail, fix = await self._what_was_refused(failed, failed.failed)
+            detail, fix = await self._what_was_refused(failed, failed.failed, given)
             raise NotReady(detail, fix)
 
     async def _does_as_well(self, passed: GateProposalCompleted) -> bool:
@@ -78,23 +78,33 @@ class SandboxSetup:
             return True
         if trial.done:
             self.dialogue.show_gates(trial.done)
-        detail, fix = await self._what_was_refused(trial, red)
+        detail, fix = await self._what_was_refused(trial, red, given)
         self.tell(Check(subject=_KEY, status="warning", detail=f"left off; {detail}", fix=fix))
         return False
 
     async def _try(self, given: GatesProposed, *, confined: bool) -> Trial:
         item = await gate_controls.try_gates(self.store, self._project, given, confined=confined)
-        return await outcome_of(self.store, self.dialogue, item)
+        where = "in the sandbox" if confined else "outside the sandbox"
+        return await outcome_of(self.store, self.dialogue, item, where)
 
-    async def _what_was_refused(self, trial: Trial, red: Sequence[GateResult]) -> tuple[str, str]:
+    async def _what_was_refused(
+        self, trial: Trial, red: Sequence[GateResult], given: GatesProposed
+    ) -> tuple[str, str]:
         """And how to allow it. With no `red` gate, it was the setup command that failed."""
         project, names = self._project, ", ".join(it.name for it in red)
+        reason = one_line(trial.item.reason, 400).removesuffix(".")
+        setup_command = project.setup_command or given.setup_command or ""
+        if not (red or setup_command):  # Nothing ran, so allowing more would not help.
+            return (
+                f"they could not be tried in the sandbox: {reason}",
+                "Mend that, and set up again.",
+            )
         sandbox = sandbox_of(self.store, project).but(network=project.gate_network or not red)
         runs = [(it.command, it.output) for it in red]
-        runs = runs or [(project.setup_command or "", trial.item.reason)]
+        runs = runs or [(setup_command, trial.item.reason)]
         each = [await asyncio.to_thread(refusals, sandbox, self.store.home, *run) for run in runs]
         found = list(dict.fromkeys(refusal for some in each for refusal in some))
-        fault = f"red only in the sandbox: {names or one_line(trial.item.reason, 400)}"
+        fault = f"red only in the sandbox: {names or reason}"
         if not found:
             fix = f"Give `{_edit(project, ())}` what they need, with {_FLAGS}."
             return f"{fault}. The output does not say what was refused", fix

@@ -61,8 +61,10 @@ async def obstacle(store: Store, dialogue: Dialogue) -> NotReady | None:
     return None
 
 
-async def outcome_of(store: Store, dialogue: Dialogue, item: WorkItem) -> Trial:
-    await dialogue.wait_for(item)
+async def outcome_of(
+    store: Store, dialogue: Dialogue, item: WorkItem, where: str = "in a fresh worktree"
+) -> Trial:
+    await dialogue.wait_for(item, where)
     trial = await store.db.read(partial(_trial_of, item_id=item.id))
     if trial.item.state.is_live:
         raise NotReady(f"their trial, {item.id}, is waiting: {trial.item.reason}")

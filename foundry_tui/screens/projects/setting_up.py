@@ -116,14 +116,14 @@ class SetupDialog(Dialog[None]):
             if answer.done() and not answer.cancelled():
                 self._show_status("…", MUTED)
 
-    async def wait_for(self, item: WorkItem) -> None:
+    async def wait_for(self, item: WorkItem, where: str) -> None:
         if not self.has_engine:
             return
         following = feed.follow(self._app_state.store, item.root_event_id, start_engine=False)
         async with aclosing(following) as reports:
             async for progress in reports:
                 doing = flat(progress.activity)
-                self._show_status(f"… Trying gates in a fresh worktree: {doing}", MUTED)
+                self._show_status(f"… Trying gates {where}: {doing}", MUTED)
 
     async def _run(self) -> None:
         try:
