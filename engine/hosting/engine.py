@@ -29,6 +29,7 @@ from stores.database import Tx
 from stores.disk.doorbell import POLL_SECONDS, Doorbell
 from stores.disk.event_log import EventLog
 from stores.errors import DatabaseLost, StoreError
+from stores.hosting import engine_info
 from stores.settings.registry import Project
 from stores.store import Store
 from stores.work import items
@@ -67,6 +68,7 @@ class Engine:
         self._event_log = EventLog(store)
         self._export_at: float | None = None
         self._problems: list[str] = []
+        self._poll_problems: tuple[str, ...] = ()
 
     async def run(self, should_stop: Callable[[], bool], until_idle: bool = False) -> None:
         """However it ends, running agents carry on and the next engine adopts them."""
@@ -118,6 +120,7 @@ class Engine:
         self._export_at = self._export_at or time.monotonic() + _EXPORT_DELAY_SECONDS
         next_look = self._trunk_watch.look_if_due(turn.red_trunks, turn.occupying)
         next_poll = self._poller.ask_if_due(turn.to_poll, turn.to_poll_now)
+        self._report_failing_polls()
         moments = [turn.next_wake, next_firing, next_retry, next_look, next_poll]
         return min(filter(None, moments), default=None)
 
@@ -156,3 +159,9 @@ class Engine:
             effect = "No agent starts for now" if held else "The last good settings stay in force"
             log.warning("%s. %s.", problem.rstrip("."), effect)
         self._problems = problems
+
+    def _report_failing_polls(self) -> None:
+        if (problems := self._poller.problems) != self._poll_problems:
+            with suppress(OSError):  # The next turn tries again.
+                engine_info.report(self._store.home, problems)
+                self._poll_problems = problems

@@ -17,6 +17,7 @@ from stores import times
 from stores.errors import FoundryError
 from stores.settings.registry import Project
 from stores.store import Store
+from stores.text import one_line
 
 SHORTEST_PAUSE = timedelta(seconds=5)
 LONGEST_BACK_OFF = timedelta(minutes=15)
@@ -37,6 +38,8 @@ class _Schedule:
     due_at: datetime | None
     """None while it is being asked, unless it has been called for again meanwhile."""
     failures: int = 0
+    problem: str | None = None
+    """Why the last try failed, unless time will put it right."""
     asking: "asyncio.Task[None] | None" = None
 
     @property
@@ -54,6 +57,10 @@ class Poller:
     @property
     def busy(self) -> bool:
         return any(each.busy for each in self._schedules.values())
+
+    @property
+    def problems(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(it.problem for it in self._schedules.values() if it.problem))
 
     def ask_if_due(
         self, wanted: Iterable[tuple[Poll, Project]], hurried: Collection[str]
@@ -86,13 +93,16 @@ class Poller:
                 with crash_scope(type(poll).__name__):
                     await poll.ask(self._store, project)
         except Exception as error:  # Whatever one forge does, the engine and the others go on.
-            until = error.until if isinstance(error, ForgeUnavailable) else None
+            if isinstance(error, ForgeUnavailable):
+                until = error.until
+            else:
+                schedule.problem = one_line(f"Could not poll {project.name}: {error}", 400)
             if not schedule.failures:
                 unforeseen = not isinstance(error, FoundryError | OSError)
                 log.warning("Could not poll %s: %s", project.name, error, exc_info=unforeseen)
             schedule.failures += 1
         else:
-            schedule.failures = 0
+            schedule.failures, schedule.problem = 0, None
         now = times.now()
         pause = pause_after(now - schedule.stirred_at, schedule.failures, poll.longest_pause)
         schedule.due_at = until or schedule.due_at or now + pause

@@ -20,6 +20,8 @@ class EngineInfo(Record):
     search_path: str
     """Work runs in the engine's environment, so this is where an agent must be found."""
     default_provider: str
+    problems: tuple[str, ...] = ()
+    """What only it can see, such as a forge that refuses the token in its environment."""
 
 
 def publish(home: Home, info: EngineInfo) -> None:
@@ -32,3 +34,9 @@ def running_engine(home: Home) -> EngineInfo | None:
         return None
     info = EngineInfo.model_validate_json(home.engine_info.read_bytes())
     return info if info.pid == pid else None
+
+
+def report(home: Home, problems: tuple[str, ...]) -> None:
+    """For the engine itself. They last no longer than it does."""
+    if info := running_engine(home):
+        publish(home, info.but(problems=problems))

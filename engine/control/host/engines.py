@@ -23,6 +23,12 @@ def engine_status(store: Store) -> EngineInfo | None:
     return running_engine(store.home)
 
 
+def problems(store: Store) -> list[str]:
+    """What holds work up until the owner mends it: broken settings, and what the engine reports."""
+    engine = engine_status(store)
+    return [*store.settings_problems(), *(engine.problems if engine else ())]
+
+
 def _is_attended(store: Store) -> bool:
     return locks.is_held(store.home.engine_lock) or locks.is_held(store.home.lasting_lock)
 

@@ -10,7 +10,7 @@ from engine.control.activity.spend import Today
 from engine.control.campaigns import escalations
 from engine.control.campaigns.escalations import Escalated
 from engine.control.host import rust_home
-from engine.control.host.engines import engine_status
+from engine.control.host.engines import engine_status, problems
 from engine.control.initiatives.views import Attention, attention
 from engine.control.upkeep import schedule
 from engine.control.upkeep.schedule import Upcoming
@@ -53,7 +53,7 @@ class HostStatus:
     engine: EngineInfo | None
     slots: Slots
     problems: list[str]
-    """Settings files that cannot be read, and a home that has yet to be imported."""
+    """Broken settings, forges that cannot be polled, and a home that has yet to be imported."""
     needs: Page
     """The first of what needs the owner."""
     today: Today
@@ -79,8 +79,8 @@ async def board(
 async def host_status(store: Store) -> HostStatus:
     needs = await store.db.read(lambda tx: _page(tx, Section.OPEN, EVERY_PIECE, _NEWEST_NEEDS))
     slots, today = await pacing.slots(store), await spend.today(store)
-    problems = [*store.settings_problems(), *filter(None, [await rust_home.suggestion(store)])]
-    return HostStatus(engine_status(store), slots, problems, needs, today, schedule.upcoming(store))
+    wrong = [*problems(store), *filter(None, [await rust_home.suggestion(store)])]
+    return HostStatus(engine_status(store), slots, wrong, needs, today, schedule.upcoming(store))
 
 
 def known_projects(store: Store) -> tuple[Project, ...]:

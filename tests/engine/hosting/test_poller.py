@@ -5,7 +5,9 @@ from datetime import timedelta
 
 import pytest
 
-from engine.gateways.forges import ForgeUnavailable
+from engine.control.host import engines
+from engine.control.work import board
+from engine.gateways.forges import ForgeUnavailable, NotSetUp
 from engine.hosting import engine
 from engine.hosting.poller import Poller, pause_after
 from engine.work.polls import Poll, poll_now
@@ -71,7 +73,7 @@ def test_it_asks_less_often_as_time_passes_or_it_fails(quiet_for, failures, paus
 async def test_an_outage_is_told_once_and_backed_off_from_until_it_ends(bench, caplog):
     bench.poll.faults["app"] = ForgeUnavailable("it is down")
     assert [await bench.pause(APP) for _ in range(2)] == [10, 20]
-    assert caplog.messages == ["Could not poll app: it is down"]
+    assert (caplog.messages, bench.poller.problems) == (["Could not poll app: it is down"], ())
 
     bench.poll.faults.clear()
     assert await bench.pause(APP, hurried=["app"]) == 5
@@ -110,3 +112,19 @@ async def test_every_engine_polls_as_it_starts_and_when_asked(store, repo, monke
         poll.faults.clear()
         await store.db.transaction(lambda tx: poll_now(tx, "app"))
         await eventually(lambda: len(poll.asked) == 3)
+
+
+async def test_a_fault_that_time_will_not_mend_is_shown_meanwhile(world, store, repo, monkeypatch):
+    poll = Counting()
+    poll.faults["app"] = NotSetUp("It refuses the login", "Put a token in GITEA_TOKEN.")
+    monkeypatch.setattr(engine, "POLLS", [poll])
+    said = "Could not poll app: It refuses the login. Put a token in GITEA_TOKEN."
+
+    async with engine_running(store):
+        await eventually(lambda: engines.problems(store))
+        assert (await board.host_status(store)).problems == [said]
+        assert said in (await asyncio.to_thread(world.foundry, "status")).err
+
+        poll.faults.clear()
+        await store.db.transaction(lambda tx: poll_now(tx, "app"))
+        await eventually(lambda: not engines.problems(store))
