@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALLED := .venv/installed
 RELEASE := $(shell cat tests/released/commit)
 
-.PHONY: demo test test-stories test-crashes test-upgrade test-conda test-agents test-ecosystems test-forges test-host lint kill-sweep reference released-names screenshots bench bench-screen bench-deps bench-warm bench-sandbox
+.PHONY: demo test test-stories test-crashes test-upgrade test-conda test-agents test-ecosystems test-forges test-cluster test-host lint kill-sweep reference released-names screenshots bench bench-screen bench-deps bench-warm bench-sandbox
 
 demo: $(INSTALLED)
 	$(BIN)/foundry demo
@@ -32,6 +32,9 @@ test-ecosystems: $(INSTALLED)
 
 test-forges: $(INSTALLED)
 	tests/forges/run $(BIN)/pytest -n auto --dist worksteal -m forges tests/forges
+
+test-cluster: $(INSTALLED)
+	tests/cluster/run $(BIN)/pytest -m cluster tests/cluster
 
 test-host: $(INSTALLED)
 	tests/host/run $(BIN)/pytest -m host tests/host

@@ -83,6 +83,10 @@ class Home:
         return self.root / "notifications.json"
 
     @property
+    def hosts(self) -> Path:
+        return self.root / "hosts.json"
+
+    @property
     def engine_lock(self) -> Path:
         return self._place("foundryd.lock")
 

@@ -8,6 +8,7 @@ from stores.disk import api_keys
 from stores.home import Home
 from stores.settings.agents import Agents
 from stores.settings.file import SettingsFile
+from stores.settings.hosts import Hosts
 from stores.settings.notifications import Notifications
 from stores.settings.pacing import Pacing
 from stores.settings.rates import Rates
@@ -25,6 +26,7 @@ class Store:
         self.sentinels = SettingsFile(home, home.sentinels, Sentinels)
         self.rates = SettingsFile(home, home.rates, Rates)
         self.notifications = SettingsFile(home, home.notifications, Notifications)
+        self.hosts = SettingsFile(home, home.hosts, Hosts)
         self.settings = (
             self.registry,
             self.agents,
@@ -32,6 +34,7 @@ class Store:
             self.sentinels,
             self.rates,
             self.notifications,
+            self.hosts,
         )
 
     def settings_problems(self) -> list[str]:

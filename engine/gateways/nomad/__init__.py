@@ -1,0 +1,1 @@
+"""Nomad's HTTP API. Imported only once a pool is in use."""
