@@ -20,6 +20,7 @@ from engine.gateways.git.worktree_git import GitWithoutReplacements
 from stores.database import Tx
 from stores.errors import FoundryError
 from stores.home import Home
+from stores.settings.hosts import pool_among
 from stores.settings.registry import LandingMode, Project
 from stores.store import Store
 from stores.text import slug
@@ -119,6 +120,12 @@ class Workspace:
     @property
     def provider(self) -> str:
         return str(self.run.provider)
+
+    @property
+    def pool(self) -> str | None:
+        """Where its setup, agents and gates run. None is this host."""
+        item, project = self.step.item, self.run.project
+        return item.pool if item.project == project.name else pool_among(project.run_on)
 
     @property
     def site(self) -> Site:

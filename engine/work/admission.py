@@ -13,6 +13,7 @@ from engine.work.transitions import READY
 from stores import times
 from stores.database import Tx
 from stores.events import Event
+from stores.work import items
 from stores.work.items import Kind, Lane, OperatorAction, State, WorkItem
 
 
@@ -39,6 +40,7 @@ class Ticket:
     note: str | None = None
     taken_up: bool = False
     builds_on: str | None = None
+    run_on: str | None = None
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,8 @@ def admit(
         **vars(ticket)
         | {"origin": ticket.origin or root.event_type, "lane": ticket.lane or Lane.of(root.source)},
     )
+    if item.follows and not item.run_on:
+        item = item.but(run_on=items.get(tx, item.follows).run_on)
     for hook in hooks:
         item = hook.admitting(tx, item)
     return lifecycle.submit(tx, item.but(reason=wait_reason(tx, item, conditions)))

@@ -1,18 +1,23 @@
 """The settings in force, as pacing needs them."""
 
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, field
 
 from engine.gateways import disk
 from engine.gateways.environment import gate_timeout_scale
+from engine.work.pacing import Situation
 from engine.work.providers import default_provider, provider_for
+from stores import times
 from stores.errors import FoundryError, SettingsError
 from stores.home import Home
 from stores.hosting.engine_info import running_engine
 from stores.settings.agents import Agents
 from stores.settings.file import D, SettingsFile
+from stores.settings.hosts import Hosts
 from stores.settings.pacing import Pacing
 from stores.settings.registry import Registry
 from stores.store import Store
+from stores.work.items import WorkItem
 
 UNREADABLE = "settings unreadable: "
 
@@ -27,6 +32,7 @@ class Conditions:
     """The engine's, which need not be this process's."""
     unreadable: str | None = None
     """No agent starts under settings that may allow more than the owner meant."""
+    hosts: Hosts = field(default_factory=Hosts)
 
     @classmethod
     def of(cls, store: Store) -> "Conditions":
@@ -36,7 +42,20 @@ class Conditions:
         in_force = _in_force(store.pacing), _in_force(store.registry), _in_force(store.agents)
         _in_force(store.rates)  # So that it has a last good value too.
         doubt = next(filter(None, (file.doubt() for file in files)), None)
-        return cls(store.home, *in_force, default, doubt and UNREADABLE + doubt)
+        unreadable = doubt and UNREADABLE + doubt
+        return cls(store.home, *in_force, default, unreadable, _in_force(store.hosts))
+
+    def situation(self, occupying: Collection[WorkItem]) -> Situation:
+        """As far as the settings decide it."""
+        return Situation(
+            times.now(),
+            self.pacing.max_running,
+            occupying,
+            repositories=self.registry.repositories,
+            at_once=self.registry.at_once,
+            run_on={it.name: it.run_on for it in self.registry.projects if it.run_on},
+            capacities={name: pool.capacity for name, pool in self.hosts.pools.items()},
+        )
 
     def obstacle(self, name: str) -> str | None:
         project = self.registry.find(name)

@@ -1,18 +1,15 @@
 """Deciding what starts next, and why the rest waits. Pure: no clock, no disk, no database."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from stores import times
+from stores.settings.hosts import pool_among
 from stores.work.items import Lane, State, WorkItem
 
 LANE_PAUSED = "lane paused"
-
-
-def at_capacity(running: int, most: int) -> str:
-    return f"host at capacity {running}/{most}"
 
 
 @dataclass(frozen=True)
@@ -34,6 +31,10 @@ class Situation:
     """By project. An unregistered project is a repository to itself."""
     at_once: Mapping[str, int] = field(default_factory=dict)
     """By project, how many items may work in it. One, where it is not listed."""
+    run_on: Mapping[str, str] = field(default_factory=dict)
+    """By project, its pool. This host, where it is not listed."""
+    capacities: Mapping[str, int] = field(default_factory=dict)
+    """By pool, what `max_running` is to this host."""
     states: Mapping[str, State] = field(default_factory=dict)
     """Of the items that others depend on."""
     obstacle_to: Callable[[WorkItem], Obstacle | None] = lambda _: None
@@ -42,6 +43,12 @@ class Situation:
     def repository(self, project: str) -> str:
         return self.repositories.get(project, project)
 
+    def pool_of(self, item: WorkItem) -> str | None:
+        """None is this host. Work stays where it began, whatever the registry says later."""
+        if item.occupying or item.routine:
+            return item.pool
+        return pool_among(item.run_on, self.run_on.get(item.project))
+
     def shares(self, item: WorkItem) -> bool:
         return self.at_once.get(item.project, 1) > 1 and not item.works_alone
 
@@ -49,6 +56,7 @@ class Situation:
 @dataclass(frozen=True)
 class Start:
     reserved_projects: tuple[str, ...] = ()
+    pool: str | None = None
 
 
 @dataclass(frozen=True)
@@ -68,18 +76,18 @@ PacingDecision = Start | Waits | Stranded
 
 
 class Occupancy:
-    """Who holds each repository, and how many of the host's slots are taken."""
+    """Who holds each repository, and how many slots are taken on this host and each pool."""
 
     def __init__(self, situation: Situation) -> None:
         self._situation = situation
         self.holders: dict[str, list[WorkItem]] = defaultdict(list)
-        self.slots = 0
+        self._slots: Counter[str | None] = Counter()
         for item in situation.occupying:
             if not item.aside:
                 self.take(item, item.reserved_projects)
 
     def take(self, item: WorkItem, reserved: Iterable[str]) -> None:
-        self.slots += item.holds_slot
+        self._slots[self._situation.pool_of(item)] += item.holds_slot
         for repository in set(map(self._situation.repository, (item.project, *reserved))):
             self.holders[repository].append(item)
 
@@ -103,6 +111,14 @@ class Occupancy:
         working = sum(it.holds_slot or (counting_parked and it.parked) for it in others)
         most = self._situation.at_once.get(item.project, 1)
         return f"repository busy: {working}/{most} at work" if working >= most else None
+
+    def why_no_slot(self, item: WorkItem) -> str | None:
+        situation = self._situation
+        pool = situation.pool_of(item)
+        most = situation.capacities.get(pool) if pool else situation.max_running
+        if most is None or self._slots[pool] < most:  # An unknown pool is an obstacle instead.
+            return None
+        return f"{f'pool {pool}' if pool else 'host'} at capacity {self._slots[pool]}/{most}"
 
 
 def in_priority_order(waiting: Iterable[WorkItem]) -> list[WorkItem]:
@@ -161,8 +177,8 @@ def judge(item: WorkItem, situation: Situation, occupancy: Occupancy) -> PacingD
         return shared or Waits(f"repository busy: {holder.id}")
     if full := occupancy.why_full(item, counting_parked=True):
         return Waits(full)
-    if occupancy.slots >= situation.max_running:
-        return Waits(at_capacity(occupancy.slots, situation.max_running))
+    if no_slot := occupancy.why_no_slot(item):
+        return Waits(no_slot)
     if item.not_before and item.not_before > situation.now:
         return Waits(f"not before {times.rfc3339(item.not_before)}")
     if unlanded:
@@ -171,7 +187,8 @@ def judge(item: WorkItem, situation: Situation, occupancy: Occupancy) -> PacingD
         return Waits(LANE_PAUSED)
     if obstructed := _obstructed(item, situation):
         return obstructed
-    return Start(() if occupancy.holders_of(item.reserved_projects) else item.reserved_projects)
+    reserved = () if occupancy.holders_of(item.reserved_projects) else item.reserved_projects
+    return Start(reserved, situation.pool_of(item))
 
 
 def _obstructed(item: WorkItem, situation: Situation) -> Waits | None:

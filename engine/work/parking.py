@@ -11,7 +11,7 @@ from engine.work import lifecycle, transitions
 from engine.work.allowance import Allowances, Held
 from engine.work.conditions import Conditions
 from engine.work.hooks import WorkHooks, caps_on
-from engine.work.pacing import LANE_PAUSED, Obstacle, Occupancy, Situation, at_capacity
+from engine.work.pacing import LANE_PAUSED, Obstacle, Occupancy
 from stores import times
 from stores.database import Tx
 from stores.dispatch import steps
@@ -79,19 +79,11 @@ def _obstacle(tx: Tx, item: WorkItem, conditions: Conditions, hooks: WorkHooks) 
 def _why_wait(tx: Tx, waiting: Parked, conditions: Conditions) -> str | None:
     if waiting.obstacle:
         return waiting.obstacle.reason
-    most, registry = conditions.pacing.max_running, conditions.registry
-    situation = Situation(
-        times.now(),
-        most,
-        items.occupying(tx),
-        repositories=registry.repositories,
-        at_once=registry.at_once,
-    )
-    taken = Occupancy(situation)
+    taken = Occupancy(conditions.situation(items.occupying(tx)))
     if waiting.item.aside and (holder := taken.in_the_way_of(waiting.item)):
         return f"repository busy: {holder.id}"
     if full := taken.why_full(waiting.item, counting_parked=False):
         return full
-    if taken.slots >= most:
-        return at_capacity(taken.slots, most)
+    if no_slot := taken.why_no_slot(waiting.item):
+        return no_slot
     return LANE_PAUSED if waiting.item.lane in pauses.paused(tx) else None

@@ -89,13 +89,9 @@ def read_situation(tx: Tx, queued: Sequence[WorkItem], conditions: Conditions) -
             return Obstacle(fault)
         return None if item.agent is None else allowances.before_starting(item)
 
-    return Situation(
-        now=times.now(),
-        max_running=conditions.pacing.max_running,
-        occupying=items.occupying(tx),
+    return replace(
+        conditions.situation(items.occupying(tx)),
         paused=pauses.paused(tx),
-        repositories=conditions.registry.repositories,
-        at_once=conditions.registry.at_once,
         states={item.id: item.state for item in dependencies if item},
         obstacle_to=obstacle_to,
     )
@@ -108,11 +104,7 @@ def _queued(tx: Tx) -> list[WorkItem]:
 def _start(
     tx: Tx, router: Router, hooks: WorkHooks, item: WorkItem, verdict: Start, now: datetime
 ) -> None:
-    lifecycle.change(
-        tx,
-        item.id,
-        lambda it: transitions.start(it, now).but(reserved_projects=verdict.reserved_projects),
-    )
+    lifecycle.change(tx, item.id, lambda it: transitions.start(it, now).but(**vars(verdict)))
     root = events.get(tx, item.root_event_id)
     if root.throttle is Throttle.FULL:
         for hook in hooks:

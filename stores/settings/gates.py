@@ -20,6 +20,8 @@ class Gate(Document):
     """It runs tests, which an evidence loop leaves until it is complete."""
     exclusive: Annotated[StrictBool, Omitted] = False
     """It never runs beside another exclusive gate of the same repository."""
+    run_on: NonBlank | None = None
+    """A pool, or `local`, in place of wherever the rest of the work runs."""
 
 
 class Gates(Document):

@@ -116,6 +116,8 @@ class Project(WithoutCaps):
     """Globs of the ignored folders that a later worktree may reuse."""
     repairs: Count | None = None
     parallel: Positive | None = None
+    run_on: Annotated[Trimmed | None, BeforeValidator(unless_blank)] = None
+    """The pool in hosts.json that runs its setup, agents and gates."""
     questions: StrictBool | None = None
     """Whether its agents are invited to ask the owner while they work."""
     gate_sandbox: StrictBool | None = None

@@ -206,6 +206,10 @@ class WorkItem(Record):
     campaign: str | None = None
     agent: str | None = None
     """The provider that it will need first. Empty means the project's, and None no agent."""
+    run_on: str | None = None
+    """What the owner asked for, in place of the project's."""
+    pool: str | None = None
+    """Where it runs, settled when it starts. None is this host."""
     submitted_at: Timestamp
     started_at: Timestamp | None = None
     settled_at: Timestamp | None = None
