@@ -44,7 +44,9 @@ from stores.text import shorten
 
 # Ages move on, and another process's engine can end, without any change to the store.
 _TICK_SECONDS = 30
-_DIALOGS = [f"foundry_tui.screens.dialogs.{name}" for name in ("command", "new_run", "recovery")]
+_DIALOGS = [
+    f"foundry_tui.screens.dialogs.{name}" for name in ("command", "hosts", "new_run", "recovery")
+]
 
 
 class ControlCentre(Advises, App[None], inherit_bindings=False):
@@ -56,6 +58,7 @@ class ControlCentre(Advises, App[None], inherit_bindings=False):
         key("W", "new_workflow", "Run a workflow", "Yours, or an example", show=False),
         key("U", "new_bucket", "Run a bucket", "A folder of written units", show=False),
         key("p", "pacing", "Pacing", "Pauses lanes, changes the cap, drains"),
+        key("H", "hosts", "Hosts", "Shows each pool and its workers", show=False),
         *(key(tab.digit, f"tab('{tab.digit}')", tab.title, show=False) for tab in TABS),
         key("colon,ctrl+p", "command_palette", "Palette", "Finds a command by name", show=False),
         key("ctrl+t", "change_theme", "Theme", "Changes the colours", show=False),
@@ -196,6 +199,11 @@ class ControlCentre(Advises, App[None], inherit_bindings=False):
 
     async def action_pacing(self) -> None:
         await self.push_screen(PacingDialog(self.app_state.store))
+
+    async def action_hosts(self) -> None:
+        from foundry_tui.screens.dialogs.hosts import HostsDialog  # Slow to import.
+
+        await self.push_screen(HostsDialog(self.app_state.store))
 
     async def action_back_up(self) -> None:
         from foundry_tui.screens.dialogs.recovery import backup_form  # Slow to import.

@@ -102,7 +102,9 @@ class StepContext:
 
     def resources(self) -> Resources | None:
         """Its item's temp folder and ports, which are reserved when they are first asked for."""
-        return reserve(self.home, self.item.id) if self.has_item else None
+        if not self.has_item:
+            return None
+        return reserve(self.home, self.item.id, on_a_pool=self.item.pool is not None)
 
     def variables(self) -> dict[str, str]:
         """For every process and git hook that it starts."""

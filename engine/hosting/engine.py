@@ -4,7 +4,7 @@ import logging
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from engine.core import between_steps
@@ -19,6 +19,7 @@ from engine.hosting.alerts.notifier import Notifier
 from engine.hosting.daily_copy import DailyCopy
 from engine.hosting.demand import has_work
 from engine.hosting.poller import Poller
+from engine.hosting.pool_watch import PoolWatch, allow_many_open_files
 from engine.hosting.sentinel_timer import SentinelTimer
 from engine.hosting.sweeper import Sweeper
 from engine.hosting.trunk_watch import TrunkWatch
@@ -64,6 +65,7 @@ class Engine:
         self._sweeper = Sweeper(store, on_room_made=doorbell.ring)
         self._trunk_watch = TrunkWatch(store, on_done=doorbell.ring)
         self._poller = Poller(store, on_done=doorbell.ring)
+        self._pool_watch = PoolWatch(on_answer=doorbell.ring)
         self._daily_copy = DailyCopy(store)
         self._event_log = EventLog(store)
         self._export_at: float | None = None
@@ -92,6 +94,7 @@ class Engine:
             await self._sweeper.close()
             await self._trunk_watch.close()
             await self._poller.close()
+            await self._pool_watch.close()
             with suppress(StoreError):
                 await self._dispatcher.close()
             await self._export()
@@ -108,6 +111,8 @@ class Engine:
 
     async def _take_turn(self) -> datetime | None:
         self._report_broken_settings()
+        if self._store.hosts.path.exists():
+            allow_many_open_files()
         next_retry = await self._notifier.send_due()
         next_firing = await self._sentinel_timer.fire_due() if self._sentinel_timer else None
         turn = await retry_commit(self._store, self._advance)
@@ -117,6 +122,7 @@ class Engine:
         self._dispatcher.stop(turn.to_stop)
         self._dispatcher.run(turn.due)
         self._sweeper.look()
+        self._pool_watch.ask_if_due()
         self._export_at = self._export_at or time.monotonic() + _EXPORT_DELAY_SECONDS
         next_look = self._trunk_watch.look_if_due(turn.red_trunks, turn.occupying)
         next_poll = self._poller.ask_if_due(turn.to_poll, turn.to_poll_now)
@@ -126,7 +132,7 @@ class Engine:
 
     def _advance(self, tx: Tx) -> _Turn:
         between_steps.close_what_has_ended(tx, self._router)
-        conditions = Conditions.of(self._store)
+        conditions = replace(Conditions.of(self._store), why_closed=self._pool_watch.why_closed)
         look_again = scheduler.schedule(tx, self._router, conditions, WORK_HOOKS)
         # Starting an item can end its chain at once, and stranding one can complete a gather.
         between_steps.close_what_has_ended(tx, self._router)

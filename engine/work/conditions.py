@@ -1,6 +1,6 @@
 """The settings in force, as pacing needs them."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 
 from engine.gateways import disk
@@ -13,7 +13,7 @@ from stores.home import Home
 from stores.hosting.engine_info import running_engine
 from stores.settings.agents import Agents
 from stores.settings.file import D, SettingsFile
-from stores.settings.hosts import Hosts
+from stores.settings.hosts import Hosts, Pool
 from stores.settings.pacing import Pacing
 from stores.settings.registry import Registry
 from stores.store import Store
@@ -33,6 +33,8 @@ class Conditions:
     unreadable: str | None = None
     """No agent starts under settings that may allow more than the owner meant."""
     hosts: Hosts = field(default_factory=Hosts)
+    why_closed: Callable[[str, Pool], str | None] = lambda _name, _pool: None
+    """Only the engine asks a pool whether it has room. To any other process, it has."""
 
     @classmethod
     def of(cls, store: Store) -> "Conditions":
@@ -65,6 +67,12 @@ class Conditions:
             return self.unreadable or disk.shortage(places)
         except FoundryError as error:
             return f"{UNREADABLE}{error}"
+
+    def obstacle_on(self, name: str) -> str | None:
+        if pool := self.hosts.pools.get(name):
+            return self.why_closed(name, pool)
+        fault = SettingsFile(self.home, self.home.hosts, Hosts).problem()
+        return UNREADABLE + (fault or f"{self.home.hosts} has no pool named '{name}'")
 
     def provider(self, project_name: str, asked: str | None) -> str:
         project = self.registry.find(project_name)

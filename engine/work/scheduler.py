@@ -81,16 +81,20 @@ def has_work(tx: Tx, conditions: Conditions, hooks: WorkHooks) -> bool:
 
 def read_situation(tx: Tx, queued: Sequence[WorkItem], conditions: Conditions) -> Situation:
     dependencies = (items.find(tx, id_) for id_ in {d for item in queued for d in item.depends_on})
-    on_host, allowances = cache(conditions.obstacle), Allowances(tx, conditions)
+    on_host, on_pool = cache(conditions.obstacle), cache(conditions.obstacle_on)
+    situation, allowances = conditions.situation(items.occupying(tx)), Allowances(tx, conditions)
 
     def obstacle_to(item: WorkItem) -> Obstacle | None:
         # A low disk must not hold back the digest that tells of it.
         if fault := conditions.unreadable if item.routine else on_host(item.project):
             return Obstacle(fault)
-        return None if item.agent is None else allowances.before_starting(item)
+        if item.agent is not None and (held := allowances.before_starting(item)):
+            return held
+        pool = situation.pool_of(item)
+        return Obstacle(fault) if pool and (fault := on_pool(pool)) else None
 
     return replace(
-        conditions.situation(items.occupying(tx)),
+        situation,
         paused=pauses.paused(tx),
         states={item.id: item.state for item in dependencies if item},
         obstacle_to=obstacle_to,

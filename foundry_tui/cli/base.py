@@ -198,6 +198,9 @@ repairs_option = click.option(
     metavar="N",
     help="Times that a change goes back to its agent before it needs you.",
 )
+run_on_option = click.option(
+    "--run-on", metavar="POOL", help="A pool in hosts.json, or local, instead of the project's."
+)
 throttle_option = click.option(
     "--throttle",
     type=one_of(Throttle),

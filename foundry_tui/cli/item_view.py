@@ -137,6 +137,7 @@ def echo_detail(detail: Detail, overlaps: Overlaps | None = None) -> None:
             *(("Message", _message(each)) for each in detail.messages),
             ("Details", graph.question_details(detail) or None),
             ("Step", ": ".join(filter(None, [row.repair, row.activity])) or None),
+            ("Runs on", item.pool or item.run_on),
             ("Submitted", wording.stamp(item.submitted_at)),
             ("Not before", item.not_before and wording.stamp(item.not_before)),
             ("Started", item.started_at and wording.stamp(item.started_at)),

@@ -48,6 +48,8 @@ async def show(store: Store, as_json: bool) -> None:
         " one item per repository",
         f", but {parallel}" if parallel else "",
     )
+    if view.on_pools:
+        echo(f"On pools, which `foundry hosts` shows: {view.on_pools}")
     if view.merging:
         echo(f"In a merge queue, and holding no slot: {view.merging}")
     echo(f"Gates: at most {view.max_gates} at once")

@@ -69,6 +69,7 @@ def _entry_options(*, switches: bool) -> Callable[[F], F]:
             metavar="N",
             help="Items that may work in it at once; 1 if unset.",
         ),
+        click.option("--run-on", metavar="POOL", help="A pool in hosts.json; this host if unset."),
         click.option("--questions", help="Invite its agents to ask you as they work.", **action),
         click.option("--setup-command", metavar="COMMAND", help="Run in each new worktree."),
         click.option(
@@ -226,6 +227,7 @@ async def show(store: Store, name: str, as_json: bool) -> None:
             ("Auto-merge", project.auto_merge),
             ("Repairs", project.repairs),
             ("Parallel", project.parallel),
+            ("Runs on", project.run_on),
             ("Questions", "invited" if project.questions else None),
             ("Setup command", project.setup_command),
             ("Copy", ", ".join(project.copy_globs) or None),

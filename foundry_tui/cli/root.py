@@ -26,6 +26,7 @@ _MODULES = {
     "pipeline": "shipping",
     "review": "forges",
     "pacing": "pacing",
+    "hosts": "pools",
     "spend": "spend",
     "stats": "stats",
     "registry": "registry",

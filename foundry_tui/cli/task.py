@@ -18,6 +18,7 @@ from foundry_tui.cli.base import (
     origin_option,
     read_stdin,
     repairs_option,
+    run_on_option,
     with_store,
 )
 from foundry_tui.cli.output import warn
@@ -33,6 +34,7 @@ from foundry_tui.cli.progress import wait_and_report
 @agent_option
 @click.option("--no-land", is_flag=True, help="Gate and review it, then leave it for `queue land`.")
 @repairs_option
+@run_on_option
 @after_option
 @not_before_option
 @click.option("--continues", metavar="ID", multiple=True, help="An open item that landing settles.")
@@ -48,6 +50,7 @@ async def task(
     agent: str | None,
     no_land: bool,
     repairs: int | None,
+    run_on: str | None,
     after: tuple[str, ...],
     not_before: datetime | None,
     continues: tuple[str, ...],
@@ -67,7 +70,7 @@ async def task(
     if re.fullmatch(r"--?[\w-]+(=\S*)?", objective) and "--" not in sys.argv:
         raise click.NoSuchOption(objective)
     objective = text_or_stdin(objective)
-    scheduling = Scheduling(after, not_before)
+    scheduling = Scheduling(after, not_before, run_on or None)
     new = NewTask(
         project, objective, agent, origin, continues, no_land, scheduling, from_issue, repairs
     )

@@ -64,6 +64,8 @@ class Header(Advises, Widget):
         running = styled(
             ("running " if roomy else "● ", MUTED), f"{slots.running}/{slots.max_running}"
         )
+        if slots.on_pools:
+            running = styled(running, (" + ", MUTED), str(slots.on_pools), (" remote", MUTED))
         if slots.merging:
             running = styled(running, (" + ", MUTED), str(slots.merging), (" merging", MUTED))
         spent = spent_today(today, roomy=self.app.size.width >= _ROOMY)

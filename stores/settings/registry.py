@@ -31,6 +31,7 @@ from stores.settings.document import (
     unless_blank,
 )
 from stores.settings.forges import AutoMerge, ForgeKind, Kind, Site, Variable
+from stores.settings.hosts import pool_among
 from stores.text import digest, slug
 
 DEFAULT_TIMEOUT_SECS = 3600
@@ -156,6 +157,11 @@ class Project(WithoutCaps):
     def at_once(self) -> int:
         """How many items may work in it."""
         return self.parallel or 1
+
+    @property
+    def pool(self) -> str | None:
+        """None is this host."""
+        return pool_among(self.run_on)
 
     @property
     def confines_gates(self) -> bool:

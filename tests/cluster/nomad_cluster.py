@@ -64,6 +64,7 @@ server {{
   min_heartbeat_ttl = "2s"
   heartbeat_grace = "4s"
 }}
+limits {{ http_max_conns_per_client = 0 }}
 """
 # Without the two lists, a worker asks the clouds' metadata addresses where it is.
 _WORKER = """\
@@ -218,6 +219,24 @@ class Cluster:
         assert reply.is_success, f"{method} {path}: {reply.status_code} {reply.text}"
         return reply.json() if reply.content else None
 
+    def token_for(self, policy, rules):
+        """By the commands that the manual gives."""
+        pool = self.pool()
+        login = {
+            "NOMAD_ADDR": self.address,
+            "NOMAD_TOKEN": self.admin.headers["X-Nomad-Token"],
+            "NOMAD_CACERT": pool["ca_file"],
+            "NOMAD_CLIENT_CERT": pool["cert_file"],
+            "NOMAD_CLIENT_KEY": pool["key_file"],
+        }
+
+        def acl(words):
+            command = [self.program, "acl", *words.split()]
+            return subprocess.check_output(command, input=rules, env=login, text=True)
+
+        acl(f"policy apply {policy} -")
+        return acl(f"token create -name {policy} -policy {policy} -t {{{{.SecretID}}}}")
+
     def status_of(self, name):
         with suppress(httpx.TransportError):
             if (reply := self.admin.get("nodes")).is_success:
@@ -288,10 +307,8 @@ class Cluster:
                 return reply.is_success and reply.json()["SecretID"]
 
         self.admin.headers["X-Nomad-Token"] = until(bootstrap, "the server")
-        self.call("POST", "acl/policy/foundry", Name="foundry", Rules=POLICY.read_text())
-        token = self.call("POST", "acl/token", Type="client", Policies=["foundry"])
         Path(pool["token_file"]).touch(0o600)
-        Path(pool["token_file"]).write_text(token["SecretID"] + "\n")
+        Path(pool["token_file"]).write_text(self.token_for("foundry", POLICY.read_text()))
 
 
 @contextmanager

@@ -56,10 +56,16 @@ async def examine(store: Store) -> list[Check]:
         for project in projects:
             health = await health_of(store, project)
             ready = f"{counted(len(health.gates), 'gate')} on {project.branch}"
-            if project.confines_gates:
+            if project.pool:
+                ready += f", run on pool {project.pool}"
+            elif project.confines_gates:
                 ready += f", confined by {sandbox_of(store, project).confinement.name}"
             checks += health.concerns or [Check(subject=project.name, status="ok", detail=ready)]
     checks += await forge_checks(store, projects)
+    if store.hosts.path.exists() and not store.hosts.problem():
+        from engine.control.host.pool_checks import pool_checks  # Slow to import.
+
+        checks += await pool_checks(store, projects)
     if not projects and not store.registry.problem():
         fix = "Run `foundry setup` in a repository."
         checks.append(
@@ -182,7 +188,8 @@ def _logout() -> list[Check]:
 
 def _providers(store: Store, projects: tuple[Project, ...]) -> list[Check]:
     agents, checks = store.agents.read(), []
-    used = {provider_for(project, agents) for project in projects} or {default_provider()}
+    here = [it for it in projects if not it.pool]  # A pool's probe looks for the others.
+    used = {provider_for(it, agents) for it in here} if projects else {default_provider()}
     stronger = {it for it in map(agents.repair_with, used) if it and not tier_named(it)}
     for name in sorted(used | stronger):
         try:

@@ -16,9 +16,11 @@ from engine.gateways.confinement.layout import Unconfinable
 from engine.gateways.confinement.sandbox import Sandbox
 from engine.gateways.git import Repository
 from engine.gateways.git.watch import alarm_of
+from engine.work.conditions import Conditions
 from engine.work.providers import role_of
 from stores.errors import FoundryError
 from stores.settings.gates import GATES_FILE, Gate
+from stores.settings.hosts import pool_among
 from stores.settings.registry import Project
 from stores.store import Store
 from stores.text import counted
@@ -101,8 +103,18 @@ async def _examine(store: Store, health: Health) -> None:
             f"Give `foundry registry edit {project.name} --agent` one of:"
             f" {', '.join(agents.names())}.",
         )
+    _examine_pools(store, health)
     await _examine_remote(store, health, trunk)
     await _examine_sandbox(store, health)
+
+
+def _examine_pools(store: Store, health: Health) -> None:
+    known = Conditions.of(store).hosts.pools
+    named = {f"its gate '{gate.name}'": pool_among(gate.run_on) for gate in health.gates}
+    for what, pool in ({"it": health.project.pool} | named).items():
+        if pool and pool not in known:
+            detail = f"{what} runs on '{pool}', which is not a pool in hosts.json"
+            health._note("problem", detail, "Describe that pool, or correct `run_on`.")
 
 
 def sandbox_of(store: Store, project: Project) -> Sandbox:
@@ -114,7 +126,7 @@ def sandbox_of(store: Store, project: Project) -> Sandbox:
 
 async def _examine_sandbox(store: Store, health: Health) -> None:
     project = health.project
-    if not project.confines_gates:
+    if not project.confines_gates or project.pool:
         return
     edit = f"foundry registry edit {shlex.quote(project.name)}"
     try:

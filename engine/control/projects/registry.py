@@ -62,6 +62,7 @@ class ProjectFields(Record):
     auto_merge: str | None = None
     repairs: int | None = None
     parallel: int | None = None
+    run_on: str | None = None
     questions: bool | None = None
     warm: tuple[str, ...] | None = None
     gate_sandbox: bool | None = None
@@ -257,6 +258,7 @@ def unattended(project: Project) -> list[str]:
         f" up to {counted(project.repairs, 'time')}.",
         (project.parallel or 1) > 1
         and f"Up to {project.parallel} changes are worked on at once, and land in turn.",
+        project.pool and f"Its code is sent to the pool {project.pool}, and is worked on there.",
         project.questions and "An agent may ask you a question, and then waits for the answer.",
         project.remote and f"Trunk follows the remote {project.remote}.",
         actions.push and f"Landings and preserved branches are pushed to {project.remote_name}.",
@@ -299,6 +301,8 @@ async def _checked(store: Store, entry: Json, fields: ProjectFields) -> Project:
         project = applied(project.to_json(), ProjectFields(**implied))
     if fields.agent:
         _refuse_misspelt_provider(store, project)
+    if fields.run_on and project.pool:
+        store.hosts.read().get(project.pool)
     return project
 
 

@@ -15,6 +15,7 @@ from engine.work.hooks import caps_on
 from stores.database import Tx
 from stores.errors import Refused
 from stores.events import Filing
+from stores.settings.hosts import THIS_HOST
 from stores.store import Store
 from stores.work import inquiries, items, runs
 from stores.work.inquiries import Inquiry, InquiryMade
@@ -36,7 +37,8 @@ async def ask(store: Store, item_id: str, question: str, agent: str | None = Non
 
     item, run = await store.db.read(read)
     project = run.project if run else store.registry.read().get(item.project)
-    provider = require_agent(store, project, agent or (run.provider if run else None)).name
+    asked = agent or (run.provider if run else None)
+    provider = require_agent(store, project, asked, item.pool or THIS_HOST).name
     conditions = Conditions.of(store)
 
     def begin(tx: Tx) -> Inquiry:

@@ -34,6 +34,7 @@ from engine.control.work.submission import (
     envelope_for,
     origin_of,
     require_agent,
+    require_pool,
     require_workable,
 )
 from engine.core.recording import Place
@@ -199,7 +200,7 @@ async def _queue(store: Store, ids: Sequence[str], follow_up: _FollowUp) -> list
         if isinstance(request, OwnersOrder):
             pull_requests.check(store, item, request)
         elif not item.routine:
-            await _check(store, item, request)
+            await _check(store, item, request, follow_up.scheduling.run_on or item.run_on)
     # Planned again in the transaction, so that two owners at once cannot both follow it up.
     return await store.db.transaction(
         lambda tx: [submit(tx, item, request) for item, request in plan(tx)]
@@ -258,10 +259,11 @@ async def _preserve_what_was_left(store: Store, item_id: str) -> None:
         await Worktree(repository, run.worktree).remove()
 
 
-async def _check(store: Store, item: WorkItem, request: RunRequested) -> None:
+async def _check(store: Store, item: WorkItem, request: RunRequested, run_on: str | None) -> None:
     project = request.unregistered or store.registry.read().get(item.project)
+    require_pool(store, project, run_on)
     if request.first_agent is not None:
-        require_agent(store, project, request.first_agent)
+        require_agent(store, project, request.first_agent, run_on)
     await require_workable(store, project)
     repository = await Repository.of(store.home, project)
     if request.lands_on and await repository.branch_tip(request.lands_on) is None:

@@ -60,11 +60,13 @@ class PacingView(Record):
     """Items in a merge queue. They hold no slot, so they are not among those `running`."""
     parallel: Annotated[dict[str, int], Omitted] = {}  # noqa: RUF012
     """The projects in which more than one item may work."""
+    on_pools: Annotated[int, Omitted] = 0
+    """They count against their pools, so they are not among those `running` either."""
 
     @property
     def in_flight(self) -> int:
         """What a drain waits for."""
-        return self.running + self.merging
+        return self.running + self.merging + self.on_pools
 
 
 @dataclass(frozen=True)
@@ -73,6 +75,7 @@ class Slots:
     max_running: int
     paused_lanes: tuple[Lane, ...]
     merging: int = 0
+    on_pools: int = 0
 
 
 @dataclass(frozen=True)
@@ -93,9 +96,15 @@ class Draining:
 async def slots(store: Store) -> Slots:
     """Cheap however long the queue is."""
     occupying, paused = await store.db.read(lambda tx: (items.occupying(tx), pauses.paused(tx)))
-    running = sum(item.holds_slot for item in occupying)
+    running, merging, on_pools = _in_flight(occupying)
+    return Slots(running, Conditions.of(store).pacing.max_running, paused, merging, on_pools)
+
+
+def _in_flight(occupying: Collection[WorkItem]) -> tuple[int, int, int]:
+    """On this host, in a merge queue, and on pools."""
+    pools = [item.pool for item in occupying if item.holds_slot]
     merging = sum(item.is_merging for item in occupying)
-    return Slots(running, Conditions.of(store).pacing.max_running, paused, merging)
+    return pools.count(None), merging, len(pools) - pools.count(None)
 
 
 async def show(store: Store) -> PacingView:
@@ -117,11 +126,13 @@ async def show(store: Store) -> PacingView:
             )
 
         running = sorted(situation.occupying, key=lambda item: item.placed_at)
+        here, merging, on_pools = _in_flight(running)
         return PacingView(
             max_running=situation.max_running,
             max_gates=conditions.pacing.gate_limit,
-            running=sum(item.holds_slot for item in running),
-            merging=sum(item.is_merging for item in running),
+            running=here,
+            merging=merging,
+            on_pools=on_pools,
             parallel={name: most for name, most in situation.at_once.items() if most > 1},
             paused_lanes=tuple(situation.paused),
             provider_outages=tuple(outages.current(tx).values()),

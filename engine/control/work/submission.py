@@ -22,6 +22,7 @@ from engine.work.conditions import Conditions
 from engine.work.providers import provider_for
 from stores.database import Tx
 from stores.events import Envelope, Payload, Throttle
+from stores.settings.hosts import pool_among
 from stores.settings.registry import LandingMode, Project
 from stores.store import Store
 from stores.work import items
@@ -33,6 +34,8 @@ from stores.work.source import Source
 class Scheduling:
     after: tuple[str, ...] = ()
     not_before: datetime | None = None
+    run_on: str | None = None
+    """A pool, or `local`, in place of the project's."""
 
 
 AT_ONCE = Scheduling()
@@ -59,7 +62,9 @@ def enqueue(
     throttle: Throttle = Throttle.FULL,
 ) -> WorkItem:
     depends_on = tuple(dict.fromkeys(items.get(tx, id_).id for id_ in scheduling.after))
-    ticket = replace(ticket, depends_on=depends_on, not_before=scheduling.not_before)
+    ticket = replace(
+        ticket, depends_on=depends_on, not_before=scheduling.not_before, run_on=scheduling.run_on
+    )
     root = record(tx, request, envelope_for(project, source or operator(), throttle))
     return admission.admit(tx, root, ticket, Conditions.of(store), WORK_HOOKS)
 
@@ -75,12 +80,22 @@ async def require_workable(store: Store, project: Project) -> None:
         gates_on_disk(project.path)
 
 
-def require_agent(store: Store, project: Project, asked: str | None) -> Agent:
+def require_pool(store: Store, project: Project, run_on: str | None = None) -> str | None:
+    """Where the work would run. None is this host."""
+    if pool := pool_among(run_on, project.run_on):
+        store.hosts.read().get(pool)
+    return pool
+
+
+def require_agent(
+    store: Store, project: Project, asked: str | None, run_on: str | None = None
+) -> Agent:
     """It is the engine that will run the agent, so look where the engine would."""
     agents, engine = store.agents.read(), engine_status(store)
     provider = provider_for(project, agents, asked, engine.default_provider if engine else None)
     agent = agent_for(provider, agents)
-    agent.require_installed(engine.search_path if engine else None)
+    if require_pool(store, project, run_on) is None:
+        agent.require_installed(engine.search_path if engine else None)
     return agent
 
 

@@ -42,6 +42,10 @@ def providers(store: Store) -> list[str]:
     return list(store.agents.current().names())
 
 
+def pools(store: Store) -> list[str]:
+    return list(store.hosts.current().pools)
+
+
 async def submit_task(store: Store, task: NewTask) -> WorkItem:
     await require_owner(store)
     project = store.registry.read().get(task.project)
@@ -52,7 +56,7 @@ async def submit_task(store: Store, task: NewTask) -> WorkItem:
         given_text(prompt, f"Issue #{task.issue}")
     if not objective:
         raise InvalidInput("The objective is blank. Say what the agent should do.")
-    require_agent(store, project, task.agent)
+    require_agent(store, project, task.agent, task.scheduling.run_on)
     await require_workable(store, project)
     request = ExecutionRequested(
         prompt=prompt, agent_provider=task.agent, no_land=task.no_land, repairs=task.repairs

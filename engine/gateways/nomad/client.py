@@ -7,6 +7,7 @@ import ssl
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from functools import cached_property
+from itertools import compress
 from typing import Any, Self, TypeVar
 from urllib.parse import quote, urlencode
 
@@ -24,7 +25,7 @@ from engine.gateways.nomad.errors import (
     denied,
 )
 from engine.gateways.nomad.jobs import JOB_PREFIX, specification
-from engine.gateways.nomad.records import TASK, Allocation, Evaluation, Node, Plan, Reply
+from engine.gateways.nomad.records import TASK, Allocation, Evaluation, Node, Plan, Reply, Shortfall
 from engine.gateways.nomad.session import ExecSession
 from stores.record import Json
 from stores.settings.hosts import Pool
@@ -64,13 +65,12 @@ class Nomad:
         *,
         node: str | None = None,
         prefer: Sequence[str] = (),
-        avoid: Sequence[str] = (),
     ) -> bool:
         """False if that id is taken, whether its job runs or has ended. Nomad forgets in time.
 
         Nodes are given by id. Nomad expands `${...}` in `argv`.
         """
-        job = specification(self.pool, job_id, argv, node, prefer, avoid)
+        job = specification(self.pool, job_id, argv, node, prefer)
         body = {"EnforceIndex": True, "JobModifyIndex": 0, "Job": job}
         response = await self._exchange("POST", "jobs", body)
         if response.is_error and _EXISTS in response.text:
@@ -80,9 +80,7 @@ class Nomad:
 
     async def why_no_room(self, node: str | None = None) -> str | None:
         """Why a job would have to wait, were it submitted now."""
-        job = specification(self.pool, f"{JOB_PREFIX}plan", ["true"], node)
-        plan = await self._ask("POST", f"{_job(job['ID'])}/plan", {"Job": job})
-        shortfall = self._parsed(Plan, plan).shortfalls.get(TASK)
+        shortfall = await self._plan(node)
         return shortfall.reason if shortfall else None
 
     async def why_waiting(self, job_id: str) -> str | None:
@@ -111,6 +109,18 @@ class Nomad:
 
     async def nodes(self) -> list[Node]:
         return await self._list(Node, "nodes", os="true")
+
+    async def members(self) -> list[Node]:
+        """The pool's own nodes, by name. One that takes no work cannot be held to constraints."""
+
+        async def is_member(node: Node) -> bool:
+            can_tell = self.pool.constraints and node.takes_work
+            shortfall = await self._plan(node.id) if can_tell else None
+            return not (shortfall and shortfall.unmet)
+
+        nodes = [it for it in await self.nodes() if it.may_be_in(self.pool)]
+        verdicts = await asyncio.gather(*map(is_member, nodes))
+        return sorted(compress(nodes, verdicts), key=lambda it: it.name)
 
     @asynccontextmanager
     async def exec(self, allocation_id: str, argv: Sequence[str]) -> AsyncIterator[ExecSession]:
@@ -148,6 +158,12 @@ class Nomad:
 
     def _login(self) -> dict[str, str]:
         return {"X-Nomad-Token": token} if (token := token_of(self.pool)) else {}
+
+    async def _plan(self, node: str | None) -> Shortfall | None:
+        """A dry run of Nomad's scheduler."""
+        job = specification(self.pool, f"{JOB_PREFIX}plan", ["true"], node)
+        plan = await self._ask("POST", f"{_job(job['ID'])}/plan", {"Job": job})
+        return self._parsed(Plan, plan).shortfalls.get(TASK)
 
     async def _list(self, shape: type[R], path: str, **query: str) -> list[R]:
         return [self._parsed(shape, it) for it in await self._ask("GET", path, **query) or []]

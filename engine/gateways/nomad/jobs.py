@@ -2,13 +2,12 @@
 
 from collections.abc import Sequence
 
-from engine.gateways.nomad.records import TASK
+from engine.gateways.nomad.records import NODE_ID, TASK
 from stores.record import Json
 from stores.settings.hosts import Pool
 
 JOB_PREFIX = "foundry-"
 _SECOND = 10**9
-_NODE = "${node.unique.id}"
 # A node that comes back after this starts its tasks again. Foundry gives a node up by itself.
 _LOST_AFTER = 365 * 24 * 3600 * _SECOND
 
@@ -19,12 +18,11 @@ def specification(
     argv: Sequence[str],
     node: str | None = None,
     prefer: Sequence[str] = (),
-    avoid: Sequence[str] = (),
 ) -> Json:
     """Never moved to another node: only Foundry knows whether a command may run again."""
-    rules = [_rule(it.attribute, it.operator, it.value) for it in pool.constraints]
-    rules += [_rule(_NODE, "!=", each) for each in avoid]
-    rules += [_rule(_NODE, "=", node)] if node else []
+    # The node comes first, so that any other constraint that is said to fail has failed on it.
+    rules = [_rule(NODE_ID, "=", node)] if node else []
+    rules += [_rule(it.attribute, it.operator, it.value) for it in pool.constraints]
     task = {
         "Name": TASK,
         "Driver": pool.driver,
@@ -48,7 +46,7 @@ def specification(
         "NodePool": pool.node_pool,
         "Datacenters": list(pool.datacenters),
         "Constraints": rules,
-        "Affinities": [_rule(_NODE, "=", each) | {"Weight": 100} for each in prefer],
+        "Affinities": [_rule(NODE_ID, "=", each) | {"Weight": 100} for each in prefer],
         "TaskGroups": [group],
     }
 

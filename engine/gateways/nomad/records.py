@@ -1,14 +1,17 @@
 """The parts of Nomad's answers that Foundry reads."""
 
+from fnmatch import fnmatchcase
 from typing import Annotated, Any
 
 from pydantic import ConfigDict, Field, model_validator
 from pydantic.alias_generators import to_pascal
 
 from stores.record import Record
+from stores.settings.hosts import Pool
 
 TASK = "foundry"
 """The name of every job's one group, and of its one task."""
+NODE_ID = "${node.unique.id}"
 
 
 class Reply(Record):
@@ -80,16 +83,20 @@ class Allocation(Reply):
 class Shortfall(Reply):
     """Why no node was chosen."""
 
-    nodes_evaluated: int = 0
     constraint_filtered: dict[str, int] = Field(default_factory=dict)
     dimension_exhausted: dict[str, int] = Field(default_factory=dict)
+
+    @property
+    def unmet(self) -> list[str]:
+        """The pool's own constraints that some node failed."""
+        return sorted(it for it in self.constraint_filtered if not it.startswith(NODE_ID))
 
     @property
     def reason(self) -> str:
         if self.dimension_exhausted:
             return f"no worker has enough free {' or '.join(sorted(self.dimension_exhausted))}"
-        if self.constraint_filtered:
-            return f"no worker passes: {'; '.join(sorted(self.constraint_filtered))}"
+        if self.unmet:
+            return f"no worker passes: {'; '.join(self.unmet)}"
         return "no worker is ready"
 
 
@@ -103,7 +110,7 @@ class Plan(Reply):
 
 
 class Driver(Reply):
-    healthy: bool = False
+    detected: bool = False
 
 
 class Node(Reply):
@@ -116,6 +123,14 @@ class Node(Reply):
     scheduling_eligibility: str = "eligible"
     drivers: dict[str, Driver] = Field(default_factory=dict)
     attributes: dict[str, str] = Field(default_factory=dict)
+
+    def may_be_in(self, pool: Pool) -> bool:
+        """Only Nomad can judge the pool's constraints."""
+        return (
+            pool.node_pool in (self.node_pool, "all")
+            and any(fnmatchcase(self.datacenter, it) for it in pool.datacenters)
+            and self.drivers.get(pool.driver, Driver()).detected
+        )
 
     @property
     def takes_work(self) -> bool:

@@ -7,6 +7,7 @@ engine makes them, on its event loop, so two items never choose at the same time
 import os
 import secrets
 import tempfile
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from stores.home import Home
 PORTS_EACH = 100
 _PORT_BASES = range(20_000, 65_500, PORTS_EACH)
 """From below the ports that the system hands out by itself."""
+_KEPT_FOR_THIS_HOST = 55
 _LONGEST_TEMP_ROOT = 32
 """The path of a Unix socket has about 100 bytes."""
 
@@ -36,8 +38,8 @@ class Resources:
         return {"TMPDIR": str(self.temp), "FOUNDRY_PORT_BASE": str(self.port_base)}
 
 
-def reserved(home: Home) -> list[Resources]:
-    links = (link for link in home.runs.glob("*.*") if link.suffix[1:].isdigit())
+def reserved(home: Home, item_id: str = "*") -> list[Resources]:
+    links = (link for link in home.runs.glob(f"{item_id}.*") if link.suffix[1:].isdigit())
     found = []
     for link in links:
         try:
@@ -47,15 +49,12 @@ def reserved(home: Home) -> list[Resources]:
     return found
 
 
-def reserve(home: Home, item_id: str) -> Resources:
+def reserve(home: Home, item_id: str, *, on_a_pool: bool = False) -> Resources:
     """The same ones each time, until they are released."""
-    taken = reserved(home)
-    ours = next((each for each in taken if each.item_id == item_id), None)
+    ours = next(iter(reserved(home, item_id)), None)
     if ours is None:
-        free = set(_PORT_BASES) - {each.port_base for each in taken}
-        if not free:
-            raise FoundryError(f"{len(taken)} items are under way, and no range of ports is left.")
-        ours = Resources(item_id, min(free), _temp_root() / f"foundry-{secrets.token_hex(6)}")
+        port_base = _next_range(Counter(it.port_base for it in reserved(home)), on_a_pool)
+        ours = Resources(item_id, port_base, _temp_root() / f"foundry-{secrets.token_hex(6)}")
         home.runs.mkdir(mode=0o700, parents=True, exist_ok=True)
         _link(home, ours).symlink_to(ours.temp)
     ours.temp.mkdir(mode=0o700, exist_ok=True)  # Again, after a reboot or a cleaner of /tmp.
@@ -68,6 +67,16 @@ def release(home: Home, resources: Resources) -> None:
     """Blocking."""
     delete_tree(resources.temp)
     _link(home, resources).unlink(missing_ok=True)
+
+
+def _next_range(taken: Counter[int], on_a_pool: bool) -> int:
+    """Hundreds of items are spread over many workers, so those may share once ranges run short."""
+    free = [base for base in _PORT_BASES if base not in taken]
+    if on_a_pool and len(free) <= _KEPT_FOR_THIS_HOST:
+        return min(taken, key=lambda base: (taken[base], base))
+    if not free:
+        raise FoundryError(f"{taken.total()} items are under way, and no range of ports is left.")
+    return free[0]
 
 
 def _link(home: Home, resources: Resources) -> Path:

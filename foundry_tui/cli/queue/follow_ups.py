@@ -13,6 +13,7 @@ from foundry_tui.cli.base import (
     no_wait_flag,
     not_before_option,
     origin_option,
+    run_on_option,
     with_store,
 )
 from foundry_tui.cli.output import Styled, echo, indented, warn
@@ -30,6 +31,7 @@ _attempt_option = click.option(
 @click.option("--note", metavar="TEXT", help="For the agent and the reviewer.")
 @_attempt_option
 @agent_option
+@run_on_option
 @after_option
 @not_before_option
 @origin_option
@@ -42,6 +44,7 @@ async def resume(
     note: str | None,
     attempt: int | None,
     agent: str | None,
+    run_on: str | None,
     after: tuple[str, ...],
     not_before: datetime | None,
     origin: str | None,
@@ -49,7 +52,7 @@ async def resume(
     as_json: bool,
 ) -> int:
     """Try again, from an item's preserved work if it has any. Pending comments go with it."""
-    scheduling = Scheduling(after, not_before)
+    scheduling = Scheduling(after, not_before, run_on or None)
     linked = await follow_ups.resume(
         store, ids, note=note, agent=agent, origin=origin, scheduling=scheduling, attempt=attempt
     )

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 
+from engine.control import Store
 from engine.control.work import board, tasks
 from engine.control.work.submission import Scheduling
 from engine.control.work.tasks import NewTask
@@ -10,6 +11,7 @@ from foundry_tui.embedded_engine import EngineMode
 from foundry_tui.screens.dialogs.form import Field, Form
 from stores import times
 from stores.errors import Refused, SettingsError
+from stores.settings.hosts import THIS_HOST
 
 
 def agent_field(app_state: AppState, otherwise: str) -> Field:
@@ -28,6 +30,15 @@ def project_field(app_state: AppState, selected: str | None, what: str) -> Field
     return Field("project", "Project", selected or "", choices=names)
 
 
+def pool_fields(store: Store, otherwise: dict[str, str], chosen: str | None = None) -> list[Field]:
+    """None where there is no pool to choose."""
+    names = [chosen] if chosen else []
+    with suppress(SettingsError):
+        names += tasks.pools(store)
+    choices = otherwise | {name: name for name in names}
+    return [Field("run_on", "Run on", chosen or "", choices=choices)] if names else []
+
+
 def landing_field() -> Field:
     choices = {"": "as the project says", "yes": "keep it for me to land"}
     return Field("no_land", "Landing", choices=choices)
@@ -44,7 +55,10 @@ def new_task_form(app_state: AppState, project: str | None) -> Form:
             entered["objective"],
             agent=entered["agent"] or None,
             no_land=bool(entered["no_land"]),
-            scheduling=Scheduling(not_before=times.parse_moment(start) if start else None),
+            scheduling=Scheduling(
+                not_before=times.parse_moment(start) if start else None,
+                run_on=entered.get("run_on") or None,
+            ),
         )
         item = await tasks.submit_task(store, task)
         return f"Queued {item.id} in {item.project}."
@@ -56,6 +70,7 @@ def new_task_form(app_state: AppState, project: str | None) -> Form:
         Field("objective", "Objective", hint="What should the agent do?", prose=True),
         where,
         agent_field(app_state, "the project's"),
+        *pool_fields(store, {"": "the project's", THIS_HOST: "this host"}),
         landing_field(),
         Field("start", "Start", hint="now, or after 30m, 2h, 1d"),
     ]

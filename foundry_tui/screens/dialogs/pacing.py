@@ -120,6 +120,7 @@ class PacingDialog(Following, Readiness, Dialog[None]):
             (str(view.running), BOLD),
             (" of at most ", MUTED),
             (str(view.max_running), BOLD),
+            (f", {view.on_pools} on pools" * bool(view.on_pools), MUTED),
             (f", and {view.merging} merging" * bool(view.merging), MUTED),
         )
         if self._drained is None:

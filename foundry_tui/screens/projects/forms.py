@@ -16,6 +16,7 @@ from engine.control.projects.setup import Plan
 from foundry_tui.app_state import AppState, Draft
 from foundry_tui.reading.passages import GAP, Paragraph, say
 from foundry_tui.screens.dialogs.form import YES_OR_NO, Field, Form, Submit
+from foundry_tui.screens.dialogs.new_task import pool_fields
 from foundry_tui.screens.dialogs.report import ReportDialog
 from foundry_tui.styles import MUTED, styled, tick
 from foundry_tui.text import clean
@@ -35,6 +36,7 @@ _MERGES = {
     "squash": "once green, squashed",
     "rebase": "once green, rebased",
 }
+_HERE = {"": "this host"}
 _DETECTED = "detected"
 _USUAL_TOKENS = "gh's login, GITEA_TOKEN or GITLAB_TOKEN"
 _UNTOUCHED = {"landing": LandingMode.AUTO, "push": "no"}
@@ -87,6 +89,7 @@ def add_form(app_state: AppState, planned: Callable[[Plan], object]) -> Form:
         Field("name", "Name", hint=_DETECTED),
         Field("branch", "Trunk", hint=_DETECTED),
         *_policy(None),
+        *pool_fields(app_state.store, _HERE),
         Field("remote", "Remote", hint=_DETECTED),
     ]
     return _AddForm(app_state, fields, submit)
@@ -116,6 +119,7 @@ def edit_form(store: Store, project: Project) -> Form:
         Field("copy_globs", "Copy", ", ".join(project.copy_globs), "ignored files, like .env"),
         Field("repairs", "Repairs", str(project.repairs or 0), "times work goes back to its agent"),
         Field("parallel", "Parallel", str(project.parallel or 1), "items at work at once"),
+        *pool_fields(store, _HERE, project.pool),
         Field("warm", "Warm", ", ".join(project.warm), "folders to reuse, like node_modules"),
         _switch("gate_sandbox", "Sandbox", project.confines_gates),
         Field(

@@ -275,6 +275,7 @@ def record(item: WorkItem) -> list[Paragraph]:
         "Continues": ", ".join(item.continues),
         "After": ", ".join(item.depends_on),
         "Lane": f"{item.lane}, as a {item.kind.replace('_', ' ')}",
+        "Runs on": item.pool or item.run_on,
         "From": item.origin,
     }
     return [field(label, (str(value), MUTED)) for label, value in facts.items() if value]

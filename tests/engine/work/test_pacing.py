@@ -150,3 +150,24 @@ def test_a_release_that_could_not_start_anyway_holds_nobody_back():
     tomorrow = release.but(not_before=NOW + timedelta(days=1))
     assert side_by_side([tomorrow, later], [item("wi_1")])[1] == "start"
     assert side_by_side([release, later], [item("wi_1", parked=True)])[1] == "start"
+
+
+def test_work_on_a_pool_counts_against_it_and_not_against_this_host():
+    began = {"state": State.RUNNING, "started_at": NOW}
+    facts = {
+        "run_on": dict.fromkeys(["one", "two", "three", "four", "moved"], "farm"),
+        "capacities": {"farm": 2},
+        "occupying": [item("wi_far", "one", pool="farm", **began), item("wi_x", "moved", **began)],
+    }
+    queued = [
+        item("wi_a", "two"),
+        item("wi_b", "three"),
+        item("wi_c", "four", run_on="local"),
+        item("wi_d", "five"),
+    ]
+    assert verdicts(queued, **facts) == {
+        "wi_a": Start(pool="farm"),
+        "wi_b": Waits("pool farm at capacity 2/2"),
+        "wi_c": Start(),
+        "wi_d": Waits("host at capacity 2/2"),
+    }
