@@ -187,6 +187,14 @@ class Home:
         return self.root / "runs"
 
     @property
+    def spent_jobs(self) -> Path:
+        return self.root / "pools/spent-jobs"
+
+    @property
+    def warm_nodes(self) -> Path:
+        return self.root / "pools/warm-nodes"
+
+    @property
     def outbox(self) -> Path:
         return self.root / "outbox"
 

@@ -28,7 +28,7 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-pytest.register_assert_rewrite("tests.support.gh_contract")
+pytest.register_assert_rewrite("tests.support.gh_contract", "tests.support.executor_contract")
 
 
 def pytest_collection_finish():

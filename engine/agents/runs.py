@@ -17,9 +17,11 @@ from engine.agents.sessions import AgentStage, begin_session, end_session
 from engine.core import StepContext, Wait, Waiting
 from engine.gateways.agents import (
     Access,
+    Agent,
     AgentRequest,
     AgentResult,
     FailureKind,
+    Launch,
     SessionFiles,
     agent_for,
 )
@@ -34,6 +36,7 @@ from engine.gateways.processes import (
     end_process,
     unfinished_in,
 )
+from engine.gateways.processes.passage import Passage
 from engine.work import health, lifecycle
 from engine.work.allowance import Allowances, Grant, Held
 from engine.work.conditions import Conditions
@@ -75,6 +78,8 @@ class Site:
     directory: Path
     project: Project | None = None
     repository: Repository | None = None
+    passage: Passage | None = None
+    """If it works on a pool."""
 
     @classmethod
     def without_repository(cls, step: StepContext, directory: Path | None = None) -> "Site":
@@ -267,6 +272,8 @@ async def _launch(order: _Order, grant: Grant, files: SessionFiles) -> Command:
         agent = agent.offline()
     else:
         await asyncio.to_thread(require_supported_git)
+    if site.passage:
+        agent.require_usable(site.passage.pool)
     if step.item.needs_confined_agent:
         agent.require_confined("A campaign" if step.item.campaign else "This work")
     await require_for_gates(step, site.project)
@@ -288,6 +295,7 @@ async def _launch(order: _Order, grant: Grant, files: SessionFiles) -> Command:
         conversation=continued.conversation if continued else None,
         keep=agent.can_continue and order.keeps_session,
         takes_messages=order.hears_owner and agent.channel is not None,
+        on_a_worker=site.passage is not None,
         invites_questions=order.hears_owner and bool(site.project and site.project.questions),
         directory=site.directory,
         git_dir=repository.git_dir if repository else None,
@@ -331,4 +339,17 @@ async def _launch(order: _Order, grant: Grant, files: SessionFiles) -> Command:
         stdout=files.transcript,
         stderr=files.stderr,
         stdout_limit=TRANSCRIPT,
+        passage=site.passage and _with_its_files(site.passage, agent, request, launch, files),
+    )
+
+
+def _with_its_files(
+    passage: Passage, agent: Agent, request: AgentRequest, launch: Launch, files: SessionFiles
+) -> Passage:
+    questions = [request.resources.questions_of(files.session_id)] if request.resources else []
+    return passage.confined_by(launch.sandbox).but(
+        sends=files.given,
+        returns=(files.usage, *questions),
+        returns_edits=not request.read_only,
+        pass_env=agent.settings.pass_env,
     )

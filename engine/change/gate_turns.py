@@ -2,11 +2,13 @@
 
 A turn is a file lock that the gate's wrapper inherits. So it lasts exactly as long as the gate
 does, whatever becomes of the engine, and a gate that a new engine adopts has no need of another.
+On a pool it is Nomad that finds a gate room, and its worker that keeps it alone.
 """
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import ExitStack, asynccontextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from weakref import WeakValueDictionary
@@ -28,8 +30,10 @@ async def run_gate(
 ) -> Finished:
     """`command` runs in place of the gate's own, as its fix does. Waiting costs it no time."""
     await space.step.say(activity)
+    passage = space.passage_to(space.pool_of(gate))
+    shell = replace(space.shell, passage=passage and passage.but(exclusive=gate.exclusive))
     turn = partial(_turn, space, gate, activity)
-    return await space.shell.run(key, command or gate.command, gate.timeout, turn=turn)
+    return await shell.run(key, command or gate.command, gate.timeout, turn=turn)
 
 
 @asynccontextmanager

@@ -215,4 +215,4 @@ def _result(home: Home, trial: _Trial) -> GateResult:
         lost=last.exit.ending is ExitReason.LOST,
         logs=() if last.ok else keep_logs(home.gate_logs, ran),
     )
-    return result if last.ok else with_failures(result, [last.stdout, last.stderr], last.spec.cwd)
+    return result if last.ok else with_failures(result, [last.stdout, last.stderr], last.directory)

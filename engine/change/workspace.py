@@ -17,9 +17,11 @@ from engine.gateways.confinement.under_git import UnderGit
 from engine.gateways.gates import Shell
 from engine.gateways.git import Repository, Worktree
 from engine.gateways.git.worktree_git import GitWithoutReplacements
+from engine.gateways.processes.passage import Passage
 from stores.database import Tx
 from stores.errors import FoundryError
 from stores.home import Home
+from stores.settings.gates import Gate
 from stores.settings.hosts import pool_among
 from stores.settings.registry import LandingMode, Project
 from stores.store import Store
@@ -124,17 +126,45 @@ class Workspace:
     @property
     def pool(self) -> str | None:
         """Where its setup, agents and gates run. None is this host."""
+        if self.as_the_owner:
+            return None
         item, project = self.step.item, self.run.project
         return item.pool if item.project == project.name else pool_among(project.run_on)
 
     @property
     def site(self) -> Site:
         """For an agent to work in."""
-        return Site(self.step, self.run.worktree, self.project, self.repository)
+        passage = self.passage_to(self.pool)
+        return Site(self.step, self.run.worktree, self.project, self.repository, passage)
 
     @property
     def shell(self) -> Shell:
-        return Shell(self.step.processes, self.run.worktree, self.run.item_id, self.sandbox)
+        run, passage = self.run, self.passage_to(self.pool)
+        return Shell(self.step.processes, run.worktree, run.item_id, self.sandbox, passage)
+
+    def pool_of(self, gate: Gate) -> str | None:
+        return pool_among(gate.run_on, self.pool)
+
+    def passage_to(self, pool: str | None) -> Passage | None:
+        if pool is None:
+            return None
+        run, home, resources = self.run, self.step.home, self.step.resources()
+        trunk = (f"refs/heads/{run.target}", f"refs/remotes/{self.repository.remote}/{run.target}")
+        return Passage(
+            pool=pool,
+            home=home.root,
+            git_dir=self.repository.git_dir,
+            admin=self.worktree.git.admin,
+            trunk=dict.fromkeys(trunk, run.base),
+            carried=(SCRATCH,),
+            provided=run.provided,
+            places={
+                "sessions": home.agent_sessions,
+                "agent_cache": home.agent_cache,
+                "gate_cache": home.gate_cache,
+                **({"temp": resources.temp} if resources else {}),
+            },
+        )
 
     @property
     def by_stranger(self) -> bool:

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Protocol, TypeVar
@@ -44,6 +45,14 @@ def folder_of(home: Home, step: Step) -> Path:
     return home.steps / step.span_id
 
 
+@dataclass
+class _Saying:
+    """Shared by a step's parts."""
+
+    activity: str = ""
+    where: str | None = None
+
+
 class StepContext:
     def __init__(self, store: Store, claim: Claim, ledger: Ledger | None = None) -> None:
         self.store = store
@@ -61,11 +70,13 @@ class StepContext:
             traceparent(claim.chain.trace_id, claim.step.span_id),
             self._clear_suspicion,
             self.variables,
+            self._say_where,
         )
         self.started_at = claim.step.started_at or times.now()
         """Of its first attempt, however often it has waited since."""
         self.irrevocable = claim.step.irrevocable
         self._claim = claim
+        self._saying = _Saying()
         self._suspected = claim.step.deaths > 0
 
     @property
@@ -115,7 +126,15 @@ class StepContext:
 
     async def say(self, activity: str) -> None:
         """Show what the step is doing now, such as `gates 2/3`."""
+        self._saying.activity, self._saying.where = activity, None
         await self._update(summary=one_line(activity))
+
+    async def _say_where(self, where: str) -> None:
+        """Of a process on a pool."""
+        if where != self._saying.where:
+            self._saying.where = where
+            said = ", ".join(filter(None, [self._saying.activity, where]))
+            await self._update(summary=one_line(said, 400))
 
     async def observe(self, happening: Callable[[Tx], Sequence[Payload]]) -> None:
         """Record something that is true however the step ends, such as money spent.

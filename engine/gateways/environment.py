@@ -7,7 +7,7 @@ from collections.abc import Collection
 
 from stores.disk.api_keys import forge_tokens
 from stores.errors import InvalidInput
-from stores.settings.forges import ForgeKind
+from stores.settings.forge_kind import ForgeKind
 
 # What `git rev-parse --local-env-vars` lists, less the two that carry plain configuration.
 _REPOSITORY_VARIABLES = (

@@ -16,6 +16,7 @@ from engine.gateways.confinement.sandbox import Sandbox
 from engine.gateways.environment import child_environment, gate_timeout_scale
 from engine.gateways.processes import Command, ExitReason, Finished, Processes
 from engine.gateways.processes.command import LOG, REPORT
+from engine.gateways.processes.passage import Passage
 from engine.gateways.processes.runner import Turn
 from stores import times
 from stores.disk.files import create_privately, last_bytes, last_text, size_of
@@ -44,6 +45,8 @@ class Shell:
     directory: Path
     item_id: str
     sandbox: Sandbox | None = None
+    passage: Passage | None = None
+    """If its commands run on a pool."""
 
     def with_network(self) -> "Shell":
         """For a command whose job is to fetch packages."""
@@ -68,6 +71,9 @@ class Shell:
             timeout=scaled(timeout or _DEFAULT_TIMEOUT_SECONDS),
             stdout_limit=REPORT if prints_report else LOG,
         )
+        if self.passage:
+            passage = self.passage.confined_by(self.sandbox)
+            return await self.processes.run(key, replace(command, passage=passage))
         if self.sandbox:
             return await self.processes.run(key, partial(self.sandbox.hold, command), turn)
         as_the_owner = replace(command, env={**child_environment(), **command.env})

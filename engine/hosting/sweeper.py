@@ -45,11 +45,18 @@ class Sweeper:
             self._wanted = False
             try:
                 await self._release_resources()
+                await self._stop_spent_jobs()
                 await hand_edits.put_away_spent(self._store)
                 if await trim_pool(self._store):
                     self._on_room_made()
             except (FoundryError, OSError) as error:  # The next turn tries again.
                 log.warning("Could not clear up after finished work: %s", error)
+
+    async def _stop_spent_jobs(self) -> None:
+        if any(self._store.home.spent_jobs.glob("*")):
+            from engine.gateways.remote import spent_jobs  # Only once a pool is in use.
+
+            await spent_jobs.stop_the_rest(self._store.home)
 
     async def _release_resources(self) -> None:
         home = self._store.home

@@ -135,7 +135,7 @@ class Allowances:
     def _can_stand_in(self, name: str, item: WorkItem) -> bool:
         agent = agent_for(name, self._conditions.agents)
         try:
-            agent.require_installed()
+            agent.require_usable(item.pool)
         except FoundryError:
             return False
         return agent.confined or not item.needs_confined_agent

@@ -1,32 +1,15 @@
 """The registry's values that say which forge hosts a project, and how to log in to it."""
 
 import re
-from enum import StrEnum
 from typing import Annotated, Literal, TypeAlias
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator
 
 from stores.settings.document import unless_blank
+from stores.settings.forge_kind import ForgeKind as ForgeKind
 
 _TOKEN_PREFIXES = ("ghp_", "gho_", "ghs_", "ghu_", "github_pat_")
-
-
-class ForgeKind(StrEnum):
-    GITHUB = "github"
-    GITEA = "gitea"
-    GITLAB = "gitlab"
-
-    @property
-    def label(self) -> str:
-        return {"github": "GitHub", "gitea": "Gitea", "gitlab": "GitLab"}[self]
-
-    @property
-    def usual_token_variables(self) -> tuple[str, ...]:
-        """The first is the one that is read, unless gh reads them or the project names another."""
-        if self is ForgeKind.GITHUB:
-            return ("GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN")
-        return (f"{self.upper()}_TOKEN",)
 
 
 def _kind(value: object) -> object:

@@ -1,5 +1,6 @@
 import pytest
 
+from tests.cluster.farm import Farm
 from tests.cluster.nomad_cluster import running_cluster
 
 
@@ -14,3 +15,8 @@ def cluster(shared_cluster):
     """Whatever a test kills or leaves running is put right for the next."""
     yield shared_cluster
     shared_cluster.recover()
+
+
+@pytest.fixture
+def farm(world, cluster):
+    return Farm(world, cluster)

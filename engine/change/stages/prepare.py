@@ -7,6 +7,7 @@ from engine.agents.answers import A, Question
 from engine.change.guards.hazards import require_unaltered
 from engine.change.owner import open_to_messages
 from engine.change.payloads import PlanCompleted
+from engine.change.pools import require_pools
 from engine.change.requests import RunRequested
 from engine.change.workspace import Workspace
 from engine.change.worktree.cleanup import clean_up
@@ -51,6 +52,7 @@ async def choose_base(step: StepContext, request: RunRequested) -> Workspace:
     )
     space = space.but(policy=policy, provider=provider, continues=request.starts_from)
     await space.require_sandbox()
+    await require_pools(space)
     return space.running_hooks()
 
 
@@ -75,7 +77,7 @@ class PrepareWorktree(Mutator[PlanCompleted]):
 async def for_an_agent(space: Workspace) -> Workspace:
     """A worktree that an earlier step opened loses whatever was left in it."""
     run, step = space.run, space.step
-    agent_for(space.provider, step.store.agents.current()).require_installed()
+    agent_for(space.provider, step.store.agents.current()).require_usable(space.pool)
     if run.start and run.worktree.exists():
         await step.journal.once("restore", NoneType, partial(space.restore, run.start))
         return space

@@ -2,12 +2,13 @@
 
 import asyncio
 import shutil
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from pathlib import Path, PurePosixPath
 
 from engine.change.workspace import SCRATCH, Workspace
 from engine.gateways.git import Worktree
 from engine.gateways.git.status import is_within
+from engine.gateways.manifest import strays
 from stores.disk.files import delete_tree
 
 _COPIES = "copies"
@@ -33,13 +34,14 @@ async def show_only(space: Workspace, parent: str) -> None:
     """The worktree must hold a commit on `parent`, as far as `git status` can tell."""
     worktree, root = space.worktree, space.run.worktree
     await worktree.check_out_afresh(since=parent)
+    worktree.travel_notes.swept()
     untracked = await _untracked(worktree)
     scratch = [path for path in untracked if is_within(path, [SCRATCH])]
     scratch = [path for path in scratch if not is_within(path, space.run.provided)]
 
     def tidy() -> None:
         worktree.set_aside(scratch)
-        for path in list(_strays(root, untracked, set(space.run.provided))):
+        for path in list(strays(root, untracked, set(space.run.provided))):
             delete_tree(root / path)
         copies = worktree.git.kept / _COPIES
         for copy in filter(Path.is_file, copies.rglob("*")):
@@ -57,27 +59,6 @@ async def _untracked(worktree: Worktree) -> list[str]:
     """Ignored or not. A folder with nothing tracked in it is one entry."""
     found = await worktree.git.read_list("ls-files", "-z", "--others", "--directory")
     return [entry.rstrip("/") for entry in found]
-
-
-def _strays(root: Path, paths: Collection[str], provided: Collection[str]) -> Iterator[str]:
-    above_provided = {str(parent) for path in provided for parent in PurePosixPath(path).parents}
-
-    def among(paths: Collection[str]) -> Iterator[str]:
-        for path in paths:
-            found = root / path
-            if is_within(path, provided) or holds_installed_packages(found):
-                continue
-            if path in above_provided and found.is_dir() and not found.is_symlink():
-                yield from among([f"{path}/{child.name}" for child in found.iterdir()])
-            else:
-                yield path
-
-    return among(paths)
-
-
-def holds_installed_packages(folder: Path) -> bool:
-    """An agent that adds a dependency installs it, and the gates need it."""
-    return folder.is_dir() and (folder.name == "node_modules" or (folder / "pyvenv.cfg").is_file())
 
 
 def _holds_no_file(path: Path) -> bool:

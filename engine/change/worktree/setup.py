@@ -2,19 +2,22 @@
 
 import asyncio
 import shutil
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Collection
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from engine.change.gates import trunk_gates
 from engine.change.guards.hazards import watch_for_setup, watch_of
 from engine.change.workspace import Workspace
 from engine.change.worktree.gate_view import remember_what_was_provided
 from engine.change.worktree.lease import FRESH, Lease, lease_held
-from engine.change.worktree.setup_inputs import reads_of
-from engine.gateways.gates import bounded_view, keep_logs
-from engine.gateways.git import Worktree
+from engine.change.worktree.setup_inputs import TOOLS, digest_for_any_host, reads_of
+from engine.gateways.gates import bounded_view, keep_logs, scaled
+from engine.gateways.git import Worktree, travel_notes
 from engine.gateways.git.status import is_within
 from engine.gateways.processes import Finished
+from engine.gateways.processes.order import NOTHING, Setup
 from stores.errors import FoundryError
 from stores.settings.registry import Project
 from stores.text import keep_end
@@ -48,14 +51,20 @@ async def open_worktree(
 async def set_up(space: Workspace, setup_command: str | None) -> Workspace:
     """Whatever this adds to the worktree is recorded, so that it never lands."""
     if not space.project.copy_globs and not setup_command:
+        await _try_sandbox_of_pool(space)
         return space
     globs = () if space.by_stranger else space.project.copy_globs
     project = space.project.but(path=space.run.project.path, copy_globs=globs)
     copied = await space.step.journal.once(
         "copy", list[str], partial(copy_local_files, project, space.worktree)
     )
-    if setup_command:
-        run_setup = partial(_first_setup, space, setup_command)
+    await _note_for_workers(space, "setup", setup_command, copied)
+    if setup_command and space.pool:
+        await _first_setup(space, setup_command, space.pool)
+    else:
+        await _try_sandbox_of_pool(space)
+    if setup_command and await _is_needed_here(space):
+        run_setup = partial(_first_setup, space, setup_command, None)
         await lease_held(space).provide(space, setup_command, copied, run_setup)
     provided, _ = await asyncio.gather(
         _untracked(space, copied), remember_what_was_provided(space.worktree, copied)
@@ -63,20 +72,57 @@ async def set_up(space: Workspace, setup_command: str | None) -> Workspace:
     return space.but(provided=provided)
 
 
-async def _run_setup(space: Workspace, key: str, command: str) -> Finished:
+async def _is_needed_here(space: Workspace) -> bool:
+    if space.pool is None:
+        return True
+    gates = await trunk_gates(space.repository, space.run.base)
+    return any(space.pool_of(gate) is None for gate in gates)
+
+
+async def _note_for_workers(
+    space: Workspace, key: str, command: str | None, copied: Collection[str], *, again: bool = False
+) -> None:
+    """A worker sets its own copy up before its first command, whichever command that is."""
+    if not space.step.home.hosts.exists():
+        return
+    setup, sandbox, run = None, space.shell.with_network().sandbox, space.run
+    if command:
+        # On earlier work the command runs an agent's code, so what it makes is for this item alone.
+        is_trunks = not (again or run.commit) and await space.worktree.head() == run.base
+        is_warm = space.project.warm and is_trunks and not space.by_stranger
+        setup = Setup(
+            command=command,
+            timeout=scaled(space.project.timeout),
+            sandbox=sandbox.to_json() if sandbox else None,
+            round=f"{space.step.key}-{key}",
+            inputs=await digest_for_any_host(space, command, copied) if is_warm else None,
+            tools=list(TOOLS),
+        )
+    noted = travel_notes.Preparation(copied=tuple(copied), setup=setup and dict(setup))
+    await asyncio.to_thread(space.worktree.travel_notes.prepared, noted)
+
+
+async def _try_sandbox_of_pool(space: Workspace) -> None:
+    """No agent is paid for work that could not then be checked."""
+    if space.pool and space.is_confined:
+        await space.shell.run("sandbox", NOTHING)
+
+
+async def _run_setup(space: Workspace, key: str, command: str, pool: str | None) -> Finished:
     """The watch on the repository is the caller's affair."""
     await space.step.say("setup")
-    shell = space.shell.with_network()
-    finished = await shell.run(key, command, space.project.timeout)
+    shell = replace(space.shell.with_network(), passage=space.passage_to(pool))
+    key, script = (f"{key}-on-pool", NOTHING) if pool else (key, command)
+    finished = await shell.run(key, script, space.project.timeout)
     await watch_of(space).excuse_rewritten_hooks()
     await space.worktree.reclaim()
     await space.worktree.restore_tracked()
     return finished
 
 
-async def _first_setup(space: Workspace, command: str) -> None:
+async def _first_setup(space: Workspace, command: str, pool: str | None) -> None:
     await watch_for_setup(space)
-    finished = await _run_setup(space, "setup", command)
+    finished = await _run_setup(space, "setup", command, pool)
     if not finished.ok:
         logs = await asyncio.to_thread(keep_logs, space.step.home.gate_logs, {"setup": finished})
         where = f" (full output in {Path(logs[0]).parent})" if logs else ""
@@ -95,7 +141,11 @@ async def set_up_again(space: Workspace, rebased: str, label: str) -> tuple[Gate
         return ()
 
     async def run() -> list[GateResult]:
-        finished = await _run_setup(space, f"setup-{label}", command)
+        key, copied = f"setup-{label}", space.worktree.travel_notes.preparation.copied
+        await _note_for_workers(space, key, command, copied, again=True)
+        finished = await _run_setup(space, key, command, space.pool)
+        if finished.ok and space.pool and await _is_needed_here(space):
+            finished = await _run_setup(space, key, command, None)
         failure = GateResult(
             name="setup",
             command=command,
@@ -130,6 +180,7 @@ async def copy_local_files(project: Project, worktree: Worktree) -> list[str]:
 
     # Start from a clean slate: copying a symlink over its earlier copy fails.
     await worktree.git.write("clean", "-ffdxq")
+    worktree.travel_notes.swept()
     if project.copy_globs:
         tracked = set(await worktree.git.read_list("ls-files", "-z"))
         await asyncio.to_thread(copy)

@@ -30,7 +30,7 @@ _NAMES = frozenset(
 _ENDINGS = (".lock", ".lockb", ".gemspec", ".gradle", ".gradle.kts", ".prisma")
 _PIP_FILE = re.compile(r"(requirements|constraints).*\.(txt|in)$")
 _FOLDERS = frozenset({".cargo", ".yarn", "patches", "requirements", "scripts"})
-_TOOLS = ("node", "python3", "rustc", "ruby", "elixir", "swift", "php")
+TOOLS = ("node", "python3", "rustc", "ruby", "elixir", "swift", "php")
 """What is installed for one version of these may not work with the next."""
 
 
@@ -46,25 +46,33 @@ def reads_of(command: str) -> Callable[[str], bool]:
 
 
 async def digest_of_inputs(space: Workspace, command: str, copied: Collection[str]) -> str:
-    run, reads = space.run, reads_of(command)
-    rows = await space.worktree.git.read_list("ls-files", "-z", "--stage")
-
-    def is_input(row: str) -> bool:
-        is_submodule = row.startswith("160000")
-        return is_submodule or reads(row.partition("\t")[2])
+    run, rows = space.run, await _tracked_inputs(space, command)
 
     def work_out() -> str:
         search_path = child_environment()["PATH"]
-        tools = filter(None, (shutil.which(tool, path=search_path) for tool in _TOOLS))
+        tools = filter(None, (shutil.which(tool, path=search_path) for tool in TOOLS))
         facts = (
             (command, space.project.warm, str(run.project.path), str(run.worktree), run.onto),
-            list(filter(is_input, rows)),
+            rows,
             stamps_of(run.worktree, copied),
             stamps_of(Path("/"), [os.path.realpath(tool) for tool in tools]),
         )
         return digest(ascii(facts) + space.project.sandbox_settings)
 
     return await asyncio.to_thread(work_out)
+
+
+async def digest_for_any_host(space: Workspace, command: str, copied: Collection[str]) -> str:
+    """A worker adds its own tools to it."""
+    originals = await asyncio.to_thread(stamps_of, space.run.project.path, copied)
+    facts = (command, space.run.onto, await _tracked_inputs(space, command), originals)
+    return digest(ascii(facts) + space.project.sandbox_settings)
+
+
+async def _tracked_inputs(space: Workspace, command: str) -> list[str]:
+    """Every submodule is one."""
+    reads, rows = reads_of(command), await space.worktree.git.read_list("ls-files", "-z", "--stage")
+    return [row for row in rows if row.startswith("160000") or reads(row.partition("\t")[2])]
 
 
 def stamps_of(root: Path, paths: Collection[str]) -> list[tuple[str, int, int]]:

@@ -10,9 +10,9 @@ from types import NoneType
 
 from engine.change.workspace import Workspace
 from engine.change.worktree.gate_view import is_reachable
-from engine.change.worktree.manifest import Manifest, unshare
 from engine.change.worktree.pool import Slot
 from engine.change.worktree.setup_inputs import digest_of_inputs, products_of_setup, stamps_of
+from engine.gateways.manifest import Manifest, unshare
 from stores.disk.files import delete_tree, write_atomically
 from stores.record import Record
 from stores.text import digest

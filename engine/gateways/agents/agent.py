@@ -6,11 +6,11 @@ import shutil
 import uuid
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import ClassVar, Self
 
-from engine.gateways.agents.confining import confined
+from engine.gateways.agents.confining import confined, for_an_agent
 from engine.gateways.agents.request import AgentRequest, Launch, SessionFiles
 from engine.gateways.agents.streams import CHANNELS
 from engine.gateways.agents.streams.common import Channel
@@ -51,6 +51,7 @@ class Agent(ABC):
     how_to_install: ClassVar[str]
     has_sandbox: ClassVar[bool] = False
     can_continue = False  # Whether it heeds a request's `keep` and `conversation`.
+    can_travel: ClassVar[bool] = True  # Whether it runs with none of Foundry's libraries.
     last_words: ClassVar[tuple[Json, ...]] = ()
     usual_idle_timeout: ClassVar[int] = 1200
     prompt_limit: ClassVar[int | None] = None  # The most characters it takes on stdin.
@@ -84,6 +85,16 @@ class Agent(ABC):
     def require_installed(self, search_path: str | None = None) -> None:
         self._program(search_path)
 
+    def require_usable(self, pool: str | None, search_path: str | None = None) -> None:
+        """Only a worker can tell whether it has the program, which it does before any spend."""
+        if pool is None:
+            self.require_installed(search_path)
+        elif not self.can_travel:
+            raise Refused(
+                f"Provider '{self.name}' cannot run on pool '{pool}', because an ACP agent needs"
+                " Foundry installed beside it. Choose another provider, or run on this host."
+            )
+
     def checks(self) -> list[Check]:
         """Blocking, and free: no model is called."""
         try:
@@ -96,13 +107,12 @@ class Agent(ABC):
 
     def prepare(self, request: AgentRequest, files: SessionFiles) -> Launch:
         """Blocking. Safe to repeat while an earlier process is still reading its files."""
-        program = self._program()
+        program = self._program_name if request.on_a_worker else self._program()
         effective = self.settings.capped(request.tier, request.effort)
         model = self.settings.models.get(request.tier)
         effort = self.settings.effort.get(effective, effective.value)
-        environment = agent_environment(
-            self.settings.pass_env, request.remotes, request.push_urls
-        ) | {
+        inherited = agent_environment(self.settings.pass_env, request.remotes, request.push_urls)
+        environment = ({} if request.on_a_worker else inherited) | {
             "PWD": str(request.directory),
             "FOUNDRY_STAGE": request.stage,
             "FOUNDRY_ACCESS": request.access.value,
@@ -146,7 +156,10 @@ class Agent(ABC):
         )
         if request.sandbox is None:
             return launch
-        return confined(launch, request.sandbox, self.settings, files, *self._own_files())
+        allowed = for_an_agent(request.sandbox, self.settings, files, *self._own_files())
+        if request.on_a_worker:
+            return replace(launch, sandbox=allowed)
+        return confined(launch, allowed, self.settings)
 
     def can_forget(self, files: SessionFiles) -> bool:
         """Blocking. Whether there is any use in asking it to, going by a run that it kept."""

@@ -1,19 +1,16 @@
 """OpenAI's Codex CLI."""
 
-import json
 import os
-import tomllib
-from pathlib import Path
 
 from engine.gateways.agents import schemas
 from engine.gateways.agents.agent import Agent, Invocation, Job
 from engine.gateways.agents.caches import prepare_caches
+from engine.gateways.agents.codex_config import OF_THE_WORKER, as_toml, owners_config, servers_off
 from engine.gateways.agents.doctor import ProviderCheck
 from engine.gateways.agents.instructions import repository_instructions
 from engine.gateways.agents.request import AgentRequest
 from engine.gateways.checks import Check
 from stores.errors import FoundryError
-from stores.formats import limits
 from stores.record import Json
 
 
@@ -57,10 +54,12 @@ class Codex(Agent):
         # The owner may have codex filter what commands inherit. Foundry's own additions, the
         # ones that block a push among them, must get through.
         config["shell_environment_policy.set"] = variables | {
-            name: value for name, value in job.environment.items() if os.environ.get(name) != value
+            name: value
+            for name, value in job.environment.items()
+            if request.on_a_worker or os.environ.get(name) != value
         }
         for key, value in config.items():
-            arguments += ["-c", f"{key}={_toml(value)}"]
+            arguments += ["-c", f"{key}={as_toml(value)}"]
         if job.model:
             arguments += ["--model", job.model]
         if request.answer_schema is not None:
@@ -88,9 +87,7 @@ class Codex(Agent):
             "features.apps": False,
             "features.hooks": False,
             "features.plugins": False,
-            "mcp_servers": {
-                name: {"enabled": False} for name in _owners_config().get("mcp_servers", ())
-            },
+            "mcp_servers": OF_THE_WORKER if request.on_a_worker else servers_off(),
         }
 
     def _fitted(self, schema: Json) -> Json:
@@ -100,7 +97,7 @@ class Codex(Agent):
         check = ProviderCheck(self.name, self.settings)
         needs_no_login = (
             "CODEX_API_KEY" in check.environment
-            or _owners_config().get("model_provider", "openai") != "openai"
+            or owners_config().get("model_provider", "openai") != "openai"
         )
         return [
             check.version(program, "0.177.3", self.how_to_install),
@@ -110,18 +107,3 @@ class Codex(Agent):
             if self.settings.sandbox
             else check.sandbox_off(),
         ]
-
-
-def _owners_config() -> Json:
-    home = Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex")
-    try:
-        return tomllib.loads(limits.read(home / "config.toml", limits.DOCUMENT).decode("utf-8-sig"))
-    except (OSError, ValueError):
-        return {}  # codex itself says what is wrong with it.
-
-
-def _toml(value: object) -> str:
-    """JSON's strings and booleans are TOML's too; only tables are spelt differently."""
-    if isinstance(value, dict):
-        return "{" + ",".join(f"{_toml(key)}={_toml(item)}" for key, item in value.items()) + "}"
-    return json.dumps(value, ensure_ascii=False)

@@ -45,6 +45,7 @@ class AgentRequest:
     keep: bool = False  # Have the CLI keep its conversation, for a later run to continue.
     conversation: str | None = None  # The one to continue. The prompt then holds only what is new.
     takes_messages: bool = False  # While it runs. Only for a provider that has a `channel`.
+    on_a_worker: bool = False  # Which has the program, the environment and the login.
     invites_questions: bool = False  # Its prompt says how to ask the owner.
 
     @property
@@ -98,6 +99,12 @@ class SessionFiles:
     def usage(self) -> Path:
         return self._named("usage.json")
 
+    @property
+    def given(self) -> tuple[Path, ...]:
+        """Those that have been written for the program."""
+        files = (self.prompt, self.input, self.overflow, self.instructions, self.schema, self.usage)
+        return tuple(file for file in files if file.exists())
+
     def _named(self, suffix: str) -> Path:
         return self.folder / f"{self.session_id}.{suffix}"
 
@@ -116,6 +123,7 @@ class Launch:
     model: str | None
     effective_effort: Effort
     effort: str = ""  # In the provider's own words.
+    sandbox: "Sandbox | None" = None  # For a worker to hold it to.
 
 
 class FailureKind(StrEnum):

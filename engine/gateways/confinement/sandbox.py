@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from engine.gateways.confinement.bubblewrap import Bubblewrap
 from engine.gateways.confinement.container import Container
@@ -15,10 +16,12 @@ from engine.gateways.confinement.layout import Confined, Confinement, Unconfinab
 from engine.gateways.confinement.macos import MacSandbox
 from engine.gateways.confinement.planning import Allowance, in_sight, lay_out
 from engine.gateways.probing import probe
-from engine.gateways.processes import Command
 from stores.home import Home
-from stores.settings.registry import Project, Registry
 from stores.text import keep_end, one_line
+
+if TYPE_CHECKING:  # Workers import this module without them.
+    from engine.gateways.processes import Command
+    from stores.settings.registry import Project, Registry
 
 _TRIAL_SECONDS = 60
 
@@ -29,12 +32,12 @@ class Sandbox(Allowance):
     image: str | None = None
 
     @classmethod
-    def around(cls, directory: Path, home: Home, registry: Registry, scratch: Path) -> "Sandbox":
+    def around(cls, directory: Path, home: Home, registry: "Registry", scratch: Path) -> "Sandbox":
         """The least: no network, no git, and a cache that is not kept."""
         private = (home.root, *home.moved.values(), *(it.path for it in registry.projects))
         return cls(directory=directory, private=private, scratch=scratch, cache=scratch / "cache")
 
-    def as_allowed_in(self, project: Project, home: Home, *, stranger: bool = False) -> "Sandbox":
+    def as_allowed_in(self, project: "Project", home: Home, *, stranger: bool = False) -> "Sandbox":
         """A stranger's code gets the project's tools, and nothing it could steal or spoil."""
 
         def is_fixed(path: Path) -> bool:
@@ -72,7 +75,7 @@ class Sandbox(Allowance):
         folder, confinement = folder or self.new_folder(), self.confinement
         return confinement.wrap(argv, lay_out(self, confinement, folder, cwd, variables))
 
-    def hold(self, command: Command) -> Command:
+    def hold(self, command: "Command") -> "Command":
         """Blocking. Its `env` is only what it needs beyond the variables that are allowed."""
         held = self.confine(command.argv, command.cwd, command.env)
         return replace(command, argv=held.argv, env=held.env, afterwards=held.afterwards)

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -64,6 +64,12 @@ def hook_store(environment: Mapping[str, str]) -> dict[str, str]:
     cache = Path(environment.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     store = Path(environment.get("PRE_COMMIT_HOME") or cache / "pre-commit")
     return {"PRE_COMMIT_HOME": str(store)} if store.is_dir() else {}
+
+
+def files_of(argv: Sequence[str]) -> list[Path]:
+    """What a command needs in sight: its program's installation, and any script that it names."""
+    scripts = (Path(word) for word in argv[1:] if os.path.isabs(word) and os.path.isfile(word))
+    return [*installation_of(Path(argv[0])), *scripts]
 
 
 def installation_of(program: Path) -> list[Path]:

@@ -4,8 +4,10 @@ import os
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from engine.gateways.git.commands import Git
+if TYPE_CHECKING:  # Workers import this module without it.
+    from engine.gateways.git.commands import Git
 
 
 @dataclass(frozen=True)
@@ -16,7 +18,7 @@ class Entry:
     """Absolute. None for a setting from the environment."""
 
 
-async def read_config(git: Git, pattern: str) -> list[Entry]:
+async def read_config(git: "Git", pattern: str) -> list[Entry]:
     """In the order that git reads them, so the last value of a key is the one in force."""
     listing = await git.read_or_none("config", "-z", "--show-origin", "--get-regexp", pattern)
     fields = (listing or "").split("\0")[:-1]

@@ -26,6 +26,7 @@ from engine.gateways.git.status import (
     refresh_untouched,
     untouched,
 )
+from engine.gateways.git.travel_notes import TravelNotes
 from engine.gateways.git.watch import Watch
 from engine.gateways.git.worktree_git import Notes, WorktreeGit
 from stores.disk.files import delete_tree
@@ -153,6 +154,10 @@ class Worktree:
     @property
     def index(self) -> Index:
         return Index(self.git)
+
+    @property
+    def travel_notes(self) -> TravelNotes:
+        return TravelNotes(self.git.admin)
 
     async def head(self) -> str:
         with suppress(OSError):

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 
+from engine.gateways.processes.passage import Passage
 from stores.formats import limits
 from stores.record import Json, Record
 
@@ -30,7 +31,7 @@ class Command:
     argv: Sequence[str]
     cwd: Path
     env: Mapping[str, str]
-    """Complete, and never written to disk."""
+    """Complete, and never written to disk. With a `passage`, only what Foundry adds."""
     timeout: float
     idle_timeout: float | None = None
     last_words: Sequence[Json] = ()
@@ -44,6 +45,7 @@ class Command:
     stdout_limit: OutputLimit = REPORT
     afterwards: Sequence[str] = ()
     """A command that ends what is no descendant of this one, unless this one exits by itself."""
+    passage: Passage | None = None
 
 
 class Spec(Record):
@@ -78,6 +80,10 @@ class Exit(Record):
     seconds: float = 0
     crash: str | None = None
     """The wrapper's own error, if that is how the command was lost."""
+    refusal: str | None = None
+    """Why a pool could not run it. Trying again would not help."""
+    directory: Path | None = None
+    """Where it ran, on a worker."""
 
 
 @dataclass(frozen=True)
@@ -92,6 +98,11 @@ class Finished:
     @property
     def stderr(self) -> Path:
         return self.spec.files[2]
+
+    @property
+    def directory(self) -> Path:
+        """As its output spells it."""
+        return self.exit.directory or self.spec.cwd
 
     @property
     def ok(self) -> bool:

@@ -3,14 +3,13 @@
 Each key has a folder with a lock in it. The lock is taken before the wrapper is spawned and handed
 to it, so there is no instant at which the command may be running and the lock is free. That leaves
 four cases and no race: the lock is busy (wait), there is an exit record (read it), the command
-started and left none (lost), or it never started (spawn).
+started and left none (its executor takes it up), or it never started (spawn).
 """
 
 import asyncio
 import copy
 import os
 import shutil
-import subprocess
 import tempfile
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext, suppress
@@ -19,13 +18,19 @@ from functools import partial
 from pathlib import Path
 
 from engine.gateways.crash_points import crash_point
-from engine.gateways.processes import wrapper
 from engine.gateways.processes.command import LOG, Command, Exit, ExitReason, Finished, Spec
+from engine.gateways.processes.executor import (
+    TICKET,
+    Tell,
+    end_what_is_left,
+    executor_for,
+    executor_of,
+    marker_of,
+)
 from engine.gateways.waiting import first_of, in_background
 from stores.disk import api_keys, locks
 from stores.disk.files import delete_tree, last_text, write_atomically
 from stores.errors import FoundryError
-from stores.text import digest, one_line
 
 TRIES = (1, 2)
 """A command that is lost is started once more."""
@@ -57,6 +62,10 @@ Attend = Callable[[Running], Coroutine[object, object, None]]
 """Goes on beside a command, and is cancelled when that ends."""
 
 
+async def _say_nothing(news: str) -> None:
+    pass
+
+
 class Processes:
     """The processes of one step."""
 
@@ -66,6 +75,7 @@ class Processes:
         traceparent: str,
         on_wait: Callable[[], Awaitable[None]],
         variables: Callable[[], Mapping[str, str]] = dict,
+        tell: Tell = _say_nothing,
     ) -> None:
         """Every command gets `variables`, over its own."""
         self._variables = variables
@@ -73,6 +83,7 @@ class Processes:
         self._folder = folder
         self._traceparent = traceparent
         self._on_wait = on_wait
+        self._tell = tell
 
     def within(self, label: str) -> "Processes":
         part = copy.copy(self)
@@ -110,13 +121,13 @@ class Processes:
             lock = locks.try_lock(folder / "lock")
             if lock is None:
                 await self._on_wait()
-                await (_attended(folder, attend) if attend else _released(folder))
+                await _attended(partial(_released, folder), folder, attend)
                 continue
             with lock:
                 if record.exists():
                     break
                 if (folder / "started").exists():
-                    await asyncio.to_thread(_write_off, folder)
+                    await self._take_up(folder, attend)
                 elif spawned:
                     complaint = last_text(folder / "wrapper.log", 400)
                     raise FoundryError(f"Foundry's process wrapper did not start: {complaint}")
@@ -125,7 +136,8 @@ class Processes:
                         command = await describe()
                         crash_point("process: before")
                         await asyncio.to_thread(_write_spec, folder, command)
-                        self._spawn(folder, [lock, *others], command)
+                        added = {**self._variables(), "TRACEPARENT": self._traceparent}
+                        await executor_for(command).start(folder, command, added, [lock, *others])
                     crash_point("process: spawned")
                     spawned = True
         crash_point("process: ended")
@@ -135,27 +147,22 @@ class Processes:
         ):  # Before anything quotes, cuts or copies its output.
             for output in spec.files[1:]:
                 await asyncio.to_thread(api_keys.mask_file, output, hidden)
-        return Finished(spec, Exit.model_validate_json(record.read_bytes()))
+        ended = Exit.model_validate_json(record.read_bytes())
+        if ended.refusal:
+            raise FoundryError(ended.refusal)
+        return Finished(spec, ended)
 
     async def end_running(self) -> None:
         """For a step that no longer wants what it started."""
         for lock in list(self._folder.glob("*/lock")):
             await end_process(lock.parent)
 
-    def _spawn(self, folder: Path, held: Sequence[locks.Lock], command: Command) -> None:
-        descriptors = [lock.descriptor for lock in held]
-        with (folder / "wrapper.log").open("wb") as log:
-            process = subprocess.Popen(
-                [*wrapper.invocation(dict(command.env)), folder, *map(str, descriptors)],
-                env={**command.env, **self._variables(), "TRACEPARENT": self._traceparent},
-                cwd=folder,
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-                pass_fds=descriptors,
-                start_new_session=True,
-            )
-        in_background(process.wait)
+    async def _take_up(self, folder: Path, attend: Attend | None) -> None:
+        executor = executor_of(folder)
+        if executor.needs_following:
+            await self._on_wait()
+        follow = partial(executor.take_up, folder, self._tell)
+        await _attended(follow, folder, attend if executor.needs_following else None)
 
 
 @asynccontextmanager
@@ -179,13 +186,21 @@ async def end_all(step_folder: Path) -> None:
 
 
 async def end_process(folder: Path) -> bool:
-    """End one key's command and its descendants. Returns whether its wrapper was running."""
+    """End one key's command and its descendants. Returns whether it may have been running."""
     if running := locks.is_held(folder / "lock"):
         Running(folder).stop()
         await _released(folder)
-    if (folder / "started").exists() and not (folder / "exit.json").exists():
-        await asyncio.to_thread(_end_what_is_left, folder)
-    return running
+    if not (folder / "started").exists() or (folder / "exit.json").exists():
+        return running
+    if not (executor := executor_of(folder)).needs_following:
+        await asyncio.to_thread(end_what_is_left, folder)
+        return running
+    Running(folder).stop()
+    while not (folder / "exit.json").exists() and folder.exists():
+        if lock := await locks.take_lock(folder / "lock"):
+            with lock:
+                await executor.take_up(folder, _say_nothing)
+    return True
 
 
 def unfinished_in(directory: Path, steps: Path) -> dict[Path, Spec]:
@@ -217,9 +232,10 @@ def _write_spec(folder: Path, command: Command) -> None:
         last_words=tuple(command.last_words),
         receipt=command.receipt,
         afterwards=tuple(command.afterwards),
-        marker=_marker(folder),
+        marker=marker_of(folder),
         limits=(command.stdout_limit, LOG),
     )
+    (folder / TICKET).unlink(missing_ok=True)  # Of a start that was cut short.
     if command.receipt:  # Empty, even if a wrapper was sent something and never started.
         shutil.rmtree(folder / "inbox", ignore_errors=True)
         (folder / "inbox").mkdir()
@@ -230,26 +246,8 @@ async def _released(folder: Path) -> None:
     await in_background(partial(locks.block_until_free, folder / "lock"))
 
 
-async def _attended(folder: Path, attend: Attend) -> None:
-    await first_of(_released(folder), attend(Running(folder)))
-    await _released(folder)
-
-
-def _end_what_is_left(folder: Path) -> None:
-    wrapper.end_descendants(_marker(folder))
-    with suppress(OSError, ValueError):
-        spec = Spec.model_validate_json((folder / "spec.json").read_bytes())
-        wrapper.run_afterwards(list(spec.afterwards))
-
-
-def _write_off(folder: Path) -> None:
-    _end_what_is_left(folder)
-    log = last_text(folder / "wrapper.log", 1 << 16).strip()
-    crash = one_line(log.rpartition("\n")[2]) if "Traceback" in log else None
-    lost = Exit(ending=ExitReason.LOST, crash=crash)
-    write_atomically(folder / "exit.json", lost.to_text().encode())
-
-
-def _marker(folder: Path) -> str:
-    """In the variable's name rather than its value, so that nested runs keep both markers."""
-    return "FOUNDRY_PROCESS_" + digest(str(folder)).upper()
+async def _attended(
+    wait: Callable[[], Coroutine[object, object, None]], folder: Path, attend: Attend | None
+) -> None:
+    """May return early, if `attend` does."""
+    await (first_of(wait(), attend(Running(folder))) if attend else wait())

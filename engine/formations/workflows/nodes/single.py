@@ -185,7 +185,7 @@ async def _read(
 
 def _provider(visit: Visit, node: Prompted) -> str:
     name = render(node.provider, visit.scope).strip().lower() or visit.space.provider
-    agent_for(name, visit.step.store.agents.current()).require_installed()
+    agent_for(name, visit.step.store.agents.current()).require_usable(visit.space.pool)
     return name
 
 

@@ -23,6 +23,7 @@ class AcpAgent(Agent):
     how_to_install = "Install it and make it executable, or correct its 'acp' in agents.json."
     last_words = ({"type": "end"},)
     can_continue = True
+    can_travel = False
 
     @property
     def _program_name(self) -> str:

@@ -15,7 +15,6 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from engine.change.worktree.gate_view import holds_installed_packages
 from stores.disk.files import delete_tree, write_atomically
 
 _CACHES = frozenset({"__pycache__", ".cache", ".vite"})
@@ -99,6 +98,33 @@ def unshare(root: Path, folders: Collection[str]) -> None:
         if here[about.st_ino] < about.st_nlink:
             shutil.copy2(root / path, own := root / f"{path}.unshared")
             own.replace(root / path)
+
+
+def strays(
+    root: Path, untracked: Collection[str], provided: Collection[str], spares_packages: bool = True
+) -> Iterator[str]:
+    """What setup did not provide."""
+    given = set(provided)
+    above_provided = {str(parent) for path in given for parent in PurePosixPath(path).parents}
+
+    def among(paths: Collection[str]) -> Iterator[str]:
+        for path in paths:
+            found, folders = root / path, PurePosixPath(path).parents
+            if path in given or not given.isdisjoint(map(str, folders)):
+                continue
+            if spares_packages and holds_installed_packages(found):
+                continue
+            if path in above_provided and found.is_dir() and not found.is_symlink():
+                yield from among([f"{path}/{child.name}" for child in found.iterdir()])
+            else:
+                yield path
+
+    return among(untracked)
+
+
+def holds_installed_packages(folder: Path) -> bool:
+    """An agent that adds a dependency installs it, and the gates need it."""
+    return folder.is_dir() and (folder.name == "node_modules" or (folder / "pyvenv.cfg").is_file())
 
 
 def _walk(root: Path, top: str) -> Iterator[tuple[str, os.stat_result]]:
