@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALLED := .venv/installed
 RELEASE := $(shell cat tests/released/commit)
 
-.PHONY: demo test test-stories test-crashes test-upgrade test-conda test-agents test-ecosystems test-forges test-cluster test-host lint kill-sweep reference released-names screenshots bench bench-screen bench-deps bench-warm bench-sandbox
+.PHONY: demo test test-stories test-crashes test-upgrade test-conda test-agents test-ecosystems test-forges test-cluster test-host lint kill-sweep reference released-names screenshots bench bench-screen bench-deps bench-warm bench-sandbox bench-remote
 
 demo: $(INSTALLED)
 	$(BIN)/foundry demo
@@ -68,6 +68,9 @@ bench-deps: $(INSTALLED)
 
 bench-sandbox: $(INSTALLED)
 	$(BIN)/python -m tests.benchmarks.confinement
+
+bench-remote: $(INSTALLED)
+	tests/cluster/run $(BIN)/python -m tests.benchmarks.remote_process
 
 bench-warm: $(INSTALLED)
 	$(BIN)/python -m tests.benchmarks.warm_worktrees

@@ -2,13 +2,14 @@
 
 import json
 import signal
-import subprocess
 from pathlib import Path
 
 import pytest
 
+from engine.gateways.nomad.jobs import specification
+from stores.settings.hosts import Pool
 from tests.cluster.farm import NODE
-from tests.support.executor_contract import LEAVES_DAEMONS
+from tests.support.executor_contract import LEAVES_DAEMONS, STAYS
 from tests.support.repo import GATE
 from tests.support.waiting import until
 from tests.support.world import WRITES_A_FILE
@@ -73,6 +74,24 @@ def test_eight_tasks_land_once_though_the_engine_the_server_and_a_worker_are_kil
     assert farm.is_left_clean()
 
 
+def test_an_engine_killed_at_each_turn_of_a_conversation_repeats_nothing(farm):
+    world, fatal = farm.world, farm.world.root / "fatal"
+    repo = farm.project()
+    world.agent(f"echo once; {WRITES_A_FILE}")
+    item = world.submit("--offline")
+
+    for point in ("submitted", "order before", "order sent", "saved", "ended", "recorded"):
+        fatal.write_text(f"Execute Plan/remote: {point} #1")
+        env = {"FOUNDRY_CRASH_LOG": str(world.root / "passed"), "FOUNDRY_CRASH_AT": str(fatal)}
+        assert world.spawn("headless", "--until-idle", env=env).wait() == -signal.SIGKILL, point
+    world.engine()
+
+    landed(world, item)
+    assert (world.calls(), repo.show(f"{item}.txt")) == (["execution", "review"], item)
+    assert [it.read_text() for it in world.home.agent_sessions.glob("*.jsonl")].count("once\n") == 1
+    assert farm.is_left_clean()
+
+
 def test_what_a_node_finishes_after_it_was_given_up_is_ignored(farm, cluster):
     world, first, second = farm.world, farm.barrier("first"), farm.barrier("second")
     repo = farm.project()
@@ -120,34 +139,44 @@ def test_the_owner_watches_answers_interrupts_and_stops_an_agent(farm):
     assert farm.is_left_clean()
 
 
-def test_setup_stays_warm_on_its_worker_and_gates_see_only_the_commit(farm):
+def test_setup_stays_warm_on_its_worker_and_gates_see_only_the_commit(farm, cluster):
     world = farm.world
     setup = f"{farm.note(f'setup {NODE}')}; mkdir -p deps; cat .env > deps/installed"
     build = {"name": "build", "command": "test ! -e sneaked.o && touch built.o", "required": True}
-    fixed = GATE | {"command": "test -e built.o -a -e fixed", "fix_command": "touch fixed"}
-    on_mac = {"name": "mac", "command": f"{farm.note(f'mac {NODE}')}; grep key deps/installed"}
-    gates = [build, fixed, on_mac | {"run_on": "mac", "required": True}]
+    gates = [build, GATE | {"command": "test -e built.o && grep key deps/installed"}]
     files = {".gitignore": "*.o\n.env\n"}
     repo = farm.project(files=files, gates=gates, setup_command=setup, warm=["deps"], copy=[".env"])
     repo.write({".env": "key"})
-    farm.pools(farm={"only_on": "w1"}, mac={"only_on": "w2"})
+    farm.pools(farm={"only_on": "w1"})
     proposes = "mkdir -p .foundry; echo 'Say it well' > .foundry/commit-message"
     looks = farm.note(f"agent {NODE} $(ls deps)")
     world.agent(f"{looks}; touch sneaked.o deps/planted; {proposes}; {WRITES_A_FILE}")
-
     first = world.task()
-    farm.pools(farm={}, mac={"only_on": "w2"})
+    busy = specification(Pool(**cluster.pool(only_on="w2")), "busy", STAYS.split())
+    cluster.call("POST", "jobs", Job=busy)  # Left to itself, Nomad fills a busy worker first.
+    farm.pools(farm={})
+
     second = world.task()
 
-    assert (first["state"], second["state"]) == ("landed", "landed")
-    assert farm.notes("setup") == [["w1"], ["w2"]]
-    assert [words[1:] for words in farm.notes("agent")] == [["installed"]] * 2
-    assert {node for [node] in farm.notes("mac")} == {"w2"}
+    assert farm.notes("setup") == [["w1"]]
+    assert farm.notes("agent") == [["w1", "installed"]] * 2
     assert repo.subjects()[0] == "Say it well"
-    added = repo.files() - repo.files("main~2")
-    assert added == {"fixed", f"{first['id']}.txt", f"{second['id']}.txt"}
-    secret = subprocess.check_output(["git", "hash-object", repo.path / ".env"], text=True)
-    assert secret.strip() not in repo.git("cat-file", "--batch-all-objects", "--batch-check")
+    assert repo.files() - repo.files("main~2") == {f"{it['id']}.txt" for it in (first, second)}
+    secret = repo.git("hash-object", ".env")
+    assert secret not in repo.git("cat-file", "--batch-all-objects", "--batch-check")
+
+
+def test_a_gate_and_its_fix_run_on_a_pool_of_their_own_which_sets_itself_up(farm):
+    world = farm.world
+    checks = f"{farm.note(NODE)}; test -e installed -a -e fixed"
+    gate = GATE | {"command": checks, "fix_command": "touch fixed", "run_on": "mac"}
+    repo = farm.project(gates=[gate], setup_command="touch installed", run_on=None)
+    farm.pools(mac={"only_on": "w2"})
+
+    item = world.task()
+
+    assert farm.notes() == [["w2"], ["w2"]]
+    assert repo.files() - repo.files("main~") == {"fixed", f"{item['id']}.txt"}
 
 
 def test_a_workers_sandbox_holds_its_setup_agents_and_gates(farm, cluster):

@@ -1,6 +1,7 @@
 """What is kept about a worktree for the sake of its copies on workers. It goes when that does."""
 
 import secrets
+import threading
 import time
 from contextlib import suppress
 from dataclasses import dataclass
@@ -8,6 +9,8 @@ from pathlib import Path
 
 from stores.disk.files import write_atomically
 from stores.record import Json, Record
+
+_naming = threading.Lock()
 
 
 class Preparation(Record):
@@ -39,7 +42,8 @@ class TravelNotes:
         return self._read("name")
 
     def named(self) -> str:
-        return self.name or self._write("name", name_of_now())
+        with _naming:
+            return self.name or self._write("name", name_of_now())
 
     def era(self) -> str:
         return self._read("era") or self._write("era", secrets.token_hex(8))

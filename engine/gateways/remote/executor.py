@@ -22,7 +22,7 @@ from engine.gateways.remote import spent_jobs
 from engine.gateways.remote.cargo import Cargo
 from engine.gateways.remote.conversation import Conversation
 from engine.gateways.remote.program import WAIT, program, python
-from engine.gateways.remote.ticket import Place, Ticket, hosts_in, pool_now
+from engine.gateways.remote.ticket import Ticket, hosts_in, pool_now
 from engine.gateways.waiting import first_of
 from stores.disk import locks
 from stores.disk.files import create_privately, write_atomically
@@ -85,11 +85,11 @@ class _Follower:
                     await self._pause()
             except ClusterError as error:
                 if isinstance(error, ClusterRefused) and self._ticket.place is None:
-                    return self._refusal(str(error))
+                    return _refusal(str(error))
                 await self._waiting(str(error))
                 await self._pause()
             except (FoundryError, ValueError, LookupError) as error:  # The last two, of a frame.
-                return self._refusal(str(error))
+                return _refusal(str(error))
         return None
 
     async def _look(self, nomad: Nomad) -> Exit | None:
@@ -122,7 +122,7 @@ class _Follower:
         """A new job on the same node finds the claim there, and the result if there is one."""
         self._ended_jobs += 1
         if self._ended_jobs > _MOST_ENDED_JOBS:
-            return self._refusal(ended.failure or f"its job keeps ending on {ended.node_name}")
+            return _refusal(ended.failure or f"its job keeps ending on {ended.node_name}")
         await nomad.stop(self._ticket.job_id)
         return None
 
@@ -140,19 +140,19 @@ class _Follower:
         return None
 
     async def _converse(self, nomad: Nomad, allocation: Allocation) -> None:
-        ticket, node = self._ticket, allocation.node_id
-        if ticket.place is None:
-            ticket.notes.copied_to(ticket.passage.pool, node)
-            place = Place(node=node, node_name=allocation.node_name, worktree=ticket.notes.named())
-            ticket = self._ticket = ticket.but(place=place).saved()
+        if self._ticket.place is None:
+            self._ticket = await asyncio.to_thread(
+                self._ticket.placed_on, allocation.node_id, allocation.node_name
+            )
         async with nomad.exec(allocation.id, program().link(self._pool)) as channel:
             await self._tell(f"on {allocation.node_name}")
-            conversation = Conversation(ticket, channel, self._on_frame)
+            conversation = Conversation(self._ticket, channel, self._on_frame)
             record = await first_of(
                 conversation.until_exit(self._pool.save_every_secs), self._watch(nomad, allocation)
             )
             crash_point("remote: ended")
             await self._conclude(record)
+            crash_point("remote: recorded")
             await conversation.part()
 
     async def _watch(self, nomad: Nomad, allocation: Allocation) -> NoReturn:
@@ -196,10 +196,6 @@ class _Follower:
 
         await asyncio.to_thread(write)
 
-    @staticmethod
-    def _refusal(why: str) -> Exit:
-        return Exit(ending=ExitReason.LOST, refusal=why)
-
     @property
     def _warm_nodes(self) -> Path:
         """Has a file for each node on which this repository has been set up, to be kept."""
@@ -220,6 +216,10 @@ class _Follower:
         if not (self._ticket.folder / "exit.json").exists():
             quiet = time.monotonic() - self._heard_at
             await asyncio.sleep(min(max(quiet / 8, _SHORTEST_PAUSE), _LONGEST_PAUSE))
+
+
+def _refusal(why: str) -> Exit:
+    return Exit(ending=ExitReason.LOST, refusal=why)
 
 
 async def _takes_work(nomad: Nomad, node: str) -> bool:

@@ -47,6 +47,12 @@ class Ticket(Record):
         write_atomically(self.folder / TICKET, self.model_dump_json().encode())
         return self
 
+    def placed_on(self, node: str, node_name: str) -> "Ticket":
+        """Blocking. The worktree's later commands go to that node too."""
+        self.notes.copied_to(self.passage.pool, node)
+        place = Place(node=node, node_name=node_name, worktree=self.notes.named())
+        return self.but(place=place).saved()
+
     @property
     def job_id(self) -> str:
         return f"{JOB_PREFIX}{slug(self.folder.name, 'process')}-{digest(str(self.folder))}"

@@ -65,11 +65,11 @@ class Trees:
     def snapshot(self, start: str, carried: Collection[str], left_out: Collection[str]) -> str:
         """What `start` tracks, what git would add to that, and what is `carried`."""
         self.git("read-tree", "--reset", start)
-        self.git("add", "--update")
+        # Git is never let into a repository that it finds here, since that has settings too.
+        self.git("add", "--update", *_excluding(self.nested_repositories()))
         new = self._list("--others", "--exclude-standard", *_excluding(left_out))
         if carried:
             new += self._list("--others", "--", *(f":(literal){path}" for path in carried))
-        # Git is never run inside a repository that it finds here, since that has settings too.
         nested = [path.rstrip("/") for path in new if path.endswith("/")]
         files = "".join(f"{path}\0" for path in new if not path.endswith("/"))
         self.git("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=files)
@@ -146,4 +146,4 @@ class Trees:
 
 
 def _excluding(paths: Collection[str]) -> Sequence[str]:
-    return ["--", ".", *(f":(exclude,literal){path}" for path in paths)]
+    return ["--", ".", *(f":(exclude,literal){path}" for path in paths)] if paths else []

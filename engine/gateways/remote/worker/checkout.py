@@ -99,6 +99,8 @@ class Checkout:
             self.trees.check_out(contents["tree"])
             swept = before is None or before["era"] != contents["era"]
             untracked = self.trees.untracked(ignored_too=swept)
+            if before is None and not set(self.state.provided) <= set(untracked):
+                self._note(provided=[], warm=None)  # It is tracked now, or behind a link.
             # Another worktree's agent may have installed anything.
             provided, spares_packages = self.state.provided, before is not None
             for path in list(strays(self.files, untracked, provided, spares_packages)):

@@ -4,6 +4,7 @@ It holds nothing that is not on disk, so it may be cut off at any instant and st
 """
 
 import fcntl
+import json
 import os
 import select
 import stat
@@ -72,6 +73,7 @@ class Link:
                 delete_tree(self._run.folder / "parts")
                 parts.rename(self._run.folder / "parts")
                 write_atomically(self._run.folder / "order.json", frame.body)
+                self._saved = json.loads(frame.body)["contents"]["tree"]
 
     def _obey(self, frame: Frame) -> None:
         if frame.kind == "stop":

@@ -7,6 +7,7 @@ import pytest
 
 from engine.gateways.agents import Access, Launch, agent_for
 from engine.gateways.agents.agent import OPENING
+from engine.gateways.agents.codex_config import filled_in
 from engine.gateways.environment import NO_PUSH_URL
 from stores.errors import FoundryError, NotFound
 from stores.record import Json
@@ -165,3 +166,20 @@ def test_a_continued_conversation_keeps_every_flag_and_is_not_told_the_instructi
     added = [word for word in continued if word not in usual]
     assert (added[-1], len(continued)) == ("talk", len(usual) + 2)
     assert harness.files.prompt.read_text() == f"{OPENING}\n\nDo the task."
+
+
+@every_provider
+def test_a_launch_for_a_worker_has_nothing_of_this_hosts(
+    harness: AgentHarness, provider: str, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    monkeypatch.setenv("A_KEY", "of-the-engine")
+    monkeypatch.setenv("CODEX_HOME", str(harness.root))
+    harness.write("config.toml", "[mcp_servers.of-the-engine]")
+
+    launch = harness.prepare(provider, {"pass_env": ["A_KEY"]}, on_a_worker=True)
+
+    assert (launch.argv[0], "PATH" in launch.env) == (provider, False)
+    assert "of-the-engine" not in repr(launch)
+    harness.write("config.toml", "[mcp_servers.its-own]")
+    there = 'mcp_servers={"its-own"={"enabled"=false}}'
+    assert (there in map(filled_in, launch.argv)) == (provider == "codex")
