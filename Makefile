@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALLED := .venv/installed
 RELEASE := $(shell cat tests/released/commit)
 
-.PHONY: demo test test-stories test-crashes test-upgrade test-conda test-agents test-ecosystems test-forges test-cluster test-host lint kill-sweep reference released-names screenshots bench bench-screen bench-deps bench-warm bench-sandbox bench-remote
+.PHONY: demo test test-stories test-crashes test-upgrade test-conda test-agents test-ecosystems test-forges test-cluster test-host lint kill-sweep reference released-names screenshots bench bench-screen bench-deps bench-runs bench-warm bench-sandbox bench-remote
 
 demo: $(INSTALLED)
 	$(BIN)/foundry demo
@@ -74,6 +74,9 @@ bench-remote: $(INSTALLED)
 
 bench-warm: $(INSTALLED)
 	$(BIN)/python -m tests.benchmarks.warm_worktrees
+
+bench-runs: $(INSTALLED)
+	$(BIN)/python -m tests.benchmarks.many_runs
 
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

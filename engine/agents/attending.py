@@ -1,6 +1,5 @@
 """What goes on beside an agent that edits: its owner's messages go in, and its questions out."""
 
-import asyncio
 from functools import partial
 
 from engine.agents.messages import LOOK_SECONDS, Courier
@@ -8,6 +7,7 @@ from engine.agents.questions import QuestionReader
 from engine.agents.sessions import session_of
 from engine.core import StepContext
 from engine.gateways.processes import ExitReason, Finished, Running
+from engine.gateways.waiting import pause_between_looks
 from stores.work import messages
 
 
@@ -17,7 +17,7 @@ async def attend(step: StepContext, session_id: str, running: Running) -> None:
     while True:
         await courier.deliver(running)
         await questions.look(ended=False)
-        await asyncio.sleep(LOOK_SECONDS)
+        await pause_between_looks(LOOK_SECONDS)
 
 
 async def conclude(step: StepContext, session_id: str, finished: Finished) -> bool:

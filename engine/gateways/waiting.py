@@ -8,6 +8,19 @@ from typing import TypeVar
 
 T = TypeVar("T")
 
+_MOST_LOOKS_A_SECOND = 500
+_looking = 0
+
+
+async def pause_between_looks(seconds: float) -> None:
+    """The pause of a loop that every run has. It grows with their number, to cap their cost."""
+    global _looking
+    _looking += 1
+    try:
+        await asyncio.sleep(max(seconds, _looking / _MOST_LOOKS_A_SECOND))
+    finally:
+        _looking -= 1
+
 
 def in_background(blocking: Callable[[], T]) -> "asyncio.Future[T]":
     """Like `asyncio.to_thread`, but the interpreter does not wait for it before exiting."""

@@ -36,7 +36,7 @@ def _agent_programs(store: Store, projects: Sequence[Project]) -> list[str]:
     for project in projects:
         with suppress(FoundryError):  # Reported with the providers.
             agents = store.agents.read()
-            programs.add(agent_for(provider_for(project, agents), agents)._program_name)
+            programs.add(agent_for(provider_for(project, agents), agents).program_name)
     return sorted(programs)
 
 

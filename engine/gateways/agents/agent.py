@@ -100,14 +100,14 @@ class Agent(ABC):
         try:
             return self._examine(self._program())
         except FoundryError:
-            missing = f"{self._program_name} was not found"
+            missing = f"{self.program_name} was not found"
             return [
                 Check(subject=self.name, status="problem", detail=missing, fix=self.how_to_install)
             ]
 
     def prepare(self, request: AgentRequest, files: SessionFiles) -> Launch:
         """Blocking. Safe to repeat while an earlier process is still reading its files."""
-        program = self._program_name if request.on_a_worker else self._program()
+        program = self.program_name if request.on_a_worker else self._program()
         effective = self.settings.capped(request.tier, request.effort)
         model = self.settings.models.get(request.tier)
         effort = self.settings.effort.get(effective, effective.value)
@@ -189,14 +189,14 @@ class Agent(ABC):
         write_text(files.prompt, prompt)
 
     @property
-    def _program_name(self) -> str:
+    def program_name(self) -> str:
         return self.name
 
     def _program(self, search_path: str | None = None) -> str:
-        found = shutil.which(self._program_name, path=search_path or child_environment()["PATH"])
+        found = shutil.which(self.program_name, path=search_path or child_environment()["PATH"])
         if found is None:
             raise FoundryError(
-                f"Provider '{self.name}' cannot run: {self._program_name} was not found. "
+                f"Provider '{self.name}' cannot run: {self.program_name} was not found. "
                 f"{self.how_to_install}"
             )
         return os.path.abspath(found)

@@ -20,7 +20,7 @@ class CommandAgent(Agent):
     usual_idle_timeout = 3600  # It may well say nothing until it has finished.
 
     @property
-    def _program_name(self) -> str:
+    def program_name(self) -> str:
         return self.settings.argv[0]
 
     def _invocation(self, job: Job) -> Invocation:

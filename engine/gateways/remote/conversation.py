@@ -19,7 +19,7 @@ from engine.gateways.remote.cargo import Cargo
 from engine.gateways.remote.frames import Frame
 from engine.gateways.remote.program import program
 from engine.gateways.remote.ticket import Ticket
-from engine.gateways.waiting import first_of
+from engine.gateways.waiting import first_of, pause_between_looks
 from stores.disk.files import create_privately, size_of, write_atomically
 from stores.errors import FoundryError
 
@@ -117,7 +117,7 @@ class Conversation:
             if "stop" not in sent and (folder / "stop").exists():
                 await self._send(frames.encode("stop"))
                 sent.add("stop")
-            await asyncio.sleep(_LOOK_SECONDS)
+            await pause_between_looks(_LOOK_SECONDS)
 
     async def _next(self) -> Frame:
         while (frame := self._decoder.take()) is None:

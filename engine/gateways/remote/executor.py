@@ -23,7 +23,7 @@ from engine.gateways.remote.cargo import Cargo
 from engine.gateways.remote.conversation import Conversation
 from engine.gateways.remote.program import WAIT, program, python
 from engine.gateways.remote.ticket import Ticket, hosts_in, pool_now
-from engine.gateways.waiting import first_of
+from engine.gateways.waiting import first_of, pause_between_looks
 from stores.disk import locks
 from stores.disk.files import create_privately, write_atomically
 from stores.errors import FoundryError
@@ -168,7 +168,7 @@ class _Follower:
     async def _stopped_in_vain(self) -> Exit:
         """A stop does not wait for a worker that cannot be reached. Its job is stopped later."""
         while not (self._ticket.folder / "stop").exists():
-            await asyncio.sleep(0.2)
+            await pause_between_looks(0.2)
         asked_at = time.monotonic()
         while self._ticket.place:
             if time.monotonic() - max(asked_at, self._heard_at) > _STOP_PATIENCE_SECONDS:

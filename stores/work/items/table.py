@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import lru_cache
 
 from stores.database import Tx, expand_id
 from stores.errors import NotFound
@@ -200,4 +201,10 @@ def _conditions(section: Section, only: ItemFilter) -> tuple[str, list[object]]:
 
 def _select(tx: Tx, where: str, *values: object) -> list[WorkItem]:
     rows = tx.execute(f"SELECT body FROM items WHERE {where}", values)
-    return [WorkItem.model_validate_json(row[0]) for row in rows]
+    return [_parsed(body) if len(body) < 4096 else _parsed.__wrapped__(body) for (body,) in rows]
+
+
+@lru_cache(maxsize=1024)
+def _parsed(body: str) -> WorkItem:
+    """Each turn of the engine and each repaint reads all that runs, little of which has changed."""
+    return WorkItem.model_validate_json(body)

@@ -26,7 +26,7 @@ class AcpAgent(Agent):
     can_travel = False
 
     @property
-    def _program_name(self) -> str:
+    def program_name(self) -> str:
         return self.settings.argv[0]
 
     def prepare(self, request: AgentRequest, files: SessionFiles) -> Launch:
