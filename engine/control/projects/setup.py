@@ -161,7 +161,7 @@ class _Setup:
     async def _make_room(self, project: Project) -> None:
         """A limit that the owner chose is questioned once, and raised only by a yes to that."""
         limits, wanted = self._store.pacing.current(), project.parallel or 1
-        if wanted <= limits.max_running:
+        if project.pool or wanted <= limits.max_running:
             return
         is_chosen = "max_running" in limits.model_fields_set
         tighter = f"This host runs only {limits.max_running} at once"

@@ -38,7 +38,7 @@ async def ask(store: Store, item_id: str, question: str, agent: str | None = Non
     item, run = await store.db.read(read)
     project = run.project if run else store.registry.read().get(item.project)
     asked = agent or (run.provider if run else None)
-    provider = require_agent(store, project, asked, item.pool or THIS_HOST).name
+    provider = require_agent(store, project, asked, THIS_HOST).name
     conditions = Conditions.of(store)
 
     def begin(tx: Tx) -> Inquiry:

@@ -38,22 +38,17 @@ class Resources:
         return {"TMPDIR": str(self.temp), "FOUNDRY_PORT_BASE": str(self.port_base)}
 
 
-def reserved(home: Home, item_id: str = "*") -> list[Resources]:
-    links = (link for link in home.runs.glob(f"{item_id}.*") if link.suffix[1:].isdigit())
-    found = []
-    for link in links:
-        try:
-            found.append(Resources(link.stem, int(link.suffix[1:]), link.readlink()))
-        except FileNotFoundError:  # Released just now.
-            continue
-    return found
+def reserved(home: Home) -> list[Resources]:
+    found = (_read(home, item_id, port_base) for item_id, port_base in _ranges(home).items())
+    return list(filter(None, found))
 
 
 def reserve(home: Home, item_id: str, *, on_a_pool: bool = False) -> Resources:
     """The same ones each time, until they are released."""
-    ours = next(iter(reserved(home, item_id)), None)
+    taken = _ranges(home)
+    ours = _read(home, item_id, taken[item_id]) if item_id in taken else None
     if ours is None:
-        port_base = _next_range(Counter(it.port_base for it in reserved(home)), on_a_pool)
+        port_base = _next_range(Counter(taken.values()), on_a_pool)
         ours = Resources(item_id, port_base, _temp_root() / f"foundry-{secrets.token_hex(6)}")
         home.runs.mkdir(mode=0o700, parents=True, exist_ok=True)
         _link(home, ours).symlink_to(ours.temp)
@@ -67,6 +62,20 @@ def release(home: Home, resources: Resources) -> None:
     """Blocking."""
     delete_tree(resources.temp)
     _link(home, resources).unlink(missing_ok=True)
+
+
+def _ranges(home: Home) -> dict[str, int]:
+    """By item. From the names alone, since every process asks, and there may be hundreds."""
+    names = os.listdir(home.runs) if home.runs.is_dir() else []
+    parts = (name.rpartition(".") for name in names)
+    return {item_id: int(port) for item_id, _, port in parts if item_id and port.isdigit()}
+
+
+def _read(home: Home, item_id: str, port_base: int) -> Resources | None:
+    try:
+        return Resources(item_id, port_base, (home.runs / f"{item_id}.{port_base}").readlink())
+    except FileNotFoundError:  # Released just now.
+        return None
 
 
 def _next_range(taken: Counter[int], on_a_pool: bool) -> int:
