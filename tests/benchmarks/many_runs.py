@@ -42,7 +42,9 @@ def stand_in():
     with socket.create_server(("127.0.0.1", 0), backlog=1024) as listener:
         argv = [sys.executable, "-m", stand_in_cluster.__name__, str(listener.fileno())]
         address = f"http://127.0.0.1:{listener.getsockname()[1]}"
-        with subprocess.Popen(argv, pass_fds=[listener.fileno()]) as process:
+        with subprocess.Popen(
+            argv, pass_fds=[listener.fileno()], start_new_session=True
+        ) as process:
             try:
                 with httpx.Client(base_url=address, trust_env=False, timeout=120) as client:
                     yield address, lambda **said: client.post("simulation", json=said).json()

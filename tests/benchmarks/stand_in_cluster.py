@@ -23,6 +23,7 @@ from starlette.routing import Route, WebSocketRoute
 from starlette.websockets import WebSocketDisconnect
 
 from engine.gateways.remote import frames
+from engine.gateways.waiting import first_of
 
 LINE = b"the agent is thinking aloud " * 18 + b"\n"
 _RUNNING = {"NodeID": "stand-in", "NodeName": "stand-in", "ClientStatus": "running"}
@@ -85,7 +86,8 @@ class StandIn:
         await link.send("begun")
         stage = order["variables"].get("FOUNDRY_STAGE")
         if stage == "execution":
-            await self._play_agent(link, order, opening["save_every"])
+            # Unless it goes on reading, the engine's pings are not answered.
+            await first_of(self._play_agent(link, order, opening["save_every"]), link.next("stop"))
         elif stage == "review":
             await link.send("output", b'{"verdict": "complete"}\n', number=0)
         await link.send("exit", record={"ending": "exited", "code": 0})
@@ -97,7 +99,7 @@ class StandIn:
         save_at = time.monotonic() + random.uniform(0, save_every)
         try:
             while not finished.is_set():
-                await asyncio.sleep(random.uniform(0.5, 1.5) / (self.lines_a_second or 0.2))
+                await asyncio.sleep(random.uniform(0.5, 1.5) / (self.lines_a_second or 1))
                 if not self.lines_a_second:
                     save_at = time.monotonic() + random.uniform(0, save_every)
                     continue
