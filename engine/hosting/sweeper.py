@@ -13,6 +13,8 @@ from stores.dispatch import chains
 from stores.errors import FoundryError
 from stores.store import Store
 
+_RETRY_SECONDS = 5
+
 log = logging.getLogger(__name__)
 
 
@@ -24,6 +26,7 @@ class Sweeper:
         self._store = store
         self._task: asyncio.Task[None] | None = None
         self._wanted = False
+        self._alarm: asyncio.TimerHandle | None = None
 
     def look(self) -> None:
         self._wanted = True
@@ -35,6 +38,8 @@ class Sweeper:
             await self._task
 
     async def close(self) -> None:
+        if self._alarm:
+            self._alarm.cancel()
         if self._task:
             self._task.cancel()
             with suppress(asyncio.CancelledError):
@@ -53,10 +58,17 @@ class Sweeper:
                 log.warning("Could not clear up after finished work: %s", error)
 
     async def _stop_spent_jobs(self) -> None:
-        if any(self._store.home.spent_jobs.glob("*")):
-            from engine.gateways.remote import spent_jobs  # Only once a pool is in use.
+        """Nothing else wakes the engine when a cluster comes back, so this sets its own alarm."""
+        if self._alarm or not any(self._store.home.spent_jobs.glob("*")):
+            return
+        from engine.gateways.remote import spent_jobs  # Only once a pool is in use.
 
-            await spent_jobs.stop_the_rest(self._store.home)
+        if not await spent_jobs.stop_the_rest(self._store.home):
+            self._alarm = asyncio.get_running_loop().call_later(_RETRY_SECONDS, self._ring)
+
+    def _ring(self) -> None:
+        self._alarm = None
+        self.look()
 
     async def _release_resources(self) -> None:
         home = self._store.home

@@ -139,6 +139,23 @@ def test_the_owner_watches_answers_interrupts_and_stops_an_agent(farm):
     assert farm.is_left_clean()
 
 
+def test_a_stop_does_not_wait_for_a_server_that_is_away(farm, cluster):
+    world, working = farm.world, farm.barrier()
+    farm.project()
+    world.agent(f"{LEAVES_DAEMONS}; {working}")
+    world.engine()
+    item = world.submit()
+    working.wait()
+    cluster.server.power_off()
+
+    world.foundry("queue", "stop", item)
+
+    assert world.finished(item)["state"] == "cancelled"
+    assert farm.commands()
+    cluster.start()
+    assert farm.is_left_clean()
+
+
 def test_setup_stays_warm_on_its_worker_and_gates_see_only_the_commit(farm, cluster):
     world = farm.world
     setup = f"{farm.note(f'setup {NODE}')}; mkdir -p deps; cat .env > deps/installed"

@@ -86,6 +86,7 @@ class _Follower:
             except ClusterError as error:
                 if isinstance(error, ClusterRefused) and self._ticket.place is None:
                     return _refusal(str(error))
+                self._absent_since = None
                 await self._waiting(str(error))
                 await self._pause()
             except (FoundryError, ValueError, LookupError) as error:  # The last two, of a frame.
@@ -100,6 +101,7 @@ class _Follower:
         if live and live[-1].client_status == "running":
             await self._converse(nomad, live[-1])
         elif live and not live[-1].is_out_of_reach:
+            self._absent_since = None
             await self._tell(f"starting on {live[-1].node_name}")
         elif live or (node and not await _takes_work(nomad, node)):
             return await self._bear_absence(nomad)
