@@ -96,7 +96,7 @@ async def test_adding_a_project_again_keeps_what_its_owner_chose(store, world):
 
 async def test_editing_repairs_parallel_and_warm(store, repo):
     async with seated(store) as seat:
-        await seat.press("3", "e", *["tab"] * 8, *"two", "enter")
+        await seat.press("3", "e", *["tab"] * 7, *"two", "enter")
         await seat.sees("Repairs is a whole number")
         await seat.press("ctrl+u", "2", "tab", "4", "tab", *"a, b", "enter")
         await seat.sees("up to 2 times")
@@ -106,7 +106,7 @@ async def test_editing_repairs_parallel_and_warm(store, repo):
 
 async def test_editing_the_sandbox(store, repo):
     async with seated(store) as seat:
-        await seat.press("3", "e", *["tab"] * 11, "y", "tab", "~", "enter")
+        await seat.press("3", "e", *["tab"] * 10, "y", "tab", "~", "enter")
         await seat.sees("whole home")
         await seat.press(*"/data", "tab", "tab", *"A, B", "enter")
         await seat.is_told("Saved app")
