@@ -47,7 +47,7 @@ _NAMES_A_SECRET = re.compile(r"""(?i)(token|passw|secret|auth|key)[\w-]*["']?\s*
 
 def logins() -> list[Path]:
     """They stay hidden inside a folder that is allowed, unless they are named themselves."""
-    return [*(Path.home() / name for name in _IN_THE_HOME), *map(Path, _OF_THE_SYSTEM)]
+    return [*map(Path.home().joinpath, _IN_THE_HOME), *map(Path, _OF_THE_SYSTEM)]
 
 
 def harmless_variables(environment: Mapping[str, str], *, on_this_host: bool) -> dict[str, str]:

@@ -84,4 +84,7 @@ class Confinement(Protocol):
 
 def is_inside(path: Path, folders: Iterable[Path]) -> bool:
     """Or is one of them. By text, since this is asked thousands of times for a command."""
-    return f"{path}/".startswith(tuple(f"{folder}/".replace("//", "/") for folder in folders))
+    text = f"{path}/"
+    return any(
+        text.startswith(it) and (it == "/" or text[len(it)] == "/") for it in map(str, folders)
+    )

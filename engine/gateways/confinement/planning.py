@@ -116,8 +116,9 @@ def _tools(
     """A folder on the PATH that holds more than programs, such as the home itself, is left out."""
     if system is None:
         return []
-    roomy = [Path.home().resolve(), *private, *map(Path, (*_SHARED_BY_ALL, tempfile.gettempdir()))]
-    checkouts = [path for path in private if not is_inside(Path.home().resolve(), [path])]
+    home = Path.home().resolve()
+    roomy = [home, *private, *map(Path, (*_SHARED_BY_ALL, tempfile.gettempdir()))]
+    checkouts = [path for path in private if not is_inside(home, [path])]
     certificates = (Path(outside.get(name, "")) for name in credentials.CERTIFICATES)
     found = [*toolchains(outside, system, checkouts), *filter(Path.is_absolute, certificates)]
     too_wide = {folder for it in roomy for folder in (it, *it.parents)}
@@ -158,10 +159,11 @@ def _is_a_link_in_sight(path: Path, shown: Sequence[Mount], private: Sequence[Pa
 def _stand_in_home(home: Path, cache: Path, shown: Sequence[Mount], can_mount: bool) -> list[Mount]:
     owners, seen = _owners_home(), _targets(shown)
     for name in credentials.PACKAGE_SETTINGS:
-        if not is_inside(owners / name, seen) and (text := credentials.text_of(owners / name)):
+        if (text := credentials.text_of(owners / name)) and not is_inside(owners / name, seen):
             _with_parent(home / name).write_text(credentials.without_secrets(text))
     for name in _DOWNLOADS:
-        if not any(is_inside(path, [owners / name]) for path in (*seen, cache)):
+        usual = [owners / name]
+        if not any(is_inside(path, usual) for path in (*seen, cache)):
             kept = cache / name.lstrip(".").replace("/", "-")
             if not cache.is_symlink():
                 with suppress(OSError):
@@ -187,7 +189,7 @@ def _hidden(
     sources, hidden = [it.source for it in shown], {}
     secret = [*private, Path.home().resolve(), *credentials.logins()]
     for place in (*secret, *credentials.listening_sockets()):
-        if is_inside(place, sources) and place not in named and os.path.exists(place):
+        if os.path.exists(place) and is_inside(place, sources) and place not in named:
             for mount in (it for it in shown if is_inside(place.parent, [it.source])):
                 if not place.is_symlink():
                     hidden[mount.target / place.relative_to(mount.source)] = place.is_dir()
@@ -203,10 +205,15 @@ def _settings_with_logins(
     outside: Mapping[str, str], tools: Sequence[Mount], granted: Sequence[Mount]
 ) -> Iterator[tuple[Path, str]]:
     """Package settings that are in sight, each with what it may say."""
-    in_home = [Path.home() / name for name in credentials.PACKAGE_SETTINGS]
+    in_home = map(Path.home().joinpath, credentials.PACKAGE_SETTINGS)
     seen, named = _targets([*tools, *granted]), _targets(granted)
     for path in dict.fromkeys([*credentials.shared_settings(outside), *in_home]):
-        if path not in named and is_inside(path, seen) and not path.is_symlink():
+        if (
+            os.path.isfile(path)
+            and path not in named
+            and is_inside(path, seen)
+            and not path.is_symlink()
+        ):
             text = credentials.text_of(path) or ""
             if (cleaned := credentials.without_secrets(text)) != text:
                 yield path, cleaned

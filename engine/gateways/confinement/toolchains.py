@@ -44,10 +44,11 @@ def toolchains(
     def is_wanted(path: Path) -> bool:
         return path.is_absolute() and not is_inside(path, [*system, *unvetted])
 
-    found = [Path.home() / name for name in _IN_THE_HOME]
+    home = Path.home()
+    found = [home / name for name in _IN_THE_HOME]
     found += map(Path, hook_store(environment).values())
     for variable, (usual, parts) in _MANAGERS.items():
-        if root := environment.get(variable) or (usual and Path.home() / usual):
+        if root := environment.get(variable) or (usual and home / usual):
             found += [Path(root, part) for part in parts or ("",)]
     for folder in filter(is_wanted, map(Path, dict.fromkeys(os.get_exec_path(environment)))):
         found += _installation(folder)
@@ -55,7 +56,7 @@ def toolchains(
             found += installation_of(Path(program))
     for prefix in {sys.prefix, sys.base_prefix}:
         found += _installation(Path(prefix, "bin"))
-    there = (path for path in dict.fromkeys(found) if is_wanted(path) and os.path.exists(path))
+    there = (path for path in dict.fromkeys(found) if os.path.exists(path) and is_wanted(path))
     return [path for path in there if not is_inside(path.resolve(), unvetted)]
 
 
