@@ -2,7 +2,7 @@
 
 from engine.change.gates import trunk_gates
 from engine.change.workspace import Workspace
-from stores.errors import Refused
+from stores.errors import NotFound, Refused
 
 
 async def require_pools(space: Workspace) -> None:
@@ -11,7 +11,12 @@ async def require_pools(space: Workspace) -> None:
         return
     gates = await trunk_gates(space.repository, run.base)
     for pool in sorted(filter(None, {space.pool, *map(space.pool_of, gates)})):
-        hosts.current().get(pool)
+        try:
+            hosts.current().get(pool)
+        except NotFound as unknown:
+            if names := [gate.name for gate in gates if gate.run_on == pool]:
+                raise NotFound(f"The gate '{names[0]}' has a bad run_on. {unknown}") from None
+            raise
         if await space.repository.git.read("ls-tree", run.base, "--", ".gitmodules"):
             raise Refused(
                 f"{run.project.name} has submodules, which cannot be sent to pool '{pool}'."

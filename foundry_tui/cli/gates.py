@@ -108,6 +108,8 @@ def _echo_definitions(defined: tuple[Gate, ...]) -> None:
             gate.command,
             dim(f"fix: {gate.fix_command}" if gate.fix_command else ""),
             dim(f"timeout {gate.timeout} s" if gate.timeout else ""),
+            dim("exclusive" if gate.exclusive else ""),
+            dim(f"runs on {gate.run_on}" if gate.run_on else ""),
         ]
         for gate in defined
     ]

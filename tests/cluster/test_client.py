@@ -88,7 +88,7 @@ async def test_a_link_carries_any_bytes_and_ends_with_its_worker(cluster, job):
         ({"only_on": "w9"}, "no worker passes: ${meta.label} = w9"),
         ({"resources": {"cpu": 9000}}, "no worker has enough free cpu"),
         ({"driver": "docker"}, "no worker passes: missing drivers"),
-        ({"datacenters": ["mars"]}, "no worker is ready"),
+        ({"datacenters": ["mars"]}, "no worker is ready in datacenter mars"),
     ],
 )
 async def test_a_job_that_fits_nowhere_says_why(cluster, job, changes, reason):

@@ -75,6 +75,7 @@ def test_doctor_runs_a_probe_on_each_worker_and_says_what_is_wrong(world, cluste
     assert problems.keys() == {f"{name}/w1" for name in faults}
     for name, (_, words) in faults.items():
         assert words in problems[f"{name}/w1"]
+    assert "the pool's python" in checks["pythonless/w1"]["fix"]
     assert weak not in said.out
     assert [job for job in cluster.call("GET", "jobs") if "probe" in job["ID"]] == []
 

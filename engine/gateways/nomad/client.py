@@ -81,14 +81,14 @@ class Nomad:
     async def why_no_room(self, node: str | None = None) -> str | None:
         """Why a job would have to wait, were it submitted now."""
         shortfall = await self._plan(node)
-        return shortfall.reason if shortfall else None
+        return shortfall.reason(self.pool) if shortfall else None
 
     async def why_waiting(self, job_id: str) -> str | None:
         """For a job that has no allocation. None if Nomad has not tried to place it."""
         evaluations = await self._list(Evaluation, f"{_job(job_id)}/evaluations")
         failed = [it for it in evaluations if TASK in it.shortfalls]
         latest = max(failed, key=lambda it: it.modify_index, default=None)
-        return latest.shortfalls[TASK].reason if latest else None
+        return latest.shortfalls[TASK].reason(self.pool) if latest else None
 
     async def allocations(self, job_id: str) -> list[Allocation]:
         """Oldest first. None for a job that is unknown, or not placed yet."""

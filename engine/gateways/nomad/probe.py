@@ -8,7 +8,7 @@ from contextlib import suppress
 from pydantic import ValidationError
 
 from engine.gateways.nomad.client import Nomad
-from engine.gateways.nomad.errors import ClusterError
+from engine.gateways.nomad.errors import ClusterError, ClusterNotSetUp
 from engine.gateways.nomad.jobs import JOB_PREFIX
 from engine.gateways.nomad.records import Allocation
 from stores.record import Record
@@ -64,7 +64,8 @@ async def _once_running(nomad: Nomad, job_id: str) -> Allocation:
         for allocation in await nomad.allocations(job_id):
             if allocation.failure or allocation.has_ended:
                 why = one_line(allocation.failure or allocation.last_message, 300)
-                raise ClusterError(f"a probe could not start: {why}")
+                fix = "Check the pool's python, driver and driver_config."
+                raise ClusterNotSetUp(f"a probe could not start: {why}", fix)
             if allocation.task_state == "running":
                 return allocation
         await asyncio.sleep(_POLL_SECONDS)

@@ -91,13 +91,17 @@ class Shortfall(Reply):
         """The pool's own constraints that some node failed."""
         return sorted(it for it in self.constraint_filtered if not it.startswith(NODE_ID))
 
-    @property
-    def reason(self) -> str:
+    def reason(self, pool: Pool) -> str:
         if self.dimension_exhausted:
             return f"no worker has enough free {' or '.join(sorted(self.dimension_exhausted))}"
         if self.unmet:
             return f"no worker passes: {'; '.join(self.unmet)}"
-        return "no worker is ready"
+        # Nomad does not say that it passed over the workers that are elsewhere.
+        return (
+            "no worker is ready"
+            + f" in datacenter {' or '.join(pool.datacenters)}" * ("*" not in pool.datacenters)
+            + f" in node pool {pool.node_pool}" * (pool.node_pool not in ("default", "all"))
+        )
 
 
 class Evaluation(Reply):
