@@ -25,6 +25,7 @@ from engine.gateways.agents import (
     SessionFiles,
     agent_for,
 )
+from engine.gateways.gates import logs_named_in
 from engine.gateways.git import Repository, origin
 from engine.gateways.git.commands import require_supported_git
 from engine.gateways.git.watch import Watch
@@ -46,6 +47,7 @@ from engine.work.providers import role_of
 from stores import times
 from stores.database import Tx
 from stores.errors import FoundryError
+from stores.home import Home
 from stores.settings.agents import tier_named
 from stores.settings.registry import Project
 from stores.text import one_line
@@ -347,8 +349,10 @@ def _with_its_files(
     passage: Passage, agent: Agent, request: AgentRequest, launch: Launch, files: SessionFiles
 ) -> Passage:
     questions = [request.resources.questions_of(files.session_id)] if request.resources else []
+    logs = Home(passage.home).gate_logs
     return passage.confined_by(launch.sandbox).but(
-        sends=files.given,
+        places=passage.places | {"gate_logs": logs},
+        sends=(*files.given, *logs_named_in(request.prompt, logs)),
         returns=(files.usage, *questions),
         returns_edits=not request.read_only,
         pass_env=agent.settings.pass_env,

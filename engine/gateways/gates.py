@@ -4,6 +4,7 @@ Events and prompts get a bounded view of the output. The logs of failed gates ar
 """
 
 import logging
+import re
 import shutil
 import time
 import uuid
@@ -110,6 +111,12 @@ def keep_logs(root: Path, runs: Mapping[str, Finished]) -> tuple[str, ...]:
         log.warning("Could not keep gate logs in %s: %s", folder, error)
         return ()
     return tuple(map(str, kept))
+
+
+def logs_named_in(text: str, root: Path) -> list[Path]:
+    """Of those that `keep_logs` has kept. Whoever wrote the text, it can name no other file."""
+    folders = set(re.findall(rf"{re.escape(str(root))}/([\w-]+)/", text))
+    return sorted(it for name in folders for it in (root / name).glob("*.log") if str(it) in text)
 
 
 def prune(root: Path, most_bytes: int = MOST_BYTES) -> None:

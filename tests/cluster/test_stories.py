@@ -16,6 +16,13 @@ from tests.support.world import WRITES_A_FILE
 
 pytestmark = pytest.mark.cluster
 ITEM = "$FOUNDRY_WORK_ITEM"
+READS_LOG = """#!/bin/sh
+case $FOUNDRY_STAGE-$FOUNDRY_ATTEMPT in
+review-*) echo '{"verdict": "complete"}';;
+*-1) touch broken;;
+*) rm broken; cp "$(sed -n 's/^Its full output is in //p')" read;;
+esac
+"""
 
 
 def activity(world):
@@ -196,6 +203,35 @@ def test_a_gate_and_its_fix_run_on_a_pool_of_their_own_which_sets_itself_up(farm
     assert repo.files() - repo.files("main~") == {"fixed", f"{item['id']}.txt"}
 
 
+def test_a_repair_can_read_the_gate_log_that_its_prompt_names(farm):
+    world = farm.world
+    gate = GATE | {"command": "test ! -e broken || { seq 5000; exit 1; }"}
+    repo = farm.project(gates=[gate], repairs=1)
+    program = farm.cluster.install("reads-log", READS_LOG)
+    world.providers(scripted={"command": [program.name]})
+
+    assert world.task()["state"] == "landed"
+    assert repo.show("read").split() == [str(number) for number in range(1, 5001)]
+
+
+def test_a_gate_that_waits_to_be_alone_says_so_and_can_be_stopped(farm, cluster):
+    world, gating = farm.world, farm.barrier()
+    farm.project(gates=[GATE | {"command": str(gating), "exclusive": True}], parallel=2)
+    farm.pools(farm={"only_on": "w1"})
+    first = world.submit()
+    gating.wait()
+    second = world.submit(objective="Add another")
+    until(lambda: "waiting for another exclusive gate on w1" in activity(world), "the reason")
+
+    world.foundry("queue", "stop", second)
+
+    assert world.finished(second)["state"] == "cancelled"
+    runs = cluster.workers["w1"].home / ".foundry-worker/runs"
+    until(lambda: not list(runs.glob("*/waited")), "the worker to have ended it in good order")
+    gating.open()
+    landed(world, first)
+
+
 def test_a_workers_sandbox_holds_its_setup_agents_and_gates(farm, cluster):
     world = farm.world
     for worker in cluster.workers.values():
@@ -225,6 +261,10 @@ def test_what_a_pool_cannot_run_is_refused_before_any_spend(farm):
     assert "an ACP agent needs" in " ".join((refused.out + refused.err).split())
 
     world.providers(scripted={})
-    repo.publish({".gitmodules": ""})
+    repo.publish({".hone-gates.json": json.dumps({"gates": [GATE | {"run_on": "fram"}]})})
+    assert "runs on fram" in world.foundry("gates", "app").out
+    assert "gate 'check' has a bad run_on. Unknown pool 'fram'" in world.task(code=None)["reason"]
+
+    repo.publish({".gitmodules": "", ".hone-gates.json": json.dumps({"gates": [GATE]})})
     assert "has submodules" in world.task(code=None)["reason"]
     assert world.calls() == []

@@ -13,6 +13,7 @@ from typing import NoReturn, Protocol
 from engine.gateways.crash_points import crash_point
 from engine.gateways.nomad.errors import ClusterError
 from engine.gateways.processes.command import Exit, ExitReason
+from engine.gateways.processes.executor import Tell
 from engine.gateways.processes.order import Opening
 from engine.gateways.remote import frames
 from engine.gateways.remote.cargo import Cargo
@@ -34,8 +35,11 @@ class Channel(Protocol):
 
 
 class Conversation:
-    def __init__(self, ticket: Ticket, channel: Channel, on_frame: Callable[[], None]) -> None:
+    def __init__(
+        self, ticket: Ticket, channel: Channel, on_frame: Callable[[], None], tell: Tell
+    ) -> None:
         self._ticket, self._channel, self._on_frame = ticket, channel, on_frame
+        self._tell = tell
         self._cargo = Cargo(ticket)
         self._decoder = frames.Decoder()
         self._sending = asyncio.Lock()
@@ -43,6 +47,7 @@ class Conversation:
 
     async def until_exit(self, save_every: float) -> Exit:
         ticket = self._ticket
+        await self._say_where()
         hello = await self._open(save_every)
         if not hello["has_order"]:
             if ticket.has_begun:  # Its disk has been wiped, and the claim with it.
@@ -57,6 +62,11 @@ class Conversation:
             async with asyncio.timeout(5):
                 await self._send(frames.encode("done"))
                 await self._next()
+
+    async def _say_where(self, *, is_waiting: bool = False) -> None:
+        assert self._ticket.place is not None
+        waiting = "waiting for another exclusive gate " * is_waiting
+        await self._tell(f"{waiting}on {self._ticket.place.node_name}")
 
     async def _open(self, save_every: float) -> Frame:
         ticket = self._ticket
@@ -90,6 +100,8 @@ class Conversation:
             match frame.kind:
                 case "begun" if not ticket.has_begun:
                     await asyncio.to_thread(ticket.but(has_begun=True).saved)
+                case "turn":
+                    await self._say_where(is_waiting=frame["is_waiting"])
                 case "output":
                     with ticket.spec.files[1:][frame["number"]].open("ab") as file:
                         file.write(frame.body)

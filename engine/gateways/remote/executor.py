@@ -147,8 +147,7 @@ class _Follower:
                 self._ticket.placed_on, allocation.node_id, allocation.node_name
             )
         async with nomad.exec(allocation.id, program().link(self._pool)) as channel:
-            await self._tell(f"on {allocation.node_name}")
-            conversation = Conversation(self._ticket, channel, self._on_frame)
+            conversation = Conversation(self._ticket, channel, self._on_frame, self._tell)
             record = await first_of(
                 conversation.until_exit(self._pool.save_every_secs), self._watch(nomad, allocation)
             )

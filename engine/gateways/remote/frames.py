@@ -10,6 +10,7 @@
 | either | part     | The next bytes of the file `name`. |
 | engine | order    | The parts so far are whole, and the command may start. |
 | worker | begun    | The order is on its disk. |
+| worker | turn     | Whether the command is waiting for another exclusive one. |
 | engine | message  | A file for the command's inbox. |
 | engine | stop     | End the command. |
 | worker | output   | The next bytes of stream `number`. |

@@ -5,6 +5,7 @@ disk first, and the same four cases follow as on the engine's host: a busy lock 
 exit record is kept, a claim with no record is a loss, and only a key with no claim is run.
 """
 
+import fcntl
 import os
 import signal
 import subprocess
@@ -83,15 +84,27 @@ class Holder:
                 checkout.record_setup(setup, contents)
         for number, path in enumerate(order["sends"]):
             sent = os.fsdecode((run.folder / "parts" / str(number)).read_bytes())
-            settling.path(path).write_bytes(os.fsencode(settling.text(sent)))
+            target = settling.path(path)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            target.write_bytes(os.fsencode(settling.text(sent)))
         if order["exclusive"]:
-            held.append(stack.enter_context(locked(run.repository / "exclusive.lock")))
+            held += self._turn_alone(stack)
         command = settling.command()
         returns = [str(settling.path(path)) for path in order["returns"]]
         write_json(run.folder / "ready.json", {"checkout": str(checkout.folder), "files": returns})
         stdin = settling.path(order["spec"]["files"][0])
         spec = order["spec"] | {"cwd": checkout.files, "files": [stdin, *run.outputs]}
         self._wrap(run.folder, spec, command, held)
+
+    def _turn_alone(self, stack: ExitStack) -> list[IO[str]]:
+        """No lock if it is stopped first, and then the command does not start."""
+        run, at_once = self._run, fcntl.LOCK_EX | fcntl.LOCK_NB
+        while not run.has("stop"):
+            with suppress(BlockingIOError):
+                return [stack.enter_context(locked(run.repository / "exclusive.lock", at_once))]
+            (run.folder / "waited").touch()
+            time.sleep(_LOOK_SECONDS)
+        return []
 
     def _set_up(
         self, order: Order, setup: Setup, settling: Settling, held: Sequence[IO[str]]

@@ -38,6 +38,7 @@ class Link:
         self._save_every = opening["save_every"]
         self._saved_at = time.monotonic()
         self._saved: str | None = None
+        self._is_waiting = False
         self._returned: dict[int, bytes] = {}
         self._keys = api_keys.in_environment()
         if not run.has("order.json"):
@@ -84,6 +85,9 @@ class Link:
     def _report(self) -> bool:
         """Whatever is new. Returns whether that was the last of it."""
         record, ready = self._exit_record(), read_json(self._run.folder / "ready.json")
+        if self._is_waiting != (self._run.has("waited") and not ready):
+            self._is_waiting = not self._is_waiting
+            self._say("turn", is_waiting=self._is_waiting)
         for number, path in enumerate(self._run.outputs):
             self._send_output(number, path, whole=record is not None)
         if ready:

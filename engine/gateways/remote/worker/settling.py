@@ -28,6 +28,7 @@ class Settling:
             "git_dir": checkout.files / ".git",
             "temp": checkout.temp(),
             "sessions": run.folder / "sessions",
+            "gate_logs": run.folder / "gate-logs",
             "agent_cache": run.root / "caches/agents",
             "gate_cache": run.root / "caches/gates",
         }
