@@ -31,6 +31,11 @@ settings.load_profile("seeded")
 pytest.register_assert_rewrite("tests.support.gh_contract", "tests.support.executor_contract")
 
 
+def pytest_xdist_auto_num_workers():
+    """Tests spend part of their time waiting for processes and the disk."""
+    return os.cpu_count() * 3 // 2
+
+
 def pytest_collection_finish():
     """As the command does. Otherwise every full collection walks all that the tests import."""
     gc.set_threshold(COLLECT_AFTER)
