@@ -26,21 +26,22 @@ RESULTS = {
 }
 
 FIRST_ATTEMPT = """
-         task         owner        iterate      maintain     release      remediate    pipeline     auto_fix
-executed gates        gates        gates        gates        gates        gates        gates        gates
-repaired gates        gates        gates        gates        gates        gates        gates        gates
-green    review       land         land         check        check        check        land         land
-reviewed land         land         land         land         land         land         land         land
-checked  land         land         land         land         land         land         land         land
-landed   landed       landed       landed       landed       landed       landed       landed       landed
-question needs_review needs_review needs_review needs_review needs_review needs_review needs_review needs_review
-agent    failed       failed       repair       repair       failed       failed       failed       failed
-guard    needs_review needs_review repair       repair       needs_review needs_review needs_review needs_review
-hook     review       land         land         check        check        check        land         land
-gates    review       preserved    repair       repair       preserved    preserved    preserved    check
-review   preserved    preserved    repair       repair       preserved    preserved    preserved    preserved
-conflict preserved    preserved    preserved    preserved    preserved    preserved    preserved    preserved
-owner    repair       repair       repair       repair       repair       repair       repair       repair
+             task         owner        iterate      maintain     release      remediate    pipeline     auto_fix
+executed     gates        gates        gates        gates        gates        gates        gates        gates
+repaired     gates        gates        gates        gates        gates        gates        gates        gates
+green        review       land         land         check        check        check        land         land
+reviewed     land         land         land         land         land         land         land         land
+checked      land         land         land         land         land         land         land         land
+landed       landed       landed       landed       landed       landed       landed       landed       landed
+question     needs_review needs_review needs_review needs_review needs_review needs_review needs_review needs_review
+agent        failed       failed       repair       repair       failed       failed       failed       failed
+guard        needs_review needs_review repair       repair       needs_review needs_review needs_review needs_review
+hook         review       land         land         check        check        check        land         land
+gates        review       preserved    repair       repair       preserved    preserved    preserved    check
+review       preserved    preserved    repair       repair       preserved    preserved    preserved    preserved
+conflict     preserved    preserved    preserved    preserved    preserved    preserved    preserved    preserved
+pull_request preserved    preserved    preserved    preserved    preserved    preserved    preserved    preserved
+owner        repair       repair       repair       repair       repair       repair       repair       repair
 """  # noqa: E501
 WORKFLOWS, *ROWS = (line.split() for line in FIRST_ATTEMPT.strip().splitlines())
 

@@ -107,7 +107,7 @@ async def test_editing_repairs_parallel_and_warm(store, repo):
 async def test_editing_the_sandbox(store, repo):
     async with seated(store) as seat:
         await seat.press("3", "e", *["tab"] * 10, "y", "tab", "~", "enter")
-        await seat.sees("whole home")
+        await seat.sees("gate_read[0]", "whole")  # Where it wraps depends on the path.
         await seat.press(*"/data", "tab", "tab", *"A, B", "enter")
         await seat.is_told("Saved app")
     project = store.registry.read().get("app")
