@@ -27,7 +27,8 @@ def installation(world):
         metadata = f"Metadata-Version: 2.1\nName: foundry\nVersion: {version}\n"
         (site / f"foundry-{version}.dist-info/METADATA").write_text(metadata)
         if version == "2.0":
-            (site / "stores/migrations/9999_later.sql").write_text(MIGRATION)
+            newest = max((site / "stores/migrations").glob("*.sql"))
+            newest.with_name(f"{int(newest.name[:4]) + 1:04}_later.sql").write_text(MIGRATION)
         return {"PYTHONPATH": str(site)}
 
     return install

@@ -12,6 +12,7 @@ import pytest
 from engine.control.activity import emit
 from engine.control.campaigns import definitions as campaign_definitions
 from engine.formations.catalog import CHANGE_PIPELINE, FORMATIONS, is_routine, is_work_root
+from engine.formations.issues.formation import ISSUES
 from engine.formations.shipping.installs.formation import INSTALLS
 from engine.formations.upkeep.change_summary.formation import CHANGE_SUMMARY
 from engine.formations.upkeep.majors.formation import MAJORS
@@ -40,6 +41,8 @@ PAYLOADS = {
     },
     "workflow_requested": {"workflow": "fix-until-green", "vars": {"goal": "Add a file"}},
     "vulnerability_detected": ADVISORY,
+    "pull_request_review_requested": {"number": 1},
+    "inquiry_made": {"question": "Why?", "provider": "scripted"},
     "auto_fix_requested": {"scan": {"project": "app"}},
 }
 EMITTED_BY = {
@@ -50,8 +53,9 @@ EMITTED_BY = {
 }
 OF_ONE_PROJECT = ("dependency_review_requested", "bucket_run_started")
 ONLY_ANNOUNCED = ("remediation_started",)
+NEEDS_AN_ITEM = ("inquiry_made",)
 FINDS_THE_RED_PIPELINE = "Check Pipeline"
-TRIED_THROUGH_THE_REST = (CHANGE_PIPELINE, CHANGE_SUMMARY, TRIAGE, INSTALLS, MAJORS)
+TRIED_THROUGH_THE_REST = (CHANGE_PIPELINE, CHANGE_SUMMARY, TRIAGE, INSTALLS, MAJORS, ISSUES)
 BOOKKEEPING = (
     *("foundry.db*", "doorbell", "*.lock", "locks", "engine.json", "last-good", "events"),
     *("steps", "agent-sessions", "agent-cache", "evidence", "tool-logs", "copies", "redo"),
@@ -130,7 +134,7 @@ async def test_it_runs_to_its_end_and_changes_nothing(world, repo, store, root):
 
     [started, *_] = world.events(root)
     assert world.query("SELECT block FROM steps WHERE event_id = ?", started["id"]) or (
-        root in ONLY_ANNOUNCED
+        root in (*ONLY_ANNOUNCED, *NEEDS_AN_ITEM)
     )
     faults = "SELECT block || ': ' || summary FROM steps WHERE state != 'ok' AND block != ?"
     assert world.query(faults, FINDS_THE_RED_PIPELINE) == []
