@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALLED := .venv/installed
 RELEASE := $(shell cat tests/released/commit)
 
-.PHONY: demo test test-stories test-crashes test-upgrade test-conda test-agents test-ecosystems test-forges test-cluster test-host lint kill-sweep reference released-names screenshots bench bench-screen bench-deps bench-runs bench-warm bench-sandbox bench-remote
+.PHONY: demo test test-stories test-crashes test-all-crashes test-upgrade test-conda test-agents test-ecosystems test-forges test-cluster test-host lint kill-sweep reference released-names screenshots bench bench-screen bench-deps bench-runs bench-warm bench-sandbox bench-remote
 
 demo: $(INSTALLED)
 	$(BIN)/foundry demo
@@ -15,6 +15,9 @@ test-stories: $(INSTALLED)
 	$(BIN)/pytest -n auto --dist worksteal tests/stories
 
 test-crashes: $(INSTALLED)
+	$(BIN)/pytest -n auto --dist worksteal -m 'crashes and not long'
+
+test-all-crashes: $(INSTALLED)
 	$(BIN)/pytest -n auto --dist worksteal -m crashes
 
 test-upgrade: $(INSTALLED) .release/installed

@@ -39,7 +39,7 @@ def test_a_kill_around_a_landing_that_is_not_pushed(world):
     assert sweep.kills == 3
 
 
-@pytest.mark.parametrize("eventful", [True, False])
+@pytest.mark.parametrize("eventful", [True, pytest.param(False, marks=pytest.mark.long)])
 def test_kills_at_random_instants(world, eventful):
     sweep = TaskSweep(world, eventful)
     sweep.kill_at_random(16, random.Random(f"seed {eventful}"))
@@ -59,6 +59,7 @@ def test_a_kill_at_every_kind_of_point_of_a_repair(world, shard):
 
 
 @pytest.mark.parametrize("shard", range(2))
+@pytest.mark.long
 def test_a_kill_while_finding_whose_fault_a_red_gate_is(world, shard):
     sweep = RedTrunkSweep(world)
     own = ("Run Verify Gates", "Check Trunk", "Take Up Work")
@@ -70,6 +71,7 @@ def test_a_kill_while_finding_whose_fault_a_red_gate_is(world, shard):
     assert sweep.kills == len(points)
 
 
+@pytest.mark.long
 def test_a_kill_while_a_warm_worktree_is_leased_or_given_back(world):
     sweep = WarmSweep(world)
     sweep.named_points()  # So that the next run is a warm one.
@@ -101,12 +103,14 @@ def test_kills_at_a_sample_of_the_points_of_a_merge_queue(world):
     assert sweep.kills == 9
 
 
+@pytest.mark.long
 def test_kills_at_random_instants_with_four_changes_in_flight(world):
     sweep = QueueSweep(world)
     sweep.kill_at_random(6, random.Random("seed"))
     assert sweep.kills == 6
 
 
+@pytest.mark.long
 def test_a_kill_at_every_point_that_a_campaign_adds(world):
     sweep = CampaignSweep(world)
     own = ("Advance Campaign", "Request Campaign Advance", "Scheduler")
@@ -116,12 +120,14 @@ def test_a_kill_at_every_point_that_a_campaign_adds(world):
     assert sweep.kills == len(points)
 
 
+@pytest.mark.long
 def test_kills_at_random_instants_of_a_three_cycle_campaign(world):
     sweep = CampaignSweep(world)
     sweep.kill_at_random(12, random.Random("seed"))
     assert sweep.kills == 12
 
 
+@pytest.mark.long
 def test_kills_at_a_sample_of_the_points_of_a_nightly_cycle(world):
     sweep = NightSweep(world)
     points = random.Random("seed").sample(list(dict.fromkeys(sweep.named_points())), 24)
@@ -129,6 +135,7 @@ def test_kills_at_a_sample_of_the_points_of_a_nightly_cycle(world):
     assert sweep.kills == 24
 
 
+@pytest.mark.long
 def test_a_kill_at_every_kind_of_point_that_an_initiative_adds(world, monkeypatch):
     sweep = InitiativeSweep(world, monkeypatch)
     own = ("Survey Initiative", "Steer Initiative", "Close Initiative", "Scheduler")

@@ -83,6 +83,7 @@ class ReleaseSweep(Sweep):
 
 
 @pytest.mark.crashes
+@pytest.mark.long
 def test_a_kill_around_each_outward_effect_repeats_none(world, repo, github):
     sweep = ReleaseSweep(world, repo, github)
     points = [
