@@ -100,7 +100,11 @@ async def review():
 
 if __name__ == "__main__":
     os.environ.pop("NO_COLOR", None)
-    with mock.patch.object(socket, "gethostname", return_value="workshop"):
+    with (
+        mock.patch.object(socket, "gethostname", return_value="workshop"),
+        # The demo's gates would otherwise show where this checkout is.
+        mock.patch("foundry_tui.demo.repositories.sys", executable="python3"),
+    ):
         asyncio.run(main())
         asyncio.run(merge_queue())
         asyncio.run(review())
