@@ -3,7 +3,7 @@
 import asyncio
 import gc
 from collections.abc import Callable
-from contextlib import aclosing, suppress
+from contextlib import ExitStack, aclosing, suppress
 from datetime import UTC, datetime
 from functools import partial
 from importlib import import_module
@@ -112,8 +112,19 @@ class ControlCentre(Advises, App[None], inherit_bindings=False):
             await super().on_event(event)
 
     def delay_update(self, delay: float = 0) -> None:
-        """Textual would hold the paint for 50 ms at every change of screen."""
-        super().delay_update(0.001)
+        """Holds the paint only until the change of screen has been handled.
+
+        Textual would hold it for 50 ms, on a timer that it drops if the process is held up just
+        then. Nothing would ever be painted again.
+        """
+        held = ExitStack()
+        held.enter_context(self.batch_update())
+
+        def paint() -> None:
+            held.close()
+            self.screen.refresh()
+
+        self.call_later(paint)
 
     def notify(
         self,

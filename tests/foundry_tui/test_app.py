@@ -2,6 +2,10 @@
 
 import subprocess
 import sys
+import time
+from itertools import count
+
+from textual import timer
 
 from engine.control.host.engines import engine_status
 from engine.control.host.hosting import Host
@@ -100,3 +104,15 @@ async def test_the_palette_runs_commands_and_the_theme_is_remembered(store):
 def test_commands_do_not_import_textual():
     probe = "import sys, foundry_tui.cli.root, foundry_tui.cli.demo; exit('textual' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", probe]).returncode == 0
+
+
+async def test_the_screen_is_painted_although_the_process_was_held_up_as_it_changed(
+    store, monkeypatch
+):
+    """Textual drops a timer that is due before it has started, as on a busy machine."""
+    lost = count(step=0.002)
+    monkeypatch.setattr(timer._time, "get_time", lambda: time.monotonic() + next(lost))
+    async with seated(store) as seat:
+        await seat.press("3")
+        await seat.sees("Projects")
+        assert seat.app._batch_count == 0
