@@ -20,6 +20,9 @@ _FIELDS = ("second", "minute", "hour", "day of the month", "month", "day of the 
 _SHORTHANDS = ("@hourly", "@daily", "@midnight", "@weekly", "@monthly", "@yearly", "@annually")
 # croniter reads R as a number picked anew each time, which would make a schedule unrepeatable.
 _RANDOM = re.compile(r"\br\b", re.IGNORECASE)
+_RANGE = re.compile(r"(?<![^\s,])(\w+)-(\w+)(?:/[1-9]\d*)?(?![^\s,#])")
+_MONTHS, _DAYS = "jan feb mar apr may jun jul aug sep oct nov dec", "sun mon tue wed thu fri sat"
+_NUMBERS = {name: str(n) for n, name in (*enumerate(_MONTHS.split(), 1), *enumerate(_DAYS.split()))}
 _SEEDS = {
     "nightly-maintenance": ("0 2 * * *", "maintenance_cycle_started"),
     "daily-commit-digest": ("0 17 * * *", "commit_digest_started"),
@@ -48,6 +51,7 @@ def firings_after(cron: str, moment: datetime) -> Iterator[datetime]:
     """In UTC, because two times in one zone compare by the wall clock, which repeats in autumn."""
     from croniter import croniter  # 50 ms that most commands can skip.
 
+    cron = _without_ranges_of_one(cron)
     firings = croniter(cron, moment.astimezone(_local_zone()), second_at_beginning=True)
     hourly = firings.expanded[1] == ["*"]
     for due in firings.all_next(datetime):
@@ -56,9 +60,20 @@ def firings_after(cron: str, moment: datetime) -> Iterator[datetime]:
             yield due.astimezone(UTC)
 
 
+def _without_ranges_of_one(cron: str) -> str:
+    """To cron, `7-7` is 7. croniter would read it as every value."""
+
+    def shortened(found: re.Match[str]) -> str:
+        low, high = (_NUMBERS.get(it.lower(), it).lstrip("0") for it in found.groups())
+        return found[1] if low == high else found[0]
+
+    return _RANGE.sub(shortened, cron)
+
+
 def _can_fire(cron: str) -> bool:
     from croniter import CroniterError, croniter
 
+    cron = _without_ranges_of_one(cron)
     try:
         croniter.expand(cron, second_at_beginning=True, strict=True)
         croniter(cron, second_at_beginning=True).get_next()
