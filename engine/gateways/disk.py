@@ -4,13 +4,13 @@ import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
-from engine.gateways.environment import number_from_environment
+from engine.gateways.environment import Variable, number_from_environment
 
 
 def shortage(paths: Iterable[Path]) -> str | None:
     """A filesystem is low only when it is under both floors, so 0 for either turns this off."""
-    floor_gb = number_from_environment("FOUNDRY_MIN_FREE_DISK_GB", 15)
-    floor_percent = number_from_environment("FOUNDRY_MIN_FREE_DISK_PERCENT", 10)
+    floor_gb = number_from_environment(Variable.MIN_FREE_DISK_GB, 15)
+    floor_percent = number_from_environment(Variable.MIN_FREE_DISK_PERCENT, 10)
     for path in paths:
         usage = shutil.disk_usage(_nearest(path))
         free_gb, free_percent = usage.free / 1e9, 100 * usage.free / max(usage.total, 1)

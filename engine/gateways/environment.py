@@ -4,6 +4,7 @@ import math
 import os
 import sys
 from collections.abc import Collection
+from enum import StrEnum
 
 from stores.disk.api_keys import forge_tokens
 from stores.errors import InvalidInput
@@ -40,6 +41,20 @@ _WAYS_TO_PUSH = ("SSH_AUTH_SOCK", *(it for kind in ForgeKind for it in kind.usua
 NO_PUSH_URL = "foundry://agent-push-disabled"
 
 
+class Variable(StrEnum):
+    """What an owner sets for the engine, apart from secrets and the places in `stores.home`."""
+
+    AGENT_PROVIDER = "FOUNDRY_AGENT_PROVIDER"
+    GATE_TIMEOUT_SCALE = "FOUNDRY_GATE_TIMEOUT_SCALE"
+    LOOKUP_SECONDS = "FOUNDRY_LOOKUP_SECONDS"
+    MAJOR_TASKS_PER_NIGHT = "FOUNDRY_MAJOR_TASKS_PER_NIGHT"
+    MAJOR_TASKS_PER_PROJECT = "FOUNDRY_MAJOR_TASKS_PER_PROJECT"
+    MAVEN_REPOSITORIES = "FOUNDRY_MAVEN_REPOSITORIES"
+    MIN_FREE_DISK_GB = "FOUNDRY_MIN_FREE_DISK_GB"
+    MIN_FREE_DISK_PERCENT = "FOUNDRY_MIN_FREE_DISK_PERCENT"
+    SUPPLY_CHAIN_REMEDIATE = "FOUNDRY_SUPPLY_CHAIN_REMEDIATE"
+
+
 def number_from_environment(name: str, default: float) -> float:
     text = os.environ.get(name, "").strip()
     try:
@@ -52,7 +67,7 @@ def number_from_environment(name: str, default: float) -> float:
 
 
 def gate_timeout_scale() -> float:
-    return number_from_environment("FOUNDRY_GATE_TIMEOUT_SCALE", 1) or 1
+    return number_from_environment(Variable.GATE_TIMEOUT_SCALE, 1) or 1
 
 
 def forget_inherited_repository() -> None:

@@ -3,6 +3,7 @@
 import os
 from collections import Counter
 
+from engine.gateways.environment import Variable
 from stores.settings.agents import Agents
 from stores.settings.registry import Project, Registry
 
@@ -12,7 +13,7 @@ def default_provider() -> str:
 
 
 def _owners_default() -> str:
-    return os.environ.get("FOUNDRY_AGENT_PROVIDER", "").strip()
+    return os.environ.get(Variable.AGENT_PROVIDER, "").strip()
 
 
 def provider_for(

@@ -95,6 +95,8 @@ async def show(store: Store, as_json: bool) -> None:
 async def install(store: Store, as_json: bool) -> None:
     """Write the definition, with this shell's PATH, and say how to start it."""
     written, kept = await services.install(store)
+    for name in services.withheld():
+        echo(f"{name} holds a login, so it was left out. Set it in a private file.", err=True)
     if kept:
         echo(f"The definition that was there is kept as {kept}.", err=as_json)
     if as_json:

@@ -64,6 +64,10 @@ def secrets_in_environment() -> dict[str, str]:
     return found
 
 
+def has_login_in_url(text: str) -> bool:
+    return bool(re.search(r"://[^/@\s]+@", text))
+
+
 def masked(text: str, keys: Keys | None = None) -> str:
     for key in in_environment() if keys is None else keys:
         text = text.replace(key, "*" * len(key))

@@ -6,17 +6,14 @@ from pathlib import Path
 
 from engine.control.host.engines import HEADLESS
 from engine.control.owner import require_owner
-from engine.gateways.environment import child_environment
+from engine.gateways.environment import Variable, child_environment
 from engine.gateways.service_managers import Program, Service, launchd, systemd
+from stores.disk.api_keys import has_login_in_url
 from stores.disk.files import write_atomically
 from stores.store import Store
 
 # By name, so that no key is ever written into the definition.
-_CARRIED = (
-    *("FOUNDRY_AGENT_PROVIDER", "FOUNDRY_GATE_TIMEOUT_SCALE", "FOUNDRY_LOOKUP_SECONDS"),
-    *("FOUNDRY_MIN_FREE_DISK_GB", "FOUNDRY_MIN_FREE_DISK_PERCENT"),
-    *("CLAUDE_CONFIG_DIR", "CODEX_HOME", "XDG_CONFIG_HOME", "LANG", "LC_ALL", "TZ"),
-)
+_CARRIED = (*Variable, "CLAUDE_CONFIG_DIR", "CODEX_HOME", "XDG_CONFIG_HOME", "LANG", "LC_ALL", "TZ")
 
 
 def describe(store: Store) -> Service:
@@ -24,10 +21,15 @@ def describe(store: Store) -> Service:
     env = {
         "PATH": child_environment()["PATH"],
         **store.home.environment(),
-        **{name: os.environ.get(name, "") for name in _CARRIED},
+        **{str(name): os.environ.get(name, "") for name in _CARRIED if name not in withheld()},
     }
     program = Program(HEADLESS, {name: it for name, it in env.items() if it}, store.home.engine_log)
     return launchd(program) if sys.platform == "darwin" else systemd(program)
+
+
+def withheld() -> list[str]:
+    """Variables that the definition would carry, but for a login in their value."""
+    return [name for name in _CARRIED if has_login_in_url(os.environ.get(name, ""))]
 
 
 async def install(store: Store) -> tuple[Service, Path | None]:

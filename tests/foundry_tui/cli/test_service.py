@@ -1,5 +1,6 @@
 import os
 import plistlib
+import re
 import sys
 from pathlib import Path
 
@@ -32,3 +33,22 @@ async def test_on_macos_it_is_a_launch_agent(store, monkeypatch):
     assert job["EnvironmentVariables"]["PATH"] == AWKWARD
     assert job["ProgramArguments"][-1] == "headless"
     assert job["KeepAlive"] is job["AbandonProcessGroup"] is True
+
+
+async def test_every_documented_variable_is_carried_except_a_secret(store, monkeypatch):
+    page = (Path(__file__).parents[3] / "docs/settings.md").read_text()
+    documented = set(re.findall(r"`(FOUNDRY_[A-Z_]+)`", page.partition("## Environment")[2]))
+    documented -= set(store.home.environment())
+    for name in documented:
+        monkeypatch.setenv(name, "7")
+    content = service.describe(store).content
+    assert "FOUNDRY_SUPPLY_CHAIN_REMEDIATE=7" in content
+    assert all(re.search("SECRET|TOKEN$", name) for name in documented if name not in content)
+    assert "FOUNDRY_WEBHOOK_SECRET" not in content
+
+
+def test_an_address_with_a_login_is_left_out_and_named(world):
+    env = {"FOUNDRY_MAVEN_REPOSITORIES": "https://a.example/m2 https://me:pw@b.example/m2"}
+    done = world.foundry("service", "install", "--json", env=env)
+    assert "b.example" not in done.json["content"]
+    assert "FOUNDRY_MAVEN_REPOSITORIES holds a login" in done.err

@@ -23,6 +23,7 @@ from engine.formations.dependencies.supply_chain.payloads import (
     SupplyChainScanStarted,
 )
 from engine.formations.formation import Formation
+from engine.gateways.environment import Variable
 from stores import events, times
 from stores.database import Tx
 from stores.disk.files import write_atomically
@@ -89,7 +90,7 @@ class CollectAudits(Observer[AuditsGathered]):
 
 
 def auto_fix_is_on() -> bool:
-    switch = os.environ.get("FOUNDRY_SUPPLY_CHAIN_REMEDIATE", "")
+    switch = os.environ.get(Variable.SUPPLY_CHAIN_REMEDIATE, "")
     return switch.strip().lower() in ("1", "true", "yes", "on")
 
 

@@ -22,7 +22,7 @@ from engine.formations.upkeep.nightly.payloads import (
     MaintenanceSummaryRequested,
     MaintenanceSummaryWritten,
 )
-from engine.gateways.environment import number_from_environment
+from engine.gateways.environment import Variable, number_from_environment
 from engine.gateways.git import Repository
 from engine.work import admission, lifecycle
 from engine.work.admission import Ticket
@@ -117,9 +117,9 @@ def caps_in_force() -> tuple[MajorCaps, str | None]:
     """A cap that cannot be read allows nothing, and does not cost the night its summary."""
     try:
         per_project = number_from_environment(
-            "FOUNDRY_MAJOR_TASKS_PER_PROJECT", MajorCaps.per_project
+            Variable.MAJOR_TASKS_PER_PROJECT, MajorCaps.per_project
         )
-        per_night = number_from_environment("FOUNDRY_MAJOR_TASKS_PER_NIGHT", MajorCaps.per_night)
+        per_night = number_from_environment(Variable.MAJOR_TASKS_PER_NIGHT, MajorCaps.per_night)
     except InvalidInput as error:
         return MajorCaps(0, 0), str(error)
     return MajorCaps(int(per_project), int(per_night)), None

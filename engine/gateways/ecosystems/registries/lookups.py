@@ -21,7 +21,7 @@ import httpx
 from engine.gateways.ecosystems.registries import addresses
 from engine.gateways.ecosystems.registries.addresses import NotListed, Unavailable, host_of
 from engine.gateways.ecosystems.tree import MISSHAPEN
-from engine.gateways.environment import number_from_environment
+from engine.gateways.environment import Variable, number_from_environment
 from engine.gateways.git.commands import Git, GitError
 from stores import times
 from stores.disk.files import write_atomically
@@ -68,7 +68,7 @@ Parse: TypeAlias = Callable[[bytes], Iterable[Release]]
 
 @asynccontextmanager
 async def open_lookups(cache: Path) -> AsyncIterator["Lookups"]:
-    seconds = number_from_environment("FOUNDRY_LOOKUP_SECONDS", 60)
+    seconds = number_from_environment(Variable.LOOKUP_SECONDS, 60)
     client = await asyncio.to_thread(
         httpx.AsyncClient,
         headers={"User-Agent": "foundry"},

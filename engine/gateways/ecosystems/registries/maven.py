@@ -15,8 +15,9 @@ from engine.gateways.ecosystems.registries import addresses
 from engine.gateways.ecosystems.registries.addresses import NotListed, Unavailable
 from engine.gateways.ecosystems.registries.lookups import Lookups, Release
 from engine.gateways.ecosystems.tree import Tree
+from engine.gateways.environment import Variable
 
-_VARIABLE = "FOUNDRY_MAVEN_REPOSITORIES"
+_VARIABLE = Variable.MAVEN_REPOSITORIES
 _NOWHERE = (
     "no repository that Foundry knows lists it; if it comes from google() or"
     f" gradlePluginPortal(), add that address to {_VARIABLE}"
