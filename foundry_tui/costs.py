@@ -7,15 +7,27 @@ from foundry_tui.styles import BAD, CAUTION, LIVE, MUTED, styled
 from stores.text import dollars
 
 AT_LEAST = "≥"
+ABOUT = "≈"
 
 
 def is_lower_bound(tally: Tally) -> bool:
     return bool(tally.unmeasured or tally.partial)
 
 
+def sign(tally: Tally) -> str:
+    return ABOUT if tally.estimated_usd else AT_LEAST * is_lower_bound(tally)
+
+
+def no_price(tally: Tally) -> str:
+    said = f"token-rates.json has no price for {', '.join(tally.unpriced_models)}."
+    if not tally.estimated_usd:
+        return said
+    return f"{said} {dollars(tally.estimated_usd)} is an estimate, at the provider's dearest rate."
+
+
 def cost(tally: Tally) -> Content:
     if tally.usd:
-        return styled(AT_LEAST * is_lower_bound(tally), dollars(tally.usd))
+        return styled(sign(tally), dollars(tally.usd))
     if is_lower_bound(tally):
         return styled(("unmeasured" if tally.unmeasured else "unpriced", CAUTION))
     return styled(("–", MUTED)) if tally.runs == tally.running else styled(dollars(0))

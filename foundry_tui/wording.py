@@ -74,9 +74,8 @@ def cost(session: AgentSession) -> str:
     if priced is None or priced.basis is Basis.UNMEASURED:
         return "unmeasured"
     amount = "no price" if priced.usd is None else dollars(priced.usd)
-    label = (
-        " (partial)" if priced.basis is Basis.PARTIALLY_PRICED and priced.usd is not None else ""
-    )
+    partial = priced.basis is Basis.PARTIALLY_PRICED and priced.usd is not None
+    label = " (estimate)" if priced.estimated_usd else " (partial)" * partial
     return ", ".join(
         filter(
             None, [f"{priced.total_tokens:,} tokens" * bool(priced.total_tokens), amount + label]

@@ -175,7 +175,9 @@ async def end_session(
         earlier = list(takewhile(lambda each: each.id != session_id, of_item))
         result = replace(result, usage=own_usage(result, earlier))
     failure = result.failure
-    cost = price(result.usage, session.model, _rates(step), session.started_at.date())
+    cost = price(
+        result.usage, session.model, _rates(step), session.started_at.date(), session.stream
+    )
     ended = AgentSessionEnded(
         session_id=session_id,
         status=_status(failure),

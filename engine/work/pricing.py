@@ -7,15 +7,19 @@ from stores.work.sessions import Basis, Cost, Usage
 
 _PER_REQUEST = "long-context, processing-tier and regional premiums are not reported"
 _NO_WRITES = "cache writes are not reported"
+_FAMILY_OF_STREAM = {"claude": "claude", "codex": "gpt"}
 
 
-def price(usage: Usage | None, model: str | None, rates: Rates, day: date) -> Cost:
+def price(
+    usage: Usage | None, model: str | None, rates: Rates, day: date, stream: str | None = None
+) -> Cost:
     """The provider's own figure wins. A run that gave no final count is unmeasured, not free."""
     if usage is None or (usage.cost_usd is None and usage.output_tokens is None):
         return Cost(basis=Basis.UNMEASURED)
     parts = {part.model or model or "unknown": part for part in usage.by_model or [usage]}
     priced: list[float] = []
     unpriced: list[str] = []
+    estimated: list[float] = []
     limitations: list[str] = []
     for name, part in parts.items():
         if part.output_tokens is None:
@@ -28,18 +32,27 @@ def price(usage: Usage | None, model: str | None, rates: Rates, day: date) -> Co
             )
         else:
             unpriced.append(name)
+            if others := rates_to_estimate_from(name, stream, rates, day):
+                estimated.append(max(_at_list_price(part, each) for each in others))
     if usage.cost_usd is not None:
-        basis, limitations = Basis.PROVIDER_REPORTED, []
+        basis, limitations, estimated = Basis.PROVIDER_REPORTED, [], []
     else:
         basis = Basis.PARTIALLY_PRICED if unpriced or limitations else Basis.LIST_PRICED
     return Cost(
         list_usd=round(sum(priced), 9) if priced else None,
         provider_usd=usage.cost_usd,
+        estimated_usd=round(sum(estimated), 9) if estimated else None,
         basis=basis,
         unpriced_models=tuple(unpriced),
         limitations=tuple(dict.fromkeys(limitations)),
         total_tokens=usage.total_tokens,
     )
+
+
+def rates_to_estimate_from(model: str, stream: str | None, rates: Rates, day: date) -> list[Rate]:
+    """Its provider's. There are none for a model that may well be local and free."""
+    of_the_cli = _FAMILY_OF_STREAM.get(stream or "")
+    return rates.of_family(model, day) + (rates.of_family(of_the_cli, day) if of_the_cli else [])
 
 
 def _at_list_price(usage: Usage, rate: Rate) -> float:

@@ -40,6 +40,8 @@ def echo_tallies(heading: str, groups: Sequence[Tally], total: Tally) -> None:
     echo_table([titles, *map(_row, groups), _row(total)])
     if total.unpriced_models:
         echo(dim(f"No price in token-rates.json for: {', '.join(total.unpriced_models)}"))
+    if total.estimated_usd:
+        echo(dim(f"Estimated: {dollars(total.estimated_usd)}, at the provider's dearest rate"))
     for limitation in total.limitations:
         echo(dim(f"Partial: {limitation}"))
     for fault in total.usage_faults:
@@ -52,9 +54,8 @@ def _row(tally: Tally) -> list[Cell]:
         f"{tally.running} running" if tally.running else "",
     ]
     nothing_known = tally.runs and tally.runs == tally.unmeasured + tally.running
-    cost = (
-        "unmeasured" if nothing_known else dollars(tally.usd) + " (partial)" * bool(tally.partial)
-    )
+    doubt = " (estimate)" if tally.estimated_usd else " (partial)" * bool(tally.partial)
+    cost = "unmeasured" if nothing_known else dollars(tally.usd) + doubt
     return [
         tally.key,
         str(tally.runs),

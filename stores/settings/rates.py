@@ -55,14 +55,20 @@ _LIST_PRICES = {
     "gpt-5.4": (2.5, 0.25, 0, 0, 15),
     "gpt-5.4-mini": (0.75, 0.075, 0, 0, 4.5),
 }
+_LATER_PRICES = {
+    **{f"gpt-{n}-astra": (8, 0.4, 10, 10, 40) for n in ("6.3", "6.2")},
+    "gpt-6.2-sol": (2, 0.1, 2.5, 2.5, 10),
+    "gpt-6.1-terra": (1, 0.05, 1.25, 1.25, 5),
+}
 _COLUMNS = ("input", "cache_read", "cache_write_5m", "cache_write_1h", "output")
 _DECORATION = re.compile(r"^(openai|anthropic)/|(-\d{8}|-\d{4}-\d\d-\d\d)?(\[\w+\])?$")
 
 
 def _seeds() -> dict[str, Rate]:
     seeds = {
-        model: Rate.model_validate(dict(zip(_COLUMNS, prices, strict=True), as_of="2026-10-04"))
-        for model, prices in _LIST_PRICES.items()
+        model: Rate.model_validate(dict(zip(_COLUMNS, prices, strict=True), as_of=as_of))
+        for as_of, listed in (("2026-10-04", _LIST_PRICES), ("2026-12-31", _LATER_PRICES))
+        for model, prices in listed.items()
     }
     earlier = seeds["claude-sonnet-4-6"].but(until=date(2026, 8, 31), then=seeds["claude-sonnet-5"])
     return seeds | {"claude-sonnet-5": earlier}
@@ -78,6 +84,18 @@ class Rates(Document):
 
     def rate_for(self, model: str, day: date) -> Rate | None:
         """An exact entry first, then the model without its vendor, snapshot date or `[1m]`."""
-        known = {name.strip().lower(): rate for name, rate in self.seeded().rates.items()}
+        known = self._by_name()
         rate = known.get(model.lower()) or known.get(_DECORATION.sub("", model.lower()))
         return rate and rate.on(day)
+
+    def of_family(self, model: str, day: date) -> list[Rate]:
+        """Of the models whose names begin with the same word, as all of one vendor's do."""
+        family = _family(model.lower())
+        return [rate.on(day) for name, rate in self._by_name().items() if _family(name) == family]
+
+    def _by_name(self) -> dict[str, Rate]:
+        return {name.strip().lower(): rate for name, rate in self.seeded().rates.items()}
+
+
+def _family(model: str) -> str:
+    return _DECORATION.sub("", model).partition("-")[0]

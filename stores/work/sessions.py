@@ -43,6 +43,8 @@ class Basis(StrEnum):
 class Cost(Record):
     list_usd: float | None = None
     provider_usd: float | None = None
+    estimated_usd: float | None = None
+    """For the tokens of `unpriced_models`, at their provider's dearest rate."""
     basis: Basis
     unpriced_models: Annotated[tuple[str, ...], Omitted] = ()
     limitations: Annotated[tuple[str, ...], Omitted] = ()
@@ -53,7 +55,11 @@ class Cost(Record):
     @property
     def usd(self) -> float | None:
         """The best figure there is. None is not zero."""
-        return self.list_usd if self.provider_usd is None else self.provider_usd
+        if self.provider_usd is not None:
+            return self.provider_usd
+        if self.estimated_usd is None:
+            return self.list_usd
+        return round((self.list_usd or 0) + self.estimated_usd, 9)
 
 
 class AgentSession(Record):

@@ -40,6 +40,8 @@ class Tally(Record):
     partial: int
     """Runs whose dollars are a lower bound, or unknown although their tokens are known."""
     usd: float
+    estimated_usd: Annotated[float, Omitted] = 0
+    """The part of `usd` that is for models with no price."""
     seconds: float
     input_tokens: int
     cache_read_tokens: int
@@ -114,6 +116,7 @@ def tally(key: str, found: Sequence[AgentSession]) -> Tally:
             "unmeasured": len(costs) - len(measured),
             "partial": len(partly),
             "usd": round(sum(cost.usd or 0 for cost in costs), 9),
+            "estimated_usd": round(sum(cost.estimated_usd or 0 for cost in costs), 9),
             "seconds": sum(
                 ((s.ended_at or times.now()) - s.started_at).total_seconds() for s in found
             ),

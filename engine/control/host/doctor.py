@@ -222,7 +222,10 @@ def _prices(store: Store, agent: Agent) -> list[Check]:
     unpriced = sorted({model for model in models if not rates.rate_for(model, times.today())})
     if agent.stream != "codex" or not unpriced:
         return []
-    detail = f"spend caps cannot count {', '.join(unpriced)}, which has no price"
+    detail = (
+        f"{', '.join(unpriced)} has no price, so spend and caps use an estimate:"
+        " its tokens at the provider's dearest rate"
+    )
     fix = f"Add it to {store.rates.path}."
     return [Check(subject=agent.name, status="warning", detail=detail, fix=fix)]
 

@@ -150,7 +150,7 @@ def _put_away(tx: Tx, item: WorkItem, settings: Store) -> None:
     for session in (it for it in sessions.of_item(tx, item.id) if it.ended_at is None):
         files = SessionFiles(session.transcript.parent, session.id)
         usage = read_result(session.stream, files, None).usage
-        cost = price(usage, session.model, rates, session.started_at.date())
+        cost = price(usage, session.model, rates, session.started_at.date(), session.stream)
         ended = session.but(ended_at=times.now(), status="interrupted", usage=usage, cost=cost)
         sessions.save(tx, ended)
 

@@ -6,7 +6,7 @@ from datetime import date
 from textual.content import Content
 
 from engine.control.activity.spend import Tally
-from foundry_tui.costs import AT_LEAST, cost, is_lower_bound
+from foundry_tui.costs import ABOUT, AT_LEAST, cost, is_lower_bound, sign
 from foundry_tui.styles import ASKS, BOLD, CAUTION, LIVE, MUTED, styled, stylesheet
 from foundry_tui.widgets.pane import Pane
 
@@ -25,7 +25,8 @@ class DayChart(Pane, can_focus=False):
     def show(self, days: Mapping[date, Tally]) -> None:
         self._days = days
         unsure = any(map(is_lower_bound, days.values()))
-        self.footnote(f"{AT_LEAST} at least · {_UNKNOWN} no figure" if unsure else "")
+        estimate = f"{ABOUT} estimate · " * any(day.estimated_usd for day in days.values())
+        self.footnote(f"{estimate}{AT_LEAST} at least · {_UNKNOWN} no figure" if unsure else "")
         self.redraw()
 
     def lines(self) -> list[Content]:
@@ -55,7 +56,7 @@ def _column(tally: Tally, peak: float, slot: int, height: int, style: str) -> li
 def _figure(tally: Tally, slot: int) -> Content:
     if (figure := cost(tally)).cell_length < slot:
         return figure
-    return styled(((AT_LEAST if tally.usd else _UNKNOWN) * is_lower_bound(tally), CAUTION))
+    return styled((sign(tally) if tally.usd else _UNKNOWN * is_lower_bound(tally), CAUTION))
 
 
 def _axis(days: list[date], slot: int) -> Content:

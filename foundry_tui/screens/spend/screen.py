@@ -12,7 +12,7 @@ from engine.control.activity.spend import Breakdown, Grouping, SpendCache, Tally
 from engine.control.work import pacing
 from engine.control.work.pacing import Caps
 from foundry_tui.app_state import AppState, Draft
-from foundry_tui.costs import bar, caveats, cost
+from foundry_tui.costs import bar, caveats, cost, no_price
 from foundry_tui.embedded_engine import EngineMode
 from foundry_tui.keys import Keys, key
 from foundry_tui.reading.passages import GAP, Paragraph, page, say
@@ -76,8 +76,7 @@ def tables(found: Breakdown, width: int) -> list[Paragraph]:
         said.append(_note("Unmeasured", "the provider reported no usage, so no figure has it."))
     said += [_note("Not counted", fault) for fault in total.usage_faults]
     if total.unpriced_models:
-        models = ", ".join(total.unpriced_models)
-        said.append(_note("Partial", f"token-rates.json has no price for {models}."))
+        said.append(_note("Partial", no_price(total)))
     return said + [_note("Partial", limitation) for limitation in total.limitations]
 
 

@@ -127,6 +127,20 @@ async def test_expensive_failures_stop_at_the_daily_cap_until_it_is_raised(world
     assert json.loads(world.home.pacing.read_text())["max_usd_per_day"] is None
 
 
+def test_a_model_with_no_price_counts_towards_a_cap_as_an_estimate(world, repo):
+    models = {"models": dict.fromkeys(("deep", "balanced"), "gpt-next")}
+    world.providers(scripted=models, codex=models)
+    world.home.pacing.write_text('{"max_usd_per_item": 5}')
+    used = json.dumps({"input_tokens": 10**6, "output_tokens": 0})
+    world.agent(f"""echo '{used}' > "$FOUNDRY_USAGE_FILE"; touch new""")
+    assert world.task(code=3)["reason"] == "item spend cap reached: $10.00 of $5.00"
+    assert "$10.00 (estimate)" in world.foundry("spend").out
+    world.register("app", agent="codex")
+    assert "gpt-next has no price, so spend and caps use an estimate" in (
+        world.foundry("doctor", code=None).out
+    )
+
+
 async def test_the_daily_cap_lifts_at_local_midnight(world, repo, store, monkeypatch):
     world.home.pacing.write_text('{"max_usd_per_day": 1}')
     world.agent(f"{costs(1)}; touch new")

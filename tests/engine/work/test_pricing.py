@@ -38,7 +38,13 @@ def usage_of(name, tmp_path):
         ("codex-typed", "gpt-6-astra", 2340, "partially_priced", 0.00725),
         # It has no write price, so (300 + 150) * $5 + 3000 * $0.50 + 60 * $30
         ("codex-edit", "gpt-5.5", 3510, "partially_priced", 0.00555),
-        ("codex-edit", "gpt-unheard-of", 3510, "partially_priced", None),
+        # 300 * $8 + 3000 * $0.40 + 150 * $10 + 60 * $40
+        ("codex-edit", "gpt-6.3-astra", 3510, "partially_priced", 0.0075),
+        ("codex-edit", "gpt-6.2-astra", 3510, "partially_priced", 0.0075),
+        ("codex-edit", "gpt-6.2-sol", 3510, "partially_priced", 0.001875),
+        ("codex-edit", "gpt-6.1-terra", 3510, "partially_priced", 0.0009375),
+        # As gpt-6-astra, the dearest: 300 * $10 + 3000 * $1 + 150 * $12.50 + 60 * $50
+        ("codex-edit", "gpt-unheard-of", 3510, "partially_priced", 0.010875),
         ("opencode-edit", "anthropic/claude-sonnet-4-5", 2340, "provider_reported", 0.002175),
         ("claude-sigterm", "opus", 0, "unmeasured", None),
         ("codex-usage-limit", "gpt-6.1-sol", 0, "unmeasured", None),
@@ -92,3 +98,26 @@ def test_an_edit_beats_the_seed_and_an_exact_name_beats_its_base():
         7,
         2.5,
     ]
+
+
+@pytest.mark.parametrize(
+    ("model", "stream", "usd"),
+    [
+        ("o9", "codex", 10),
+        ("anthropic/claude-next", "opencode", 10),
+        ("Mine-large", None, 3),
+        ("ollama/qwen", "opencode", None),
+    ],
+)
+def test_a_model_with_no_price_is_estimated_at_its_providers_dearest(model, stream, usd):
+    mine = {"mine-small": {"input": 1, "output": 1}, "mine-medium": {"input": 3, "output": 1}}
+    cost = price(MILLION, model, Rates(rates=mine), DAY, stream)
+    assert (cost.usd, cost.estimated_usd, cost.list_usd) == (usd, usd, None)
+    assert cost.unpriced_models == (model,)
+
+
+def test_an_estimate_adds_to_what_has_a_price_and_yields_to_the_providers_figure():
+    both = Usage(output_tokens=0, by_model=[MILLION.but(model=m) for m in ("gpt-5.5", "gpt-9")])
+    assert price(both, None, Rates(), DAY).usd == 5 + 10
+    reported = price(both.but(cost_usd=2), None, Rates(), DAY)
+    assert (reported.usd, reported.estimated_usd) == (2, None)
