@@ -128,6 +128,18 @@ def add_earlier(tx: Tx, event: Event, filing: Filing) -> bool:
     return bool(tx.execute(_INSERT_EARLIER, _row_of(event, filing)).rowcount)
 
 
+def refile_earlier(tx: Tx, event: Event, step_id: int | None) -> None:
+    """An imported event, once its trace or the step that emitted it is known."""
+    tx.execute(
+        "UPDATE events SET trace_id = ?, step_id = ?, body = ? WHERE id = ? AND seq < 0",
+        (event.trace_id, step_id, event.to_line(), event.id),
+    )
+
+
+def earlier_without_trace(tx: Tx, limit: int) -> list[Logged]:
+    return _select(tx, "trace_id IS NULL AND seq < 0 ORDER BY seq LIMIT ?", limit)
+
+
 def add_later(tx: Tx, event: Event, filing: Filing) -> None:
     """One of this home's own, which a restored copy was too old to have."""
     tx.execute(_INSERT_OWN, _row_of(event, filing))

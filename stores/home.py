@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-_MOVABLE = {
+MOVABLE = {
     "registry.json": "FOUNDRY_REGISTRY_PATH",
     "agents.json": "FOUNDRY_AGENT_CONFIG_PATH",
     "pacing.json": "FOUNDRY_PACING_PATH",
@@ -37,14 +37,14 @@ class Home:
 
         moved = {
             name: absolute(os.environ[variable])
-            for name, variable in _MOVABLE.items()
+            for name, variable in MOVABLE.items()
             if os.environ.get(variable)
         }
         return cls(absolute(os.environ.get("FOUNDRY_HOME") or "~/.foundry"), moved)
 
     def environment(self) -> dict[str, str]:
         """The variables that lead another process to this very home, from any directory."""
-        places = {variable: str(self.moved.get(name, "")) for name, variable in _MOVABLE.items()}
+        places = {variable: str(self.moved.get(name, "")) for name, variable in MOVABLE.items()}
         return {"FOUNDRY_HOME": str(self.root), **places}
 
     def create(self) -> None:
@@ -217,6 +217,11 @@ class Home:
     @property
     def initiatives(self) -> Path:
         return self.root / "initiatives"
+
+    @property
+    def preserved(self) -> Path:
+        """Bundles of work, which only an import brings."""
+        return self.root / "preserved"
 
     @property
     def evidence(self) -> Path:

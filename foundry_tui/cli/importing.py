@@ -11,15 +11,21 @@ from foundry_tui.cli.output import Cell, allows_colour, dim, echo, echo_json, ec
 
 @click.command("import", cls=Command)
 @click.argument("folder", metavar="DIR", type=Path)
+@click.option(
+    "--env-file",
+    metavar="FILE",
+    type=Path,
+    help="The old daemon's systemd environment file or launchd plist, if it moved any files.",
+)
 @json_flag
 @with_store
-async def import_(store: Store, folder: Path, as_json: bool) -> int:
-    """Bring in the settings, work and events of a Rust Foundry home.
+async def import_(store: Store, folder: Path, env_file: Path | None, as_json: bool) -> int:
+    """Bring in the settings, work, events, traces and reports of a Rust Foundry home.
 
     It changes nothing in DIR and starts no work, and repeating it adds only what is new. Bad lines
     and records are reported and left out. Exits 1 if a whole file could not be read.
     """
-    old = OldHome.at(store, folder)
+    old = OldHome.at(store, folder, env_file)
     with click.progressbar(
         length=old.log_bytes, label="Events", file=sys.stderr, hidden=not allows_colour(err=True)
     ) as bar:
@@ -40,5 +46,11 @@ def _echo_report(report: ImportReport) -> None:
         echo("\nLeft out:")
     for fault in faults:
         echo("  ", mark(False), f" {fault}")
+    if report.not_kept:
+        echo("\nKeys that have no place here, and stay in the old files:")
+        echo_table([[key, f"{n:,}"] for key, n in sorted(report.not_kept.items())], indent="  ")
+    if report.left_in_place:
+        echo("\nNot copied, so keep them:")
+        echo_table([[path] for path in report.left_in_place], indent="  ")
     if report.notes:
         echo("\n", "\n".join(report.notes))

@@ -25,6 +25,10 @@ def save(tx: Tx, chain: Chain) -> None:
     save_row(tx, "chains", chain)
 
 
+def remove(tx: Tx, id_: str) -> None:
+    tx.execute("DELETE FROM chains WHERE id = ?", (id_,))
+
+
 def find(tx: Tx, id_: str) -> Chain | None:
     return next(iter(_select(tx, "id = ?", id_)), None)
 

@@ -38,9 +38,19 @@ class Step(Record):
 
 def add(tx: Tx, chain_id: str, event_id: str, block: str, span_id: str, last: bool = False) -> None:
     """On top of its chain's stack or, if it is to run last, at the bottom."""
-    place = "min(coalesce(min(id), 0), 0) - 1" if last else "max(coalesce(max(id), 0), 0) + 1"
-    next_id = tx.execute(f"SELECT {place} FROM steps").fetchone()[0]
+    next_id = _next_id(tx, last)
     save(tx, Step(id=next_id, chain_id=chain_id, event_id=event_id, block=block, span_id=span_id))
+
+
+def add_finished(tx: Tx, step: Step) -> Step:
+    """One that ran in another home. It is returned with the id that it has here."""
+    save(tx, numbered := step.but(id=_next_id(tx, last=False)))
+    return numbered
+
+
+def _next_id(tx: Tx, last: bool) -> int:
+    place = "min(coalesce(min(id), 0), 0) - 1" if last else "max(coalesce(max(id), 0), 0) + 1"
+    return int(tx.execute(f"SELECT {place} FROM steps").fetchone()[0])
 
 
 def save(tx: Tx, step: Step) -> None:

@@ -7,7 +7,7 @@ from pydantic import Field, StrictBool, model_validator
 
 from stores.database import Tx
 from stores.errors import NotFound
-from stores.record import Omitted, Record, Timestamp
+from stores.record import Json, Omitted, Record, Timestamp
 from stores.settings.document import AnyCase, Document, Dollars, NonBlank, Positive, Trimmed
 from stores.text import storable
 from stores.work import items
@@ -136,6 +136,20 @@ class Escalation(Record):
     choices: Annotated[tuple[str, ...], Omitted] = ()
 
 
+class Recovery(Record):
+    """Something missing from its surroundings that stopped it in the home it was imported from."""
+
+    id: str
+    kind: str
+    detail: str
+    recorded_at: Timestamp
+    resolution: Json | None = None
+
+    @property
+    def in_words(self) -> str:
+        return f"{self.kind.replace('_', ' ')}: {self.detail}"
+
+
 class Campaign(Definition):
     status: CampaignStatus = CampaignStatus.STAGED
     status_reason: str | None = None
@@ -153,6 +167,7 @@ class Campaign(Definition):
     objective_history: Annotated[tuple[HistoryEntry, ...], Omitted] = ()
     open_escalation: Escalation | None = None
     paused_for_provider: str | None = None
+    recovery: Recovery | None = None
     initiative: str | None = None
     pairing: int | None = None
     """Which of its initiative's provider pairings ran its last cycle."""

@@ -12,7 +12,13 @@ from pydantic import AfterValidator, Field, StringConstraints, model_validator
 from stores.database import Tx
 from stores.errors import FoundryError, NotFound
 from stores.formats import limits
-from stores.missions.campaigns import CampaignStatus, Evidence, OwnerDecision, StageProviders
+from stores.missions.campaigns import (
+    CampaignStatus,
+    Evidence,
+    OwnerDecision,
+    Recovery,
+    StageProviders,
+)
 from stores.missions.steering import Steering, Wake
 from stores.record import Omitted, Record, Timestamp
 from stores.settings.document import AnyCase, Document, NonBlank, Positive, Trimmed, require_unique
@@ -269,6 +275,7 @@ class Initiative(InitiativeDefinition):
     completion_proposal: CompletionProposal | None = None
     completion_confirmation: Confirmation | None = None
     completion_receipts: tuple[Receipt, ...] = ()
+    recovery: Recovery | None = None
 
     def member_for(self, intent_ref: str) -> Member | None:
         """The latest, since intent that comes back after a withdrawal gets a new one."""

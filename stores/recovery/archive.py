@@ -42,6 +42,7 @@ def folders_of(home: Home) -> dict[str, Path]:
     return {
         "workflows": home.workflows,
         "initiatives": home.initiatives,
+        "preserved": home.preserved,
         "agent-sessions": home.agent_sessions,
         "evidence": home.evidence,
         "tool-logs": home.tool_logs,

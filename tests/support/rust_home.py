@@ -68,7 +68,7 @@ def campaign(name, status, **fields):
 
 def initiative(name, **fields):
     member = {"kind": "campaign", "name": "adopt", "after": []}
-    unset = ("brief", "derive_source", "steering", "intent_revision", "completion_proposal")
+    unset = ("brief", "derive_source", "steering", "recovery", "completion_proposal")
     empty = ("holds", "pending_actions", "reservations", "work_admissions", "close_proposals")
     steered = {"id": "evt_1_steer", "prompt": "Steer", "provider": "codex", "recorded_at": AT}
     return {
@@ -79,6 +79,7 @@ def initiative(name, **fields):
         "status": "active",
         "created_at": AT,
         "pairing_base_cycles": 0,
+        "intent_revision": "",
         "members": [member | dict.fromkeys(["intent_ref", "description", "intent_state"])],
         "steering_history": [steered | {"decision": {"decision": "wait", "reason": "Not yet"}}],
         **dict.fromkeys(unset),
@@ -101,3 +102,51 @@ def write_home(folder, items=(), events=(), settings=None, **missions):
         for each in events:
             log.write(each if isinstance(each, bytes) else json.dumps(each).encode() + b"\n")
     return folder
+
+
+def execution(block, trigger, *emitted, **fields):
+    return {
+        "block_name": block,
+        "trigger_event_id": trigger["id"],
+        "success": True,
+        "summary": f"{block} ran",
+        "emitted_event_ids": [each["id"] for each in emitted],
+        "duration_ms": 400,
+        "raw_output": None,
+        "exit_code": None,
+        "trigger_payload": trigger["payload"],
+        "emitted_payloads": [each["payload"] for each in emitted],
+        "audit_artifacts": [],
+        **fields,
+    }
+
+
+def write_trace(folder, events, executions):
+    path = folder / "2026-03-04" / f"{events[0]['id']}.json"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    whole = {"events": events, "block_executions": executions, "total_duration_ms": 2000}
+    path.write_text(json.dumps(whole, indent=2))
+    return path
+
+
+def proposed_as_done(name, commit, **fields):
+    """An initiative whose gate has passed on that commit, and which waits for its owner."""
+    repository = {"project": "app", "root": "/srv/app", "registry": "{}", "status": "", "diff": ""}
+    repository |= dict.fromkeys(["trunk", "head"], f"{commit}\n")
+    snapshot = {"repositories": [repository], "intent_revision": "", "policy_hash": "ab" * 32}
+    result = {"id": "evt_1_steer_gate_0", "gate_index": 0, "host": "ops-01", "command": "true"}
+    result |= {"snapshot": snapshot, "passed": True, "exit_code": 0, "report": "All good"}
+    proposal = {"id": "evt_1_steer", "snapshot": snapshot, "reviews": [], "proposed_at": AT}
+    return initiative(
+        name,
+        status="escalated",
+        authorized_by="Ada",
+        integration_results=[result | {"artifacts": [], "recorded_at": AT}],
+        completion_proposal=proposal,
+        **fields,
+    )
+
+
+def recovery(resolution=None):
+    fields = {"id": "rec_1", "kind": "access_unavailable", "detail": "No token for the staging API"}
+    return fields | {"recorded_at": AT, "resolution": resolution}

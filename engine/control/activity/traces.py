@@ -51,7 +51,7 @@ class Trace:
     blocks: list[BlockSpan]
     """In order."""
     is_flat: bool = False
-    """It was imported, so there are no steps to make a tree of."""
+    """It was imported from a log alone, so there are no steps to make a tree of."""
 
     def to_output(self) -> Json:
         blocks = [
@@ -159,14 +159,16 @@ def _trace(tx: Tx, trace_id: str) -> Trace:
     spans: dict[str | None, Span] = {}
     roots: list[Span] = []
     for _, event, filing in logged:
+        if event.event_type in _PROGRESS:
+            continue
         if event.span_id not in spans:
             span = spans[event.span_id] = Span(event)
             parent = by_span.get(event.parent_span_id or "")
             (parent.children if parent else roots).append(span)
-        elif filing.step_id in blocks and event.event_type not in _PROGRESS:
+        elif filing.step_id in blocks:
             blocks[filing.step_id].emitted.append(event)
     for block in blocks.values():
-        spans[block.trigger.span_id].blocks.append(block)
+        spans.setdefault(block.trigger.span_id, Span(block.trigger)).blocks.append(block)
     return Trace(trace_id, roots, list(by_id.values()), list(blocks.values()))
 
 

@@ -8,8 +8,9 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from engine.control.importing.files import Copies
 from engine.control.importing.logs import event_from
-from engine.control.importing.records import fields_of, placed
+from engine.control.importing.records import fields_of, keys_lost, placed
 from engine.control.importing.report import ImportReport
 from engine.formations.catalog import is_work_root, ticket_of
 from engine.formations.tasks.payloads import TASK_KINDS, ExecutionRequested
@@ -20,7 +21,7 @@ from stores.events import Event, Filing
 from stores.record import Json
 from stores.settings.document import validate
 from stores.store import Store
-from stores.text import counted
+from stores.text import counted, storable
 from stores.work import items
 from stores.work.items import Kind, Section, State, WorkItem
 from stores.work.source import SourceKind
@@ -31,13 +32,15 @@ NO_REQUEST = "it was waiting when its home was imported, and its request cannot 
 _BATCH = 500
 
 
-async def import_items(store: Store, path: Path, entries: list[Any], report: ImportReport) -> None:
+async def import_items(
+    store: Store, path: Path, entries: list[Any], copies: Copies, report: ImportReport
+) -> None:
     rows, cut_short = list(placed(path, "items", entries)), list[WorkItem]()
 
     def add(tx: Tx, start: int) -> None:
         for where, entry in rows[start : start + _BATCH]:
             with report.one_of("work_items") as tally:
-                item = _add(tx, fields_of(entry, where), where)
+                item = _add(tx, fields_of(entry, where), where, copies, report)
                 tally.count(item is not None)
                 if item and item.reason in (WAS_RUNNING, WAS_WAITING, NO_REQUEST):
                     cut_short.append(item)
@@ -52,15 +55,21 @@ async def import_items(store: Store, path: Path, entries: list[Any], report: Imp
         report.notes.append(f"{counted(held, 'item')} held: `foundry queue release ID` starts one.")
 
 
-def _add(tx: Tx, fields: Json, where: str) -> WorkItem | None:
+def _add(tx: Tx, fields: Json, where: str, copies: Copies, report: ImportReport) -> WorkItem | None:
     """None if it is here already."""
     kind = Kind.TASK if fields.get("kind") == "follow_up" else fields.get("kind")
-    item = validate(WorkItem, fields | {"kind": kind, "root_event_id": ""}, where)
-    if items.find(tx, item.id):
+    if isinstance(fields.get("id"), str) and items.find(tx, storable(fields["id"])):
         return None
+    fields = copies.with_bundles(fields, report)
+    item = validate(WorkItem, fields | {"kind": kind, "root_event_id": ""}, where)
+    report.lose("work_items", *keys_lost(fields, item) - {"pending_root", "started_root"})
+    if item.follow_up and isinstance(landed := item.follow_up.get("of"), str):
+        item = item.but(builds_on=landed)
+    if item.state is State.NEEDS_DECISION and "pending_root" in fields and not item.started_at:
+        item = item.but(stranded=True)
     if item.source and item.source.kind is SourceKind.CAMPAIGN:
         item = item.but(campaign=item.source.ref)
-    root = _own_root(tx, item, fields) or _stand_in(item)
+    root = _own_root(tx, item, fields, report) or _stand_in(item)
     events.add_earlier(tx, root, Filing())
     item = _at_rest(_rooted_in(item, root), runnable=is_work_root(root.event_type))
     items.save(tx, item)
@@ -69,10 +78,10 @@ def _add(tx: Tx, fields: Json, where: str) -> WorkItem | None:
     return item
 
 
-def _own_root(tx: Tx, item: WorkItem, fields: Json) -> Event | None:
+def _own_root(tx: Tx, item: WorkItem, fields: Json, report: ImportReport) -> Event | None:
     """The event that asked for it, if that is a request which this Foundry can act on."""
     with suppress(SettingsError, ValidationError):
-        root = event_from(fields.get("started_root") or fields.get("pending_root"), "")
+        root = event_from(fields.get("started_root") or fields.get("pending_root"), "", report)
         root = events.find(tx, root.id) or root.but(
             trace_id=root.trace_id or _trace_of(item), source=root.source or item.source
         )

@@ -10,6 +10,7 @@ from stores.errors import SettingsError
 from stores.formats import limits
 from stores.record import Json, Record
 from stores.settings.document import parse_json, validate
+from stores.text import storable
 
 
 class Lists(Record):
@@ -50,3 +51,20 @@ def fields_of(entry: object, where: str) -> Json:
     if not isinstance(entry, dict):
         raise SettingsError(f"{where}: should be an object")
     return {key: value for key, value in entry.items() if value is not None}
+
+
+def keys_lost(written: object, kept: Record) -> set[str]:
+    """Those that say something, and that the record made of them does not have."""
+    return set(_missing(written, kept.model_dump(mode="json", by_alias=True)))
+
+
+def _missing(written: object, kept: object) -> Iterator[str]:
+    if isinstance(written, list) and isinstance(kept, list):
+        for pair in zip(written, kept, strict=False):
+            yield from _missing(*pair)
+    elif isinstance(written, dict) and isinstance(kept, dict):
+        for key, value in written.items():
+            if key in kept:
+                yield from (f"{key}.{inner}" for inner in _missing(value, kept[key]))
+            elif value:
+                yield storable(key)

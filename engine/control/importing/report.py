@@ -9,7 +9,10 @@ from stores.record import Json
 from stores.text import one_line
 
 MOST_FAULTS = 50
-_PARTS = ("settings", "work_items", "campaigns", "initiatives", "findings", "events")
+_PARTS = (
+    *("settings", "work_items", "campaigns", "initiatives", "findings", "events"),
+    *("traces", "files"),
+)
 
 
 @dataclass
@@ -33,6 +36,18 @@ class ImportReport:
     unreadable: list[str] = field(default_factory=list)
     """Whole files."""
     notes: list[str] = field(default_factory=list)
+    not_kept: dict[str, int] = field(default_factory=dict)
+    """Keys of records that came in, as `part.key`, and how often each had no place here."""
+    left_in_place: list[str] = field(default_factory=list)
+    """What the old home holds besides."""
+
+    def note(self, text: str) -> None:
+        if text not in self.notes:
+            self.notes.append(text)
+
+    def lose(self, part: str, *keys: str) -> None:
+        for name in (f"{part}.{key}" for key in keys):
+            self.not_kept[name] = self.not_kept.get(name, 0) + 1
 
     @property
     def bad(self) -> int:

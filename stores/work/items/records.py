@@ -222,6 +222,8 @@ class WorkItem(Record):
     continues: Annotated[tuple[str, ...], Omitted] = ()
     builds_on: str | None = None
     """The landed item whose history it is told."""
+    follow_up: Json | None = None
+    """What that landing still owed, as the home that this was imported from recorded it."""
     reworded: Annotated[bool, Omitted] = False
     """The owner has changed its objective, which then stands in for its request's prompt."""
     moved_up_to: float | None = None

@@ -35,6 +35,7 @@ from engine.work.conditions import Conditions
 from engine.work.health import ProviderUnavailable
 from stores import events, marks, times
 from stores.database import Tx
+from stores.errors import SettingsError
 from stores.events import Event
 from stores.missions import initiatives
 from stores.reports import reported
@@ -230,6 +231,21 @@ def read_horizon(tx: Tx, watermark: Path) -> datetime:
 def pin_horizon(tx: Tx, moment: datetime) -> None:
     """Even when the gate stays shut, or a slow trickle would slide out of the first day's view."""
     marks.put(tx, _HORIZON, moment.timestamp())
+
+
+def carry_on_from(tx: Tx, theirs: Path, ours: Path) -> bool:
+    """From where another home's digests stopped. Returns whether that widened the view."""
+    moment, known, now = _read(theirs), marks.get(tx, _HORIZON), times.now()
+    if moment is None:
+        raise SettingsError(f"{theirs}: should hold one RFC 3339 time")
+    moment = min(moment, now)
+    # Once reported events have been forgotten, looking further back would repeat them.
+    if known is not None and (known <= moment.timestamp() or known <= (now - _MEMORY).timestamp()):
+        return False
+    pin_horizon(tx, moment)
+    if not ours.exists():
+        advance_watermark(ours, moment)
+    return True
 
 
 def remember(tx: Tx, observed: OpsObserved, observed_at: datetime) -> None:

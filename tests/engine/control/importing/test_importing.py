@@ -119,7 +119,7 @@ async def test_old_names_and_traces_are_readable_and_in_the_history(store, bring
     assert found.is_flat
     names = [it.event_type for it in found.events]
     assert names == ["project_iteration_requested", "charter_check_completed"]
-    [ran] = await traces.history(store, found.events[0].occurred_at.astimezone().date())
+    *_, ran = await traces.history(store, found.events[0].occurred_at.astimezone().date())
     assert (ran.trace_id, ran.status, ran.duration_ms) == (TRACE, "failed", 1000)
     [untraced] = (await traces.trace(store, f"evt_{3:024x}")).events
     assert untraced.event_type == "greeting_requested"
