@@ -33,13 +33,18 @@ _LINE_SLACK = 4096
 _DISK_RESERVE = 64 << 20
 _LOOK_AT_DISK_EVERY = 1 << 20
 _LARGEST_PIPE = 1 << 20
+# Imported, because a script is compiled anew each time, which is a third of its start.
+_START = (
+    "import os, sys; sys.path.append(os.path.dirname(sys.argv[1]));"
+    " import wrapper; wrapper.run(*sys.argv[2:])"
+)
 
 
 def invocation(environment: dict[str, str]) -> list[str]:
     """How to start this program. Python may change LC_CTYPE as it starts, so that goes apart."""
     utf8 = int(sys.getfilesystemencoding() == "utf-8")
     ctype = environment.get("LC_CTYPE", "")
-    return [sys.executable, "-I", "-S", "-X", f"utf8={utf8}", __file__, ctype]
+    return [sys.executable, "-I", "-S", "-X", f"utf8={utf8}", "-c", _START, __file__, ctype]
 
 
 def main(folder: str, lock: int, environment: dict[str, str], *other_locks: int) -> None:
@@ -444,10 +449,13 @@ def _record(folder: str, name: str, content: object) -> None:
     sys.exit(f"{folder} is gone")
 
 
-if __name__ == "__main__":
-    _, ctype, place, number, *command = sys.argv
+def run(ctype: str, place: str, number: str, *command: str) -> None:
     given = {name: value for name, value in os.environ.items() if name != "LC_CTYPE"}
     given |= {"LC_CTYPE": ctype} if ctype else {}
     if place == "--relay":
-        sys.exit(relay(command, given, int(number)))
+        sys.exit(relay(list(command), given, int(number)))
     main(place, int(number), given, *map(int, command))
+
+
+if __name__ == "__main__":  # As an older engine starts it, if it was running during an upgrade.
+    run(*sys.argv[1:])
