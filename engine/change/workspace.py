@@ -60,12 +60,11 @@ async def repository_of(store: Store, run: Run) -> Repository:
     """Where it was when the run began or, if it has moved, where it is registered."""
     registered = store.registry.current().find(run.project.name) or run.project
     path = run.project.path if (run.project.path / ".git").exists() else registered.path
-    return await _open(store.home, path, registered.remote_name)
+    return _unreplaced(await Repository.reopen(store.home, path, registered.remote_name))
 
 
-async def _open(home: Home, path: Path, remote: str) -> Repository:
-    repository = await Repository.open(home, path, remote)
-    repository.git = GitWithoutReplacements(path, repository.git.lock)
+def _unreplaced(repository: Repository) -> Repository:
+    repository.git = GitWithoutReplacements(repository.checkout, repository.git.lock)
     return repository
 
 
@@ -82,7 +81,7 @@ class Workspace:
         cls, step: StepContext, project: Project, onto: str | None = None
     ) -> "Workspace":
         """Choose the base and the names. Nothing is created yet."""
-        repository = await _open(step.home, project.path, project.remote_name)
+        repository = _unreplaced(await Repository.of(step.home, project))
         if onto:
             trunk = await Trunk.kept_local(repository, onto)
         else:

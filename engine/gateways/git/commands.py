@@ -1,6 +1,6 @@
 """Running git in one directory.
 
-Reads go through GitPython in a thread. A write runs detached with its output in files, because on
+A read runs in a thread. A write runs detached with its output in files, because on
 a pipe it would die with the engine and leave a checkout half written. A small shell holds the
 repository's lock for exactly as long as the write runs, and keeps it from git's own children, some
 of which (ssh, gpg-agent) outlive it. A write that touches only one worktree of Foundry's holds that
@@ -99,6 +99,10 @@ class Git:
             raise GitError(args[0], complaint)
         return output
 
+    async def read_about(self, revision: str, *args: str) -> str:
+        """For an answer that depends on `revision` alone."""
+        return await self.read(*args)
+
     async def read_list(self, *args: str) -> list[str]:
         """For output that was asked for with `-z`."""
         return (await self.read(*args)).split("\0")[:-1]
@@ -115,15 +119,19 @@ class Git:
 
     def _ask(self, args: Sequence[str], env: Mapping[str, str]) -> tuple[int, str, str]:
         forget_inherited_repository()
-        try:
-            import git  # 100 ms, and it fails where git is not installed.
-        except ImportError:
-            raise FoundryError("git is not installed, or not on PATH.") from None
         argv = ["git", "-C", str(self.directory), *_options(_SETTINGS, self.overrides), *args]
-        code, output, complaint = git.Git("/").execute(
-            argv, with_extended_output=True, with_exceptions=False, as_process=False, env=dict(env)
-        )
-        return code, output, complaint
+        try:
+            done = subprocess.run(
+                argv,
+                env={**os.environ, "LANGUAGE": "C", "LC_ALL": "C", **env},
+                cwd="/",
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+            )
+        except FileNotFoundError:
+            raise FoundryError("git is not installed, or not on PATH.") from None
+        said, complained = (os.fsdecode(it).removesuffix("\n") for it in (done.stdout, done.stderr))
+        return done.returncode, said, complained
 
     async def write(
         self,

@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from engine.gateways.git.commands import Git, GitError
-from engine.gateways.git.config import own_git_dir
+from engine.gateways.git.config import own_git_dir, shared_git_dir
 from engine.gateways.git.identity import identity_settings
 from stores.errors import InvalidInput, SettingsError
 from stores.formats import limits
@@ -54,7 +54,17 @@ class Repository:
             advice = f"It is inside {outer}; use that." if outer else make_one
             raise InvalidInput(f"{checkout} is not a Git repository. {advice}")
         found = await Git(checkout, Path(os.devnull)).read("rev-parse", "--git-common-dir")
-        git_dir = (checkout / found).resolve()
+        return cls._at(home, checkout, (checkout / found).resolve(), remote)
+
+    @classmethod
+    async def reopen(cls, home: Home, checkout: Path, remote: str) -> "Repository":
+        """One that git has accepted before. It is not asked again about an ordinary `.git`."""
+        if (checkout / ".git/HEAD").is_file():
+            return cls._at(home, checkout, shared_git_dir(checkout), remote)
+        return await cls.open(home, checkout, remote)
+
+    @classmethod
+    def _at(cls, home: Home, checkout: Path, git_dir: Path, remote: str | None) -> "Repository":
         lock = home.locks / f"repository-{digest(str(git_dir))}.lock"
         return cls(Git(checkout, lock), git_dir, remote or _registered_remote(home, checkout))
 
@@ -88,7 +98,7 @@ class Repository:
         return await self.resolve(f"refs/heads/{branch}")
 
     async def tree_of(self, commit: str) -> str:
-        return await self.git.read("rev-parse", f"{commit}^{{tree}}")
+        return await self.git.read_about(commit, "rev-parse", f"{commit}^{{tree}}")
 
     async def has_tree(self, tree: str) -> bool:
         code, _, _ = await self.git.ask("cat-file", "-e", f"{tree}^{{tree}}")
@@ -122,12 +132,12 @@ class Repository:
     async def file_at(self, commit: str, path: str) -> bytes | None:
         """Follows a symlink that stays inside the repository."""
         for _ in range(8):
-            entry = await self.git.read("ls-tree", "--long", commit, "--", path)
+            entry = await self.git.read_about(commit, "ls-tree", "--long", commit, "--", path)
             if not entry:
                 return None
             mode, _, blob, size = entry.split(maxsplit=4)[:4]
             limits.require_within(int(size) if size.isdigit() else 0, limits.BULK, path)
-            content = await self.git.read("cat-file", "blob", blob)
+            content = await self.git.read_about(blob, "cat-file", "blob", blob)
             if mode != "120000":
                 return os.fsencode(content)
             path = os.path.normpath(os.path.join(os.path.dirname(path), content))

@@ -8,6 +8,7 @@ command.
 
 import asyncio
 import os
+import re
 import tempfile
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -46,6 +47,9 @@ _SEES_EVERY_FILE = (
     "core.untrackedCache=false",
     "index.sparse=false",
 )
+_OBJECT_ID = re.compile("[0-9a-f]{40}|[0-9a-f]{64}")
+_MOST_KNOWN, _LONGEST_KNOWN = 256, 16_000
+_known: dict[tuple[Path, tuple[str, ...]], str] = {}
 
 
 class Notes(Record):
@@ -78,6 +82,16 @@ class GitWithoutReplacements(Git):
     def __init__(self, directory: Path, lock: Path) -> None:
         super().__init__(directory, lock)
         self._env["GIT_NO_REPLACE_OBJECTS"] = "1"
+
+    async def read_about(self, revision: str, *args: str) -> str:
+        """What an object id names never changes, so it is asked once."""
+        if (answer := _known.get((self.directory, args))) is None:
+            answer = await self.read(*args)
+            if _OBJECT_ID.fullmatch(revision) and len(answer) <= _LONGEST_KNOWN:
+                if len(_known) >= _MOST_KNOWN:
+                    _known.clear()
+                _known[self.directory, args] = answer
+        return answer
 
 
 class WorktreeGit(GitWithoutReplacements):
