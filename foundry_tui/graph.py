@@ -38,6 +38,7 @@ def headline(run: WorkflowRun) -> list[str]:
         run.frames[0].name,
         f"{used.steps} of {steps} steps" if steps else counted(used.steps, "step"),
         dollars(used.usd) + ("" if cost is None else f" of {dollars(cost)}"),
+        *([f"{used.tokens:,} of {caps.max_tokens:,} tokens"] if caps.max_tokens else []),
         *([f"{counted(used.unmeasured, 'run')} unmeasured"] if used.unmeasured else []),
         took(used.seconds) + (f" of {took(time)}" if time else ""),
     ]
@@ -55,20 +56,25 @@ def lines(run: WorkflowRun, item: WorkItem) -> list[GraphLine]:
 
 def _state_of_current(run: WorkflowRun, item: WorkItem) -> State | None:
     if run.halt:
-        halts = {"done": None, "question": State.NEEDS_DECISION}
+        halts = {"done": None, "cancelled": State.CANCELLED, "question": State.NEEDS_DECISION}
         return halts.get(run.halt.kind, State.FAILED)
     return State.QUEUED if item.parked else item.state
 
 
 def _lines(frames: tuple[Frame, ...], current: State | None, indent: str) -> Iterator[GraphLine]:
-    frame, ended = frames[0], {branch.node for branch in frames[0].branches.values()}
+    frame, ended = frames[0], {it.node for it in frames[0].branches.values() if it.has_ended}
+    at_work = {it.progress.at for it in frame.branches.values() if it.progress and not it.has_ended}
+    in_branches = {name for name, node in frame.nodes.items() if node.only_in_branches}
     for name, node in frame.nodes.items():
         here = current if name == frame.at else None
-        if node.leads_to:
+        if node.leads_to and name not in in_branches:
             yield _line(frame, name, here, indent)
         for branch in node.branches:
-            going = here is State.RUNNING and (branch not in ended or len(node.branches) == 1)
-            yield _line(frame, branch, State.RUNNING if going else None, indent + "  ")
+            going = branch not in ended or len(node.branches) == 1
+            if branch in in_branches and frame.nodes[branch].leads_to:
+                going = branch in at_work
+            state = State.RUNNING if going and here is State.RUNNING else None
+            yield _line(frame, branch, state, indent + "  ")
         if name == frame.at and frames[1:]:
             yield from _lines(frames[1:], current, indent + "  ")
 

@@ -193,8 +193,7 @@ async def _run(order: _Order) -> AgentResult:
         session_id = str(uuid.uuid5(uuid.NAMESPACE_OID, f"{step.key}/{key}"))
         files = SessionFiles(step.home.agent_sessions, session_id)
         launch = partial(_launch, order, grant, files)
-        branch = bool(label) and stage.access is Access.READ_ONLY
-        describe = partial(_if_alone, site, key, branch, launch)
+        describe = partial(_if_alone, site, key, bool(label), launch)
         attend = partial(attending.attend, step, session_id) if order.hears_owner else None
         finished = await step.processes.run_once(key, describe, attend=attend)
         told = order.hears_owner and await attending.conclude(step, session_id, finished)
@@ -212,7 +211,7 @@ async def _run(order: _Order) -> AgentResult:
 async def _if_alone(
     site: Site, key: str, branch: bool, launch: Callable[[], Awaitable[Command]]
 ) -> Command:
-    """Only a `branch`, one of a step's several read-only runs, shares a worktree with an agent.
+    """Only a `branch`, one of a step's several runs, shares a worktree with an agent.
 
     Any other agent there is one that no step will adopt. It is ended before the refusal, so that
     the salvage which follows finds all of its work, and nothing still writing.

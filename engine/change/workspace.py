@@ -75,6 +75,8 @@ class Workspace:
     repository: Repository
     as_the_owner: bool = False
     """Its commands are meant to change the host, so no sandbox applies."""
+    is_beside: bool = False
+    """It is a second worktree of its run, so what is saved there is not put on the run's branch."""
 
     @classmethod
     async def begin(
@@ -234,7 +236,7 @@ class Workspace:
         other = self.but(
             worktree=path, base=commit, start=commit, commit=None, continues=None, provided=()
         )
-        return replace(other, step=self.step.within(label))
+        return replace(other, step=self.step.within(label), is_beside=True)
 
     def located(self) -> "Workspace":
         """With the path that its worktree has now, since a warm one is leased and given back."""

@@ -36,6 +36,7 @@ from engine.formations.upkeep.reconcile.formation import RECONCILE
 from engine.formations.upkeep.scout.formation import SCOUT
 from engine.formations.upkeep.triage.formation import TRIAGE
 from engine.formations.workflows.formation import WORKFLOWS
+from engine.formations.workflows.salvage import BRANCH_SALVAGE
 from engine.work.admission import Ticket
 from engine.work.ledger import WorkLedger
 from stores.events import Event
@@ -44,6 +45,7 @@ from stores.store import Store
 CHANGE_PIPELINE = Formation(STAGES)
 FORMATIONS = (
     BUCKETS,  # First, so that a unit's file is told of a stage before the next one begins.
+    BRANCH_SALVAGE,  # Before the pipeline's salvage, which removes their worktrees.
     CHANGE_PIPELINE,
     CHANGE_SUMMARY,
     INSTALLS,

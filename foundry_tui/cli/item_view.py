@@ -102,6 +102,9 @@ def echo_outcome(detail: Detail) -> None:
         echo("\n", indented(detail.row.question, 2))
     for number, option in enumerate(detail.row.options, start=1):
         echo(f"  {number}. {option}")
+    if item.aside and detail.workflow and detail.workflow.waits and not item.is_asking:
+        echo(dim("  An engine goes on with it when that comes, or at its timeout."))
+        return
     if item.aside and not item.is_asking:
         echo(
             dim("  A running engine settles it when that ends, as does `foundry queue reconcile`.")

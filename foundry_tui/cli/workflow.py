@@ -1,6 +1,8 @@
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
 from datetime import timedelta
+from functools import wraps
 
 import click
 
@@ -32,7 +34,40 @@ def _assignment(text: str) -> tuple[str, str]:
     return name.strip(), value
 
 
+@dataclass(frozen=True)
+class _RunOptions:
+    revision: Revision
+    agent: str | None
+    origin: str | None
+
+
 def _run_options(command: Callable[..., None]) -> Callable[..., None]:
+    """The command is given them as `options`, but for `no_wait` and `as_json`."""
+
+    @wraps(command)
+    def gathered(
+        variables: tuple[tuple[str, str], ...],
+        max_cost_usd: float | None,
+        max_duration: timedelta | None,
+        max_steps: int | None,
+        max_tokens: int | None,
+        agent: str | None,
+        origin: str | None,
+        force: bool = False,
+        **others: object,
+    ) -> None:
+        if not math.isfinite(max_cost_usd or 0) or max_duration == timedelta():
+            raise click.UsageError("A cap must be a number, and a duration more than 0.")
+        caps = WorkflowBudget(
+            max_cost_usd=max_cost_usd,
+            max_duration=int(max_duration.total_seconds()) if max_duration else None,
+            max_steps=max_steps,
+            max_tokens=max_tokens,
+        )
+        command(
+            options=_RunOptions(Revision(caps, dict(variables), force), agent, origin), **others
+        )
+
     options = [
         click.option(
             "--var",
@@ -44,18 +79,13 @@ def _run_options(command: Callable[..., None]) -> Callable[..., None]:
         click.option("--max-cost-usd", type=click.FloatRange(0), help="In place of the file's."),
         click.option("--max-duration", type=DURATION, help="In place of the file's."),
         click.option("--max-steps", type=click.IntRange(1), help="In place of the file's."),
+        click.option("--max-tokens", type=click.IntRange(1), help="In place of the file's."),
         *(agent_option, origin_option, no_wait_flag, json_flag),
     ]
+    decorated: Callable[..., None] = gathered
     for option in reversed(options):
-        command = option(command)
-    return command
-
-
-def _caps(usd: float | None, duration: timedelta | None, steps: int | None) -> WorkflowBudget:
-    if not math.isfinite(usd or 0) or duration == timedelta():
-        raise click.UsageError("A cap must be a number, and a duration more than 0.")
-    seconds = int(duration.total_seconds()) if duration else None
-    return WorkflowBudget(max_cost_usd=usd, max_duration=seconds, max_steps=steps)
+        decorated = option(decorated)
+    return decorated
 
 
 @click.group(cls=Group)
@@ -126,48 +156,43 @@ async def run(
     store: Store,
     file_or_name: str,
     project: str,
-    variables: tuple[tuple[str, str], ...],
-    max_cost_usd: float | None,
-    max_duration: timedelta | None,
-    max_steps: int | None,
-    agent: str | None,
-    origin: str | None,
+    options: _RunOptions,
     no_wait: bool,
     as_json: bool,
 ) -> int:
     """Run a workflow on a project. Exits 3 if it fails, or stops to ask you something."""
-    caps = _caps(max_cost_usd, max_duration, max_steps)
-    item = await workflows.start(store, file_or_name, project, dict(variables), caps, agent, origin)
+    given, caps = options.revision.vars, options.revision.caps
+    item = await workflows.start(
+        store, file_or_name, project, given, caps, options.agent, options.origin
+    )
     return await wait_and_report(store, [item], no_wait=no_wait, as_json=as_json)
 
 
+_item_argument = click.argument("item_id", metavar="ID")
+_force_flag = click.option("--force", is_flag=True, help="Go on even though the file has changed.")
+_note_option = click.option("--note", metavar="TEXT", help="For its agents and the reviewer.")
+
+
 @workflow.command()
-@click.argument("item_id", metavar="ID")
-@click.option("--force", is_flag=True, help="Go on even though the file has changed.")
-@click.option("--note", metavar="TEXT", help="For its agents and the reviewer.")
+@_item_argument
+@_force_flag
+@_note_option
 @_run_options
 @with_store
 async def resume(
-    store: Store,
-    item_id: str,
-    force: bool,
-    note: str | None,
-    variables: tuple[tuple[str, str], ...],
-    max_cost_usd: float | None,
-    max_duration: timedelta | None,
-    max_steps: int | None,
-    agent: str | None,
-    origin: str | None,
-    no_wait: bool,
-    as_json: bool,
+    store: Store, item_id: str, note: str | None, options: _RunOptions, no_wait: bool, as_json: bool
 ) -> int:
     """Go on from the node where a run failed, was stopped or ran out of budget.
 
     A cap is for the whole run, what it has already used included.
     """
     await workflows.require_run(store, item_id)
-    revision = Revision(_caps(max_cost_usd, max_duration, max_steps), dict(variables), force)
     linked = await follow_ups.resume(
-        store, [item_id], note=note, agent=agent, origin=origin, revision=revision
+        store,
+        [item_id],
+        note=note,
+        agent=options.agent,
+        origin=options.origin,
+        revision=options.revision,
     )
     return await wait_and_report(store, linked, no_wait=no_wait, as_json=as_json)

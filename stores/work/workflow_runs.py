@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, ConfigDict, Field
 from stores import times
 from stores.database import Tx
 from stores.errors import InvalidInput
-from stores.record import Json, Omitted, Record
+from stores.record import Json, Omitted, Record, Timestamp
 from stores.settings.document import Dollars, Positive
 from stores.work import sessions
 
@@ -29,6 +29,7 @@ class WorkflowBudget(Record):
     max_cost_usd: Dollars | None = None
     max_duration: Seconds | None = None
     max_steps: Positive | None = None
+    max_tokens: Positive | None = None
 
     def overridden_by(self, other: "WorkflowBudget") -> Self:
         return self.but(**other.to_json())
@@ -41,12 +42,14 @@ class Used(Record):
     seconds: float = 0
     """In nodes. Waiting for a person, a provider or a slot does not count."""
     steps: int = 0
+    tokens: Annotated[int, Omitted] = 0
 
     def since(self, earlier: "Used") -> "Used":
         return Used(
             usd=round(self.usd - earlier.usd, 9),
             seconds=self.seconds - earlier.seconds,
             steps=self.steps - earlier.steps,
+            tokens=self.tokens - earlier.tokens,
         )
 
 
@@ -63,18 +66,56 @@ class NodeRecord(Record):
     type: str
     leads_to: tuple[str, ...] = ()
     branches: Annotated[tuple[str, ...], Omitted] = ()
+    only_in_branches: Annotated[bool, Omitted] = False
     visits: int = 0
     ok: bool | None = None
     summary: str = ""
 
 
+class BranchProgress(Record):
+    """Where a branch of several nodes has got to. Its fields are as a frame's, and its alone."""
+
+    at: str
+    finished: bool = False
+    came_from: str | None = None
+    outputs: dict[str, Json] = Field(default_factory=dict)
+    taken: dict[str, dict[int, int]] = Field(default_factory=dict)
+    steps: int = 0
+
+
+class BranchWork(Record):
+    """The edits of a branch with its own worktree. A resume may move the run to a newer base."""
+
+    base: str
+    start: str
+    """The run's work when the branch began."""
+    commit: str
+    provided: tuple[str, ...] | None = None
+    """What setting up put in its worktree. None while that is not ready to be worked in."""
+    asked: dict[str, str] = Field(default_factory=dict)
+    """As the run's, which takes them in only if these edits are kept."""
+    account: str = ""
+    merged: dict[str, str] = Field(default_factory=dict)
+    """By the commit that they were merged into, the result."""
+
+
 class BranchRecord(Record):
-    """One that has ended, with either an output or an error."""
+    """It has ended once it has an output or an error."""
 
     node: str
     item: Any = None
     output: Json | None = None
     error: str | None = None
+    progress: BranchProgress | None = None
+    work: BranchWork | None = None
+
+    @property
+    def has_ended(self) -> bool:
+        return self.output is not None or self.error is not None
+
+    @property
+    def ok(self) -> bool:
+        return bool(self.output and self.output["ok"])
 
 
 class Frame(Record):
@@ -98,10 +139,31 @@ class Frame(Record):
     """What had been used when each node was last reached, which is how a loop is priced."""
     branches: dict[int, BranchRecord] = Field(default_factory=dict)
     """Of the fan-out that it is at."""
+    of_branch: Json | None = None
+    """Its `item` and `index`, if it only stands for a branch. Such a frame is never stored."""
+
+
+class Awaited(Record):
+    """What a `wait` node is waiting for."""
+
+    event_type: str | None = None
+    seen: int
+    """The number of the last event that it has looked at."""
+    until: Timestamp | None = None
+    """Unset by a resume, which starts the timeout afresh."""
+
+
+class Mark(Record):
+    """Names a checkpoint: one arrival of a run at a node."""
+
+    item_id: str
+    step: int
+    """How many steps the run had used."""
+    node: str
 
 
 class Halt(Record):
-    kind: Literal["done", "failed", "budget", "question"]
+    kind: Literal["done", "failed", "cancelled", "budget", "question"]
     reason: str
     choices: Annotated[tuple[str, ...], Omitted] = ()
     details: Annotated[str, Omitted] = ""
@@ -126,6 +188,14 @@ class WorkflowRun(Record):
     """The closing message of the last agent that edited."""
     guidance: tuple[str, ...] = ()
     halt: Halt | None = None
+    waits: Annotated[dict[str, Awaited], Omitted] = Field(default_factory=dict)
+    """Of the node that it is at, or of that node's branches."""
+    checkpoint: Mark | None = None
+    """The latest."""
+
+    @property
+    def item_ids(self) -> tuple[str, ...]:
+        return (*self.earlier_items, self.item_id)
 
     @property
     def frame(self) -> Frame:
@@ -173,12 +243,8 @@ def get(tx: Tx, item_id: str) -> WorkflowRun:
 
 def priced(tx: Tx, run: WorkflowRun) -> WorkflowRun:
     """With all that it has spent by now, in stopped and failed nodes too."""
-    ids = (*run.earlier_items, run.item_id)
-    costs = [
-        it.cost.usd if it.cost else None
-        for id_ in ids
-        for it in sessions.of_item(tx, id_)
-        if it.status
-    ]
+    ended = [it for id_ in run.item_ids for it in sessions.of_item(tx, id_) if it.status]
+    costs = [it.cost.usd if it.cost else None for it in ended]
     usd = round(sum(filter(None, costs)), 9)
-    return run.but(used=run.used.but(usd=usd, unmeasured=costs.count(None)))
+    tokens = sum(it.usage.total_tokens for it in ended if it.usage)
+    return run.but(used=run.used.but(usd=usd, unmeasured=costs.count(None), tokens=tokens))

@@ -88,7 +88,8 @@ async def save_work(space: Workspace) -> Workspace:
     commit = await commit_of(repository, run, tree, run.title or space.step.item.objective)
     if run.conflict and await conflicts.unresolved(repository, run.conflict, commit):
         return space.but(commit=commit, evidence=evidence, unsaved=unsaved)
-    await repository.set_branch(run.branch, commit)
+    if not space.is_beside:
+        await repository.set_branch(run.branch, commit)
     return space.but(commit=commit, evidence=evidence, unsaved=unsaved, conflict=None)
 
 

@@ -18,7 +18,7 @@ from engine.formations.workflows.language.definition import Prompted, Workflow
 from engine.formations.workflows.language.diagram import mermaid
 from engine.formations.workflows.language.reading import read
 from engine.formations.workflows.language.templates import TemplateFault, render
-from engine.formations.workflows.payloads import WorkflowRequested
+from engine.formations.workflows.payloads import WorkflowRequested, goal_among
 from stores.database import Tx
 from stores.errors import Refused
 from stores.record import Json, Record
@@ -89,6 +89,9 @@ async def start(
     await require_workable(store, registered)
     run = await check_start(store, registered, request)
     ticket = replace(request.ticket(), origin=origin_of("workflow run", origin))
+    ticket = replace(
+        ticket, objective=goal_among(walk.outermost(run).vars | given) or ticket.objective
+    )
 
     def submit(tx: Tx) -> WorkItem:
         item = enqueue(tx, store, registered.name, request, ticket)
@@ -139,7 +142,7 @@ def _providers(run: WorkflowRun) -> set[str]:
         workflow = walk.workflow_at(run, file.path)
         known = {"vars": workflow.vars | run.frames[0].given} if file is run.files[0] else {}
         for node in workflow.nodes.values():
-            if isinstance(node, Prompted):
+            if isinstance(node, Prompted) and node.asks_a_model:
                 with suppress(TemplateFault):
                     found.add(render(node.provider, known).strip())
     return found

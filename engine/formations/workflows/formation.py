@@ -31,7 +31,7 @@ from stores.work import workflow_runs
 from stores.work.items import State, WorkItem
 from stores.work.workflow_runs import WorkflowRun
 
-_SETTLES = {"done": State.LANDED, "question": State.NEEDS_DECISION}
+_SETTLES = {"done": State.LANDED, "question": State.NEEDS_DECISION, "cancelled": State.CANCELLED}
 
 
 class BeginWorkflow(Mutator[WorkflowRequested]):

@@ -41,10 +41,16 @@ class WorkflowRequested(RunRequested):
         return self.resumes.base_ref if self.resumes else None
 
     def ticket(self) -> Ticket:
-        """The first text that it was given is the likeliest to say what this run is for."""
+        """Without a goal, the first text given is the likeliest to say what this run is for."""
         texts = [value.strip() for value in self.vars.values() if isinstance(value, str)]
-        about = [*filter(None, texts)][:1]
-        return Ticket(Kind.WORKFLOW, ": ".join([PurePath(self.workflow).stem, *about]))
+        named = ": ".join([PurePath(self.workflow).stem, *[*filter(None, texts)][:1]])
+        return Ticket(Kind.WORKFLOW, goal_among(self.vars) or named)
+
+
+def goal_among(variables: Json) -> str:
+    """It is a run's title, and so its commit's subject if no agent proposes one."""
+    goal = variables.get("goal")
+    return goal.strip() if isinstance(goal, str) else ""
 
 
 class WorkflowResumed(Payload):
@@ -70,6 +76,8 @@ class NodeCompleted(Payload):
     node: str
     success: bool
     summary: str
+    branch: int | None = None
+    """Its index, if the node ran in a fan-out."""
 
 
 class WorkflowHalted(Payload, Halt):

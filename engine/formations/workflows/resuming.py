@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from engine.formations.workflows import walk
-from engine.formations.workflows.language import library
+from engine.formations.workflows.language import branches, library
 from engine.formations.workflows.language.definition import Nested
 from engine.formations.workflows.payloads import WorkflowRequested
 from engine.work import transitions
@@ -14,7 +14,7 @@ from stores.formats import yaml
 from stores.home import Home
 from stores.record import Json
 from stores.work import items, workflow_runs
-from stores.work.workflow_runs import Frame, Halt, WorkflowFile, WorkflowRun
+from stores.work.workflow_runs import BranchRecord, Frame, Halt, WorkflowFile, WorkflowRun
 
 
 def new_run(home: Home, request: WorkflowRequested, item_id: str) -> WorkflowRun:
@@ -32,14 +32,31 @@ def resumed_run(
         earlier_items=(*earlier.earlier_items, earlier.item_id),
         caps=earlier.caps.overridden_by(request.budget),
         guidance=(*earlier.guidance, *filter(None, [resumption.note])),
+        waits={key: it.but(until=None) for key, it in earlier.waits.items()},
         halt=None,
     )
     files = library.load(home, run.files[0].path) if resumption.force else run.files
     run = _refitted(run, files, request.vars)
-    run = run.here(branches={n: it for n, it in run.frame.branches.items() if it.error is None})
+    going_on = {n: _to_go_on(it) for n, it in run.frame.branches.items() if _fits(run, it)}
+    run = run.here(branches=going_on)
     if resumption.answer is None or earlier.halt is None:
         return run
     return _answered(run, earlier.halt, resumption.answer)
+
+
+def _fits(run: WorkflowRun, branch: BranchRecord) -> bool:
+    """A branch begins again if an edit of the file has taken its place away."""
+    if branch.has_ended and branch.error is None:
+        return True
+    workflow, progress = walk.current(run), branch.progress
+    return progress is None or (
+        branches.is_long(workflow, branch.node)
+        and progress.at in branches.body(workflow, branch.node)
+    )
+
+
+def _to_go_on(branch: BranchRecord) -> BranchRecord:
+    return branch.but(error=None, work=branch.work and branch.work.but(provided=None))
 
 
 def earlier_run(tx: Tx, item_id: str) -> WorkflowRun:

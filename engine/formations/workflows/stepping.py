@@ -13,9 +13,10 @@ from engine.core import Observer, Outcome, StepContext
 from engine.formations.workflows import walk
 from engine.formations.workflows.language.definition import FanOut, Human, Nested, Node
 from engine.formations.workflows.language.templates import fill, render
-from engine.formations.workflows.nodes.fan_out import OutOfBudget, run_fan_out
-from engine.formations.workflows.nodes.single import perform
-from engine.formations.workflows.nodes.visit import NodeFailed, NodeResult, Visit
+from engine.formations.workflows.nodes.fan_out import run_fan_out
+from engine.formations.workflows.nodes.performing import perform
+from engine.formations.workflows.nodes.visit import NodeFailed, NodeResult, OutOfBudget, Visit
+from engine.formations.workflows.nodes.wait import StillWaiting, stop_watching
 from engine.formations.workflows.payloads import NodeCompleted, NodeReached, WorkflowHalted
 from engine.gateways.crash_points import crash_point, crash_scope
 from stores import times
@@ -89,6 +90,9 @@ async def _work(visit: Visit, node: Node) -> Outcome:
         result = await (
             run_fan_out(visit, node) if isinstance(node, FanOut) else perform(visit, node)
         )
+    except StillWaiting:
+        await stop_watching(visit)
+        raise
     except StoreError:
         raise
     except FoundryError as error:

@@ -8,13 +8,17 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from engine.formations.workflows.language import branches
 from engine.formations.workflows.language.checks import unknown
 from engine.formations.workflows.language.definition import (
+    CANCEL,
     DONE,
     FAIL,
+    Edge,
     FanOut,
+    Gates,
     Node,
-    Prompted,
+    Router,
     Tool,
     Workflow,
 )
@@ -47,7 +51,12 @@ class _Cap(NamedTuple):
         return f"{self.key}, {show(self.used)} of {show(self.limit)} used"
 
 
-_MEASURES = {"max_cost_usd": "usd", "max_duration": "seconds", "max_steps": "steps"}
+_MEASURES = {
+    "max_cost_usd": "usd",
+    "max_tokens": "tokens",
+    "max_duration": "seconds",
+    "max_steps": "steps",
+}
 
 
 def _caps(run: WorkflowRun) -> Iterator[_Cap]:
@@ -60,13 +69,23 @@ def _caps(run: WorkflowRun) -> Iterator[_Cap]:
 
 def exhausted(run: WorkflowRun, workflow: Workflow, node: Node) -> str | None:
     """The cap that keeps a node from starting. One that costs nothing needs no money."""
-    parts = [workflow.nodes[name] for name in node.members] if isinstance(node, FanOut) else [node]
+    parts = [
+        node,
+        *branches.nodes_in(workflow, node.members if isinstance(node, FanOut) else ()).values(),
+    ]
+    spends = any(part.asks_a_model for part in parts)
     needs = {
-        "usd": any(isinstance(part, Prompted) for part in parts),
-        "seconds": any(isinstance(part, Prompted | Tool) for part in parts),
+        "usd": spends,
+        "tokens": spends,
+        "seconds": spends or any(isinstance(part, Tool | Gates) for part in parts),
         "steps": True,
     }
     return next((str(c) for c in _caps(run) if needs[c.measure] and c.used >= c.limit), None)
+
+
+def stops_an_agent(run: WorkflowRun) -> str | None:
+    """The cap that keeps a node which has begun from starting a further agent."""
+    return next((str(c) for c in _caps(run) if c.measure != "steps" and c.used >= c.limit), None)
 
 
 def cannot_fund(run: WorkflowRun, lap: Used) -> str | None:
@@ -101,7 +120,7 @@ def node_of(run: WorkflowRun) -> Node:
 def will_edit(run: WorkflowRun) -> bool:
     workflow, node = current(run), node_of(run)
     if isinstance(node, FanOut):
-        edits = any(workflow.nodes[name].will_edit(as_branch=True) for name in node.members)
+        edits = bool(branches.editors(workflow, node))
     else:
         edits = node.will_edit(as_branch=False)
     return workflow.worktree and edits
@@ -109,11 +128,11 @@ def will_edit(run: WorkflowRun) -> bool:
 
 def scope(run: WorkflowRun, project: str) -> Json:
     """All that a template can see."""
-    first_item = (*run.earlier_items, run.item_id)[0]
     return {
         "vars": current(run).vars | run.frame.given,
         "outputs": run.frame.outputs,
-        "run": {"id": first_item, "project": project, "workflow": run.frame.name},
+        "run": {"id": run.item_ids[0], "project": project, "workflow": run.frame.name},
+        **(run.frame.of_branch or {}),
     }
 
 
@@ -141,11 +160,15 @@ def descend(run: WorkflowRun, path: Path, given: Json) -> WorkflowRun:
 
 
 def outline(workflow: Workflow) -> dict[str, NodeRecord]:
+    walked = branches.main_line(workflow)
     return {
         name: NodeRecord(
             type=node.type,
+            only_in_branches=name not in walked,
             leads_to=tuple(dict.fromkeys(edge.to for edge in workflow.edges_from(name))),
-            branches=node.members if isinstance(node, FanOut) else (),
+            branches=tuple(branches.nodes_in(workflow, node.members))
+            if isinstance(node, FanOut)
+            else (),
         )
         for name, node in workflow.nodes.items()
     }
@@ -164,7 +187,9 @@ def noted(run: WorkflowRun, name: str, ok: bool, summary: str) -> WorkflowRun:
 def finish(run: WorkflowRun, output: Json, summary: str) -> WorkflowRun:
     at = run.frame.at
     run = noted(run, at, bool(output["ok"]), summary)
-    return run.here(outputs=run.frame.outputs | {at: output}, finished=True, branches={})
+    return run.but(waits={}).here(
+        outputs=run.frame.outputs | {at: output}, finished=True, branches={}
+    )
 
 
 def fail(run: WorkflowRun, cause: object) -> WorkflowRun:
@@ -177,21 +202,36 @@ def out_of_budget(run: WorkflowRun, cap: object) -> WorkflowRun:
 
 def advance(run: WorkflowRun, project: str) -> WorkflowRun:
     """To the next node that is to run, or to a halt."""
+    run = follow_edges(run, project)
+    if not run.halt and (cap := exhausted(run, current(run), node_of(run))):
+        return out_of_budget(run, cap)
+    return run
+
+
+def follow_edges(run: WorkflowRun, project: str) -> WorkflowRun:
     try:
         while run.frame.finished and not run.halt:
             run = _leave(run, project)
     except TemplateFault as fault:
         return fail(run, f"no edge could be chosen: {fault}")
-    if not run.halt and (cap := exhausted(run, current(run), node_of(run))):
-        return out_of_budget(run, cap)
     return run
+
+
+def open_routes(run: WorkflowRun, name: str) -> list[Edge]:
+    """The edges from a node that have not been taken their `max` times."""
+    taken, edges = run.frame.taken.get(name, {}), current(run).edges_from(name)
+    return [it for n, it in enumerate(edges) if not it.max or taken.get(n, 0) < it.max]
 
 
 def _leave(run: WorkflowRun, project: str) -> WorkflowRun:
     frame, names = run.frame, scope(run, project)
     taken, worn_out = frame.taken.get(frame.at, {}), ""
     unfunded: tuple[int, str] | None = None
+    node = node_of(run)
+    route = frame.outputs[frame.at].get("route") if isinstance(node, Router) else None
     for number, edge in enumerate(current(run).edges_from(frame.at)):
+        if route not in (None, edge.to):
+            continue
         if edge.when and not evaluate(edge.when, names):
             continue
         if edge.max and taken.get(number, 0) >= edge.max:
@@ -201,6 +241,10 @@ def _leave(run: WorkflowRun, project: str) -> WorkflowRun:
         if last_lap and (cap := cannot_fund(run, run.used.since(last_lap))):
             unfunded = unfunded or (number, f"another go at {edge.to} would pass {cap}")
             continue
+        if frame.of_branch is not None and edge.to in (DONE, FAIL):
+            return run.but(halt=Halt(kind="done", reason=edge.to))
+        if edge.to == CANCEL and CANCEL in current(run).ends:
+            return _cancelled(run)
         if edge.to != FAIL:
             return _take(run, number)
         if len(run.frames) > 1:
@@ -231,6 +275,12 @@ def _take(run: WorkflowRun, number: int) -> WorkflowRun:
 def _ascend(run: WorkflowRun, ok: bool) -> WorkflowRun:
     inner, summary = run.frame, f"{run.frame.name} reached {DONE if ok else FAIL}"
     return finish(run.but(frames=run.frames[:-1]), {"ok": ok, "outputs": inner.outputs}, summary)
+
+
+def _cancelled(run: WorkflowRun) -> WorkflowRun:
+    """The whole run, from however deep. Resuming it runs the node again."""
+    reason = f"{run.position}: {run.frame.nodes[run.frame.at].summary}"
+    return run.here(finished=False).but(halt=Halt(kind="cancelled", reason=reason))
 
 
 def _dead_end(run: WorkflowRun, cause: str) -> WorkflowRun:

@@ -37,5 +37,6 @@ edges:
   - {from: plan, to: approve}
   - {from: approve, to: implement, when: "outputs.approve.answer == 'approve'"}
   - {from: approve, to: plan, when: "outputs.approve.answer == 'revise'", max: 3}
+  - {from: approve, to: cancel, when: "outputs.approve.answer == 'abandon'"}
   - {from: approve, to: fail}
   - {from: implement, to: done}

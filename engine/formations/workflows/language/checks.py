@@ -4,9 +4,9 @@ Every node is reached, every loop and every path ends, and every name in a templ
 stands for something.
 """
 
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from functools import cache
 from graphlib import CycleError, TopologicalSorter
@@ -16,7 +16,18 @@ from typing import NamedTuple
 
 from jinja2 import TemplateSyntaxError
 
-from engine.formations.workflows.language.definition import ENDS, UNREAD, Snippet, Workflow
+from engine.formations.workflows.language import branches
+from engine.formations.workflows.language.branches import links_of, main_line, reach
+from engine.formations.workflows.language.definition import (
+    ENDS,
+    UNREAD,
+    Gates,
+    Router,
+    Snippet,
+    Wait,
+    Workflow,
+)
+from engine.formations.workflows.language.event_filter import EVENT_FACTS
 from engine.formations.workflows.language.templates import references
 from stores.errors import InvalidInput
 from stores.record import Record
@@ -58,26 +69,6 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> str:
     return f"unknown {kind} '{name}'; {choices}"
 
 
-def reach(links: Iterable[tuple[str, str]], starts: Iterable[str]) -> set[str]:
-    successors = defaultdict(list)
-    for source, target in links:
-        successors[source].append(target)
-    found = set(frontier := list(starts))
-    while frontier:
-        new = set(successors[frontier.pop()]) - found
-        found |= new
-        frontier += new
-    return found
-
-
-def fan_outs_by_branch(workflow: Workflow) -> dict[str, list[str]]:
-    owners = defaultdict(list)
-    for name, fan_out in workflow.fan_outs.items():
-        for member in fan_out.members:
-            owners[member].append(name)
-    return dict(owners)
-
-
 def unknown_nodes(workflow: Workflow, names: Collection[str]) -> Iterator[Flaw]:
     """`names` has those of the nodes that could not be read, too."""
     if workflow.start not in (*names, UNREAD):
@@ -87,8 +78,8 @@ def unknown_nodes(workflow: Workflow, names: Collection[str]) -> Iterator[Flaw]:
             yield Flaw(("edges", number, "from"), f"no edge can leave '{edge.source}'")
         elif edge.source not in (*names, UNREAD):
             yield Flaw(("edges", number, "from"), unknown("node", edge.source, names))
-        if edge.to not in (*names, *ENDS, UNREAD):
-            yield Flaw(("edges", number, "to"), unknown("node", edge.to, [*names, *ENDS]))
+        if edge.to not in (*names, *workflow.ends, UNREAD):
+            yield Flaw(("edges", number, "to"), unknown("node", edge.to, [*names, *workflow.ends]))
     for name, fan_out in workflow.fan_outs.items():
         for member in fan_out.members:
             if member not in names:
@@ -97,37 +88,45 @@ def unknown_nodes(workflow: Workflow, names: Collection[str]) -> Iterator[Flaw]:
 
 
 def path_flaws(workflow: Workflow, names: Collection[str]) -> Iterator[Flaw]:
-    branches = fan_outs_by_branch(workflow)
-    links = [(edge.source, edge.to) for edge in workflow.edges]
-    walked = reach(links, [workflow.start])
-    run = walked | {name for name, owners in branches.items() if walked.intersection(owners)}
+    links, walked, owners = links_of(workflow), main_line(workflow), branches.owners(workflow)
+    run = walked | {name for name, fan_outs in owners.items() if walked.intersection(fan_outs)}
     # An edge to an unknown node is a fault already, so it passes for a way out.
     exits = {to for _, to in links if to not in names}
     can_end = reach([(to, source) for source, to in links], exits)
+    followed = walked | {to for source, to in links if source in run}
     for name in names:
         at, edges = ("nodes", name), workflow.edges_from(name)
         if name not in run and workflow.start in names:
             yield Flaw(at, f"node '{name}' is unreachable from '{workflow.start}'")
-        if name in branches and name not in walked:
-            continue
-        if not edges and name in walked:
+        if not edges and (name in followed or isinstance(workflow.nodes.get(name), Router)):
             yield Flaw(at, f"node '{name}' is a dead end: no edge leaves it")
         elif edges and name not in can_end:
             yield Flaw(at, f"node '{name}' is a dead end: no path leads to done or fail")
-    yield from _edges_out_of_use(workflow, branches.keys() - walked)
+    for number, edge in enumerate(workflow.edges):
+        in_a_branch = edge.source in owners and edge.source not in walked
+        if in_a_branch and edge.to not in ENDS and edge.to in (*walked, *workflow.ends):
+            advice = "end it at done or fail, and the run goes on from its fan_out"
+            yield Flaw(("edges", number), f"'{edge.source}' is in a branch: {advice}")
+    yield from _edges_out_of_use(workflow)
     yield from _unbounded_cycles(workflow)
 
 
-def _edges_out_of_use(workflow: Workflow, only_branches: Collection[str]) -> Iterator[Flaw]:
-    decided = set()
+def _edges_out_of_use(workflow: Workflow) -> Iterator[Flaw]:
+    decided, routes = set(), Counter[tuple[str, str]]()
     for number, edge in enumerate(workflow.edges):
-        if edge.source in only_branches:
-            cause = f"'{edge.source}' is a branch, and the run goes on from its fan_out"
-            yield Flaw(("edges", number), f"this edge is never taken: {cause}")
+        at, node = ("edges", number), workflow.nodes.get(edge.source)
+        routes[edge.source, edge.to] += 1
+        if isinstance(node, Router) and node.picks:
+            if edge.when:
+                cause = f"'{edge.source}' routes by {node.mode}"
+                yield Flaw((*at, "when"), f"{cause}, so its edges take no `when`")
+            elif routes[edge.source, edge.to] > 1:
+                yield Flaw(at, f"'{edge.source}' has a route to '{edge.to}' already")
         elif edge.source in decided:
             cause = f"an earlier one from '{edge.source}' always matches"
-            yield Flaw(("edges", number), f"this edge is never taken: {cause}")
-        elif edge.source != UNREAD and edge.when is None and edge.max is None:
+            yield Flaw(at, f"this edge is never taken: {cause}")
+        # The edges of a node that could not be read may be a router's.
+        elif node and edge.when is None and edge.max is None:
             decided.add(edge.source)
 
 
@@ -160,14 +159,13 @@ def editing_flaws(workflow: Workflow) -> Iterator[Flaw]:
             yield Flaw(("nodes", name, "edits"), "edits are lost without `worktree: true`")
     for name, fan_out in workflow.fan_outs.items():
         at = ("nodes", name, "each" if fan_out.each else "branches")
-        members = {each: workflow.nodes[each] for each in fan_out.members if each in workflow.nodes}
-        for member, node in members.items():
+        for member, node in branches.nodes_in(workflow, fan_out.members).items():
             if not node.CAN_BRANCH:
                 yield Flaw(at, f"'{member}' is a {node.type} node, which cannot be a branch")
-        editors = [member for member, node in members.items() if node.will_edit(as_branch=True)]
-        if workflow.worktree and len(editors) > (0 if fan_out.each else 1):
-            who = f"{editors[0]} for every item" if fan_out.each else " and ".join(editors)
-            yield Flaw(at, f"at most one branch may edit, not {who}. Set `edits: false`")
+            elif isinstance(node, Gates) and not workflow.worktree:
+                yield Flaw(at, f"'{member}' runs the gates in a branch: set `worktree: true`")
+        if fan_out.combine == "merge" and not workflow.worktree:
+            yield Flaw(("nodes", name, "combine"), "nothing is merged without `worktree: true`")
 
 
 @dataclass(frozen=True)
@@ -176,7 +174,8 @@ class _Scope:
     names: Collection[str]
     earlier: Collection[str]
     """The nodes that may have given an output by then."""
-    per_item: bool = False
+    extra: tuple[str, ...] = ()
+    """The names that only this place has."""
 
     def flaws(self, part: tuple[str | int, ...], snippet: Snippet) -> Iterator[Flaw]:
         at = (*part, *snippet.at)
@@ -190,10 +189,12 @@ class _Scope:
             yield Flaw(at, f"{snippet.at[0]}: nested too deeply")
 
     def _fault(self, root: str, name: str | None = None, field: str | None = None) -> str | None:
-        roots = (*_EVERYWHERE, *(_FOR_EACH_ITEM if self.per_item else ()))
+        roots = (*_EVERYWHERE, *self.extra)
         if root not in roots:
             return unknown("name", root, roots)
-        if name is None or root in _FOR_EACH_ITEM:
+        if root == "event" and name not in (None, *EVENT_FACTS):
+            return unknown("fact of the event", str(name), EVENT_FACTS)
+        if name is None or root in self.extra:
             return None
         kind, known = {
             "vars": ("variable", self.workflow.vars),
@@ -212,23 +213,34 @@ class _Scope:
 
 
 def reference_flaws(workflow: Workflow, names: Collection[str]) -> Iterator[Flaw]:
-    links = [(edge.source, edge.to) for edge in workflow.edges]
-    walked, owners = reach(links, [workflow.start]), fan_outs_by_branch(workflow)
+    links, walked, owners = links_of(workflow), main_line(workflow), branches.owners(workflow)
+    back = [(to, source) for source, to in links]
 
     @cache
     def up_to(*nodes: str) -> set[str]:
-        found = reach([(to, source) for source, to in links], nodes)
+        found = reach(back, nodes)
         return found | {branch for branch, fan_outs in owners.items() if found & {*fan_outs}}
 
-    for name, node in workflow.nodes.items():
-        places = {name, *owners.get(name, ())}
-        before = up_to(*(source for source, to in links if to in places))
-        per_item = any(workflow.fan_outs[owner].each for owner in owners.get(name, ()))
+    def scope_at(name: str, *, after: bool) -> _Scope:
+        fan_outs = () if after and name in walked else owners.get(name, ())
+        places = {name, *fan_outs}
+        earlier = up_to(*(source for source, to in links if to in places), *[name] * after)
+        per_item = any(workflow.fan_outs[owner].each for owner in fan_outs)
         # One that is never reached has that fault, and needs no more.
-        scope = _Scope(workflow, names, before if places & walked else names, per_item)
+        return _Scope(
+            workflow, names, earlier if places & walked else names, _FOR_EACH_ITEM * per_item
+        )
+
+    for name, node in workflow.nodes.items():
+        scope = scope_at(name, after=False)
         for snippet in node.snippets():
-            yield from scope.flaws(("nodes", name), snippet)
+            here = scope
+            if isinstance(node, Wait) and snippet.at == ("when",):
+                here = replace(scope, extra=(*scope.extra, "event"))
+            elif snippet.at == ("score",):
+                here = replace(scope_at(name, after=True), extra=("result", *_FOR_EACH_ITEM))
+            yield from here.flaws(("nodes", name), snippet)
     for number, edge in enumerate(workflow.edges):
         if edge.when:
-            scope = _Scope(workflow, names, up_to(edge.source) if edge.source in walked else names)
-            yield from scope.flaws(("edges", number), Snippet(("when",), edge.when, True))
+            condition = Snippet(("when",), edge.when, True)
+            yield from scope_at(edge.source, after=True).flaws(("edges", number), condition)

@@ -18,6 +18,7 @@ from pydantic import (
     model_validator,
 )
 
+from engine.formations.workflows.language.event_filter import EventFilter
 from stores.record import Json, Record
 from stores.settings.agents import Effort, Tier
 from stores.settings.document import AnyCase, NonBlank, Positive, require_unique
@@ -26,6 +27,8 @@ from stores.work.workflow_runs import Seconds, WorkflowBudget
 DONE = "done"
 FAIL = "fail"
 ENDS = (DONE, FAIL)
+CANCEL = "cancel"
+"""A third end, in any file that has no node of this name. Files older than it may have one."""
 UNREAD = "?"
 """Stands in for a name that could not be read, while the rest of a file is checked."""
 
@@ -105,6 +108,10 @@ class Node(Part):
         """The names in its output."""
         return ("ok", *self.GIVES)
 
+    @property
+    def asks_a_model(self) -> bool:
+        return False
+
     def will_edit(self, *, as_branch: bool) -> bool:
         """In a workflow with `worktree: true`. In any other, nothing does."""
         return False
@@ -131,6 +138,10 @@ class Prompted(Node):
     provider: str = ""
     tier: Annotated[Tier, AnyCase] = Tier.BALANCED
     effort: Annotated[Effort, AnyCase] = Effort.HIGH
+
+    @property
+    def asks_a_model(self) -> bool:
+        return bool(self.prompt)
 
 
 class Agent(Prompted):
@@ -170,6 +181,73 @@ class Tool(Node):
         return command
 
 
+class Gates(Node):
+    GIVES = ("failed", "report")
+
+    def will_edit(self, *, as_branch: bool) -> bool:
+        """What a gate's fix command changes is kept."""
+        return True
+
+
+class MayAskAModel(Prompted):
+    """It chooses among things, and only one of its ways of choosing needs a prompt."""
+
+    prompt: Text = ""
+
+    def refuse_unused_model_keys(self, unless: str) -> None:
+        if not self.prompt.strip():
+            for key in self.model_fields_set & Prompted.model_fields.keys() - {"type"}:
+                raise ValueError(f"`{key}` has no use without {unless}")
+
+
+class Router(MayAskAModel):
+    mode: Annotated[Literal["condition", "rotation", "model"], AnyCase] = "condition"
+
+    @property
+    def picks(self) -> bool:
+        """It names its route itself. Otherwise its edges' conditions do, as after any node."""
+        return self.mode != "condition"
+
+    @property
+    def gives(self) -> Collection[str]:
+        return ("ok", "route", "reason") if self.picks else ("ok",)
+
+    @model_validator(mode="after")
+    def _suits_its_mode(self) -> Self:
+        if (self.mode == "model") != bool(self.prompt.strip()):
+            raise ValueError("`mode: model` and `prompt` go together")
+        self.refuse_unused_model_keys(unless="`mode: model`")
+        return self
+
+
+class Wait(Node):
+    TEMPLATES = ("project", "where")
+    EXPRESSIONS = ("when",)
+    GIVES = ("event", "answers")
+
+    timeout: Seconds
+    event: Words | None = None
+    project: Text = ""
+    where: Json = Field(default_factory=dict)
+    when: Words | None = None
+    answers: StrictBool = False
+
+    @property
+    def wanted(self) -> EventFilter | None:
+        """With its templates still to be filled."""
+        if self.event is None:
+            return None
+        return EventFilter(event=self.event, project=self.project, where=self.where, when=self.when)
+
+    @model_validator(mode="after")
+    def _waits_for_one_thing(self) -> Self:
+        if self.event and self.answers:
+            raise ValueError("give `event` or `answers`, not both")
+        if not self.event and (self.project or self.where or self.when):
+            raise ValueError("`project`, `where` and `when` have no use without `event`")
+        return self
+
+
 class Human(Node):
     TEMPLATES = ("question", "details")
     GIVES = ("answer", "note")
@@ -196,8 +274,8 @@ class Compute(Node):
         return ("ok", *self.values)
 
 
-class FanOut(Node):
-    EXPRESSIONS = ("over",)
+class FanOut(MayAskAModel):
+    EXPRESSIONS = ("over", "score")
     GIVES = ("results", "failed")
     CAN_BRANCH = False
 
@@ -206,6 +284,12 @@ class FanOut(Node):
     each: Words | None = None
     join: Annotated[Literal["wait_all", "best_effort"], AnyCase] = "wait_all"
     max_parallel: Positive = 4
+    combine: Annotated[Literal["merge", "choose"] | None, AnyCase] = None
+    score: Words | None = None
+
+    @property
+    def gives(self) -> Collection[str]:
+        return (*super().gives, *(("chosen", "reason") if self.combine == "choose" else ()))
 
     @property
     def members(self) -> tuple[str, ...]:
@@ -218,6 +302,11 @@ class FanOut(Node):
         if not isinstance(self.over, str | list | None):
             raise ValueError("`over` is a list, or an expression that gives one")
         require_unique("branch", self.branches)
+        if (self.score or self.prompt) and self.combine != "choose":
+            raise ValueError("`score` and `prompt` have no use without `combine: choose`")
+        if self.score and self.prompt:
+            raise ValueError("give `score` or `prompt`, not both")
+        self.refuse_unused_model_keys(unless="a `prompt`")
         return self
 
 
@@ -242,6 +331,9 @@ NODE_TYPES: dict[str, type[Node]] = {
     "agent": Agent,
     "judge": Judge,
     "tool": Tool,
+    "gates": Gates,
+    "router": Router,
+    "wait": Wait,
     "human": Human,
     "compute": Compute,
     "fan_out": FanOut,
@@ -255,6 +347,7 @@ class Edge(Part):
     to: Words
     when: Words | None = None
     max: Positive | None = None
+    about: Text = ""
 
 
 class Heading(Part):
@@ -283,6 +376,10 @@ class Workflow(Record):
 
     def edges_from(self, name: str) -> list[Edge]:
         return [edge for edge in self.edges if edge.source == name]
+
+    @property
+    def ends(self) -> tuple[str, ...]:
+        return ENDS if CANCEL in self.nodes else (*ENDS, CANCEL)
 
     @property
     def fan_outs(self) -> dict[str, FanOut]:

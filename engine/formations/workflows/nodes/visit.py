@@ -1,7 +1,7 @@
 """What a node is given, and what it gives back."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 from engine.change.workspace import Workspace
 from engine.core import Change, StepContext
@@ -12,6 +12,10 @@ from stores.work.workflow_runs import WorkflowRun
 
 class NodeFailed(FoundryError):
     """It has no output to give. A command that exits 1 does have one."""
+
+
+class OutOfBudget(FoundryError):
+    pass
 
 
 @dataclass(frozen=True)
@@ -43,9 +47,10 @@ class NodeResult:
     asked: str = ""
     """What it was told to change, for the reviewer."""
     account: str = ""
+    asked_of_branches: Mapping[str, str] = field(default_factory=dict)
+    """Likewise, by node, for the branches whose edits a fan-out has kept."""
 
     def applied_to(self, run: WorkflowRun, visit: Visit) -> WorkflowRun:
-        if not self.asked:
-            return run
-        asked = run.asked | {visit.path: run.asked.get(visit.path, self.asked)}
+        news = {visit.path: self.asked} if self.asked else self.asked_of_branches
+        asked = run.asked | {path: run.asked.get(path, said) for path, said in news.items()}
         return run.but(asked=asked, account=self.account or run.account)

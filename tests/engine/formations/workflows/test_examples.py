@@ -3,6 +3,7 @@
 from engine.control.work import follow_ups
 from stores.work.items import State
 from tests.support.campaigns import in_turn
+from tests.support.repo import GATE
 
 APPROVED = {"approved": True, "problems": []}
 
@@ -12,10 +13,30 @@ async def test_fix_until_green(world, repo, run):
     item = await run("fix-until-green", goal="Fix the parser", check="ls fixed")
     assert (item.state, world.calls()) == (State.LANDED, ["execution", "execution", "review"])
     assert "No such file" in world.prompt(item.id)
-    assert (repo.subjects()[0], "fixed" in repo.files()) == (
-        "fix-until-green: Fix the parser",
-        True,
-    )
+    assert (item.objective, repo.subjects()[0]) == ("Fix the parser", "Fix the parser")
+    assert "fixed" in repo.files()
+
+
+async def test_fix_until_green_uses_the_projects_gates(world, repo, run):
+    world.agent(in_turn("touch broken", "mv broken fixed"))
+    item = await run("fix-until-green", goal="Fix the parser")
+    assert (item.state, world.calls()) == (State.LANDED, ["execution", "execution", "review"])
+    assert f"(`{GATE['command']}`) exited 1" in world.prompt(item.id)
+
+
+async def test_fix_until_green_stops_when_its_agent_changes_nothing(world, repo, run):
+    world.agent("touch draft")
+    item = await run("fix-until-green", goal="Fix the parser", check="false")
+    assert item.reason == "implement: changed nothing; that leads to fail"
+    assert world.calls() == ["execution"] * 2
+
+
+async def test_an_abandoned_plan_needs_nobody(store, world, run, finish):
+    world.agent(answer="echo A grand plan")
+    asked = await run("plan-and-approve", goal="Add a file")
+    item = await finish(await follow_ups.decide(store, [asked.id], "abandon: too big"))
+    assert (item.state, item.reason) == (State.CANCELLED, "approve: abandon: too big")
+    assert world.query("SELECT id FROM items WHERE section = 'open'") == []
 
 
 async def test_two_provider_review(world, repo, run):

@@ -82,7 +82,6 @@ def test_a_valid_file_has_no_faults(faults, text):
         (TEST, "{type: workflow, workflow: flow.yaml}", 8, "cannot nest itself"),
         (TEST, "{type: workflow, workflow: fix-until-green}", 8, "needs a value for 'goal'"),
         (TEST, "{type: fan_out, branches: [ask]}", 8, "human node, which cannot be a branch"),
-        (TEST, "{type: fan_out, over: [1, 2], each: implement}", 8, "at most one branch may edit"),
         (TEST, "{type: fan_out}", 8, "give either `branches`, or `over` and `each`"),
         ("  ask: {", "  test: {", 9, "the key 'test' is repeated"),
         (ASK, ASK[:-1], 10, "flow mapping"),
@@ -92,6 +91,63 @@ def test_each_fault_is_reported_once_with_its_line(faults, old, new, line, said)
     assert old in SOUND
     [(at, message)] = faults(SOUND.replace(old, new))
     assert (at, said in message) == (line, True), message
+
+
+BRANCHING = """\
+name: branching
+worktree: true
+budget: {max_tokens: 1000}
+start: pick
+nodes:
+  pick: {type: router, mode: model, prompt: Which, tier: fast}
+  pause: {type: wait, event: built, where: {id: "{{ run.id }}"}, when: event.payload, timeout: 1h}
+  both: {type: fan_out, over: [1, 2], each: make, combine: choose, score: outputs.test.ok}
+  make: {type: agent, prompt: "{{ item }}"}
+  test: {type: gates}
+edges:
+  - {from: pick, to: pause, about: It can wait}
+  - {from: pick, to: both}
+  - {from: pause, to: cancel}
+  - {from: both, to: done, when: outputs.both.chosen}
+  - {from: make, to: test}
+  - {from: test, to: make, when: outputs.test.failed and index, max: 2}
+  - {from: test, to: done}
+"""
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "line", "said"),
+    [
+        ("1000", "0", 3, "greater than 0"),
+        ("mode: model", "mode: llm", 6, "'rotation' or 'model'"),
+        ("prompt: Which, ", "", 6, "`mode: model` and `prompt` go together"),
+        ("model, prompt: Which", "rotation", 6, "`tier` has no use without `mode: model`"),
+        ("about: It can wait", "when: run.id", 12, "its edges take no `when`"),
+        ("to: both}", "to: both}\n  - {from: pick, to: both}", 14, "a route to 'both' already"),
+        (", timeout: 1h", "", 7, "timeout"),
+        ("1h", "1h, answers: true", 7, "give `event` or `answers`, not both"),
+        ("event: built, ", "", 7, "have no use without `event`"),
+        ("event.payload", "event.paylod", 7, "did you mean 'payload'"),
+        ("{{ run.id }}", "{{ event.id }}", 7, "unknown name 'event'"),
+        ("combine: choose", "combine: pick", 8, "'merge' or 'choose'"),
+        ("combine: choose", "combine: merge", 8, "no use without `combine: choose`"),
+        ("choose,", "choose, prompt: Best,", 8, "give `score` or `prompt`, not both"),
+        ("score: outputs.test.ok", "score: outputs.test.okay", 8, "did you mean 'ok'"),
+        (", combine: choose, score: outputs.test.ok", "", 15, "output of 'both': 'chosen'"),
+        ("worktree: true", "worktree: false", 8, "runs the gates in a branch"),
+        ("{type: gates}", "{type: gates, command: x}", 10, "unknown key 'command'"),
+        ("make: {type: agent, prompt:", "make: {type: human, question:", 8, "cannot be a branch"),
+        ("test, to: done", "test, to: both", 18, "'test' is in a branch: end it at done or fail"),
+        (", max: 2", "", 17, "unbounded cycle"),
+        ("outputs.test.failed", "outputs.pause.ok", 17, "'pause' has no output yet"),
+        ("outputs.both.chosen", "item", 15, "unknown name 'item'"),
+        ("to: cancel", "to: cancle", 14, "did you mean 'cancel'"),
+    ],
+)
+def test_each_fault_of_a_router_a_wait_or_a_branch_has_its_line(faults, old, new, line, said):
+    assert (old in BRANCHING, faults(BRANCHING)) == (True, [])
+    found = faults(BRANCHING.replace(old, new))
+    assert [at for at, message in found if said in message] == [line], found
 
 
 def test_every_fault_is_reported_together(faults):

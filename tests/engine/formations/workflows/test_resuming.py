@@ -6,7 +6,6 @@ import pytest
 
 from engine.control.host import providers
 from engine.control.work import follow_ups, item_controls, workflows
-from engine.control.work.workflows import Revision
 from stores.errors import Refused
 from stores.work.items import State
 from stores.work.workflow_runs import WorkflowBudget
@@ -16,15 +15,6 @@ from tests.support.waiting import eventually
 from tests.support.workflows import declare, edge, tool
 
 AGENT = {"type": "agent", "prompt": "Mend it"}
-
-
-@pytest.fixture
-def resume(store, finish):
-    async def go_on(item, force=False, given=None, **caps):
-        revision = Revision(WorkflowBudget(**caps), given or {}, force)
-        return await finish(await follow_ups.resume(store, [item.id], revision=revision))
-
-    return go_on
 
 
 def looping(exit_to):
@@ -69,6 +59,17 @@ async def test_a_raised_cap_funds_the_loop_again(home, world, repo, run, resume)
         ["execution"] * 3 + ["review"],
         ["try"] * 3,
     )
+
+
+async def test_tokens_run_out_before_an_agent_but_not_before_a_tool(
+    home, world, run, resume, tally
+):
+    usage = """'{"input_tokens": 70, "output_tokens": 30}'"""
+    world.agent(answer=f'echo {usage} > "$FOUNDRY_USAGE_FILE"; echo Done')
+    declare(home, {"one": AGENT, "a": tally.tool("a"), "two": AGENT}, budget={"max_tokens": 100})
+    item = await run()
+    assert (item.reason, tally.ran) == ("out of budget at two: max_tokens, 100 of 100 used", ["a"])
+    assert ((await resume(item, max_tokens=101)).state, len(world.calls())) == (State.LANDED, 2)
 
 
 async def test_steps_run_out_before_a_node_and_it_resumes_there(home, run, resume, tally):
