@@ -13,6 +13,7 @@ from engine.gateways.forges import (
     LineComment,
     PullRequestDetail,
     Review,
+    Writers,
     forge_for,
 )
 from engine.gateways.git import Repository, origin
@@ -139,24 +140,19 @@ async def _asked(
     forge: Forge, followed: Followed, requests: Sequence[Review], comments: Sequence[LineComment]
 ) -> tuple[list[Fault], Followed]:
     """What people who may write have asked for. Nobody else's words are passed on, even quoted."""
-    writers: dict[str, bool] = {}
-
-    async def may_direct(said: Comment) -> bool:
-        if said.author not in writers:
-            writers[said.author] = await forge.can_write(said.author)
-        return writers[said.author]
-
+    writers = Writers(forge)
     everything: list[tuple[Fault, Comment]] = [
         *((rules.requested(each), each) for each in requests),
         *((rules.commented(each), each) for each in rules.open_comments(comments)),
     ]
     faults, ignored, done_with = [], [], followed.done_with
     for fault, said in (pair for pair in everything if pair[0].key not in done_with):
-        if not await may_direct(said):
+        if not await writers.among(said.author):
             ignored.append(fault.key)
         elif isinstance(said, LineComment):
             before = [it for it in comments[: comments.index(said)] if it.thread == said.thread]
-            faults.append(rules.commented(said, [it for it in before if await may_direct(it)]))
+            counted = await writers.among(*(it.author for it in before))
+            faults.append(rules.commented(said, [it for it in before if it.author in counted]))
         else:
             faults.append(fault)
     return faults, followed.but(ignored=(*followed.ignored, *ignored))

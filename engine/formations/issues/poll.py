@@ -11,7 +11,7 @@ from engine.formations.issues import ledger, rules
 from engine.formations.issues.reports import Report, is_over, lead_of, reports_on
 from engine.formations.tasks.issue import prompt_from
 from engine.gateways.crash_points import crash_point
-from engine.gateways.forges import ForgeRefused, Issue, Post, forge_for, postable
+from engine.gateways.forges import ForgeRefused, Issue, Post, Writers, forge_for, postable
 from engine.work.polls import Poll
 from stores.database import Tx
 from stores.formats.markdown import code, paragraphs
@@ -40,7 +40,7 @@ class _Look:
     def __init__(self, store: Store, project: Project) -> None:
         self._store, self._project, self._label = store, project, str(project.watch_label)
         self._forge = forge_for(project)
-        self._may_write: dict[str, bool] = {}
+        self._writers = Writers(self._forge)
         self._refusal: ForgeRefused | None = None
 
     async def at_all(self) -> None:
@@ -61,18 +61,13 @@ class _Look:
         except ForgeRefused as refusal:
             self._refusal = refusal
 
-    async def _writers(self, *users: str) -> set[str]:
-        for user in set(users) - self._may_write.keys():
-            self._may_write[user] = bool(user) and await self._forge.can_write(user)
-        return {user for user in users if self._may_write[user]}
-
     async def _take(self, issue: Issue) -> None:
         """Its text was read before its history, so that an edit between the two is noticed."""
         history = await self._forge.issue_history(issue.number)
         labelling = rules.labelling_of(history, self._label)
-        if labelling is None or not await self._writers(labelling.user):
+        if labelling is None or not await self._writers.among(labelling.user):
             return
-        if rules.changed_since(history, labelling, await self._writers(history.author)):
+        if rules.changed_since(history, labelling, await self._writers.among(history.author)):
             said = (
                 f"This issue has changed since it was labelled {code(self._label)}, so Foundry"
                 " has not started. Remove the label and add it again to hand it over as it stands."
@@ -80,7 +75,7 @@ class _Look:
             await self._forge.comment_on_issue(issue.number, Post(f"changed {labelling.at}", said))
             return
         comments = await self._forge.issue_comments(issue.number)
-        writers = await self._writers(*(comment.author for comment in comments))
+        writers = await self._writers.among(*(comment.author for comment in comments))
         counted = rules.comments_that_count(comments, history.author, labelling, writers)
         prompt = prompt_from(issue, comments=counted)
         await retry_commit(
@@ -119,7 +114,7 @@ class _Look:
         comments = await self._forge.issue_comments(watched.number)
         marker, login = Post(asked.key, "").marker, await self._forge.login()
         for reply in rules.replies_to(marker, login, comments):
-            if reply.id not in watched.answers and await self._writers(reply.author):
+            if reply.id not in watched.answers and await self._writers.among(reply.author):
                 await retry_commit(
                     self._store, partial(ledger.answer, self._store, watched, asked, reply)
                 )

@@ -2,7 +2,7 @@
 
 from engine.gateways.forges.choosing import forge_for
 from engine.gateways.forges.errors import ForgeError, ForgeRefused, ForgeUnavailable, NotSetUp
-from engine.gateways.forges.forge import REVIEW_STATUS, Forge
+from engine.gateways.forges.forge import REVIEW_STATUS, Forge, Writers
 from engine.gateways.forges.posts import LinePost, Post, marker_in, postable, postable_title
 from engine.gateways.forges.records import (
     CheckState,
@@ -40,6 +40,7 @@ __all__ = [
     "PullRequestDetail",
     "PullRequestStatus",
     "Review",
+    "Writers",
     "forge_for",
     "marker_in",
     "postable",

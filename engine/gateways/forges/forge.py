@@ -188,3 +188,16 @@ class Forge(ABC):
         marked = [comment for comment in comments if marker_in(comment.body)]
         login = (await self.login()).lower() if marked else None
         return {marker_in(each.body) for each in marked if each.author.lower() == login}
+
+
+class Writers:
+    """Who may write to the repository, asked of the forge once for each user in one look."""
+
+    def __init__(self, forge: Forge) -> None:
+        self._forge = forge
+        self._may_write = {"": False}
+
+    async def among(self, *users: str) -> set[str]:
+        for user in set(users) - self._may_write.keys():
+            self._may_write[user] = await self._forge.can_write(user)
+        return {user for user in users if self._may_write[user]}
