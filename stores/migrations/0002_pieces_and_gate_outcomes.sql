@@ -37,6 +37,8 @@ WHERE piece IN (SELECT piece FROM members);
 
 CREATE INDEX pieces_by_section ON items (section, placed_at, id) WHERE leads;
 CREATE INDEX pieces_by_project ON items (project, section, placed_at, id) WHERE leads;
+-- A search reads this alone, and not each row with its long body.
+CREATE INDEX pieces_with_words ON items (section, placed_at, id, words, piece, leads) WHERE leads;
 CREATE INDEX items_inside_pieces ON items (piece, words) WHERE NOT leads;
 
 -- What the owner said was kept only in the request, after all that they had said before.

@@ -160,12 +160,19 @@ def in_section(
     turn = "coalesce(json_extract(body, '$.moved_up_to'), placed_at)"
     by = turn if section is Section.QUEUED else "placed_at"
     query = f"{where} ORDER BY {by} {order}, id {order} LIMIT ?"
-    return _select(tx, query, *values, -1 if limit is None else limit)
+    return _select(tx, query, *values, -1 if limit is None else limit, table=_table_for(only))
 
 
 def count(tx: Tx, section: Section, only: ItemFilter = EVERY_ITEM) -> int:
     where, values = _conditions(section, only)
-    return int(tx.execute(f"SELECT count(*) FROM items WHERE {where}", values).fetchone()[0])
+    query = f"SELECT count(*) FROM {_table_for(only)} WHERE {where}"
+    return int(tx.execute(query, values).fetchone()[0])
+
+
+def _table_for(only: ItemFilter) -> str:
+    """SQLite would pick the narrower index, and then visit every row for its words."""
+    searches_all = only.pieces and only.text and not (only.project or only.source)
+    return "items INDEXED BY pieces_with_words" if searches_all else "items"
 
 
 def _conditions(section: Section, only: ItemFilter) -> tuple[str, list[object]]:
@@ -199,8 +206,8 @@ def _conditions(section: Section, only: ItemFilter) -> tuple[str, list[object]]:
     return " AND ".join(clauses), [*values, *only.states]
 
 
-def _select(tx: Tx, where: str, *values: object) -> list[WorkItem]:
-    rows = tx.execute(f"SELECT body FROM items WHERE {where}", values)
+def _select(tx: Tx, where: str, *values: object, table: str = "items") -> list[WorkItem]:
+    rows = tx.execute(f"SELECT body FROM {table} WHERE {where}", values)
     return [_parsed(body) if len(body) < 4096 else _parsed.__wrapped__(body) for (body,) in rows]
 
 
