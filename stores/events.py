@@ -25,11 +25,17 @@ _INSERT = (
 )
 _INSERT_OWN = _INSERT.format("coalesce(max(seq), 0) + 1", "seq > 0")
 _INSERT_EARLIER = _INSERT.format(f"coalesce(max(seq), {_EARLIEST}) + 1", "seq < 0")
+AUDIT_ONLY = "audit_only"
+"""The Rust Foundry's earlier name for a run that looks and changes nothing."""
 
 
 class Throttle(StrEnum):
     FULL = "full"
     DRY_RUN = "dry_run"
+
+    @classmethod
+    def _missing_(cls, value: object) -> "Throttle | None":
+        return cls.DRY_RUN if value == AUDIT_ONLY else None
 
 
 class Payload(Record):

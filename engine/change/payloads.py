@@ -69,6 +69,7 @@ class PreflightCompleted(GatesRan):
 class PlanCompleted(InWorkflow):
     EVENT = "plan_completed"
 
+    workflow: str = "task"
     plan: str
     title: str | None = None
     """One line, for the commit and for whoever takes the work up."""

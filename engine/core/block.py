@@ -38,6 +38,8 @@ class Block(ABC, Generic[P]):
     A block on a queued request need not say so, since that always has an item."""
     needs_in_root: ClassVar[str | None] = None
     """It acts only in a chain whose root event has this key in its payload."""
+    needs_root: ClassVar[bool] = False
+    """It acts only on an event that was put in from outside, and not on one that a block emits."""
     runs_last: ClassVar[bool] = False
     """Its step comes after every other in its chain, rather than depth-first."""
 

@@ -96,6 +96,8 @@ class Router:
     def _accepts(self, tx: Tx, block: Block[Any], event: Event, chain: Chain) -> bool:
         if block.needs_item and chain.item_id is None:
             return False
+        if block.needs_root and event.id != chain.id:
+            return False
         if block.needs_in_root and block.needs_in_root not in events.get(tx, chain.id).payload:
             return False
         try:

@@ -75,6 +75,8 @@ FORMATIONS = (
     WORKFLOWS,
 )
 _WORK_ROOTS = {kind.EVENT: kind for each in FORMATIONS for kind in each.work_roots}
+_QUEUE_WORK = ("plan_completed", "project_validation_completed", "maintenance_cycle_started")
+"""No item themselves, but their blocks queue some."""
 
 
 def is_work_root(event_type: str) -> bool:
@@ -83,6 +85,15 @@ def is_work_root(event_type: str) -> bool:
 
 def is_routine(event_type: str) -> bool:
     return is_work_root(event_type) and issubclass(_WORK_ROOTS[event_type], RoutineRequested)
+
+
+def starts_work(event_type: str) -> bool:
+    return is_work_root(event_type) or event_type in _QUEUE_WORK
+
+
+def is_about_the_home(event_type: str) -> bool:
+    """Rather than about one project."""
+    return is_routine(event_type) or event_type == "maintenance_cycle_started"
 
 
 def warning_if_unheard(event_type: str) -> str | None:

@@ -3,6 +3,7 @@
 import asyncio
 import functools
 import importlib
+import os
 import sys
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from datetime import datetime, timedelta
@@ -10,16 +11,16 @@ from difflib import get_close_matches
 from keyword import iskeyword
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
-from urllib.parse import urlsplit
 
 import click
 
 from engine.control import Store, open_store
 from engine.control.host import rust_home
+from engine.control.host.addresses import other_host
 from foundry_tui.cli.output import warn
 from stores import times
 from stores.errors import InvalidInput
-from stores.events import Throttle
+from stores.events import AUDIT_ONLY, Throttle
 from stores.formats import limits
 
 if TYPE_CHECKING:
@@ -41,9 +42,9 @@ def _remember(context: click.Context, option: click.Parameter, value: object) ->
 
 def _this_host_only(context: click.Context, option: click.Parameter, address: str) -> None:
     """Quietly acting on this home, when another host was meant, would be worse than refusing."""
-    host = urlsplit(address if "//" in address else f"//{address}").hostname
-    if host not in (None, "localhost", "127.0.0.1", "::1"):
-        raise click.BadParameter(f"Foundry has no network port. Use `ssh {host} foundry ...`.")
+    if host := other_host(address):
+        raise click.BadParameter(f"This command calls no other host. Use `ssh {host} foundry ...`.")
+    _remember(context, option, address)
 
 
 def _global_options(shown: bool) -> list[click.Option]:
@@ -137,7 +138,12 @@ def may_start_engine() -> bool:
 
 async def _check_the_home(store: Store, context: click.Context) -> None:
     """Even a command that needs no database says when it is lost."""
-    name = context.command.name
+    name, meant = context.command.name, other_host(os.environ.get("FOUNDRY_DAEMON_ADDR", ""))
+    if meant and not context.meta.keys() & {"addr", "offline"}:
+        warn(
+            f"FOUNDRY_DAEMON_ADDR names {meant}, but this command acts on the home here,"
+            f" {store.home.root}. For that host, use `ssh {meant} foundry ...`."
+        )
     if name in _SPEAK_FOR_THEMSELVES:
         return
     if lost := await store.db.loss():
@@ -201,16 +207,32 @@ repairs_option = click.option(
 run_on_option = click.option(
     "--run-on", metavar="POOL", help="A pool in hosts.json, or local, instead of the project's."
 )
-throttle_option = click.option(
-    "--throttle",
-    type=one_of(Throttle),
-    default="full",
-    callback=lambda _context, _option, name: Throttle(name),
-    help="dry_run simulates every change.",
-)
 after_option = click.option(
     "--after", metavar="ID", multiple=True, help="Wait until this item has landed. Repeatable."
 )
 not_before_option = click.option(
     "--not-before", type=MOMENT, help="A duration from now (30m, 2h) or an RFC 3339 time."
 )
+
+
+def throttle_option(command: Callable[P, T]) -> Callable[P, T]:
+    def chosen(context: click.Context, option: click.Parameter, name: str) -> Throttle:
+        return Throttle.DRY_RUN if context.meta.get("dry_run") else Throttle(name)
+
+    by_name = click.option(
+        "--throttle",
+        type=one_of([*Throttle, AUDIT_ONLY]),
+        default="full",
+        metavar=f"[{'|'.join(Throttle)}]",
+        callback=chosen,
+        help="dry_run simulates every change.",
+    )
+    for_short = click.option(
+        "--dry-run",
+        is_flag=True,
+        is_eager=True,
+        expose_value=False,
+        callback=_remember,
+        help="The same as --throttle dry_run.",
+    )
+    return by_name(for_short(command))

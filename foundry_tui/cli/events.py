@@ -14,7 +14,8 @@ from stores.events import Throttle
 
 @click.command(cls=Command)
 @click.argument("event_type")
-@click.option("--project", required=True, metavar="NAME")
+@click.argument("project", required=False)
+@click.option("--project", "flagged", metavar="NAME", help="The same as PROJECT.")
 @click.option("--payload", default="{}", metavar="JSON")
 @throttle_option
 @click.option("--wait", is_flag=True, help="Wait for what it sets off, then show the trace.")
@@ -23,29 +24,43 @@ from stores.events import Throttle
 async def emit(
     store: Store,
     event_type: str,
-    project: str,
+    project: str | None,
+    flagged: str | None,
     payload: str,
     throttle: Throttle,
     wait: bool,
     as_json: bool,
 ) -> int:
-    """Put an event into the engine."""
+    """Put an event into the engine.
+
+    One that is about the whole home, such as commit_digest_started, needs no project.
+    """
     from engine.control.activity import (
         emit as emission,  # Loads every formation, which `watch` can skip.
     )
 
+    named = {project, flagged} - {None} or {emission.usual_project(event_type)}
+    if (project := named.pop()) is None:
+        raise click.UsageError("Name the project, after the event or with --project.")
+    if named:
+        raise click.UsageError("Name the project once: after the event, or with --project.")
     body = emission.parse_payload(payload)
     event = await emission.emit(store, event_type, project, body, throttle)
     echo(f"Event emitted: {event.id}", err=as_json)
-    if doubt := emission.warning_for(event):
+    passed_over = await emission.why_passed_over(store, event)
+    if doubt := passed_over or emission.warning_for(event):
         warn(doubt)
     await leave_running(store)
     waited = wait and await watch_root(store, event.id, err=True, quiet=True)
+    later = await feed.later_roots(store, event.id) if waited else []
+    for root_id in later:
+        waited = waited and await watch_root(store, root_id, err=True, quiet=True)
     if as_json:
         echo_json((await traces.trace(store, event.id)).to_output() if waited else event.to_json())
     elif waited:
         echo_tree(await traces.trace(store, event.id), verbose=False)
-    return EXIT_NOT_LANDED if waited and not await feed.succeeded(store, event.id) else 0
+    succeeded = [await feed.succeeded(store, root_id) for root_id in (event.id, *later)]
+    return EXIT_NOT_LANDED if waited and (passed_over or not all(succeeded)) else 0
 
 
 @click.command(cls=Command)

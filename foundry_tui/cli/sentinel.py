@@ -8,7 +8,14 @@ from engine.control.activity import feed
 from engine.control.activity.emit import parse_payload
 from engine.control.upkeep import schedule, sentinels
 from engine.control.upkeep.schedule import Scheduled
-from foundry_tui.cli.base import EXIT_NOT_LANDED, Group, json_flag, no_wait_flag, one_of, with_store
+from foundry_tui.cli.base import (
+    EXIT_NOT_LANDED,
+    Group,
+    json_flag,
+    no_wait_flag,
+    throttle_option,
+    with_store,
+)
 from foundry_tui.cli.output import Cell, bold, dim, echo, echo_fields, echo_json, echo_table, warn
 from foundry_tui.cli.progress import leave_running, watch_root
 from foundry_tui.schedule_wording import description, tally, verdict, when
@@ -95,16 +102,14 @@ async def disable(store: Store, name: str) -> None:
 @click.option("--event", required=True, metavar="TYPE", help="The event to emit.")
 @click.option("--project", default="system", show_default=True, metavar="NAME")
 @click.option("--payload", default="{}", metavar="JSON")
-@click.option(
-    "--throttle", type=one_of(Throttle), default="full", help="dry_run simulates every change."
-)
+@throttle_option
 @with_store
 async def add(
-    store: Store, name: str, cron: str, event: str, project: str, payload: str, throttle: str
+    store: Store, name: str, cron: str, event: str, project: str, payload: str, throttle: Throttle
 ) -> None:
     """Add a sentinel."""
     body = parse_payload(payload)
-    added = await sentinels.add(store, name, cron, event, project, body, Throttle(throttle))
+    added = await sentinels.add(store, name, cron, event, project, body, throttle)
     _say_next(store, added)
     if doubt := sentinels.warning_for(added.sentinel):
         warn(doubt)

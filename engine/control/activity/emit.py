@@ -5,15 +5,24 @@ import json
 from engine.control.owner import operator, require_owner, require_small
 from engine.control.work.submission import envelope_for
 from engine.control.work.workflows import require_startable
-from engine.formations.catalog import build_router, is_routine, is_work_root, warning_if_unheard
+from engine.formations.catalog import (
+    build_router,
+    is_about_the_home,
+    starts_work,
+    warning_if_unheard,
+)
 from engine.formations.emission import emit_root, wire_name
 from engine.formations.upkeep.reconcile.inspection import WorkReconcileStarted
+from stores.database import Tx
+from stores.dispatch import steps
 from stores.errors import InvalidInput
 from stores.events import Event, Throttle
 from stores.record import Json
 from stores.settings.document import parse_json
 from stores.store import Store
 from stores.text import storable
+from stores.work import items
+from stores.work.items import SYSTEM
 from stores.work.source import Source
 
 
@@ -40,9 +49,9 @@ async def emit(
         raise InvalidInput("An event needs a type and a project.")
     require_small(payload, "The payload")
     name, router = wire_name(storable(event_type), project), build_router(store)
-    if is_work_root(name):
+    if starts_work(name):
         await require_owner(store)
-        if "unregistered" not in payload and not is_routine(name):
+        if "unregistered" not in payload and not is_about_the_home(name):
             store.registry.read().get(project)
     await require_startable(store, name, project, payload)
     envelope = envelope_for(storable(project), source, throttle)
@@ -51,6 +60,26 @@ async def emit(
 
 def warning_for(event: Event) -> str | None:
     return warning_if_unheard(event.event_type)
+
+
+def usual_project(event_type: str) -> str | None:
+    """For an event that need not name one."""
+    return SYSTEM if is_about_the_home(event_type.strip()) else None
+
+
+async def why_passed_over(store: Store, event: Event) -> str | None:
+    """Blocks react to its type, and yet none of them took it."""
+
+    def is_untouched(tx: Tx) -> bool:
+        begun = steps.next_in(tx, event.id) or steps.started_in(tx, event.id)
+        return not (begun or items.with_root(tx, event.id))
+
+    if warning_for(event) or not await store.db.read(is_untouched):
+        return None
+    return (
+        f"No block took this {event.event_type}, so nothing ran. Either its payload calls for"
+        " nothing, or it has a meaning only within a work item's own run."
+    )
 
 
 async def reconcile(store: Store) -> Event:

@@ -131,6 +131,21 @@ def _gathering(tx: Tx, root_id: str, ours: list[Event], conditions: Conditions) 
     return Progress(ours, f"{len(live)} of {len(roots)} to go; {doing}", waiting=False, done=False)
 
 
+def carried_on_by(tx: Tx, root_id: str) -> list[WorkItem]:
+    """The items in which an event goes on that was put into the middle of a formation."""
+    chain = chains.find(tx, root_id)
+    if chain is None or chain.item_id:
+        return []
+    ours = [it.event for it in events.in_trace(tx, chain.trace_id) if it.filing.chain_id == root_id]
+    if any(event.gather_id for event in ours):  # It has waited for its own children.
+        return []
+    return [item for event in ours if (item := items.with_root(tx, event.id))]
+
+
+async def later_roots(store: Store, root_id: str) -> list[str]:
+    return [it.root_event_id for it in await store.db.read(partial(carried_on_by, root_id=root_id))]
+
+
 async def result_of(store: Store, root_id: str, event_type: str) -> Event | None:
     """The last event of this type that a root led to."""
     return await store.db.read(partial(events.last_in_chain, chain_id=root_id, types=[event_type]))

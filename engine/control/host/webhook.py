@@ -6,7 +6,6 @@ start work nor lose any.
 
 import asyncio
 import os
-import re
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from functools import partial
@@ -14,6 +13,7 @@ from http import HTTPStatus
 
 import h11
 
+from engine.control.host.addresses import LOOPBACK, host_and_port, joined
 from engine.control.owner import require_owner
 from engine.gateways.environment import WEBHOOK_SECRET
 from engine.gateways.forges.webhooks import is_signed, repository_in
@@ -23,9 +23,7 @@ from stores.formats import limits
 from stores.store import Store
 from stores.text import one_line
 
-_LOOPBACK = "127.0.0.1"
-USUAL_ADDRESS = f"{_LOOPBACK}:8765"
-_ADDRESS = re.compile(r"(?:\[(.+)\]:|([^:\s]*):)?([0-9]{1,5})")
+USUAL_ADDRESS = joined(LOOPBACK, 8765)
 _SHORTEST_SECRET = 16
 _SECONDS, _AT_ONCE = 10, 64
 
@@ -40,14 +38,13 @@ class _Rejected(Exception):
 async def listening(store: Store, address: str, tell: Callable[[str], None]) -> AsyncIterator[str]:
     """Yields the address to give a forge. `tell` hears a line for each delivery."""
     await require_owner(store)
-    listener, (host, port) = _Listener(store, _secret(), tell), _parsed(address)
+    listener, (host, port) = _Listener(store, _secret(), tell), host_and_port(address)
     try:
         server = await asyncio.start_server(listener.serve, host, port)
     except (OSError, UnicodeError) as error:
         raise Refused(f"Cannot listen on {address}: {error}") from None
     async with server:
-        host, port = server.sockets[0].getsockname()[:2]
-        yield f"http://[{host}]:{port}/" if ":" in host else f"http://{host}:{port}/"
+        yield f"http://{joined(*server.sockets[0].getsockname()[:2])}/"
 
 
 def _secret() -> bytes:
@@ -58,13 +55,6 @@ def _secret() -> bytes:
             " forge's webhook the same secret."
         )
     return os.fsencode(secret)
-
-
-def _parsed(address: str) -> tuple[str, int]:
-    parts = _ADDRESS.fullmatch(address.strip())
-    if not parts or int(parts[3]) > 65535:
-        raise InvalidInput(f"'{address}' is not an address. Write PORT or HOST:PORT.")
-    return parts[1] or parts[2] or _LOOPBACK, int(parts[3])
 
 
 class _Listener:

@@ -19,6 +19,7 @@ from engine.change.listening import OnOwnChange
 from engine.change.payloads import (
     CharterCheckCompleted,
     ExecutionCompleted,
+    PlanCompleted,
     PreflightCompleted,
     PullRequestSettled,
     TaskReviewed,
@@ -201,6 +202,19 @@ class DirectPrompt(OnOwnChange[PreflightCompleted]):
         return Outcome("the objective is the plan", [started, asked])
 
 
+class QueueGivenPlan(Observer[PlanCompleted]):
+    """A plan from outside has no run to belong to, so it becomes a task, gated and reviewed."""
+
+    name = "Queue Given Plan"
+    needs_root = True
+
+    def accepts(self, payload: PlanCompleted) -> bool:
+        return bool(payload.plan.strip())
+
+    async def run(self, payload: PlanCompleted, step: StepContext) -> Outcome:
+        return Outcome("queued as a task", [ExecutionRequested(prompt=payload.plan)])
+
+
 class FinishProposedTask(OnOwnChange[PullRequestSettled]):
     name = "Finish Proposed Task"
     policy = REVIEWED
@@ -256,6 +270,7 @@ TASKS = Formation(
         ChooseBase.on(*REQUESTS),
         CheckCharter.on(ExecutionRequested),
         DirectPrompt(),
+        QueueGivenPlan(),
         PrepareOwnersChange(),
         TakeUpWork(),
         FinishProposedTask(),
