@@ -1,7 +1,28 @@
 """How a message to an agent reads, on screen and on the command line alike."""
 
 from stores.work.items import Section, WorkItem
+from stores.work.looks import Deed, Look
 from stores.work.messages import Message
+
+_DEEDS = {
+    None: "woke",
+    Deed.NOTHING: "let it be",
+    Deed.MESSAGE: "advised",
+    Deed.INTERRUPT: "interrupted",
+    Deed.STOP: "stopped it",
+    Deed.FAILED: "could not look",
+    Deed.SPENT: "looks no more",
+}
+
+
+def deed(look: Look) -> str:
+    return f"{'Foundry' if look.by_rule else 'Supervisor'} {_DEEDS[look.deed]}"
+
+
+def occasion(look: Look) -> str:
+    """Why it woke, and whether the agent has heard."""
+    heard = "received" if look.received_by else "not received"
+    return "; ".join(filter(None, ["" if look.by_rule else look.cause, heard * look.speaks]))
 
 
 def speaker(message: Message) -> str:

@@ -13,7 +13,7 @@ from engine.agents import attending
 from engine.agents.conversations import to_continue
 from engine.agents.messages import for_prompt, record_received, section_for
 from engine.agents.sandboxes import agent_sandbox, bare_sandbox, require_for_gates
-from engine.agents.sessions import AgentStage, begin_session, end_session
+from engine.agents.sessions import STEERED, AgentStage, begin_session, end_session
 from engine.core import StepContext, Wait, Waiting
 from engine.gateways.agents import (
     Access,
@@ -39,7 +39,7 @@ from engine.gateways.processes import (
 )
 from engine.gateways.processes.passage import Passage
 from engine.work import health, lifecycle
-from engine.work.allowance import Allowances, Grant, Held
+from engine.work.allowance import Allowances, Cap, Grant, Held
 from engine.work.conditions import Conditions
 from engine.work.hooks import caps_on
 from engine.work.ledger import hooks_of
@@ -53,7 +53,7 @@ from stores.settings.registry import Project
 from stores.text import one_line
 from stores.work import sessions
 
-__all__ = ["AgentHeld", "AgentStage", "FollowOn", "Site", "run_agent"]
+__all__ = ["AgentHeld", "AgentStage", "FollowOn", "Site", "run_agent", "session_id_for"]
 
 _NO_DEADLINE = 365 * 86_400
 _DEADLINE_WITHOUT_PROJECT = 600
@@ -120,6 +120,8 @@ class _Order:
     attempt: int
     follow_on: FollowOn | None
     keeps_session: bool
+    overseer: attending.Overseer | None
+    cap: Callable[[Tx], Cap] | None
 
     @property
     def is_last_repair(self) -> bool:
@@ -141,14 +143,19 @@ async def run_agent(
     attempt: int = 1,
     follow_on: FollowOn | None = None,
     keeps_session: bool = False,
+    overseer: attending.Overseer | None = None,
+    cap: Callable[[Tx], Cap] | None = None,
 ) -> AgentResult:
     """A second run of one stage in one step needs a `label`. Raises AgentHeld.
 
     `prompt` is always complete, since a session may be gone. `keeps_session` says that a further
     attempt could follow, so a run that its owner interrupts comes back `told`. Without it, such a
     run is started again. One that answered badly is not, since it would only repeat itself.
+    `cap` limits its spend, besides the caps on every run.
     """
-    order = _Order(site, provider, stage, prompt, label, attempt, follow_on, keeps_session)
+    order = _Order(
+        site, provider, stage, prompt, label, attempt, follow_on, keeps_session, overseer, cap
+    )
     if site.repository is None:
         return await _try(replace(order, stage=replace(stage, access=Access.READ_ONLY)))
     async with _watching(Watch(site.repository, site.directory), site.step.item.id):
@@ -182,6 +189,10 @@ async def _try(order: _Order) -> AgentResult:
     return result
 
 
+def session_id_for(key: str) -> str:
+    return str(uuid.uuid5(uuid.NAMESPACE_OID, key))
+
+
 async def _run(order: _Order) -> AgentResult:
     site, stage, label = order.site, order.stage, order.label
     step, losses = site.step, 0
@@ -190,22 +201,36 @@ async def _run(order: _Order) -> AgentResult:
         # Remembered, so that a restart adopts the run even if a cap has been reached since.
         grant = await step.journal.once(f"grant-{key}", Grant, partial(_grant, order))
         await step.say(f"{stage.name} by {grant.provider}")
-        session_id = str(uuid.uuid5(uuid.NAMESPACE_OID, f"{step.key}/{key}"))
+        session_id = session_id_for(f"{step.key}/{key}")
         files = SessionFiles(step.home.agent_sessions, session_id)
         launch = partial(_launch, order, grant, files)
         describe = partial(_if_alone, site, key, bool(label), launch)
-        attend = partial(attending.attend, step, session_id) if order.hears_owner else None
+        company = (step, session_id, order.hears_owner, order.overseer)
+        attend = partial(attending.attend, *company) if any(company[2:]) else None
         finished = await step.processes.run_once(key, describe, attend=attend)
-        told = order.hears_owner and await attending.conclude(step, session_id, finished)
+        told = await attending.conclude(*company, finished)
         cut_short = None if finished.exit.code is not None else f"it {finished.how_it_ended}"
         result = await end_session(step, session_id, finished.exit.code, cut_short, told=told)
-        if told and not order.keeps_session:
+        if order.overseer:
+            seen = await order.overseer.conclude(session_id, result, cut_short=told == STEERED)
+            if seen is None:
+                order = _after_advice(order, result)
+                continue
+            result = seen
+        if result.told and not order.keeps_session:
             continue
         losses += finished.exit.ending is ExitReason.LOST
         lost_once = finished.exit.ending is ExitReason.LOST and losses < len(TRIES)
         if not lost_once and not await _should_run_again(step, result):
             break
     return result
+
+
+def _after_advice(order: _Order, result: AgentResult) -> _Order:
+    """A conversation that can go on needs only the advice."""
+    has_begun = result.failure is None or result.failure.kind is FailureKind.TOLD
+    goes_on = FollowOn("", last=order.is_last_repair)
+    return replace(order, follow_on=goes_on) if has_begun and order.keeps_session else order
 
 
 async def _if_alone(
@@ -255,7 +280,7 @@ async def _grant(order: _Order) -> Grant:
     conditions = Conditions.of(step.store)
 
     def rule(tx: Tx) -> Grant | Held:
-        caps = caps_on(tx, step.item, hooks_of(step))
+        caps = caps_on(tx, step.item, hooks_of(step)) + ([order.cap(tx)] if order.cap else [])
         allowances = Allowances(tx, conditions)
         return allowances.for_run(step.item, provider, caps, last_repair=order.is_last_repair)
 
@@ -291,8 +316,13 @@ async def _launch(order: _Order, grant: Grant, files: SessionFiles) -> Command:
     said = []
     if order.hears_owner:
         said = await step.read(partial(for_prompt, item_id=step.item.id, continued=continued))
+    advice = ""
+    if order.overseer:
+        advice = await order.overseer.briefing(
+        files.session_id, afresh=not continued
+    )
     request = AgentRequest(
-        prompt="\n\n".join(filter(None, [prompt, section_for(said)])),
+        prompt="\n\n".join(filter(None, [prompt, advice, section_for(said)])),
         conversation=continued.conversation if continued else None,
         keep=agent.can_continue and order.keeps_session,
         takes_messages=order.hears_owner and agent.channel is not None,

@@ -36,6 +36,7 @@ from stores.work import inquiries, sessions
 from stores.work.sessions import AgentSession, Cost, SessionStatus, Usage
 
 TOLD_TO_STOP = "it was interrupted by a message from its owner"
+STEERED = "it was interrupted by Foundry's supervision"
 
 
 @dataclass(frozen=True)
@@ -162,14 +163,14 @@ async def end_session(
     exit_code: int | None,
     cut_short: str | None,
     *,
-    told: bool = False,
+    told: str | None = None,
 ) -> AgentResult:
-    """`told` says that it was an urgent message that cut it short."""
+    """`told` says whose message it was, if one cut it short."""
     session = await session_of(step, session_id)
     files = SessionFiles(session.transcript.parent, session_id)
     result = await asyncio.to_thread(_result_of, session, files, exit_code, cut_short)
     if told:
-        result = await asyncio.to_thread(_as_told, result, session, files)
+        result = await asyncio.to_thread(_as_told, result, session, files, told)
     if session.continues:
         of_item = await step.read(partial(sessions.of_item, item_id=step.item.id))
         earlier = list(takewhile(lambda each: each.id != session_id, of_item))
@@ -211,10 +212,12 @@ async def session_of(step: StepContext, session_id: str) -> AgentSession:
     return session
 
 
-def _as_told(result: AgentResult, session: AgentSession, files: SessionFiles) -> AgentResult:
+def _as_told(
+    result: AgentResult, session: AgentSession, files: SessionFiles, why: str
+) -> AgentResult:
     """Before the first reply, there is no telling whether the CLI had kept the prompt."""
     kind = FailureKind.TOLD if has_reply(session.stream, files) else FailureKind.INTERRUPTED
-    return replace(result, told=True, failure=AgentFailure(kind, TOLD_TO_STOP))
+    return replace(result, told=True, failure=AgentFailure(kind, why))
 
 
 def _result_of(

@@ -113,6 +113,8 @@ class ExecutionCompleted(StageCompleted):
     """Its owner interrupted it, with a message that the next attempt is to have."""
     unfinished: Annotated[str, Omitted] = ""
     """The feedback that it was then still dealing with."""
+    stopped: Annotated[bool, Omitted] = False
+    """By its supervisor, so no further attempt is paid for."""
 
     @property
     def result(self) -> StageResult:
@@ -120,6 +122,8 @@ class ExecutionCompleted(StageCompleted):
             return Passed(Stage.EXECUTE)
         if self.told:
             return Feedback(Cause.OWNER, self.summary, self.unfinished)
+        if self.stopped:
+            return Halted(Ending.FAILED, self.summary)
         if self.futile:
             return Halted(Ending.PRESERVED, self.summary)
         if self.conflicted:

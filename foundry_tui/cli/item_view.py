@@ -138,6 +138,7 @@ def echo_detail(detail: Detail, overlaps: Overlaps | None = None) -> None:
             ("Question", row.question if item.is_asking else None),
             *(("Option", f"{n}. {text}") for n, text in enumerate(row.options, start=1)),
             *(("Message", _message(each)) for each in detail.messages),
+            *(("Watched", f"{message_wording.deed(it)}: {it.text}") for it in detail.looks),
             ("Details", graph.question_details(detail) or None),
             ("Step", ": ".join(filter(None, [row.repair, row.activity])) or None),
             ("Runs on", item.pool or item.run_on),

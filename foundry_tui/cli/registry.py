@@ -71,6 +71,13 @@ def _entry_options(*, switches: bool) -> Callable[[F], F]:
         ),
         click.option("--run-on", metavar="POOL", help="A pool in hosts.json; this host if unset."),
         click.option("--questions", help="Invite its agents to ask you as they work.", **action),
+        click.option("--supervisor", help="Have a second agent watch its agents work.", **action),
+        click.option(
+            "--notice-repeats",
+            type=click.IntRange(min=0),
+            metavar="N",
+            help="Tell an agent when a command has failed alike N times; never if unset.",
+        ),
         click.option("--setup-command", metavar="COMMAND", help="Run in each new worktree."),
         click.option(
             "--copy",
@@ -229,6 +236,8 @@ async def show(store: Store, name: str, as_json: bool) -> None:
             ("Parallel", project.parallel),
             ("Runs on", project.run_on),
             ("Questions", "invited" if project.questions else None),
+            ("Supervisor", "yes" if project.is_supervised else None),
+            ("Notice repeats", project.notice_repeats),
             ("Setup command", project.setup_command),
             ("Copy", ", ".join(project.copy_globs) or None),
             ("Warm", ", ".join(project.warm) or None),

@@ -34,6 +34,9 @@ from foundry_tui.cli.progress import wait_and_report
 @agent_option
 @click.option("--no-land", is_flag=True, help="Gate and review it, then leave it for `queue land`.")
 @repairs_option
+@click.option(
+    "--supervise/--no-supervise", default=None, help="Have a second agent watch it work, or not."
+)
 @run_on_option
 @after_option
 @not_before_option
@@ -50,6 +53,7 @@ async def task(
     agent: str | None,
     no_land: bool,
     repairs: int | None,
+    supervise: bool | None,
     run_on: str | None,
     after: tuple[str, ...],
     not_before: datetime | None,
@@ -72,7 +76,16 @@ async def task(
     objective = text_or_stdin(objective)
     scheduling = Scheduling(after, not_before, run_on or None)
     new = NewTask(
-        project, objective, agent, origin, continues, no_land, scheduling, from_issue, repairs
+        project,
+        objective,
+        agent,
+        origin,
+        continues,
+        no_land,
+        scheduling,
+        from_issue,
+        repairs,
+        supervise,
     )
     return await wait_and_report(
         store, [await submit_task(store, new)], no_wait=no_wait, as_json=as_json

@@ -1,14 +1,16 @@
 """An agent's transcript: its words in full, and its tool calls folded to a line each."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import lru_cache
 
 from engine.control.work.logs import TranscriptEvent, parse_line, transcript
 from foundry_tui import message_wording
-from foundry_tui.reading.passages import GAP, FileLines, Paragraph, quote, say
+from foundry_tui.reading.passages import GAP, FileLines, Notes, Paragraph, Passage, quote, say
 from foundry_tui.styles import ASKS, BAD, BOLD, CAUTION, LIVE, MUTED, flat, styled, tick
 from stores.text import counted
 from stores.work.items import Question
+from stores.work.looks import Look
 from stores.work.messages import Message
 from stores.work.sessions import AgentSession
 
@@ -27,6 +29,20 @@ def message_lines(message: Message) -> list[Paragraph]:
     heading = say((message_wording.speaker(message), f"bold {ASKS}"), status, lead=("» ", ASKS))
     asked = _asked(message.answers) if message.answers and message.mid_run else []
     return [*asked, GAP, heading, quote(message.text, lead="  "), GAP]
+
+
+def with_looks(lines: FileLines, looks: Sequence[Look]) -> list[Passage]:
+    """Each look stands after the last line that it had read."""
+    passages, start = list[Passage](), 0
+    for look in sorted(looks, key=lambda it: it.offset):
+        if (until := min(look.offset, lines.end)) > start:
+            passages.append(replace(lines, start=start, end=until - start))
+            start = until
+        occasion = (f"  {flat(message_wording.occasion(look))}", MUTED)
+        deed = say((message_wording.deed(look), f"bold {CAUTION}"), occasion, lead=("◇ ", CAUTION))
+        said = [quote(look.text, lead="  ")] if look.text else []
+        passages.append(Notes.of(GAP, deed, *said, GAP))
+    return [*passages, replace(lines, start=start, end=lines.end - start)]
 
 
 def question_lines(question: Question) -> list[Paragraph]:

@@ -21,7 +21,8 @@ from pydantic import (
 )
 from pydantic_core import ErrorDetails
 
-from stores.errors import SettingsError
+from stores import times
+from stores.errors import InvalidInput, SettingsError
 from stores.formats import limits
 from stores.record import Json, Record
 
@@ -59,6 +60,13 @@ def _less_than_the_home(path: Path) -> Path:
     return Path(os.path.normpath(path))
 
 
+def _in_seconds(value: object) -> object:
+    try:
+        return int(times.parse_duration(value).total_seconds()) if isinstance(value, str) else value
+    except InvalidInput as error:
+        raise ValueError(str(error)) from None
+
+
 def _variable_name(name: str) -> str:
     if not (name.isidentifier() and name.isascii()):
         raise ValueError("must be the name of a variable alone, without its value")
@@ -72,6 +80,7 @@ Remark: TypeAlias = Annotated[Trimmed, BeforeValidator(lambda it: "" if it is No
 NonBlank: TypeAlias = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 Positive: TypeAlias = Annotated[StrictInt, Field(gt=0)]
 Count: TypeAlias = Annotated[StrictInt, Field(ge=0)]
+Seconds: TypeAlias = Annotated[Positive, BeforeValidator(_in_seconds)]
 Dollars: TypeAlias = Annotated[float, Field(ge=0, strict=True, allow_inf_nan=False)]
 AbsolutePath: TypeAlias = Annotated[Path, AfterValidator(_absolute)]
 AllowedPath: TypeAlias = Annotated[AbsolutePath, AfterValidator(_less_than_the_home)]

@@ -32,6 +32,7 @@ from stores.settings.document import (
 )
 from stores.settings.forges import AutoMerge, ForgeKind, Kind, Site, Variable
 from stores.settings.hosts import pool_among
+from stores.settings.supervisor import Repeats, Supervised
 from stores.text import digest, slug
 
 DEFAULT_TIMEOUT_SECS = 3600
@@ -121,6 +122,9 @@ class Project(WithoutCaps):
     """The pool in hosts.json that runs its setup, agents and gates."""
     questions: StrictBool | None = None
     """Whether its agents are invited to ask the owner while they work."""
+    supervisor: Supervised = None
+    notice_repeats: Repeats | None = None
+    """How often a command may fail in the same way before its agent is told so."""
     gate_sandbox: StrictBool | None = None
     gate_image: Annotated[str | None, BeforeValidator(unless_blank)] = None
     gate_read: Annotated[tuple[AllowedPath, ...], Omitted] = ()
@@ -157,6 +161,10 @@ class Project(WithoutCaps):
     def at_once(self) -> int:
         """How many items may work in it."""
         return self.parallel or 1
+
+    @property
+    def is_supervised(self) -> bool:
+        return self.supervisor is not None and self.supervisor.enabled
 
     @property
     def pool(self) -> str | None:

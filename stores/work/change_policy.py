@@ -76,6 +76,8 @@ class ChangePolicy(Record):
     """Sound work that leaves a remainder is better on trunk than on a long-lived branch."""
     merge_queue: bool = False
     """Other changes may be landing at the same time, so it takes its turn among them."""
+    supervised: bool | None = None
+    """In place of the project's word on a supervisor."""
     confined: bool | None = None
     """In place of the project's word, as when `setup` tries the gates the other way."""
     by_stranger: Annotated[bool, Omitted] = False

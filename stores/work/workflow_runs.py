@@ -1,26 +1,15 @@
 """Where one item has got to in a declared workflow. It is all that another needs to carry on."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeAlias
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, ConfigDict, Field
+from pydantic import ConfigDict, Field
 
-from stores import times
 from stores.database import Tx
-from stores.errors import InvalidInput
 from stores.record import Json, Omitted, Record, Timestamp
 from stores.settings.document import Dollars, Positive
+from stores.settings.document import Seconds as Seconds
 from stores.work import sessions
-
-
-def _in_seconds(value: object) -> object:
-    try:
-        return int(times.parse_duration(value).total_seconds()) if isinstance(value, str) else value
-    except InvalidInput as error:
-        raise ValueError(str(error)) from None
-
-
-Seconds: TypeAlias = Annotated[Positive, BeforeValidator(_in_seconds)]
 
 
 class WorkflowBudget(Record):

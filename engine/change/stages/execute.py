@@ -5,6 +5,7 @@ from functools import partial
 from engine.agents.prompt import fence, load_prompt
 from engine.agents.runs import FollowOn, run_agent
 from engine.agents.sessions import TOLD_TO_STOP, AgentStage
+from engine.agents.supervising.supervision import Supervision, supervision_of
 from engine.change import attempts
 from engine.change.gates import trunk_gates
 from engine.change.guards.bypass import moved_by_plumbing
@@ -19,11 +20,12 @@ from engine.change.workspace import Workspace
 from engine.change.worktree import conflicts
 from engine.change.worktree.saving import escaped_commits, save_work
 from engine.core import Mutator, Outcome, StepContext
-from engine.gateways.agents import Access, AgentResult
+from engine.gateways.agents import Access, AgentResult, FailureKind
 from stores import events
 from stores.database import Tx
 from stores.reports.advisories import latest_scan
 from stores.settings.agents import Effort, Tier
+from stores.settings.supervisor import Supervisor
 from stores.text import keep_end, one_line
 from stores.work.change_policy import Cause, ChangePolicy
 
@@ -124,6 +126,7 @@ async def _execute(
         attempt=run.attempts,
         follow_on=_follow_on(space, feedback),
         keeps_session=True,  # Even with no repair left, its owner may write to it.
+        overseer=_supervision(space, plan.plan),
     )
     await step.say("saving the work")
     space = await save_work(space)
@@ -144,6 +147,8 @@ async def _execute(
     if done.success and result.told:
         unfinished = feedback.evidence if feedback else ""
         done = done.but(success=False, summary=TOLD_TO_STOP, told=True, unfinished=unfinished)
+    if done.success and result.failure and result.failure.kind is FailureKind.STOPPED:
+        done = done.but(success=False, summary=result.failure.message, stopped=True)
     if done.success and fault:
         done = done.but(success=False, summary=fault)
     if done.success:
@@ -153,6 +158,14 @@ async def _execute(
         done = done.but(success=False, defective=True, summary=defect) if defect else done
     done = await addressed(space, done)
     return Outcome(done.summary, [done], done.success, [space.saved], output=result.text)
+
+
+def _supervision(space: Workspace, objective: str) -> Supervision | None:
+    project, asked = space.project, space.policy.supervised
+    supervisor = project.supervisor
+    if asked is not None:
+        supervisor = (supervisor or Supervisor()).but(enabled=asked)
+    return supervision_of(space.step, "", objective, supervisor, project.notice_repeats)
 
 
 async def _against_earlier_attempts(

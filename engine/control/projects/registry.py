@@ -23,7 +23,7 @@ from stores.record import Json, Record
 from stores.settings.document import validate
 from stores.settings.registry import DEFAULT_REMOTE, Actions, LandingMode, Project, Registry
 from stores.store import Store
-from stores.text import counted, storable
+from stores.text import counted, dollars, storable
 from stores.work import items
 from stores.work.items import ItemFilter, Section
 
@@ -64,6 +64,8 @@ class ProjectFields(Record):
     parallel: int | None = None
     run_on: str | None = None
     questions: bool | None = None
+    supervisor: bool | None = None
+    notice_repeats: int | None = None
     warm: tuple[str, ...] | None = None
     gate_sandbox: bool | None = None
     gate_image: str | None = None
@@ -95,6 +97,8 @@ def applied(entry: Json, fields: ProjectFields) -> Project:
         said["installs_skill"] = {"true": True, "false": False}.get(
             skill.lower(), {"command": skill}
         )
+    if fields.supervisor is not None:  # Switching it keeps whatever else was set.
+        said["supervisor"] = entry.get("supervisor", {}) | {"enabled": fields.supervisor}
     if fields.path:
         said["path"] = absolute(fields.path)
     if fields.copy_globs is not None:
@@ -260,6 +264,11 @@ def unattended(project: Project) -> list[str]:
         and f"Up to {project.parallel} changes are worked on at once, and land in turn.",
         project.pool and f"Its code is sent to the pool {project.pool}, and is worked on there.",
         project.questions and "An agent may ask you a question, and then waits for the answer.",
+        project.notice_repeats
+        and f"An agent is interrupted when a command has failed alike {project.notice_repeats} times.",
+        project.supervisor
+        and project.supervisor.enabled
+        and f"A second agent supervises, for about {dollars(project.supervisor.max_usd)} at most.",
         project.remote and f"Trunk follows the remote {project.remote}.",
         actions.push and f"Landings and preserved branches are pushed to {project.remote_name}.",
         not project.publishes and "Nothing is pushed.",

@@ -20,7 +20,17 @@ from stores.missions import campaigns
 from stores.missions.campaigns import Campaign, CampaignStatus
 from stores.record import Json
 from stores.store import Store
-from stores.work import comments, inquiries, items, messages, outages, runs, sessions, workflow_runs
+from stores.work import (
+    comments,
+    inquiries,
+    items,
+    looks,
+    messages,
+    outages,
+    runs,
+    sessions,
+    workflow_runs,
+)
 from stores.work.change_policy import Cause
 from stores.work.comments import Comment
 from stores.work.inquiries import Inquiry
@@ -33,6 +43,7 @@ from stores.work.items import (
     State,
     WorkItem,
 )
+from stores.work.looks import Look
 from stores.work.messages import Message
 from stores.work.outages import Outage
 from stores.work.runs import Run
@@ -143,6 +154,8 @@ class Detail:
     """The owner's, on its whole piece."""
     inquiries: tuple[Inquiry, ...] = ()
     """About its whole piece, oldest first."""
+    looks: Sequence[Look] = ()
+    """By its supervisors, and by the rule beside them."""
 
     @property
     def pending_comments(self) -> list[Comment]:
@@ -166,6 +179,7 @@ class Detail:
             "merge_queues": self.merge_queue and [self.merge_queue.to_output()],
             "inquiries": [each.to_output() for each in self.inquiries],
             "messages": [message.to_output() for message in self.messages],
+            "supervision": [look.to_output() for look in self.looks],
             "agent_sessions": [session.to_output() for session in self.sessions],
         }
         known = {key: value for key, value in evidence.items() if value}
@@ -250,6 +264,7 @@ async def detail(store: Store, item_id: str) -> Detail:
         return replace(
             found,
             messages=messages.binding(tx, item.id),
+            looks=looks.of_item(tx, item.id),
             asked=messages.questions_of(tx, item.id),
             comments=tuple(comments.of_piece(tx, item.id)),
             inquiries=tuple(it for each in row.piece for it in inquiries.of_item(tx, each.id)),

@@ -36,6 +36,8 @@ class NewTask:
     """An issue on its forge to resolve. The objective then only adds to it, and may be blank."""
     repairs: int | None = None
     """In place of the project's."""
+    supervised: bool | None = None
+    """Likewise."""
 
 
 def providers(store: Store) -> list[str]:
@@ -59,7 +61,11 @@ async def submit_task(store: Store, task: NewTask) -> WorkItem:
     require_agent(store, project, task.agent, task.scheduling.run_on)
     await require_workable(store, project)
     request = ExecutionRequested(
-        prompt=prompt, agent_provider=task.agent, no_land=task.no_land, repairs=task.repairs
+        prompt=prompt,
+        agent_provider=task.agent,
+        no_land=task.no_land,
+        repairs=task.repairs,
+        supervised=task.supervised,
     )
 
     def submit(tx: Tx) -> WorkItem:

@@ -52,6 +52,8 @@ class ExecutionRequested(Assignment, TaskRequested):
     base_ref: str | None = None
     """Preserved work to start from."""
     no_land: Annotated[bool, Omitted] = False
+    supervised: bool | None = None
+    """In place of the project's word on a supervisor."""
     mends_trunk: Annotated[bool, Omitted] = False
     labelled_issue: int | None = None
     """The issue whose label queued it."""
@@ -63,6 +65,7 @@ class ExecutionRequested(Assignment, TaskRequested):
             needs_proof=item.cycle is not None,
             resolves_conflicts=item.resumes is not None,
             mends_trunk=self.mends_trunk,
+            supervised=self.supervised,
             lands_in_part=self.onto is None,
             approval=Approval.NEEDED if self.no_land else Approval.BY_PROJECT,
         )

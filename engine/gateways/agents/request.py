@@ -143,6 +143,7 @@ class FailureKind(StrEnum):
     TOKEN_LIMIT = "token_limit"
     PROTOCOL = "protocol"
     TOLD = sessions.TOLD  # Its owner interrupted it, once its conversation had begun.
+    STOPPED = "stopped"  # By its supervisor.
     FAULT = "fault"
 
 
@@ -156,6 +157,7 @@ _FAULTS_OF_THE_RUN = frozenset(
         FailureKind.TOKEN_LIMIT,
         FailureKind.PROTOCOL,
         FailureKind.TOLD,
+        FailureKind.STOPPED,
         FailureKind.FAULT,
     }
 )

@@ -15,6 +15,7 @@ from foundry_tui.cli.output import Styled, bold, dim, echo, echo_json, indented,
 from stores.record import Json, Record
 from stores.text import keep_end
 from stores.work.items import Question
+from stores.work.looks import Look
 from stores.work.messages import Message
 from stores.work.runs import GateResult
 from stores.work.sessions import AgentSession
@@ -86,6 +87,9 @@ def _echo_entry(entry: logs.Entry) -> None:
         case Message():
             said = f"» {message_wording.speaker(entry)}: {entry.text}"
             echo(Styled(said, "magenta"), dim(f"  ({message_wording.status(entry)})"))
+        case Look():
+            said = ": ".join(filter(None, [message_wording.deed(entry), entry.text]))
+            echo(Styled(f"◇ {said}", "yellow"), dim(f"  ({message_wording.occasion(entry)})"))
         case Question():
             echo(Styled(f"? It asked: {entry.text}", "magenta"))
         case transcript.AgentText(text):

@@ -55,6 +55,7 @@ def new_task_form(app_state: AppState, project: str | None) -> Form:
             entered["objective"],
             agent=entered["agent"] or None,
             no_land=bool(entered["no_land"]),
+            supervised={"yes": True, "no": False}.get(entered["supervise"]),
             scheduling=Scheduling(
                 not_before=times.parse_moment(start) if start else None,
                 run_on=entered.get("run_on") or None,
@@ -72,6 +73,9 @@ def new_task_form(app_state: AppState, project: str | None) -> Form:
         agent_field(app_state, "the project's"),
         *pool_fields(store, {"": "the project's", THIS_HOST: "this host"}),
         landing_field(),
+        Field(
+            "supervise", "Supervise", choices={"": "as the project says", "yes": "yes", "no": "no"}
+        ),
         Field("start", "Start", hint="now, or after 30m, 2h, 1d"),
     ]
     return Form("New task", fields, submit, draft)

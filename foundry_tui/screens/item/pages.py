@@ -22,7 +22,7 @@ from foundry_tui.reading.passages import (
     quote,
     say,
 )
-from foundry_tui.reading.transcripts import message_lines, question_lines, transcript_of
+from foundry_tui.reading.transcripts import message_lines, question_lines, transcript_of, with_looks
 from foundry_tui.screens.work.summary import field, gate_line, session_line, summary
 from foundry_tui.styles import BOLD, CAUTION, LIVE, MUTED, dotted, flat, styled, tick
 from stores.events import Event
@@ -75,7 +75,8 @@ def events(happened: Sequence[Event]) -> list[Chapter]:
 
 
 def _session(session: AgentSession, detail: Detail) -> Chapter:
-    lines = transcript_of(session, detail.messages)
+    looks = [it for it in detail.looks if it.session_id == session.id]
+    lines = with_looks(transcript_of(session, detail.messages), looks)
     told = [line for it in in_prompt_of(session, detail.messages) for line in message_lines(it)]
     with_their_answers = {it.answers for it in detail.messages if it.mid_run}
     own = (it for it in detail.asked if it.session_id == session.id)
@@ -87,7 +88,7 @@ def _session(session: AgentSession, detail: Detail) -> Chapter:
     if session.ended_at and not session.transcript.exists():
         ending.append(say(("This transcript has been removed.", MUTED)))
     note = tick(session.status == "ok") if session.ended_at else styled(("●", LIVE))
-    passages: list[Passage] = [Notes.of(heading, *told), lines, Notes.of(*asked, *ending, GAP)]
+    passages: list[Passage] = [Notes.of(heading, *told), *lines, Notes.of(*asked, *ending, GAP)]
     return Chapter(session.id, passages, styled(flat(session.stage)), note)
 
 

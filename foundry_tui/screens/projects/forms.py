@@ -39,6 +39,7 @@ _MERGES = {
 _HERE = {"": "this host"}
 _DETECTED = "detected"
 _USUAL_TOKENS = "gh's login, GITEA_TOKEN or GITLAB_TOKEN"
+_REPEATS = "like failures before its agent is told"
 _UNTOUCHED = {"landing": LandingMode.AUTO, "push": "no"}
 WHAT_SETUP_DOES = (
     "Writes the recommended settings that it lacks, and tries its gates, in a sandbox too. If it"
@@ -47,6 +48,7 @@ WHAT_SETUP_DOES = (
 _NUMBERS = {
     "timeout_secs": "The timeout is a number of seconds.",
     "repairs": "Repairs is a whole number, and 0 for none.",
+    "notice_repeats": "Repeats is a whole number, and 0 for never.",
     "parallel": "Parallel is a whole number, 1 or more.",
 }
 
@@ -135,6 +137,8 @@ def edit_form(store: Store, project: Project) -> Form:
         Field("remote", "Remote", project.remote or "", DEFAULT_REMOTE),
         Field("notes", "Notes", project.notes or ""),
         _switch("questions", "May ask", bool(project.questions)),
+        _switch("supervisor", "Supervise", project.is_supervised),
+        Field("notice_repeats", "Repeats", str(project.notice_repeats or 0), _REPEATS),
         _switch("iterate", "Iterate", project.actions.iterate),
         _switch("maintain", "Maintain", project.actions.maintain),
     ]

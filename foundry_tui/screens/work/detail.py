@@ -19,6 +19,7 @@ from foundry_tui.screens.work.needs import attention_page, escalation_page, outa
 from foundry_tui.screens.work.summary import evidence, record, status_lines
 from foundry_tui.styles import BOLD, MUTED, dotted, flat, styled
 from foundry_tui.widgets.pager import Pager
+from stores.work import looks
 from stores.work.outages import Outage
 
 _PREVIEW_SECONDS = 1
@@ -87,7 +88,7 @@ class DetailPane(Pager):
 
 def _preview(detail: Detail) -> list[Paragraph]:
     """What a running agent last said and did."""
-    live = [session for session in detail.sessions if session.ended_at is None]
+    live = [it for it in detail.sessions if it.ended_at is None and it.stage != looks.STAGE]
     said = last_words(live[-1], _PREVIEW_LINES) if live else []
     heading = say(("Latest", BOLD), ("  enter follows it", MUTED))
     rows = [Paragraph(each.text.split("\n")[0], styled(each.lead), wraps=False) for each in said]

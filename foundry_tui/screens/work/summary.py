@@ -31,6 +31,7 @@ from foundry_tui.styles import (
 )
 from stores.text import shorten
 from stores.work.items import State, WorkItem
+from stores.work.looks import Deed
 from stores.work.runs import GateResult
 from stores.work.sessions import AgentSession
 from stores.work.workflow_runs import WorkflowRun
@@ -121,6 +122,9 @@ def evidence(detail: Detail, *, whole: bool = False) -> list[Paragraph]:
         said = shorten(message.text, 100_000 if whole else 240)
         status = (f"  {message_wording.status(message)}", MUTED)
         found.append(field("" if number else "You said", said, status))
+    for number, look in enumerate(it for it in detail.looks if whole or it.deed != Deed.NOTHING):
+        deed = (f"{message_wording.deed(look)}  ", MUTED)
+        found.append(field("" if number else "Watched", deed, shorten(look.text, 240)))
     if history.is_worth_telling(detail):
         found += [
             GAP,

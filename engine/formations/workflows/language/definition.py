@@ -22,6 +22,7 @@ from engine.formations.workflows.language.event_filter import EventFilter
 from stores.record import Json, Record
 from stores.settings.agents import Effort, Tier
 from stores.settings.document import AnyCase, NonBlank, Positive, require_unique
+from stores.settings.supervisor import Repeats, Supervised
 from stores.work.workflow_runs import Seconds, WorkflowBudget
 
 DONE = "done"
@@ -148,6 +149,8 @@ class Agent(Prompted):
     GIVES = ("text", "changed")
 
     edits: StrictBool = True
+    supervisor: Supervised = None
+    notice_repeats: Repeats | None = None
 
     def will_edit(self, *, as_branch: bool) -> bool:
         return self.edits

@@ -12,6 +12,7 @@ from engine.agents.answers import given_answer, without_nulls
 from engine.agents.prompt import fence, load_prompt
 from engine.agents.runs import run_agent
 from engine.agents.sessions import AgentStage
+from engine.agents.supervising.supervision import Supervision, supervision_of
 from engine.change.pipeline import Feedback
 from engine.change.stages.execute import EXECUTION, agent_fault, execution_prompt
 from engine.change.stages.review import diff_of
@@ -142,7 +143,8 @@ async def run_agent_node(visit: Visit, node: Agent) -> NodeResult:
     space, provider = visit.space, _provider(visit, node)
     prompt = await execution_prompt(space, _objective(visit, asked), _feedback(visit))
     stage = AgentStage(EXECUTION.name, Access.FULL, node.tier, node.effort)
-    result = await run_agent(space.site, provider, stage, prompt, visit.label)
+    overseer = _supervision(visit, node, asked)
+    result = await run_agent(space.site, provider, stage, prompt, visit.label, overseer=overseer)
     saved, tree_of = await save_work(space), space.repository.tree_of
     changed = await tree_of(saved.commit) != await tree_of(space.commit)
     if fault := agent_fault(provider, result, changed):
@@ -177,10 +179,20 @@ async def _read(
         fence=fence(visit.step.key),
     )
     stage = AgentStage(name, Access.READ_ONLY, node.tier, node.effort, schema)
-    result = await run_agent(space.site, provider, stage, prompt, visit.label)
+    overseer = _supervision(visit, node, asked) if isinstance(node, Agent) else None
+    result = await run_agent(space.site, provider, stage, prompt, visit.label, overseer=overseer)
     if result.failure:
         raise NodeFailed(agent_fault(provider, result, changed=False))
     return result
+
+
+def _supervision(visit: Visit, node: Agent, asked: str) -> Supervision | None:
+    """A node that edits has its project's, unless it says otherwise."""
+    project, supervisor, repeats = visit.space.project, node.supervisor, node.notice_repeats
+    if visit.edits:
+        supervisor = supervisor or project.supervisor
+        repeats = project.notice_repeats if repeats is None else repeats
+    return supervision_of(visit.step, visit.path + visit.label, asked, supervisor, repeats)
 
 
 def _provider(visit: Visit, node: Prompted) -> str:

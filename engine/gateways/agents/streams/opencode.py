@@ -44,11 +44,21 @@ class Tokens(Lenient):
     cache: CacheCounts = CacheCounts.model_construct()
 
 
+class ToolMetadata(Lenient):
+    exit: int | None = None
+
+
 class ToolState(Lenient):
     status: str = ""
     input: dict[str, JsonValue] = Field(default_factory=dict)
     output: str = ""
     error: str = ""
+    metadata: ToolMetadata = ToolMetadata.model_construct()
+
+    @property
+    def failed(self) -> bool:
+        """A command is `completed` whatever it exits with."""
+        return self.status == "error" or bool(self.metadata.exit)
 
 
 class MessagePart(Lenient):
@@ -100,7 +110,7 @@ def parse_line(line: bytes) -> list[TranscriptEvent]:
         case Line(type="reasoning", part=part):
             return [Thinking(part.text)]
         case Line(type="tool_use", part=MessagePart(call_id=call_id, tool=tool, state=state)):
-            result = ToolResult(call_id, state.output or state.error, state.status == "error")
+            result = ToolResult(call_id, state.output or state.error, state.failed)
             return [tool_call(call_id, tool, state.input), result]
         case Line(type="step_finish", part=MessagePart(reason="stop")):
             return [RunEnded(True)]

@@ -1,0 +1,1 @@
+"""Watching an agent at work, with a rule that is free and with a second agent that is not."""
