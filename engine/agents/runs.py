@@ -318,9 +318,7 @@ async def _launch(order: _Order, grant: Grant, files: SessionFiles) -> Command:
         said = await step.read(partial(for_prompt, item_id=step.item.id, continued=continued))
     advice = ""
     if order.overseer:
-        advice = await order.overseer.briefing(
-        files.session_id, afresh=not continued
-    )
+        advice = await order.overseer.briefing(files.session_id, afresh=not continued)
     request = AgentRequest(
         prompt="\n\n".join(filter(None, [prompt, advice, section_for(said)])),
         conversation=continued.conversation if continued else None,

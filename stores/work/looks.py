@@ -75,5 +75,7 @@ def save(tx: Tx, look: Look) -> None:
 
 
 def of_item(tx: Tx, item_id: str) -> list[Look]:
-    rows = tx.execute("SELECT body FROM supervisor_looks WHERE item_id = ? ORDER BY number", (item_id,))
+    rows = tx.execute(
+        "SELECT body FROM supervisor_looks WHERE item_id = ? ORDER BY number", (item_id,)
+    )
     return [Look.model_validate_json(row[0]) for row in rows]

@@ -46,8 +46,10 @@ def test_its_advice_changes_what_lands_and_does_not_bind_the_reviewer(world):
     assert (len(item["attempts"]), "messages" in item) == (1, False)
     [look] = item["supervision"]
     assert look["received_by"] == item["agent_sessions"][2]["id"]
-    [shown] = [it for it in examples.blocks("supervisors.md", "") if "◇" in it]
-    assert shown in world.foundry("queue", "log", item["id"]).out.replace("[b]", "").replace("[/b]", "")
+    [shown] = examples.blocks("supervisors.md", "text")
+    assert shown in world.foundry("queue", "log", item["id"]).out.replace("[b]", "").replace(
+        "[/b]", ""
+    )
     assert world.foundry("stats", "--json").json["landed_first_time"] == 2
 
 
@@ -98,7 +100,9 @@ def test_the_rule_interrupts_a_live_agent_that_repeats_itself_and_calls_no_model
     ]
     stuck = [*fails, {"until": "session/cancel"}, {"result": {"stopReason": "cancelled"}}]
     approves = [say(json.dumps(COMPLETE))]
-    agent = Scripted(world.scripts, execution=[stuck, [{"sh": "echo ok > work"}]], review=[approves])
+    agent = Scripted(
+        world.scripts, execution=[stuck, [{"sh": "echo ok > work"}]], review=[approves]
+    )
     world.providers(mine={"acp": agent.command})
 
     item = world.task("--agent", "mine")
@@ -113,7 +117,9 @@ def test_a_workflows_node_is_interrupted_by_its_own_supervisor(world):
     repo, path = world.project("app"), world.root / "watched.yaml"
     path.write_text(*examples.blocks("supervisors.md", "yaml"))
     strays = f"echo Editing migrations/1.sql; {world.barrier()}"
-    world.agent(f"if {ADVISED}; then echo ok > work; else {strays}; fi", supervise=answers("interrupt"))
+    world.agent(
+        f"if {ADVISED}; then echo ok > work; else {strays}; fi", supervise=answers("interrupt")
+    )
 
     item = world.foundry("workflow", "run", path, "--project", "app", "--json").json
 
@@ -150,6 +156,7 @@ class SupervisedSweep(TaskSweep):
 
 
 @pytest.mark.crashes
+@pytest.mark.long
 def test_a_kill_at_each_point_of_a_look_pays_for_nothing_twice(world):
     sweep = SupervisedSweep(world)
     named = dict.fromkeys(sweep.named_points())

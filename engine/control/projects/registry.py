@@ -265,7 +265,7 @@ def unattended(project: Project) -> list[str]:
         project.pool and f"Its code is sent to the pool {project.pool}, and is worked on there.",
         project.questions and "An agent may ask you a question, and then waits for the answer.",
         project.notice_repeats
-        and f"An agent is interrupted when a command has failed alike {project.notice_repeats} times.",
+        and f"An agent is told when a command has failed alike {project.notice_repeats} times.",
         project.supervisor
         and project.supervisor.enabled
         and f"A second agent supervises, for about {dollars(project.supervisor.max_usd)} at most.",

@@ -18,6 +18,7 @@ from engine.work import transitions
 from engine.work.admission import Ticket
 from stores.database import Tx
 from stores.errors import InvalidInput, Refused
+from stores.settings.hosts import THIS_HOST
 from stores.store import Store
 from stores.work import items
 from stores.work.items import Kind, Section, WorkItem
@@ -59,6 +60,9 @@ async def submit_task(store: Store, task: NewTask) -> WorkItem:
     if not objective:
         raise InvalidInput("The objective is blank. Say what the agent should do.")
     require_agent(store, project, task.agent, task.scheduling.run_on)
+    is_watched = project.is_supervised if task.supervised is None else task.supervised
+    if is_watched and project.supervisor and project.supervisor.provider:
+        require_agent(store, project, project.supervisor.provider, THIS_HOST)
     await require_workable(store, project)
     request = ExecutionRequested(
         prompt=prompt,

@@ -14,7 +14,7 @@ from engine.formations.workflows import continuation, resuming, walk
 from engine.formations.workflows.continuation import Revision
 from engine.formations.workflows.language import library
 from engine.formations.workflows.language.checks import InvalidWorkflow, WorkflowFault
-from engine.formations.workflows.language.definition import Prompted, Workflow
+from engine.formations.workflows.language.definition import Agent, Prompted, Workflow
 from engine.formations.workflows.language.diagram import mermaid
 from engine.formations.workflows.language.reading import read
 from engine.formations.workflows.language.templates import TemplateFault, render
@@ -145,6 +145,8 @@ def _providers(run: WorkflowRun) -> set[str]:
             if isinstance(node, Prompted) and node.asks_a_model:
                 with suppress(TemplateFault):
                     found.add(render(node.provider, known).strip())
+            if isinstance(node, Agent) and node.supervisor and node.supervisor.provider:
+                found.add(node.supervisor.provider)
     return found
 
 

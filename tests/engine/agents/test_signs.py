@@ -58,7 +58,10 @@ def test_opencode_reports_a_failed_command_only_by_its_exit_code(code):
     ("event", "line"),
     [
         (AgentText("Hm.\nI am Giving Up here."), "I am Giving Up here."),
-        (tool_call("1", "Bash", {"command": "git commit --no-verify"}), "Bash git commit --no-verify"),
+        (
+            tool_call("1", "Bash", {"command": "git commit --no-verify"}),
+            "Bash git commit --no-verify",
+        ),
         (ToolResult("1", "impossible state", is_error=True), "impossible state"),
         (ToolResult("1", "a file that says impossible", is_error=False), None),
         (Thinking("impossible?"), None),

@@ -29,6 +29,7 @@ from engine.formations.workflows.language.definition import (
 from stores.formats import yaml
 from stores.record import Json, Record
 from stores.settings.document import field_fault
+from stores.settings.supervisor import Supervisor
 from stores.work.workflow_runs import WorkflowBudget
 
 R = TypeVar("R", bound=Record)
@@ -43,6 +44,7 @@ _STAND_INS: Json = {
     "when": "true",
     "max": 1,
 }
+_PARTS: dict[str | int, type[Record]] = {"budget": WorkflowBudget, "supervisor": Supervisor}
 _OPENS_A_BLOCK = re.compile(r"\|[-+\d]*\s*(#.*)?$")
 
 
@@ -143,7 +145,7 @@ def _flaws(model: type[Record], error: ValidationError, at: yaml.Location) -> It
     for fault in error.errors():
         inner = tuple(part for part in fault["loc"] if part != "[key]")
         if fault["type"] == "extra_forbidden":
-            known = _keys(WorkflowBudget if len(inner) > 1 else model)
+            known = _keys(_PARTS.get(inner[0], model))
             yield Flaw((*at, *inner), unknown("key", str(inner[-1]), known))
         else:
             yield Flaw((*at, *inner), field_fault({**fault, "loc": (*at, *inner)}))
