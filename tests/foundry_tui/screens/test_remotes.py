@@ -18,7 +18,7 @@ async def test_the_add_form_offers_the_detected_remote_and_the_edit_form_clears_
         await seat.press("n")
         await seat.sees("Trunk follows the remote forge.")
         assert store.registry.read().get("tool").remote == "forge"
-        await seat.press("escape", "e", *["up"] * 5, "ctrl+u", "enter")
+        await seat.press("escape", "e", *["up"] * 7, "ctrl+u", "enter")
         await eventually(lambda: store.registry.read().get("tool").remote is None)
 
 
