@@ -23,12 +23,15 @@ _FIGURES = [name for name in Usage.model_fields if name not in ("model", "by_mod
 log = logging.getLogger(__name__)
 
 
-def to_continue(earlier: Sequence[AgentSession], stage: str, provider: str) -> AgentSession | None:
-    """The last session of the stage that finished, if it was this provider's and is still there.
+def to_continue(
+    earlier: Sequence[AgentSession], stage: str, provider: str, thread: str | None = None
+) -> AgentSession | None:
+    """The last of the thread, or else of the stage, if it was this provider's and is still there.
 
     An older one would know nothing of what another provider has done to the worktree since.
     """
-    for session in reversed([each for each in earlier if each.stage == stage]):
+    alike = [it for it in earlier if (it.thread == thread if thread else it.stage == stage)]
+    for session in reversed(alike):
         if session.found_gone:
             return None
         if session.can_be_taken_up:

@@ -23,6 +23,7 @@ from engine.gateways.agents import (
     FailureKind,
     Launch,
     SessionFiles,
+    Toolkit,
     agent_for,
 )
 from engine.gateways.gates import logs_named_in
@@ -48,7 +49,7 @@ from stores import times
 from stores.database import Tx
 from stores.errors import FoundryError
 from stores.home import Home
-from stores.settings.agents import tier_named
+from stores.settings.agents import Agents, tier_named
 from stores.settings.registry import Project
 from stores.text import one_line
 from stores.work import sessions
@@ -62,9 +63,13 @@ _DEADLINE_WITHOUT_PROJECT = 600
 class AgentHeld(Waiting):
     """Uncaught, this parks the item with its worktree, and the block runs again when it may."""
 
-    def __init__(self, step: StepContext, provider: str, held: Held) -> None:
+    def __init__(
+        self, step: StepContext, provider: str, held: Held, unfit: tuple[str, ...] = ()
+    ) -> None:
         def park(tx: Tx) -> None:
-            item = lifecycle.change(tx, step.item.id, lambda it: it.but(awaits_provider=provider))
+            item = lifecycle.change(
+                tx, step.item.id, lambda it: it.but(awaits_provider=provider, unfit_providers=unfit)
+            )
             for hook in hooks_of(step):
                 hook.held(tx, item, held, step.place)
 
@@ -131,6 +136,19 @@ class _Order:
     def hears_owner(self) -> bool:
         """Messages are for the agent that makes the change."""
         return self.stage.access is Access.FULL
+
+    def unfit(self, settings: Agents) -> tuple[str, ...]:
+        """An outage is no reason to lift a restriction."""
+        toolkit, read_only = self.stage.toolkit, self.stage.access is Access.READ_ONLY
+        if toolkit is None or not toolkit.restricts:
+            return ()
+        agents = (agent_for(name, settings) for name in settings.names())
+        return tuple(it.name for it in agents if it.cannot_enforce(toolkit, read_only))
+
+    def toolkit(self, settings: Agents) -> Toolkit:
+        project, edits = self.site.project, self.stage.access is Access.FULL
+        usual = project.mcp_servers if project and edits else ()
+        return self.stage.toolkit or Toolkit(settings.servers_named(usual))
 
 
 async def run_agent(
@@ -278,22 +296,24 @@ async def _grant(order: _Order) -> Grant:
         )
         raise Waiting(Wait("needs a slot for its repair", times.now(), [free]))
     conditions = Conditions.of(step.store)
+    unfit = order.unfit(conditions.agents)
 
     def rule(tx: Tx) -> Grant | Held:
         caps = caps_on(tx, step.item, hooks_of(step)) + ([order.cap(tx)] if order.cap else [])
-        allowances = Allowances(tx, conditions)
+        allowances = Allowances(tx, conditions, unfit)
         return allowances.for_run(step.item, provider, caps, last_repair=order.is_last_repair)
 
     ruling = await step.read(rule)
     if isinstance(ruling, Held):
-        raise AgentHeld(step, provider, ruling)
+        raise AgentHeld(step, provider, ruling, unfit)
     return ruling
 
 
 async def _launch(order: _Order, grant: Grant, files: SessionFiles) -> Command:
     site, stage = order.site, order.stage
     step, repository, settings = site.step, site.repository, site.step.store.agents.current()
-    agent = agent_for(grant.provider, settings)
+    toolkit = order.toolkit(settings)
+    agent = agent_for(grant.provider, settings).passing(toolkit.variables)
     if repository is None:
         agent = agent.offline()
     else:
@@ -311,7 +331,7 @@ async def _launch(order: _Order, grant: Grant, files: SessionFiles) -> Command:
     continued = None
     if order.follow_on and agent.can_continue:
         earlier = await step.read(partial(sessions.of_item, item_id=step.item.id))
-        continued = to_continue(earlier, stage.name, agent.name)
+        continued = to_continue(earlier, stage.name, agent.name, stage.thread)
     prompt = order.follow_on.prompt if order.follow_on and continued else order.prompt
     said = []
     if order.hears_owner:
@@ -322,7 +342,7 @@ async def _launch(order: _Order, grant: Grant, files: SessionFiles) -> Command:
     request = AgentRequest(
         prompt="\n\n".join(filter(None, [prompt, advice, section_for(said)])),
         conversation=continued.conversation if continued else None,
-        keep=agent.can_continue and order.keeps_session,
+        keep=agent.can_continue and (order.keeps_session or stage.thread is not None),
         takes_messages=order.hears_owner and agent.channel is not None,
         on_a_worker=site.passage is not None,
         invites_questions=order.hears_owner and bool(site.project and site.project.questions),
@@ -341,6 +361,8 @@ async def _launch(order: _Order, grant: Grant, files: SessionFiles) -> Command:
         item_id=step.item.id,
         attempt=order.attempt,
         answer_schema=stage.answer_schema,
+        model=stage.model if grant.provider == order.provider else None,
+        toolkit=toolkit,
         max_usd=grant.max_usd,
         role=role_of(site.project, settings) if site.project else None,
     )
@@ -354,6 +376,7 @@ async def _launch(order: _Order, grant: Grant, files: SessionFiles) -> Command:
         files,
         repair_with=grant.repair_with,
         continues=continued.id if continued else None,
+        thread=stage.thread,
     )
     await record_received(step, files.session_id, [it.id for it in said if not it.received_at])
     return Command(

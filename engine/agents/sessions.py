@@ -19,6 +19,7 @@ from engine.gateways.agents import (
     FailureKind,
     Launch,
     SessionFiles,
+    Toolkit,
 )
 from engine.gateways.agents.streams import has_reply, read_result
 from engine.work import health
@@ -52,6 +53,12 @@ class AgentStage:
     """In seconds, in place of the project's."""
     retry_pauses: tuple[int, ...] = ()
     """The seconds before each further try, if it breaks down."""
+    model: str | None = None
+    """In place of its tier's. A provider that stands in goes by the tier."""
+    toolkit: Toolkit | None = None
+    """Unset, one that edits has the project's MCP servers."""
+    thread: str | None = None
+    """Names a conversation that is kept, for runs of any stage to follow on from."""
 
 
 class AgentSessionStarted(Payload):
@@ -102,6 +109,7 @@ async def begin_session(
     *,
     repair_with: str | None = None,
     continues: str | None = None,
+    thread: str | None = None,
 ) -> None:
     session = AgentSession(
         id=files.session_id,
@@ -116,6 +124,7 @@ async def begin_session(
         stage=request.stage,
         attempt=request.attempt if request.attempt > 1 else None,
         continues=continues,
+        thread=thread,
         kept=request.keep,
         prompt_bytes=len(request.prompt.encode(errors="replace")),
         transcript=files.transcript,

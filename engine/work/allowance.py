@@ -3,6 +3,7 @@
 A cap stops new runs. It never ends one, so runs in flight can overshoot it.
 """
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import timedelta
 from enum import Enum, auto
@@ -86,8 +87,10 @@ def _spent_on(tx: Tx, item: WorkItem) -> float:
 class Allowances:
     """Good for one transaction."""
 
-    def __init__(self, tx: Tx, conditions: Conditions) -> None:
+    def __init__(self, tx: Tx, conditions: Conditions, unfit: Collection[str] = ()) -> None:
+        """Providers that are `unfit` do not stand in for another."""
         self._tx = tx
+        self._unfit = unfit
         self._conditions = conditions
 
     def before_starting(self, item: WorkItem) -> Held | None:
@@ -138,7 +141,7 @@ class Allowances:
             agent.require_usable(item.pool)
         except FoundryError:
             return False
-        return agent.confined or not item.needs_confined_agent
+        return name not in self._unfit and (agent.confined or not item.needs_confined_agent)
 
     @cached_property
     def _daily(self) -> list[Cap]:

@@ -69,7 +69,8 @@ def look_again_at(tx: Tx, item: WorkItem) -> None:
 def _obstacle(tx: Tx, item: WorkItem, conditions: Conditions, hooks: WorkHooks) -> Obstacle | None:
     if item.awaits_provider:
         caps = caps_on(tx, item, hooks)
-        ruling = Allowances(tx, conditions).for_run(item, item.awaits_provider, caps)
+        allowances = Allowances(tx, conditions, item.unfit_providers)
+        ruling = allowances.for_run(item, item.awaits_provider, caps)
         return ruling if isinstance(ruling, Held) else None
     step = steps.next_in(tx, item.root_event_id)
     until = step.wake_at if step else None

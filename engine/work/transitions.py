@@ -54,7 +54,9 @@ def step_aside(item: WorkItem) -> WorkItem:
 
 
 def unpark(item: WorkItem) -> WorkItem:
-    return item.but(parked=False, aside=False, awaits_provider=None, reason="running")
+    return item.but(
+        parked=False, aside=False, awaits_provider=None, unfit_providers=(), reason="running"
+    )
 
 
 def answer(item: WorkItem) -> WorkItem:
@@ -95,6 +97,7 @@ def at_rest(item: WorkItem, now: datetime) -> WorkItem:
         aside=False,
         attention=None,
         awaits_provider=None,
+        unfit_providers=(),
         merge_queue=None,
         questions=(),
         closed_to_messages=False,

@@ -26,7 +26,7 @@ _ALLOWANCES = {
     "write": ("PATH", "Something more that they may write."),
     "env": ("NAME", "A variable of yours that they get."),
 }
-_REPEATABLE = ("copy_globs", "warm", *(f"gate_{name}" for name in _ALLOWANCES))
+_REPEATABLE = ("copy_globs", "warm", "mcp_servers", *(f"gate_{name}" for name in _ALLOWANCES))
 
 
 def _either_way(flag: str, text: str) -> Callable[[F], F]:
@@ -77,6 +77,13 @@ def _entry_options(*, switches: bool) -> Callable[[F], F]:
             type=click.IntRange(min=0),
             metavar="N",
             help="Tell an agent when a command has failed alike N times; never if unset.",
+        ),
+        click.option(
+            "--mcp-server",
+            "mcp_servers",
+            metavar="NAME",
+            multiple=True,
+            help="One in agents.json, for agents that edit. Repeatable.",
         ),
         click.option("--setup-command", metavar="COMMAND", help="Run in each new worktree."),
         click.option(
@@ -238,6 +245,7 @@ async def show(store: Store, name: str, as_json: bool) -> None:
             ("Questions", "invited" if project.questions else None),
             ("Supervisor", "yes" if project.is_supervised else None),
             ("Notice repeats", project.notice_repeats),
+            ("MCP servers", ", ".join(project.mcp_servers) or None),
             ("Setup command", project.setup_command),
             ("Copy", ", ".join(project.copy_globs) or None),
             ("Warm", ", ".join(project.warm) or None),

@@ -1,6 +1,7 @@
 """`agents.json`: which model and effort each provider runs, and how tightly it is held."""
 
 import os
+from collections.abc import Collection
 from enum import StrEnum
 from typing import Annotated, Literal, Self
 
@@ -15,7 +16,9 @@ from stores.settings.document import (
     Positive,
     WithoutCaps,
     require_unique,
+    runnable,
 )
+from stores.settings.mcp_servers import McpServer, ServerName
 
 
 class Tier(StrEnum):
@@ -55,17 +58,6 @@ def _folded_keys(kind: str, known: type[StrEnum] | None = None) -> BeforeValidat
     return BeforeValidator(fold)
 
 
-def _runnable(command: tuple[str, ...]) -> tuple[str, ...]:
-    if not command or not command[0].strip():
-        raise ValueError("must start with the program to run")
-    if any("\0" in word for word in command):
-        raise ValueError("must not contain a NUL character")
-    # A relative path would be looked up in the worktree, where the agent could replace it.
-    if os.sep in command[0] and not os.path.isabs(os.path.expanduser(command[0])):
-        raise ValueError(f"'{command[0]}' must be a name on PATH, an absolute path or start with ~")
-    return command
-
-
 class ProviderSettings(WithoutCaps):
     models: Annotated[dict[Tier, NonBlank], _folded_keys("tier", Tier), Omitted] = Field(
         default_factory=dict
@@ -76,8 +68,8 @@ class ProviderSettings(WithoutCaps):
     effort_caps: Annotated[
         dict[Tier, Annotated[Effort, AnyCase]], _folded_keys("tier", Tier), Omitted
     ] = Field(default_factory=dict)
-    command: Annotated[tuple[str, ...], AfterValidator(_runnable)] | None = None
-    acp: Annotated[tuple[str, ...], AfterValidator(_runnable)] | None = None
+    command: Annotated[tuple[str, ...], AfterValidator(runnable)] | None = None
+    acp: Annotated[tuple[str, ...], AfterValidator(runnable)] | None = None
     """The command of an agent that speaks the Agent Client Protocol."""
     confined: Annotated[StrictBool, Omitted] = False
     sandbox: StrictBool = True
@@ -131,6 +123,9 @@ class Agents(WithoutCaps):
     providers: Annotated[dict[NonBlank, ProviderSettings], _folded_keys("provider")] = Field(
         default_factory=dict
     )
+    mcp_servers: Annotated[dict[ServerName, McpServer], _folded_keys("MCP server"), Omitted] = (
+        Field(default_factory=dict)
+    )
 
     @model_validator(mode="after")
     def _every_provider_can_run(self) -> Self:
@@ -153,6 +148,13 @@ class Agents(WithoutCaps):
 
     def names(self) -> list[str]:
         return list(self.seeded().providers)
+
+    def servers_named(self, names: Collection[str]) -> dict[str, McpServer]:
+        for name in names:
+            if name not in self.mcp_servers:
+                advice = "Define it under 'mcp_servers' in agents.json."
+                raise NotFound.among("MCP server", name, self.mcp_servers, advice)
+        return {name: self.mcp_servers[name] for name in names}
 
     def with_fallbacks(self, name: str) -> list[str]:
         """A provider, and then those that stand in for it, in order."""

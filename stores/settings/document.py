@@ -73,6 +73,17 @@ def _variable_name(name: str) -> str:
     return name
 
 
+def runnable(command: tuple[str, ...]) -> tuple[str, ...]:
+    if not command or not command[0].strip():
+        raise ValueError("must start with the program to run")
+    if any("\0" in word for word in command):
+        raise ValueError("must not contain a NUL character")
+    # A relative path would be looked up in the worktree, where the agent could replace it.
+    if os.sep in command[0] and not os.path.isabs(os.path.expanduser(command[0])):
+        raise ValueError(f"'{command[0]}' must be a name on PATH, an absolute path or start with ~")
+    return command
+
+
 # Annotates a value from a closed set, so that "Python " reads as "python".
 AnyCase = BeforeValidator(_fold_case)
 Trimmed: TypeAlias = Annotated[str, StringConstraints(strip_whitespace=True)]

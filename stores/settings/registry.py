@@ -32,6 +32,7 @@ from stores.settings.document import (
 )
 from stores.settings.forges import AutoMerge, ForgeKind, Kind, Site, Variable
 from stores.settings.hosts import pool_among
+from stores.settings.mcp_servers import ServerName
 from stores.settings.supervisor import Repeats, Supervised
 from stores.text import digest, slug
 
@@ -125,6 +126,8 @@ class Project(WithoutCaps):
     supervisor: Supervised = None
     notice_repeats: Repeats | None = None
     """How often a command may fail in the same way before its agent is told so."""
+    mcp_servers: Annotated[tuple[ServerName, ...], Omitted] = ()
+    """Those in agents.json that its agents get when they edit."""
     gate_sandbox: StrictBool | None = None
     gate_image: Annotated[str | None, BeforeValidator(unless_blank)] = None
     gate_read: Annotated[tuple[AllowedPath, ...], Omitted] = ()

@@ -80,6 +80,8 @@ class AgentSession(Record):
     """Of a repair."""
     continues: str | None = None
     """The session whose conversation it took up."""
+    thread: str | None = None
+    """The node of a workflow that began its conversation, if others may continue it."""
     conversation: str | None = None
     """The CLI's own id for it, if it was asked to keep it."""
     kept: Annotated[bool, Omitted] = False

@@ -1,7 +1,9 @@
 """Writing workflow files."""
 
 import json
+import re
 from itertools import pairwise
+from pathlib import Path
 
 
 def tool(command, **more):
@@ -37,3 +39,17 @@ class Tally:
     @property
     def ran(self):
         return self.path.read_text().split()
+
+
+def examples_in(page, language="yaml"):
+    """The code blocks of a page of the docs."""
+    text = (Path(__file__).parents[2] / "docs" / page).read_text()
+    return re.findall(rf"^```{language}\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
+
+
+def install_example(home, text):
+    """Returns its name."""
+    name = re.match(r"name: (\S+)", text)[1]
+    home.workflows.mkdir(parents=True, exist_ok=True)
+    (home.workflows / f"{name}.yaml").write_text(text)
+    return name

@@ -67,6 +67,7 @@ class ProjectFields(Record):
     supervisor: bool | None = None
     notice_repeats: int | None = None
     warm: tuple[str, ...] | None = None
+    mcp_servers: tuple[str, ...] | None = None
     gate_sandbox: bool | None = None
     gate_image: str | None = None
     gate_read: tuple[str, ...] | None = None
@@ -103,7 +104,7 @@ def applied(entry: Json, fields: ProjectFields) -> Project:
         said["path"] = absolute(fields.path)
     if fields.copy_globs is not None:
         said["copy"] = [glob for glob in said.pop("copy_globs") if glob.strip()]
-    for name in {"warm", "gate_read", "gate_write", "gate_env"} & said.keys():
+    for name in {"warm", "mcp_servers", "gate_read", "gate_write", "gate_env"} & said.keys():
         said[name] = [each for each in said[name] if each.strip()]
     cleared = {
         name: None for name in ("notes", "setup_command", "installs_skill") if said.get(name) == ""
@@ -125,6 +126,14 @@ class Scan:
 
 def list_projects(store: Store) -> tuple[Project, ...]:
     return store.registry.read().projects
+
+
+def mcp_servers(store: Store) -> list[str]:
+    """Those that a project could be given."""
+    try:
+        return list(store.agents.current().mcp_servers)
+    except SettingsError:  # The header says what is wrong with the file.
+        return []
 
 
 def get_project(store: Store, name: str) -> Project:
@@ -269,6 +278,9 @@ def unattended(project: Project) -> list[str]:
         project.supervisor
         and project.supervisor.enabled
         and f"A second agent supervises, for about {dollars(project.supervisor.max_usd)} at most.",
+        project.mcp_servers
+        and "Agents that edit may use these MCP servers, outside their sandbox:"
+        f" {', '.join(project.mcp_servers)}.",
         project.remote and f"Trunk follows the remote {project.remote}.",
         actions.push and f"Landings and preserved branches are pushed to {project.remote_name}.",
         not project.publishes and "Nothing is pushed.",
@@ -298,6 +310,8 @@ def _confined_in_words(project: Project) -> str:
 
 async def _checked(store: Store, entry: Json, fields: ProjectFields) -> Project:
     project = applied(entry, fields)
+    if fields.mcp_servers:
+        store.agents.read().servers_named(project.mcp_servers)
     if fields.path or fields.branch or fields.remote:
         repository = await Repository.of(store.home, project)
         trunk = await Trunk.of(repository, project, fetch=False)

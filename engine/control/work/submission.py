@@ -94,6 +94,7 @@ def require_agent(
     agents, engine = store.agents.read(), engine_status(store)
     provider = provider_for(project, agents, asked, engine.default_provider if engine else None)
     agent = agent_for(provider, agents)
+    agents.servers_named(project.mcp_servers)
     pool = require_pool(store, project, run_on)
     agent.require_usable(pool, engine.search_path if engine else None)
     return agent

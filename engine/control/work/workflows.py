@@ -12,6 +12,7 @@ from engine.control.owner import require_owner, require_small
 from engine.control.work.submission import enqueue, origin_of, require_agent, require_workable
 from engine.formations.workflows import continuation, resuming, walk
 from engine.formations.workflows.continuation import Revision
+from engine.formations.workflows.enforceable import require_enforceable
 from engine.formations.workflows.language import library
 from engine.formations.workflows.language.checks import InvalidWorkflow, WorkflowFault
 from engine.formations.workflows.language.definition import Agent, Prompted, Workflow
@@ -130,8 +131,11 @@ async def check_start(store: Store, project: Project, request: WorkflowRequested
                 f"The run is still {halt.reason}. Raise that cap: see"
                 " `foundry workflow resume --help`."
             )
+    usual = None
     for provider in _providers(run):
-        require_agent(store, project, provider or request.agent_provider)
+        agent = require_agent(store, project, provider or request.agent_provider)
+        usual = usual if provider else agent.name
+    require_enforceable(run.files, store.agents.read(), run.frames[0].given, usual)
     return run
 
 
@@ -155,8 +159,9 @@ def _locate(store: Store, file_or_name: str) -> Path:
 
 
 def _load(store: Store, path: Path) -> Workflow:
-    file = library.load(store.home, path)[0]
-    return read(file.path, file.text).workflow
+    files = library.load(store.home, path)
+    require_enforceable(files, store.agents.read(), {}, None)
+    return read(files[0].path, files[0].text).workflow
 
 
 def _examine(store: Store, path: Path) -> CheckedWorkflow:

@@ -16,6 +16,7 @@ from engine.gateways.agents.request import (
     Launch,
     SessionFiles,
 )
+from engine.gateways.agents.toolkit import Toolkit
 from engine.gateways.agents.transcript import TranscriptEvent
 
 __all__ = [
@@ -28,6 +29,7 @@ __all__ = [
     "FailureKind",
     "Launch",
     "SessionFiles",
+    "Toolkit",
     "TranscriptEvent",
     "agent_for",
 ]

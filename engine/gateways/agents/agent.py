@@ -14,6 +14,7 @@ from engine.gateways.agents.confining import confined, for_an_agent
 from engine.gateways.agents.request import AgentRequest, Launch, SessionFiles
 from engine.gateways.agents.streams import CHANNELS
 from engine.gateways.agents.streams.common import Channel
+from engine.gateways.agents.toolkit import Toolkit, in_mcp_json
 from engine.gateways.checks import Check
 from engine.gateways.environment import agent_environment, child_environment
 from stores.disk.files import write_atomically
@@ -82,6 +83,16 @@ class Agent(ABC):
         """With no network for its tools. It still reaches its model."""
         return type(self)(self.name, self.settings.but(network=False))
 
+    def passing(self, variables: Sequence[str]) -> Self:
+        passed = (*self.settings.pass_env, *variables)
+        return type(self)(self.name, self.settings.but(pass_env=passed))
+
+    def cannot_enforce(self, toolkit: Toolkit, read_only: bool) -> str | None:
+        """Why it could not be held to those tools. Asking an agent nicely does not count."""
+        if not toolkit.restricts:
+            return None
+        return f"'{self.name}' cannot be held to a list of tools. Use claude or opencode"
+
     def require_installed(self, search_path: str | None = None) -> None:
         self._program(search_path)
 
@@ -108,8 +119,10 @@ class Agent(ABC):
     def prepare(self, request: AgentRequest, files: SessionFiles) -> Launch:
         """Blocking. Safe to repeat while an earlier process is still reading its files."""
         program = self.program_name if request.on_a_worker else self._program()
+        if why := self.cannot_enforce(request.toolkit, request.read_only):
+            raise Refused(f"{why}.")
         effective = self.settings.capped(request.tier, request.effort)
-        model = self.settings.models.get(request.tier)
+        model = request.model or self.settings.models.get(request.tier)
         effort = self.settings.effort.get(effective, effective.value)
         inherited = agent_environment(self.settings.pass_env, request.remotes, request.push_urls)
         environment = ({} if request.on_a_worker else inherited) | {
@@ -133,6 +146,10 @@ class Agent(ABC):
         if request.answer_schema is not None:
             write_text(files.schema, json.dumps(self._fitted(request.answer_schema)))
             environment["FOUNDRY_ANSWER_SCHEMA"] = str(files.schema)
+        environment.pop("FOUNDRY_MCP_CONFIG", None)
+        if any(request.toolkit.offers()):
+            write_text(files.servers, json.dumps(in_mcp_json(request.toolkit)))
+            environment["FOUNDRY_MCP_CONFIG"] = str(files.servers)
         job = Job(request=request, files=files, model=model, effort=effort, environment=environment)
         invocation = self._invocation(job)
         before = "" if request.conversation else invocation.before_prompt

@@ -13,9 +13,11 @@ from engine.gateways.agents.caches import prepare_caches
 from engine.gateways.agents.doctor import ProviderCheck
 from engine.gateways.agents.instructions import repository_instructions, role_instructions
 from engine.gateways.agents.request import AgentRequest
+from engine.gateways.agents.toolkit import Toolkit, for_claude
 from engine.gateways.checks import Check
 from stores.disk.files import delete_tree
 from stores.record import Json
+from stores.settings.mcp_servers import BuiltInTool
 
 # The sandbox mounts over these while a command runs. Killed, it leaves them as empty files.
 SANDBOX_LITTER = (
@@ -28,6 +30,12 @@ SANDBOX_LITTER = (
 )
 # Settings files could run hooks outside the sandbox, or grant more than Foundry does.
 _NO_SETTINGS = ("--setting-sources", "")
+_TOOLS = {
+    BuiltInTool.READ: ("Read", "Grep", "Glob"),
+    BuiltInTool.SHELL: ("Bash",),
+    BuiltInTool.WEB: ("WebFetch", "WebSearch"),
+    BuiltInTool.EDIT: ("Edit", "Write"),
+}
 
 
 class Claude(Agent):
@@ -47,6 +55,9 @@ class Claude(Agent):
         for folder in ("session-env", "file-history"):
             delete_tree(home / folder / conversation)
 
+    def cannot_enforce(self, toolkit: Toolkit, read_only: bool) -> str | None:
+        return None
+
     def _invocation(self, job: Job) -> Invocation:
         request = job.request
         role = role_instructions(request.directory, request.role)
@@ -58,6 +69,8 @@ class Claude(Agent):
             *("--effort", job.effort),
             *self._permissions(request),
         ]
+        if any(request.toolkit.offers()):
+            arguments += ["--mcp-config", str(job.files.servers)]
         if request.takes_messages:
             arguments += ["--input-format", "stream-json", "--replay-user-messages"]
         if request.conversation:  # It restores no flag, so all of them are given again.
@@ -85,16 +98,21 @@ class Claude(Agent):
         return Invocation(arguments=arguments, variables=variables)
 
     def _permissions(self, request: AgentRequest) -> list[str]:
-        allowed = ["Read", "Grep", "Glob"]
-        if self.settings.sandbox or not request.read_only:
-            allowed.append("Bash")
-        if self.settings.network:
-            allowed += ["WebFetch", "WebSearch"]
-        # These two are not allowed outright: `acceptEdits` permits them in the worktree alone.
-        editing = [] if request.read_only else ["Edit", "Write"]
+        has = {
+            BuiltInTool.READ: True,
+            BuiltInTool.SHELL: self.settings.sandbox or not request.read_only,
+            BuiltInTool.WEB: self.settings.network,
+            BuiltInTool.EDIT: not request.read_only,
+        }
+        kinds = [kind for kind in has if has[kind] and request.toolkit.permits(kind)]
+        offered = [tool for kind in kinds for tool in _TOOLS[kind]]
+        # Editing is not allowed outright: `acceptEdits` permits it in the worktree alone.
+        allowed = [tool for tool in offered if tool not in _TOOLS[BuiltInTool.EDIT]]
+        of_servers, denied = for_claude(request.toolkit)
         return [
             *("--permission-mode", "dontAsk" if request.read_only else "acceptEdits"),
-            *("--tools", ",".join(allowed + editing), "--allowedTools", ",".join(allowed)),
+            *("--tools", ",".join(offered), "--allowedTools", ",".join(allowed + of_servers)),
+            *(["--disallowedTools", ",".join(denied)] if denied else []),
         ]
 
     def _sandbox(self, request: AgentRequest) -> Json:

@@ -9,9 +9,11 @@ from engine.gateways.agents.codex_config import OF_THE_WORKER, as_toml, owners_c
 from engine.gateways.agents.doctor import ProviderCheck
 from engine.gateways.agents.instructions import repository_instructions
 from engine.gateways.agents.request import AgentRequest
+from engine.gateways.agents.toolkit import Toolkit, for_codex
 from engine.gateways.checks import Check
 from stores.errors import FoundryError
 from stores.record import Json
+from stores.settings.mcp_servers import BuiltInTool
 
 
 class Codex(Agent):
@@ -27,6 +29,13 @@ class Codex(Agent):
         deleted = check.ask(self._program(), "delete", "--force", conversation)
         if not deleted.ok:
             raise FoundryError(deleted.complaint)
+
+    def cannot_enforce(self, toolkit: Toolkit, read_only: bool) -> str | None:
+        if toolkit.restricts and not self.settings.sandbox:  # Only that turns its plugins off.
+            return "'codex' cannot be held to a list of tools while its `sandbox` is off"
+        if not toolkit.permits(BuiltInTool.EDIT) and not read_only:
+            return "'codex' cannot be denied `edit`. Set `edits: false`, or use claude or opencode"
+        return None
 
     def _invocation(self, job: Job) -> Invocation:
         request = job.request
@@ -49,8 +58,15 @@ class Codex(Agent):
             variables["TMPDIR"] = str(request.temp)
         else:
             arguments += ["--sandbox", "danger-full-access"]
-        if not self.settings.network:
+        if not self.settings.network or not request.toolkit.permits(BuiltInTool.WEB):
             config["web_search"] = "disabled"
+        if not request.toolkit.permits(BuiltInTool.SHELL):
+            config["features.shell_tool"] = False
+        if not request.toolkit.permits(BuiltInTool.READ):  # It reads all else with its shell.
+            config["features.view_image"] = False
+        if request.toolkit.restricts:  # A subagent's role may have settings of its own.
+            config["agents.enabled"] = False
+        config |= for_codex(request.toolkit)
         # The owner may have codex filter what commands inherit. Foundry's own additions, the
         # ones that block a push among them, must get through.
         config["shell_environment_policy.set"] = variables | {

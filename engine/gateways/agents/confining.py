@@ -24,8 +24,9 @@ def for_an_agent(
 ) -> "Sandbox":
     """Blocking. It always has the network, since that is where its model is."""
     write_atomically(files.usage, b"{}")  # Only a file that exists can be let in.
+    given = (files.schema, files.overflow, files.servers)
     return sandbox.but(
-        readable=(*sandbox.readable, files.schema, files.overflow, *reads, *settings.gate_read),
+        readable=(*sandbox.readable, *given, *reads, *settings.gate_read),
         writable=(files.usage, *writes, *settings.gate_write),
         variables=settings.pass_env,
         network=True,

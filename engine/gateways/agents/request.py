@@ -1,12 +1,13 @@
 """What Foundry asks of an agent, the process that will do it, and how that ended."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from engine.gateways.agents.toolkit import Toolkit
 from engine.gateways.processes.resources import Resources
 from stores.record import Json
 from stores.settings.agents import Effort, Tier
@@ -40,6 +41,8 @@ class AgentRequest:
     item_id: str | None = None
     attempt: int = 1
     answer_schema: Json | None = None
+    model: str | None = None  # In place of its tier's.
+    toolkit: Toolkit = field(default_factory=Toolkit)
     max_usd: float | None = None  # What is left under the tightest cap.
     role: str | None = None  # The name of a Claude agent file. Other providers ignore it.
     keep: bool = False  # Have the CLI keep its conversation, for a later run to continue.
@@ -96,6 +99,10 @@ class SessionFiles:
         return self._named("schema.json")
 
     @property
+    def servers(self) -> Path:
+        return self._named("mcp.json")
+
+    @property
     def usage(self) -> Path:
         return self._named("usage.json")
 
@@ -103,7 +110,7 @@ class SessionFiles:
     def given(self) -> tuple[Path, ...]:
         """Those that have been written for the program."""
         files = (self.prompt, self.input, self.overflow, self.instructions, self.schema, self.usage)
-        return tuple(file for file in files if file.exists())
+        return tuple(file for file in (*files, self.servers) if file.exists())
 
     def _named(self, suffix: str) -> Path:
         return self.folder / f"{self.session_id}.{suffix}"

@@ -142,6 +142,8 @@ def edit_form(store: Store, project: Project) -> Form:
         _switch("iterate", "Iterate", project.actions.iterate),
         _switch("maintain", "Maintain", project.actions.maintain),
     ]
+    if offered := ", ".join(registry.mcp_servers(store) or project.mcp_servers):
+        fields.append(Field("mcp_servers", "MCP", ", ".join(project.mcp_servers), offered))
     return _editing(store, project, f"Edit {project.name}", fields)
 
 
@@ -200,7 +202,8 @@ def _fields(entered: Draft) -> ProjectFields:
     said: dict[str, object] = {name: value.strip() for name, value in entered.items()}
     if said.get("path") == "":
         raise InvalidInput("A project needs a path.")
-    for name in {"copy_globs", "warm", "gate_read", "gate_write", "gate_env"} & entered.keys():
+    lists = {"copy_globs", "warm", "gate_read", "gate_write", "gate_env", "mcp_servers"}
+    for name in lists & entered.keys():
         said[name] = [glob.strip() for glob in entered[name].split(",")]
     for name, complaint in _NUMBERS.items():
         if name in said and not re.fullmatch("[0-9]{1,9}", str(said[name])):

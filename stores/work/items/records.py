@@ -257,6 +257,8 @@ class WorkItem(Record):
     """What its open pull request needs the owner for. It goes on waiting for the merge."""
     awaits_provider: str | None = None
     """It is parked until a run on this provider is allowed."""
+    unfit_providers: Annotated[tuple[str, ...], Omitted] = ()
+    """Those that could not be held to that run's tools, and so cannot stand in."""
     merge_queue: QueueEntry | None = None
     """While it has an entry there, it holds no slot."""
     questions: Annotated[tuple[Question, ...], Omitted] = ()

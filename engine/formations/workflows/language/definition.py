@@ -22,6 +22,7 @@ from engine.formations.workflows.language.event_filter import EventFilter
 from stores.record import Json, Record
 from stores.settings.agents import Effort, Tier
 from stores.settings.document import AnyCase, NonBlank, Positive, require_unique
+from stores.settings.mcp_servers import ServerName, ToolName
 from stores.settings.supervisor import Repeats, Supervised
 from stores.work.workflow_runs import Seconds, WorkflowBudget
 
@@ -133,12 +134,20 @@ def _snippets(at: tuple[str | int, ...], value: object, is_expression: bool) -> 
 
 
 class Prompted(Node):
-    TEMPLATES = ("prompt", "provider")
+    TEMPLATES = ("prompt", "provider", "model")
 
     prompt: Words
     provider: str = ""
     tier: Annotated[Tier, AnyCase] = Tier.BALANCED
     effort: Annotated[Effort, AnyCase] = Effort.HIGH
+    model: Text = ""
+    """In the provider's own words, in place of its tier's."""
+    session: Words | None = None
+    """The node whose conversation it continues."""
+    allowed_tools: tuple[ToolName, ...] | None = None
+    denied_tools: tuple[ToolName, ...] = ()
+    mcp_servers: tuple[ServerName, ...] | None = None
+    """Names from agents.json. Unset, an agent that edits has the project's."""
 
     @property
     def asks_a_model(self) -> bool:
@@ -151,6 +160,18 @@ class Agent(Prompted):
     edits: StrictBool = True
     supervisor: Supervised = None
     notice_repeats: Repeats | None = None
+    answer: Annotated[Json, AfterValidator(checked_schema)] | None = Field(None, alias="schema")
+
+    @property
+    def gives(self) -> Collection[str]:
+        return ("ok", *self.GIVES, *(self.answer["properties"] if self.answer else ()))
+
+    @field_validator("answer")
+    @classmethod
+    def _hides_nothing(cls, schema: Json | None) -> Json | None:
+        if taken := [it for it in cls.GIVES if schema and it in schema["properties"]]:
+            raise ValueError(f"every agent's output has '{taken[0]}'. Choose another name")
+        return schema
 
     def will_edit(self, *, as_branch: bool) -> bool:
         return self.edits

@@ -18,11 +18,13 @@ EVENT_FACTS = ("id", "type", "project", "at", "payload")
 class _Shorthand(NamedTuple):
     states: tuple[State, ...]
     needs: str | None = None
+    unless: str | None = None
 
 
 _SHORTHANDS = {
-    # A report, or a run that changed nothing, settles as `landed` too.
-    "landed": _Shorthand((State.LANDED,), needs="disposition.landed_commit"),
+    # A report, or a run that changed nothing, settles as `landed` too. And the item that a
+    # landing supersedes repeats its commit.
+    "landed": _Shorthand((State.LANDED,), "disposition.landed_commit", "disposition.superseded"),
     "failed": _Shorthand((State.FAILED,)),
     "needs_you": _Shorthand((State.FAILED, State.PRESERVED, State.NEEDS_DECISION)),
 }
@@ -62,7 +64,8 @@ def matches(wanted: EventFilter, event: Event, project: str, scope: Json | None 
         return False
     if short := _SHORTHANDS.get(wanted.event):
         lacks = short.needs and not _at(event.payload, short.needs)
-        if lacks or event.payload.get("state") not in short.states:
+        repeats = short.unless and _at(event.payload, short.unless)
+        if lacks or repeats or event.payload.get("state") not in short.states:
             return False
     if not all(_agrees(_at(event.payload, path), it) for path, it in wanted.where.items()):
         return False

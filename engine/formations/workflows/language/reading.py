@@ -26,6 +26,7 @@ from engine.formations.workflows.language.definition import (
     Node,
     Workflow,
 )
+from engine.formations.workflows.language.equipment import equipment_flaws
 from stores.formats import yaml
 from stores.record import Json, Record
 from stores.settings.document import field_fault
@@ -90,6 +91,7 @@ def read(path: Path, text: str) -> ParsedWorkflow:
     if names or not flaws:
         flaws += [*checks.unknown_nodes(workflow, names), *checks.editing_flaws(workflow)]
         flaws += [*checks.path_flaws(workflow, names), *reference_flaws(workflow, names)]
+        flaws += equipment_flaws(workflow, names)
     return ParsedWorkflow(path, text, document, workflow, tuple(flaws))
 
 

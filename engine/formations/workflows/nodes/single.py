@@ -10,7 +10,6 @@ from typing import cast
 
 from engine.agents.answers import given_answer, without_nulls
 from engine.agents.prompt import fence, load_prompt
-from engine.agents.runs import run_agent
 from engine.agents.sessions import AgentStage
 from engine.agents.supervising.supervision import Supervision, supervision_of
 from engine.change.pipeline import Feedback
@@ -30,6 +29,7 @@ from engine.formations.workflows.language.definition import (
     Tool,
 )
 from engine.formations.workflows.language.templates import as_text, evaluate, fill, render
+from engine.formations.workflows.nodes.equipping import run_equipped
 from engine.formations.workflows.nodes.visit import NodeFailed, NodeResult, Visit
 from engine.gateways.agents import Access, AgentResult, agent_for
 from engine.gateways.gates import bounded_view
@@ -135,35 +135,44 @@ async def perform(visit: Visit, node: Node) -> NodeResult:
 async def run_agent_node(visit: Visit, node: Agent) -> NodeResult:
     asked = render(node.prompt, visit.scope)
     if not visit.edits:
-        result = await _read(visit, node, asked, "answer")
+        result = await _read(visit, node, asked, "answer", node.answer)
         text = shorten(storable(result.text), _MOST_TEXT)
-        return NodeResult(
-            {"ok": True, "text": text, "changed": False}, text or "said nothing", text
-        )
+        output = _typed(result, node.answer, "the agent") | {"text": text, "changed": False}
+        return NodeResult(output, text or "said nothing", text)
     space, provider = visit.space, _provider(visit, node)
     prompt = await execution_prompt(space, _objective(visit, asked), _feedback(visit))
-    stage = AgentStage(EXECUTION.name, Access.FULL, node.tier, node.effort)
+    stage = AgentStage(EXECUTION.name, Access.FULL, node.tier, node.effort, node.answer)
     overseer = _supervision(visit, node, asked)
-    result = await run_agent(space.site, provider, stage, prompt, visit.label, overseer=overseer)
+    result = await run_equipped(visit, node, provider, stage, prompt, overseer)
     saved, tree_of = await save_work(space), space.repository.tree_of
     changed = await tree_of(saved.commit) != await tree_of(space.commit)
     if fault := agent_fault(provider, result, changed):
         raise NodeFailed(fault)
     text = shorten(storable(result.text), _MOST_TEXT)
     summary = "made changes" if changed else "changed nothing"
-    output = {"ok": True, "text": text, "changed": changed}
+    output = _typed(result, node.answer, "the agent") | {"text": text, "changed": changed}
     return NodeResult(output, summary, text, asked=asked, account=keep_end(text, 4000))
 
 
 async def run_judge_node(visit: Visit, node: Judge) -> NodeResult:
     result = await _read(visit, node, render(node.prompt, visit.scope), "judge", node.answer)
-    answer = given_answer(result, "the judge")
-    if definition.mismatch(node.answer, answer):
+    answer = _fitting(result, node.answer, "the judge")
+    return NodeResult(_typed(result, node.answer, "the judge"), as_text(answer), result.text)
+
+
+def _typed(result: AgentResult, schema: Json | None, who: str) -> Json:
+    if schema is None:
+        return {"ok": True}
+    return dict.fromkeys(schema["properties"]) | {"ok": True} | _fitting(result, schema, who)
+
+
+def _fitting(result: AgentResult, schema: Json, who: str) -> Json:
+    answer = given_answer(result, who)
+    if definition.mismatch(schema, answer):
         answer = cast(Json, without_nulls(answer))
-    if fault := definition.mismatch(node.answer, answer):
-        raise NodeFailed(f"the judge's answer does not fit its schema: {shorten(fault, 300)}")
-    output = dict.fromkeys(node.answer["properties"]) | {"ok": True} | answer
-    return NodeResult(output, as_text(answer), result.text)
+    if fault := definition.mismatch(schema, answer):
+        raise NodeFailed(f"{who}'s answer does not fit its schema: {shorten(fault, 300)}")
+    return answer
 
 
 async def _read(
@@ -180,7 +189,7 @@ async def _read(
     )
     stage = AgentStage(name, Access.READ_ONLY, node.tier, node.effort, schema)
     overseer = _supervision(visit, node, asked) if isinstance(node, Agent) else None
-    result = await run_agent(space.site, provider, stage, prompt, visit.label, overseer=overseer)
+    result = await run_equipped(visit, node, provider, stage, prompt, overseer)
     if result.failure:
         raise NodeFailed(agent_fault(provider, result, changed=False))
     return result

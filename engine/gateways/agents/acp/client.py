@@ -24,6 +24,7 @@ from engine.gateways.agents.acp.inbox import Inbox
 from engine.gateways.agents.acp.order import Order
 from engine.gateways.agents.acp.pipes import Pipes
 from engine.gateways.agents.acp.recorder import Recorder
+from engine.gateways.agents.acp.servers import for_session
 from engine.gateways.agents.request import AgentFailure, FailureKind
 from engine.gateways.agents.streams.acp import Line, Opened
 from engine.gateways.agents.streams.common import LINE_LIMIT
@@ -46,7 +47,7 @@ class Conversation:
         self._over_budget = recorder.spending.over_budget
         self._agent = acp.connect_to_agent(cast(acp.Client, recorder), pipes)
         self._can = schema.SessionCapabilities()
-        self._can_load = False
+        self._can_load = self._takes_urls = False
         self._name = ""
         self._id = order.conversation or ""
 
@@ -82,6 +83,7 @@ class Conversation:
         if able := reply.agent_capabilities:
             self._can = able.session_capabilities or self._can
             self._can_load = bool(able.load_session)
+            self._takes_urls = bool(able.mcp_capabilities and able.mcp_capabilities.http)
         if info := reply.agent_info:
             self._name = f"{info.name} {info.version}"
 
@@ -106,15 +108,17 @@ class Conversation:
 
     async def _session(self) -> _Options:
         directory = str(self._order.directory)
+        servers = for_session(self._order.servers, self._takes_urls)
         if not self._id:
-            new = await self._agent.new_session(directory)
+            new = await self._agent.new_session(directory, mcp_servers=servers)
             self._id = new.session_id
             return new.config_options
         if self._can.resume:
-            resumed = await self._agent.resume_session(self._id, directory, mcp_servers=[])
+            resumed = await self._agent.resume_session(self._id, directory, mcp_servers=servers)
             return resumed.config_options
         if self._can_load:
-            return (await self._agent.load_session(directory, self._id)).config_options
+            loaded = await self._agent.load_session(directory, self._id, mcp_servers=servers)
+            return loaded.config_options
         raise Failed(FailureKind.FAULT, "The agent cannot resume a session.")
 
     async def _choose_model(self, options: _Options, model: str) -> _Options:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 from stores.record import Record
+from stores.settings.mcp_servers import McpServer
 
 # The client works in the agent's directory, which PYTHONPATH or `-m` could put on its path.
 # So it ignores its environment, and looks for modules exactly where the engine does.
@@ -59,6 +60,7 @@ class Order(Record):
     rights: Rights = Rights.model_construct()
     model: str | None = None
     effort: str | None = None
+    servers: tuple[tuple[str, McpServer], ...] = ()
     conversation: str | None = None
     keep: bool = False
     takes_messages: bool = False

@@ -36,6 +36,7 @@ class AcpAgent(Agent):
             rights=self._rights(request),
             model=launch.model,
             effort=launch.effort,
+            servers=tuple((offer.name, offer.server) for offer in request.toolkit.offers()),
             conversation=request.conversation,
             keep=request.keep,
             takes_messages=request.takes_messages,

@@ -7,6 +7,7 @@ from stores.events import Event, Throttle
 from stores.record import Json
 
 LANDING: Json = {"state": "landed", "kind": "task", "disposition": {"landed_commit": "abc"}}
+SUPERSEDED = {"landed_commit": "abc", "superseded": True}
 
 
 def event(payload: Json, event_type: str = "work_item_settled") -> Event:
@@ -26,6 +27,7 @@ def event(payload: Json, event_type: str = "work_item_settled") -> Event:
     [
         ({"event": "landed"}, LANDING, True),
         ({"event": "landed"}, {"state": "landed"}, False),
+        ({"event": "landed"}, LANDING | {"disposition": SUPERSEDED}, False),
         ({"event": "failed"}, LANDING, False),
         ({"event": "failed"}, {"state": "failed"}, True),
         ({"event": "needs_you"}, {"state": "preserved"}, True),
