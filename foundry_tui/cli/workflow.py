@@ -7,8 +7,10 @@ from functools import wraps
 import click
 
 from engine.control import Store
-from engine.control.work import follow_ups, workflows
+from engine.control.work import follow_ups, rewinding, workflow_story, workflows
+from engine.control.work.rewinding import GoingBack
 from engine.control.work.workflows import Revision
+from foundry_tui import story_wording
 from foundry_tui.cli.base import (
     DURATION,
     EXIT_ERROR,
@@ -20,7 +22,7 @@ from foundry_tui.cli.base import (
     origin_option,
     with_store,
 )
-from foundry_tui.cli.output import Cell, Styled, dim, echo, echo_json, echo_table, mark
+from foundry_tui.cli.output import Cell, Styled, bold, dim, echo, echo_json, echo_table, mark
 from foundry_tui.cli.progress import wait_and_report
 from stores.errors import InvalidInput
 from stores.text import counted, one_line, storable
@@ -196,3 +198,78 @@ async def resume(
         revision=options.revision,
     )
     return await wait_and_report(store, linked, no_wait=no_wait, as_json=as_json)
+
+
+def _back_options(command: Callable[..., None]) -> Callable[..., None]:
+    """The command is given them as `back`, with those of `_run_options`."""
+
+    @_item_argument
+    @click.option("--node", metavar="NAME", help="A node that the run reached, or OUTER/INNER.")
+    @click.option("--visit", type=click.IntRange(1), help="Which visit to it. Default: the latest.")
+    @click.option("--edited", is_flag=True, help="The first node edited since. Implies --force.")
+    @_force_flag
+    @_note_option
+    @_run_options
+    @wraps(command)
+    def gathered(
+        node: str | None,
+        visit: int | None,
+        edited: bool,
+        note: str | None,
+        options: _RunOptions,
+        **others: object,
+    ) -> None:
+        if (node is None) != edited or (edited and visit):
+            raise click.UsageError("Give --node, and perhaps --visit, or else --edited.")
+        command(
+            back=GoingBack(
+                node, visit, options.revision, note or "", options.agent, options.origin
+            ),
+            **others,
+        )
+
+    return gathered
+
+
+@workflow.command()
+@_back_options
+@with_store
+async def rewind(store: Store, item_id: str, back: GoingBack, no_wait: bool, as_json: bool) -> int:
+    """Go back to a node, with the files and outputs as they were then, and go on from there.
+
+    No earlier node runs again. What the run has spent still counts, and its later work stays on a
+    branch.
+    """
+    item = await rewinding.rewind(store, item_id, back)
+    return await wait_and_report(store, [item], no_wait=no_wait, as_json=as_json)
+
+
+@workflow.command()
+@_back_options
+@with_store
+async def fork(store: Store, item_id: str, back: GoingBack, no_wait: bool, as_json: bool) -> int:
+    """Start a new run from a node of another, which is left as it is."""
+    item = await rewinding.fork(store, item_id, back)
+    return await wait_and_report(store, [item], no_wait=no_wait, as_json=as_json)
+
+
+@workflow.command()
+@_item_argument
+@json_flag
+@with_store
+async def report(store: Store, item_id: str, as_json: bool) -> None:
+    """Tell a run's story: each node in order, with its result, time and cost."""
+    story = await workflow_story.story(store, item_id)
+    if as_json:
+        echo_json(story.to_output())
+        return
+    for line in story_wording.lines(story):
+        name = bold(line.name) if line.indent == 0 else line.name
+        facts = dim(f"{'  ' * bool(line.name)}{line.facts}" * bool(line.facts))
+        echo(line.lead, name, facts, f"  {line.summary}".rstrip())
+
+
+@workflow.command()
+def schema() -> None:
+    """Print the JSON Schema of a workflow file, for an editor."""
+    echo_json(workflows.file_schema())

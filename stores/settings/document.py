@@ -91,7 +91,7 @@ Remark: TypeAlias = Annotated[Trimmed, BeforeValidator(lambda it: "" if it is No
 NonBlank: TypeAlias = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 Positive: TypeAlias = Annotated[StrictInt, Field(gt=0)]
 Count: TypeAlias = Annotated[StrictInt, Field(ge=0)]
-Seconds: TypeAlias = Annotated[Positive, BeforeValidator(_in_seconds)]
+Seconds: TypeAlias = Annotated[Positive, BeforeValidator(_in_seconds, Positive | str)]
 Dollars: TypeAlias = Annotated[float, Field(ge=0, strict=True, allow_inf_nan=False)]
 AbsolutePath: TypeAlias = Annotated[Path, AfterValidator(_absolute)]
 AllowedPath: TypeAlias = Annotated[AbsolutePath, AfterValidator(_less_than_the_home)]

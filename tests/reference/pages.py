@@ -16,6 +16,7 @@ from pydantic import BaseModel
 from textual.dom import DOMNode
 
 from engine.formations.catalog import FORMATIONS
+from engine.formations.workflows.language.file_schema import file_schema
 from foundry_tui.cli.root import foundry
 from foundry_tui.keys import name_of
 from stores.events import Payload
@@ -97,6 +98,7 @@ def events():
 
 
 PAGES = {FOLDER / f"{page.__name__}.md": page for page in (commands, keys, settings, events)}
+PAGES[FOLDER / "workflow.schema.json"] = lambda: json.dumps(file_schema(), indent=2) + "\n"
 
 
 def _option(parameter, context):

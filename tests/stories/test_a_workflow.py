@@ -1,6 +1,7 @@
 """A declared workflow, as its owner meets it: from the shell, through kills, and by keys."""
 
 import signal
+from itertools import pairwise
 
 import pytest
 
@@ -11,7 +12,7 @@ from tests.foundry_tui.support_seat import seated
 from tests.support.campaigns import costs
 from tests.support.engine import run_until_idle
 from tests.support.waiting import eventually
-from tests.support.workflows import Tally, declare, tool
+from tests.support.workflows import Tally, declare, edge, tool
 
 ASK = {"type": "human", "question": "Land it?", "choices": ["yes", "no"]}
 
@@ -58,6 +59,89 @@ def test_a_kill_at_every_node_repeats_none(world, repo):
     assert (repo.branches(), repo.worktrees()) == (["main"], [])
 
 
+@pytest.mark.crashes
+@pytest.mark.long
+def test_a_kill_in_a_router_a_wait_a_branch_a_merge_or_a_rewind_repeats_nothing(world, repo):
+    tally = Tally(world)
+    resolves = "if grep -qs '<<<<<<<' file; then echo both > file; else echo once >> made; fi"
+    world.agent(resolves, judge={"choice": "both"})
+    nodes = {
+        "first": tally.tool("first", "touch first"),
+        "pick": {"type": "router", "mode": "model", "prompt": "Which?"},
+        "both": {"type": "fan_out", "branches": ["make", "b"], "max_parallel": 1},
+        "make": {"type": "agent", "prompt": "Make it"},
+        "a": tally.tool("a", "echo a > file", edits=True),
+        "b": tally.tool("b", "echo b > file", edits=True),
+        "test": {"type": "gates"},
+        "pause": {"type": "wait", "event": "went_on", "timeout": "1h"},
+        "last": tally.tool("last", "echo last >> lasts"),
+        "ask": ASK,
+    }
+    line = ["first", "pick", "both", "test", "pause", "last", "ask", "done"]
+    edges = [
+        edge(*pair) for pair in (*pairwise(line), ("pick", "fail"), ("make", "a"), ("a", "done"))
+    ]
+    declare(world.home, nodes, edges, worktree=True)
+    log, fatal = world.root / "points", world.root / "fatal"
+    env = {"FOUNDRY_CRASH_LOG": str(log), "FOUNDRY_CRASH_AT": str(fatal)}
+
+    def dying_at(*points):
+        left = {f"{point} #1" for point in points}
+        while left:
+            fatal.write_text("\n".join(left))
+            world.foundry("headless", "--until-idle", env=env, code=-signal.SIGKILL)
+            left.remove(died_at := log.read_text().splitlines()[-1])
+            if "wait: looked" in died_at:
+                world.foundry("--offline", "emit", "went_on", "--project", "app")
+        world.foundry("headless", "--until-idle")
+
+    started = world.foundry("--offline", "workflow", "run", "flow", "--project", "app", "--json")
+    dying_at(
+        *(
+            f"Run Node/{it}/process: spawned"
+            for it in ("pick", "both/make", "both/a", "both", "test")
+        ),
+        *(f"Run Node/both/{it}/branch: node ended" for it in ("make", "a", "b")),
+        *(f"Run Node/{it}/node: ended" for it in ("pick", "both", "test", "pause")),
+        "Run Node/both/branch: merged",
+        "Run Node/pause/wait: looked",
+    )
+    back = ("workflow", "rewind", started.json["id"], "--node", "last", "--json")
+    rewound = world.foundry("--offline", *back).json
+    dying_at("Begin Workflow/commit: before", "Begin Workflow/commit: after")
+    world.foundry("queue", "decide", rewound["id"], "--decision", "yes")
+
+    assert tally.ran == ["first", "a", "b", "last", "last"]
+    assert world.calls() == ["judge", "execution", "execution", "review"]
+    assert [repo.show(it) for it in ("made", "file", "lasts")] == ["once", "both", "last"]
+    assert (repo.branches(), repo.worktrees()) == (["main"], [])
+
+
+async def test_a_run_is_read_rewound_and_forked_by_keys(store, world, repo):
+    tally = Tally(world)
+    declare(world.home, {"a": tally.tool("a"), "b": tally.tool("b"), "ask": ASK})
+    await workflows.start(store, "flow", "app", {}, WorkflowBudget())
+    await run_until_idle(store)
+    async with seated(store) as seat:
+
+        async def go_back_to_b(key, title):
+            await seat.press("g", key)
+            await seat.sees(title, "‹ ask ›")
+            await seat.press("left", "enter")
+            await seat.is_told("from b")
+            seat.app.clear_notifications()
+            await run_until_idle(store)
+            await seat.settle()
+
+        await go_back_to_b("Z", "Rewind this run")
+        await seat.press("g", "O")
+        await seat.sees("Rewound to b", "✓ a  tool", "undone")
+        await seat.press("escape")
+        await go_back_to_b("F", "Fork this run")
+        await seat.sees("Needs you 2")
+    assert tally.ran == ["a", "b", "b", "b"]
+
+
 def test_from_the_shell(world, repo):
     nodes = {"say": tool('echo "$TEXT"', env={"TEXT": "{{ vars.text }}"}), "more": tool("true")}
     declare(world.home, nodes, vars={"text": None}, budget={"max_steps": 1})
@@ -70,6 +154,12 @@ def test_from_the_shell(world, repo):
     assert f"foundry workflow resume {item_id[:11]} --max-steps" in ran.out
     done = world.foundry("workflow", "resume", item_id, "--max-steps", "2", "--json").json
     assert (done["state"], done["workflow"]["outputs"]["say"]["stdout"]) == ("landed", "$(id)=x")
+    forked = world.foundry("workflow", "fork", item_id, "--node", "more", "--json").json
+    told = world.foundry("workflow", "report", forked["id"]).out
+    assert (f"Forked from {done['id'][:11]} at more" in told, "✓ more  tool" in told) == (
+        True,
+        True,
+    )
 
 
 async def test_the_graph_is_on_screen_and_a_1_enter_answers(store, world, repo):

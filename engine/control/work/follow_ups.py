@@ -82,6 +82,8 @@ class _FollowUp:
     note: str = ""
     order: OwnersOrder | None = None
     """What it comes to for an item that waits on its pull request, if it can come to anything."""
+    command: str | None = None
+    """If it is not the `queue` command of its action."""
 
 
 async def resume(
@@ -123,6 +125,18 @@ async def resume(
     order = OwnersOrder(note=said, agent=agent) if is_plain else None
     follow_up = _FollowUp(Action.RESUME, request, origin, scheduling, said, order)
     return await _queue(store, ids, follow_up)
+
+
+async def rewind(
+    store: Store, item_id: str, request: WorkflowRequested, origin: str | None = None
+) -> WorkItem:
+    """`rewinding` makes the request."""
+    note = (request.resumes and request.resumes.note) or ""
+    follow_up = _FollowUp(
+        Action.RESUME, lambda *_: request, origin, note=note, command="workflow rewind"
+    )
+    [linked] = await _queue(store, [item_id], follow_up)
+    return linked
 
 
 async def decide(
@@ -291,7 +305,7 @@ def _submit(
         request.prompt
         if was_no_task and isinstance(request, ExecutionRequested)
         else item.objective,
-        origin_of(f"queue {follow_up.action}", follow_up.origin),
+        origin_of(follow_up.command or f"queue {follow_up.action}", follow_up.origin),
         agent=request.first_agent,
         resumes=item.id,
         note=_in_words(follow_up, item) or None,
@@ -336,6 +350,8 @@ def _in_words(follow_up: _FollowUp, item: WorkItem) -> str:
 
 def _kind_of(request: RunRequested, item: WorkItem) -> Kind:
     """Whatever made the work, taking it up is a task, which is reviewed."""
+    if isinstance(request, WorkflowRequested):
+        return Kind.WORKFLOW
     same = item.kind is Kind.MAJOR_UPGRADE or not isinstance(request, REQUESTS)
     return item.kind if same else Kind.TASK
 

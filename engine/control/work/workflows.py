@@ -17,6 +17,7 @@ from engine.formations.workflows.language import library
 from engine.formations.workflows.language.checks import InvalidWorkflow, WorkflowFault
 from engine.formations.workflows.language.definition import Agent, Prompted, Workflow
 from engine.formations.workflows.language.diagram import mermaid
+from engine.formations.workflows.language.file_schema import file_schema
 from engine.formations.workflows.language.reading import read
 from engine.formations.workflows.language.templates import TemplateFault, render
 from engine.formations.workflows.payloads import WorkflowRequested, goal_among
@@ -35,6 +36,7 @@ __all__ = [
     "Revision",
     "diagram",
     "examine",
+    "file_schema",
     "listing",
     "names",
     "require_run",
@@ -121,9 +123,9 @@ async def check_start(store: Store, project: Project, request: WorkflowRequested
     if (resumes := request.resumes) is None:
         run = await asyncio.to_thread(resuming.new_run, store.home, request, "")
     else:
-        earlier = await store.db.read(partial(resuming.earlier_run, item_id=resumes.item_id))
+        earlier = await store.db.read(partial(resuming.earlier_run, resumption=resumes))
         if resumes.answer is None and not resumes.force:
-            resuming.require_unchanged(earlier)
+            resuming.require_unchanged(earlier, resumes)
         run = await asyncio.to_thread(resuming.resumed_run, store.home, earlier, request, "")
         halt = walk.advance(run, project.name).halt
         if halt and halt.kind == "budget" and resumes.answer is None:

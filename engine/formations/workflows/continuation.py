@@ -6,10 +6,11 @@ from engine.formations.tasks.payloads import request_of
 from engine.formations.workflows.payloads import Resumption, WorkflowRequested
 from stores import events
 from stores.database import Tx
+from stores.errors import Refused
 from stores.record import Json
-from stores.work import workflow_runs
+from stores.work import items, workflow_runs
 from stores.work.items import WorkItem
-from stores.work.workflow_runs import WorkflowBudget
+from stores.work.workflow_runs import WorkflowBudget, WorkflowRun
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,16 @@ def is_workflow(tx: Tx, item: WorkItem) -> bool:
 def is_under_way(tx: Tx, item: WorkItem) -> bool:
     """Once it has submitted its change, it is followed up as any task is."""
     return is_workflow(tx, item) and request_of(tx, item) is None
+
+
+def latest_run(tx: Tx, item_id: str) -> WorkflowRun:
+    """As the last item to carry it left it, whichever item of its piece is named."""
+    item = items.get(tx, item_id)
+    found = (workflow_runs.find(tx, it.id) for it in items.in_piece(tx, item.id))
+    if carried := [run for run in found if run]:
+        return workflow_runs.priced(tx, max(carried, key=lambda run: len(run.earlier_items)))
+    has_yet_to = "has not begun its" if is_workflow(tx, item) else "is not a"
+    raise Refused(f"{item.id} {has_yet_to} workflow run.")
 
 
 def resume_request(

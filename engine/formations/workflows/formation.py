@@ -9,10 +9,10 @@ from engine.change.stages.prepare import ChooseBase, in_progress, prepare
 from engine.change.workspace import Workspace
 from engine.change.worktree.cleanup import clean_up
 from engine.change.worktree.replay import ContinuationConflict, continue_from
-from engine.change.worktree.saving import save_work
 from engine.core import Change, Mutator, Observer, Outcome, StepContext
 from engine.formations.formation import Formation
 from engine.formations.workflows import resuming, walk
+from engine.formations.workflows.keeping import save_and_keep
 from engine.formations.workflows.payloads import (
     Resumption,
     WorkflowHalted,
@@ -47,10 +47,10 @@ class BeginWorkflow(Mutator[WorkflowRequested]):
         resumed = await step.journal.once(
             "resumed", WorkflowResumed, partial(_what_is_resumed, space, payload.resumes)
         )
-        space = await _with_work_so_far(space)
+        space = await _with_work_so_far(space, payload.resumes)
         changes: list[Change] = [
             in_progress(space),
-            partial(_take_over, item=step.item, of=resumed.item_id),
+            partial(_take_over, item=step.item, of=payload.resumes),
         ]
         return advanced(
             space, run, Outcome(f"{name}, from {run.position}", [resumed], True, changes)
@@ -68,37 +68,41 @@ async def _recorded_run(request: WorkflowRequested, step: StepContext) -> Workfl
         return submitted
     if request.resumes is None:
         return await asyncio.to_thread(resuming.new_run, step.home, request, item_id)
-    earlier = await step.read(partial(resuming.earlier_run, item_id=request.resumes.item_id))
+    earlier = await step.read(partial(resuming.earlier_run, resumption=request.resumes))
     return await asyncio.to_thread(resuming.resumed_run, step.home, earlier, request, item_id)
 
 
 async def _what_is_resumed(space: Workspace, resumption: Resumption) -> WorkflowResumed:
-    branch = resumption.base_ref
+    # Going back leaves the earlier branch alone, since it holds work that this item will not.
+    branch = None if resumption.back_to else resumption.base_ref
     tip = await space.repository.branch_tip(branch) if branch else None
     return WorkflowResumed(item_id=resumption.item_id, branch=branch, commit=tip)
 
 
-async def _with_work_so_far(space: Workspace) -> Workspace:
+async def _with_work_so_far(space: Workspace, resumption: Resumption) -> Workspace:
     ref = space.run.continues
     if ref is None:
         return await prepare(space, None)
     try:
         space = await prepare(space, partial(continue_from, ref))
     except ContinuationConflict:
+        if mark := resumption.back_to:
+            cause = f"The work as it was at {mark.node} conflicts with trunk"
+            raise FoundryError(f"{cause}. Go back to an earlier node.") from None
         raise FoundryError(
             f"The work so far, on {ref}, conflicts with trunk. Rebase that branch, then resume."
         ) from None
     # Saved again, so that the commit names this item even if no later node edits.
-    space = await save_work(space.but(title=await space.repository.message_of(space.commit)))
+    space = await save_and_keep(space.but(title=await space.repository.message_of(space.commit)))
     await space.restore(space.commit)
     return space
 
 
-def _take_over(tx: Tx, item: WorkItem, of: str) -> None:
+def _take_over(tx: Tx, item: WorkItem, of: Resumption) -> None:
     """A run has one open item at a time, or an old question could be answered twice."""
     close = partial(transitions.withdraw, reason=f"continued as {item.id}", now=times.now())
     still_open = [earlier.id for earlier in open_attempts(tx, item)]
-    for item_id in {of, *still_open}:
+    for item_id in {*still_open} if of.fork else {of.item_id, *still_open}:
         _amend(tx, item_id, continued_by=item.id, options=())
     for item_id in still_open:
         lifecycle.change(tx, item_id, close)

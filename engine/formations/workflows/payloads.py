@@ -9,7 +9,7 @@ from stores.events import Payload
 from stores.record import Json, Omitted, Record
 from stores.settings.document import NonBlank
 from stores.work.items import Kind
-from stores.work.workflow_runs import Halt, WorkflowBudget
+from stores.work.workflow_runs import Halt, Mark, WorkflowBudget
 
 
 class Resumption(Record):
@@ -21,6 +21,10 @@ class Resumption(Record):
     note: str | None = None
     force: Annotated[bool, Omitted] = False
     """Go on with the files as they are now."""
+    back_to: Mark | None = None
+    """Go on from this arrival at a node, and not from where the run stopped."""
+    fork: Annotated[bool, Omitted] = False
+    """It is a new run, and the one that it comes from is left as it is."""
 
 
 class WorkflowRequested(RunRequested):
@@ -68,6 +72,7 @@ class NodeReached(Payload):
 
     node: str
     type: str
+    checkpoint: Mark | None = None
 
 
 class NodeCompleted(Payload):

@@ -3,17 +3,17 @@
 import re
 from collections.abc import Sequence
 
-from engine.formations.workflows import walk
+from engine.formations.workflows import rewinding, walk
 from engine.formations.workflows.language import branches, library
 from engine.formations.workflows.language.definition import Nested
-from engine.formations.workflows.payloads import WorkflowRequested
+from engine.formations.workflows.payloads import Resumption, WorkflowRequested
 from engine.work import transitions
 from stores.database import Tx
 from stores.errors import InvalidInput, Refused, SettingsError
 from stores.formats import yaml
 from stores.home import Home
 from stores.record import Json
-from stores.work import items, workflow_runs
+from stores.work import items, workflow_checkpoints, workflow_runs
 from stores.work.workflow_runs import BranchRecord, Frame, Halt, WorkflowFile, WorkflowRun
 
 
@@ -29,7 +29,7 @@ def resumed_run(
     assert resumption is not None
     run = earlier.but(
         item_id=item_id,
-        earlier_items=(*earlier.earlier_items, earlier.item_id),
+        earlier_items=() if resumption.fork else earlier.item_ids,
         caps=earlier.caps.overridden_by(request.budget),
         guidance=(*earlier.guidance, *filter(None, [resumption.note])),
         waits={key: it.but(until=None) for key, it in earlier.waits.items()},
@@ -59,15 +59,25 @@ def _to_go_on(branch: BranchRecord) -> BranchRecord:
     return branch.but(error=None, work=branch.work and branch.work.but(provided=None))
 
 
-def earlier_run(tx: Tx, item_id: str) -> WorkflowRun:
-    transitions.require_latest(items.get(tx, item_id))
+def earlier_run(tx: Tx, resumption: Resumption) -> WorkflowRun:
+    """As it is to be taken up: where it stopped, or where it is going back to."""
+    item_id = resumption.item_id
+    if not resumption.fork:
+        transitions.require_latest(items.get(tx, item_id))
     run = workflow_runs.find(tx, item_id)
     if run is None:
         raise Refused(f"{item_id} has no workflow run to take up.")
-    return workflow_runs.priced(tx, run)
+    run = workflow_runs.priced(tx, run)
+    if resumption.back_to is None:
+        return run
+    checkpoint = workflow_checkpoints.get(tx, resumption.back_to)
+    return rewinding.gone_back(run, checkpoint, afresh=resumption.fork)
 
 
-def require_unchanged(run: WorkflowRun) -> None:
+def require_unchanged(run: WorkflowRun, resumption: Resumption) -> None:
+    command = f"resume {run.item_id[:11]}"
+    if mark := resumption.back_to:
+        command = f"{'fork' if resumption.fork else 'rewind'} {run.item_id[:11]} --node {mark.node}"
     for file in run.files:
         try:
             if yaml.read_text(file.path) == file.text:
@@ -76,7 +86,7 @@ def require_unchanged(run: WorkflowRun) -> None:
             raise Refused(f"{error}. The run cannot be resumed without that file.") from None
         raise Refused(
             f"{file.path} has changed since the run began. To go on with it as it is now, use"
-            f" `foundry workflow resume {run.item_id[:11]} --force`."
+            f" `foundry workflow {command} --force`."
         )
 
 

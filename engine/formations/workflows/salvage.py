@@ -6,6 +6,7 @@ from engine.change.workspace import Workspace
 from engine.core import Observer, Outcome, StepContext
 from engine.core.payloads import WorkInterrupted
 from engine.formations.formation import Formation
+from engine.formations.workflows.keeping import save_and_keep
 from engine.formations.workflows.nodes import own_worktrees
 from engine.formations.workflows.nodes.branch import label_of, store_branch
 from engine.formations.workflows.stepping import RunNode
@@ -30,7 +31,7 @@ class SalvageBranches(Observer[WorkInterrupted]):
                 space = await Workspace.of(step)
                 own = own_worktrees.beside(space, label_of(index), work)
                 if own.run.worktree.exists():
-                    own = await own_worktrees.saved(own.but(provided=work.provided))
+                    own = await save_and_keep(own.but(provided=work.provided))
                     await store_branch(space, index, branch.but(work=work.but(commit=own.commit)))
                     said.append(f"kept the work of branch {index + 1}")
             except StoreError:

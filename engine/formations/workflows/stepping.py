@@ -8,9 +8,9 @@ from functools import partial
 from engine.change.guards.hazards import watch_of
 from engine.change.stages.execute import irreparable
 from engine.change.workspace import Workspace
-from engine.change.worktree.saving import save_work
 from engine.core import Observer, Outcome, StepContext
-from engine.formations.workflows import walk
+from engine.formations.workflows import rewinding, walk
+from engine.formations.workflows.keeping import save_and_keep
 from engine.formations.workflows.language.definition import FanOut, Human, Nested, Node
 from engine.formations.workflows.language.templates import fill, render
 from engine.formations.workflows.nodes.fan_out import run_fan_out
@@ -22,24 +22,31 @@ from engine.gateways.crash_points import crash_point, crash_scope
 from stores import times
 from stores.errors import FoundryError, StoreError
 from stores.text import one_line
-from stores.work import workflow_runs
+from stores.work import workflow_checkpoints, workflow_runs
 from stores.work.workflow_runs import Halt, WorkflowRun
 
 
 def advanced(space: Workspace, run: WorkflowRun, so_far: Outcome) -> Outcome:
     run = walk.advance(run.but(saved=space.commit), space.step.item.project)
+    changes = [*so_far.changes]
+    if not run.halt and (arrived := rewinding.arrival(run, space.run.base)):
+        mark, checkpoint = arrived
+        run = run.but(checkpoint=mark)
+        changes.append(partial(workflow_checkpoints.save, mark=mark, checkpoint=checkpoint))
     if run.halt:
         what_next: NodeReached | WorkflowHalted = WorkflowHalted(
             node=run.position, **dict(run.halt)
         )
     else:
-        what_next = NodeReached(node=run.position, type=walk.node_of(run).type)
+        what_next = NodeReached(
+            node=run.position, type=walk.node_of(run).type, checkpoint=run.checkpoint
+        )
     # With no commit on record, a stop saves the worktree as it then stands.
     space = space.but(commit=None if not run.halt and walk.will_edit(run) else space.commit)
     return replace(
         so_far,
         emits=[*so_far.emits, what_next],
-        changes=[*so_far.changes, space.saved, partial(workflow_runs.save, run=run)],
+        changes=[*changes, space.saved, partial(workflow_runs.save, run=run)],
     )
 
 
@@ -97,7 +104,7 @@ async def _work(visit: Visit, node: Node) -> Outcome:
         raise
     except FoundryError as error:
         result = error
-    space = await save_work(visit.space) if visit.edits else visit.space
+    space = await save_and_keep(visit.space) if visit.edits else visit.space
     if visit.edits and (harm := await irreparable(space)):
         result = NodeFailed(harm)
     elif walk.outermost(visit.run).worktree:  # Otherwise nothing lands, so nothing need go.

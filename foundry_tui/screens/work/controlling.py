@@ -24,7 +24,7 @@ from foundry_tui.styles import CAUTION, MUTED, flat, styled
 from foundry_tui.terminal import lend
 from foundry_tui.titles import title_of
 from stores.text import counted, one_line, shorten
-from stores.work.items import WorkItem
+from stores.work.items import Kind, WorkItem
 
 CONTROL_ACTIONS = {f"control('{action}')": action for action in CONTROLS}
 _MOST_LISTED = 6
@@ -39,6 +39,9 @@ class ControllingScreen(DirectingScreen):
         key("exclamation_mark", "shell", SHELL.label, SHELL.effect, show=False),
         key("y", "copy_id", "Copy id", show=False),
         key("b", "copy_branch", "Copy branch", show=False),
+        key("O", "run('report')", "Report", "A workflow run, node by node", show=False),
+        key("Z", "run('rewind')", "Rewind", "Takes a workflow run back to a node", show=False),
+        key("F", "run('fork')", "Fork", "A new run from one of its nodes", show=False),
     ]
 
     def __init__(self, app_state: AppState) -> None:
@@ -62,6 +65,9 @@ class ControllingScreen(DirectingScreen):
         if control and (targets := self.targets(control)):
             refusals = (actions.refusal(control, actions.target(control, it)) for it in targets)
             return next(filter(None, refusals), None)
+        if action.startswith("run("):
+            is_run = row and any(it.kind is Kind.WORKFLOW for it in (row.item, *row.linked))
+            return None if is_run else "No workflow run is selected."
         if row is None:
             about_an_item = control or action in ("trace", "shell", "copy_id", "copy_branch")
             return "No item is selected." if about_an_item else super().obstacle(action)
@@ -104,6 +110,19 @@ class ControllingScreen(DirectingScreen):
     async def action_trace(self) -> None:
         if not self.refuses("trace") and self.row:
             await self.app.push_screen(TracesScreen(self.app_state, self.row.item))
+
+    def action_run(self, verb: str) -> None:
+        async def open_dialog(item: WorkItem) -> None:
+            from foundry_tui.screens.dialogs import workflow_run  # Loads the workflow language.
+
+            if verb == "report":
+                await self.app.push_screen(await workflow_run.report_dialog(self.store, item))
+            else:
+                form = await workflow_run.going_back_form(self.app_state, item, fork=verb == "fork")
+                await self.open_form(form)
+
+        if not self.refuses(f"run('{verb}')") and self.row:
+            self.attempt(open_dialog(self.row.item))
 
     def action_shell(self) -> None:
         if not self.refuses("shell") and self.row:

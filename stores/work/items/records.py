@@ -349,7 +349,8 @@ class WorkItem(Record):
     def has_substance(self) -> bool:
         """It left work or a question, which a follow-up that came to nothing must not hide."""
         asks = self.state is State.NEEDS_DECISION and not self.stranded
-        return asks or self.state is State.LANDED or self.outcome.preservation_ref is not None
+        keeps = self.outcome.preservation_ref is not None and not self.outcome.continued_by
+        return asks or self.state is State.LANDED or keeps
 
     @property
     def outcome(self) -> Disposition:

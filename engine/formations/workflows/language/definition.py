@@ -81,8 +81,8 @@ def _variable_name(name: str) -> str:
     return name
 
 
-Text: TypeAlias = Annotated[str, BeforeValidator(_spelled_out)]
-Words: TypeAlias = Annotated[NonBlank, BeforeValidator(_spelled_out)]
+Text: TypeAlias = Annotated[str, BeforeValidator(_spelled_out, str | float | bool | None)]
+Words: TypeAlias = Annotated[NonBlank, BeforeValidator(_spelled_out, NonBlank | float | bool)]
 
 
 class Snippet(NamedTuple):

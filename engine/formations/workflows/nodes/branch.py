@@ -9,6 +9,7 @@ from functools import partial
 from engine.change.workspace import Workspace
 from engine.core import Waiting
 from engine.formations.workflows import walk
+from engine.formations.workflows.keeping import save_and_keep
 from engine.formations.workflows.language import branches
 from engine.formations.workflows.language.definition import DONE, Node
 from engine.formations.workflows.nodes import own_worktrees
@@ -139,7 +140,7 @@ class Branch:
     async def _save(self, **more: object) -> Workspace:
         assert self._own is not None
         assert self.record.work is not None
-        self._own = await own_worktrees.saved(self._own)
+        self._own = await save_and_keep(self._own)
         self.record = self.record.but(work=self.record.work.but(commit=self._own.commit, **more))
         return self._own
 

@@ -13,6 +13,7 @@ from engine.change.stages.execute import EXECUTION, agent_fault, execution_promp
 from engine.change.stages.review import DIFF_IN_PROMPT
 from engine.change.worktree import conflicts
 from engine.formations.workflows import walk
+from engine.formations.workflows.keeping import keep, save_and_keep
 from engine.formations.workflows.language.definition import FanOut
 from engine.formations.workflows.language.templates import as_text, evaluate
 from engine.formations.workflows.nodes import own_worktrees
@@ -115,7 +116,7 @@ async def _merge(visit: Visit, index: int, work: BranchWork, onto: str) -> str:
     )
     prompt = await execution_prompt(own, objective, None)
     result = await run_agent(own.site, own.provider, EXECUTION, prompt, f"-{label}")
-    own = await own_worktrees.saved(own)
+    own = await save_and_keep(own)
     await own_worktrees.require_harmless(own)
     if fault := agent_fault(own.provider, result, changed=True):
         raise NodeFailed(fault)
@@ -144,7 +145,7 @@ async def _apply(visit: Visit, work: BranchWork, here: BranchWork) -> _Applied:
         tree = await repository.tree_of(met.marked)
     await own.worktree.remove()
     own = own.but(commit=await repository.record_commit(tree, here.base, title))
-    await own_worktrees.keep(own)
+    await keep(own)
     return _Applied(commit=own.commit, conflict=met)
 
 

@@ -3,11 +3,9 @@
 from engine.change.guards.hazards import watch_of
 from engine.change.stages.execute import irreparable
 from engine.change.workspace import Workspace
-from engine.change.worktree.saving import save_work
 from engine.change.worktree.setup import set_up
 from engine.formations.workflows.nodes.visit import NodeFailed
 from stores.record import Record
-from stores.work.runs import ATTEMPT_REFS
 from stores.work.workflow_runs import BranchWork
 
 
@@ -40,25 +38,11 @@ async def opened(space: Workspace, label: str, work: BranchWork) -> Workspace:
     return own.but(**dict(await own.step.journal.once("provide", _Opened, provide)))
 
 
-async def saved(own: Workspace) -> Workspace:
-    before, own = own.commit, await save_work(own)
-    if own.commit != before:
-        await keep(own)
-    return own
-
-
 async def require_harmless(own: Workspace) -> None:
     if nested := ", ".join(own.run.unsaved):
         raise NodeFailed(f"it changed {nested}, a repository of its own, which cannot be merged")
     if harm := await irreparable(own):
         raise NodeFailed(harm)
-
-
-async def keep(space: Workspace) -> None:
-    """Its commit may be on no branch, so a ref holds it for as long as an attempt's would."""
-    if space.run.has_work:
-        ref = f"{ATTEMPT_REFS}{space.run.item_id}/node-{space.commit[:12]}"
-        await space.repository.git.write("update-ref", ref, space.commit)
 
 
 async def close(own: Workspace) -> None:

@@ -14,6 +14,7 @@ from engine.formations.workflows.language.event_filter import EventFilter, facts
 from engine.formations.workflows.language.templates import fill, render
 from engine.formations.workflows.nodes.visit import NodeResult, Visit
 from engine.formations.workflows.payloads import NodeReached
+from engine.gateways.crash_points import crash_point
 from engine.work import lifecycle, parking, transitions
 from stores import events, times
 from stores.database import Tx
@@ -67,6 +68,7 @@ async def run_wait_node(visit: Visit, node: definition.Wait) -> NodeResult:
         return NodeResult(output, "the time has passed")
     else:
         reason = "waiting for time to pass"
+    crash_point("wait: looked")
     aside = partial(_step_aside, item_id=step.item.id, for_answers=node.answers)
     raise StillWaiting(Wait(reason, awaited.until, [aside]))
 

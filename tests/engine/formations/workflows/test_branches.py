@@ -82,12 +82,11 @@ async def test_an_agent_resolves_a_conflict_and_markers_never_reach_the_work(
 
 @pytest.mark.parametrize(
     ("how", "chosen"),
-    [({}, 2), ({"score": "outputs.make.stdout | int"}, 7), ({"prompt": "The neatest"}, 3)],
+    [({}, 2), ({"score": "outputs.make.stdout | int"}, 7)],
 )
 async def test_one_branch_is_chosen_and_only_its_edits_land(
     home, world, repo, run, outputs, how, chosen
 ):
-    world.agent(judge=says({"choice": "make-4", "reason": "Neat"}))
     make = tool('echo "$ITEM" | tee "file$ITEM"; test "$ITEM" != 9', env=ITEM, edits=True)
     all_ = each([9, 2, 7, 3], "make", combine="choose", **how)
     declare(home, {"all": all_, "make": make}, worktree=True)
@@ -95,9 +94,6 @@ async def test_one_branch_is_chosen_and_only_its_edits_land(
     assert (await outputs(item))["all"]["chosen"] == chosen
     assert repo.files() - repo.files("main^") == {f"file{chosen}"}
     assert world.prompt(item.id, "review").count("## Step make") == 1
-    if "prompt" in how:
-        shown = world.prompt(item.id, "judge")
-        assert ("+++ b/file7" in shown, "file9" in shown) == (True, False)
 
 
 async def test_a_stop_keeps_what_a_branch_was_in_the_middle_of(
