@@ -6,6 +6,7 @@ from engine.change.workspace import Workspace
 from engine.core import Observer, Outcome, StepContext
 from engine.core.payloads import WorkInterrupted
 from engine.formations.formation import Formation
+from engine.formations.workflows import walk
 from engine.formations.workflows.keeping import save_and_keep
 from engine.formations.workflows.nodes import own_worktrees
 from engine.formations.workflows.nodes.branch import label_of, store_branch
@@ -26,6 +27,9 @@ class SalvageBranches(Observer[WorkInterrupted]):
         run, said = await step.read(partial(workflow_runs.get, item_id=step.item.id)), []
         for index, branch in run.frame.branches.items():
             if branch.has_ended or (work := branch.work) is None or work.provided is None:
+                continue
+            node = walk.current(run).nodes[branch.progress.at if branch.progress else branch.node]
+            if node.LITTERS or not node.will_edit(as_branch=True):
                 continue
             try:
                 space = await Workspace.of(step)

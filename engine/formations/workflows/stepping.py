@@ -42,7 +42,9 @@ def advanced(space: Workspace, run: WorkflowRun, so_far: Outcome) -> Outcome:
             node=run.position, type=walk.node_of(run).type, checkpoint=run.checkpoint
         )
     # With no commit on record, a stop saves the worktree as it then stands.
-    space = space.but(commit=None if not run.halt and walk.will_edit(run) else space.commit)
+    space = space.but(
+        commit=None if not run.halt and walk.keeps_unfinished_edits(run) else space.commit
+    )
     return replace(
         so_far,
         emits=[*so_far.emits, what_next],
@@ -104,7 +106,9 @@ async def _work(visit: Visit, node: Node) -> Outcome:
         raise
     except FoundryError as error:
         result = error
-    space = await save_and_keep(visit.space) if visit.edits else visit.space
+    failed = isinstance(result, FoundryError)
+    keeps = walk.keeps_unfinished_edits(visit.run) if failed else visit.edits
+    space = await save_and_keep(visit.space) if keeps else visit.space
     if visit.edits and (harm := await irreparable(space)):
         result = NodeFailed(harm)
     elif walk.outermost(visit.run).worktree:  # Otherwise nothing lands, so nothing need go.

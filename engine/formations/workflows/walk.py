@@ -126,6 +126,13 @@ def will_edit(run: WorkflowRun) -> bool:
     return workflow.worktree and edits
 
 
+def keeps_unfinished_edits(run: WorkflowRun) -> bool:
+    """Whether the run's worktree is saved as it stands if this node fails or is stopped."""
+    node = node_of(run)
+    elsewhere = isinstance(node, FanOut) and branches.apart(current(run), node)
+    return will_edit(run) and not node.LITTERS and not elsewhere
+
+
 def scope(run: WorkflowRun, project: str) -> Json:
     """All that a template can see."""
     return {

@@ -102,6 +102,8 @@ class Node(Part):
     EXPRESSIONS: ClassVar[tuple[str, ...]] = ()
     GIVES: ClassVar[tuple[str, ...]] = ()
     CAN_BRANCH: ClassVar[bool] = True
+    LITTERS: ClassVar[bool] = False
+    """Until it has ended, what it has put in its worktree is not work to be kept."""
 
     type: Annotated[str, AnyCase]
 
@@ -207,6 +209,7 @@ class Tool(Node):
 
 class Gates(Node):
     GIVES = ("failed", "report")
+    LITTERS = True
 
     def will_edit(self, *, as_branch: bool) -> bool:
         """What a gate's fix command changes is kept."""

@@ -129,7 +129,9 @@ class Branch:
         except StoreError:
             raise
         except FoundryError:
-            if visit.edits:  # A resume carries on from what it left, as on the main line.
+            if (
+                visit.edits and not node.LITTERS
+            ):  # A resume carries on from what it left, as on the main line.
                 await self._save()
             raise
         if visit.edits:

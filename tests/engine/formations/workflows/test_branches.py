@@ -71,7 +71,8 @@ async def test_an_agent_resolves_a_conflict_and_markers_never_reach_the_work(
 ):
     world.agent(in_turn("true", "grep -q '<<<<<<<' file && echo both > file"))
     nodes = {name: tally.tool(name, f"echo {name} > file", edits=True) for name in "ab"}
-    declare(home, {"both": {"type": "fan_out", "branches": [*"ab"]}, **nodes}, worktree=True)
+    nodes["look"] = tool("touch litter")
+    declare(home, {"both": {"type": "fan_out", "branches": [*nodes]}, **nodes}, worktree=True)
     item = await run()
     assert item.reason == "both: branch 2 still conflicts with the work before it, in file"
     assert item.outcome.preservation_ref is None
