@@ -12,7 +12,7 @@ from typing import TypeAlias
 
 from engine.gateways.ecosystems import versions
 from engine.gateways.ecosystems.names import Ecosystem, canonical
-from engine.gateways.scanners.common import covers
+from engine.gateways.ecosystems.ranges import covers
 from stores.errors import FoundryError
 from stores.record import Record
 

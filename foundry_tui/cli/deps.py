@@ -1,3 +1,4 @@
+import shlex
 from itertools import groupby
 
 import click
@@ -39,7 +40,7 @@ async def deps(store: Store, project: str, policy: str | None, as_json: bool) ->
         )
     else:
         _echo_outdated(root.project, drift)
-        _echo_decisions(drift)
+        _echo_decisions(root.project, drift)
     return 0
 
 
@@ -58,7 +59,7 @@ def _echo_outdated(project: str, drift: Drift) -> None:
         echo_table([[dim(name) for name in _HEADING], *rows])
 
 
-def _echo_decisions(drift: Drift) -> None:
+def _echo_decisions(project: str, drift: Drift) -> None:
     for topic, grouped in groupby(drift.lines, lambda line: line.topic):
         lines = list(grouped)
         echo("\n", bold(topic))
@@ -67,5 +68,8 @@ def _echo_decisions(drift: Drift) -> None:
             indent="  ",
             notes=[dim(f"    {line.command}") if line.command else "" for line in lines],
         )
+    if drift.found.brief.left_alone:
+        command = shlex.join(["foundry", "registry", "edit", project, "--all-manifests", "true"])
+        echo("\n", dim(f"To have the night take up what is left alone: {command}"))
     if drift.found.classification.classified and is_all_current(drift.lines):
         echo("\nEverything classified is up to date.")

@@ -71,6 +71,22 @@ class Suppressed(Record):
         return self.status == "expired"
 
 
+class SkippedManifest(Record):
+    """A manifest, or a folder of them, that was not read because of where or what it is."""
+
+    path: str
+    reason: str
+
+
+class ReportedOnly(Record):
+    """What a scan covered beyond the manifests that its project lets Foundry act on."""
+
+    lockfiles: tuple[str, ...] = ()
+    scan_error: str | None = None
+    """That of the rest, as is `no_manifests`."""
+    no_manifests: bool = False
+
+
 class ProjectScan(Record):
     project: str
     stack: str = ""
@@ -82,6 +98,31 @@ class ProjectScan(Record):
     """Some or all of it could not be audited, so there may be more than `findings`."""
     allowlist_warning: str | None = None
     no_manifests: Annotated[bool, Omitted] = False
+    skipped: Annotated[tuple[SkippedManifest, ...], Omitted] = ()
+    reported_only: ReportedOnly | None = None
+
+    @property
+    def actionable(self) -> Self:
+        """The part that may start work, or hold up a release, with nobody asking."""
+        if (beyond := self.reported_only) is None:
+            return self
+        return self.but(
+            findings=tuple(it for it in self.findings if it.lockfile not in beyond.lockfiles),
+            scan_error=beyond.scan_error,
+            no_manifests=beyond.no_manifests,
+            reported_only=None,
+        )
+
+    @property
+    def unheeded(self) -> str | None:
+        """What keeps it from being clean, although `actionable` may be."""
+        part = self.actionable
+        names = dict.fromkeys(it.cve for it in self.findings if it not in part.findings)
+        said = [
+            f"{', '.join(names)} left alone without all_manifests" if names else "",
+            f"not scanned: {self.scan_error}" if self.scan_error and not part.scan_error else "",
+        ]
+        return "; ".join(filter(None, said)) or None
 
     @property
     def summary(self) -> str:
@@ -89,11 +130,14 @@ class ProjectScan(Record):
         count = len({found.cve for found in self.findings})
         accepted = ", ".join(it.cve for it in self.suppressed if not it.lapsed)
         said = [
-            "no dependency manifests" if self.no_manifests else "",
+            "no dependency manifests" if self.no_manifests and not self.skipped else "",
             f"{count} live {'advisory' if count == 1 else 'advisories'}" if count else "",
             f"not scanned: {self.scan_error}" if self.scan_error else "",
         ]
         notes = [f"accepted: {accepted} (allowlist)" if accepted else "", self.allowlist_warning]
+        paths = [it.path for it in self.skipped]
+        named = ", ".join(paths) if len(paths) <= 4 else counted(len(paths), "place")
+        notes.append(named and f"skipped: {named}")
         return "; ".join(filter(None, [*(said if any(said) else ["no live advisories"]), *notes]))
 
 

@@ -65,7 +65,7 @@ class DependencyHold(Document):
     reason: Remark = ""
     expires: Trimmed | None = None
     ecosystem: Annotated[
-        Literal["cargo", "hex", "maven", "npm", "pypi", "swiftpm"] | None, AnyCase
+        Literal["cargo", "go", "hex", "maven", "npm", "pypi", "swiftpm"] | None, AnyCase
     ] = None
 
     @field_validator("max", mode="before")

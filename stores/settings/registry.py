@@ -112,6 +112,8 @@ class Project(WithoutCaps):
     timeout_secs: Positive | None = None
     audit_exceptions: Annotated[tuple[str, ...], Omitted] = ()
     update_policy: Annotated[UpdatePolicy | None, AnyCase] = None
+    all_manifests: StrictBool | None = None
+    """Whether unattended work acts on every manifest that is read, such as a go.mod."""
     landing: Annotated[LandingMode, AnyCase] = LandingMode.AUTO
     setup_command: str | None = None
     copy_globs: Annotated[tuple[NonBlank, ...], Omitted, Field(alias="copy")] = ()

@@ -9,6 +9,8 @@ _QUIET = {
     "npm_config_audit": "false",
     "npm_config_fund": "false",
     "npm_config_update_notifier": "false",
+    "PIP_DISABLE_PIP_VERSION_CHECK": "1",
+    "GOFLAGS": "-modcacherw",
 }
 
 

@@ -126,6 +126,15 @@ async def test_the_locked_version_is_audited_whatever_is_installed(
     assert (scanned.outcomes, stack.locked(repo)) == ({}, {"leaky": "1.0.0"})
 
 
+async def test_the_pins_of_a_requirements_file_are_audited(store, world):
+    files = {"api/requirements.txt": "-c pins.txt\nleaky\nloose", "api/pins.txt": "leaky==1.0.0"}
+    world.project("app", files, origin=False)
+    scan = (await scan_all(store, world)).projects["app"]
+    [found] = scan["findings"]
+    assert (found["lockfile"], found["fix_version"]) == ("api/pins.txt", "1.0.2")
+    assert scan["scan_error"] == "api/requirements.txt: no pinned version to audit for loose"
+
+
 async def test_a_service_that_is_down_is_not_clean(store, world, stack, project, registry):
     stack.publish("leaky", "1.0.0")
     project(stack, leaky="1.0.0")

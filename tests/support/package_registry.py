@@ -9,6 +9,7 @@ import zipfile
 from base64 import b64encode
 from collections import defaultdict
 from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import unquote, urlsplit
 
@@ -60,16 +61,20 @@ class PackageRegistry:
             "UV_DEFAULT_INDEX": f"{self.url}/simple",
             "PIP_INDEX_URL": f"{self.url}/simple",
             "npm_config_registry": f"{self.url}/npm/",
+            "YARN_NPM_REGISTRY_SERVER": f"{self.url}/npm/",
+            "GOPROXY": f"{self.url}/go",
+            "GOSUMDB": "off",
             "HEX_MIRROR": f"{self.url}/hex",
             "FOUNDRY_MAVEN_REPOSITORIES": f"{self.url}/maven",
         }
 
-    def python(self, name, *versions, requires=(), code="", yanked=False, python=None):
-        """Publish wheels whose module has `VERSION` and `code`."""
+    def python(self, name, *versions, requires=(), code="", yanked=False, python=None, age=400):
+        """Publish wheels whose module has `VERSION` and `code`. They are `age` days old."""
         files, module = self._published["python", name], name.replace("-", "_")
         for version in versions:
             fields = {"Metadata-Version": "2.1", "Name": name, "Version": version}
             metadata = [*fields.items(), *(("Requires-Dist", each) for each in requires)]
+            metadata += [("Requires-Python", python)] if python else []
             wheel = _wheel(module, version, metadata, f"VERSION = {version!r}\n{code}")
             filename = f"{module}-{version}-py3-none-any.whl"
             files[version] = {
@@ -78,14 +83,25 @@ class PackageRegistry:
                 "hashes": {"sha256": hashlib.sha256(wheel).hexdigest()},
                 "requires-python": python,
                 "yanked": yanked,
+                "upload-time": _days_ago(age),
             }
         page = {"meta": {"api-version": "1.0"}, "name": name, "files": list(files.values())}
         kind = {"Content-Type": "application/vnd.pypi.simple.v1+json"}
         self.routes[f"/simple/{name}/"] = Reply(page, headers=kind)
 
-    def npm(self, name, *versions, requires=None, code="", deprecated=None, latest=None, files=()):
+    def npm(
+        self,
+        name,
+        *versions,
+        requires=None,
+        code="",
+        deprecated=None,
+        latest=None,
+        files=(),
+        age=400,
+    ):
         """Publish packages that export `version`. The last published is `latest`."""
-        releases = self._published["npm", name]
+        releases, dates = self._published["npm", name], self._published["npm dates", name]
         for version in versions:
             manifest = {"name": name, "version": version, "dependencies": requires or {}}
             source = f"exports.version = {version!r};\n{code}"
@@ -97,8 +113,22 @@ class PackageRegistry:
             }
             notice = {"deprecated": deprecated} if deprecated else {}
             releases[version] = manifest | notice | {"dist": dist}
+            dates[version] = _days_ago(age)
         tags = {"latest": latest or versions[-1]}
-        self.routes[f"/npm/{name}"] = Reply({"name": name, "dist-tags": tags, "versions": releases})
+        page = {"name": name, "dist-tags": tags, "versions": releases, "time": dates}
+        self.routes[f"/npm/{name}"] = Reply(page)
+
+    def go(self, module, *versions, directives=""):
+        """Publish to a module proxy at `/go`. `directives` go into each one's go.mod."""
+        listed, place = self._published["go", module], f"/go/{module}/@v"
+        for version in versions:
+            listed[version] = manifest = f"module {module}\n{directives}"
+            files = {"go.mod": manifest, "lib.go": f'package lib\nconst Version = "{version}"\n'}
+            archive = _zip({f"{module}@{version}/{name}": text for name, text in files.items()})
+            self.routes[f"{place}/{version}.info"] = Reply({"Version": version})
+            self.routes[f"{place}/{version}.mod"] = Reply(manifest)
+            self.routes[f"{place}/{version}.zip"] = Reply(archive)
+        self.routes[f"{place}/list"] = Reply("\n".join(listed))
 
     def crate(self, name, *versions, yanked=False):
         """Publish empty crates to a sparse index at `/cargo/`. Names have four letters or more."""
@@ -163,6 +193,14 @@ def _wheel(module, version, metadata, source):
         f"{info}/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
     }
     files[f"{info}/RECORD"] = "".join(f"{path},,\n" for path in [*files, f"{info}/RECORD"])
+    return _zip(files)
+
+
+def _days_ago(days):
+    return f"{datetime.now(UTC) - timedelta(days=days):%Y-%m-%dT%H:%M:%S.000Z}"
+
+
+def _zip(files):
     with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
         for path, text in files.items():
             archive.writestr(path, text)

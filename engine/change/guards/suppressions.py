@@ -14,8 +14,8 @@ from pydantic import ValidationError
 from engine.change.workspace import Workspace
 from engine.gateways.ecosystems import versions
 from engine.gateways.ecosystems.names import Ecosystem
+from engine.gateways.ecosystems.ranges import covers
 from engine.gateways.git.blobs import LARGEST_FILE, file_changes
-from engine.gateways.scanners.common import covers
 from stores.formats import limits
 from stores.record import Record
 from stores.reports.advisories import Vulnerability

@@ -50,6 +50,7 @@ class ProjectFields(Record):
     skip: str | None = None
     timeout_secs: int | None = None
     update_policy: str | None = None
+    all_manifests: bool | None = None
     landing: str | None = None
     setup_command: str | None = None
     copy_globs: tuple[str, ...] | None = None

@@ -27,12 +27,19 @@ from stores.work.runs import GateResult
 
 __all__ = ["RECOMMENDED", "Check", "Dialogue", "Offer", "Plan", "Report", "plan", "set_up"]
 
-RECOMMENDED = {"repairs": 2, "parallel": 3, "questions": True, "notice_repeats": 3}
+RECOMMENDED = {
+    "repairs": 2,
+    "parallel": 3,
+    "questions": True,
+    "notice_repeats": 3,
+    "all_manifests": True,
+}
 _MEANINGS = {
     "repairs": "times that a failed change goes back to its agent before it needs you",
     "parallel": "changes that may be worked on at once",
     "questions": "agents may ask you while they work, instead of guessing",
     "notice_repeats": "times that a command fails alike before its agent is told, at no cost",
+    "all_manifests": "updates and fixes cover every manifest that Foundry reads",
     "warm": "ignored folders that a later worktree may reuse",
     "remote": "the remote that trunk follows",
     "forge": "the kind of forge that has its issues and pull requests",

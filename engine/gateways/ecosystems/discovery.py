@@ -3,12 +3,21 @@
 import asyncio
 import posixpath
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Mapping, Sequence, Set
 
 from engine.gateways.ecosystems import ranges, versions
 from engine.gateways.ecosystems.inventory import Dependency, Inventory, Scope, Unclassified
-from engine.gateways.ecosystems.manifests import cargo, gradle, hex, npm, pypi, swiftpm
+from engine.gateways.ecosystems.manifests import (
+    cargo,
+    go,
+    gradle,
+    hex,
+    npm,
+    pypi,
+    requirements,
+    swiftpm,
+    unread,
+)
 from engine.gateways.ecosystems.manifests.reader import (
     NOT_FROM_A_REGISTRY,
     Declared,
@@ -17,35 +26,20 @@ from engine.gateways.ecosystems.manifests.reader import (
     ManifestReader,
 )
 from engine.gateways.ecosystems.names import Ecosystem, canonical
-from engine.gateways.ecosystems.tree import MISSHAPEN, Tree, beside
+from engine.gateways.ecosystems.tree import MISSHAPEN, Tree, beside, set_aside
+from engine.gateways.ecosystems.usual import usual_part
 from engine.gateways.git import Repository
-from stores.text import one_line
+from stores.reports.advisories import SkippedManifest
+from stores.text import one_line, storable
 
-READERS: tuple[ManifestReader, ...] = (cargo, hex, gradle, npm, pypi, swiftpm)
+READERS: tuple[ManifestReader, ...] = (cargo, go, hex, gradle, npm, pypi, swiftpm)
 
-_UNREAD_LOCKFILES = {
-    Ecosystem.NPM: ("yarn.lock", "bun.lockb"),
-    Ecosystem.PYPI: ("pdm.lock", "Pipfile.lock"),
-}
-_NO_CATALOG = "Gradle is classified only from a version catalog, gradle/libs.versions.toml"
-_NO_LOCKFILE = "Python is classified only from pyproject.toml with uv.lock or poetry.lock"
-# At the root, each of these shows dependencies that go unread unless its ecosystem has a scope.
-_UNREAD_MANIFESTS: dict[str, tuple[Ecosystem | None, str]] = {
-    "build.gradle": (Ecosystem.MAVEN, _NO_CATALOG),
-    "build.gradle.kts": (Ecosystem.MAVEN, _NO_CATALOG),
-    "requirements.txt": (Ecosystem.PYPI, _NO_LOCKFILE),
-    "setup.py": (Ecosystem.PYPI, _NO_LOCKFILE),
-    "Pipfile": (Ecosystem.PYPI, _NO_LOCKFILE),
-    "CMakeLists.txt": (None, "Foundry has no classifier for C and C++"),
-    "Gemfile": (None, "Foundry has no classifier for Ruby"),
-    "composer.json": (None, "Foundry has no classifier for PHP"),
-    "go.mod": (None, "Foundry has no classifier for Go"),
-    "pom.xml": (None, "Foundry has no classifier for Maven builds"),
-}
-_FILES = {
-    *(name for each in READERS for name in (each.MANIFEST, *each.LOCKFILES, *each.OTHER_FILES)),
+_UNREAD_LOCKFILES = {Ecosystem.NPM: ("bun.lockb",), Ecosystem.PYPI: ("pdm.lock", "Pipfile.lock")}
+_MANIFESTS = {reader.MANIFEST for reader in READERS}
+_OTHER_FILES = {
+    *(name for each in READERS for name in (*each.LOCKFILES, *each.OTHER_FILES)),
     *(name for names in _UNREAD_LOCKFILES.values() for name in names),
-    *_UNREAD_MANIFESTS,
+    *requirements.OTHER_FILES,
 }
 
 
@@ -80,14 +74,18 @@ def match_up(
             problems[where.but(package=entry.name)] = None
             continue
         key = (locked.package, locked.version)
-        known = direct.get(key) or Dependency(
-            ecosystem, root, *key, (), (), locked.artifacts, lock.runtime, locked.source or ""
+        found = Dependency(
+            ecosystem,
+            root,
+            *key,
+            constraints=(constraint,) if constraint else (),
+            declared_in=(manifest,),
+            artifacts=locked.artifacts,
+            runtime=lock.runtime,
+            source=locked.source or "",
+            dynamic=entry.dynamic,
         )
-        direct[key] = replace(
-            known,
-            constraints=tuple(dict.fromkeys(filter(None, [*known.constraints, constraint]))),
-            declared_in=tuple(dict.fromkeys([*known.declared_in, manifest])),
-        )
+        direct[key] = direct[key].joined(found) if key in direct else found
     everything = {name: frozenset(p.version for p in found) for name, found in by_name.items()}
     yield Scope(ecosystem, root, lockfile, tuple(direct[key] for key in sorted(direct)), everything)
     yield from problems
@@ -114,32 +112,60 @@ def _choose(ecosystem: Ecosystem, entry: Declared, found: Sequence[Locked]) -> t
     return from_registry[(accepted or ordered)[-1]], constraint
 
 
-async def inventory_at(repository: Repository, commit: str) -> Inventory:
-    """`commit` may also be a tree."""
-    return await asyncio.to_thread(read_inventory, await Tree.read(repository, commit, _FILES))
+async def inventory_at(repository: Repository, commit: str, everything: bool = True) -> Inventory:
+    """`commit` may also be a tree. Without `everything`, it is only the `usual_part`."""
+    tree = await Tree.read(repository, commit, _is_wanted)
+    asked = tree.files.keys() - set(tree.vendored)
+    # A requirements file may include one of any name, which may include another.
+    while named := (await asyncio.to_thread(requirements.files_of, tree)).keys() - asked:
+        tree, asked = await tree.adding(repository, commit, named), asked | named
+    inventory = await asyncio.to_thread(read_inventory, tree)
+    return inventory if everything else await asyncio.to_thread(usual_part, inventory)
 
 
 def read_inventory(tree: Tree) -> Inventory:
-    found = [entry for reader in READERS for entry in _read_all(reader, tree)]
-    scopes = [entry for entry in found if isinstance(entry, Scope)]
-    unclassified = [entry for entry in found if isinstance(entry, Unclassified)]
-    seen = {entry.ecosystem for entry in found}
-    unclassified += [
-        Unclassified(scope=name, ecosystem=ecosystem, reason=reason)
-        for name, (ecosystem, reason) in _UNREAD_MANIFESTS.items()
-        if name in tree.files and ecosystem not in seen
-    ]
-    manifests = {reader.MANIFEST for reader in READERS}
-    vendored = sorted(path for path in tree.vendored if posixpath.basename(path) in manifests)
-    return Inventory(tree, tuple(scopes), tuple(unclassified), tuple(vendored))
+    by_pip = list(requirements.read(tree))
+    read: set[str] = set()
+    found = [entry for reader in READERS for entry in _read_all(reader, tree, read, by_pip)]
+    read.update(requirements.files_of(tree))
+    found += [*by_pip, *unread.find(tree, read)]
+    return Inventory(
+        tree,
+        scopes=tuple(entry for entry in found if isinstance(entry, Scope)),
+        unclassified=tuple(entry for entry in found if isinstance(entry, Unclassified)),
+        vendored=tuple(sorted(filter(_is_manifest, set(tree.vendored) - read))),
+        skipped=tuple(_skipped(tree, read)),
+    )
 
 
-def _read_all(reader: ManifestReader, tree: Tree) -> Iterator[Scope | Unclassified]:
+def _is_wanted(path: str) -> bool:
+    return posixpath.basename(path) in _OTHER_FILES or _is_manifest(path)
+
+
+def _is_manifest(path: str) -> bool:
+    is_read = posixpath.basename(path) in _MANIFESTS or requirements.is_manifest(path)
+    return is_read or unread.is_manifest(path)
+
+
+def _skipped(tree: Tree, read: Set[str]) -> Iterator[SkippedManifest]:
+    left = sorted(filter(_is_manifest, {*tree.aside, *tree.ignored} - read - set(tree.vendored)))
+    for path, reason in dict(filter(None, map(set_aside, left))).items():
+        yield SkippedManifest(path=storable(path), reason=reason)
+    for path in filter(requirements.is_manifest, tree.own):
+        if path not in read:
+            yield SkippedManifest(path=path, reason="exported from uv.lock, which is read instead")
+
+
+def _read_all(
+    reader: ManifestReader, tree: Tree, read: set[str], by_pip: Sequence[Scope | Unclassified]
+) -> Iterator[Scope | Unclassified]:
+    """Adds to `read` each manifest that it has dependencies of, or says why it has not."""
     manifests = [path for path in tree.named(reader.MANIFEST) if path not in tree.vendored]
     lockfiles = {manifest: _lockfile(reader, tree, manifest) for manifest in manifests}
-    served: set[str] = set()
+    used = set(go.workspace_members(tree)) if reader is go else set()
+    own = [path for path in manifests if path not in tree.aside or path in used]
     # Those with a lockfile go first, as they may turn out to serve the rest.
-    for manifest in sorted(manifests, key=lambda path: lockfiles[path] is None):
+    for manifest in sorted(own, key=lambda path: lockfiles[path] is None):
         lockfile = reading = lockfiles[manifest]
         try:
             if lockfile:
@@ -148,12 +174,24 @@ def _read_all(reader: ManifestReader, tree: Tree) -> Iterator[Scope | Unclassifi
                 for reading in [manifest, *sorted(set(lock.members).intersection(manifests))]:
                     if reading == manifest or not lockfiles[reading]:
                         declared[reading] = list(reader.declared(tree, reading))
-                served.update(declared)
+                read.update(declared)
                 yield from match_up(reader.ECOSYSTEM, manifest, lockfile, declared, lock)
-            elif manifest not in served and list(reader.declared(tree, manifest)):
-                yield _unread(reader, manifest, _why_unlocked(reader, tree, manifest))
+            elif manifest not in read and (stated := list(reader.declared(tree, manifest))):
+                read.add(manifest)
+                if left := _not_compiled(manifest, stated, by_pip):
+                    yield _unread(reader, manifest, _why_unlocked(reader, tree, manifest, left))
         except MISSHAPEN as error:
+            read.add(manifest)
             yield _unread(reader, manifest, f"{reading or manifest} {_fault(error)}")
+
+
+def _not_compiled(
+    manifest: str, stated: Sequence[Declared], by_pip: Sequence[Scope | Unclassified]
+) -> list[Declared]:
+    """Those that no requirements file was compiled to pin."""
+    dependencies = (it for each in by_pip if isinstance(each, Scope) for it in each.dependencies)
+    pinned = {name for it in dependencies if manifest in it.declared_in for name in it.names}
+    return [it for it in stated if canonical(Ecosystem.PYPI, it.name) not in pinned]
 
 
 def _lockfile(reader: ManifestReader, tree: Tree, manifest: str) -> str | None:
@@ -161,7 +199,11 @@ def _lockfile(reader: ManifestReader, tree: Tree, manifest: str) -> str | None:
     return next((path for path in paths if path in tree.files), None)
 
 
-def _why_unlocked(reader: ManifestReader, tree: Tree, manifest: str) -> str:
+def _why_unlocked(
+    reader: ManifestReader, tree: Tree, manifest: str, stated: Sequence[Declared]
+) -> str:
+    if all(entry.dynamic for entry in stated):
+        return pypi.DYNAMIC
     wanted = " or ".join(reader.LOCKFILES)
     for name in _UNREAD_LOCKFILES.get(reader.ECOSYSTEM, ()):
         if any(tree.above(manifest, name)):

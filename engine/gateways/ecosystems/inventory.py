@@ -1,7 +1,7 @@
 """What a commit depends on, and at which versions. No registry is asked."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from pydantic import ConfigDict, Field
 
@@ -10,6 +10,7 @@ from engine.gateways.ecosystems.names import Ecosystem, canonical
 from engine.gateways.ecosystems.tree import Tree
 from engine.gateways.ecosystems.versions import Move
 from stores.record import Record
+from stores.reports.advisories import SkippedManifest
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,17 @@ class Dependency:
     runtime: str = ""
     source: str = field(default="", repr=False)
     """It may hold a password."""
+    dynamic: bool = False
+    """No manifest states it. A build backend does."""
+
+    def joined(self, other: "Dependency") -> "Dependency":
+        """With what another manifest says of the same version."""
+        return replace(
+            self,
+            constraints=tuple(dict.fromkeys([*self.constraints, *other.constraints])),
+            declared_in=tuple(dict.fromkeys([*self.declared_in, *other.declared_in])),
+            dynamic=self.dynamic and other.dynamic,
+        )
 
     @property
     def names(self) -> set[str]:
@@ -44,6 +56,10 @@ class Published:
     withdrawn: bool = False
     """The locked release is yanked, retired or deprecated."""
     unknown: str | None = None
+    forking: tuple[str, ...] = ()
+    """Those of `newer` that uv can lock only for some of the project's Pythons."""
+    too_new: str | None = None
+    """The newest release that the package manager's own waiting period keeps out."""
 
 
 @dataclass(frozen=True)
@@ -85,6 +101,7 @@ class Inventory:
     scopes: tuple[Scope, ...] = ()
     unclassified: tuple[Unclassified, ...] = ()
     vendored: tuple[str, ...] = ()
+    skipped: tuple[SkippedManifest, ...] = ()
 
     @property
     def dependencies(self) -> list[Dependency]:

@@ -6,6 +6,7 @@ from enum import StrEnum
 
 class Ecosystem(StrEnum):
     CARGO = "cargo"
+    GO = "go"
     HEX = "hex"
     MAVEN = "maven"
     NPM = "npm"
@@ -19,6 +20,9 @@ def canonical(ecosystem: Ecosystem, package: str) -> str:
     match ecosystem:
         case Ecosystem.PYPI | Ecosystem.CARGO:
             return re.sub(r"[-_.]+", "-", name)
+        case Ecosystem.GO:
+            # Each major has a path of its own, and is still the same module to its users.
+            return re.sub(r"[./]v\d+$", "", name)
         case Ecosystem.SWIFTPM:
             # A package's identity is the last part of its address.
             return re.split("[/:]", name.rstrip("/"))[-1].removesuffix(".git")

@@ -1,7 +1,7 @@
 """What has been published of each dependency, or why that is not known."""
 
 import asyncio
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Protocol
 
@@ -10,6 +10,7 @@ from engine.gateways.ecosystems.inventory import Dependency, Inventory, Publishe
 from engine.gateways.ecosystems.names import Ecosystem
 from engine.gateways.ecosystems.registries.addresses import Unavailable
 from engine.gateways.ecosystems.registries.cargo import CargoIndex
+from engine.gateways.ecosystems.registries.go import GoModules
 from engine.gateways.ecosystems.registries.hex import HexRepository
 from engine.gateways.ecosystems.registries.lookups import Lookups, Release, open_lookups
 from engine.gateways.ecosystems.registries.maven import MavenRepositories
@@ -19,6 +20,7 @@ from engine.gateways.ecosystems.registries.swiftpm import GitTags
 from engine.gateways.ecosystems.tree import MISSHAPEN, Tree
 
 _MISCONFIGURED = "the settings that name its registry cannot be used"
+_UNDATED = "its package manager waits for releases to age, and its registry gives no dates"
 
 
 class PackageRegistry(Protocol):
@@ -31,6 +33,7 @@ class PackageRegistry(Protocol):
 
 _REGISTRIES: Mapping[Ecosystem, type[PackageRegistry]] = {
     Ecosystem.CARGO: CargoIndex,
+    Ecosystem.GO: GoModules,
     Ecosystem.HEX: HexRepository,
     Ecosystem.MAVEN: MavenRepositories,
     Ecosystem.NPM: NpmRegistry,
@@ -49,6 +52,8 @@ async def look_up(inventory: Inventory, cache: Path) -> dict[Dependency, Publish
 
 
 async def _of_scope(tree: Tree, scope: Scope, lookups: Lookups) -> list[Published]:
+    if not scope.dependencies:
+        return []
     try:
         registry = await asyncio.to_thread(_REGISTRIES[scope.ecosystem], tree, scope.manifest)
     except (Unavailable, OSError, *MISSHAPEN) as error:
@@ -66,8 +71,20 @@ async def _of(dependency: Dependency, registry: PackageRegistry, lookups: Lookup
     if not current:
         # It may be another package of the same name, whose releases are no upgrades.
         return Published(unknown=f"its registry does not list the locked version, {locked}")
-    offered = (each.version for each in releases if not each.withdrawn)
-    return Published(tuple(versions.upgrades(ecosystem, locked, offered)), current[0].withdrawn)
+    offered = [each for each in releases if not each.withdrawn]
+
+    def upgrades(among: Callable[[Release], bool]) -> list[str]:
+        return versions.upgrades(ecosystem, locked, (it.version for it in offered if among(it)))
+
+    if upgrades(lambda it: it.too_new) and not any(each.published for each in releases):
+        return Published(unknown=_UNDATED)
+    newer, every = upgrades(lambda it: not it.too_new), upgrades(lambda it: True)
+    return Published(
+        tuple(newer),
+        current[0].withdrawn,
+        forking=tuple(upgrades(lambda it: it.forks and not it.too_new)),
+        too_new=every[-1] if every[-1:] != newer[-1:] else None,
+    )
 
 
 def _unknown(error: Exception) -> Published:

@@ -5,6 +5,7 @@ Cargo, Hex and SwiftPM use semantic versions, so their constraints are restated 
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from functools import lru_cache
 from typing import TypeAlias
 
@@ -31,10 +32,18 @@ def admits(ecosystem: Ecosystem, constraint: str, version: str) -> bool:
     return versions.read(ecosystem, version) is not None and accepts(version)
 
 
+def covers(ecosystem: Ecosystem, constraint: str, version: str) -> bool:
+    """False for a constraint that cannot be read."""
+    with suppress(ValueError):
+        return admits(ecosystem, constraint, version)
+    return False
+
+
 @lru_cache(maxsize=4096)
 def read(ecosystem: Ecosystem, constraint: str) -> Accepts:
     readers = {
         Ecosystem.CARGO: _cargo,
+        Ecosystem.GO: _go,
         Ecosystem.HEX: _hex,
         Ecosystem.MAVEN: _gradle,
         Ecosystem.NPM: _npm,
@@ -80,6 +89,11 @@ def _cargo(constraint: str) -> Accepts:
     terms = ["".join(term.split()) for term in constraint.split(",")]
     bare = re.compile(r"\d+(\.\d+)*([-+].*)?")
     return _npm(" ".join(f"^{term}" if bare.fullmatch(term) else term for term in terms))
+
+
+def _go(constraint: str) -> Accepts:
+    """A series, such as `v1.2.x`."""
+    return lambda version: version.startswith(constraint.removesuffix("x"))
 
 
 def _hex(constraint: str) -> Accepts:

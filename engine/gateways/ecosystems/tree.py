@@ -1,10 +1,13 @@
 """The manifests of one commit, read through git so that nobody's working files matter."""
 
+import codecs
 import posixpath
 import tempfile
-import tomllib
-from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import tomli
 
 from engine.gateways.git import Repository
 from stores.formats import limits
@@ -13,11 +16,13 @@ from stores.record import Json
 # Readers index into parsed files freely, so a file of another shape raises one of these.
 MISSHAPEN = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
 
-_NOT_THE_PROJECTS_OWN = {
-    *("node_modules", "deps", "site-packages", "venv", "pods"),
-    *("target", "_build", "build", "dist"),
-    *("fixtures", "__fixtures__", "testdata"),
+_NEVER_ITS_OWN = {
+    **dict.fromkeys(
+        ["node_modules", "site-packages", "venv", ".venv", "pods"], "installed dependencies"
+    ),
+    **dict.fromkeys(["fixtures", "__fixtures__", "testdata"], "test data"),
 }
+_SELDOM_ITS_OWN = {"deps", "target", "_build", "build", "dist"}
 _VENDOR_FOLDERS = {"vendor", "third_party"}
 
 
@@ -25,19 +30,39 @@ _VENDOR_FOLDERS = {"vendor", "third_party"}
 class Tree:
     files: Mapping[str, bytes]
     vendored: Collection[str] = ()
+    ignored: Collection[str] = ()
+    """Installed dependencies and test data, which are not among `files`."""
 
     @classmethod
-    async def read(cls, repository: Repository, commit: str, names: Collection[str]) -> "Tree":
-        """Only the files with these names."""
+    async def read(
+        cls, repository: Repository, commit: str, wanted: Callable[[str], bool]
+    ) -> "Tree":
         listed = await repository.git.read_list("ls-tree", "-r", "-z", "--name-only", commit)
-        paths = [path for path in listed if posixpath.basename(path) in names and _counts(path)]
+        ignored = {path for path in filter(wanted, listed) if _folder_in(path, _NEVER_ITS_OWN)}
+        paths = [path for path in filter(wanted, listed) if path not in ignored]
         vendored = {path for path in paths if _VENDOR_FOLDERS.intersection(path.split("/"))}
         if paths and any(posixpath.basename(path) == ".gitattributes" for path in listed):
             vendored |= await _marked_vendored(repository, commit, paths)
         files = dict.fromkeys(vendored, b"")
         for path in sorted(set(paths) - vendored):
             files[path] = await repository.file_at(commit, path) or b""
-        return cls(files, vendored)
+        return cls(files, vendored, ignored)
+
+    async def adding(self, repository: Repository, commit: str, paths: Collection[str]) -> "Tree":
+        """With those of these that the commit has, wherever they are."""
+        listed = await repository.git.read_list("ls-tree", "-r", "-z", "--name-only", commit)
+        found = set(paths).intersection(listed)
+        added = {path: await repository.file_at(commit, path) or b"" for path in found}
+        return replace(self, files={**self.files, **added})
+
+    @cached_property
+    def aside(self) -> frozenset[str]:
+        """The files that are the project's own only if one of its own says so."""
+        return frozenset(filter(set_aside, self.files))
+
+    @cached_property
+    def own(self) -> list[str]:
+        return sorted(self.files.keys() - self.aside - set(self.vendored))
 
     def named(self, name: str, below: str = "") -> list[str]:
         found = (path for path in self.files if posixpath.basename(path) == name)
@@ -51,11 +76,17 @@ class Tree:
                 yield found
 
     def text(self, path: str) -> str:
-        return self.files.get(path, b"").decode("utf-8-sig", errors="replace")
+        content = self.files.get(path, b"")
+        # PowerShell's `pip freeze > requirements.txt` writes UTF-16, and pip reads it.
+        is_wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        if is_wide and len(content) % 2:  # Git's reader took half of the final newline.
+            content = content[:-1]
+        return content.decode("utf-16" if is_wide else "utf-8-sig", errors="replace")
 
     def toml(self, path: str) -> Json:
+        """Version 1.1, which Cargo and uv accept and the standard library does not."""
         # Reading through git drops a final newline, which leaves half of a CRLF.
-        return tomllib.loads(self.text(path).rstrip())
+        return tomli.loads(self.text(path).rstrip())
 
     def json(self, path: str) -> Json:
         return dict(limits.load_json(self.files[path]))
@@ -65,10 +96,23 @@ def beside(path: str, *parts: str) -> str:
     return posixpath.normpath(posixpath.join(posixpath.dirname(path), *parts))
 
 
-def _counts(path: str) -> bool:
+def set_aside(path: str) -> tuple[str, str] | None:
+    """What to call a file that is passed over for where it is, and why it is."""
+    if folder := _folder_in(path, _NEVER_ITS_OWN):
+        return f"{folder}/", _NEVER_ITS_OWN[posixpath.basename(folder).lower()]
+    if _folder_in(path, _SELDOM_ITS_OWN):
+        return path, "in a folder for build output, and in no workspace"
+    hidden = {name for name in path.split("/")[:-1] if name.startswith(".")}
+    if hidden - {".cargo", ".swiftpm"}:
+        return path, "in a hidden folder, and in no workspace"
+    return None
+
+
+def _folder_in(path: str, names: Collection[str]) -> str | None:
+    """The outermost folder above it that has one of these names."""
     folders = path.split("/")[:-1]
-    hidden = {name for name in folders if name.startswith(".")} - {".cargo", ".swiftpm"}
-    return not hidden and _NOT_THE_PROJECTS_OWN.isdisjoint(name.lower() for name in folders)
+    depths = (depth for depth, name in enumerate(folders, start=1) if name.lower() in names)
+    return next(("/".join(folders[:depth]) for depth in depths), None)
 
 
 async def _marked_vendored(repository: Repository, commit: str, paths: list[str]) -> set[str]:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import lru_cache
 from typing import Any
@@ -17,6 +17,7 @@ _MAVEN = re.compile(r"v?(\d+(?:\.\d+)*)(.*)")
 _MAVEN_PREVIEW = re.compile(
     r"(?:alpha|beta|rc|cr|milestone|snapshot|dev|eap?|preview|pre)\d*|[abm]\d+"
 )
+_GO_COMMIT = re.compile(r"[-.]\d{14}-[0-9a-f]{12}\b")
 _MAVEN_FINAL = ("ga", "final", "release")
 
 
@@ -41,7 +42,7 @@ class Version:
 @lru_cache(maxsize=1 << 16)
 def read(ecosystem: Ecosystem, text: str) -> Version | None:
     """None if the ecosystem would not take it for a version."""
-    readers = {Ecosystem.PYPI: _python, Ecosystem.MAVEN: _maven}
+    readers = {Ecosystem.PYPI: _python, Ecosystem.MAVEN: _maven, Ecosystem.GO: _go}
     try:
         return readers.get(ecosystem, _semantic)(text.strip())
     except ValueError:
@@ -92,11 +93,22 @@ def upgrades(ecosystem: Ecosystem, locked: str, published: Iterable[str]) -> lis
     return ascending(ecosystem, filter(follows, published))
 
 
+def names_a_commit(text: str) -> bool:
+    """Whether it is one of Go's pseudo-versions."""
+    return bool(_GO_COMMIT.search(text))
+
+
 def _semantic(text: str) -> Version:
     version = nodesemver.make_semver(text, loose=False)
     numbers = (version.major, version.minor, version.patch)
     labels = tuple((isinstance(label, str), label) for label in version.prerelease)
     return Version(numbers, (numbers, not labels, labels), prerelease=bool(labels))
+
+
+def _go(text: str) -> Version:
+    """A module without tags has only pseudo-versions, which are no previews."""
+    version = _semantic(text)
+    return replace(version, prerelease=False) if names_a_commit(text) else version
 
 
 def _python(text: str) -> Version:

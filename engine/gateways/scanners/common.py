@@ -4,7 +4,6 @@ import asyncio
 import shlex
 from collections import defaultdict
 from collections.abc import Collection, Iterable
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -14,8 +13,8 @@ from pydantic import AliasPath, Field, ValidationError
 from pydantic_core import PydanticUndefined
 
 from engine.gateways.confinement.sandbox import Sandbox
-from engine.gateways.ecosystems import ranges, versions
-from engine.gateways.ecosystems.manifests.reader import ManifestReader
+from engine.gateways.ecosystems import versions
+from engine.gateways.ecosystems.manifests.reader import LockReader
 from engine.gateways.ecosystems.names import Ecosystem
 from engine.gateways.ecosystems.tree import Tree
 from engine.gateways.gates import Shell
@@ -63,7 +62,7 @@ class Scan:
         readable = (*self.sandbox.readable, self.scratch)
         return self.sandbox.but(readable=readable, network=True)
 
-    async def locked(self, reader: ManifestReader) -> dict[str, list[str]]:
+    async def locked(self, reader: LockReader) -> dict[str, list[str]]:
         """The versions of each package that is not the project's own, oldest first."""
         name, found = self.lockfile.name, defaultdict(list)
         try:
@@ -116,12 +115,6 @@ def nearest_fix(ecosystem: Ecosystem, locked: str, fixes: Iterable[str]) -> str 
     )
     released = (it for it in ahead if not is_preview(ecosystem, it))
     return next(released, ahead[0] if ahead else None)
-
-
-def covers(ecosystem: Ecosystem, constraint: str, version: str) -> bool:
-    with suppress(ValueError):
-        return ranges.admits(ecosystem, constraint, version)
-    return False
 
 
 def is_preview(ecosystem: Ecosystem, version: str) -> bool:

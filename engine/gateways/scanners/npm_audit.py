@@ -8,12 +8,12 @@ from pydantic import Field, ValidationError
 
 from engine.gateways.ecosystems.manifests import npm
 from engine.gateways.ecosystems.names import Ecosystem
+from engine.gateways.ecosystems.ranges import covers
 from engine.gateways.scanners.common import (
     Scan,
     ScanError,
     at,
     content_of,
-    covers,
     nearest_fix,
     other_names,
     read_report,

@@ -71,14 +71,20 @@ def _findings(ecosystem: Ecosystem, audited: _Audited) -> Iterator[Vulnerability
         fixes = filter(None, (_fix(ecosystem, audited.package, each) for each in records))
         rated = filter(None, (each.database_specific.get("severity") for each in records))
         names = [alias for each in records for alias in (each.id, *(each.aliases or ()))]
+        fix = next(reversed(versions.ascending(ecosystem, fixes)), None)
         yield Vulnerability(
             cve=name,
             package=audited.package.name,
             severity=str(next(rated, "")).lower() or None,
-            version=audited.package.version,
-            fix_version=next(reversed(versions.ascending(ecosystem, fixes)), None),
+            version=_as_locked(ecosystem, audited.package.version),
+            fix_version=fix and _as_locked(ecosystem, fix),
             aliases=other_names(name, names),
         )
+
+
+def _as_locked(ecosystem: Ecosystem, version: str) -> str:
+    """OSV writes Go's versions without their `v`."""
+    return f"v{version}" if ecosystem is Ecosystem.GO and version[:1].isdigit() else version
 
 
 def _fix(ecosystem: Ecosystem, package: _Package, record: _Vulnerability) -> str | None:

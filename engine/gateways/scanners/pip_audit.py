@@ -5,7 +5,7 @@ import os
 from collections.abc import Mapping, Sequence
 from itertools import zip_longest
 
-from engine.gateways.ecosystems.manifests import pypi
+from engine.gateways.ecosystems.manifests import pypi, requirements
 from engine.gateways.scanners.common import Scan, ScanError, nearest_fix, other_names, read_report
 from stores.disk.files import write_atomically
 from stores.record import Record
@@ -33,7 +33,8 @@ async def audit(site: Scan) -> list[Vulnerability]:
     installed = (folder / ".venv/bin/pip-audit" for folder in site.owners_folders)
     tool = next((str(path) for path in installed if os.access(path, os.X_OK)), "pip-audit")
     audited: list[_Dependency] = []
-    for number, pins in enumerate(_requirement_files(await site.locked(pypi))):
+    locked = await site.locked(pypi if site.lockfile.name in pypi.LOCKFILES else requirements)
+    for number, pins in enumerate(_requirement_files(locked)):
         path = site.scratch / f"requirements-{number}.txt"
         await asyncio.to_thread(write_atomically, path, pins.encode())
         finished = await site.run(

@@ -1,13 +1,16 @@
 """Which scanner audits what in a commit, and what none of them can."""
 
+import asyncio
 import posixpath
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from engine.gateways.ecosystems.discovery import READERS, inventory_at
 from engine.gateways.ecosystems.inventory import Inventory, Unclassified
+from engine.gateways.ecosystems.manifests import requirements
 from engine.gateways.ecosystems.names import Ecosystem
 from engine.gateways.ecosystems.tree import Tree, beside
+from engine.gateways.ecosystems.usual import usual_part
 from engine.gateways.git import Repository
 from engine.gateways.scanners import (
     cargo_audit,
@@ -18,7 +21,7 @@ from engine.gateways.scanners import (
     pip_audit,
 )
 from engine.gateways.scanners.common import Scan
-from stores.reports.advisories import Vulnerability
+from stores.reports.advisories import SkippedManifest, Vulnerability
 
 Scanner = Callable[[Scan], Awaitable[list[Vulnerability]]]
 
@@ -35,8 +38,6 @@ _SCANNERS: dict[str, tuple[Ecosystem, Scanner]] = {
     "Package.resolved": (Ecosystem.SWIFTPM, osv_scanner.audit),
     "gradlew": (Ecosystem.MAVEN, dependency_check.audit),
 }
-# Foundry does not read these, so it cannot tell which manifests below them they serve.
-_SERVE_ALL_BELOW = {Ecosystem.NPM: "yarn.lock", Ecosystem.MAVEN: "gradlew"}
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,8 @@ class ScanTarget:
     ecosystem: Ecosystem
     scanner: Scanner
     vendored: bool
+    usual: bool = True
+    """What it finds is acted on in a project without `all_manifests` too."""
 
 
 @dataclass(frozen=True)
@@ -52,37 +55,74 @@ class ScanTargets:
     targets: Sequence[ScanTarget]
     gaps: Sequence[str]
     """Why some of its dependencies cannot be audited."""
+    skipped: Sequence[SkippedManifest] = ()
+    usual_gaps: Sequence[str] = ()
+    """The same, of the part that is acted on without `all_manifests`."""
 
 
 async def find_targets(repository: Repository, commit: str) -> ScanTargets:
     inventory = await inventory_at(repository, commit)
-    locks = await Tree.read(repository, commit, _SCANNERS)
+    locks = await Tree.read(repository, commit, lambda it: posixpath.basename(it) in _SCANNERS)
     found = (
         ScanTarget(path, *_SCANNERS[posixpath.basename(path)], vendored=path in locks.vendored)
-        for path in sorted(locks.files)
+        for path in sorted(locks.files.keys() - locks.aside)
     )
     # `cargo vendor` copies each crate's lockfile, which has no say in what is built.
-    targets = [it for it in found if not (it.vendored and it.ecosystem is Ecosystem.CARGO)]
-    return ScanTargets(targets, list(_gaps(inventory, locks, targets)))
+    usual = [it for it in found if not (it.vendored and it.ecosystem is Ecosystem.CARGO)]
+    targets = [*usual, *_their_own_lockfiles(inventory)]
+    gaps = [*_gaps(inventory, locks, usual, is_bare=not targets), *_unpinned(inventory)]
+    part = await asyncio.to_thread(usual_part, inventory)
+    usual_gaps = list(_gaps(part, locks, usual, is_bare=not usual))
+    return ScanTargets(targets, gaps, inventory.skipped, usual_gaps)
 
 
-def _gaps(inventory: Inventory, locks: Tree, targets: Sequence[ScanTarget]) -> Iterator[str]:
+def _their_own_lockfiles(inventory: Inventory) -> Iterator[ScanTarget]:
+    scanners = {Ecosystem.GO: osv_scanner.audit, Ecosystem.PYPI: pip_audit.audit}
+    for it in inventory.scopes:
+        if it.lockfile == it.manifest and it.locked and it.ecosystem in scanners:
+            scanner = scanners[it.ecosystem]
+            yield ScanTarget(it.lockfile, it.ecosystem, scanner, vendored=False, usual=False)
+
+
+def _unpinned(inventory: Inventory) -> Iterator[str]:
+    """A requirements file is audited by its pins, so any other line of it is not."""
+    files = requirements.files_of(inventory.tree)
+    packages: dict[str, list[str]] = {}
+    for it in inventory.unclassified:
+        if it.package and it.scope in files and it.reason != requirements.NO_INDEX:
+            packages.setdefault(it.scope, []).append(it.package)
+    for path, names in sorted(packages.items()):
+        named = ", ".join(names) if len(names) <= 4 else f"{len(names)} packages"
+        yield f"{path}: no pinned version to audit for {named}"
+
+
+def _gaps(
+    inventory: Inventory, locks: Tree, targets: Sequence[ScanTarget], is_bare: bool
+) -> Iterator[str]:
+    """`is_bare` is whether nothing at all is audited."""
+
+    def is_built_by_gradle(manifest: str) -> bool:
+        return any(locks.above(manifest, "gradlew"))
+
     def is_served(entry: Unclassified) -> bool:
+        """Its lockfile is audited, although Foundry could not read one of the two."""
+        if entry.ecosystem is Ecosystem.MAVEN:
+            return is_built_by_gradle(entry.scope)
         ours = (each.lockfile for each in targets if each.ecosystem is entry.ecosystem)
-        if any(posixpath.dirname(path) == posixpath.dirname(entry.scope) for path in ours):
-            return True
-        name = entry.ecosystem and _SERVE_ALL_BELOW.get(entry.ecosystem)
-        return bool(name and any(locks.above(entry.scope, name)))
+        return posixpath.basename(entry.scope) in manifests and any(
+            posixpath.dirname(path) == posixpath.dirname(entry.scope) for path in ours
+        )
 
-    files = inventory.tree.files
+    files, manifests = inventory.tree.files, {reader.MANIFEST for reader in READERS}
     unread = {it.scope for it in inventory.unclassified if not (it.package or is_served(it))}
     unread |= {
         it.manifest
         for it in inventory.scopes
-        if it.ecosystem is Ecosystem.MAVEN and not any(locks.above(it.manifest, "gradlew"))
+        if it.ecosystem is Ecosystem.MAVEN and not is_built_by_gradle(it.manifest)
     }
-    if not targets:
-        unread |= {reader.MANIFEST for reader in READERS if reader.MANIFEST in files}
+    if is_bare:
+        # A go.mod is its own lockfile, so one that requires nothing has nothing to hide.
+        unread |= manifests.intersection(files) - {"go.mod"}
     for manifest in sorted(unread):
         if beside(manifest, "bun.lockb") in files:
             yield f"{manifest}: bun.lockb is binary; save it as bun.lock"

@@ -27,6 +27,7 @@ _STYLES = {
     LineTopic.NOT_APPLIED: CAUTION,
     LineTopic.TO_APPLY: LIVE,
     LineTopic.MAJOR: ASKS,
+    LineTopic.LEFT_ALONE: CAUTION,
     LineTopic.LAPSED: CAUTION,
     LineTopic.WITHDRAWN: CAUTION,
     LineTopic.UNCLASSIFIED: CAUTION,

@@ -9,10 +9,10 @@ from engine.change.workspace import Workspace
 from engine.change.worktree.setup import set_up
 from engine.gateways.ecosystems.names import Ecosystem
 from engine.gateways.scanners.common import Scan, ScanError
-from engine.gateways.scanners.targets import ScanTarget, find_targets
+from engine.gateways.scanners.targets import ScanTargets, find_targets
 from stores import times
 from stores.errors import FoundryError, SettingsError
-from stores.reports.advisories import ProjectScan, Suppressed, Vulnerability
+from stores.reports.advisories import ProjectScan, ReportedOnly, Suppressed, Vulnerability
 from stores.settings.document import parse
 from stores.settings.exemptions import ALLOWLIST_FILE, Acceptance, Allowlist, lapse
 from stores.text import digest, one_line, storable
@@ -67,7 +67,7 @@ async def audit_commit(space: Workspace, commit: str, trunk: str) -> ProjectScan
         if found.targets:
             await once("checkout", NoneType, partial(space.worktree.create, commit, None))
             await set_up(space, None)  # An untracked `.npmrc` may say which registry to ask.
-        return await _audit(space, commit, trunk, found.targets, found.gaps)
+        return await _audit(space, commit, trunk, found)
 
     try:
         scan = await once("audit", ProjectScan, audit)
@@ -82,34 +82,37 @@ async def audit_change(space: Workspace, lockfiles: Collection[str | None]) -> P
     found = await find_targets(space.repository, space.commit)
     targets = [each for each in found.targets if each.lockfile in lockfiles]
     gone = sorted(set(filter(None, lockfiles)) - {each.lockfile for each in targets})
-    return await _audit(
-        space, space.commit, space.run.base, targets, [f"{it} is gone" for it in gone]
-    )
+    gaps = [f"{it} is gone" for it in gone]
+    return await _audit(space, space.commit, space.run.base, ScanTargets(targets, gaps, (), gaps))
 
 
-async def _audit(
-    space: Workspace,
-    commit: str,
-    trunk: str,
-    targets: Collection[ScanTarget],
-    gaps: Collection[str],
-) -> ProjectScan:
+async def _audit(space: Workspace, commit: str, trunk: str, plan: ScanTargets) -> ProjectScan:
     findings: list[Vulnerability] = []
-    errors = list(gaps)
-    for target in targets:
+    errors, usual_errors = list(plan.gaps), list(plan.usual_gaps)
+    for target in plan.targets:
         await space.step.say(f"auditing {target.lockfile}")
         try:
             found = await target.scanner(site_of(space, target.lockfile, target.ecosystem, "audit"))
         except ScanError as error:
             found = list(error.found_anyway)
             errors.append(f"{target.lockfile} ({target.ecosystem}): {one_line(str(error))}")
+            usual_errors += errors[-1:] if target.usual else []
         where = {"lockfile": storable(target.lockfile), "ecosystem": target.ecosystem.value}
         findings += [each.but(**where) for each in found]
     scan = _blank(space, commit).but(
         findings=tuple(sorted(set(findings), key=lambda it: (it.identity, it.to_text()))),
         scan_error=storable("; ".join(errors)) or None,
-        no_manifests=not targets and not errors,
+        no_manifests=not plan.targets and not errors,
+        skipped=tuple(plan.skipped),
     )
+    others = tuple(storable(it.lockfile) for it in plan.targets if not it.usual)
+    if not space.project.all_manifests and (others or errors != usual_errors):
+        beyond = ReportedOnly(
+            lockfiles=others,
+            scan_error=storable("; ".join(usual_errors)) or None,
+            no_manifests=len(others) == len(plan.targets) and not usual_errors,
+        )
+        scan = scan.but(reported_only=beyond)
     allowlist = await space.repository.file_at(trunk, ALLOWLIST_FILE)
     return apply_allowlist(scan, allowlist, space.project.audit_exceptions, times.today())
 

@@ -41,9 +41,13 @@ def render(day: date, scan: SupplyChainRemediated) -> str:
             ((it.project, it.allowlist_warning) for it in projects),
         ),
         _by_project("Not scanned", ((it.project, it.scan_error) for it in projects)),
+        _by_project(
+            "Skipped manifests",
+            ((scan.project, f"{it.path}, {it.reason}") for scan in projects for it in scan.skipped),
+        ),
         section(
             "No dependency manifests",
-            bullets(text(it.project) for it in projects if it.no_manifests),
+            bullets(text(it.project) for it in projects if it.no_manifests and not it.skipped),
         ),
     )
 

@@ -87,7 +87,8 @@ class Abandoned(Exception):
 async def draft(space: Workspace, progress: FixProgress, attempt: FixAttempt) -> Draft:
     """Raises Abandoned. Its reason reads on from the name of what was tried."""
     repository, base = space.repository, space.run.base
-    before = await inventory_at(repository, base)
+    stock = partial(inventory_at, repository, everything=bool(space.project.all_manifests))
+    before = await stock(base)
     holds = await holds_at(repository, base, times.today())
     scope = next((each for each in before.scopes if each.lockfile == attempt.lockfile), None)
     if scope is None:
@@ -102,7 +103,7 @@ async def draft(space: Workspace, progress: FixProgress, attempt: FixAttempt) ->
     if tree == await repository.tree_of(base):
         raise Abandoned(FixStatus.APPLY_FAILED, "changed nothing")
     exempt = [str(attempt.package)] if override else []
-    for violation in violations(before, await inventory_at(repository, tree), holds, exempt):
+    for violation in violations(before, await stock(tree), holds, exempt):
         raise Abandoned(FixStatus.ROLLED_BACK, violation)
 
     left = await _rescan(space, progress, attempt, tree)

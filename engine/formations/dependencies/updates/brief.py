@@ -64,6 +64,8 @@ class UpdateBrief(Record):
     held_by_policy: tuple[Update, ...] = ()
     held_by_hold: tuple[HeldPackage, ...] = ()
     majors: tuple[Update, ...] = ()
+    left_alone: Annotated[tuple[Update, ...], Omitted] = ()
+    """What would be among `apply` or `majors` if the project had `all_manifests`."""
 
     @property
     def tally(self) -> str:
@@ -71,5 +73,6 @@ class UpdateBrief(Record):
             "to apply": len(self.apply),
             "held": len(self.held_by_policy) + len(self.held_by_hold),
             "for the majors lane": len(self.majors),
+            "left alone without all_manifests": len(self.left_alone),
         }
         return ", ".join(f"{count} {what}" for what, count in counts.items() if count)

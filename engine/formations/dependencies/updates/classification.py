@@ -10,7 +10,7 @@ from engine.gateways.ecosystems.inventory import Dependency, Inventory, Publishe
 from engine.gateways.ecosystems.names import Ecosystem
 from engine.gateways.ecosystems.versions import Move
 from stores.record import Omitted, Record
-from stores.reports.advisories import Vulnerability
+from stores.reports.advisories import SkippedManifest, Vulnerability
 from stores.text import counted
 
 
@@ -60,6 +60,9 @@ class Classification(Record):
     classified: tuple[Classified, ...] = ()
     unclassified: tuple[Unclassified, ...] = ()
     vendored: Annotated[tuple[str, ...], Omitted] = ()
+    skipped: Annotated[tuple[SkippedManifest, ...], Omitted] = ()
+    too_new: Annotated[tuple[str, ...], Omitted] = ()
+    """The latest releases that the package manager's own waiting period keeps out."""
     withdrawn: Annotated[tuple[str, ...], Omitted] = ()
     """The locked releases that are yanked, retired or deprecated."""
     lapsed_holds: Annotated[tuple[LapsedHold, ...], Omitted] = ()
@@ -70,13 +73,15 @@ class Classification(Record):
 
     @property
     def is_empty(self) -> bool:
-        return not (self.classified or self.unclassified or self.vendored or self.holds_warning)
+        found = (self.classified, self.unclassified, self.vendored, self.skipped)
+        return not (any(found) or self.holds_warning)
 
     @property
     def tally(self) -> str:
         total = sum(scope.dependencies for scope in self.classified)
         known = f"{len(self.outdated)} of {total} outdated" if total else "nothing classified"
         unknown = f", {len(self.unclassified)} not classified" if self.unclassified else ""
+        unknown += f", {len(self.skipped)} skipped" if self.skipped else ""
         return known + unknown if total or unknown else "no dependencies"
 
     @property
@@ -104,6 +109,7 @@ def classify(
         if (count := sum(not published[each].unknown for each in scope.dependencies))
     ]
     withdrawn = (f"{each.package} {each.locked}" for each, it in published.items() if it.withdrawn)
+    too_new = (f"{each.package} {it.too_new}" for each, it in published.items() if it.too_new)
     idle = (
         f"The hold on {hold.package} matches no locked package."
         for hold in holds.idle(inventory)
@@ -115,6 +121,8 @@ def classify(
         classified=tuple(classified),
         unclassified=(*inventory.unclassified, *unknown),
         vendored=inventory.vendored,
+        skipped=inventory.skipped,
+        too_new=tuple(dict.fromkeys(too_new)),
         withdrawn=tuple(dict.fromkeys(withdrawn)),
         lapsed_holds=holds.lapsed,
         holds_warning=" ".join(filter(None, [holds.warning, *idle])) or None,

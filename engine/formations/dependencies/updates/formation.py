@@ -1,5 +1,6 @@
 """Deciding what maintenance may move, having an agent move it, and checking what it did move."""
 
+import asyncio
 from datetime import timedelta
 from typing import TypeAlias
 
@@ -26,7 +27,12 @@ from engine.formations.dependencies.updates.payloads import (
     ProjectMaintenanceCompleted,
     ProjectMaintenanceRequested,
 )
-from engine.formations.dependencies.updates.policy import exposures, write_brief
+from engine.formations.dependencies.updates.policy import (
+    exposures,
+    narrowed,
+    usual_choices,
+    write_brief,
+)
 from engine.formations.dependencies.updates.violations import Comparison
 from engine.formations.formation import Formation
 from engine.gateways.ecosystems.inventory import Inventory
@@ -36,7 +42,7 @@ from engine.work.recall import recall
 from stores import times
 from stores.reports.advisories import Vulnerability, latest_scan
 from stores.settings.exemptions import HOLDS_FILE
-from stores.settings.registry import UpdatePolicy
+from stores.settings.registry import Project
 from stores.text import counted
 
 _SCAN_LASTS = timedelta(days=8)
@@ -47,11 +53,12 @@ _PUT_BACK = load_prompt(__file__, "put_back.md")
 
 
 async def classify_commit(
-    step: StepContext, repository: Repository, commit: str, policy: UpdatePolicy | None
+    step: StepContext, repository: Repository, commit: str, project: Project
 ) -> tuple[Classification, UpdateBrief]:
     from engine.gateways.ecosystems.published import look_up  # Most commands need no HTTP client.
+    from engine.gateways.ecosystems.usual import usual_part
 
-    inventory = await _inventory(repository, commit)
+    inventory = await _inventory(repository, commit, everything=True)
     holds = await holds_at(repository, commit, times.today())
     published = await look_up(inventory, step.folder if step.dry_run else step.home.release_cache)
     findings, source = await _advisories(step)
@@ -61,24 +68,31 @@ async def classify_commit(
         advisory_source=source,
     )
     choices = [Choices(each, it.newer) for each, it in published.items()]
-    return classification, write_brief(choices, policy, holds, exposed)
+    brief = write_brief(choices, project.update_policy, holds, exposed)
+    if project.all_manifests:
+        return classification, brief
+    part = await asyncio.to_thread(usual_part, inventory)
+    choices, exposed = usual_choices(part, published), exposures(part, findings)
+    usual = write_brief(choices, project.update_policy, holds, exposed)
+    return classification, narrowed(brief, usual)
 
 
-async def compare(repository: Repository, brief: UpdateBrief, old: str, new: str) -> Comparison:
+async def compare(space: Workspace, brief: UpdateBrief, old: str, new: str) -> Comparison:
     """Asks no registry, since the new commit's settings are an agent's."""
+    repository, everything = space.repository, bool(space.project.all_manifests)
     return Comparison(
         brief,
         await holds_at(repository, old, times.today()),
-        await _inventory(repository, old),
-        await _inventory(repository, new),
+        await _inventory(repository, old, everything),
+        await _inventory(repository, new, everything),
         holds_edited=HOLDS_FILE in await repository.changed_paths(old, new),
     )
 
 
-async def _inventory(repository: Repository, commit: str) -> Inventory:
+async def _inventory(repository: Repository, commit: str, everything: bool) -> Inventory:
     from engine.gateways.ecosystems.discovery import inventory_at  # Nor its parsers.
 
-    return await inventory_at(repository, commit)
+    return await inventory_at(repository, commit, everything)
 
 
 async def _advisories(step: StepContext) -> tuple[tuple[Vulnerability, ...], str | None]:
@@ -113,9 +127,8 @@ class ClassifyDependencyUpdates(Observer[_Trigger]):
 
 
 async def _before(space: Workspace) -> DependencyUpdatesClassified:
-    policy = space.project.update_policy
     classification, brief = await classify_commit(
-        space.step, space.repository, space.run.base, policy
+        space.step, space.repository, space.run.base, space.project
     )
     return DependencyUpdatesClassified(phase="before", classification=classification, brief=brief)
 
@@ -126,15 +139,13 @@ async def _after(space: Workspace) -> DependencyUpdatesClassified:
     landed = (await recall(step, ChangeConcluded)).landed_commit
     # A landing may have been rebased, and what it was rebased over is not its doing.
     old, new = (f"{landed}^", landed) if landed else (space.run.base, space.commit)
-    compared = await compare(repository, before.brief, old, new)
+    compared = await compare(space, before.brief, old, new)
     done = before.but(phase="after", beyond_brief=tuple(compared.violations()))
     if not step.dry_run and (landed or not space.run.has_work):
         done = done.but(not_applied=tuple(compared.not_applied()))
     if not landed:
         return done
-    classification, brief = await classify_commit(
-        step, repository, landed, space.project.update_policy
-    )
+    classification, brief = await classify_commit(step, repository, landed, space.project)
     applied = tuple(compared.applied())
     return done.but(classification=classification, brief=brief, landed=True, applied=applied)
 
@@ -146,7 +157,9 @@ async def _review(
     repository = await Repository.of(step.home, project)
     trunk = await Trunk.of(repository, project, fetch=not step.dry_run)
     commit, policy = await trunk.likely_base(), request.policy or project.update_policy
-    classification, brief = await classify_commit(step, repository, commit, policy)
+    classification, brief = await classify_commit(
+        step, repository, commit, project.but(update_policy=policy)
+    )
     classification = classification.but(trunk_warning=await _warning_for(trunk, commit))
     return DependencyUpdatesClassified(
         phase="review", classification=classification, brief=brief, preview=bool(request.policy)
@@ -173,7 +186,7 @@ class CheckDependencyMoves(CheckOwnChange):
     async def run(self, payload: GateVerificationCompleted, step: StepContext) -> Outcome:
         space = await Workspace.of(step)
         brief = (await recall(step, DependencyUpdatesClassified)).brief
-        found = (await compare(space.repository, brief, space.run.base, space.commit)).violations()
+        found = (await compare(space, brief, space.run.base, space.commit)).violations()
         if forbidden := [each for each in found if each.forbidden]:
             why = f"beyond the brief: {'; '.join(map(str, forbidden))}"
             return await turn_down(space, why, _PUT_BACK.render(forbidden=forbidden))
@@ -184,14 +197,24 @@ class CheckDependencyMoves(CheckOwnChange):
 _PLAN = load_prompt(__file__, "plan.md")
 _COMMANDS = {
     Ecosystem.CARGO: "Cargo: `cargo update -p NAME@OLD --precise NEW`.",
+    Ecosystem.GO: "Go: `go get NAME@NEW`, then `go mod tidy`, in the folder of that go.mod, which"
+    " is its own lockfile. Run `go mod vendor` too if it has a vendor folder.",
     Ecosystem.HEX: "Mix: `mix deps.update NAME`. It takes the newest release that mix.exs admits,"
     " so pin NEW there first if need be, and restore the constraint afterwards.",
     Ecosystem.MAVEN: "Gradle: edit the version in the catalog.",
     Ecosystem.NPM: "npm: `npm install NAME@NEW`. That also rewrites package.json, so for a"
     " lockfile-only move put package.json back and run `npm install` again. For a transitive one,"
-    " `npm update NAME`. Use pnpm or bun instead where the lockfile is theirs.",
-    Ecosystem.PYPI: "Python: `uv lock --upgrade-package NAME==NEW`. With poetry.lock,"
-    " `poetry update --lock NAME`, with NEW pinned for the moment if it would take a later one.",
+    " `npm update NAME`. Use pnpm, bun or Yarn instead where the lockfile is theirs."
+    " Classic Yarn: `yarn upgrade NAME@NEW`; for a lockfile-only move, then put package.json back,"
+    " write its range over NEW in that entry's heading in yarn.lock, and run `yarn install`."
+    " Current Yarn: `yarn up NAME@NEW`; for a lockfile-only move, `yarn up --recursive NAME`.",
+    Ecosystem.PYPI: "Python: `uv lock --upgrade-package 'NAME<=NEW'`. If NEW needs a newer Python"
+    " than the project does, uv keeps an older release for the older Pythons, so leave the"
+    " constraint's lower bound and `requires-python` alone. With poetry.lock,"
+    " `poetry update --lock NAME`, with NEW pinned for the moment if it would take a later one."
+    " In a requirements file, edit the pin and any hashes, and check it with `pip install --dry-run"
+    " -r FILE`. If a tool wrote the file, run the command in its header again instead, with"
+    " `--upgrade-package NAME==NEW`.",
     Ecosystem.SWIFTPM: "SwiftPM: `swift package resolve NAME --version NEW`.",
 }
 

@@ -17,10 +17,13 @@ class LineTopic(StrEnum):
     HELD_BY_POLICY = "Held by policy"
     HELD = "Held"
     MAJOR = "Major"
+    LEFT_ALONE = "Left alone"
+    TOO_NEW = "Too new"
     LAPSED = "Lapsed hold"
     WITHDRAWN = "Withdrawn"
     UNCLASSIFIED = "Not classified"
     VENDORED = "Vendored"
+    SKIPPED = "Skipped"
 
 
 @dataclass(frozen=True)
@@ -62,6 +65,11 @@ def dependency_lines(
         yield DependencyLine(
             LineTopic.MAJOR, placed(major), ", ".join([decision, *major.notes]), major
         )
+    for update in brief.left_alone:
+        remarks = ", ".join([update.kind, *update.notes, "needs all_manifests"])
+        yield DependencyLine(LineTopic.LEFT_ALONE, placed(update), remarks)
+    for release in classification.too_new:
+        yield DependencyLine(LineTopic.TOO_NEW, release, "the package manager waits for it to age")
     for lapsed in classification.lapsed_holds:
         yield DependencyLine(LineTopic.LAPSED, lapsed.subject, lapsed.remarks)
     for release in classification.withdrawn:
@@ -72,6 +80,8 @@ def dependency_lines(
         yield DependencyLine(LineTopic.UNCLASSIFIED, subject, reason)
     for scope in classification.vendored:
         yield DependencyLine(LineTopic.VENDORED, scope, "vendored, updated upstream")
+    for skipped in classification.skipped:
+        yield DependencyLine(LineTopic.SKIPPED, skipped.path, skipped.reason)
 
 
 def is_all_current(lines: Sequence[DependencyLine]) -> bool:
@@ -82,5 +92,6 @@ def is_all_current(lines: Sequence[DependencyLine]) -> bool:
         LineTopic.HELD_BY_POLICY,
         LineTopic.HELD,
         LineTopic.MAJOR,
+        LineTopic.LEFT_ALONE,
     )
     return not any(line.topic in behind for line in lines)

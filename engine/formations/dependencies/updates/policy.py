@@ -1,6 +1,6 @@
 """From the choices, the policy, the holds and the advisories to the brief. Pure."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -8,7 +8,7 @@ from engine.formations.dependencies.updates.brief import HeldPackage, Update, Up
 from engine.formations.dependencies.updates.classification import Choices, newest
 from engine.formations.dependencies.updates.holds import Holds, permits
 from engine.gateways.ecosystems import ranges, versions
-from engine.gateways.ecosystems.inventory import Dependency, Inventory, Scope
+from engine.gateways.ecosystems.inventory import Dependency, Inventory, Published, Scope, identity
 from engine.gateways.ecosystems.names import Ecosystem, canonical
 from engine.gateways.ecosystems.versions import Move
 from stores.reports.advisories import Vulnerability
@@ -122,6 +122,23 @@ def write_brief(
         held_by_policy=tuple(filter(None, (each.held_by_policy() for each in rulings))),
         held_by_hold=tuple(filter(None, (each.held_by_hold() for each in rulings))),
         majors=tuple(update for update in moves if update.kind is Move.MAJOR),
+    )
+
+
+def usual_choices(part: Inventory, published: Mapping[Dependency, Published]) -> list[Choices]:
+    """Those of a project without `all_manifests`, given the `usual_part` of its inventory."""
+    return [
+        Choices(each, [it for it in published[each].newer if it not in published[each].forking])
+        for each in part.dependencies
+    ]
+
+
+def narrowed(full: UpdateBrief, usual: UpdateBrief) -> UpdateBrief:
+    """The usual brief, which also tells of what only the full one would do."""
+    taken = {(identity(it), it.new) for it in (*usual.apply, *usual.majors)}
+    left = (it for it in (*full.apply, *full.majors) if (identity(it), it.new) not in taken)
+    return usual.but(
+        held_by_policy=full.held_by_policy, held_by_hold=full.held_by_hold, left_alone=tuple(left)
     )
 
 

@@ -39,8 +39,11 @@ class ScanDependencies(Observer[ScanRequested]):
     async def run(self, payload: ScanRequested, step: StepContext) -> Outcome:
         space = await Workspace.of(step)
         scan = await audit_commit(space, space.run.base, space.run.base)
-        emits, plan = await announce(step, scan.findings)
-        return Outcome("; ".join(filter(None, [scan.summary, plan])), emits, not scan.scan_error)
+        part = scan.actionable
+        emits, plan = await announce(step, part.findings)
+        left = scan.but(scan_error=None).unheeded
+        said = "; ".join(filter(None, [scan.summary, plan, left]))
+        return Outcome(said, emits, not (scan.scan_error and part.scan_error))
 
 
 async def announce(step: StepContext, findings: Sequence[Vulnerability]) -> tuple[list[Emit], str]:
@@ -139,6 +142,8 @@ class AuditMainBranch(Observer[ReleaseTagAudited]):
 
 
 def read_tag(reported: ReleaseTagAudited, scan: ProjectScan) -> ReleaseTagAudited:
+    if reported.after_push:
+        reported, scan = reported.but(unheeded=scan.unheeded), scan.actionable
     audited = reported.but(scan_error=scan.scan_error)
     if reported.after_push and scan.findings:
         first, *others = dict.fromkeys(found.cve for found in scan.findings)
@@ -173,6 +178,7 @@ def read_pushed_trunk(tag: ReleaseTagAudited, scan: ProjectScan) -> MainBranchAu
 
     One release follows the last of several fixes, and waits for no advisory that has no fix.
     """
+    scan = scan.actionable
     released = [tag.cve, *tag.related] if tag.vulnerable else []
     gone = [name for name in released if _is_conclusive(scan) and not _named(scan, [name])]
     is_ready = bool(gone) and not any(found.fixable for found in scan.findings)
@@ -213,7 +219,7 @@ def _named(scan: ProjectScan, names: Sequence[str]) -> tuple[Vulnerability, ...]
 
 
 def _is_conclusive(scan: ProjectScan) -> bool:
-    return not scan.scan_error and not scan.no_manifests
+    return any(not it.scan_error and not it.no_manifests for it in (scan, scan.actionable))
 
 
 def _is_handled(payload: object) -> bool:

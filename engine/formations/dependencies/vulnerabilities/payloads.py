@@ -51,6 +51,8 @@ class ReleaseTagAudited(Payload):
     dirty: bool | None = None
     scan_error: str | None = None
     """The tag could not be audited, so `vulnerable` is only what was reported."""
+    unheeded: str | None = None
+    """What was found, or not audited, in manifests that the project does not have acted on."""
     related: Annotated[tuple[str, ...], Omitted] = ()
     after_push: Annotated[bool, Omitted] = False
 

@@ -101,7 +101,7 @@ def of_releases(night: Night) -> str:
 def _verdict(audit: ReleaseTagAudited) -> str:
     if audit.vulnerable:
         return "vulnerable: " + ", ".join([audit.cve, *audit.related])
-    return "scanner failed" if audit.scan_error else "clean"
+    return "scanner failed" if audit.scan_error else audit.unheeded or "clean"
 
 
 def overview(night: Night) -> str:

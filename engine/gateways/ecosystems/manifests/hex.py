@@ -22,6 +22,8 @@ _COMMENT = re.compile(r'("(?:\\.|[^"\\])*")|#.*')
 _ATTRIBUTE = re.compile(r'^\s*(@\w+)\s+("[^"\n]*")', re.MULTILINE)
 _DEPS = re.compile(r"^([ \t]*)defp? \w*deps\b.*?^\1end\b", re.MULTILINE | re.DOTALL)
 _TUPLE = re.compile(r"\{\s*:(\w+)\s*,\s*([^{}]*)[{}]")
+_PATTERN_ENDS = re.compile(r"\s*(?:=(?![=>])|->|<-|when\b)")
+_RESULTS = ("ok", "error", "cont", "halt")
 _REQUIREMENT = re.compile(r'"((?:[~<>=!]+\s*)?\d+\.\d[^"]*)"')
 _PIN = re.compile(r'^\s*"(\w+)"\s*(?::|=>)\s*\{:(\w+),\s*(.*)', re.MULTILINE)
 _HEX_PIN = re.compile(r':"?(\w+)"?,\s*"([^"]+)"(?:.*\],\s*"([^"]+)")?')
@@ -34,7 +36,7 @@ def declared(tree: Tree, manifest: str) -> Iterator[Declared]:
     listed = "".join(found[0] for found in _DEPS.finditer(source))
     for found in _TUPLE.finditer(source):
         name, rest = found.groups()
-        if re.search(r"\b(path|in_umbrella):", rest):
+        if re.search(r"\b(path|in_umbrella):", rest) or _is_other_code(source, found):
             continue
         if re.search(r"\b(git|github):", rest):
             yield Declared(name, problem=NOT_FROM_A_REGISTRY)
@@ -42,6 +44,15 @@ def declared(tree: Tree, manifest: str) -> Iterator[Declared]:
             yield Declared(name, requirement[1])
         elif found[0] in listed:
             yield Declared(name, problem="its requirement is not written out in mix.exs")
+
+
+def _is_other_code(source: str, found: re.Match[str]) -> bool:
+    """A pattern, or a function's result. `ok` is also a package, so a list may hold that."""
+    if _PATTERN_ENDS.match(source, found.end()):
+        return True
+    before, after = source[: found.start()].rstrip()[-1:], source[found.end() :].lstrip()[:1]
+    is_listed = before in ("[", ",") and after in (",", "]")
+    return found[1] in _RESULTS and not (is_listed and re.match(r'"|git(hub)?:', found[2]))
 
 
 def lock(tree: Tree, lockfile: str) -> Lockfile:

@@ -1,4 +1,4 @@
-"""`package.json`, with the lockfile of npm, pnpm or Bun."""
+"""`package.json`, with the lockfile of npm, pnpm, Yarn or Bun."""
 
 import posixpath
 import re
@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import jsonc
 
-from engine.gateways.ecosystems.manifests import pnpm_yaml
+from engine.gateways.ecosystems.manifests import pnpm_yaml, yarn_lock
 from engine.gateways.ecosystems.manifests.reader import (
     NOT_FROM_A_REGISTRY,
     Declared,
@@ -25,8 +25,15 @@ LOCKFILES: Sequence[str] = (
     "pnpm-lock.yaml",
     "npm-shrinkwrap.json",
     "package-lock.json",
+    "yarn.lock",
 )
-OTHER_FILES: Sequence[str] = (".npmrc", "bunfig.toml")
+OTHER_FILES: Sequence[str] = (
+    ".npmrc",
+    "bunfig.toml",
+    "pnpm-workspace.yaml",
+    ".yarnrc",
+    ".yarnrc.yml",
+)
 
 _SECTIONS = ("dependencies", "devDependencies", "optionalDependencies")
 _LOCAL = ("workspace:", "file:", "link:", "portal:", ".", "/", "~/")
@@ -47,6 +54,8 @@ def lock(tree: Tree, lockfile: str) -> Lockfile:
         return _pnpm(lockfile, pnpm_yaml.load(tree.text(lockfile)))
     if lockfile.endswith("bun.lock"):
         return _bun(lockfile, jsonc.loads(tree.text(lockfile)))
+    if lockfile.endswith("yarn.lock"):
+        return _yarn(tree, lockfile, yarn_lock.load(tree.text(lockfile)))
     return _npm(tree, lockfile, tree.json(lockfile))
 
 
@@ -112,6 +121,57 @@ def _bun(lockfile: str, document: Json) -> Lockfile:
                 placed[beside(lockfile, folder, MANIFEST), name] = replace(found, constraint=listed)
     members = [beside(lockfile, folder, MANIFEST) for folder in document["workspaces"]]
     return Lockfile(list(installed.values()), members, placed)
+
+
+def _yarn(tree: Tree, lockfile: str, entries: dict[str, yarn_lock.YarnEntry]) -> Lockfile:
+    root = beside(lockfile, MANIFEST)
+    installed = {key: _by_yarn(key, entry) for key, entry in entries.items()}
+    folders = {it.resolution.partition("@workspace:")[2] for it in entries.values()} - {""}
+    members = [beside(lockfile, it, MANIFEST) for it in folders] or _workspaces(tree, root)
+    documents = {it: tree.json(it) for it in (root, *members) if tree.files.get(it)}
+    siblings = {document.get("name") for document in documents.values()}
+    forced = documents[root].get("resolutions", {})
+    settings = pnpm_yaml.settings(tree.text(beside(lockfile, ".yarnrc.yml")))
+    catalogs = {"default": settings.get("catalog", {}), **settings.get("catalogs", {})}
+    placed = {}
+    for manifest, document in documents.items():
+        for name, stated in _listed(document).items():
+            listed = catalogs.get(_catalog(stated), {}).get(name)
+            asked = [forced.get(name), forced.get(f"**/{name}"), listed or stated]
+            keys = (
+                f"{name}@{it}{each}" for each in asked if each is not None for it in ("", "npm:")
+            )
+            if found := next(filter(None, map(installed.get, keys)), None):
+                placed[manifest, name] = replace(found, constraint=listed)
+            elif name in siblings:  # The classic format leaves a workspace's own packages out.
+                placed[manifest, name] = Locked(name, "", local=True)
+    return Lockfile(list(installed.values()), members, placed)
+
+
+def _by_yarn(descriptor: str, entry: yarn_lock.YarnEntry) -> Locked:
+    stated = entry.resolution or descriptor
+    name, _, rest = stated[1:].partition("@")
+    is_alias = not entry.resolution and rest.startswith("npm:")
+    package = rest[4] + rest[5:].partition("@")[0] if is_alias else stated[0] + name
+    elsewhere = not rest.startswith("npm:") and re.search("[/:]", rest)
+    return Locked(package, entry.version, None if elsewhere else "", rest.startswith(_LOCAL))
+
+
+def _workspaces(tree: Tree, root: str) -> list[str]:
+    """The manifests that the root's globs match."""
+    stated = tree.json(root).get("workspaces", [])
+    globs = stated.get("packages", []) if isinstance(stated, dict) else stated
+    patterns = [_glob(beside(root, each, MANIFEST)) for each in globs]
+    return [it for it in tree.named(MANIFEST) if any(each.fullmatch(it) for each in patterns)]
+
+
+def _glob(pattern: str) -> re.Pattern[str]:
+    def restate(found: re.Match[str]) -> str:
+        if found[1]:
+            return f"(?:{'|'.join(_glob(each).pattern for each in found[1].split(','))})"
+        return {"**/": "(?:.*/)?", "*": "[^/]*", "?": "[^/]"}.get(found[0], re.escape(found[0]))
+
+    return re.compile(re.sub(r"\{([^{}]+)\}|\*\*/|.", restate, pattern))
 
 
 def _listed(owner: Json) -> Json:

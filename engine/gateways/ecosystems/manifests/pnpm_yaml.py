@@ -19,16 +19,25 @@ _CONTENT = re.compile(r"( *)[^\s#]")
 
 def load(text: str) -> Json:
     """Without `snapshots`, and with only the keys of `packages`. Raises ValueError."""
+    # pnpm puts a document about its own installation first.
+    return _documents("\n".join(_lines_needed(text)))[-1]
+
+
+def settings(text: str) -> Json:
+    """Those of pnpm or Yarn, of which there may be none. Raises ValueError."""
+    return next(filter(None, _documents(text) if text.strip() else []), {})
+
+
+def _documents(text: str) -> list[Json]:
     yaml = YAML(typ="base", pure=True)  # Scalars stay text, so 1.10 is not the number 1.1.
     yaml.max_depth = limits.YAML_DEPTH + 1
     yaml.allow_duplicate_keys = True
     try:
-        documents: list[Json] = list(yaml.load_all("\n".join(_lines_needed(text))))
+        return list(yaml.load_all(text))
     except MaxDepthExceededError:
         raise limits.OverLimit(limits.nested_beyond(limits.YAML_DEPTH)) from None
     except YAMLError as error:
         raise ValueError(str(error)) from None
-    return documents[-1]  # pnpm puts a document about its own installation first.
 
 
 def _lines_needed(text: str) -> Iterator[str]:

@@ -18,6 +18,7 @@ class Declared:
     constraint: str = ""
     problem: str | None = None
     """Why it cannot be classified."""
+    dynamic: bool = False
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,11 @@ class Lockfile:
     """The constraint on Python that every release has to work with."""
 
 
-class ManifestReader(Protocol):
+class LockReader(Protocol):
+    def lock(self, tree: Tree, lockfile: str) -> Lockfile: ...
+
+
+class ManifestReader(LockReader, Protocol):
     ECOSYSTEM: Ecosystem
     MANIFEST: str
     LOCKFILES: Sequence[str]
@@ -52,5 +57,3 @@ class ManifestReader(Protocol):
     """Whatever else it, or its registry's module, reads from the tree."""
 
     def declared(self, tree: Tree, manifest: str) -> Iterable[Declared]: ...
-
-    def lock(self, tree: Tree, lockfile: str) -> Lockfile: ...

@@ -1,11 +1,11 @@
 """Addresses and credentials: the public registries, and the user's own configuration files."""
 
 import os
-import tomllib
 from base64 import b64encode
 from pathlib import Path
 from urllib.parse import unquote, urljoin, urlsplit
 
+import tomli
 from packageurl.contrib import purl2url
 
 from stores.errors import FoundryError
@@ -72,6 +72,6 @@ def text_of(path: Path) -> str:
 
 def toml_of(path: Path) -> Json:
     try:
-        return tomllib.loads(text_of(path))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        return tomli.loads(text_of(path))
+    except (tomli.TOMLDecodeError, RecursionError) as error:
         raise Unavailable(f"{path} cannot be read: {error}") from None

@@ -9,7 +9,7 @@ import re
 import tempfile
 import time
 import zlib
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from datetime import timedelta
 from pathlib import Path
@@ -18,7 +18,7 @@ from urllib.parse import urlsplit
 
 import httpx
 
-from engine.gateways.ecosystems.registries import addresses
+from engine.gateways.ecosystems.registries import addresses, clients
 from engine.gateways.ecosystems.registries.addresses import NotListed, Unavailable, host_of
 from engine.gateways.ecosystems.tree import MISSHAPEN
 from engine.gateways.environment import Variable, number_from_environment
@@ -47,6 +47,11 @@ class Release(Record):
     """The versions of Python that it works with."""
     ahead_of_latest: bool = False
     """Published to npm under another tag, such as `next`."""
+    published: Timestamp | None = None
+    too_new: bool = False
+    """For the project's package manager, which waits."""
+    forks: bool = False
+    """uv can lock it only for some of the project's Pythons."""
 
 
 class CachedAnswer(Record):
@@ -100,7 +105,15 @@ class Lookups:
         login = addresses.login_in(url) or login or addresses.basic(user, password)
         headers = {"Accept": accept} | ({"Authorization": login} if login else {})
         url = addresses.without_login(url)
-        return await self._once(url, lambda: self._get(url, headers, parse))
+        key = f"{url} {accept}"  # npm's short form of a page has no dates.
+        return await self._once(key, lambda: self._get(key, url, headers, parse))
+
+    async def run(
+        self, argv: Sequence[str], variables: Mapping[str, str], parse: Parse
+    ) -> Releases:
+        """For a registry that its own client asks best."""
+        key = repr([*argv, *variables.items()])
+        return await self._once(key, lambda: self._run(key, argv, variables, parse))
 
     async def tags(self, repository: str) -> Releases:
         """Git brings the user's own credentials and `insteadOf` rules."""
@@ -117,8 +130,20 @@ class Lookups:
             self._asked[key] = asyncio.ensure_future(in_turn())
         return self._asked[key]
 
-    async def _get(self, url: str, headers: Mapping[str, str], parse: Parse) -> Releases:
-        known = await asyncio.to_thread(self._cached, url)
+    async def _run(
+        self, key: str, argv: Sequence[str], variables: Mapping[str, str], parse: Parse
+    ) -> Releases:
+        try:
+            releases = tuple(parse(await clients.ask(argv, variables, self._time_left(""))))
+        except TimeoutError:
+            raise self._too_slow("") from None
+        except _GARBLED:
+            raise Unavailable(f"{argv[0]} did not answer with a list of releases") from None
+        await asyncio.to_thread(self._keep, key, releases, "", None)
+        return releases
+
+    async def _get(self, key: str, url: str, headers: Mapping[str, str], parse: Parse) -> Releases:
+        known = await asyncio.to_thread(self._cached, key)
         unless = {"If-None-Match": known.etag} if known and known.etag else {}
         response = await self._respond(url, {**headers, **unless})
         if known and response.status_code == httpx.codes.NOT_MODIFIED:
@@ -126,7 +151,7 @@ class Lookups:
         else:
             releases = await asyncio.to_thread(_read, response, parse, host_of(url))
         lifetime, etag = response.headers.get("Cache-Control", ""), response.headers.get("ETag")
-        await asyncio.to_thread(self._keep, url, releases, lifetime, etag)
+        await asyncio.to_thread(self._keep, key, releases, lifetime, etag)
         return releases
 
     async def _respond(self, url: str, headers: Mapping[str, str]) -> httpx.Response:
@@ -179,19 +204,19 @@ class Lookups:
         await asyncio.to_thread(self._keep, repository, releases, "", None)
         return releases
 
-    def _cached(self, url: str) -> CachedAnswer | None:
+    def _cached(self, key: str) -> CachedAnswer | None:
         try:
-            return CachedAnswer.model_validate_json(self._path(url).read_bytes())
+            return CachedAnswer.model_validate_json(self._path(key).read_bytes())
         except (OSError, ValueError):
             return None
 
-    def _keep(self, url: str, releases: Releases, cache_control: str, etag: str | None) -> None:
+    def _keep(self, key: str, releases: Releases, cache_control: str, etag: str | None) -> None:
         fresh_until = times.now() + timedelta(seconds=_lifetime(cache_control.lower()))
         answer = CachedAnswer(releases=releases, fresh_until=fresh_until, etag=etag)
-        write_atomically(self._path(url), answer.model_dump_json(exclude_defaults=True).encode())
+        write_atomically(self._path(key), answer.model_dump_json(exclude_defaults=True).encode())
 
-    def _path(self, url: str) -> Path:
-        return self._cache / f"{digest(url)}.json"
+    def _path(self, key: str) -> Path:
+        return self._cache / f"{digest(key)}.json"
 
     def _time_left(self, url: str) -> float:
         if (left := self._deadline - time.monotonic()) <= 0:

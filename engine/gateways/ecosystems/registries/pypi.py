@@ -1,28 +1,26 @@
 """Python's simple repository API, as JSON or HTML, at the index that uv, Poetry or pip asks."""
 
-import configparser
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
 from functools import lru_cache
 from html.parser import HTMLParser
-from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from packaging.utils import canonicalize_name, parse_sdist_filename, parse_wheel_filename
 
 from engine.gateways.ecosystems import ranges, versions
 from engine.gateways.ecosystems.inventory import Dependency
+from engine.gateways.ecosystems.manifests import pypi, requirement_file
 from engine.gateways.ecosystems.names import Ecosystem
-from engine.gateways.ecosystems.registries import addresses
+from engine.gateways.ecosystems.registries import addresses, clients, python_settings, waiting
 from engine.gateways.ecosystems.registries.addresses import (
+    NotListed,
     Unavailable,
     host_of,
     joined,
-    setting,
     variable_for,
 )
 from engine.gateways.ecosystems.registries.lookups import Lookups, Release
@@ -30,53 +28,60 @@ from engine.gateways.ecosystems.tree import Tree, beside
 from stores.formats import limits
 from stores.record import Json
 
-_PIP_KEYS = ("index-url", "index_url")
 _ACCEPT = "application/vnd.pypi.simple.v1+json, text/html;q=0.1"
-
-
-@dataclass(frozen=True)
-class _Index:
-    url: str = field(repr=False)
-    default: bool = False
-    name: str = ""
-
-    @property
-    def login(self) -> str | None:
-        return addresses.login_in(self.url) or _login_from(f"UV_INDEX_{variable_for(self.name)}")
 
 
 class PythonIndex:
     def __init__(self, tree: Tree, manifest: str) -> None:
-        folder = addresses.user_folder("XDG_CONFIG_HOME", "~/.config")
-        of_uv = [
-            tree.toml(beside(manifest, "uv.toml")) or tree.toml(manifest).get("tool", {}).get("uv"),
-            addresses.toml_of(addresses.user_folder("UV_CONFIG_FILE", f"{folder}/uv/uv.toml")),
-            addresses.toml_of(Path("/etc/uv/uv.toml")),
-        ]
-        configured = [
-            *_from_uv_variables(),
-            *(index for settings in of_uv for index in _from_uv(settings or {})),
-            *_from_pip(folder),
-        ]
-        poetry = addresses.user_folder("POETRY_CONFIG_DIR", f"{folder}/pypoetry")
+        self._is_pips = not manifest.endswith(pypi.MANIFEST)
+        if self._is_pips:
+            self._is_uvs = "uv pip compile" in requirement_file.parse(tree, manifest).header
+        else:
+            self._is_uvs = beside(manifest, "uv.lock") in tree.files
+        self._uv = python_settings.UvSettings(tree, manifest)
+        of_uv, of_pip = self._uv.indexes, python_settings.pip_indexes()
+        is_pips_alone = self._is_pips and not self._is_uvs
+        self._configured = [*of_pip, *of_uv] if is_pips_alone else [*of_uv, *of_pip]
+        self._extras = [it.url for it in of_pip if is_pips_alone and not it.default]
+        self._installed = _python_on_path() if self._is_pips else ""
+        folder = f"{python_settings.config_folder()}/pypoetry"
+        poetry = addresses.user_folder("POETRY_CONFIG_DIR", folder)
         self._poetry_logins = addresses.toml_of(poetry / "auth.toml").get("http-basic", {})
-        self._configured = [index for index in configured if index.url]
 
     async def releases(self, dependency: Dependency, lookups: Lookups) -> list[Release]:
-        """Without those that need a newer Python than the project does, which it cannot lock."""
-        index, login = self._serving(dependency.source)
-        url = joined(index, f"{canonicalize_name(dependency.package)}/")
-        found = await lookups.get(url, _parse, login, _ACCEPT)
-        locked = dependency.locked
+        """As pip does, it takes them from every index that has the package."""
+        main, *others = dependency.source.split("\n")
+        found: list[Release] = []
+        absent = None
+        # A folder among the extra ones holds local builds, which are not upgrades to propose.
+        extras = (it for it in (*others, *self._extras) if not it.startswith(("file:", "/", ".")))
+        for source in dict.fromkeys([main, *extras]):
+            index, login = self._serving(_expanded(source) if self._is_pips else source)
+            url = joined(index, f"{canonicalize_name(dependency.package)}/")
+            try:
+                listed = await lookups.get(url, _parse, login, _ACCEPT)
+            except NotListed as error:
+                absent = error
+                continue
+            cutoff = self._uv.cutoff(dependency.package, index) if self._is_uvs else None
+            found += cutoff.applied(listed) if cutoff else listed
+        if absent and not found:
+            raise absent
+        return list(self._installable(dependency, found))
+
+    def _installable(self, dependency: Dependency, found: Sequence[Release]) -> Iterator[Release]:
+        """One that needs a newer Python than the project does is of use only if uv can fork."""
+        runtime, locked = dependency.runtime or self._installed, dependency.locked
         current = [each for each in found if versions.is_same(Ecosystem.PYPI, each.version, locked)]
-        needs = [dependency.runtime, *(each.requires for each in current)]
+        needs = [runtime, *(each.requires for each in current)]
         oldest = versions.ascending(Ecosystem.PYPI, map(_oldest_python, needs))[-1]
-        return [
-            each
-            for each in found
-            if not dependency.runtime
-            or not versions.is_below(Ecosystem.PYPI, oldest, _oldest_python(each.requires))
-        ]
+        forks = self._is_uvs and not self._is_pips and self._uv.forks
+        for each in found:
+            needed = _oldest_python(each.requires)
+            if not runtime or not versions.is_below(Ecosystem.PYPI, oldest, needed):
+                yield each
+            elif forks and _reaches(runtime, needed):
+                yield each.but(forks=True)
 
     def _serving(self, source: str) -> tuple[str, str | None]:
         """The lockfile's index, unless that is the public one and the user has a mirror of it."""
@@ -86,48 +91,30 @@ class PythonIndex:
             url = next((index.url for index in self._configured if index.default), url or public)
         saved = self._poetry_logins.get(name, {})
         logins = [
-            *(index.login for index in self._configured if _place(index.url) == _place(url)),
-            _login_from(f"POETRY_HTTP_BASIC_{variable_for(name)}"),
+            *(index.login for index in self._configured if index.is_at(url)),
+            python_settings.login_from(f"POETRY_HTTP_BASIC_{variable_for(name)}"),
             addresses.basic(saved.get("username"), saved.get("password")),
         ]
         return url, next(filter(None, logins), None)
 
 
-def _from_uv_variables() -> Iterator[_Index]:
-    others = f"{setting('UV_INDEX')} {setting('UV_EXTRA_INDEX_URL')}".split()
-    for position, stated in enumerate([setting("UV_DEFAULT_INDEX", "UV_INDEX_URL"), *others]):
-        name, _, url = stated.partition("=")
-        named = url and ":" not in name
-        yield _Index(url, position == 0, name) if named else _Index(stated, position == 0)
+def _expanded(url: str) -> str:
+    return re.sub(r"\$\{([A-Z0-9_]+)\}", lambda found: os.environ.get(found[1], found[0]), url)
 
 
-def _from_uv(settings: Json) -> Iterator[_Index]:
-    for index in settings.get("index", []):
-        yield _Index(index["url"], index.get("default", False), index.get("name", ""))
-    yield _Index(settings.get("index-url", ""), default=True)
-    yield from map(_Index, settings.get("extra-index-url", []))
+def _python_on_path() -> str:
+    """As a constraint. It is what pip installs for, where the project names no other."""
+    with suppress(Unavailable):
+        if found := re.search(r"\d+\.\d+\.\d+", clients.ask_now(("python3", "--version"), {})):
+            return f">={found[0]}"
+    return ""
 
 
-def _from_pip(folder: Path) -> Iterator[_Index]:
-    yield _Index(setting("PIP_INDEX_URL"), default=True)
-    files = [setting("PIP_CONFIG_FILE"), f"{folder}/pip/pip.conf", "~/.pip/pip.conf"]
-    files += ["~/Library/Application Support/pip/pip.conf", "/etc/pip.conf"]
-    for path in [] if files[0] == os.devnull else [Path(name).expanduser() for name in files]:
-        parser = configparser.RawConfigParser()
-        try:
-            parser.read_string(addresses.text_of(path))
-        except configparser.Error:
-            raise Unavailable(f"{path} cannot be read as pip's configuration") from None
-        for section, key in ((s, k) for s in ("install", "global") for k in _PIP_KEYS):
-            yield _Index(parser.get(section, key, fallback=""), default=True)
-
-
-def _login_from(prefix: str) -> str | None:
-    return addresses.basic(setting(f"{prefix}_USERNAME"), setting(f"{prefix}_PASSWORD"))
-
-
-def _place(url: str) -> tuple[str, str, str]:
-    return urlsplit(url).scheme, host_of(url), urlsplit(url).path.rstrip("/")
+def _reaches(runtime: str, python: str) -> bool:
+    """Whether it admits that Python, or a later one than an exclusion such as `!=3.10.*`."""
+    major, minor, *_ = [*python.split("."), "0"]
+    tried = (python, f"{python}.1", f"{major}.{int(minor) + 1}")
+    return any(ranges.covers(Ecosystem.PYPI, runtime, each) for each in tried)
 
 
 @lru_cache(maxsize=1024)
@@ -154,7 +141,9 @@ def _parse(page: bytes) -> Iterator[Release]:
     for version, offered in by_version.items():
         yanked = all(file.get("yanked") for file in offered)
         requires = offered[0].get("requires-python") or ""
-        yield Release(version=version, withdrawn=yanked, requires=requires)
+        uploads = filter(None, (waiting.instant(file.get("upload-time")) for file in offered))
+        published = min(uploads, default=None)
+        yield Release(version=version, withdrawn=yanked, requires=requires, published=published)
 
 
 class _Links(HTMLParser):
@@ -171,5 +160,6 @@ class _Links(HTMLParser):
                     "filename": unquote(urlsplit(address).path).rpartition("/")[2],
                     "yanked": "data-yanked" in given,
                     "requires-python": given.get("data-requires-python"),
+                    "upload-time": given.get("data-upload-time"),
                 }
             )

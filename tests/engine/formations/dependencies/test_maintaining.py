@@ -50,13 +50,13 @@ def repo(world, registry):
 
 async def test_the_summary_accounts_for_every_dependency(world, store, repo):
     lapsed = {"package": "small", "max": "1.0", "expires": "2020-01-01"}
-    extras = {"go.mod": "", "vendor/x/package.json": "{}"}
+    extras = {"Gemfile": "", "vendor/x/package.json": "{}"}
     repo.publish(holds_file(HOLD, lapsed) | extras)
     world.register("app", update_policy=None)
     script(world, moves(extra=("^1.0.0", "1.0.0")))
     summary = await run_night(store)
     assert section(summary, "Dependency drift").endswith(
-        "| app | minor (not set) | 1 minor | 0 | 1 | 1 proposed | go.mod, package.json |"
+        "| app | minor (not set) | 1 minor | 0 | 1 | 1 proposed | Gemfile, package.json |"
     )
     assert section(summary, "Applied beyond the brief") == "- app: extra was added (package.json)"
     assert "foundry registry edit app --update-policy" in section(summary, "No update policy set")
@@ -67,7 +67,7 @@ async def test_the_summary_accounts_for_every_dependency(world, store, repo):
         "- Major: big 1.0.0 → 2.0.0, proposed: the policy is minor."
         f" `foundry task app '{UPGRADE}'`",
         "- Lapsed hold: small at 1.0, expired on 2020-01-01",
-        "- Not classified: go.mod, Foundry has no classifier for Go",
+        "- Not classified: Gemfile, Foundry has no classifier for Ruby",
         "- Not classified: package.json (extra), HOST has no such package",
         "- Vendored: vendor/x/package.json, vendored, updated upstream",
     ]

@@ -84,7 +84,7 @@ async def test_the_digest_tells_live_accepted_lapsed_and_unknown_apart(store, wo
         {"cve": "CVE-2", "reason": "not [reached](x)", "expires": "2027-01-01"},
         {"cve": "R-3", "reason": "dev only", "expires": "2026-01-01"},
     )
-    files = {**crate("cli/", leaky="1.0.0"), ".supply-chain-allow.json": accepted, "go.mod": ""}
+    files = {**crate("cli/", leaky="1.0.0"), ".supply-chain-allow.json": accepted, "pom.xml": ""}
     repo = world.project("app", files)
     repo.write(crate("cli/", leaky="1.0.2"))  # Trunk is audited, and not the owner's files.
     world.project("notes", origin=False)
@@ -129,7 +129,7 @@ DIGEST = """\
 
 ## Not scanned
 
-- app: go.mod: no lockfile that Foundry can audit
+- app: pom.xml: no lockfile that Foundry can audit
 - gone: /gone is not a directory.
 
 ## No dependency manifests

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from engine.gateways.ecosystems.usual import usual_part
 from tests.support.dependencies import locked, reasons, stock
 from tests.support.manifests import npm_project
 
@@ -84,7 +85,10 @@ CARGO = {
 package.name = "cli"
 [dependencies]
 shared = {workspace = true}
-dice = {package = "rand", version = "0.7"}
+dice = {
+  package = "rand",  # TOML 1.1 lets an inline table run on.
+  version = "0.7",
+}
 own = {path = "../own"}
 forked = {git = "https://example.com/forked"}
 [target.'cfg(unix)'.dev-dependencies]
@@ -113,8 +117,18 @@ defmodule App.MixProject do
       {:json,
        "~> 1.2 or ~> 2.0", hex: :fast_json, only: [:dev, :test]},
       {:icons, github: "example/icons", tag: "v2.1.1"},
-      {:chosen, pick_a_version()}
+      {:chosen, pick_a_version()},
+      {:ok, "~> 2.3"}
     ]
+  end
+
+  defp native_deps do
+    {:ok, text} = File.read("VERSION")
+
+    case Version.parse(text) do
+      {:found, "1.0"} -> {:ok, "1.0.0"}
+      _ -> [{:error, text}, {:ok, text}]
+    end
   end
 end
 """,
@@ -124,6 +138,7 @@ end
   "json": {:hex, :fast_json, "1.4.4", "b9", [:mix], [], "hexpm:acme", "c5"},
   "live_view": {:hex, :live_view, "1.1.2", "af", [:mix], [{:plug, "~> 1.15", [hex: :plug, \
 repo: "hexpm", optional: false]}], "hexpm", "0d"},
+  "ok": {:hex, :ok, "2.3.0", "40", [:mix], [], "hexpm", "a1"},
   "plug": {:hex, :plug, "1.16.1", "40", [:mix], [], "hexpm", "a1"},
 }""",
 }
@@ -165,7 +180,96 @@ let package = Package(name: "App", dependencies: [
         }
     ),
 }
+YARN = {
+    "package.json": json.dumps(
+        {
+            "workspaces": {"packages": ["{apps,build}/*"]},
+            "dependencies": {"@ui/kit": "^2.1.0", "web": "1.0.0", "forced": "^1"},
+            "resolutions": {"forced": "1.0.5"},
+        }
+    ),
+    "build/web/package.json": json.dumps(
+        {"name": "web", "devDependencies": {"old": "npm:@ui/kit@^1", "a": "o/r", "late": "^1"}}
+    ),
+    "yarn.lock": """# yarn lockfile v1
+
+"@ui/kit@>=1 <3", "@ui/kit@^2.1.0":
+  version "2.1.3"
+  dependencies:
+    version "^9"
+
+forced@1.0.5, forced@^1:
+  version "1.0.5"
+
+"old@npm:@ui/kit@^1":
+  version "1.3.0"
+""",
+}
+CURRENT_YARN = {
+    "package.json": json.dumps({"dependencies": {"@ui/kit": "catalog:", "web": "^1"}}),
+    "dist/web/package.json": json.dumps({"dependencies": {"old": "npm:left-pad@^1", "b": "^2"}}),
+    ".yarnrc.yml": 'catalog:\n  "@ui/kit": ~2.1.0\n',
+    "yarn.lock": """__metadata:
+  version: 8
+
+"@ui/kit@npm:^2, @ui/kit@npm:~2.1.0":
+  version: 2.1.3
+  resolution: "@ui/kit@npm:2.1.3"
+
+? "b@npm:^2, b@npm:^2.1"
+: version: 2.10.0
+  resolution: "b@npm:2.10.0"
+
+"old@npm:left-pad@^1":
+  version: 1.3.0
+  resolution: "left-pad@npm:1.3.0"
+
+"web@npm:^1, web@workspace:dist/web":
+  version: 0.0.0-use.local
+  resolution: "web@workspace:dist/web"
+""",
+}
+GO = {
+    "svc/go.mod": """module example.com/svc // the service
+
+go 1.24
+
+require "example.com/Lone/v2" v2.3.1
+require (
+	example.com/own v0.0.0
+	example.com/forked v1.0.0
+	example.com/kept v1.1.0 // indirectly useful
+	example.com/untagged v0.0.0-20240102030405-0123456789ab
+	example.com/deep v1.0.0 // indirect
+)
+
+replace example.com/own => ../own
+replace (
+	example.com/forked => example.com/ours/forked v1.0.1
+	example.com/kept v1.0.0 => ./old
+)
+"""
+}
 CASES = {
+    "classic yarn": (
+        YARN,
+        {"@ui/kit": ("2.1.3", "^2.1.0"), "forced": ("1.0.5", "^1")},
+        {"a": ELSEWHERE, "late": "it is declared but not in the lockfile"},
+    ),
+    "current yarn": (
+        CURRENT_YARN,
+        {"@ui/kit": ("2.1.3", "~2.1.0"), "b": ("2.10.0", "^2"), "left-pad": ("1.3.0", "^1")},
+        {},
+    ),
+    "go": (
+        GO,
+        {
+            "example.com/Lone/v2": ("v2.3.1", "v2.3.x"),
+            "example.com/kept": ("v1.1.0", "v1.1.x"),
+            "example.com/untagged": ("v0.0.0-20240102030405-0123456789ab", "v0.0.x"),
+        },
+        {"example.com/forked": "go.mod replaces it with example.com/ours/forked v1.0.1"},
+    ),
     "uv": (
         UV,
         {
@@ -196,6 +300,7 @@ CASES = {
         {
             "fast_json": ("1.4.4", "~> 1.2 or ~> 2.0"),
             "live_view": ("1.1.2", "~> 1.1"),
+            "ok": ("2.3.0", "~> 2.3"),
             "plug": ("1.16.1", ">= 0.0.0"),
         },
         {"icons": ELSEWHERE, "chosen": "its requirement is not written out in mix.exs"},
@@ -232,7 +337,7 @@ def test_direct_dependencies_are_found_and_the_rest_explained(case, save):
 
 
 @pytest.mark.parametrize("spoiled", ["<<<<<<< HEAD\n", "[1, 2]", '{"packages": 3, "pins": 3}', ""])
-@pytest.mark.parametrize("case", sorted(CASES.keys() - {"gradle"}))
+@pytest.mark.parametrize("case", sorted(CASES.keys() - {"gradle", "go"}))
 def test_a_spoiled_lockfile_leaves_nothing_looking_current(case, spoiled):
     files = CASES[case][0]
     found = stock(files | {list(files)[-1]: spoiled})
@@ -250,19 +355,53 @@ def test_a_spoiled_manifest_is_named():
     [
         ({"package.json": '{"dependencies": {"a": "1"}}'}, "package.json", "no bun.lock or"),
         ({**OLD_NPM, "web/package.json": OLD_NPM["package.json"]}, "web/package.json", "no bun"),
-        ({"package.json": OLD_NPM["package.json"], "yarn.lock": ""}, "package.json", "yarn.lock"),
+        ({"package.json": OLD_NPM["package.json"], "bun.lockb": ""}, "package.json", "bun.lockb"),
         ({"build.gradle.kts": ""}, "build.gradle.kts", "version catalog"),
         ({"CMakeLists.txt": ""}, "CMakeLists.txt", "C++"),
-        ({"pyproject.toml": "", "requirements.txt": "a"}, "requirements.txt", "uv.lock"),
+        ({"api/requirements.txt": "a"}, "a", "not pinned"),
+        ({"site/Gemfile": "", **OLD_NPM}, "site/Gemfile", "Ruby"),
+        ({"worker/Worker.csproj": ""}, "worker/Worker.csproj", ".NET"),
+        ({"tool/Pipfile": "", **UV}, "tool/Pipfile", "uv.lock"),
+        ({"tool/setup.py": "setup(install_requires=[])", **UV}, "tool/setup.py", "uv.lock"),
+        ({"pyproject.toml": 'project.dynamic = ["dependencies"]'}, "pyproject.toml", "backend"),
+        ({"svc/go.mod": "require (\n  example.com/a v1.0.0"}, "svc/go.mod", "not closed"),
+        ({"go.mod": "require -modfile=x v1.0.0"}, "go.mod", "not a module and its version"),
     ],
 )
 def test_what_cannot_be_read_says_why(files, scope, reason):
     assert reason in reasons(stock(files))[scope]
 
 
+def test_dynamic_dependencies_are_those_that_the_backend_told_uv():
+    lock = """[[package]]
+name = "app"
+source = {editable = "."}
+metadata.requires-dist = [{name = "numbers", specifier = "<3"}]
+[[package]]
+name = "numbers"
+version = "2.1.0"
+source = {registry = "https://example.com/simple"}"""
+    found = stock({"pyproject.toml": 'project.dynamic = ["dependencies"]', "uv.lock": lock})
+    assert (locked(found), reasons(found)) == ({"numbers": ("2.1.0", "<3")}, {})
+    assert usual_part(found).dependencies == []
+
+
 def test_a_manifest_that_declares_nothing_needs_no_lockfile():
     found = stock({"pyproject.toml": "[tool.ruff]", "esm/package.json": '{"type": "module"}'})
     assert found.unclassified == ()
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_the_usual_part_leaves_out_yarn_go_and_toml_1_1(case):
+    found = stock(CASES[case][0])
+    is_usual = case not in ("classic yarn", "current yarn", "go", "cargo")
+    assert usual_part(found).dependencies == (found.dependencies if is_usual else [])
+
+
+def test_a_go_module_that_changes_its_path_has_moved_by_a_major():
+    before = stock({"go.mod": "require example.com/a v1.9.0"})
+    [moved] = before.moves_to(stock({"go.mod": "require example.com/a/v2 v2.0.0"}))
+    assert moved.kind == "major"
 
 
 def test_moves_are_told_apart_by_scope():

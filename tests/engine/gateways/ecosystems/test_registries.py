@@ -29,6 +29,7 @@ async def test_python_leaves_out_what_is_yanked_or_needs_a_newer_python(registry
     registry.python("fancy-lib", "1.3", python=">=2.7,!=3.0.*,<3.9")
     registry.python("fancy-lib", "1.4", python=">=3.12")
     files = uv_project(f"{registry.url}/simple", Fancy_Lib=("", "1.0.0"))
+    files["uv.toml"] = 'fork-strategy = "fewest"'
     assert await ask(files) == {"Fancy_Lib": ["1.1", "1.3"]}
 
 
@@ -38,7 +39,7 @@ async def test_a_python_index_may_answer_in_html(registry, ask):
         <a href="a_b-1.1-py3-none-any.whl" data-yanked>x</a> <a href="a_b-1.1.tar.gz">x</a>
         <a href="a_b-1.2.tar.gz" data-yanked="">x</a> <a href="a_b-1.3-py2.7.egg">x</a>
         <a href="a_b-1.4.tar.gz" data-requires-python="&gt;=3.13">x</a>""")
-    files = uv_project(f"{registry.url}/simple", **{"a-b": ("", "1.0")})
+    files = uv_project(f"{registry.url}/simple", ">=3.11,<3.13", **{"a-b": ("", "1.0")})
     assert await ask(files) == {"a-b": ["1.1"]}
 
 

@@ -224,14 +224,29 @@ NO_LOCK = "no lockfile that Foundry can audit"
     [
         ({}, [], []),
         ({"package.json": "{}"}, [], [f"package.json: {NO_LOCK}"]),
-        ({"go.mod": "", **crate()}, ["Cargo.lock"], [f"go.mod: {NO_LOCK}"]),
+        ({"site/Gemfile": "", **crate()}, ["Cargo.lock"], [f"site/Gemfile: {NO_LOCK}"]),
+        (
+            {"svc/go.mod": "require example.com/a v1.0.0", "api/requirements.txt": "a==1\nb>=2"},
+            ["svc/go.mod", "api/requirements.txt"],
+            ["api/requirements.txt: no pinned version to audit for b"],
+        ),
+        (
+            {"pyproject.toml": 'project.dynamic = ["dependencies"]', "requirements.txt": "a==1"},
+            ["requirements.txt"],
+            [f"pyproject.toml: {NO_LOCK}"],
+        ),
         ({"pyproject.toml": "[tool.ruff]", **crate("a/b/")}, ["a/b/Cargo.lock"], []),
         (
             {**crate("target/"), **crate("vendor/x/"), "vendor/y/mix.lock": ""},
             ["vendor/y/mix.lock"],
             [],
         ),
-        ({"package.json": NEEDS, "yarn.lock": "", "web/package.json": NEEDS}, ["yarn.lock"], []),
+        (
+            {"package.json": '{"workspaces": ["web"]}', "yarn.lock": ""}
+            | {"web/package.json": NEEDS, "stray/package.json": NEEDS},
+            ["yarn.lock"],
+            [f"stray/package.json: {NO_LOCK}"],
+        ),
         ({"build.gradle.kts": "", "gradlew": ""}, ["gradlew"], []),
         (
             {"package.json": NEEDS, "bun.lockb": ""},
