@@ -1,10 +1,15 @@
 """How firings read, on screen and on the command line alike."""
 
 from datetime import datetime
+from typing import TYPE_CHECKING
 
 from engine.control.upkeep.schedule import FiringEntry
 from stores import times
 from stores.hosting.firings import MOST_COUNTED, FiringKind
+from stores.text import one_line
+
+if TYPE_CHECKING:  # The header uses this module, and must not wait for workflows to load.
+    from engine.control.upkeep.triggers import On, Standing
 
 _MARKS = {"queued": "○", "running": "●", "succeeded": "✓", "failed": "✗", "cancelled": "–"}
 
@@ -37,3 +42,22 @@ def description(entry: FiringEntry) -> str:
     if entry.result is None:
         return entry.firing.reason or "no engine was running, or the host was asleep"
     return entry.result.summary + " (run by hand)" * (entry.firing.fate is FiringKind.BY_HAND)
+
+
+def state_of(trigger: "Standing") -> str:
+    if not trigger.enabled:
+        return "off"
+    return "on, file changed" if trigger.changed else "on"
+
+
+def causes(trigger: "Standing") -> str:
+    return one_line("; ".join(map(str, trigger.on)))
+
+
+def rule_of(on: "On") -> str:
+    return f"{on} ({'skips' if on.skips_overlap else 'queues'} if a run is still going)"
+
+
+def change_in(trigger: "Standing") -> str:
+    names = ", ".join(path.name for path in trigger.changed)
+    return f"It runs the copy that you switched on, and {names} has changed since."

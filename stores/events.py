@@ -196,6 +196,12 @@ def in_trace(tx: Tx, trace_id: str, after_seq: int = _EARLIEST) -> list[Logged]:
     return _select(tx, "trace_id = ? AND seq > ? ORDER BY seq", trace_id, after_seq)
 
 
+def first_in_trace(tx: Tx, trace_id: str) -> Event | None:
+    return next(
+        (it.event for it in _select(tx, "trace_id = ? ORDER BY seq LIMIT 1", trace_id)), None
+    )
+
+
 def of_item(tx: Tx, item_id: str, types: Collection[str] = ()) -> list[Logged]:
     of_type = f"AND event_type IN ({', '.join('?' * len(types))})" if types else ""
     return _select(tx, f"item_id = ? {of_type} ORDER BY seq", item_id, *types)

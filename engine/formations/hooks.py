@@ -8,7 +8,15 @@ from engine.formations.issues.hook import IssueHook
 from engine.formations.missions.campaigns.hook import CampaignHook
 from engine.formations.missions.initiatives.wakes import InitiativeHook
 from engine.formations.tasks.hook import RedTrunkHook
+from engine.formations.triggers.hook import TriggerHook
 from engine.formations.workflows.hook import WaitHook
 from engine.work.hooks import WorkHooks
 
-WORK_HOOKS: WorkHooks = (CampaignHook(), InitiativeHook(), RedTrunkHook(), IssueHook(), WaitHook())
+WORK_HOOKS: WorkHooks = (
+    CampaignHook(),
+    InitiativeHook(),
+    RedTrunkHook(),
+    IssueHook(),
+    WaitHook(),
+    TriggerHook(),
+)

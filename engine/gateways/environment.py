@@ -29,6 +29,7 @@ _REPOSITORY_VARIABLES = (
     "GIT_WORK_TREE",
 )
 WEBHOOK_SECRET = "FOUNDRY_WEBHOOK_SECRET"
+TRIGGER_SECRET = "FOUNDRY_TRIGGER_SECRET"
 _OURS_ALONE = ("VIRTUAL_ENV", "VIRTUAL_ENV_PROMPT", "PYTHONHOME", "TRACEPARENT", "PWD", "OLDPWD")
 _MODEL_KEYS = (
     "ANTHROPIC_API_KEY",
@@ -78,7 +79,8 @@ def forget_inherited_repository() -> None:
 
 def child_environment() -> dict[str, str]:
     """The owner's, less Foundry's virtualenv, git's repository, model keys and forges' tokens."""
-    dropped = {*_REPOSITORY_VARIABLES, *_OURS_ALONE, *_MODEL_KEYS, *forge_tokens(), WEBHOOK_SECRET}
+    dropped = {*_REPOSITORY_VARIABLES, *_OURS_ALONE, *_MODEL_KEYS, *forge_tokens()}
+    dropped |= {WEBHOOK_SECRET, TRIGGER_SECRET}
     environment = {
         name: value
         for name, value in os.environ.items()

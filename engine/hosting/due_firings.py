@@ -23,9 +23,13 @@ class DueFirings:
 
 
 def find_due(sentinel: Sentinel, history: FiringHistory | None, now: datetime) -> DueFirings:
-    """A schedule that is new, edited or switched back on counts from now."""
     schedule = sentinel.schedule.cron if sentinel.enabled else None
     updated = history or FiringHistory(name=sentinel.name, cron=schedule, settled_until=now)
+    return due_on(schedule, updated, now)
+
+
+def due_on(schedule: str | None, updated: FiringHistory, now: datetime) -> DueFirings:
+    """A schedule that is new, edited or switched back on counts from now."""
     if updated.cron != schedule or updated.settled_until > now + _CORRECTION:
         return DueFirings(updated.but(cron=schedule, settled_until=now))
     if schedule is None:

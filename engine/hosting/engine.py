@@ -15,6 +15,7 @@ from engine.formations.hooks import WORK_HOOKS
 from engine.formations.polls import POLLS
 from engine.formations.tasks import red_trunk
 from engine.gateways.crash_points import crash_point, crash_scope
+from engine.hosting import trigger_timer
 from engine.hosting.alerts.notifier import Notifier
 from engine.hosting.daily_copy import DailyCopy
 from engine.hosting.demand import has_work
@@ -133,6 +134,7 @@ class Engine:
     def _advance(self, tx: Tx) -> _Turn:
         between_steps.close_what_has_ended(tx, self._router)
         conditions = replace(Conditions.of(self._store), why_closed=self._pool_watch.why_closed)
+        next_trigger = trigger_timer.fire_due(tx, conditions) if self._sentinel_timer else None
         look_again = scheduler.schedule(tx, self._router, conditions, WORK_HOOKS)
         # Starting an item can end its chain at once, and stranding one can complete a gather.
         between_steps.close_what_has_ended(tx, self._router)
@@ -146,7 +148,7 @@ class Engine:
             to_poll_now=polls.take_requests(tx),
             due=agenda.due,
             to_stop=[item.id for item in occupying if item.stop_requested],
-            next_wake=min(filter(None, [look_again, agenda.next_wake]), default=None),
+            next_wake=min(filter(None, [look_again, next_trigger, agenda.next_wake]), default=None),
         )
 
     async def _export(self) -> None:

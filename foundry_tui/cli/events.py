@@ -48,7 +48,8 @@ async def emit(
     event = await emission.emit(store, event_type, project, body, throttle)
     echo(f"Event emitted: {event.id}", err=as_json)
     passed_over = await emission.why_passed_over(store, event)
-    if doubt := passed_over or emission.warning_for(event):
+    doubt = passed_over or emission.warning_for(event)
+    if doubt and not await emission.is_awaited(store, event.event_type):
         warn(doubt)
     await leave_running(store)
     waited = wait and await watch_root(store, event.id, err=True, quiet=True)

@@ -78,13 +78,14 @@ async def review(
 )
 @with_store
 async def webhook(store: Store, address: str) -> None:
-    """Listen for a forge's webhooks. Each only has the engine poll that project at once.
+    """Listen for webhooks: a forge's, which hurry the next poll, and those of triggers.
 
-    Deliveries must be signed with the secret in FOUNDRY_WEBHOOK_SECRET.
+    A forge signs with FOUNDRY_WEBHOOK_SECRET. A delivery to /hooks/NAME is signed with
+    FOUNDRY_TRIGGER_SECRET.
     """
     stopping = asyncio.Event()
     asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stopping.set)
-    async with listener.listening(store, address, _note) as url:
+    async with listener.listening(store, address, _note, lambda: leave_running(store)) as url:
         _note(f"listening on {url}")
         if engine_status(store) is None:
             warn("no engine is running. Only `foundry` and `foundry headless` keep polling.")

@@ -38,6 +38,7 @@ _MODULES = {
     "history": "traces",
     "emit": "events",
     "sentinel": "sentinel",
+    "trigger": "trigger",
     "headless": "headless",
     "webhook": "forges",
     "service": "host",

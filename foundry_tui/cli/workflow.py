@@ -36,6 +36,11 @@ def _assignment(text: str) -> tuple[str, str]:
     return name.strip(), value
 
 
+variables_option = click.option(
+    "--var", "variables", type=Parsed("name=value", _assignment), multiple=True, help="Repeatable."
+)
+
+
 @dataclass(frozen=True)
 class _RunOptions:
     revision: Revision
@@ -71,13 +76,7 @@ def _run_options(command: Callable[..., None]) -> Callable[..., None]:
         )
 
     options = [
-        click.option(
-            "--var",
-            "variables",
-            type=Parsed("name=value", _assignment),
-            multiple=True,
-            help="Repeatable.",
-        ),
+        variables_option,
         click.option("--max-cost-usd", type=click.FloatRange(0), help="In place of the file's."),
         click.option("--max-duration", type=DURATION, help="In place of the file's."),
         click.option("--max-steps", type=click.IntRange(1), help="In place of the file's."),

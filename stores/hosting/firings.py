@@ -20,6 +20,8 @@ class FiringKind(StrEnum):
     """No engine ran at the time, or the host was asleep."""
     OVERLAPPED = "overlapped"
     REFUSED = "refused"
+    CIRCULAR = "circular"
+    """A trigger's own run led to the event."""
 
 
 class Firing(Record):

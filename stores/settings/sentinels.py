@@ -47,6 +47,12 @@ def fault_in(cron: str) -> str | None:
     return "that day never comes"
 
 
+def usable_cron(written: str) -> str:
+    if fault := fault_in(written):
+        raise ValueError(f"'{written}' is not a usable cron expression: {fault}")
+    return written
+
+
 def firings_after(cron: str, moment: datetime) -> Iterator[datetime]:
     """In UTC, because two times in one zone compare by the wall clock, which repeats in autumn."""
     from croniter import croniter  # 50 ms that most commands can skip.
@@ -106,9 +112,7 @@ class Schedule(Document):
     @field_validator("cron")
     @classmethod
     def _can_fire(cls, written: str) -> str:
-        if fault := fault_in(written):
-            raise ValueError(f"'{written}' is not a usable cron expression: {fault}")
-        return written
+        return usable_cron(written)
 
     def next_after(self, moment: datetime) -> datetime:
         return next(firings_after(self.cron, moment))

@@ -14,6 +14,7 @@ class SourceKind(StrEnum):
     INITIATIVE = "initiative"
     BUCKET = "bucket"
     ISSUE = "issue"
+    TRIGGER = "trigger"
 
 
 class Source(Record):

@@ -17,6 +17,7 @@ from stores.database import Tx
 from stores.dispatch import steps
 from stores.errors import InvalidInput
 from stores.events import Event, Throttle
+from stores.hosting import triggers
 from stores.record import Json
 from stores.settings.document import parse_json
 from stores.store import Store
@@ -53,9 +54,16 @@ async def emit(
         await require_owner(store)
         if "unregistered" not in payload and not is_about_the_home(name):
             store.registry.read().get(project)
+    elif await is_awaited(store, name):
+        await require_owner(store)
     await require_startable(store, name, project, payload)
     envelope = envelope_for(storable(project), source, throttle)
     return await store.db.transaction(lambda tx: emit_root(tx, router, name, payload, envelope))
+
+
+async def is_awaited(store: Store, event_type: str) -> bool:
+    """By a trigger, so that emitting it may start work."""
+    return bool(await store.db.read(lambda tx: triggers.hearing(tx, event_type)))
 
 
 def warning_for(event: Event) -> str | None:

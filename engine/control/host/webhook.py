@@ -1,22 +1,25 @@
-"""Listening for forges' webhooks.
+"""Listening for webhooks.
 
-A delivery only makes the next poll happen now. So one that is forged, repeated or lost can neither
-start work nor lose any.
+A forge's delivery only makes the next poll happen now. So one that is forged, repeated or lost can
+neither start work nor lose any. One to `/hooks/NAME` can start work, so it has its own secret.
 """
 
 import asyncio
 import os
-from collections.abc import AsyncIterator, Callable
+import re
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from functools import partial
 from http import HTTPStatus
 
 import h11
 
+from engine.control.host import hooks
 from engine.control.host.addresses import LOOPBACK, host_and_port, joined
 from engine.control.owner import require_owner
-from engine.gateways.environment import WEBHOOK_SECRET
-from engine.gateways.forges.webhooks import is_signed, repository_in
+from engine.formations.workflows.language.on import HOOK_NAME
+from engine.gateways.environment import TRIGGER_SECRET, WEBHOOK_SECRET
+from engine.gateways.forges.webhooks import has_signature, is_signed, repository_in
 from engine.work.polls import poll_now
 from stores.errors import FoundryError, InvalidInput, Refused
 from stores.formats import limits
@@ -24,6 +27,7 @@ from stores.store import Store
 from stores.text import one_line
 
 USUAL_ADDRESS = joined(LOOPBACK, 8765)
+_HOOK = re.compile(rf"/hooks/({HOOK_NAME})/?(\?.*)?")
 _SHORTEST_SECRET = 16
 _SECONDS, _AT_ONCE = 10, 64
 
@@ -35,10 +39,15 @@ class _Rejected(Exception):
 
 
 @asynccontextmanager
-async def listening(store: Store, address: str, tell: Callable[[str], None]) -> AsyncIterator[str]:
+async def listening(
+    store: Store,
+    address: str,
+    tell: Callable[[str], None],
+    on_event: Callable[[], Awaitable[None]] | None = None,
+) -> AsyncIterator[str]:
     """Yields the address to give a forge. `tell` hears a line for each delivery."""
     await require_owner(store)
-    listener, (host, port) = _Listener(store, _secret(), tell), host_and_port(address)
+    listener, (host, port) = _Listener(store, _secrets(), tell, on_event), host_and_port(address)
     try:
         server = await asyncio.start_server(listener.serve, host, port)
     except (OSError, UnicodeError) as error:
@@ -47,19 +56,30 @@ async def listening(store: Store, address: str, tell: Callable[[str], None]) -> 
         yield f"http://{joined(*server.sockets[0].getsockname()[:2])}/"
 
 
-def _secret() -> bytes:
-    secret = os.environ.get(WEBHOOK_SECRET, "").strip()
-    if len(secret) < _SHORTEST_SECRET:
-        raise InvalidInput(
-            f"Set {WEBHOOK_SECRET} to {_SHORTEST_SECRET} or more random characters, and give the"
-            " forge's webhook the same secret."
-        )
-    return os.fsencode(secret)
+def _secrets() -> dict[str, bytes]:
+    """Either is enough. A delivery that needs the other is refused."""
+    values = {name: os.environ.get(name, "").strip() for name in (WEBHOOK_SECRET, TRIGGER_SECRET)}
+    given = {name: os.fsencode(value) for name, value in values.items() if value}
+    for name in given or [WEBHOOK_SECRET]:
+        if len(values[name]) < _SHORTEST_SECRET:
+            raise InvalidInput(
+                f"Set {name} to {_SHORTEST_SECRET} or more random characters, and give the sender"
+                " the same secret." + ("" if given else f" Triggers use {TRIGGER_SECRET}.")
+            )
+    if len(set(given.values())) < len(given):
+        raise InvalidInput(f"{TRIGGER_SECRET} must differ from the secret that forges have.")
+    return given
 
 
 class _Listener:
-    def __init__(self, store: Store, secret: bytes, tell: Callable[[str], None]) -> None:
-        self._store, self._secret, self._tell = store, secret, tell
+    def __init__(
+        self,
+        store: Store,
+        secrets: dict[str, bytes],
+        tell: Callable[[str], None],
+        on_event: Callable[[], Awaitable[None]] | None,
+    ) -> None:
+        self._store, self._secrets, self._tell, self._on_event = store, secrets, tell, on_event
         self._room = asyncio.Semaphore(_AT_ONCE)
 
     async def serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
@@ -83,9 +103,13 @@ class _Listener:
         self, connection: h11.Connection, reader: asyncio.StreamReader
     ) -> tuple[HTTPStatus, str]:
         try:
-            headers, body = await _delivery(connection, reader)
-            if not is_signed(headers, body, self._secret):
+            target, headers, body = await _delivery(connection, reader)
+            is_a_hook = target.startswith("/hooks/") and TRIGGER_SECRET in self._secrets
+            secret = self._secrets.get(TRIGGER_SECRET if is_a_hook else WEBHOOK_SECRET)
+            if not secret or not (has_signature if is_a_hook else is_signed)(headers, body, secret):
                 raise _Rejected(HTTPStatus.UNAUTHORIZED, "it is not signed with the secret")
+            if is_a_hook:
+                return await self._pass_on(target, body)
             return HTTPStatus.ACCEPTED, await self._hurry(repository_in(body))
         except _Rejected as rejected:
             return rejected.status, str(rejected)
@@ -93,6 +117,14 @@ class _Listener:
             return HTTPStatus.BAD_REQUEST, "it is not HTTP"
         except FoundryError as error:
             return HTTPStatus.SERVICE_UNAVAILABLE, str(error)
+
+    async def _pass_on(self, target: str, body: bytes) -> tuple[HTTPStatus, str]:
+        if (hook := _HOOK.fullmatch(target)) is None:
+            raise _Rejected(HTTPStatus.NOT_FOUND, "its address names no webhook")
+        status, said = await hooks.receive(self._store, hook[1], body)
+        if status < 400 and self._on_event:
+            await self._on_event()
+        return status, said
 
     async def _hurry(self, repository: str | None) -> str:
         """One for no project is accepted too, since a forge gives up on a hook that fails."""
@@ -107,14 +139,15 @@ class _Listener:
 
 async def _delivery(
     connection: h11.Connection, reader: asyncio.StreamReader
-) -> tuple[dict[str, bytes], bytes]:
-    headers, body = {}, bytearray()
+) -> tuple[str, dict[str, bytes], bytes]:
+    target, headers, body = "", {}, bytearray()
     while not isinstance(event := connection.next_event(), h11.EndOfMessage):
         if event is h11.NEED_DATA:
             connection.receive_data(await reader.read(1 << 16))
         elif isinstance(event, h11.Request):
             if event.method != b"POST":
                 raise _Rejected(HTTPStatus.METHOD_NOT_ALLOWED, "it is not a POST")
+            target = event.target.decode(errors="replace")
             headers = {name.decode(): value for name, value in event.headers}
         elif isinstance(event, h11.Data):
             body += event.data
@@ -123,4 +156,4 @@ async def _delivery(
         if max(len(body), int(headers.get("content-length", 0))) > limits.WEBHOOK:
             too_large = f"it is {limits.larger_than(limits.WEBHOOK)}"
             raise _Rejected(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, too_large)
-    return headers, bytes(body)
+    return target, headers, bytes(body)

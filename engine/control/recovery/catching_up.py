@@ -25,7 +25,7 @@ from stores.dispatch import chains, gathers, steps
 from stores.dispatch.steps import StepState
 from stores.errors import FoundryError
 from stores.home import Home
-from stores.hosting import firings
+from stores.hosting import firings, triggers
 from stores.missions import campaigns
 from stores.missions.campaigns import CampaignStatus
 from stores.record import Record
@@ -68,6 +68,7 @@ async def catch_up(db: Database, home: Home, settings: Store, *, with_events: bo
             _put_away(tx, item, settings)
         _end_chains(tx, moved, ended)
         firings.settle_all_until(tx, times.now())
+        triggers.count_all_from(tx, times.now())
         names = moved.campaigns | {item.campaign for item in changed if item.campaign}
         known = sorted(names & campaigns.names(tx))
         return CaughtUp(

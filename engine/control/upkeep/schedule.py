@@ -113,12 +113,12 @@ def _scheduled(tx: Tx, sentinel: Sentinel) -> Scheduled:
     return Scheduled(
         sentinel=sentinel,
         next_fire_at=next_firing(sentinel, history, now),
-        last=_entry(tx, history.last) if history.last else None,
-        recent=[_entry(tx, each) for each in history.recent],
+        last=entry_of(tx, history.last) if history.last else None,
+        recent=[entry_of(tx, each) for each in history.recent],
     )
 
 
-def _entry(tx: Tx, firing: Firing) -> FiringEntry:
+def entry_of(tx: Tx, firing: Firing) -> FiringEntry:
     return FiringEntry(firing, _result(tx, firing.event_id) if firing.event_id else None)
 
 

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Annotated
 
 from pydantic import Field
 
@@ -18,12 +19,13 @@ from engine.formations.workflows.language.checks import InvalidWorkflow, Workflo
 from engine.formations.workflows.language.definition import Agent, Prompted, Workflow
 from engine.formations.workflows.language.diagram import mermaid
 from engine.formations.workflows.language.file_schema import file_schema
+from engine.formations.workflows.language.on import On
 from engine.formations.workflows.language.reading import read
 from engine.formations.workflows.language.templates import TemplateFault, render
 from engine.formations.workflows.payloads import WorkflowRequested, goal_among
 from stores.database import Tx
 from stores.errors import Refused
-from stores.record import Json, Record
+from stores.record import Json, Omitted, Record
 from stores.settings.document import validate
 from stores.settings.registry import Project
 from stores.store import Store
@@ -51,6 +53,7 @@ class CheckedWorkflow(Record):
     """It comes with Foundry."""
     description: str = ""
     vars: Json = Field(default_factory=dict)
+    on: Annotated[tuple[On, ...], Omitted] = ()
     faults: tuple[WorkflowFault, ...] = ()
 
     def to_output(self) -> Json:
@@ -133,12 +136,18 @@ async def check_start(store: Store, project: Project, request: WorkflowRequested
                 f"The run is still {halt.reason}. Raise that cap: see"
                 " `foundry workflow resume --help`."
             )
+    require_providers(store, project, request, run)
+    return run
+
+
+def require_providers(
+    store: Store, project: Project, request: WorkflowRequested, run: WorkflowRun
+) -> None:
     usual = None
     for provider in _providers(run):
         agent = require_agent(store, project, provider or request.agent_provider)
         usual = usual if provider else agent.name
     require_enforceable(run.files, store.agents.read(), run.frames[0].given, usual)
-    return run
 
 
 def _providers(run: WorkflowRun) -> set[str]:
@@ -172,4 +181,4 @@ def _examine(store: Store, path: Path) -> CheckedWorkflow:
         workflow = _load(store, path)
     except InvalidWorkflow as invalid:
         return found.but(faults=tuple(invalid.faults))
-    return found.but(description=workflow.description, vars=workflow.vars)
+    return found.but(description=workflow.description, vars=workflow.vars, on=workflow.on)

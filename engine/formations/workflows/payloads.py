@@ -27,6 +27,13 @@ class Resumption(Record):
     """It is a new run, and the one that it comes from is left as it is."""
 
 
+class Triggered(Record):
+    event_id: str | None = None
+    """None for a schedule."""
+    by: tuple[str, ...]
+    """The triggers that led to that event, and then the one that it fired."""
+
+
 class WorkflowRequested(RunRequested):
     EVENT = "workflow_requested"
     POLICY = REVIEWED
@@ -39,6 +46,7 @@ class WorkflowRequested(RunRequested):
     """In place of the file's."""
     agent_provider: str | None = None
     resumes: Resumption | None = None
+    triggered: Triggered | None = None
 
     @property
     def starts_from(self) -> str | None:

@@ -13,10 +13,14 @@ _NAMES = (("repository", "full_name"), ("project", "path_with_namespace"))
 
 def is_signed(headers: Mapping[str, bytes], body: bytes, secret: bytes) -> bool:
     """GitLab signs nothing, and sends the secret itself."""
+    token = headers.get("x-gitlab-token", b"")
+    return has_signature(headers, body, secret) or hmac.compare_digest(token, secret)
+
+
+def has_signature(headers: Mapping[str, bytes], body: bytes, secret: bytes) -> bool:
     signature = hmac.new(secret, body, "sha256").hexdigest().encode()
-    offered = [(headers.get(name, b"").removeprefix(b"sha256="), signature) for name in _SIGNATURES]
-    offered.append((headers.get("x-gitlab-token", b""), secret))
-    return any(hmac.compare_digest(given, expected) for given, expected in offered)
+    offered = (headers.get(name, b"").removeprefix(b"sha256=") for name in _SIGNATURES)
+    return any(hmac.compare_digest(given, signature) for given in offered)
 
 
 def repository_in(body: bytes) -> str | None:

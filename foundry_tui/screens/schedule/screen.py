@@ -1,4 +1,4 @@
-"""The sentinels: when each fires next, how it last went, and whether anything will fire them."""
+"""Sentinels and triggers: when each fires next, how it last went, and what will fire them."""
 
 import json
 from collections.abc import Sequence
@@ -10,13 +10,15 @@ from textual.content import Content
 from textual.widget import Widget
 from textual.widgets import Static
 
-from engine.control.upkeep import schedule, sentinels
+from engine.control.upkeep import schedule, sentinels, triggers
 from engine.control.upkeep.schedule import FiringEntry, Scheduled
+from engine.control.upkeep.triggers import Standing
 from foundry_tui.app_state import AppState
 from foundry_tui.keys import Keys, key
 from foundry_tui.reading.passages import GAP, Paragraph, page, say
-from foundry_tui.schedule_wording import description, tally, verdict, when
+from foundry_tui.schedule_wording import causes, description, tally, verdict, when
 from foundry_tui.screens.live import LiveScreen
+from foundry_tui.screens.schedule.triggers import facts_of, status_of, switching_on
 from foundry_tui.screens.work.summary import field
 from foundry_tui.styles import (
     BAD,
@@ -57,19 +59,45 @@ def sentinel_line(it: Scheduled, width: int) -> Content:
             styled((following, style)),
             width,
         )
-    last = (
-        styled((f"last {when(it.last.firing.at)} ", MUTED), _verdict(it.last))
-        if it.last
-        else styled()
-    )
     skipped = (f"! {tally(it.skipped)} skipped" if it.skipped else "", CAUTION)
     return styled(
         column(it.sentinel.name, _NAME - 2, style),
         "  ",
         column(it.sentinel.schedule.cron, _CRON, MUTED) + " " if width >= _WIDE else "",
         column(following, _NEXT, style),
-        dotted(last, skipped) or ("never fired", MUTED),
+        dotted(_last(it.last), skipped) or ("never fired", MUTED),
     )
+
+
+def trigger_line(it: Standing, width: int) -> Content:
+    style = MUTED if not it.enabled else CAUTION if it.changed else ""
+    if width < _NARROW:
+        mark = _verdict(it.recent[0])[:1] if it.recent else styled(" ")
+        name = styled(mark, " ", column(it.name, width, style).rstrip())
+        return spread(name, styled((status_of(it), style)), width)
+    return styled(
+        column(it.name, _NAME - 2, style),
+        "  ",
+        column(causes(it), _CRON, MUTED) + " " if width >= _WIDE else "",
+        column(status_of(it), _NEXT, style),
+        _last(it.last) or ("never fired", MUTED),
+    )
+
+
+def _line(it: Scheduled | Standing, width: int) -> Content:
+    return trigger_line(it, width) if isinstance(it, Standing) else sentinel_line(it, width)
+
+
+def _name(it: Scheduled | Standing) -> str:
+    return it.name if isinstance(it, Standing) else it.sentinel.name
+
+
+def _key(it: Scheduled | Standing) -> str:
+    return f"trigger {it.name}" if isinstance(it, Standing) else it.sentinel.name
+
+
+def _last(entry: FiringEntry | None) -> Content:
+    return styled((f"last {when(entry.firing.at)} ", MUTED), _verdict(entry)) if entry else styled()
 
 
 def describe(it: Scheduled) -> list[Paragraph]:
@@ -84,13 +112,17 @@ def describe(it: Scheduled) -> list[Paragraph]:
     ]
     if emit.payload:
         facts.append(field("Payload", json.dumps(emit.payload, ensure_ascii=False)))
+    return [*facts, *_history(it.recent)]
+
+
+def _history(recent: Sequence[FiringEntry]) -> list[Paragraph]:
     history = [
         say(
             _verdict(entry), "  ", description(entry), lead=column(when(entry.firing.at), 13, MUTED)
         )
-        for entry in it.recent
+        for entry in recent
     ]
-    return [*facts, GAP, say(("Recent firings", BOLD)), *(history or [say(("None yet", MUTED))])]
+    return [GAP, say(("Recent firings", BOLD)), *(history or [say(("None yet", MUTED))])]
 
 
 def engine_line(role: Role | None, here: bool) -> Content:
@@ -116,14 +148,15 @@ class ScheduleScreen(LiveScreen):
     BINDINGS: ClassVar[Keys] = [
         key("space", "toggle_sentinel", "On/off", "Lets it fire, or keeps it from firing"),
         key("r", "run", "Run now", "Fires it once, whatever its schedule"),
+        key("u", "take_up", "Take up edit", "Has a trigger run its file as it is now"),
         key("enter", "pane(1)", "Look closer", show=False),
         key("escape", "back", "Back", show=False),
     ]
 
     def __init__(self, app_state: AppState) -> None:
         super().__init__(app_state)
-        self.sentinels = RowList[Scheduled](
-            "Sentinels", lambda it: it.sentinel.name, sentinel_line, empty="None", id="sentinels"
+        self.sentinels = RowList[Scheduled | Standing](
+            "Sentinels", _key, _line, empty="None", id="sentinels"
         )
         self.keeper = Static(id="keeper")
         self.detail = Pager()
@@ -136,38 +169,69 @@ class ScheduleScreen(LiveScreen):
         return [self.sentinels, self.detail]
 
     async def load(self) -> None:
+        timed: list[Scheduled] = []
+        triggered: list[Standing] = []
         try:
-            found, self._fault = await schedule.list_sentinels(self.store), None
+            triggered, self._fault = await triggers.listing(self.store), None
+            timed = await schedule.list_sentinels(self.store)
         except FoundryError as error:
-            found, self._fault = [], str(error)
-        self.keeper.display = any(it.sentinel.enabled for it in found)
+            self._fault = str(error)
+        found: list[Scheduled | Standing] = [*timed, *triggered]
+        self.keeper.display = any(it.sentinel.enabled for it in timed) or any(
+            on.schedule or on.forge for it in triggered if it.enabled for on in it.on
+        )
         self.keeper.update(
             engine_line(schedule.firing_engine(self.store), self.app_state.engine.running_here)
         )
-        self.sentinels.retitle("Sentinels", (f" {len(found)}" if found else "", MUTED))
+        title = "Sentinels and triggers" if triggered else "Sentinels"
+        self.sentinels.retitle(title, (f" {len(found)}" if found else "", MUTED))
         self.sentinels.styles.height = len(found) + _FRAME
         self.sentinels.show(found)
         self._describe()
 
     def obstacle(self, action: str) -> str | None:
-        if action in ("toggle_sentinel", "run") and self.sentinels.selected is None:
+        it = self.sentinels.selected
+        if action in ("toggle_sentinel", "run") and it is None:
             return self._fault or "There is no sentinel."
+        if action == "run" and isinstance(it, Standing):
+            return "A trigger needs its event. W runs any workflow by hand."
+        if action == "take_up" and not (isinstance(it, Standing) and it.enabled and it.changed):
+            return "This is for a trigger whose file has changed."
         return None
 
-    def action_toggle_sentinel(self) -> None:
+    async def action_toggle_sentinel(self) -> None:
         async def switch(name: str) -> str:
             due = (await sentinels.toggle(self.store, name)).next_fire_at
             return f"{name} fires next at {when(due)}." if due else f"{name} is off."
 
-        if not self.refuses("toggle_sentinel") and (it := self.sentinels.selected):
+        async def switch_off(name: str) -> str:
+            return f"{(await triggers.disable(self.store, name)).name} is off."
+
+        if self.refuses("toggle_sentinel") or (it := self.sentinels.selected) is None:
+            return
+        if isinstance(it, Scheduled):
             self.attempt(switch(it.sentinel.name))
+        elif it.enabled:
+            self.attempt(switch_off(it.name))
+        else:
+            await self._offer(it)
+
+    async def action_take_up(self) -> None:
+        if not self.refuses("take_up") and isinstance(it := self.sentinels.selected, Standing):
+            await self._offer(it)
+
+    async def _offer(self, trigger: Standing) -> None:
+        try:
+            await self.open_form(await switching_on(self.app_state, trigger))
+        except FoundryError as error:
+            self.app.notify(str(error), severity="warning")
 
     async def action_run(self) -> None:
         async def fire(name: str) -> str:
             await sentinels.run_now(self.store, name)
             return f"Fired {name}."
 
-        if not self.refuses("run") and (it := self.sentinels.selected):
+        if not self.refuses("run") and isinstance(it := self.sentinels.selected, Scheduled):
             name, emit = it.sentinel.name, it.sentinel.emit
             consequence = f"It emits {emit.event_type}, which may run agents and spend money."
             await self.confirm(f"Run {flat(name)} now?", consequence, lambda: fire(name))
@@ -181,5 +245,7 @@ class ScheduleScreen(LiveScreen):
             self.detail.retitle("")
             self.detail.show(page(say((self._fault, BAD) if self._fault else _HOW_TO_ADD)))
             return
-        self.detail.retitle(flat(it.sentinel.name))
-        self.detail.show(page(*describe(it)), it.sentinel.name)
+        said = [*facts_of(it), *_history(it.recent)] if isinstance(it, Standing) else describe(it)
+        fault = [say((self._fault, BAD)), GAP] if self._fault else []
+        self.detail.retitle(flat(_name(it)))
+        self.detail.show(page(*fault, *said), _key(it))

@@ -37,7 +37,7 @@ class Lane(StrEnum):
     @classmethod
     def of(cls, source: Source | None) -> "Lane":
         match source and source.kind:
-            case SourceKind.SENTINEL:
+            case SourceKind.SENTINEL | SourceKind.TRIGGER:
                 return cls.MAINTENANCE
             case SourceKind.CAMPAIGN | SourceKind.INITIATIVE:
                 return cls.CAMPAIGN
@@ -306,7 +306,8 @@ class WorkItem(Record):
         """Items with the same value run one after another."""
         if self.campaign:
             return f"{SourceKind.CAMPAIGN}:{self.campaign}"
-        if self.source and self.source.kind in (SourceKind.CAMPAIGN, SourceKind.BUCKET):
+        in_turn = (SourceKind.CAMPAIGN, SourceKind.BUCKET, SourceKind.TRIGGER)
+        if self.source and self.source.kind in in_turn:
             return self.source.key
         return self.follows or self.id
 

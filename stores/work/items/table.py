@@ -139,6 +139,13 @@ def with_landings(tx: Tx, project: str, *, pushed: bool) -> list[WorkItem]:
     return _select(tx, where, project, pushed)
 
 
+def that_landed(tx: Tx, project: str, commit: str) -> WorkItem | None:
+    """Not one that the landing merely superseded."""
+    where = "project = ? AND json_extract(body, '$.disposition.landed_commit') = ?"
+    found = _select(tx, where, project, commit)
+    return next((item for item in found if not item.outcome.superseded), None)
+
+
 def awaiting_green_trunk(tx: Tx) -> list[WorkItem]:
     where = (
         "section = 'open' AND json_extract(body, '$.disposition.red_trunk') IS NOT NULL"

@@ -26,8 +26,10 @@ from engine.formations.workflows.language.definition import (
     Snippet,
     Wait,
     Workflow,
+    snippets_in,
 )
 from engine.formations.workflows.language.event_filter import EVENT_FACTS
+from engine.formations.workflows.language.on import On
 from engine.formations.workflows.language.templates import references
 from stores.errors import InvalidInput
 from stores.record import Record
@@ -176,6 +178,7 @@ class _Scope:
     """The nodes that may have given an output by then."""
     extra: tuple[str, ...] = ()
     """The names that only this place has."""
+    usual: tuple[str, ...] = _EVERYWHERE
 
     def flaws(self, part: tuple[str | int, ...], snippet: Snippet) -> Iterator[Flaw]:
         at = (*part, *snippet.at)
@@ -189,7 +192,7 @@ class _Scope:
             yield Flaw(at, f"{snippet.at[0]}: nested too deeply")
 
     def _fault(self, root: str, name: str | None = None, field: str | None = None) -> str | None:
-        roots = (*_EVERYWHERE, *self.extra)
+        roots = (*self.usual, *self.extra)
         if root not in roots:
             return unknown("name", root, roots)
         if root == "event" and name not in (None, *EVENT_FACTS):
@@ -244,3 +247,15 @@ def reference_flaws(workflow: Workflow, names: Collection[str]) -> Iterator[Flaw
         if edge.when:
             condition = Snippet(("when",), edge.when, True)
             yield from scope_at(edge.source, after=True).flaws(("edges", number), condition)
+
+
+def trigger_flaws(workflow: Workflow, at: tuple[str | int, ...], on: On) -> Iterator[Flaw]:
+    """There is no run yet, so its templates have only the event."""
+    scope = _Scope(workflow, (), (), extra=("event",), usual=())
+    for name in (it for it in on.vars if it not in workflow.vars):
+        yield Flaw((*at, "vars", name), unknown("variable", name, workflow.vars))
+    for snippet in (
+        *snippets_in(("when",), on.when, True),
+        *snippets_in(("vars",), on.vars, False),
+    ):
+        yield from scope.flaws(at, snippet)

@@ -19,6 +19,7 @@ from pydantic import (
 )
 
 from engine.formations.workflows.language.event_filter import EventFilter
+from engine.formations.workflows.language.on import On
 from stores.record import Json, Record
 from stores.settings.agents import Effort, Tier
 from stores.settings.document import AnyCase, NonBlank, Positive, require_unique
@@ -122,17 +123,17 @@ class Node(Part):
 
     def snippets(self) -> Iterator[Snippet]:
         for key in (*self.TEMPLATES, *self.EXPRESSIONS):
-            yield from _snippets((key,), getattr(self, key), key in self.EXPRESSIONS)
+            yield from snippets_in((key,), getattr(self, key), key in self.EXPRESSIONS)
 
 
-def _snippets(at: tuple[str | int, ...], value: object, is_expression: bool) -> Iterator[Snippet]:
+def snippets_in(at: tuple[str | int, ...], value: object, is_expression: bool) -> Iterator[Snippet]:
     if isinstance(value, str):
         yield Snippet(at, value, is_expression)
     elif isinstance(value, dict | list | tuple):
         # A list that is written out, where an expression might have been, holds templates.
         is_expression = is_expression and isinstance(value, dict)
         for key, part in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _snippets((*at, key), part, is_expression)
+            yield from snippets_in((*at, key), part, is_expression)
 
 
 class Prompted(Node):
@@ -388,6 +389,7 @@ class Heading(Part):
     start: Words
     nodes: Json
     edges: list[Any]
+    on: Any = None
 
 
 class Workflow(Record):
@@ -400,6 +402,7 @@ class Workflow(Record):
     start: str
     nodes: dict[str, Node]
     edges: tuple[Edge, ...]
+    on: tuple[On, ...] = ()
 
     def edges_from(self, name: str) -> list[Edge]:
         return [edge for edge in self.edges if edge.source == name]

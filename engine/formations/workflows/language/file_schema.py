@@ -8,6 +8,7 @@ from typing import Any
 from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 
 from engine.formations.workflows.language.definition import NODE_TYPES, Edge, Heading
+from engine.formations.workflows.language.on import On
 from engine.formations.workflows.language.reading import MOST_EDGES, MOST_NODES
 from stores.record import Json, Record
 
@@ -18,7 +19,7 @@ class _Untitled(GenerateJsonSchema):
 
 
 def file_schema() -> Json:
-    models: list[type[Record]] = [Heading, Edge, *NODE_TYPES.values()]
+    models: list[type[Record]] = [Heading, Edge, On, *NODE_TYPES.values()]
     _, found = models_json_schema([(it, "validation") for it in models], schema_generator=_Untitled)
     parts = found["$defs"]
     for part in parts.values():  # Docstrings are for those who read the code.
@@ -39,7 +40,9 @@ def file_schema() -> Json:
             for name, model in NODE_TYPES.items()
         ],
     }
+    cause = {"anyOf": [{"type": "string"}, {"$ref": "#/$defs/On"}]}
     heading["properties"] |= {
+        "on": {"anyOf": [cause, {"type": "array", "items": cause}]},
         "nodes": {"type": "object", "additionalProperties": node, "maxProperties": MOST_NODES},
         "edges": {"type": "array", "items": {"$ref": "#/$defs/Edge"}, "maxItems": MOST_EDGES},
     }

@@ -27,6 +27,7 @@ from engine.formations.workflows.language.definition import (
     Workflow,
 )
 from engine.formations.workflows.language.equipment import equipment_flaws
+from engine.formations.workflows.language.on import On
 from stores.formats import yaml
 from stores.record import Json, Record
 from stores.settings.document import field_fault
@@ -77,10 +78,12 @@ def read(path: Path, text: str) -> ParsedWorkflow:
         cause = f"more than {MOST_NODES} nodes or {MOST_EDGES} edges"
         raise yaml.YamlError(path, document.line_of("nodes"), cause)
     nodes = {name: _node(name, data, flaws) for name, data in heading.nodes.items()}
+    triggers = dict(_triggers(heading.on, flaws))
     workflow = Workflow(
         **dict(heading)
         | {
             "nodes": {name: node for name, node in nodes.items() if node},
+            "on": tuple(triggers.values()),
             "edges": [
                 _with_stand_ins(Edge, data, ("edges", number), flaws)
                 for number, data in enumerate(heading.edges)
@@ -92,7 +95,21 @@ def read(path: Path, text: str) -> ParsedWorkflow:
         flaws += [*checks.unknown_nodes(workflow, names), *checks.editing_flaws(workflow)]
         flaws += [*checks.path_flaws(workflow, names), *reference_flaws(workflow, names)]
         flaws += equipment_flaws(workflow, names)
+    for at, on in triggers.items():
+        flaws += checks.trigger_flaws(workflow, at, on)
     return ParsedWorkflow(path, text, document, workflow, tuple(flaws))
+
+
+def _triggers(written: object, flaws: list[Flaw]) -> Iterator[tuple[yaml.Location, On]]:
+    """A list, or one by itself. A bare word is an event."""
+    entries: dict[yaml.Location, object] = {} if written is None else {("on",): written}
+    if isinstance(written, list):
+        entries = {("on", number): entry for number, entry in enumerate(written)}
+    for at, entry in entries.items():
+        try:
+            yield at, On.model_validate({"event": entry} if isinstance(entry, str) else entry)
+        except ValidationError as error:
+            flaws += _flaws(On, error, at)
 
 
 def _node(name: str, data: object, flaws: list[Flaw]) -> Node | None:
