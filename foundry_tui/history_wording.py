@@ -31,6 +31,10 @@ def is_worth_telling(detail: Detail) -> bool:
 
 
 def title(episode: Episode) -> str:
+    if number := episode.item.candidate:
+        return f"Candidate {number}" + f" by {episode.item.agent}" * bool(episode.item.agent)
+    if episode.item.best_of:
+        return f"Best of {episode.item.best_of}"
     if episode.item.taken_up:
         return "Taken up once trunk was green"
     return _COMMANDS.get(episode.command, "Resumed" if episode.item.follows else "Submitted")

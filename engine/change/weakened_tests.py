@@ -83,7 +83,8 @@ async def weakened_since_red(space: Workspace) -> list[str]:
 
 def _red_attempts(tx: Tx, run: Run) -> list[tuple[str, tuple[FailedGate, ...]]]:
     found = [(run.attempt_commits.get(n), it.failed) for n, it in enumerate(run.repairs, start=1)]
-    resumed = items.get(tx, run.item_id).resumes
+    item = items.get(tx, run.item_id)
+    resumed = item.chosen or item.resumes
     if run.continues and resumed and (earlier := runs.find(tx, resumed)):
         found = [*_red_attempts(tx, earlier), (earlier.commit, earlier.failed_gates), *found]
     return [(commit, failed) for commit, failed in found if commit and failed]

@@ -7,6 +7,7 @@ command cannot wait to import every block.
 from engine.formations.issues.hook import IssueHook
 from engine.formations.missions.campaigns.hook import CampaignHook
 from engine.formations.missions.initiatives.wakes import InitiativeHook
+from engine.formations.tasks.best_of.hook import BestOfHook
 from engine.formations.tasks.hook import RedTrunkHook
 from engine.formations.triggers.hook import TriggerHook
 from engine.formations.workflows.hook import WaitHook
@@ -17,6 +18,7 @@ WORK_HOOKS: WorkHooks = (
     InitiativeHook(),
     RedTrunkHook(),
     IssueHook(),
+    BestOfHook(),
     WaitHook(),
     TriggerHook(),
 )

@@ -41,6 +41,9 @@ class Ticket:
     taken_up: bool = False
     builds_on: str | None = None
     run_on: str | None = None
+    best_of: int | None = None
+    candidate_of: str | None = None
+    candidate: int | None = None
 
 
 @dataclass(frozen=True)

@@ -79,9 +79,12 @@ def _first_reached(caps: list[Cap]) -> Held | None:
 
 
 def _spent_on(tx: Tx, item: WorkItem) -> float:
-    """Only the owner's follow-up starts with a fresh cap."""
+    """A task shares its cap with its candidates. Only the owner's follow-up has a fresh one."""
+    item = items.get(tx, item.candidate_of) if item.candidate_of else item
+    sharing = [item, *(items.candidates_for(tx, item.id) if item.best_of else ())]
+    spent = round(sum(sessions.usd_of_item(tx, it.id) for it in sharing), 9)
     before = items.get(tx, item.resumes) if item.taken_up and item.resumes else None
-    return sessions.usd_of_item(tx, item.id) + (_spent_on(tx, before) if before else 0)
+    return spent + (_spent_on(tx, before) if before else 0)
 
 
 class Allowances:

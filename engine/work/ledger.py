@@ -95,5 +95,5 @@ def open_attempts(tx: Tx, item: WorkItem) -> list[WorkItem]:
             tries = (
                 it.id for it in items.in_section(tx, Section.OPEN, source) if it.resumes == id_
             )
-            links += [linked.resumes, *linked.continues, *tries]
+            links += [linked.resumes, linked.candidate_of, *linked.continues, *tries]
     return [it for it in found.values() if it is not item and it.state.section is Section.OPEN]

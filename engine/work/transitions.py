@@ -5,7 +5,7 @@ from datetime import datetime
 
 from stores.errors import InvalidInput, Refused
 from stores.text import one_line
-from stores.work.items import Disposition, OperatorAction, Section, State, WorkItem
+from stores.work.items import Disposition, LandBlocked, OperatorAction, Section, State, WorkItem
 
 READY = "ready"
 HELD = "held by operator"
@@ -83,8 +83,18 @@ def settle(
     require(item, item.state is State.RUNNING, "settling", "a running item")
     if item.stop_requested and state is not State.LANDED:
         state, reason = State.CANCELLED, item.stop_reason or STOPPED
+    if item.candidate_of and not _is_alarming(state, disposition or Disposition()):
+        state, disposition = State.CANCELLED, disposition and disposition.but(verdict=None)
+        if disposition and disposition.land_blocked == LandBlocked.AWAITING_OWNER:
+            reason = "it passed its gates"
     reason = _with_warnings(reason, disposition or Disposition())
     return at_rest(item, now).but(state=state, reason=reason, disposition=disposition)
+
+
+def _is_alarming(state: State, disposition: Disposition) -> bool:
+    """A candidate needs its owner only for what its agent did outside its worktree."""
+    altered = disposition.bypassed or disposition.land_blocked == LandBlocked.REPOSITORY_ALTERED
+    return state is State.NEEDS_DECISION or bool(altered)
 
 
 def at_rest(item: WorkItem, now: datetime) -> WorkItem:

@@ -105,6 +105,9 @@ def echo_outcome(detail: Detail) -> None:
     if item.aside and detail.workflow and detail.workflow.waits and not item.is_asking:
         echo(dim("  An engine goes on with it when that comes, or at its timeout."))
         return
+    _echo_candidates(detail)
+    if item.awaits_candidates:
+        return
     if item.aside and not item.is_asking:
         echo(
             dim("  A running engine settles it when that ends, as does `foundry queue reconcile`.")
@@ -115,6 +118,21 @@ def echo_outcome(detail: Detail) -> None:
     if item.state is not State.LANDED:
         echo_gates([result for result in (detail.run.gates if detail.run else ()) if result.blocks])
         _echo_next(detail)
+
+
+def _echo_candidates(detail: Detail) -> None:
+    table: list[list[Cell]] = [
+        [
+            history.title(each),
+            dim(each.item.id[:11]),
+            dim(history.spent(each.usd)),
+            one_line(each.item.reason, 200),
+        ]
+        for each in detail.candidates
+    ]
+    if table:
+        echo_table(table, indent="  ")
+        echo(dim("  `foundry queue diff ID` and `foundry queue log ID` show each one."))
 
 
 def echo_detail(detail: Detail, overlaps: Overlaps | None = None) -> None:
@@ -151,6 +169,7 @@ def echo_detail(detail: Detail, overlaps: Overlaps | None = None) -> None:
             ("Resumes", item.resumes),
             ("Continues", ", ".join(item.continues) or None),
             ("Builds on", item.builds_on),
+            ("Candidate of", item.candidate_of),
             ("Reverts", item.reverts),
             ("Followed by", item.followed_by),
             ("Operator action", action and f"{action.command} ({action.origin})"),
@@ -179,6 +198,9 @@ def echo_detail(detail: Detail, overlaps: Overlaps | None = None) -> None:
             *(("Agent", _session(session)) for session in detail.sessions),
         ]
     )
+    if item.awaits_candidates:  # Afterwards they are in its history.
+        echo("\n", bold("Candidates:"))
+        _echo_candidates(detail)
     echo_merge_queues(filter(None, [detail.merge_queue]))
     echo_overlaps(overlaps or {}, [item.id])
     if detail.workflow:

@@ -7,11 +7,10 @@ import click
 
 from engine.control import Store
 from engine.control.work.submission import Scheduling
-from engine.control.work.tasks import NewTask, submit_task
+from engine.control.work.tasks import MOST_CANDIDATES, NewTask, names_in, submit_task, why_in_turn
 from foundry_tui.cli.base import (
     Command,
     after_option,
-    agent_option,
     json_flag,
     no_wait_flag,
     not_before_option,
@@ -31,7 +30,20 @@ from foundry_tui.cli.progress import wait_and_report
 @click.option(
     "--from-issue", type=click.IntRange(min=1), metavar="N", help="Resolve this GitHub issue."
 )
-@agent_option
+@click.option(
+    "--agent",
+    metavar="PROVIDER",
+    multiple=True,
+    help="Instead of the project's provider. With --best-of, name several.",
+)
+@click.option(
+    "--best-of",
+    type=click.IntRange(1, MOST_CANDIDATES),
+    default=1,
+    metavar="N",
+    help="Have N agents try it, and land the best.",
+)
+@click.option("--judge", metavar="PROVIDER", help="Chooses the best; the first agent if unset.")
 @click.option("--no-land", is_flag=True, help="Gate and review it, then leave it for `queue land`.")
 @repairs_option
 @click.option(
@@ -50,7 +62,9 @@ async def task(
     project: str,
     objective: str | None,
     from_issue: int | None,
-    agent: str | None,
+    agent: tuple[str, ...],
+    best_of: int,
+    judge: str | None,
     no_land: bool,
     repairs: int | None,
     supervise: bool | None,
@@ -75,21 +89,27 @@ async def task(
         raise click.NoSuchOption(objective)
     objective = text_or_stdin(objective)
     scheduling = Scheduling(after, not_before, run_on or None)
+    # For one agent, a later --agent overrides an earlier, as any other flag does.
+    first, *rivals = (names_in(",".join(agent)) if best_of > 1 else agent[-1:]) or [""]
     new = NewTask(
         project,
         objective,
-        agent,
+        first or None,
         origin,
         continues,
         no_land,
         scheduling,
         from_issue,
         repairs,
-        supervise,
+        supervised=supervise,
+        best_of=best_of,
+        rivals=tuple(rivals),
+        judge=judge,
     )
-    return await wait_and_report(
-        store, [await submit_task(store, new)], no_wait=no_wait, as_json=as_json
-    )
+    item = await submit_task(store, new)
+    if in_turn := why_in_turn(store, item):
+        warn(in_turn)
+    return await wait_and_report(store, [item], no_wait=no_wait, as_json=as_json)
 
 
 def text_or_stdin(given: str) -> str:

@@ -76,6 +76,8 @@ class ChangePolicy(Record):
     """Sound work that leaves a remainder is better on trunk than on a long-lived branch."""
     merge_queue: bool = False
     """Other changes may be landing at the same time, so it takes its turn among them."""
+    contends: Annotated[bool, Omitted] = False
+    """It is one of several candidates, and is reviewed and landed only if it is chosen."""
     supervised: bool | None = None
     """In place of the project's word on a supervisor."""
     confined: bool | None = None
@@ -89,7 +91,7 @@ class ChangePolicy(Record):
     @property
     def reviewed(self) -> bool:
         """Whether an agent's work is."""
-        return self.after_green_gates is Stage.REVIEW or self.reviews_repairs
+        return self.after_green_gates is Stage.REVIEW or self.reviews_repairs or self.contends
 
     def allowance(self, cause: Cause) -> int:
         """How many attempts may follow the first, when this is what is wrong."""

@@ -25,6 +25,8 @@ class Message(Record):
     """The session that received it, which may be one of a later item."""
     mid_run: Annotated[bool, Omitted] = False
     """That session received it while it ran, and not in its prompt."""
+    copy_of: str | None = None
+    """The message to a task, if this is the one for a candidate of that task."""
 
 
 class MessageSent(Payload):
@@ -67,7 +69,9 @@ def binding(tx: Tx, item_id: str) -> list[Message]:
     )
     said = [Message.model_validate_json(row[0]) for row in rows]
     piece = {it.id: it for it in items.in_piece(tx, item_id)} if said else {}
-    return [it for it in said if _first(piece, it.item_id) == _first(piece, item_id)]
+    said = [it for it in said if _first(piece, it.item_id) == _first(piece, item_id)]
+    originals = {it.id for it in said}
+    return [it for it in said if it.copy_of not in originals]
 
 
 def undelivered(tx: Tx, item_id: str) -> list[Message]:
@@ -80,6 +84,6 @@ def questions_of(tx: Tx, item_id: str) -> list[Question]:
 
 
 def _first(piece: dict[str, WorkItem], item_id: str) -> str:
-    while (earlier := piece[item_id].resumes) and earlier in piece:
+    while (earlier := piece[item_id].chosen or piece[item_id].resumes) and earlier in piece:
         item_id = earlier
     return item_id

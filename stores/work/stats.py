@@ -121,7 +121,8 @@ pieces AS (
             ) END
             FROM runs WHERE item_id = work.id
         )) AS repairs,
-        group_concat(CASE WHEN NOT landed AND NOT live THEN coalesce(
+        group_concat(CASE WHEN NOT landed AND NOT live
+            AND json_extract(body, '$.candidate_of') IS NULL THEN coalesce(
             (
                 SELECT 'hook' FROM runs
                 WHERE item_id = work.id AND json_extract(runs.body, '$.commit_refusal') IS NOT NULL
@@ -146,7 +147,9 @@ pieces AS (
                 WHEN 'cancelled' THEN 'stopped' END
         ) END) AS stops
     FROM work GROUP BY piece
-    HAVING max(CASE WHEN NOT live THEN placed_at END) >= ?
+    HAVING max(CASE
+        WHEN NOT live AND json_extract(body, '$.candidate_of') IS NULL THEN placed_at
+    END) >= ?
 ),
 ended AS (
     SELECT *, CASE

@@ -152,7 +152,7 @@ class Supervision:
     def _begun(self, tail: Tail, taken: list[Look], cause: str) -> Look:
         session = tail.session
         return Look(
-            id=str(uuid.uuid5(uuid.NAMESPACE_OID, f"{session.id}/look-{len(taken)}")),
+            id=str(uuid.uuid5(uuid.NAMESPACE_OID, f"{session.id}/look-{len(taken)}/{cause}")),
             item_id=self._step.item.id,
             post=self._post,
             session_id=session.id,

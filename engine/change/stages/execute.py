@@ -99,7 +99,7 @@ async def execution_prompt(space: Workspace, objective: str, feedback: Feedback 
         feedback=_quoted(space, feedback),
         policy=space.policy,
         run=space.run,
-        may_ask=space.project.questions,
+        may_ask=space.project.questions and not space.policy.contends,  # Or each would ask.
         gates=await trunk_gates(space.repository, space.run.base),
     )
 
@@ -208,7 +208,10 @@ async def _guarded(space: Workspace, done: ExecutionCompleted) -> ExecutionCompl
     concerns = "; ".join(filter(None, [beyond_repair, suppressed]))
     if not concerns:
         return done
-    return done.but(success=False, needs_review=True, defective=not beyond_repair, summary=concerns)
+    for_owner = bool(beyond_repair) or not space.policy.contends  # A candidate simply loses.
+    return done.but(
+        success=False, needs_review=for_owner, defective=not beyond_repair, summary=concerns
+    )
 
 
 def agent_fault(provider: str, result: AgentResult, changed: bool) -> str | None:

@@ -128,7 +128,7 @@ async def _share(space: Workspace, landing: Landing | None, kept: Disposition) -
     out_of_reach = landing and landing.blocked is LandBlocked.PUSH_FAILED
     trunk = await space.projects_trunk(fetch=space.run.base_is_fresh and not out_of_reach)
     kept = kept.but(bypassed=await bypass.work_on_trunk(space, trunk))
-    if kept.withheld or not space.project.actions.push:
+    if kept.withheld or not space.project.actions.push or space.step.item.candidate_of:
         return kept
     # A branch on top of the owner's unpushed commits would publish them too.
     run = space.run

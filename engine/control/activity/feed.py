@@ -106,7 +106,29 @@ def _progress(tx: Tx, root_id: str, seq: int, conditions: Conditions) -> tuple[P
                 progress = Progress(
                     ours, waiting.item.reason, waiting=True, done=waiting.needs_owner, remedy=remedy
                 )
+        if item and item.awaits_candidates:
+            progress = _of_candidates(tx, item, ours, conditions)
     return progress, in_trace[-1].seq if in_trace else seq
+
+
+def _of_candidates(tx: Tx, task: WorkItem, ours: list[Event], conditions: Conditions) -> Progress:
+    """It is done only when no candidate can go on without the owner."""
+    live = [it for it in items.candidates_for(tx, task.id) if it.state.is_live]
+    each = [
+        (it, _progress(tx, it.root_event_id, events.last_seq(tx), conditions)[0]) for it in live
+    ]
+    stuck = [(it, progress) for it, progress in each if progress.done]
+    is_blocked = any(it.parked and not it.aside for it, _ in stuck)
+    going = [it for it, progress in each if not progress.done and (it.started_at or not is_blocked)]
+    if stuck and not going:
+        first, progress = stuck[0]
+        activity = f"candidate {first.candidate} ({first.id}): {progress.activity}"
+        return replace(progress, events=ours, activity=activity)
+    doing = "; ".join(f"candidate {it.candidate}: {progress.activity}" for it, progress in each)
+    held = next((progress for _, progress in each if progress.remedy), None)
+    if held and all(progress.waiting for _, progress in each):
+        return replace(held, events=ours, done=False)
+    return Progress(ours, doing or "choosing", waiting=False, done=False)
 
 
 def _queued(tx: Tx, item: WorkItem, ours: list[Event], conditions: Conditions) -> Progress:

@@ -127,6 +127,10 @@ def _require_follow_up(action: Action, row: Row) -> None:
     if item.kind is Kind.LOOP:
         raise Refused(f"{item.id} stands for a loop worked by hand. See `foundry loop status`.")
     transitions.require_latest(item)
+    if item.candidate_of and row.lead.id != item.id and row.lead.state.is_live:
+        raise Refused(
+            f"{item.id} is a candidate, and {row.lead.id} is still under way. Stop that first."
+        )
     if item.stranded and action is not Action.RESUME:
         raise Refused(
             f"{item.id} never ran: it {item.reason}. You can release, resume or close it."

@@ -1,5 +1,6 @@
 """Reading the ledger."""
 
+import math
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -68,7 +69,7 @@ class Row:
     """A later follow-up that broke down with no work of its own, so that this item still leads."""
     need: Need | None = None
     repair: str = ""
-    """Such as `repair 1 of 2`, while that runs."""
+    """Such as `repair 1 of 2` or `candidate 3`, while that runs."""
     in_queue: QueuedChange | None = None
     """Its place in the merge queue."""
 
@@ -143,7 +144,7 @@ class Detail:
     lifecycle: list[Event]
     workflow: WorkflowRun | None = None
     history: tuple[Episode, ...] = ()
-    """Of its whole piece, oldest first."""
+    """Of its whole piece: any candidates, and then the rest, oldest first."""
     merge_queue: MergeQueue | None = None
     """Its project's, if it is in that, may yet join it, or has fallen out of it."""
     messages: Sequence[Message] = ()
@@ -154,6 +155,8 @@ class Detail:
     """The owner's, on its whole piece."""
     inquiries: tuple[Inquiry, ...] = ()
     """About its whole piece, oldest first."""
+    candidates: tuple[Episode, ...] = ()
+    """Its own, finished or not."""
     looks: Sequence[Look] = ()
     """By its supervisors, and by the rule beside them."""
 
@@ -179,6 +182,7 @@ class Detail:
             "merge_queues": self.merge_queue and [self.merge_queue.to_output()],
             "inquiries": [each.to_output() for each in self.inquiries],
             "messages": [message.to_output() for message in self.messages],
+            "candidates": [_in_brief(each, self.item) for each in self.candidates],
             "supervision": [look.to_output() for look in self.looks],
             "agent_sessions": [session.to_output() for session in self.sessions],
         }
@@ -259,11 +263,13 @@ async def detail(store: Store, item_id: str) -> Detail:
         queues = merge_queues(tx)
         row = replace(row_of(tx, item), in_queue=entry_in(queues, item.id))
         queue = next((it for it in queues if it.concerns(item)), None)
-        history = tuple(episode_of(tx, each) for each in row.piece)
+        in_order = sorted(row.piece, key=lambda it: it.candidate or math.inf)
+        history = tuple(episode_of(tx, each) for each in in_order)
         found = Detail(row, run, sessions.of_item(tx, item.id), lifecycle, workflow, history, queue)
         return replace(
             found,
             messages=messages.binding(tx, item.id),
+            candidates=tuple(episode_of(tx, it) for it in items.candidates_for(tx, item.id)),
             looks=looks.of_item(tx, item.id),
             asked=messages.questions_of(tx, item.id),
             comments=tuple(comments.of_piece(tx, item.id)),
@@ -340,7 +346,9 @@ def rows_of(tx: Tx, found: Sequence[WorkItem]) -> list[Row]:
 
 
 def row_of(tx: Tx, item: WorkItem) -> Row:
-    linked = tuple(items.in_piece(tx, item.id)) if item.follows or item.followed_by else ()
+    is_linked = item.part_of or item.followed_by or item.best_of
+    linked = tuple(items.in_piece(tx, item.id)) if is_linked else ()
+    linked = linked if linked[1:] else ()
     follow_up = next((it for it in linked if it.id == item.followed_by), None)
     row = Row(item, follow_up=follow_up, linked=linked)
     if item.state is State.RUNNING:
@@ -348,7 +356,10 @@ def row_of(tx: Tx, item: WorkItem) -> Row:
         run = runs.find(tx, item.id)
         if item.aside and item.outcome.pull_request and not item.is_asking:
             return replace(row, need=need_of(item, run))  # Its reason is newer than its step.
-        return replace(row, activity=activity, repair=_repair(run), need=need_of(item, run))
+        which = ", ".join(
+            filter(None, [f"candidate {item.candidate}" if item.candidate else "", _repair(run)])
+        )
+        return replace(row, activity=activity, repair=which, need=need_of(item, run))
     if item.state.section is not Section.OPEN:
         return row
     owed = (row.lead.id == item.id and items.owed_on(row.piece)) or item
@@ -369,6 +380,13 @@ def _repair(run: Run | None) -> str:
 def activity_of(tx: Tx, chain_id: str) -> str:
     step = steps.next_in(tx, chain_id)
     return "" if step is None else step.summary or step.block
+
+
+def _in_brief(candidate: Episode, task: WorkItem) -> Json:
+    fields = candidate.item.to_output()
+    keys = ("id", "candidate", "agent", "state", "reason", "preservation_ref")
+    brief = {key: fields[key] for key in keys if fields.get(key)}
+    return brief | {"chosen": candidate.item.id == task.chosen, "cost_usd": candidate.usd}
 
 
 def _brief(event: Event) -> Json:

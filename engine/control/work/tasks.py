@@ -1,6 +1,7 @@
 """Submitting a task."""
 
 from dataclasses import dataclass
+from itertools import cycle, islice
 
 from engine.control.owner import given_text, require_owner
 from engine.control.work.submission import (
@@ -12,13 +13,14 @@ from engine.control.work.submission import (
     require_workable,
 )
 from engine.formations.tasks.issue import objective_from, prompt_from
+from engine.formations.tasks.payloads import MOST_CANDIDATES as MOST_CANDIDATES
 from engine.formations.tasks.payloads import ExecutionRequested
 from engine.gateways.forges import forge_for
 from engine.work import transitions
 from engine.work.admission import Ticket
 from stores.database import Tx
 from stores.errors import InvalidInput, Refused
-from stores.settings.hosts import THIS_HOST
+from stores.settings.hosts import THIS_HOST, pool_among
 from stores.store import Store
 from stores.work import items
 from stores.work.items import Kind, Section, WorkItem
@@ -39,10 +41,18 @@ class NewTask:
     """In place of the project's."""
     supervised: bool | None = None
     """Likewise."""
+    best_of: int = 1
+    rivals: tuple[str, ...] = ()
+    """Further providers, which take turns with `agent` to make the candidates."""
+    judge: str | None = None
 
 
 def providers(store: Store) -> list[str]:
     return list(store.agents.current().names())
+
+
+def names_in(listed: str) -> tuple[str, ...]:
+    return tuple(filter(None, (name.strip() for name in listed.split(","))))
 
 
 def pools(store: Store) -> list[str]:
@@ -60,6 +70,11 @@ async def submit_task(store: Store, task: NewTask) -> WorkItem:
     if not objective:
         raise InvalidInput("The objective is blank. Say what the agent should do.")
     require_agent(store, project, task.agent, task.scheduling.run_on)
+    candidates = _candidates(task)
+    for rival in task.rivals:
+        require_agent(store, project, rival, task.scheduling.run_on)
+    if task.judge:
+        require_agent(store, project, task.judge, THIS_HOST)
     is_watched = project.is_supervised if task.supervised is None else task.supervised
     if is_watched and project.supervisor and project.supervisor.provider:
         require_agent(store, project, project.supervisor.provider, THIS_HOST)
@@ -70,6 +85,8 @@ async def submit_task(store: Store, task: NewTask) -> WorkItem:
         no_land=task.no_land,
         repairs=task.repairs,
         supervised=task.supervised,
+        best_of=candidates,
+        judge=task.judge,
     )
 
     def submit(tx: Tx) -> WorkItem:
@@ -82,10 +99,34 @@ async def submit_task(store: Store, task: NewTask) -> WorkItem:
             origin_of("task", task.origin),
             agent=request.first_agent,
             continues=continues,
+            best_of=len(candidates) or None,
         )
         return enqueue(tx, store, project.name, request, ticket, task.scheduling)
 
     return await store.db.transaction(submit)
+
+
+def _candidates(task: NewTask) -> tuple[str, ...]:
+    named = (task.agent or "", *task.rivals)
+    if not 1 <= task.best_of <= MOST_CANDIDATES:
+        raise InvalidInput(f"A task can be the best of {MOST_CANDIDATES} at most, and 1 at least.")
+    if len(named) > task.best_of:
+        raise InvalidInput(f"{len(named)} agents are named, so make it the best of {len(named)}.")
+    if task.judge and task.best_of == 1:
+        raise InvalidInput("A judge has nothing to choose from unless it is the best of 2 or more.")
+    return tuple(islice(cycle(named), task.best_of)) if task.best_of > 1 else ()
+
+
+def why_in_turn(store: Store, item: WorkItem) -> str | None:
+    """The limit that keeps a task's candidates from all working at once, if one does."""
+    project = store.registry.current().get(item.project)
+    limits = {f"parallel in {project.name}": project.at_once}
+    if pool_among(item.run_on, project.run_on) is None:
+        limits["max_running"] = store.pacing.current().max_running
+    name = min(limits, key=limits.__getitem__)
+    if (item.best_of or 1) <= limits[name]:
+        return None
+    return f"Its {item.best_of} candidates take turns, since {name} is {limits[name]}."
 
 
 def _continuable(tx: Tx, item_id: str, project: str) -> str:

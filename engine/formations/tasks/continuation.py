@@ -163,7 +163,7 @@ def last_agent_request(tx: Tx, item: WorkItem) -> ExecutionRequested:
     if isinstance(request, ExecutionRequested):
         heard = "" if comments.ended_unchecked(tx, item.id) else request.comments
         earlier = (*request.earlier_comments, *filter(None, [heard]))
-        request = request.but(comments="", earlier_comments=earlier)
+        request = request.once().but(comments="", earlier_comments=earlier)
         return request.but(campaign=None, campaign_cycle=None, operator_origin=None)
     if request is None and (run := runs.find(tx, item.id)) and run.plan:
         objective = "\n\n".join(filter(None, [run.title, run.plan]))

@@ -36,6 +36,7 @@ from engine.change.worktree.replay import find_preserved
 from engine.change.worktree.spent_refs import leftovers, put_away
 from engine.core import Mutator, Observer, Outcome, StepContext
 from engine.formations.formation import Formation
+from engine.formations.tasks.best_of import choosing
 from engine.formations.tasks.continuation import as_accepted
 from engine.formations.tasks.payloads import (
     BY_OWNER,
@@ -91,14 +92,15 @@ class TakeUpWork(Mutator[WorkTakenUp]):
     async def run(self, payload: WorkTakenUp, step: StepContext) -> Outcome:
         space = await take_up(await Workspace.of(step), payload.base_ref)
         work = space.run.conflict.work if space.run.conflict else space.commit
-        return await _hand_in(space.but(title=await space.repository.message_of(work)))
+        space = space.but(title=await space.repository.message_of(work))
+        return await _hand_in(space, account=payload.account)
 
     def simulate(self, payload: WorkTakenUp, step: StepContext) -> Outcome:
         ready = _ready(REVIEWED, False, "trunk")
         return Outcome(ready.summary, [ready])
 
 
-async def _hand_in(space: Workspace, first: Sequence[Payload] = ()) -> Outcome:
+async def _hand_in(space: Workspace, first: Sequence[Payload] = (), account: str = "") -> Outcome:
     """The work that the worktree holds, as this item's own commit."""
     repository, base = space.repository, space.run.base
     if conflict := space.run.conflict:
@@ -110,6 +112,7 @@ async def _hand_in(space: Workspace, first: Sequence[Payload] = ()) -> Outcome:
         commit = await repository.record_commit(tree, base, message)
     space = space.but(commit=commit)
     ready = _ready(space.policy, space.run.has_work, space.run.target_in_words)
+    ready = ready.but(execution_output=account)
     return Outcome(ready.summary, [*first, ready], True, [space.saved, in_progress(space)])
 
 
@@ -197,6 +200,8 @@ class DirectPrompt(OnOwnChange[PreflightCompleted]):
         started = TaskRunStarted(objective=step.item.objective)
         if step.item.taken_up and request.base_ref:
             return Outcome("the work is made", [started, WorkTakenUp(base_ref=request.base_ref)])
+        if request.best_of and not step.dry_run:
+            return choosing.begin(step, request, started)
         plan = _OBJECTIVE.render(request=request, initiative=initiative_section(request.initiative))
         asked = ask(REVIEWED, plan.strip()).but(feedback=request.feedback)
         return Outcome("the objective is the plan", [started, asked])
@@ -272,6 +277,7 @@ TASKS = Formation(
         DirectPrompt(),
         QueueGivenPlan(),
         PrepareOwnersChange(),
+        choosing.ChooseCandidate(),
         TakeUpWork(),
         FinishProposedTask(),
         ReportUnfinishedTask(),

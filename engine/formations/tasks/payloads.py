@@ -1,6 +1,8 @@
 """The three ways to ask for a task, and reading back which one an item was."""
 
-from typing import Annotated, Literal, TypeAlias
+from typing import Annotated, Literal, Self, TypeAlias
+
+from pydantic import Field
 
 from engine.change.requests import (
     REVIEWED,
@@ -15,10 +17,14 @@ from stores.database import Tx
 from stores.events import Payload
 from stores.record import Omitted
 from stores.settings.document import Count, NonBlank
-from stores.work.change_policy import Approval, ChangePolicy
+from stores.work.change_policy import Approval, ChangePolicy, Stage
 from stores.work.items import Kind, WorkItem
 
 TASK_KINDS = (Kind.TASK, Kind.CAMPAIGN_CYCLE, Kind.MAJOR_UPGRADE)
+MOST_CANDIDATES = 8
+CANDIDATE = REVIEWED.but(
+    contends=True, after_green_gates=Stage.LAND, after_red_gates=None, approval=Approval.NEEDED
+)
 BY_OWNER = ChangePolicy(
     workflow="owner", approval=Approval.GIVEN, reviews_repairs=True, ends_with_verdict=True
 )
@@ -59,8 +65,18 @@ class ExecutionRequested(Assignment, TaskRequested):
     """The issue whose label queued it."""
     earlier_outcome: str | None = None
     """Why the attempt that this one resumes did not land."""
+    best_of: Annotated[tuple[str, ...], Omitted, Field(max_length=MOST_CANDIDATES)] = ()
+    """The provider of each candidate. Empty means the project's."""
+    judge: str | None = None
+    """The provider that chooses among them. If unset, the task's."""
+
+    def once(self) -> Self:
+        """For a single agent."""
+        return self.but(best_of=(), judge=None)
 
     def change_policy(self, item: WorkItem) -> ChangePolicy:
+        if item.candidate_of:
+            return CANDIDATE.but(mends_trunk=self.mends_trunk, supervised=self.supervised)
         return REVIEWED.but(
             needs_proof=item.cycle is not None,
             resolves_conflicts=item.resumes is not None,
@@ -114,6 +130,8 @@ class WorkTakenUp(Payload):
     EVENT = "work_taken_up"
 
     base_ref: NonBlank
+    account: Annotated[str, Omitted] = ""
+    """Its author's, for the reviewer."""
 
 
 class TaskRunStarted(Payload):

@@ -44,6 +44,13 @@ def landing_field() -> Field:
     return Field("no_land", "Landing", choices=choices)
 
 
+def _best_of_fields(app_state: AppState) -> list[Field]:
+    counts = {str(n): f"{n} candidates" for n in range(2, tasks.MOST_CANDIDATES + 1)}
+    best_of = Field("best_of", "Best of", choices={"": "one agent"} | counts)
+    rivals = Field("rivals", "  Also by", hint="other agents, like codex, opencode")
+    return [best_of] if app_state.engine.mode is EngineMode.DEMO else [best_of, rivals]
+
+
 def new_task_form(app_state: AppState, project: str | None) -> Form:
     store = app_state.store
     where = project_field(app_state, project, "A task")
@@ -56,13 +63,15 @@ def new_task_form(app_state: AppState, project: str | None) -> Form:
             agent=entered["agent"] or None,
             no_land=bool(entered["no_land"]),
             supervised={"yes": True, "no": False}.get(entered["supervise"]),
+            best_of=int(entered["best_of"] or 1),
+            rivals=tasks.names_in(entered.get("rivals", "")),
             scheduling=Scheduling(
                 not_before=times.parse_moment(start) if start else None,
                 run_on=entered.get("run_on") or None,
             ),
         )
         item = await tasks.submit_task(store, task)
-        return f"Queued {item.id} in {item.project}."
+        return f"Queued {item.id} in {item.project}. {tasks.why_in_turn(store, item) or ''}".strip()
 
     draft = app_state.drafts["new task"]
     if not draft.get("objective", "").strip():
@@ -76,6 +85,7 @@ def new_task_form(app_state: AppState, project: str | None) -> Form:
         Field(
             "supervise", "Supervise", choices={"": "as the project says", "yes": "yes", "no": "no"}
         ),
+        *_best_of_fields(app_state),
         Field("start", "Start", hint="now, or after 30m, 2h, 1d"),
     ]
     return Form("New task", fields, submit, draft)

@@ -26,6 +26,7 @@ from foundry_tui.reading.transcripts import message_lines, question_lines, trans
 from foundry_tui.screens.work.summary import field, gate_line, session_line, summary
 from foundry_tui.styles import BOLD, CAUTION, LIVE, MUTED, dotted, flat, styled, tick
 from stores.events import Event
+from stores.work.looks import STAGE as SUPERVISE
 from stores.work.runs import GateResult
 from stores.work.sessions import AgentSession
 
@@ -35,7 +36,9 @@ def nothing(text: str) -> list[Chapter]:
 
 
 def transcripts(detail: Detail) -> list[Chapter]:
-    ran = [_session(it, detail) for it in detail.sessions] or nothing("No agent has run for it.")
+    # Following shows the end, which must be the agent at work and not its supervisor.
+    in_order = sorted(detail.sessions, key=lambda it: not it.ended_at and it.stage != SUPERVISE)
+    ran = [_session(it, detail) for it in in_order] or nothing("No agent has run for it.")
     waiting = [line for it in detail.messages if not it.received_at for line in message_lines(it)]
     return [*ran, Chapter("sent", [Notes.of(*waiting[1:])])] if waiting else ran
 

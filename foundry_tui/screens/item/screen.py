@@ -330,7 +330,9 @@ class ItemScreen(ControllingScreen):
 def _name_of(place: Try, detail: Detail) -> str:
     made = len(detail.episode.attempts)
     attempt = f"attempt {place.attempt or made} of {made}" if made > 1 else ""
-    return ", ".join(filter(None, [short_ids(place.item_id) if detail.row.linked else "", attempt]))
+    name = short_ids(place.item_id) if detail.row.linked else ""
+    name = f"candidate {detail.item.candidate}" if detail.item.candidate else name
+    return ", ".join(filter(None, [name, attempt]))
 
 
 def _draw_chapter(chapter: Chapter, width: int) -> Content:

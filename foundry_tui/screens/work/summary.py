@@ -102,6 +102,9 @@ def evidence(detail: Detail, *, whole: bool = False) -> list[Paragraph]:
     if details := graph.question_details(detail):
         found.insert(0, quote(details, lead=column("Details", _LABEL, MUTED)))
     found = [*_inquiries(detail, whole), *found]
+    for number, each in enumerate(detail.candidates if item.awaits_candidates else ()):
+        about = dotted(history.title(each), (short_ids(each.item.reason), MUTED))
+        found.append(field("" if number else "Best of", about))
     if detail.workflow:
         found += progress(detail.workflow, item)
     if item.outcome.verdict or (run and run.review):
@@ -275,6 +278,7 @@ def record(item: WorkItem) -> list[Paragraph]:
         "Pull req": outcome.pull_request and outcome.pull_request.url,
         "Resumes": item.resumes,
         "Builds on": item.builds_on,
+        "Part of": item.candidate_of,
         "Reverts": item.reverts,
         "Continues": ", ".join(item.continues),
         "After": ", ".join(item.depends_on),

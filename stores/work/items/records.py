@@ -230,6 +230,14 @@ class WorkItem(Record):
     """Its `turn`, if the owner has moved it up."""
     taken_up: Annotated[bool, Omitted] = False
     """Foundry, and not the owner, queued it to resume work that a red trunk had held up."""
+    best_of: int | None = None
+    """How many candidates try it, of which it takes up one."""
+    chosen: str | None = None
+    """The candidate whose work it has taken up."""
+    candidate_of: str | None = None
+    """The task that it is one try at. It never lands by itself."""
+    candidate: int | None = None
+    """Its number among them."""
     reverts: str | None = None
     followed_by: str | None = None
     """The newest item that resumes, answers, lands or reverts this one."""
@@ -285,6 +293,16 @@ class WorkItem(Record):
     @property
     def runs_and_needs_owner(self) -> bool:
         return self.is_asking or (self.attention is not None and not self.stop_requested)
+
+    @property
+    def awaits_candidates(self) -> bool:
+        return self.best_of is not None and self.chosen is None and self.aside
+
+    @property
+    def part_of(self) -> str | None:
+        """An item whose piece it shares. A candidate has a row of its own until it is settled."""
+        has_joined = self.state.section is Section.SETTLED
+        return self.follows or (self.candidate_of if has_joined else None)
 
     @property
     def holds_slot(self) -> bool:

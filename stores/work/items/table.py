@@ -45,7 +45,7 @@ NOT_ROUTINE = (
 
 def save(tx: Tx, item: WorkItem) -> None:
     words = f"{item.id} {item.project} {item.state} {item.objective[:400]} {item.reason[:200]}"
-    piece = piece_of(tx, item.follows) if item.follows else item.id
+    piece = piece_of(tx, item.part_of) if item.part_of else item.id
     tx.execute(
         "INSERT OR REPLACE INTO items VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, TRUE)",
         (
@@ -63,7 +63,7 @@ def save(tx: Tx, item: WorkItem) -> None:
             piece,
         ),
     )
-    if item.follows:  # An import may have brought its follow-ups in before it.
+    if item.part_of:  # An import may have brought its follow-ups in before it.
         tx.execute("UPDATE items SET piece = ? WHERE piece = ?", (piece, item.id))
     if others := _select(tx, "piece = ? AND id != ?", piece, item.id):
         lead = lead_of([item, *others])
@@ -85,7 +85,8 @@ def lead_of(piece: Iterable[WorkItem]) -> WorkItem:
 
     def standing(item: WorkItem) -> tuple[object, ...]:
         urgency = -list(Section).index(item.state.section)
-        return urgency, item.state is State.LANDED, item.has_substance, _age(item)
+        is_landed = item.state is State.LANDED
+        return urgency, is_landed, not item.candidate_of, item.has_substance, _age(item)
 
     return max(piece, key=standing)
 
@@ -125,6 +126,11 @@ def with_root(tx: Tx, event_id: str) -> WorkItem | None:
 
 def from_source(tx: Tx, source: Source) -> list[WorkItem]:
     return _select(tx, "source = ?", source.key)
+
+
+def candidates_for(tx: Tx, task_id: str) -> list[WorkItem]:
+    found = (it for it in from_source(tx, Source.of_item(task_id)) if it.candidate_of)
+    return sorted(found, key=lambda it: it.candidate or 0)
 
 
 def with_branch(tx: Tx, branch: str) -> list[WorkItem]:
