@@ -72,7 +72,7 @@ TOOLS = {
             'dependencies = ["free>=1,<2", "tight~=1.0.0", "held>=1,<2", "major>=1,<2"]\n'
         },
         first_lock="uv lock",
-        moves='lock() { uv lock --upgrade-package "$1==$2"; }\n'
+        moves='lock() { uv lock --upgrade-package "$1<=$2"; }\n'
         'edit() { uv add --no-sync "$1~=$2"; }',
         blanket_upgrade="uv lock --upgrade",
         gate="uv run --locked python -c 'import free, tight, held, major'",
