@@ -53,6 +53,7 @@ kill-sweep: $(INSTALLED)
 
 reference: $(INSTALLED)
 	$(BIN)/python -m tests.reference.pages
+	$(BIN)/python -m grpc_tools.protoc -I foundry_tui/rpc -o foundry_tui/rpc/foundry.binpb foundry.proto
 
 released-names: $(INSTALLED)
 	$(BIN)/python -m tests.released.names

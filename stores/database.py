@@ -6,6 +6,7 @@ loop one hop however many statements it has.
 """
 
 import asyncio
+import contextvars
 import os
 import sqlite3
 import time
@@ -67,7 +68,8 @@ class _Connection:
         self._opened = self._thread.submit(_open, target)
 
     def run(self, work: Callable[[Tx], T]) -> Awaitable[T]:
-        queued = self._thread.submit(lambda: work(self._opened.result()))
+        context = contextvars.copy_context()  # It says who is asking.
+        queued = self._thread.submit(context.run, lambda: work(self._opened.result()))
         return asyncio.shield(asyncio.wrap_future(queued))
 
     async def close(self) -> None:

@@ -29,6 +29,14 @@ class Refused(FoundryError):
         return None
 
 
+class NotPermitted(Refused):
+    """It is not for whoever is asking."""
+
+
+class NameTaken(Refused):
+    """Something goes by that name already."""
+
+
 class NotFound(FoundryError):
     """Nothing goes by that name."""
 

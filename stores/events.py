@@ -202,6 +202,12 @@ def first_in_trace(tx: Tx, trace_id: str) -> Event | None:
     )
 
 
+def last_in_span(tx: Tx, span_id: str) -> Event | None:
+    """It has no index, so it reads back from the newest event."""
+    where = "instr(body, ?) AND json_extract(body, '$.span_id') = ? ORDER BY seq DESC LIMIT 1"
+    return next((it.event for it in _select(tx, where, span_id, span_id)), None)
+
+
 def of_item(tx: Tx, item_id: str, types: Collection[str] = ()) -> list[Logged]:
     of_type = f"AND event_type IN ({', '.join('?' * len(types))})" if types else ""
     return _select(tx, f"item_id = ? {of_type} ORDER BY seq", item_id, *types)

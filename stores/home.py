@@ -159,6 +159,10 @@ class Home:
         return self.root / "doorbell"
 
     @property
+    def socket(self) -> Path:
+        return self.root / "foundry.sock"
+
+    @property
     def lasting_lock(self) -> Path:
         return self.root / "lasting.lock"
 

@@ -28,6 +28,9 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+# Once a test has been a gRPC client, grpcio would otherwise step into every later test's forks.
+os.environ["GRPC_ENABLE_FORK_SUPPORT"] = "0"
+
 pytest.register_assert_rewrite("tests.support.gh_contract", "tests.support.executor_contract")
 
 

@@ -3,8 +3,12 @@
 import json
 import os
 import socket
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Protocol
 
-from stores.errors import InvalidInput, Refused
+from stores.errors import InvalidInput, NotPermitted
 from stores.formats import limits
 from stores.record import Json
 from stores.store import Store
@@ -15,15 +19,64 @@ from stores.work.source import Source, SourceKind
 NOT_FOR_AGENTS = "Foundry's own agents and gates may not use the owner's controls."
 
 
+class Caller(Protocol):
+    """This process, unless a server is acting for a client of its own."""
+
+    @property
+    def host(self) -> str: ...
+
+    @property
+    def traceparent(self) -> str: ...
+
+    def origin(self, note: str | None) -> str:
+        """For the record of a control."""
+
+    async def work_items(self) -> Collection[str]:
+        """Those that it runs for, whichever home they are in."""
+
+
+class ThisProcess:
+    @property
+    def host(self) -> str:
+        return hostname()
+
+    @property
+    def traceparent(self) -> str:
+        return os.environ.get("TRACEPARENT", "")
+
+    def origin(self, note: str | None) -> str:
+        return f"host {self.host}: {note}" if note else f"host {self.host}"
+
+    async def work_items(self) -> Collection[str]:
+        return [os.environ.get("FOUNDRY_WORK_ITEM", "")]
+
+
+_caller: ContextVar[Caller] = ContextVar("caller")
+
+
+def caller() -> Caller:
+    return _caller.get(ThisProcess())
+
+
+@contextmanager
+def asking_as(someone: Caller) -> Iterator[None]:
+    """For this task alone."""
+    before = _caller.set(someone)
+    try:
+        yield
+    finally:
+        _caller.reset(before)
+
+
 async def called_by_agent(store: Store) -> bool:
     """Always asks the database, so that a newer one stops a control before it writes a file."""
-    item_id = storable(os.environ.get("FOUNDRY_WORK_ITEM", ""))
-    return await store.db.read(lambda tx: items.find(tx, item_id)) is not None
+    ids = [*map(storable, await caller().work_items())]
+    return await store.db.read(lambda tx: any(items.find(tx, id_) for id_ in ids))
 
 
 async def require_owner(store: Store) -> None:
     if await called_by_agent(store):
-        raise Refused(NOT_FOR_AGENTS)
+        raise NotPermitted(NOT_FOR_AGENTS)
 
 
 def hostname() -> str:
@@ -31,11 +84,11 @@ def hostname() -> str:
 
 
 def operator() -> Source:
-    return Source(kind=SourceKind.OPERATOR, ref=hostname())
+    return Source(kind=SourceKind.OPERATOR, ref=caller().host)
 
 
 def operator_origin(note: str | None) -> str:
-    return f"host {hostname()}: {given_text(note, 'The origin')}" if note else f"host {hostname()}"
+    return caller().origin(note and given_text(note, "The origin"))
 
 
 def given_text(text: str, what: str) -> str:

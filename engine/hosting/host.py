@@ -3,7 +3,7 @@
 import asyncio
 import os
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 
 from engine.formations.catalog import FORMATIONS, build_router
 from engine.formations.formation import Formation
@@ -47,7 +47,8 @@ class Host:
         if self._doorbell:
             self._doorbell.ring()
 
-    async def run(self) -> None:
+    async def run(self, alongside: AbstractAsyncContextManager[object] | None = None) -> None:
+        """A lasting engine enters `alongside` once it knows that it is the only one."""
         home = self._store.home
         home.create()
         if self._role is not Role.LASTING:
@@ -61,7 +62,8 @@ class Host:
             )
         with lock:
             lock.sign()
-            await self._run_whenever_free()
+            async with alongside or nullcontext():
+                await self._run_whenever_free()
 
     async def _run_whenever_free(self) -> None:
         # Migrating takes the engine lock, so it has to happen before this process holds it.

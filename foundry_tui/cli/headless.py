@@ -10,9 +10,11 @@ import click
 from engine.control import Store
 from engine.control.activity import feed
 from engine.control.host.hosting import Host, Role
+from engine.control.host.listening import Listening
 from engine.control.owner import require_owner
 from foundry_tui.cli.base import EXIT_INTERRUPTED, Command, with_store
-from foundry_tui.cli.output import echo
+from foundry_tui.cli.listening import listen_options, server_for
+from foundry_tui.cli.output import echo, warn
 from foundry_tui.cli.progress import leave_running
 from stores import times
 from stores.disk import api_keys
@@ -23,14 +25,19 @@ from stores.text import one_line
 
 @click.command(cls=Command)
 @click.option("--until-idle", is_flag=True, help="Exit when there is nothing left to run.")
+@listen_options
 @with_store
-async def headless(store: Store, until_idle: bool) -> int:
+async def headless(store: Store, until_idle: bool, listening: Listening | None) -> int:
     """Run the engine without a screen. Stopping it leaves agents running for the next one."""
+    if until_idle and listening:
+        raise click.UsageError("An engine that exits when it is idle cannot --listen.")
     await require_owner(store)
-    return await run_headless(store, Role.UNTIL_IDLE if until_idle else Role.LASTING)
+    if not (until_idle or listening) and (address := os.environ.get("FOUNDRYD_LISTEN_ADDR")):
+        warn(f"FOUNDRYD_LISTEN_ADDR opens no port here. To serve gRPC, add --listen {address}.")
+    return await run_headless(store, Role.UNTIL_IDLE if until_idle else Role.LASTING, listening)
 
 
-async def run_headless(store: Store, role: Role) -> int:
+async def run_headless(store: Store, role: Role, listening: Listening | None = None) -> int:
     journal, signalled = _Journal(store), []
 
     def on_signal(number: int) -> None:
@@ -46,7 +53,7 @@ async def run_headless(store: Store, role: Role) -> int:
     journal.seq = await feed.latest_seq(store)
     following = asyncio.create_task(journal.follow())
     try:
-        await host.run()
+        await host.run(server_for(store.home, listening, journal.write) if listening else None)
     finally:
         following.cancel()
         await asyncio.wait([following])

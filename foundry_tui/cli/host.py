@@ -7,8 +7,10 @@ from engine.control.host import gc as collection
 from engine.control.host import service as services
 from engine.control.host.alerts import send_test
 from engine.control.host.doctor import Check, examine
+from engine.control.host.listening import Listening
 from foundry_tui import wording
 from foundry_tui.cli.base import DURATION, EXIT_ERROR, Command, Group, json_flag, with_store
+from foundry_tui.cli.listening import listen_options
 from foundry_tui.cli.output import Styled, bold, dim, echo, echo_json, echo_table
 from stores.text import counted
 
@@ -77,11 +79,12 @@ def service() -> None:
 
 
 @service.command()
+@listen_options
 @json_flag
 @with_store
-async def show(store: Store, as_json: bool) -> None:
+async def show(store: Store, as_json: bool, listening: Listening | None) -> None:
     """Print the definition that `install` would write."""
-    found = services.describe(store)
+    found = services.describe(store, listening)
     if as_json:
         echo_json(found.to_output())
     else:
@@ -90,11 +93,12 @@ async def show(store: Store, as_json: bool) -> None:
 
 
 @service.command()
+@listen_options
 @json_flag
 @with_store
-async def install(store: Store, as_json: bool) -> None:
+async def install(store: Store, as_json: bool, listening: Listening | None) -> None:
     """Write the definition, with this shell's PATH, and say how to start it."""
-    written, kept = await services.install(store)
+    written, kept = await services.install(store, listening)
     for name in services.withheld():
         echo(f"{name} holds a login, so it was left out. Set it in a private file.", err=True)
     if kept:

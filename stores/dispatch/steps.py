@@ -61,6 +61,10 @@ def get(tx: Tx, id_: int) -> Step:
     return _select(tx, "id = ?", id_)[0]
 
 
+def with_span(tx: Tx, span_id: str) -> Step | None:
+    return next(iter(_select(tx, "span_id = ? ORDER BY id DESC LIMIT 1", span_id)), None)
+
+
 def next_in(tx: Tx, chain_id: str) -> Step | None:
     """A chain's unfinished steps are a stack: taking the newest makes the order depth-first."""
     found = _select(tx, "chain_id = ? AND finished_at IS NULL ORDER BY id DESC LIMIT 1", chain_id)

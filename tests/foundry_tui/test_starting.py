@@ -19,6 +19,7 @@ import pytest
                 "jinja2",
             },
         ),
+        ("foundry_tui.cli.headless, foundry_tui.cli.host", {"grpc", "google.protobuf"}),
         ("foundry_tui.cli.task", {"engine.formations.catalog", "textual", "acp"}),
         (
             "foundry_tui.app, foundry_tui.screens.work.screen",

@@ -1,8 +1,11 @@
 """Emitting any event by name."""
 
 import json
+import re
+from dataclasses import dataclass
 
 from engine.control.owner import operator, require_owner, require_small
+from engine.control.work import task_events
 from engine.control.work.submission import envelope_for
 from engine.control.work.workflows import require_startable
 from engine.formations.catalog import (
@@ -11,12 +14,12 @@ from engine.formations.catalog import (
     starts_work,
     warning_if_unheard,
 )
-from engine.formations.emission import emit_root, wire_name
+from engine.formations.emission import emit_root, require_readable, wire_name
 from engine.formations.upkeep.reconcile.inspection import WorkReconcileStarted
 from stores.database import Tx
 from stores.dispatch import steps
 from stores.errors import InvalidInput
-from stores.events import Event, Throttle
+from stores.events import Envelope, Event, Throttle
 from stores.hosting import triggers
 from stores.record import Json
 from stores.settings.document import parse_json
@@ -27,14 +30,34 @@ from stores.work.items import SYSTEM
 from stores.work.source import Source
 
 
-def parse_payload(text: str) -> Json:
-    payload = parse_json(storable(text), "--payload")
+@dataclass(frozen=True)
+class Placement:
+    """Where a client wants its event in a trace. What is empty is made up."""
+
+    trace_id: str = ""
+    span_id: str = ""
+    parent_span_id: str = ""
+
+    def applied_to(self, envelope: Envelope) -> Envelope:
+        given = {name: id_ for name, id_ in vars(self).items() if id_}
+        for name, id_ in given.items():
+            if not _AN_ID.fullmatch(id_):
+                raise InvalidInput(f"{name} may have up to 64 letters, digits, '_' and '-'.")
+        return envelope.but(**given)
+
+
+ANYWHERE = Placement()
+_AN_ID = re.compile(r"[\w-]{1,64}", re.ASCII)
+
+
+def parse_payload(text: str, where: str = "--payload") -> Json:
+    payload = parse_json(storable(text), where)
     if not isinstance(payload, dict):
-        raise InvalidInput("""--payload must be a JSON object, such as '{"name": "Ada"}'.""")
+        raise InvalidInput(f"""{where} must be a JSON object, such as '{{"name": "Ada"}}'.""")
     try:
         json.dumps(payload, allow_nan=False, ensure_ascii=False).encode()
     except ValueError as error:
-        raise InvalidInput(f"--payload is not valid JSON: {error}") from None
+        raise InvalidInput(f"{where} is not valid JSON: {error}") from None
     return payload
 
 
@@ -45,6 +68,7 @@ async def emit(
     payload: Json,
     throttle: Throttle = Throttle.FULL,
     source: Source | None = None,
+    placement: Placement = ANYWHERE,
 ) -> Event:
     if not event_type.strip() or not project.strip():
         raise InvalidInput("An event needs a type and a project.")
@@ -57,7 +81,10 @@ async def emit(
     elif await is_awaited(store, name):
         await require_owner(store)
     await require_startable(store, name, project, payload)
-    envelope = envelope_for(storable(project), source, throttle)
+    envelope = placement.applied_to(envelope_for(storable(project), source, throttle))
+    if task_events.is_spelt_out(name, payload):
+        require_readable(router, name, payload)
+        return await task_events.submit(store, payload, envelope)
     return await store.db.transaction(lambda tx: emit_root(tx, router, name, payload, envelope))
 
 

@@ -53,6 +53,12 @@ async def events_after(store: Store, seq: int, limit: int = 500) -> list[Logged]
     return await store.db.read(partial(events.after, seq=seq, limit=limit))
 
 
+async def first_since(store: Store, seq: int, event_type: str, **payload: str) -> Event | None:
+    """Of a type, with these values in its payload."""
+    found = await store.db.read(partial(events.of_types_after, types=[event_type], seq=seq))
+    return next((it.event for it in found if payload.items() <= it.event.payload.items()), None)
+
+
 async def watch(store: Store, after_seq: int | None = None) -> AsyncGenerator[Logged, None]:
     """Every event from now on, without end."""
     seq = await latest_seq(store) if after_seq is None else after_seq

@@ -19,7 +19,7 @@ from stores.text import storable
 from stores.work import items
 from stores.work.items import WorkItem
 
-_PROGRESS = ("block_started", "block_completed")
+PROGRESS = ("block_started", "block_completed")
 
 
 @dataclass(frozen=True)
@@ -82,12 +82,16 @@ async def trace(store: Store, id_: str) -> Trace:
 
 
 async def history(
-    store: Store, day: date | None = None, project: str | None = None, limit: int | None = None
+    store: Store,
+    day: date | None = None,
+    project: str | None = None,
+    limit: int | None = None,
+    days: int = 7,
 ) -> list[ActiveChain]:
-    """Newest first. Days are local; without one, the last seven."""
+    """Newest first. Days are local; without one, the last few."""
     last = day or times.today()
     start, end = (
-        times.midnight(day or last - timedelta(days=6)),
+        times.midnight(day or last - timedelta(days=days - 1)),
         times.midnight(last + timedelta(days=1)),
     )
 
@@ -159,7 +163,7 @@ def _trace(tx: Tx, trace_id: str) -> Trace:
     spans: dict[str | None, Span] = {}
     roots: list[Span] = []
     for _, event, filing in logged:
-        if event.event_type in _PROGRESS:
+        if event.event_type in PROGRESS:
             continue
         if event.span_id not in spans:
             span = spans[event.span_id] = Span(event)

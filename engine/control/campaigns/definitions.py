@@ -13,7 +13,7 @@ from engine.formations.missions.campaigns.definition_checks import (
 )
 from engine.gateways.git import Repository
 from engine.work.conditions import Conditions
-from stores.errors import FoundryError, InvalidInput, Refused
+from stores.errors import FoundryError, InvalidInput, NameTaken, Refused
 from stores.formats import limits
 from stores.missions.campaigns import Campaign, Definition
 from stores.record import Json
@@ -65,7 +65,7 @@ async def add(store: Store, definition: Definition, where: object = "the campaig
     try:
         await store.db.transaction(lambda tx: campaign_ledger.add(tx, campaign, place))
     except Refused as taken:
-        raise Refused(f"{where}: name: {taken}") from None
+        raise NameTaken(f"{where}: name: {taken}") from None
     return campaign
 
 

@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 from engine.control.host.engines import HEADLESS
+from engine.control.host.listening import Listening
 from engine.control.owner import require_owner
 from engine.gateways.environment import Variable, child_environment
 from engine.gateways.service_managers import Program, Service, launchd, systemd
@@ -16,14 +17,15 @@ from stores.store import Store
 _CARRIED = (*Variable, "CLAUDE_CONFIG_DIR", "CODEX_HOME", "XDG_CONFIG_HOME", "LANG", "LC_ALL", "TZ")
 
 
-def describe(store: Store) -> Service:
+def describe(store: Store, listening: Listening | None = None) -> Service:
     """A service manager gives no login shell, so the definition carries this one's PATH."""
     env = {
         "PATH": child_environment()["PATH"],
         **store.home.environment(),
         **{str(name): os.environ.get(name, "") for name in _CARRIED if name not in withheld()},
     }
-    program = Program(HEADLESS, {name: it for name, it in env.items() if it}, store.home.engine_log)
+    argv = (*HEADLESS, *(listening.arguments() if listening else ()))
+    program = Program(argv, {name: it for name, it in env.items() if it}, store.home.engine_log)
     return launchd(program) if sys.platform == "darwin" else systemd(program)
 
 
@@ -32,11 +34,11 @@ def withheld() -> list[str]:
     return [name for name in _CARRIED if has_login_in_url(os.environ.get(name, ""))]
 
 
-async def install(store: Store) -> tuple[Service, Path | None]:
+async def install(store: Store, listening: Listening | None = None) -> tuple[Service, Path | None]:
     """Starts nothing. Also returns where a different, earlier definition was kept."""
     await require_owner(store)
     store.home.create()
-    service, kept = describe(store), None
+    service, kept = describe(store, listening), None
     content = service.content.encode()
     if service.path.exists() and (earlier := service.path.read_bytes()) != content:
         kept = store.home.root / f"{service.path.name}.previous"

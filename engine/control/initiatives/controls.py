@@ -93,7 +93,14 @@ async def decide(
     return await _control(store, name, record)
 
 
-async def hold(store: Store, name: str, member: str, reason: str, until: Sequence[str] = ()) -> str:
+async def hold(
+    store: Store,
+    name: str,
+    member: str,
+    reason: str,
+    until: Sequence[str] = (),
+    origin: str | None = None,
+) -> str:
     """This and the other overrides return what came of them, in words."""
     conditions = tuple(required_text(each, "A milestone") for each in until)
     action = actions.Hold(
@@ -102,7 +109,7 @@ async def hold(store: Store, name: str, member: str, reason: str, until: Sequenc
         until=conditions,
         reason=required_text(reason, "A reason"),
     )
-    return (await _override(store, name, action))[0]
+    return (await _override(store, name, action, origin))[0]
 
 
 async def release(store: Store, name: str, member: str) -> str:
@@ -115,16 +122,20 @@ async def release(store: Store, name: str, member: str) -> str:
     return await _control(store, name, lift)
 
 
-async def relay(store: Store, name: str, finding: str, members: Sequence[str]) -> str:
+async def relay(
+    store: Store, name: str, finding: str, members: Sequence[str], origin: str | None = None
+) -> str:
     relayed = actions.Relayed(id=required_text(finding, "A finding"))
     action = actions.Relay(decision="relay", finding=relayed, to=_names(members))
-    return (await _override(store, name, action))[0]
+    return (await _override(store, name, action, origin))[0]
 
 
-async def ask(store: Store, name: str, question: str, members: Sequence[str] = ()) -> str:
+async def ask(
+    store: Store, name: str, question: str, members: Sequence[str] = (), origin: str | None = None
+) -> str:
     text = required_text(question, "A question")
     action = actions.Ask(decision="ask", question=text, members=_names(members))
-    return (await _override(store, name, action))[0]
+    return (await _override(store, name, action, origin))[0]
 
 
 async def dispatch(
@@ -151,7 +162,12 @@ async def dispatch(
 
 
 async def milestone(
-    store: Store, name: str, member: str, called: str, evidence: Sequence[str]
+    store: Store,
+    name: str,
+    member: str,
+    called: str,
+    evidence: Sequence[str],
+    origin: str | None = None,
 ) -> str:
     reached = Milestone(
         member=member,
@@ -163,7 +179,7 @@ async def milestone(
 
     def record(tx: Tx, snapshot: Snapshot) -> str:
         ledger.change(tx, name, lambda it: transitions.reach(it.initiative, reached))
-        _note(tx, name, "milestone", None, reached.to_json())
+        _note(tx, name, "milestone", origin, reached.to_json())
         return f"recorded {member}:{reached.name}"
 
     return await _control(store, name, record)

@@ -54,12 +54,15 @@ def definition_from(fields: Json, where: object = "the initiative") -> Initiativ
 
 
 def read_gates(path: Path) -> tuple[SharedEvidence, ...]:
-    listed = {"gates": parse_json(limits.read(path.expanduser(), limits.DOCUMENT), path)}
-    gates = validate(_Gates, listed, path).gates
+    return gates_from(parse_json(limits.read(path.expanduser(), limits.DOCUMENT), path), path)
+
+
+def gates_from(listed: object, where: object) -> tuple[SharedEvidence, ...]:
+    gates = validate(_Gates, {"gates": listed}, where).gates
     for number, gate in enumerate(gates):
         if gate.kind != "gate":
             raise InvalidInput(
-                f"{path}: [{number}]: only gates go here. The tracker has the reviews."
+                f"{where}: [{number}]: only gates go here. The tracker has the reviews."
             )
     return gates
 
@@ -108,13 +111,16 @@ async def derive(
 
 
 async def set_brief(store: Store, name: str, file: Path) -> BriefFile:
-    content = limits.read(file.expanduser(), limits.DOCUMENT)
+    return await keep_brief(store, name, limits.read(file.expanduser(), limits.DOCUMENT), file)
+
+
+async def keep_brief(store: Store, name: str, content: bytes, where: object) -> BriefFile:
     try:
         text = content.decode("utf-8-sig")
     except UnicodeDecodeError:
-        raise InvalidInput(f"{file} is not UTF-8. Save it as UTF-8.") from None
+        raise InvalidInput(f"{where} is not UTF-8. Save it as UTF-8.") from None
     if not text.strip():
-        raise InvalidInput(f"{file} is empty.")
+        raise InvalidInput(f"{where} is empty.")
 
     def keep(tx: Tx) -> BriefFile:
         initiative = initiatives.get(tx, name)

@@ -18,7 +18,7 @@ from engine.control.projects.detection import (
 from engine.control.projects.forge_detection import forge_of_remote, implied_forge, mistaken_forge
 from engine.gateways.checks import Check
 from engine.gateways.git import Repository, origin, watch
-from stores.errors import FoundryError, InvalidInput, Refused, SettingsError
+from stores.errors import FoundryError, InvalidInput, NameTaken, Refused, SettingsError
 from stores.record import Json, Record
 from stores.settings.document import validate
 from stores.settings.registry import DEFAULT_REMOTE, Actions, LandingMode, Project, Registry
@@ -49,6 +49,7 @@ class ProjectFields(Record):
     notes: str | None = None
     skip: str | None = None
     timeout_secs: int | None = None
+    clear_timeout: bool = False
     update_policy: str | None = None
     all_manifests: bool | None = None
     landing: str | None = None
@@ -95,6 +96,8 @@ def applied(entry: Json, fields: ProjectFields) -> Project:
         )
     if installs or fields.clear_install:
         said["install"] = installs or None
+    if said.pop("clear_timeout"):
+        said["timeout_secs"] = None
     if skill := fields.installs_skill:
         said["installs_skill"] = {"true": True, "false": False}.get(
             skill.lower(), {"command": skill}
@@ -167,7 +170,7 @@ def _require_free_name(registry: Registry, project: Project) -> None:
     if taken := registry.find(project.name):
         same = taken.path == project.path
         advice = "Change it with `foundry registry edit`." if same else "Choose another --name."
-        raise Refused(f"'{project.name}' is already registered, at {taken.path}. {advice}")
+        raise NameTaken(f"'{project.name}' is already registered, at {taken.path}. {advice}")
 
 
 async def add_project(store: Store, fields: ProjectFields) -> Project:

@@ -254,6 +254,22 @@ async def count(store: Store, section: Section, only: ItemFilter = EVERY_ITEM) -
     return await store.db.read(lambda tx: count_in(tx, section, only))
 
 
+async def every_item(store: Store, only: ItemFilter) -> list[WorkItem]:
+    return await store.db.read(
+        lambda tx: [it for section in Section for it in items.in_section(tx, section, only)],
+        slow=True,
+    )
+
+
+async def exactly(store: Store, item_id: str) -> WorkItem:
+    """For a program, whose cut-off id must not stand for whichever item begins with it."""
+    if not item_id.strip():
+        raise InvalidInput("An id cannot be blank.")
+    if item := await store.db.read(lambda tx: items.find(tx, item_id)):
+        return item
+    raise NotFound(f"Unknown work item '{item_id}'.")
+
+
 async def detail(store: Store, item_id: str) -> Detail:
     def read(tx: Tx) -> Detail:
         item = items.get(tx, item_id)

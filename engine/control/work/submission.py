@@ -1,7 +1,6 @@
 """What every control that queues work shares."""
 
 import asyncio
-import os
 from dataclasses import dataclass, replace
 from datetime import datetime
 
@@ -9,7 +8,7 @@ from engine.change.gates import gates_on_disk, trunk_gates
 from engine.change.landing.trunk import Trunk
 from engine.change.requests import AgentRunRequested
 from engine.control.host.engines import engine_status
-from engine.control.owner import operator, operator_origin, require_owner
+from engine.control.owner import caller, operator, operator_origin, require_owner
 from engine.core.recording import record, root_envelope
 from engine.formations.hooks import WORK_HOOKS
 from engine.gateways.agents import Agent, agent_for
@@ -44,7 +43,7 @@ AT_ONCE = Scheduling()
 def envelope_for(
     project: str, source: Source | None, throttle: Throttle = Throttle.FULL
 ) -> Envelope:
-    return root_envelope(project, source, throttle, os.environ.get("TRACEPARENT", ""))
+    return root_envelope(project, source, throttle, caller().traceparent)
 
 
 def origin_of(command: str, note: str | None = None) -> str:

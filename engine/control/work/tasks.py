@@ -91,7 +91,7 @@ async def submit_task(store: Store, task: NewTask) -> WorkItem:
 
     def submit(tx: Tx) -> WorkItem:
         continues = tuple(
-            dict.fromkeys(_continuable(tx, id_, project.name) for id_ in task.continues)
+            dict.fromkeys(continuable(tx, id_, project.name) for id_ in task.continues)
         )
         ticket = Ticket(
             Kind.TASK,
@@ -129,7 +129,7 @@ def why_in_turn(store: Store, item: WorkItem) -> str | None:
     return f"Its {item.best_of} candidates take turns, since {name} is {limits[name]}."
 
 
-def _continuable(tx: Tx, item_id: str, project: str) -> str:
+def continuable(tx: Tx, item_id: str, project: str) -> str:
     item = items.get(tx, item_id)
     if item.project != project:
         raise Refused(
