@@ -69,14 +69,15 @@ async def scout(store: Store, project: str, agent: str | None, no_wait: bool, as
     await leave_running(store)
     waited = not no_wait and await watch_root(store, item.root_event_id, err=as_json)
     found = await feed.result_of(store, item.root_event_id, DriftAssessmentCompleted.EVENT)
+    answered = found is not None and "parse_error" not in found.payload
     detail = await queue.detail(store, item.id)
     if as_json:
         echo_json(detail.to_output() | (found.payload if found else {}))
-    elif found and detail.run:
+    elif answered and detail.run:
         echo(f"\n{detail.run.review}")
     elif waited:
         echo_outcome(detail)
-    return EXIT_NOT_LANDED if waited and not found else 0
+    return EXIT_NOT_LANDED if waited and not answered else 0
 
 
 @click.command(cls=Command)

@@ -1,7 +1,9 @@
 import math
-from typing import Literal
+from typing import Annotated, Literal, TypeAlias
 
-from engine.agents.answers import Question
+from pydantic import BeforeValidator
+
+from engine.agents.answers import NoAnswer, Question
 from engine.agents.prompt import load_prompt
 from engine.change.requests import AgentRunRequested
 from engine.change.stages.prepare import ChooseBase, ask_of_trunk
@@ -29,11 +31,31 @@ class Signal(Record):
     observation: str
 
 
+def _as_words(value: object) -> object:
+    """Asked for a few words, an agent may well give a list or a score."""
+    parts = value if isinstance(value, list) else [value]
+    is_plain = all(isinstance(part, str | int | float) for part in parts)
+    return ", ".join(map(str, parts)) if is_plain else value
+
+
+_Words: TypeAlias = Annotated[str | None, BeforeValidator(_as_words)]
+
+
 class Impact(Record):
-    actors_affected: str | None = None
-    severity: str | None = None
-    frequency: str | None = None
-    risk_type: str | None = None
+    actors_affected: _Words = None
+    severity: _Words = None
+    frequency: _Words = None
+    risk_type: _Words = None
+
+    @property
+    def in_words(self) -> str:
+        labelled = {
+            "Severity": self.severity,
+            "Frequency": self.frequency,
+            "Risk": self.risk_type,
+            "Affects": self.actors_affected,
+        }
+        return " · ".join(f"{label}: {value}" for label, value in labelled.items() if value)
 
 
 class Candidate(Record):
@@ -44,7 +66,7 @@ class Candidate(Record):
     divergence_type: str | None = None
     explanation: str | None = None
     impact: Impact | None = None
-    confidence: str | None = None
+    confidence: _Words = None
     confidence_notes: str | None = None
     suggested_next_step: str | None = None
     high_value: bool | None = None
@@ -57,6 +79,8 @@ class DriftAssessmentCompleted(Payload):
     candidate_count: int
     high_value_count: int
     candidates: tuple[Candidate, ...]
+    parse_error: str | None = None
+    """Why there are none, if the agent gave no usable answer."""
 
 
 class _Findings(Record):
@@ -71,7 +95,13 @@ class ScoutDrift(Observer[DriftAssessmentRequested]):
 
     async def run(self, payload: DriftAssessmentRequested, step: StepContext) -> Outcome:
         space = await Workspace.of(step)
-        found = (await ask_of_trunk(space, _DRIFT)).candidates
+        try:
+            found = (await ask_of_trunk(space, _DRIFT)).candidates
+        except NoAnswer as error:
+            nothing = DriftAssessmentCompleted(
+                candidate_count=0, high_value_count=0, candidates=(), parse_error=str(error)
+            )
+            return Outcome(str(error), [nothing], success=False, output=error.prose)
         in_order = sorted(found, key=lambda each: math.inf if each.rank is None else each.rank)
         ranked = tuple(each.but(rank=rank) for rank, each in enumerate(in_order, start=1))
         done = DriftAssessmentCompleted(
@@ -90,6 +120,7 @@ def _in_words(found: Candidate) -> str:
     )
     details = [
         kind,
+        found.impact and found.impact.in_words,
         found.explanation,
         found.triggering_scenario and f"When: {found.triggering_scenario}",
         *(f"{signal.source}: {signal.observation}" for signal in found.signals or ()),

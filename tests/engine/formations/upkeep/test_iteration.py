@@ -298,17 +298,33 @@ async def test_a_dry_run_plans_and_changes_nothing(world, iterate):
 
 
 def test_scout_ranks_what_it_finds_and_changes_nothing(world, repo):
+    impact = {"actors_affected": ["users", "CI"], "severity": 7, "frequency": "often"}
+    impact["risk_type"] = "data loss"
     found = [
         {"summary": "It has no rank"},
-        {"rank": 2, "summary": "A flag is undocumented", "signals": None},
+        {"rank": 2, "summary": "A flag is undocumented", "signals": None, "impact": impact},
         {"rank": 1, "summary": "Retries never stop \x1b[2J", "high_value": True},
     ]
     world.agent(scout={"candidates": found})
     lines = world.foundry("scout", "app").out.splitlines()
-    assert lines[-5].startswith("1. *** Retries never stop")
-    assert "\x1b" not in lines[-5]
-    assert lines[-3:] == ["2. A flag is undocumented", "", "3. It has no rank"]
+    assert lines[-6].startswith("1. *** Retries never stop")
+    assert "\x1b" not in lines[-6]
+    assert lines[-4:] == [
+        "2. A flag is undocumented",
+        "   Severity: 7 · Frequency: often · Risk: data loss · Affects: users, CI",
+        "",
+        "3. It has no rank",
+    ]
     assert payloads(world, "drift_assessment_completed")[0]["high_value_count"] == 1
     world.agent(scout="touch doodle; exit 1")
     assert "the scout agent failed" in world.foundry("scout", "app", code=3).out
+    world.agent(scout={"candidates": "none to speak of"})
+    said = world.foundry("scout", "app", "--json", code=3).json
+    assert (said["state"], said["candidates"]) == ("failed", [])
+    assert "candidates" in said["parse_error"]
+    assert ["parse_error" in it for it in payloads(world, "drift_assessment_completed")] == [
+        False,
+        True,
+        True,
+    ]
     assert is_tidy(repo)
