@@ -27,10 +27,16 @@ _SUBJECT_WIDTH = 14
 @click.option("--agent", metavar="PROVIDER", help="The provider that does its work.")
 @click.option("--name", "called", metavar="NAME", help="The folder's name, if not given.")
 @click.option("--yes", "-y", is_flag=True, help="Agree to all that it recommends.")
+@click.option(
+    "--no-scheduled-spend",
+    "decline",
+    is_flag=True,
+    help="Turn off the scheduled digests, which pay for an agent's summary.",
+)
 @json_flag
 @with_store
 async def setup(
-    store: Store, path: Path, agent: str | None, called: str | None, yes: bool, as_json: bool
+    store: Store, path: Path, agent: str | None, called: str | None, yes: bool, decline: bool, as_json: bool
 ) -> int:
     """Make a repository ready for tasks. Exits 1 if it is not ready.
 
@@ -39,7 +45,7 @@ async def setup(
     """
     plan = await controls.plan(store, ProjectFields(path=path, agent=agent, name=called))
     prompts = _Prompts(store, yes, err=as_json)
-    report = await controls.set_up(store, plan, prompts)
+    report = await controls.set_up(store, plan, prompts, decline_scheduled_spend=decline)
     if prompts.unanswered and not report.ready:
         report = report.but(next_command=f"{report.next_command} --yes")
     if report.registered:

@@ -16,6 +16,7 @@ from engine.control.projects.health import health_of
 from engine.control.projects.registry import ProjectFields
 from engine.control.projects.setup_dialogue import Dialogue, Offer
 from engine.control.projects.setup_gates import GateSetup
+from engine.control.projects.setup_schedule import settle_schedule
 from engine.control.work import pacing
 from engine.gateways.checks import Check
 from engine.gateways.git import Repository
@@ -93,8 +94,10 @@ async def plan(store: Store, said: ProjectFields) -> Plan:
     return Plan(await registry.preview(store, fields, existing), not existing, fields, recommended)
 
 
-async def set_up(store: Store, plan: Plan, dialogue: Dialogue) -> Report:
-    return await _Setup(store, plan, dialogue).run()
+async def set_up(
+    store: Store, plan: Plan, dialogue: Dialogue, *, decline_scheduled_spend: bool = False
+) -> Report:
+    return await _Setup(store, plan, dialogue).run(decline_scheduled_spend)
 
 
 class _Setup:
@@ -103,14 +106,18 @@ class _Setup:
         self._checks: list[Check] = []
         self._written: Json = {}
 
-    async def run(self) -> Report:
+    async def run(self, decline_scheduled_spend: bool) -> Report:
         store, project = self._store, self._plan.project
         needs = await prerequisites(store, project)
         self._tell(*needs.host, *needs.agent)
+        is_first = not store.registry.current().projects
         registered = await self._register()
         project = registry.get_project(store, project.name) if registered else project
         if registered:
             await self._make_room(project)
+            self._written |= await settle_schedule(
+                store, self._dialogue, self._tell, ask=is_first, decline=decline_scheduled_spend
+            )
         gates = GateSetup(store, project, self._dialogue, self._tell)
         if registered and not _any_problem(needs.host):
             await gates.run(ask_agent=not _any_problem(needs.agent))

@@ -8,10 +8,13 @@ import subprocess
 
 import pytest
 
+from stores.formats import limits
+from stores.settings.sentinels import Sentinels
 from tests.support.repo import GATE, Repo, gates_file
 from tests.support.waiting import until
 
 GATES = ".hone-gates.json"
+PAID = ["daily-commit-digest", "ops-digest"]
 RED = {"name": "lint", "command": "echo 'line 3 is too long'; false", "required": True}
 
 
@@ -28,6 +31,11 @@ def set_up(world, repo, *args, code=0):
 def faults(report):
     found = [check for check in report["checks"] if check["status"] != "ok"]
     return " ".join(f"{check['detail']} {check.get('fix', '')}" for check in found)
+
+
+def switched_off(world):
+    known = Sentinels.model_validate_json(limits.read_text(world.home.sentinels) or "{}").seeded()
+    return [sentinel.name for sentinel in known.sentinels if not sentinel.enabled]
 
 
 def entry(world):
@@ -87,8 +95,9 @@ def test_with_no_terminal_and_no_yes_nothing_is_written(world):
 
 def test_at_a_terminal_each_answer_counts(world):
     repo = world.repository("app", gates=())
+    world.with_built_in_sentinels()
     keyboard, terminal = pty.openpty()
-    os.write(keyboard, b"y\nn\ny\nn\n")
+    os.write(keyboard, b"y\nn\ny\ny\nn\n")
     argv = [*world.command, "setup", repo.path]
     done = subprocess.run(argv, stdin=terminal, capture_output=True, text=True)
     os.close(keyboard)
@@ -96,6 +105,16 @@ def test_at_a_terminal_each_answer_counts(world):
     assert "Commit .hone-gates.json to main?" in done.stderr
     assert (done.returncode, entry(world)["repairs"], repo.status()) == (1, 2, f"?? {GATES}")
     assert not world.home.pacing.exists()
+    assert switched_off(world) == PAID
+
+
+def test_the_scheduled_spend_is_named_and_can_be_declined(world, repo):
+    world.with_built_in_sentinels()
+    [named] = [it for it in set_up(world, repo)["checks"] if it["subject"] == "schedule"]
+    assert all(words in named["detail"] for words in (*PAID, "0 */3 * * *", "$50.00 a day"))
+    assert switched_off(world) == []
+    set_up(world, repo, "--no-scheduled-spend")
+    assert switched_off(world) == PAID
 
 
 @pytest.mark.parametrize(("chosen", "expected"), [({}, 3), ({"max_running": 2}, 2)])

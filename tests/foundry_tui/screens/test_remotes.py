@@ -9,6 +9,7 @@ from tests.support.waiting import eventually
 async def test_the_add_form_offers_the_detected_remote_and_the_edit_form_clears_it(store, world):
     repo = world.repository("tool")
     repo.git("remote", "rename", "origin", "forge")
+    world.with_built_in_sentinels()
     async with seated(store) as seat:
         await seat.press("3", "A")
         await seat.paste(str(repo.path))
@@ -16,7 +17,10 @@ async def test_the_add_form_offers_the_detected_remote_and_the_edit_form_clears_
         await seat.press("enter")
         await seat.sees("Raise max_running")
         await seat.press("n")
+        await seat.sees("pays for an agent run", "Turn off daily-commit-digest")
+        await seat.press("y")
         await seat.sees("Trunk follows the remote forge.")
+        assert not store.sentinels.read().get("ops-digest").enabled
         assert store.registry.read().get("tool").remote == "forge"
         await seat.press("escape", "e", *["up"] * 7, "ctrl+u", "enter")
         await eventually(lambda: store.registry.read().get("tool").remote is None)

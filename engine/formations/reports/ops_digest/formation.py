@@ -59,8 +59,7 @@ def render(now: datetime, observed: OpsObserved, commentary: Commentary) -> str:
     anomalies: list[str] = []
     by_domain: dict[str, list[str]] = defaultdict(list)
     for event in observed.events:
-        heading = event.domain[:1].upper() + event.domain[1:]
-        (anomalies if event.anomaly else by_domain[heading]).append(_line(event, now))
+        (anomalies if event.anomaly else by_domain[_heading(event.domain)]).append(_line(event, now))
     return section(
         f"{now:%H:%M %Z}",
         f"_{tally(observed)}._",
@@ -70,6 +69,10 @@ def render(now: datetime, observed: OpsObserved, commentary: Commentary) -> str:
         *(section(text(name), bullets(by_domain[name]), level=3) for name in sorted(by_domain)),
         section("Malformed intake", bullets(map(_malformed, observed.unreadable)), level=3),
     )
+
+
+def _heading(domain: str) -> str:
+    return "AI" if domain.lower() == "ai" else domain[:1].upper() + domain[1:]
 
 
 def _line(event: OpsEvent, now: datetime) -> str:
@@ -105,8 +108,8 @@ class SurfaceFindings(Observer[WorkReconcileCompleted]):
         return await _surface(step, list(unreported.findings_of(payload, step.event.occurred_at)))
 
 
-async def _surface(step: StepContext, anomalies: list[OpsEvent]) -> Outcome:
-    news = await step.read(partial(unreported.only_news, candidates=anomalies))
+async def _surface(step: StepContext, pressing: list[OpsEvent]) -> Outcome:
+    news = await step.read(partial(unreported.only_news, candidates=pressing))
     if not news:
         return Outcome("nothing new for the ops digest")
     started = OpsDigestStarted(event_count=len(news), forced_event=news[0])

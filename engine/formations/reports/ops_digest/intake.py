@@ -17,6 +17,15 @@ from stores.text import one_line
 LONGEST_LINE = limits.INTAKE_LINE
 
 _MONTH = re.compile(r"\d{4}-\d\d")
+_DOMAINS = {
+    "clients": ("email_inbound", "whatsapp_inbound"),
+    "ai": ("ai_", "hone_"),
+    "infrastructure": ("ci_", "deployment_", "maintenance_", "dependency_"),
+    "engineering": ("issue_", "code_review_"),
+    "billing": ("monthly_", "billable_"),
+    "operations": ("meeting_", "weekly_"),
+}
+"""By how an event's type begins."""
 
 
 def _in_utc(moment: datetime) -> datetime:
@@ -58,16 +67,22 @@ def parse_line(line: str) -> OpsEvent:
         fault = error.errors()[0]
         field = str(fault["loc"][0]).replace("occurredat", "occurredAt")
         raise ValueError(f"{field}: {fault['msg']}") from None
+    client = _word(record, "client") or _word(record, "client", "name") or None
     return OpsEvent(
         id=one_line(known.id, 200),
         event_type=one_line(known.type, 100),
         occurred_at=known.occurred_at,
-        domain=_word(record, "domain") or "Other",
+        domain=_word(record, "domain") or _domain_of(known.type, client),
         urgency=_word(record, "urgency").upper() or None,
         summary=_word(record, "summary", limit=300) or None,
-        client=_word(record, "client") or _word(record, "client", "name") or None,
+        client=client,
         anomaly=_is_anomaly(record),
     )
+
+
+def _domain_of(event_type: str, client: str | None) -> str:
+    fitting = (name for name, starts in _DOMAINS.items() if event_type.lower().startswith(starts))
+    return "clients" if client else next(fitting, "Other")
 
 
 def _is_anomaly(record: Json) -> bool:

@@ -36,7 +36,7 @@ class OpsDigestStarted(RoutineRequested):
 
     event_count: int = 0
     forced_event: OpsEvent | None = None
-    """The anomaly that set it off ahead of its schedule."""
+    """What set it off ahead of its schedule."""
 
 
 class Unreadable(Record):

@@ -18,7 +18,7 @@ from pydantic import ValidationError
 
 from engine.core import StepContext
 from engine.formations.hooks import WORK_HOOKS
-from engine.formations.missions.campaigns.ledger import ENDINGS, CampaignEnded
+from engine.formations.missions.campaigns.ledger import ENDINGS, CampaignCompleted, CampaignEnded
 from engine.formations.reports.ops_digest.intake import Intake
 from engine.formations.reports.ops_digest.payloads import (
     OpsEvent,
@@ -52,6 +52,8 @@ MOST_EVENTS = 2000
 OVERDUE_AFTER = timedelta(days=1)
 IDLE_AFTER = timedelta(days=30)
 _BATCH = 500
+_GOOD_NEWS = CampaignCompleted.EVENT
+"""It is told at once, and is no anomaly."""
 _HORIZON = "ops_digest_horizon"
 _FIRST_LOOK_BACK = timedelta(hours=24)
 _MEMORY = timedelta(days=30)
@@ -89,7 +91,7 @@ def campaign_endings(tx: Tx, conditions: Conditions, horizon: datetime) -> Itera
 def ending_of(event: Event, ended: CampaignEnded) -> OpsEvent:
     cycles = f"{counted(ended.cycles_completed, 'cycle')}, {ended.cycles_landed} landed"
     summary = f"{event.project}: {ended.campaign} ({cycles}): {ended.reason}".removesuffix(": ")
-    return _ops_event(event, event.event_type, summary)
+    return _ops_event(event, event.event_type, summary, event.event_type != _GOOD_NEWS)
 
 
 def _is_routine(item: WorkItem) -> bool:
@@ -191,7 +193,8 @@ SOURCES: Sequence[Source] = (
 async def gather(step: StepContext, horizon: datetime, forced: OpsEvent | None) -> OpsObserved:
     settings, intake = Conditions.of(step.store), Intake(step.home.ops_intake, horizon)
     own = await step.read(lambda tx: [it for each in SOURCES for it in each(tx, settings, horizon)])
-    candidates = chain([forced.but(anomaly=True)] if forced else [], own, intake.events())
+    pressing = [forced.but(anomaly=forced.event_type != _GOOD_NEWS)] if forced else []
+    candidates = chain(pressing, own, intake.events())
     chosen: list[OpsEvent] = []
     deferred = 0
     while batch := await asyncio.to_thread(lambda: list(islice(candidates, _BATCH))):
@@ -199,9 +202,10 @@ async def gather(step: StepContext, horizon: datetime, forced: OpsEvent | None) 
             ranked = await asyncio.to_thread(_ranked, [*chosen, *news])
             chosen, deferred = ranked[:MOST_EVENTS], deferred + len(ranked[MOST_EVENTS:])
     anomaly = any(event.anomaly for event in chosen)
+    cannot_wait = anomaly or any(event.event_type == _GOOD_NEWS for event in chosen)
     newest = max((event.occurred_at for event in chosen), default=None)
     return OpsObserved(
-        proceed=anomaly or len(chosen) >= PRESSURE,
+        proceed=cannot_wait or len(chosen) >= PRESSURE,
         new_event_count=len(chosen),
         anomaly_present=anomaly,
         new_watermark=newest and min(newest, times.now()),

@@ -1,6 +1,7 @@
 """The ops digest: its gate, its memory, and what it knows of Foundry itself."""
 
 import json
+import re
 from datetime import timedelta
 
 import pytest
@@ -255,3 +256,29 @@ async def test_a_reconcilers_finding_is_told_at_once_and_only_once(world, repo, 
     assert reported(world) == [["reconcile_orphan_branch"]] * 2
     assert len(world.events(OPS)) == 2
     assert written(home).count("foundry-task/one") == 1
+
+
+async def test_an_event_with_no_domain_is_filed_by_its_type(home, arrive, routine):
+    sections = {
+        "AI": [{"type": "ai_session_start"}, {"type": "hone_iteration_started"}],
+        "Clients": [{"type": "email_inbound_support"}, {"type": "ci_run", "client": {"name": "Ac"}}],
+        "Infrastructure": [{"type": "maintenance_run_completed"}],
+        "Other": [{"type": "aisle_restocked"}],
+        "Shop": [{"type": "ai_upsell", "domain": "shop"}],
+    }
+    for fields in (each for of_one in sections.values() for each in of_one):
+        arrive(fields["type"], **{"domain": None} | fields)
+    arrive("due", urgency="P0")
+    await routine(OPS)
+    for heading, of_one in sections.items():
+        listed = written(home).partition(f"### {heading}\n")[2].partition("###")[0]
+        assert re.findall("`(.+?)`", listed) == [each["type"] for each in of_one]
+
+
+async def test_a_completed_campaign_is_told_at_once_and_is_no_anomaly(world, home, store):
+    defined = campaign_definitions.definition_from(definition(name="greet"))
+    await campaign_definitions.add(store, defined)
+    await campaigns.complete(store, "greet", "It greets.")
+    await run_until_idle(store)
+    assert "[P2] `campaign_completed`" in written(home).partition("### Foundry")[2]
+    assert ("nomal" in written(home), world.calls()) == (False, [])
