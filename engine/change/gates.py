@@ -41,6 +41,14 @@ async def trunk_gates(repository: Repository, commit: str) -> tuple[Gate, ...]:
     return await gates_at(repository, commit, f"on the trunk of {repository.checkout}")
 
 
+def with_verifier(space: Workspace, gates: Sequence[Gate]) -> tuple[Gate, ...]:
+    """Last, since it may need what the others build."""
+    command = space.policy.verifier
+    if command is None or any(gate.required and gate.command == command for gate in gates):
+        return tuple(gates)
+    return (*gates, Gate(name="bucket verifier", command=command, required=True))
+
+
 def gates_on_disk(folder: Path) -> tuple[Gate, ...]:
     path = folder / GATES_FILE
     return parse(Gates, limits.read(path, limits.DOCUMENT), path).gates if path.is_file() else ()
@@ -74,7 +82,7 @@ async def gates_for(
     space: Workspace, trunk: str, commit: str
 ) -> tuple[tuple[Gate, ...], tuple[GateResult, ...]]:
     """The gates to run and, if the change has broken the gates file, a failed result for that."""
-    of_trunk = await trunk_gates(space.repository, trunk)
+    of_trunk = with_verifier(space, await trunk_gates(space.repository, trunk))
     try:
         return combine(of_trunk, await gates_at(space.repository, commit, "in this change")), ()
     except SettingsError as error:

@@ -75,6 +75,11 @@ class RunRequested(InWorkflow):
         return None
 
     @property
+    def verifier(self) -> str | None:
+        """A command that binds it like a required gate of trunk's."""
+        return None
+
+    @property
     def takes_messages(self) -> bool:
         """Of work that is no task: it may lead to a change that an agent can be told about."""
         return self.POLICY is not None and self.POLICY.preflight is not Preflight.ONLY
@@ -105,6 +110,8 @@ class BucketUnit(Record):
     title: str
     file: Path
     criteria: str
+    verifier: str | None = None
+    risk_tier: str | None = None
 
     @property
     def heading(self) -> str:

@@ -10,10 +10,12 @@ from engine.control import Store
 from engine.control.work import buckets
 from engine.control.work.buckets import (
     DEFAULT_GLOB,
+    DEFAULT_PREFIX,
     UNDER_WAY,
     UNFINISHED,
     Bucket,
     BucketRun,
+    RunTerms,
     UnitFolder,
     UnitProgress,
     UnitStatus,
@@ -150,6 +152,10 @@ async def validate(store: Store, project: str, units: Path, glob: str, as_json: 
 @_naming_a_bucket
 @agent_option
 @repairs_option
+@click.option("--verifier", metavar="COMMAND", help="Each unit must pass it, besides the gates.")
+@click.option("--risk-tier", metavar="TIER", help="Such as low or high. The agents are told.")
+@click.option("--branch-prefix", metavar="PREFIX", help=f"In place of {DEFAULT_PREFIX}.")
+@click.option("--date", "day", metavar="YYYYMMDD", help="In the branch's name, in place of today.")
 @no_wait_flag
 @with_store
 async def run(
@@ -159,6 +165,10 @@ async def run(
     glob: str,
     agent: str | None,
     repairs: int | None,
+    verifier: str | None,
+    risk_tier: str | None,
+    branch_prefix: str | None,
+    day: str | None,
     no_wait: bool,
     as_json: bool,
 ) -> int:
@@ -168,7 +178,8 @@ async def run(
     """
     named = Bucket.at(store, project, units, glob)
     earlier = await buckets.latest(store, named)
-    current = await buckets.start(store, named, agent, repairs)
+    terms = RunTerms(verifier, risk_tier, branch_prefix, None if day is None else buckets.day_from(day))
+    current = await buckets.start(store, named, agent, repairs, terms)
     if current is None:
         echo("No unit is open." + " This is the last run:" * bool(earlier), err=as_json)
         return _report(earlier, as_json, ended=True)

@@ -57,6 +57,8 @@ class ChangePolicy(Record):
     preflight: Preflight = Preflight.NEVER
     needs_proof: bool = False
     """The agent must show a check failing before its change, and passing after it."""
+    verifier: str | None = None
+    """A command that it must pass, as if trunk had it among its required gates."""
     retries: int = 0
     """The formation's own allowance, which also covers an agent's breakdown and a suppression."""
     repairs: int = 0

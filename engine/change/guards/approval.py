@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from engine.change.gates import gates_at, trunk_gates, weakened
+from engine.change.gates import gates_at, trunk_gates, weakened, with_verifier
 from engine.change.guards import bypass, hazards
 from engine.change.landing.outcomes import Landing
 from engine.change.workspace import Workspace
@@ -18,9 +18,7 @@ async def withheld(space: Workspace, *, asked: bool = False) -> Landing | None:
     if await bypass.is_on_trunk_already(space):
         note = f"{space.run.target} was moved to this work, which is yours to accept or undo"
         return Landing(blocked=LandBlocked.REPOSITORY_ALTERED, note=note)
-    of_trunk = await trunk_gates(space.repository, space.run.base)
-    of_change = await gates_at(space.repository, space.commit, "in this change")
-    return left_to_owner(asked or space.project.landing is LandingMode.ASK, of_trunk, of_change)
+    return await _by_its_gates(space, asked or space.project.landing is LandingMode.ASK)
 
 
 async def weakened_by_repair(space: Workspace) -> Landing | None:
@@ -30,8 +28,15 @@ async def weakened_by_repair(space: Workspace) -> Landing | None:
         str(run.start), space.commit
     ):
         return None
-    of_change = await gates_at(repository, space.commit, "in this change")
-    return left_to_owner(False, await trunk_gates(repository, run.base), of_change)
+    return await _by_its_gates(space, asked=False)
+
+
+async def _by_its_gates(space: Workspace, asked: bool) -> Landing | None:
+    of_trunk = await trunk_gates(space.repository, space.run.base)
+    of_change = await gates_at(space.repository, space.commit, "in this change")
+    if not any(gate.required for gate in of_trunk):  # A verifier vouches for it instead.
+        of_trunk, of_change = with_verifier(space, of_trunk), with_verifier(space, of_change)
+    return left_to_owner(asked, of_trunk, of_change)
 
 
 def left_to_owner(

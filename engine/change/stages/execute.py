@@ -7,7 +7,7 @@ from engine.agents.runs import FollowOn, run_agent
 from engine.agents.sessions import TOLD_TO_STOP, AgentStage
 from engine.agents.supervising.supervision import Supervision, supervision_of
 from engine.change import attempts
-from engine.change.gates import trunk_gates
+from engine.change.gates import trunk_gates, with_verifier
 from engine.change.guards.bypass import moved_by_plumbing
 from engine.change.guards.hazards import altered_repository
 from engine.change.guards.suppressions import new_suppressions
@@ -100,7 +100,7 @@ async def execution_prompt(space: Workspace, objective: str, feedback: Feedback 
         policy=space.policy,
         run=space.run,
         may_ask=space.project.questions and not space.policy.contends,  # Or each would ask.
-        gates=await trunk_gates(space.repository, space.run.base),
+        gates=with_verifier(space, await trunk_gates(space.repository, space.run.base)),
     )
 
 

@@ -9,6 +9,7 @@ from engine.change.gates import (
     gates_for,
     gates_on_disk,
     trunk_gates,
+    with_verifier,
 )
 from engine.change.owner import Told, unless_told
 from engine.change.payloads import (
@@ -41,7 +42,7 @@ class ResolveGates(Observer[InWorkflow]):
 
     async def run(self, payload: InWorkflow, step: StepContext) -> Outcome:
         space = await Workspace.of(step)
-        gates, caveat = await trunk_gates(space.repository, space.run.base), ""
+        gates, caveat = with_verifier(space, await trunk_gates(space.repository, space.run.base)), ""
         if not gates and space.policy.preflight is Preflight.ONLY:  # To try out a new file.
             gates = gates_on_disk(space.repository.checkout)
             caveat = f", from a {GATES_FILE} that is not on trunk yet" if gates else ""

@@ -3,13 +3,15 @@
 import asyncio
 import re
 from dataclasses import dataclass
+from datetime import date
 from functools import partial
 from pathlib import Path
 
 from engine.change.charter import GUIDANCE, charter_sources
 from engine.change.gates import trunk_gates
 from engine.change.landing.trunk import Trunk
-from engine.control.owner import operator, require_owner
+from engine.change.workspace import BRANCH_PREFIX
+from engine.control.owner import operator, require_owner, required_text
 from engine.control.work.submission import envelope_for, require_agent
 from engine.core.recording import consequence_of, record
 from engine.formations.buckets import progress
@@ -44,6 +46,7 @@ __all__ = [
 ]
 
 DEFAULT_GLOB = "UNIT-*.md"
+DEFAULT_PREFIX = "foundry"
 _RECENT = 8
 
 
@@ -56,6 +59,40 @@ class Bucket:
     @classmethod
     def at(cls, store: Store, project: str, folder: Path, glob: str = DEFAULT_GLOB) -> "Bucket":
         return cls(store.registry.read().get(project), folder.expanduser().resolve(), glob)
+
+
+@dataclass(frozen=True)
+class RunTerms:
+    """What the owner says of one run. Whatever is unset is as usual."""
+
+    verifier: str | None = None
+    risk_tier: str | None = None
+    branch_prefix: str | None = None
+    day: date | None = None
+
+    def checked(self) -> "RunTerms":
+        def given(text: str | None, what: str) -> str | None:
+            return None if text is None else required_text(text, what)
+
+        tier = given(self.risk_tier, "The risk tier")
+        prefix = given(self.branch_prefix, "The branch prefix")
+        verifier = given(self.verifier, "The verifier")
+        return RunTerms(verifier, tier and one_line(tier, 60), prefix, self.day)
+
+    def branch_for(self, project: Project) -> str:
+        name = project.name if re.fullmatch(r"\w[\w-]*(\.[\w-]+)*", project.name) else None
+        prefix, day = (self.branch_prefix or DEFAULT_PREFIX).rstrip("/"), self.day or times.today()
+        return f"{prefix}/{name or slug(project.name, 'project')}-{day:%Y%m%d}"
+
+
+USUAL = RunTerms()
+
+
+def day_from(text: str) -> date:
+    try:
+        return date.fromisoformat(text.strip())
+    except ValueError:
+        raise InvalidInput(f"'{text}' is not a date. Write it like 20270105 or 2027-01-05.") from None
 
 
 async def validate(bucket: Bucket) -> UnitFolder:
@@ -78,11 +115,12 @@ async def recent(store: Store) -> list[BucketRun]:
 
 
 async def start(
-    store: Store, bucket: Bucket, agent: str | None = None, repairs: int | None = None
+    store: Store, bucket: Bucket, agent: str | None = None, repairs: int | None = None, terms: RunTerms = USUAL
 ) -> BucketRun | None:
     """A run that is under way is returned as it is. None if no unit is open."""
     await require_owner(store)
-    if under_way := await store.db.read(partial(_under_way, bucket=bucket)):
+    terms = terms.checked()
+    if under_way := await store.db.read(partial(_under_way, bucket=bucket, terms=terms)):
         return under_way
     found = await validate(bucket)
     if found.faults:
@@ -94,16 +132,18 @@ async def start(
     plan = BucketRunStarted(
         folder=bucket.folder,
         glob=bucket.glob,
-        branch=await _open_branch(store, bucket.project),
+        branch=await _open_branch(store, bucket.project, terms),
         units=tuple(
             Listed(id=it.id, title=one_line(it.keys.title), file=it.path) for it in found.wanted
         ),
         agent_provider=agent,
         repairs=repairs,
+        verifier=terms.verifier,
+        risk_tier=terms.risk_tier,
     )
 
     def begin(tx: Tx) -> BucketRun:
-        if rival := _under_way(tx, bucket):
+        if rival := _under_way(tx, bucket, terms):
             return rival
         root = record(tx, plan, envelope_for(bucket.project.name, operator()))
         build_router(store).begin(tx, root)
@@ -137,7 +177,7 @@ async def left_behind(store: Store, earlier: BucketRun, branch: str) -> list[str
     return [] if holder else [it.unit.id for it in earlier.units if it.status is UnitStatus.MERGED]
 
 
-def _under_way(tx: Tx, bucket: Bucket) -> BucketRun | None:
+def _under_way(tx: Tx, bucket: Bucket, terms: RunTerms) -> BucketRun | None:
     run = progress.latest_of(tx, bucket.folder)
     if run is None or run.finished_at:
         return None
@@ -146,20 +186,37 @@ def _under_way(tx: Tx, bucket: Bucket) -> BucketRun | None:
             f"{run.plan.glob} in {bucket.folder} is being run for {run.project}."
             " Wait for that, or end it with `foundry bucket stop`."
         )
+    prefix, _, name = run.plan.branch.rpartition("/")
+    compared = {
+        "verifier": (terms.verifier, run.plan.verifier),
+        "risk tier": (terms.risk_tier, run.plan.risk_tier),
+        "branch prefix": (terms.branch_prefix and terms.branch_prefix.rstrip("/"), prefix),
+        "date": (terms.day and f"{terms.day:%Y%m%d}", name.rpartition("-")[2]),
+    }
+    for what, (asked, has) in compared.items():
+        if asked not in (None, has):
+            raise Refused(
+                f"The run onto {run.plan.branch} is under way, and its {what} cannot be changed."
+                " End it with `foundry bucket stop`, and run it again."
+            )
     return run
 
 
-async def _open_branch(store: Store, project: Project) -> str:
-    """Today's, from trunk if it is new. What would keep every unit from merging is refused here."""
-    name = project.name if re.fullmatch(r"\w[\w-]*(\.[\w-]+)*", project.name) else None
-    branch = f"foundry/{name or slug(project.name, 'project')}-{times.today():%Y%m%d}"
-    repository = await Repository.of(store.home, project)
+async def _open_branch(store: Store, project: Project, terms: RunTerms) -> str:
+    """From trunk if it is new. What would keep every unit from merging is refused here."""
+    branch, repository = terms.branch_for(project), await Repository.of(store.home, project)
+    if branch.startswith(BRANCH_PREFIX):
+        raise InvalidInput(f"Foundry tidies away the branches under {BRANCH_PREFIX}. Choose another.")
+    is_a_name = await repository.git.read_or_none("check-ref-format", f"refs/heads/{branch}")
+    if is_a_name is None or branch.startswith("-"):
+        raise InvalidInput(f"'{branch}' is not a name that git allows for a branch.")
     tip = await repository.branch_tip(branch)
     base = tip or await (await Trunk.of(repository, project, fetch=True)).newest()
-    if not any(gate.required for gate in await trunk_gates(repository, base)):
+    gates = await trunk_gates(repository, base)
+    if not (terms.verifier or any(gate.required for gate in gates)):
         raise Refused(
             f"{branch if tip else project.branch} has no required gate, so no unit could merge."
-            f" `foundry gates --init {project.name}` proposes some."
+            f" `foundry gates --init {project.name}` proposes some, or give a --verifier."
         )
     if not await charter_sources(repository, base):
         raise Refused(GUIDANCE)

@@ -129,6 +129,8 @@ def _take(run: BucketRun, listed: Listed) -> Outcome:
         title=one_line(unit.keys.title),
         file=unit.path,
         criteria=unit.criteria,
+        verifier=run.plan.verifier,
+        risk_tier=run.plan.risk_tier,
     )
     request = ExecutionRequested(
         prompt=f"{order.heading}\n\n{unit.body}",

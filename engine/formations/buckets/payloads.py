@@ -45,6 +45,9 @@ class BucketRunStarted(Payload):
     """Those that were open, in the order in which to take them."""
     agent_provider: str | None = None
     repairs: Count | None = None
+    verifier: NonBlank | None = None
+    """A command that each unit must pass, besides the project's gates."""
+    risk_tier: NonBlank | None = None
 
 
 class BucketUnitEnded(Gathered):

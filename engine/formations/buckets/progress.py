@@ -89,6 +89,7 @@ class BucketRun:
             "project": self.project,
             "folder": str(self.plan.folder),
             "branch": self.plan.branch,
+            **self.plan.model_dump(include={"verifier", "risk_tier"}, exclude_none=True),
             "state": "finished" if self.finished_at else "running",
             "all_merged": self.all_merged,
             **({"halted": self.halted} if self.halted else {}),

@@ -8,7 +8,7 @@ from difflib import get_close_matches
 from fnmatch import fnmatchcase
 from itertools import pairwise
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 from pydantic import BeforeValidator, ConfigDict, ValidationError
 
@@ -30,7 +30,20 @@ _FRONT_MATTER = re.compile(
 _LINE_END = re.compile(r"\r\n?|\n")
 _STATUS_KEY = re.compile(r"""(?<![\w-])status["']?[ \t]*:""", re.IGNORECASE)
 _COMMENT = re.compile(r"<!--.*?-->", re.DOTALL)
+_CRITERIA = re.compile(
+    r"[*_\s]*acceptance\s+criteria[*_\s]*(?::(?:[*_]+(?!\S))?\s*(?P<rest>.*))?", re.IGNORECASE
+)
+_UNQUOTED_TITLE = re.compile(r"""\s*title\s*:\s+([^\s"'|>&*!\[{].*)""", re.IGNORECASE)
+_REMARK = re.compile(r"(?:^|\s)#(?:\s+(?=[^\s\d])|\s*$)")
+_BELOW_ANY_HEADING = 7
 _TYPO = 0.75
+
+
+class _Heading(NamedTuple):
+    level: int
+    text: str
+    start: int
+    below: int
 
 
 class UnitError(SettingsError):
@@ -76,8 +89,11 @@ def read_unit(path: Path) -> Unit:
     body = _LINE_END.sub("\n", text[end:])
     criteria = _criteria_in(body)
     faults: list[str] = []
+    named = _named_plainly(path, front)
+    if title := _whole_title(front, text):
+        named["title"] = title
     try:
-        keys = Keys.model_validate(_named_plainly(path, front))
+        keys = Keys.model_validate(named)
     except ValidationError as error:
         faults += map(field_fault, error.errors())
     else:
@@ -157,15 +173,32 @@ def _criteria_in(body: str) -> str | None:
 
     tokens, lines = MarkdownIt().parse(body), body.split("\n")
     headings = [
-        (token.tag, tokens[number + 1].content, token.map[0], token.map[1])
+        _Heading(int(token.tag[1]), tokens[number + 1].content, *token.map)
         for number, token in enumerate(tokens)
-        if token.type == "heading_open" and token.tag in ("h1", "h2") and token.map
+        if token.type == "heading_open" and token.map
     ]
-    ends = [start for _, _, start, _ in headings[1:]] + [len(lines)]
-    for (tag, title, _, below), end in zip(headings, ends, strict=False):
-        if tag == "h2" and title.casefold().strip("*_: ").split() == ["acceptance", "criteria"]:
-            return "\n".join(lines[below:end])
+    labels = [
+        _Heading(_BELOW_ANY_HEADING, lines[number], number, number + 1)
+        for token in tokens
+        if token.type == "paragraph_open" and token.level == 0 and token.map
+        for number in range(*token.map)
+    ]
+    # The documented form first, since a unit's title could have the same words.
+    for found in sorted([*headings, *labels], key=lambda it: (it.level != 2, it.level)):
+        if named := _CRITERIA.fullmatch(found.text.strip()):
+            ends = (it.start for it in headings if it.start > found.start and it.level <= found.level)
+            return "\n".join([named["rest"] or "", *lines[found.below : next(ends, len(lines))]])
     return None
+
+
+def _whole_title(front: "Yaml", text: str) -> str | None:
+    """To YAML, the `#12` of `Fix #12 do X` begins a comment. Only `# words` is taken for one."""
+    key = next((key for key in front.data or () if _plain(key) == "title"), None)
+    line = _LINE_END.split(text)[front.line_of(key) - 1] if key else ""
+    if (written := _UNQUOTED_TITLE.fullmatch(line)) is None:
+        return None
+    title = _REMARK.split(written[1], maxsplit=1)[0].strip()
+    return title if re.search(r"(?:^|\s)#", title) else None
 
 
 def _with_status(path: Path, text: str, status: str) -> str:

@@ -48,6 +48,10 @@ class TaskRequested(RunRequested):
     def lands_on(self) -> str | None:
         return self.onto
 
+    @property
+    def verifier(self) -> str | None:
+        return self.unit.verifier if self.unit else None
+
 
 class ExecutionRequested(Assignment, TaskRequested):
     EVENT = "execution_requested"

@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 
 from engine.control.work import buckets, workflows
-from engine.control.work.buckets import DEFAULT_GLOB, Bucket
+from engine.control.work.buckets import DEFAULT_GLOB, DEFAULT_PREFIX, Bucket, RunTerms
 from engine.control.work.workflows import CheckedWorkflow
 from foundry_tui.app_state import AppState, Draft
 from foundry_tui.screens.dialogs.form import Field, Form, amount
@@ -83,7 +83,11 @@ def bucket_form(app_state: AppState, project: str | None) -> Form:
             raise InvalidInput("Name the folder that holds the units.")
         glob = entered["glob"].strip() or DEFAULT_GLOB
         bucket = Bucket.at(store, entered["project"], Path(folder), glob)
-        run = await buckets.start(store, bucket, entered["agent"] or None)
+        verifier, tier, prefix, day = (
+            entered[name].strip() or None for name in ("verifier", "risk", "prefix", "date")
+        )
+        terms = RunTerms(verifier, tier, prefix, buckets.day_from(day) if day else None)
+        run = await buckets.start(store, bucket, entered["agent"] or None, terms=terms)
         if run is None:
             raise InvalidInput(f"No unit in {bucket.folder} is open.")
         app_state.wanted_campaign = run.id
@@ -95,6 +99,10 @@ def bucket_form(app_state: AppState, project: str | None) -> Form:
         where,
         Field("glob", "Files", hint=DEFAULT_GLOB),
         agent_field(app_state, "the project's"),
+        Field("verifier", "Verifier", hint="a command to pass, besides the gates"),
+        Field("risk", "Risk tier", hint="such as low or high"),
+        Field("prefix", "Prefix", hint=f"{DEFAULT_PREFIX}, for the branch"),
+        Field("date", "Date", hint="today, for the branch"),
     ]
     intro = styled(("Its open units are merged onto a branch for you to review.", MUTED))
     return Form("Run a bucket", fields, submit, app_state.drafts["bucket"], intro)

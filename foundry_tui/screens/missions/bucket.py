@@ -70,6 +70,8 @@ def describe(run: BucketRun, width: int) -> list[Paragraph]:
         field("Branch", dotted(run.plan.branch, ("not pushed", MUTED))),
         field("Folder", (str(run.plan.folder), MUTED)),
     ]
+    terms = {"Verifier": run.plan.verifier, "Risk": run.plan.risk_tier}
+    said += [field(label, flat(text)) for label, text in terms.items() if text]
     if unfinished := [it for it in run.units if it.status in UNFINISHED]:
         said += [GAP, say((f"{counted(len(unfinished), 'unit')} did not merge", BOLD))]
     for it in unfinished:

@@ -3,8 +3,8 @@
 import pytest
 
 from engine.control.work import buckets, follow_ups, item_controls
-from engine.control.work.buckets import Bucket
-from stores.errors import Refused
+from engine.control.work.buckets import Bucket, RunTerms
+from stores.errors import InvalidInput, Refused
 from stores.work.items import State
 from tests.support.buckets import WRITES_ITS_FILE, script_units, statuses, unit_text, write_units
 from tests.support.engine import engine_running, fresh, run_until_idle
@@ -189,3 +189,33 @@ def test_a_kill_just_after_the_branch_moves_makes_no_second_merge(world, repo, u
     run = world.foundry("bucket", "run", *named).json
 
     assert repo.git("rev-list", "--merges", run["branch"]) == run["units"][0]["merge_commit"]
+
+
+async def test_a_runs_verifier_binds_its_units_and_their_follow_ups(world, store, units, finish):
+    repo = world.project("bare", gates=())
+    bucket = Bucket.at(store, "bare", write_units(units, 2))
+    terms = RunTerms("test ! -e UNIT-02.txt", "high", "audit/q1/", buckets.day_from("20270105"))
+    begun = await buckets.start(store, bucket, terms=terms)
+    assert (await buckets.start(store, bucket, terms=terms)).id == begun.id
+    with pytest.raises(Refused, match="its verifier cannot be changed"):
+        await buckets.start(store, bucket, terms=RunTerms(verifier="true"))
+    await run_until_idle(store)
+
+    first, second = (await buckets.reread(store, begun)).units
+    assert (first.status, second.status) == ("merged", "failed")
+    assert repo.show("UNIT-01.txt", "audit/q1/bare-20270105") == "done"
+    assert "`test ! -e UNIT-02.txt`" in world.prompt(first.item.id)
+    for stage in ("execution", "review"):
+        assert 'risk tier "high"' in world.prompt(first.item.id, stage)
+    landing = await finish(await follow_ups.land(store, [second.item.id]))
+    assert (landing.state, "bucket verifier" in landing.reason) == (State.PRESERVED, True)
+
+
+@pytest.mark.parametrize(
+    "terms",
+    [*(RunTerms(branch_prefix=it) for it in ("a b", "-x", "foundry-task")), RunTerms(verifier=" ")],
+)
+async def test_terms_that_cannot_work_are_refused_before_a_branch_is_made(repo, store, units, terms):
+    with pytest.raises(InvalidInput):
+        await buckets.start(store, Bucket.at(store, "app", write_units(units, 1)), terms=terms)
+    assert repo.branches() == ["main"]

@@ -25,6 +25,11 @@ def file(tmp_path):
         "\n" + CLEAN.replace("---\n", "--- \n"),
         CLEAN.replace("status: open ", "Status :   'open' ", 1),
         CLEAN.replace("Acceptance Criteria", "acceptance  criteria:"),
+        CLEAN.replace("## Acceptance Criteria", "### acceptance criteria:"),
+        CLEAN.replace("## Acceptance Criteria", "**Acceptance Criteria**"),
+        CLEAN.replace("\n\n## Acceptance Criteria\n\n", "\n**Acceptance criteria:**\n"),
+        CLEAN.replace("## Acceptance Criteria\n\n", "__Acceptance Criteria__: "),
+        CLEAN.replace("The status:", "Acceptance criteria: see below. The status:"),
         CLEAN.replace("2027-01-05", "5 January 2027"),
     ],
 )
@@ -39,6 +44,23 @@ def test_a_unit_reads_the_same_however_it_was_saved_and_only_its_status_changes(
 
     assert file.read_bytes() == saved.replace("open", "merged", 1).encode()
     assert file.stat().st_mode & 0o777 == 0o664
+
+
+@pytest.mark.parametrize(
+    ("written", "title"),
+    [
+        ("Fix #12 do X", "Fix #12 do X"),
+        ("#12 crashes", "#12 crashes"),
+        ("Fix # 12 in C#", "Fix # 12 in C#"),
+        ("Fix #12: do X  # from Ada", "Fix #12: do X"),
+        ("Fix it  # from Ada, #3", "Fix it"),
+        ("'Fix #12' #todo", "Fix #12"),
+    ],
+)
+def test_a_number_in_a_title_is_no_comment(file, written, title):
+    file.write_text("\n" + CLEAN.replace("Greet in café 01", written))
+    write_status(file, "merged")
+    assert read_unit(file).keys.title == title
 
 
 def test_a_status_inside_another_value_is_left_alone(file):
