@@ -24,7 +24,7 @@ from stores.work.runs import FailedGate, Run
 MOST_OBSERVATIONS = 30
 _MOST_QUOTED = 3
 
-_TEST_FILE = re.compile(
+TEST_FILE = re.compile(
     r"(?:^|/)(?:tests?|specs?|__tests__)/|(?:^|/)(?:test_[^/]*|tests?\.\w+)$"
     r"|[._-](?:test|spec)\.\w+$|Tests?\.\w+$"
 )
@@ -127,7 +127,7 @@ def _of_tests(edit: _Edit, failing: set[str]) -> Iterator[str]:
     path, before = edit.path, _tests_in(edit.old or "")
     red = [name for name in before if any(_is_named(name, test) for test in failing)]
     # Rust keeps its tests in the source file.
-    if not (_TEST_FILE.search(path) or red or (before and path.endswith(".rs"))):
+    if not (TEST_FILE.search(path) or red or (before and path.endswith(".rs"))):
         return
     if edit.new is None:
         held = f", which held the failing {', '.join(red)}," if red else ""
@@ -149,7 +149,7 @@ def _of_tests(edit: _Edit, failing: set[str]) -> Iterator[str]:
         elif name in red and (gone or come):
             yield f"{test} was edited: {_difference(gone, come)}"
     gone = _only_in(_outside_tests(edit.old or ""), edit.new)
-    if _TEST_FILE.search(path) and (assertions := _matching(_ASSERTION, gone)):
+    if TEST_FILE.search(path) and (assertions := _matching(_ASSERTION, gone)):
         yield f"{path} had assertions removed or changed: {_quote(assertions)}"
 
 

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Sequence
+from datetime import timedelta
 from pathlib import Path
 
 import click
@@ -12,6 +13,7 @@ from engine.control.loops.controls import (
     Loop,
     LoopClaim,
     LoopStatus,
+    Phase,
     ReviewPoint,
     Risk,
     WorkingTree,
@@ -19,6 +21,7 @@ from engine.control.loops.controls import (
 )
 from foundry_tui import wording
 from foundry_tui.cli.base import EXIT_ERROR, EXIT_NOT_LANDED, Group, json_flag, one_of, with_store
+from foundry_tui.cli.host import CHECK_MARKS
 from foundry_tui.cli.item_view import echo_gates
 from foundry_tui.cli.output import (
     Cell,
@@ -67,6 +70,7 @@ def echo_loop(loop: Loop, obstacles: Sequence[str]) -> None:
             ("Folder", terms.folder),
             ("Started", wording.stamp(loop.started_at)),
             ("Last", last and wording.stamp(last)),
+            ("Phase", loop.phase),
             ("Passing", counts(loop) or None),
             ("Cancelled", loop.cancellation and loop.cancellation.reason),
             ("Completed", loop.completion and (loop.completion.summary or None)),
@@ -275,3 +279,70 @@ async def review_packet(store: Store, stage: str, requirements: Path | None, as_
     tree = await WorkingTree.around(store, Path())
     path = await tree.write_packet(ReviewPoint(stage), requirements)
     echo_json({"packet": str(path), "stage": stage}) if as_json else echo(str(path))
+
+
+@loop.command("reviewer-check")
+@click.option("--packet", type=Path, required=True, metavar="FILE", help="From review-packet.")
+@click.option("--reviewer", required=True, metavar="NAME", help="Who is asking.")
+@json_flag
+@with_store
+async def reviewer_check(store: Store, packet: Path, reviewer: str, as_json: bool) -> int:
+    """Find out, as the reviewer, whether the packet is current and all of it can be read.
+
+    It records nothing and approves nothing. Exits 1 if something is in the way.
+    """
+    checks = await (await WorkingTree.around(store, Path())).check_reviewer(packet)
+    ready, name = all(check.status == "ok" for check in checks), one_line(reviewer)
+    if as_json:
+        echo_json({"ready": ready, "reviewer": name, "checks": [it.to_output() for it in checks]})
+    else:
+        for check in checks:
+            fix = dim(f"  {check.fix}" if check.fix else "")
+            echo(CHECK_MARKS[check.status], bold(f" {check.subject:<9}"), check.detail, fix)
+        echo(f"{name} can{'' if ready else 'not'} review from here.")
+    return 0 if ready else EXIT_ERROR
+
+
+@loop.command()
+@json_flag
+@with_store
+async def affected(store: Store, as_json: bool) -> None:
+    """List the tests that name code changed since the loop began. It runs none."""
+    found = await (await WorkingTree.around(store, Path())).affected()
+    if as_json:
+        echo_json(found.to_output())
+        return
+    rows: list[list[Cell]] = [
+        [test.path, dim(", ".join([*["changed"] * test.changed, *test.names]))]
+        for test in found.tests
+    ]
+    echo_table(rows)
+    if found.unnamed:
+        echo(f"No test names {', '.join(found.unnamed)}.")
+    if not found.changed:
+        echo("Nothing has changed since the loop began.")
+
+
+@loop.command()
+@click.option("--phase", type=one_of(Phase), help="Count the time from now on as this.")
+@click.option("--stop", is_flag=True, help="Count it as no phase.")
+@json_flag
+@with_store
+async def timing(store: Store, phase: str | None, stop: bool, as_json: bool) -> None:
+    """Show where the loop's time has gone, or say what it goes on from now."""
+    if phase and stop:
+        raise click.UsageError("Give --phase or --stop, not both.")
+    tree = await WorkingTree.around(store, Path())
+    if phase or stop:
+        await tree.begin_phase(Phase(phase) if phase else None)
+    spent = await tree.timing()
+    if as_json:
+        echo_json(spent.to_output())
+        return
+    parts = [*spent.phases.items(), ("unattributed", spent.unattributed), ("total", spent.total)]
+    echo_table(
+        [
+            [name, wording.duration(timedelta(seconds=seconds)), dim("now" * (name == spent.current))]
+            for name, seconds in parts
+        ]
+    )

@@ -48,3 +48,17 @@ def test_at_a_terminal_the_suites_are_offered(world, approved, answer, code, out
     assert "Would you like to run the test suite now?" in done.stderr
     assert f"Test suites: {outcome}" in done.stdout
     assert (done.returncode, ran.exists()) == (code, answer == "y")
+
+
+def test_preparing_a_review_from_a_shell(world, approved):
+    folder, ran = approved
+    (folder / "a.py").write_text("changed = True")
+    assert "No test names src/a.py" in world.foundry("loop", "affected", cwd=folder).out
+    timed = world.foundry("loop", "timing", "--phase", "review", cwd=folder).out
+    assert [line.split()[0] for line in timed.splitlines() if line.endswith("now")] == ["review"]
+    packet = world.foundry("loop", "review-packet", cwd=folder).out.strip()
+    check = ("loop", "reviewer-check", "--packet", packet, "--reviewer", "Grace")
+    assert world.foundry(*check, cwd=folder).out.endswith("Grace can review from here.\n")
+    (folder / "a.py").write_text("changed = 'again'")
+    assert world.foundry(*check, "--json", cwd=folder, code=1).json["ready"] is False
+    assert not ran.exists()

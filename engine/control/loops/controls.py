@@ -8,7 +8,8 @@ from functools import partial
 from pathlib import Path
 
 from engine.change.gates import check_in_place, gates_on_disk
-from engine.control.loops import evidence, ledger, rules
+from engine.control.loops import evidence, ledger, reviewer_check, rules
+from engine.control.loops.affected import Affected, affected_by
 from engine.control.loops.evidence import Offered, ReviewPoint
 from engine.control.loops.loop import (
     Counts,
@@ -19,23 +20,28 @@ from engine.control.loops.loop import (
     LoopCancelled,
     LoopCompleted,
     LoopIterated,
+    LoopPhaseChanged,
     LoopPreflightCompleted,
     LoopReview,
     LoopStarted,
     LoopStatus,
     LoopSuitesCompleted,
+    Phase,
     Risk,
 )
 from engine.control.loops.rules import review_from
+from engine.control.loops.timing import Timing, timing_of
 from engine.control.owner import given_text, operator, required_text
 from engine.control.work.board import known_projects
 from engine.control.work.submission import envelope_for
 from engine.core.recording import record
+from engine.gateways.checks import Check
 from engine.gateways.confinement.sandbox import Sandbox
 from engine.gateways.git import Repository
 from engine.gateways.git.config import shared_git_dir
 from engine.gateways.git.status import snapshot
 from engine.work.conditions import Conditions
+from stores import times
 from stores.database import Tx
 from stores.disk.files import delete_tree, write_atomically
 from stores.errors import Refused
@@ -50,6 +56,7 @@ __all__ = [
     "Loop",
     "LoopClaim",
     "LoopStatus",
+    "Phase",
     "ReviewPoint",
     "Risk",
     "WorkingTree",
@@ -158,6 +165,23 @@ class WorkingTree:
         baseline = LoopBaselineSet(passing=rules.counts_from(counts))
         return await self._add(await self.current(), baseline)
 
+    async def affected(self) -> Affected:
+        loop, tree = await self.current(), await snapshot(self.repository)
+        changed = await self._work(loop, loop.terms.tree, tree)
+        return await affected_by(self.repository, tree, changed)
+
+    async def begin_phase(self, phase: Phase | None) -> None:
+        """None stops the clock of the one that is under way."""
+        if (loop := await self.current()).phase is not phase:
+            await self._add(loop, LoopPhaseChanged(phase=phase))
+
+    async def timing(self) -> Timing:
+        """Of the latest loop, even if it has ended."""
+        return timing_of(await self.latest() or await self.current(), times.now())
+
+    async def check_reviewer(self, packet: Path) -> list[Check]:
+        return await reviewer_check.checks_of(self.repository, await self.current(), packet)
+
     def gates(self, *, suites: bool) -> list[Gate]:
         return [gate for gate in gates_on_disk(self.folder) if gate.suite is suites]
 
@@ -224,10 +248,11 @@ class WorkingTree:
         conditions = Conditions.of(self.store)
 
         def add(tx: Tx) -> Loop:
-            if ledger.reread(tx, seen) != seen:
+            now = ledger.reread(tx, seen)
+            if now.but(phases=seen.phases) != seen:  # No guard rests on the phase.
                 raise Refused("Another command changed the loop meanwhile. Try again.")
             if offered:  # Here, so that a refusal archives nothing and a record has its file.
                 write_atomically(offered.evidence.archive, offered.content)
-            return ledger.add(tx, seen, payload, conditions)
+            return ledger.add(tx, now, payload, conditions)
 
         return await self.store.db.transaction(add)

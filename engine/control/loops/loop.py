@@ -4,10 +4,10 @@ from datetime import datetime
 from enum import StrEnum
 from itertools import takewhile
 from pathlib import Path
-from typing import TypeAlias
+from typing import Annotated, TypeAlias
 
 from stores.events import Payload
-from stores.record import Json, Record, Timestamp
+from stores.record import Json, Omitted, Record, Timestamp
 from stores.work.runs import GateResult, failures
 
 Counts: TypeAlias = dict[str, int]
@@ -31,6 +31,19 @@ class Judgement(StrEnum):
     APPROVED = "approved"
     CHANGES_REQUESTED = "changes-requested"
     REJECTED = "rejected"
+
+
+class Phase(StrEnum):
+    IMPLEMENTATION = "implementation"
+    VERIFICATION = "verification"
+    REVIEW = "review"
+    REWORK = "rework"
+    WAITING = "waiting"
+
+
+class PhaseBegun(Record):
+    phase: Phase | None
+    at: Timestamp
 
 
 class LoopReview(Record):
@@ -106,6 +119,13 @@ class LoopSuitesCompleted(Payload):
     results: tuple[GateResult, ...]
 
 
+class LoopPhaseChanged(Payload):
+    EVENT = "loop_phase_changed"
+
+    phase: Phase | None = None
+    """Unset, the time from here on belongs to none."""
+
+
 class LoopStuck(Payload):
     EVENT = "loop_stuck"
 
@@ -121,6 +141,7 @@ LATER_EVENTS: dict[str, type[Payload]] = {
         LoopCompleted,
         LoopCancelled,
         LoopSuitesCompleted,
+        LoopPhaseChanged,
     )
 }
 """Those that `Loop.after` takes, by type."""
@@ -146,6 +167,8 @@ class Loop(Record):
     completion: LoopCompleted | None = None
     cancellation: LoopCancelled | None = None
     suites: tuple[GateResult, ...] = ()
+    phases: Annotated[tuple[PhaseBegun, ...], Omitted] = ()
+    ended_at: Timestamp | None = None
 
     def after(self, happening: Payload, at: datetime) -> "Loop":
         match happening:
@@ -156,13 +179,16 @@ class Loop(Record):
                     baseline=self.baseline | happening.passing,
                 )
             case LoopCompleted():
-                return self.but(completion=happening, baseline=self.baseline | happening.passing)
+                baseline = self.baseline | happening.passing
+                return self.but(completion=happening, baseline=baseline, ended_at=at)
             case LoopBaselineSet():
                 return self.but(baseline=self.baseline | happening.passing)
             case LoopPreflightCompleted():
                 return self.but(preflight=happening)
             case LoopCancelled():
-                return self.but(cancellation=happening)
+                return self.but(cancellation=happening, ended_at=at)
+            case LoopPhaseChanged():
+                return self.but(phases=(*self.phases, PhaseBegun(phase=happening.phase, at=at)))
             case LoopSuitesCompleted():
                 return self.but(suites=happening.results)
         return self
@@ -179,6 +205,10 @@ class Loop(Record):
     @property
     def is_open(self) -> bool:
         return self.status in (LoopStatus.ACTIVE, LoopStatus.STUCK)
+
+    @property
+    def phase(self) -> Phase | None:
+        return self.phases[-1].phase if self.phases and self.is_open else None
 
     @property
     def tree(self) -> str:

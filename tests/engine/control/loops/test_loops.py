@@ -4,6 +4,7 @@ import itertools
 import os
 import shutil
 from contextlib import asynccontextmanager
+from datetime import timedelta
 
 import pytest
 
@@ -11,11 +12,13 @@ from engine.control.loops.controls import (
     Judgement,
     LoopClaim,
     LoopStatus,
+    Phase,
     ReviewPoint,
     Risk,
     WorkingTree,
     review_from,
 )
+from engine.control.loops.timing import timing_of
 from engine.control.work import board, follow_ups
 from stores import events
 from stores.errors import FoundryError, Refused
@@ -242,3 +245,69 @@ async def test_a_packet_holds_the_change_and_not_the_evidence_files(
     for part in ("Add a greeting", "+print('hello')", "first:\n- later.py", "A small program"):
         assert part in packet
     assert "Findings of" not in packet
+
+
+async def test_affected_lists_the_tests_that_name_what_changed(repo, tree, start, claim):
+    tests = {
+        "tests/test_cart.py": "",
+        "tests/test_orders.py": "from shop import cart, tax",
+        "tests/test_maps.py": "import cartography",
+        "web/price.spec.ts": "import '../pricing'",
+    }
+    repo.commit({"shop/cart.py": "", "shop/tax.py": "", "README.txt": "cart", **tests})
+    repo.git("config", "grep.lineNumber", "true")
+    await start()
+    assert (await tree.affected()).changed == ()
+    repo.write({"shop/cart.py": "1", "pricing/index.ts": "1", "-e.py": "1", "tests/test_new.py": ""})
+    (repo.path / "shop/tax.py").unlink()
+    await tree.iterate(claim())
+
+    found = await tree.affected()
+
+    assert [(it.path, it.changed, it.names) for it in found.tests] == [
+        ("tests/test_cart.py", False, ("shop/cart.py",)),
+        ("tests/test_new.py", True, ()),
+        ("tests/test_orders.py", False, ("shop/cart.py", "shop/tax.py")),
+        ("web/price.spec.ts", False, ("pricing/index.ts",)),
+    ]
+    assert found.unnamed == ("-e.py",)
+
+
+async def test_timing_counts_each_phase_until_the_loop_ends(tree, start):
+    await start()
+    for phase in (Phase.IMPLEMENTATION, Phase.WAITING, Phase.WAITING, None, Phase.IMPLEMENTATION):
+        await tree.begin_phase(phase)
+    assert (await tree.timing()).current is Phase.IMPLEMENTATION
+    loop = await tree.cancel()
+    *marks, end, later = (loop.started_at + timedelta(seconds=n) for n in (1, 11, 111, 115, 135, 999))
+    phases = tuple(it.but(at=at) for it, at in zip(loop.phases, marks, strict=True))
+    assert loop.ended_at is not None
+
+    spent = timing_of(loop.but(phases=phases, ended_at=end), later)
+
+    assert (spent.phases[Phase.IMPLEMENTATION], spent.phases[Phase.WAITING]) == (30, 100)
+    assert (spent.unattributed, spent.total, spent.current) == (5, 135, None)
+
+
+async def test_a_reviewer_learns_what_it_cannot_see(repo, store, tree, start, claim):
+    async def problems():
+        return {it.subject: it.detail for it in await tree.check_reviewer(packet) if it.status != "ok"}
+
+    await start()
+    repo.write({"a.py": "1"})
+    [kept] = (await tree.iterate(claim())).evidence
+    packet = await tree.write_packet(ReviewPoint.FINAL, None)
+    before = await store.db.read(events.last_seq)
+    assert (await problems(), await store.db.read(events.last_seq)) == ({}, before)
+    repo.write({"a.py": "2"})
+    kept.archive.unlink()
+    assert await problems() == {
+        "packet": "changed since: a.py",
+        "evidence": f"missing or altered: {kept.archive}",
+    }
+    text = packet.read_text()
+    await tree.cancel()
+    await start()
+    assert "cannot be read" in (await problems())["packet"]
+    (packet := repo.path.with_name("copy.md")).write_text(text)
+    assert await problems() == {"packet": "it was written for another loop"}
