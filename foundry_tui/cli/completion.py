@@ -12,6 +12,7 @@ from engine.control.initiatives import views as initiatives
 from engine.control.upkeep import schedule
 from engine.control.work import board, queue
 from foundry_tui.cli.base import Command, one_of
+from foundry_tui.cli.completion_scripts import FISH, ZSH
 from foundry_tui.text import clean
 from stores.errors import FoundryError
 from stores.text import one_line
@@ -33,6 +34,9 @@ def completion(context: click.Context, shell: str) -> None:
     zsh, in ~/.zshrc:     autoload -Uz compinit && compinit; eval "$(foundry completion zsh)"
     fish, in config.fish: foundry completion fish | source
     """
+    if script := {"zsh": ZSH, "fish": FISH}.get(shell):
+        click.echo(script)
+        return
     writer = get_completion_class(shell)
     assert writer is not None
     click.echo(writer(context.find_root().command, {}, "foundry", "_FOUNDRY_COMPLETE").source())
