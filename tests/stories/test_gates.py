@@ -133,6 +133,17 @@ def test_init_proves_an_agents_proposal_and_commits_only_that_file(world):
     assert "--force" in world.foundry("gates", "--init", "app", code=1).err
 
 
+def test_init_during_an_outage_leaves_nothing_waiting(world):
+    world.project("bare", gates=())
+    made = world.project("made", {"Makefile": "test:\n\ttrue\n"}, gates=())
+    world.agent(gates="exit 75")
+    assert "could not be asked" in world.foundry("gates", "--init", "bare", code=1).err
+    assert "could not be asked" in world.foundry("gates", "--init", "made").out
+    states = {it["project"]: it["state"] for it in world.foundry("queue", "--json").json["items"]}
+    assert (states, len(world.calls())) == ({"bare": "failed", "made": "landed"}, 1)
+    assert made.status() == "?? .hone-gates.json"
+
+
 def test_init_falls_back_to_convention_and_commits_nothing_unasked(world):
     repo = world.repository("unregistered", {"Makefile": "test:\n\ttrue\n"}, gates=())
     world.agent(gates="exit 1")

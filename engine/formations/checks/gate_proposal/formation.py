@@ -2,6 +2,7 @@ from typing import Literal
 
 from engine.agents.answers import Question
 from engine.agents.prompt import load_prompt
+from engine.agents.runs import AgentHeld
 from engine.change.requests import AgentRunRequested
 from engine.change.stages.gates import try_on_trunk
 from engine.change.stages.prepare import ChooseBase
@@ -44,9 +45,8 @@ class GateProposalRequested(AgentRunRequested):
         return super().change_policy(item).but(confined=self.confined)
 
     def ticket(self) -> Ticket:
-        if self.given:
-            return Ticket(Kind.WORKFLOW, "Try the gates")
-        return Ticket(Kind.WORKFLOW, "Propose gates", agent="")
+        """It names no agent, so that it never waits for one: convention will do instead."""
+        return Ticket(Kind.WORKFLOW, "Try the gates" if self.given else "Propose gates")
 
 
 class GateProposalCompleted(GatesProposed):
@@ -85,6 +85,8 @@ class ProposeGates(Observer[GateProposalRequested]):
         proposal = by_convention(space.run.worktree)
         try:
             proposal, author = await _ask(space, proposal), provider
+        except AgentHeld as stopped:
+            author = f"convention, as {provider} could not be asked ({stopped.held.reason})"
         except FoundryError as error:
             author = f"convention, as {provider} could not say ({error})"
         if not proposal.gates:
