@@ -13,7 +13,7 @@ from engine.agents import attending
 from engine.agents.conversations import to_continue
 from engine.agents.messages import for_prompt, record_received, section_for
 from engine.agents.sandboxes import agent_sandbox, bare_sandbox, require_for_gates
-from engine.agents.sessions import STEERED, AgentStage, begin_session, end_session
+from engine.agents.sessions import STEERED, AgentStage, begin_session, end_session, is_audited
 from engine.core import StepContext, Wait, Waiting
 from engine.gateways.agents import (
     Access,
@@ -339,10 +339,11 @@ async def _launch(order: _Order, grant: Grant, files: SessionFiles) -> Command:
     advice = ""
     if order.overseer:
         advice = await order.overseer.briefing(files.session_id, afresh=not continued)
+    audited = is_audited(stage.name, agent.stream) and site.passage is None
     request = AgentRequest(
         prompt="\n\n".join(filter(None, [prompt, advice, section_for(said)])),
         conversation=continued.conversation if continued else None,
-        keep=agent.can_continue and (order.keeps_session or stage.thread is not None),
+        keep=agent.can_continue and (order.keeps_session or stage.thread is not None or audited),
         takes_messages=order.hears_owner and agent.channel is not None,
         on_a_worker=site.passage is not None,
         invites_questions=order.hears_owner and bool(site.project and site.project.questions),

@@ -20,6 +20,7 @@ from engine.gateways.agents import (
     Launch,
     SessionFiles,
     Toolkit,
+    codex_rollout,
 )
 from engine.gateways.agents.streams import has_reply, read_result
 from engine.work import health
@@ -59,6 +60,11 @@ class AgentStage:
     """Unset, one that edits has the project's MCP servers."""
     thread: str | None = None
     """Names a conversation that is kept, for runs of any stage to follow on from."""
+
+
+def is_audited(stage: str, stream: str) -> bool:
+    """A campaign's report reads what codex itself recorded of each planning run."""
+    return (stage, stream) == ("formation", "codex")
 
 
 class AgentSessionStarted(Payload):
@@ -210,6 +216,9 @@ async def end_session(
         return [ended, *health.report(tx, outage)]
 
     if session.ended_at is None:
+        if session.kept and is_audited(session.stage, session.stream):
+            await asyncio.to_thread(codex_rollout.keep_copy, files)
+            await asyncio.to_thread(api_keys.mask_file, files.native, api_keys.in_environment())
         await Courier(step, session).record_receipts()
         await step.observe(record_end)
     return result

@@ -1,6 +1,7 @@
 """A whole task through the installed command and a real CLI."""
 
 import json
+import os
 import threading
 import time
 from pathlib import Path
@@ -126,6 +127,14 @@ def test_a_campaign_cycle_with_a_usage_limit_that_is_waited_out(world, repo, pro
     ended = [event["payload"] for event in world.events("agent_session_ended")]
     assert [each["status"] for each in ended] == ["ok", "unavailable", "ok", "ok", "ok"]
     assert campaign["spent_usd"] > 0
+    first, _ = world.foundry("campaign", "report", "adopt", "--json").json["formation_sessions"]
+    if provider == "codex":
+        seen = first["native_observation"]
+        assert seen["output_tokens"] == first["usage"]["output_tokens"] > 0
+        assert seen["first_request_input_tokens"] == seen["input_tokens_including_cache"] > 0
+        assert not list(Path(os.environ["CODEX_HOME"]).rglob("rollout-*"))
+    else:
+        assert "only codex" in first["native_observation_error"]
 
 
 def usage_limit(resets_at):

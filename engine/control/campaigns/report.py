@@ -5,10 +5,12 @@ from dataclasses import dataclass
 
 from engine.control.activity.spend import Grouping, Tally, grouped, tally
 from engine.control.campaigns.missions import Mission, decisions_of, mission_of
+from engine.gateways.agents import SessionFiles, codex_rollout
 from engine.gateways.agents.streams import parse_line
 from engine.gateways.agents.streams.common import lines_of
 from engine.gateways.agents.transcript import ToolCall, ToolResult
 from stores.database import Tx
+from stores.errors import FoundryError
 from stores.events import Event
 from stores.missions import campaigns
 from stores.record import Json, Record
@@ -66,7 +68,9 @@ async def as_output(found: CampaignReport) -> Json:
     """Reads every planning run's transcript."""
     campaign = found.mission.campaign
     planning = [
-        session.to_output() | {"activity": await asyncio.to_thread(_activity, session)}
+        session.to_output()
+        | {"activity": await asyncio.to_thread(_activity, session)}
+        | await asyncio.to_thread(_native, session)
         for session in found.sessions
         if session.stage == "formation"
     ]
@@ -84,6 +88,18 @@ async def as_output(found: CampaignReport) -> Json:
         "formation_sessions": planning,
         "decisions": decisions,
     }
+
+
+def _native(session: AgentSession) -> Json:
+    """Apart from its usage, to which it never adds."""
+    seen, error = None, "only codex keeps a record that can be read"
+    try:
+        if session.stream == "codex":
+            files = SessionFiles(session.transcript.parent, session.id)
+            seen = codex_rollout.observe(files).to_output()
+    except (FoundryError, OSError) as fault:
+        error = str(fault)
+    return {"native_observation": seen, "native_observation_error": None if seen else error}
 
 
 def _activity(session: AgentSession) -> Json | None:

@@ -12,8 +12,12 @@ OF_THE_WORKER = "<the worker's servers, each switched off>"
 """Stands for `servers_off` in a command for a worker, whose settings only it can read."""
 
 
+def codex_home() -> Path:
+    return Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex")
+
+
 def owners_config() -> dict[str, Any]:
-    home = Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex")
+    home = codex_home()
     try:
         return tomllib.loads(limits.read(home / "config.toml", limits.DOCUMENT).decode("utf-8-sig"))
     except (OSError, ValueError):

@@ -73,6 +73,11 @@ class SessionFiles:
         return self._named("jsonl")
 
     @property
+    def native(self) -> Path:
+        """A copy of the program's own record of the run."""
+        return self._named("native.jsonl")
+
+    @property
     def stderr(self) -> Path:
         return self._named("stderr")
 

@@ -52,7 +52,7 @@ async def test_a_workflow_and_a_bucket_start_from_their_forms(world, repo, store
         await seat.paste(str(world.root))
         await seat.press("enter")
         await seat.sees("No file in")
-        await seat.press(*f"/{units.name}", "enter")
-        await seat.is_told("Running 2 units onto foundry/app-")
+        await seat.press(*f"/{units.name}", "up", *"20270105", "enter")
+        await seat.is_told("Running 2 units onto foundry/app-20270105")
     [requested] = world.events("workflow_requested")
     assert requested["payload"]["vars"] == {"who": "Ada"}
