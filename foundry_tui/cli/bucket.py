@@ -178,7 +178,9 @@ async def run(
     """
     named = Bucket.at(store, project, units, glob)
     earlier = await buckets.latest(store, named)
-    terms = RunTerms(verifier, risk_tier, branch_prefix, None if day is None else buckets.day_from(day))
+    terms = RunTerms(
+        verifier, risk_tier, branch_prefix, None if day is None else buckets.day_from(day)
+    )
     current = await buckets.start(store, named, agent, repairs, terms)
     if current is None:
         echo("No unit is open." + " This is the last run:" * bool(earlier), err=as_json)

@@ -11,7 +11,9 @@ _foundry_completion() {
     compset -P '--[^=]#='
     for kind name about in "${response[@]}"; do
         case $kind in
-            plain) [[ $about == _ ]] && offered+=("${name//:/\\\\:}") || offered+=("$name:$about") ;;
+            plain)
+                name=${name//:/\\\\:}
+                [[ $about == _ ]] && offered+=("$name") || offered+=("$name:$about") ;;
             dir) _files -/ ;;
             file) _files ;;
         esac
@@ -31,7 +33,8 @@ function _foundry_completion
     set -l words (commandline -cp | string collect)
     set -l token (commandline -ct)
     set -l option (string match -r -- '^--[^=]+=' "$token")
-    for line in (env _FOUNDRY_COMPLETE=fish_complete COMP_WORDS="$words" COMP_CWORD="$token" foundry)
+    set -l asked _FOUNDRY_COMPLETE=fish_complete COMP_WORDS="$words" COMP_CWORD="$token"
+    for line in (env $asked foundry)
         set -l offered (string split -m 1 , -- $line)
         if test "$offered[1]" = plain
             printf '%s\\n' "$option$offered[2]"

@@ -342,7 +342,11 @@ async def timing(store: Store, phase: str | None, stop: bool, as_json: bool) -> 
     parts = [*spent.phases.items(), ("unattributed", spent.unattributed), ("total", spent.total)]
     echo_table(
         [
-            [name, wording.duration(timedelta(seconds=seconds)), dim("now" * (name == spent.current))]
+            [
+                name,
+                wording.duration(timedelta(seconds=seconds)),
+                dim("now" * (name == spent.current)),
+            ]
             for name, seconds in parts
         ]
     )

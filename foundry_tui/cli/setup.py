@@ -36,7 +36,13 @@ _SUBJECT_WIDTH = 14
 @json_flag
 @with_store
 async def setup(
-    store: Store, path: Path, agent: str | None, called: str | None, yes: bool, decline: bool, as_json: bool
+    store: Store,
+    path: Path,
+    agent: str | None,
+    called: str | None,
+    yes: bool,
+    decline: bool,
+    as_json: bool,
 ) -> int:
     """Make a repository ready for tasks. Exits 1 if it is not ready.
 

@@ -42,7 +42,10 @@ class ResolveGates(Observer[InWorkflow]):
 
     async def run(self, payload: InWorkflow, step: StepContext) -> Outcome:
         space = await Workspace.of(step)
-        gates, caveat = with_verifier(space, await trunk_gates(space.repository, space.run.base)), ""
+        gates, caveat = (
+            with_verifier(space, await trunk_gates(space.repository, space.run.base)),
+            "",
+        )
         if not gates and space.policy.preflight is Preflight.ONLY:  # To try out a new file.
             gates = gates_on_disk(space.repository.checkout)
             caveat = f", from a {GATES_FILE} that is not on trunk yet" if gates else ""

@@ -48,7 +48,9 @@ async def choose_base(step: StepContext, request: RunRequested) -> Workspace:
     # A pull request is merged by its forge, and a bucket's units come one at a time.
     to_trunk = project.landing is not LandingMode.PR and not request.lands_on
     policy = request.change_policy(step.item).but(
-        repairs=repairs or 0, merge_queue=project.at_once > 1 and to_trunk, verifier=request.verifier
+        repairs=repairs or 0,
+        merge_queue=project.at_once > 1 and to_trunk,
+        verifier=request.verifier,
     )
     space = space.but(policy=policy, provider=provider, continues=request.starts_from)
     await space.require_sandbox()

@@ -12,7 +12,7 @@ from engine.formations.emission import wire_name
 from stores import events
 from stores.database import Tx
 from stores.errors import SettingsError
-from stores.events import Event, Filing, Throttle
+from stores.events import Event, Filing
 from stores.formats import limits
 from stores.record import Json
 from stores.settings.document import validate
@@ -45,8 +45,6 @@ def event_from(entry: object, where: str, report: ImportReport) -> Event:
     """Under today's name for it. The id stays, since other events name it as their cause."""
     fields = fields_of(entry, where)
     usual: Json = {"recorded_at": fields.get("occurred_at"), "payload": {}}
-    if fields.get("throttle") == "audit_only":  # The oldest logs have it. It changed nothing.
-        fields["throttle"] = Throttle.DRY_RUN
     event = validate(Event, usual | fields, where)
     try:
         event.to_line().encode()

@@ -92,7 +92,9 @@ def day_from(text: str) -> date:
     try:
         return date.fromisoformat(text.strip())
     except ValueError:
-        raise InvalidInput(f"'{text}' is not a date. Write it like 20270105 or 2027-01-05.") from None
+        raise InvalidInput(
+            f"'{text}' is not a date. Write it like 20270105 or 2027-01-05."
+        ) from None
 
 
 async def validate(bucket: Bucket) -> UnitFolder:
@@ -115,7 +117,11 @@ async def recent(store: Store) -> list[BucketRun]:
 
 
 async def start(
-    store: Store, bucket: Bucket, agent: str | None = None, repairs: int | None = None, terms: RunTerms = USUAL
+    store: Store,
+    bucket: Bucket,
+    agent: str | None = None,
+    repairs: int | None = None,
+    terms: RunTerms = USUAL,
 ) -> BucketRun | None:
     """A run that is under way is returned as it is. None if no unit is open."""
     await require_owner(store)
@@ -206,7 +212,9 @@ async def _open_branch(store: Store, project: Project, terms: RunTerms) -> str:
     """From trunk if it is new. What would keep every unit from merging is refused here."""
     branch, repository = terms.branch_for(project), await Repository.of(store.home, project)
     if branch.startswith(BRANCH_PREFIX):
-        raise InvalidInput(f"Foundry tidies away the branches under {BRANCH_PREFIX}. Choose another.")
+        raise InvalidInput(
+            f"Foundry tidies away the branches under {BRANCH_PREFIX}. Choose another."
+        )
     is_a_name = await repository.git.read_or_none("check-ref-format", f"refs/heads/{branch}")
     if is_a_name is None or branch.startswith("-"):
         raise InvalidInput(f"'{branch}' is not a name that git allows for a branch.")

@@ -186,7 +186,9 @@ def _criteria_in(body: str) -> str | None:
     # The documented form first, since a unit's title could have the same words.
     for found in sorted([*headings, *labels], key=lambda it: (it.level != 2, it.level)):
         if named := _CRITERIA.fullmatch(found.text.strip()):
-            ends = (it.start for it in headings if it.start > found.start and it.level <= found.level)
+            ends = (
+                it.start for it in headings if it.start > found.start and it.level <= found.level
+            )
             return "\n".join([named["rest"] or "", *lines[found.below : next(ends, len(lines))]])
     return None
 

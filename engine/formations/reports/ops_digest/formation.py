@@ -59,7 +59,9 @@ def render(now: datetime, observed: OpsObserved, commentary: Commentary) -> str:
     anomalies: list[str] = []
     by_domain: dict[str, list[str]] = defaultdict(list)
     for event in observed.events:
-        (anomalies if event.anomaly else by_domain[_heading(event.domain)]).append(_line(event, now))
+        (anomalies if event.anomaly else by_domain[_heading(event.domain)]).append(
+            _line(event, now)
+        )
     return section(
         f"{now:%H:%M %Z}",
         f"_{tally(observed)}._",

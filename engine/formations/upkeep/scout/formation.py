@@ -120,7 +120,7 @@ def _in_words(found: Candidate) -> str:
     )
     details = [
         kind,
-        found.impact and found.impact.in_words,
+        found.impact.in_words if found.impact else None,
         found.explanation,
         found.triggering_scenario and f"When: {found.triggering_scenario}",
         *(f"{signal.source}: {signal.observation}" for signal in found.signals or ()),

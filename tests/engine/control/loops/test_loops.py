@@ -258,7 +258,9 @@ async def test_affected_lists_the_tests_that_name_what_changed(repo, tree, start
     repo.git("config", "grep.lineNumber", "true")
     await start()
     assert (await tree.affected()).changed == ()
-    repo.write({"shop/cart.py": "1", "pricing/index.ts": "1", "-e.py": "1", "tests/test_new.py": ""})
+    repo.write(
+        {"shop/cart.py": "1", "pricing/index.ts": "1", "-e.py": "1", "tests/test_new.py": ""}
+    )
     (repo.path / "shop/tax.py").unlink()
     await tree.iterate(claim())
 
@@ -279,7 +281,9 @@ async def test_timing_counts_each_phase_until_the_loop_ends(tree, start):
         await tree.begin_phase(phase)
     assert (await tree.timing()).current is Phase.IMPLEMENTATION
     loop = await tree.cancel()
-    *marks, end, later = (loop.started_at + timedelta(seconds=n) for n in (1, 11, 111, 115, 135, 999))
+    *marks, end, later = (
+        loop.started_at + timedelta(seconds=n) for n in (1, 11, 111, 115, 135, 999)
+    )
     phases = tuple(it.but(at=at) for it, at in zip(loop.phases, marks, strict=True))
     assert loop.ended_at is not None
 
@@ -291,7 +295,9 @@ async def test_timing_counts_each_phase_until_the_loop_ends(tree, start):
 
 async def test_a_reviewer_learns_what_it_cannot_see(repo, store, tree, start, claim):
     async def problems():
-        return {it.subject: it.detail for it in await tree.check_reviewer(packet) if it.status != "ok"}
+        return {
+            it.subject: it.detail for it in await tree.check_reviewer(packet) if it.status != "ok"
+        }
 
     await start()
     repo.write({"a.py": "1"})

@@ -215,7 +215,9 @@ async def test_a_runs_verifier_binds_its_units_and_their_follow_ups(world, store
     "terms",
     [*(RunTerms(branch_prefix=it) for it in ("a b", "-x", "foundry-task")), RunTerms(verifier=" ")],
 )
-async def test_terms_that_cannot_work_are_refused_before_a_branch_is_made(repo, store, units, terms):
+async def test_terms_that_cannot_work_are_refused_before_a_branch_is_made(
+    repo, store, units, terms
+):
     with pytest.raises(InvalidInput):
         await buckets.start(store, Bucket.at(store, "app", write_units(units, 1)), terms=terms)
     assert repo.branches() == ["main"]

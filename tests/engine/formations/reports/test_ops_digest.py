@@ -261,7 +261,10 @@ async def test_a_reconcilers_finding_is_told_at_once_and_only_once(world, repo, 
 async def test_an_event_with_no_domain_is_filed_by_its_type(home, arrive, routine):
     sections = {
         "AI": [{"type": "ai_session_start"}, {"type": "hone_iteration_started"}],
-        "Clients": [{"type": "email_inbound_support"}, {"type": "ci_run", "client": {"name": "Ac"}}],
+        "Clients": [
+            {"type": "email_inbound_support"},
+            {"type": "ci_run", "client": {"name": "Ac"}},
+        ],
         "Infrastructure": [{"type": "maintenance_run_completed"}],
         "Other": [{"type": "aisle_restocked"}],
         "Shop": [{"type": "ai_upsell", "domain": "shop"}],
