@@ -53,6 +53,9 @@ class Copies:
         return ref
 
 
+NO_COPIES = Copies({}, {})
+
+
 def _copy_of(recorded: Path, copies: Mapping[Path, Path]) -> Path | None:
     """By the end of its path, because the old home may have come from another host."""
     tails = (Path(*recorded.parts[start:]) for start in range(len(recorded.parts)))

@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from engine.control.importing.files import Copies
+from engine.control.importing.files import NO_COPIES, Copies
 from engine.control.importing.logs import event_from
 from engine.control.importing.records import fields_of, keys_lost, placed
 from engine.control.importing.report import ImportReport
@@ -33,7 +33,7 @@ _BATCH = 500
 
 
 async def import_items(
-    store: Store, path: Path, entries: list[Any], copies: Copies, report: ImportReport
+    store: Store, path: Path, entries: list[Any], report: ImportReport, copies: Copies = NO_COPIES
 ) -> None:
     rows, cut_short = list(placed(path, "items", entries)), list[WorkItem]()
 
@@ -69,7 +69,7 @@ def _add(tx: Tx, fields: Json, where: str, copies: Copies, report: ImportReport)
         item = item.but(stranded=True)
     if item.source and item.source.kind is SourceKind.CAMPAIGN:
         item = item.but(campaign=item.source.ref)
-    root = _own_root(tx, item, fields, report) or _stand_in(item)
+    root = _own_root(tx, item, fields) or _stand_in(item)
     events.add_earlier(tx, root, Filing())
     item = _at_rest(_rooted_in(item, root), runnable=is_work_root(root.event_type))
     items.save(tx, item)
@@ -78,10 +78,10 @@ def _add(tx: Tx, fields: Json, where: str, copies: Copies, report: ImportReport)
     return item
 
 
-def _own_root(tx: Tx, item: WorkItem, fields: Json, report: ImportReport) -> Event | None:
+def _own_root(tx: Tx, item: WorkItem, fields: Json) -> Event | None:
     """The event that asked for it, if that is a request which this Foundry can act on."""
     with suppress(SettingsError, ValidationError):
-        root = event_from(fields.get("started_root") or fields.get("pending_root"), "", report)
+        root = event_from(fields.get("started_root") or fields.get("pending_root"), "")
         root = events.find(tx, root.id) or root.but(
             trace_id=root.trace_id or _trace_of(item), source=root.source or item.source
         )

@@ -41,7 +41,7 @@ async def import_log(
             done = file.tell()
 
 
-def event_from(entry: object, where: str, report: ImportReport) -> Event:
+def event_from(entry: object, where: str, report: ImportReport | None = None) -> Event:
     """Under today's name for it. The id stays, since other events name it as their cause."""
     fields = fields_of(entry, where)
     usual: Json = {"recorded_at": fields.get("occurred_at"), "payload": {}}
@@ -50,7 +50,8 @@ def event_from(entry: object, where: str, report: ImportReport) -> Event:
         event.to_line().encode()
     except (ValueError, OverflowError) as error:
         raise SettingsError(f"{where}: {error}") from None
-    report.lose("events", *map(storable, fields.keys() - Event.model_fields.keys()))
+    if report:
+        report.lose("events", *map(storable, fields.keys() - Event.model_fields.keys()))
     return event.but(event_type=wire_name(event.event_type, event.project))
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from engine.agents.answers import without_nulls
-from engine.control.importing.files import Copies
+from engine.control.importing.files import NO_COPIES, Copies
 from engine.control.importing.initiative_shapes import translated
 from engine.control.importing.records import Lists, fields_of, keys_lost, placed
 from engine.control.importing.report import ImportReport
@@ -35,7 +35,7 @@ _CAN_BE_REDONE = {
 }
 
 
-def import_missions(tx: Tx, path: Path, lists: Lists, copies: Copies, report: ImportReport) -> None:
+def import_missions(tx: Tx, path: Path, lists: Lists, report: ImportReport, copies: Copies = NO_COPIES) -> None:
     parts: Sequence[tuple[str, list[Any], Callable[[Tx, Json, str, ImportReport], bool]]] = (
         ("campaigns", lists.campaigns, partial(_add_campaign, copies=copies)),
         ("initiatives", lists.initiatives, partial(_add_initiative, copies=copies)),

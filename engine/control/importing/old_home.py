@@ -1,8 +1,8 @@
 """The whole import. Each part commits as it goes, so one that is cut short is just run again."""
 
 import asyncio
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
@@ -40,10 +40,11 @@ class _Pauses(Record):
 @dataclass(frozen=True)
 class OldHome:
     store: Store
-    places: OldPlaces
+    folder: Path
     logs: list[Path]
-    traces: list[Path]
+    traces: list[Path] = field(default_factory=list)
     """Both oldest first."""
+    moved: Mapping[str, Path] = field(default_factory=dict)
 
     @classmethod
     def at(cls, store: Store, folder: Path, service_file: Path | None = None) -> "OldHome":
@@ -65,7 +66,11 @@ class OldHome:
             return sorted(filter(Path.is_file, found), key=lambda path: path.parts[-2:])
 
         logs = sorted(files("events", "*.jsonl"), key=lambda path: path.name)
-        return cls(store, places, logs, files("traces", "**/*.json"))
+        return cls(store, folder, logs, files("traces", "**/*.json"), places.moved)
+
+    @property
+    def places(self) -> OldPlaces:
+        return OldPlaces(self.folder, self.moved)
 
     @property
     def log_bytes(self) -> int:
@@ -76,11 +81,11 @@ class OldHome:
         store, places, report = self.store, self.places, ImportReport()
         await require_owner(store)
         report.notes += places.remarks(store.home)
-        await import_settings(store, places, report)
+        await import_settings(store, self.folder, report, self.moved)
         copies = await asyncio.to_thread(copy_files, places, store.home, report)
         for path in places.all_of(LEDGER):
             with report.one_file():
-                await import_items(store, path, lists_in(path).items, copies, report)
+                await import_items(store, path, lists_in(path).items, report, copies)
         for path in self.logs:
             with report.one_file():
                 await import_log(store, path, report, advance)
@@ -102,7 +107,7 @@ class OldHome:
             with report.one_of("files") as tally:
                 tally.count(carry_on_from(tx, path, self.store.home.ops_watermark))
         # Lanes are paused only the first time, since the owner may have resumed them since.
-        if marks.get(tx, mark := mark_of(self.places.folder)):
+        if marks.get(tx, mark := mark_of(self.folder)):
             return
         with report.one_file():
             path = self.places.current(PAUSES)

@@ -1,6 +1,7 @@
 """The old home's settings are added to these. What the owner has set here stays."""
 
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import TypeVar
 
 from engine.control.importing.places import OldPlaces
@@ -18,7 +19,9 @@ from stores.store import Store
 E = TypeVar("E")
 
 
-async def import_settings(store: Store, places: OldPlaces, report: ImportReport) -> None:
+async def import_settings(store: Store, folder: Path, report: ImportReport, moved: Mapping[str, Path] | None = None) -> None:
+    places = OldPlaces(folder, moved or {})
+
     async def merge(
         file: SettingsFile[D],
         name: str,

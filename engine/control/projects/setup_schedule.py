@@ -11,8 +11,8 @@ from stores.text import dollars
 
 _SUBJECT = "schedule"
 _PAID_REPORTS = {
-    "commit_digest_started": "summarises the day's commits",
-    "ops_digest_started": "summarises events, when 25 or an anomaly are waiting",
+    "commit_digest_started": "if there are commits",
+    "ops_digest_started": "if 25 events or an anomaly are waiting",
 }
 """The nightly run is not here, since it runs agents only in projects that ask for them."""
 
@@ -29,7 +29,7 @@ async def settle_schedule(
     if not decline:
         cap = store.pacing.current().max_usd_per_day
         within = "with no daily cap" if cap is None else f"within {dollars(cap)} a day"
-        detail = f"pays for an agent run, {within}, whenever {'; or '.join(map(_when, paid))}"
+        detail = f"pays for an agent run for each digest, {within}: {'; '.join(map(_when, paid))}"
         fix = "To decline, add --no-scheduled-spend, or use `foundry sentinel disable NAME`."
         tell(Check(subject=_SUBJECT, status="ok", detail=detail, fix=fix))
         offer = Offer(f"Turn off {names}, so that no report costs money?", recommended=False)
