@@ -35,7 +35,9 @@ _CAN_BE_REDONE = {
 }
 
 
-def import_missions(tx: Tx, path: Path, lists: Lists, report: ImportReport, copies: Copies = NO_COPIES) -> None:
+def import_missions(
+    tx: Tx, path: Path, lists: Lists, report: ImportReport, copies: Copies = NO_COPIES
+) -> None:
     parts: Sequence[tuple[str, list[Any], Callable[[Tx, Json, str, ImportReport], bool]]] = (
         ("campaigns", lists.campaigns, partial(_add_campaign, copies=copies)),
         ("initiatives", lists.initiatives, partial(_add_initiative, copies=copies)),

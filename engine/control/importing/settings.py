@@ -19,7 +19,9 @@ from stores.store import Store
 E = TypeVar("E")
 
 
-async def import_settings(store: Store, folder: Path, report: ImportReport, moved: Mapping[str, Path] | None = None) -> None:
+async def import_settings(
+    store: Store, folder: Path, report: ImportReport, moved: Mapping[str, Path] | None = None
+) -> None:
     places = OldPlaces(folder, moved or {})
 
     async def merge(
