@@ -3,7 +3,6 @@
 from collections.abc import Callable
 
 from engine.control.projects.setup_dialogue import Dialogue, Offer
-from engine.control.upkeep import sentinels
 from engine.gateways.checks import Check
 from stores.settings.sentinels import Sentinel
 from stores.store import Store
@@ -35,6 +34,8 @@ async def settle_schedule(
         offer = Offer(f"Turn off {names}, so that no report costs money?", recommended=False)
         if not (ask and await dialogue.agrees(offer)):
             return {}
+    from engine.control.upkeep import sentinels  # Loads every formation.
+
     for sentinel in paid:
         await sentinels.set_enabled(store, sentinel.name, enabled=False)
     tell(Check(subject=_SUBJECT, status="ok", detail=f"turned off {names}"))
