@@ -9,8 +9,9 @@ from stores.hosting.firings import MOST_COUNTED, FiringKind
 from stores.text import one_line
 
 if TYPE_CHECKING:  # The header uses this module, and must not wait for workflows to load.
-    from engine.control.upkeep.triggers import On, Standing
+    from engine.control.upkeep.triggers import Standing
 
+_OVERLAP = {True: "skip", False: "queue"}
 _MARKS = {"queued": "○", "running": "●", "succeeded": "✓", "failed": "✗", "cancelled": "–"}
 
 
@@ -54,8 +55,12 @@ def causes(trigger: "Standing") -> str:
     return one_line("; ".join(map(str, trigger.on)))
 
 
-def rule_of(on: "On") -> str:
-    return f"{on} ({'skips' if on.skips_overlap else 'queues'} if a run is still going)"
+def rules_of(trigger: "Standing") -> list[tuple[str, str]]:
+    """A label and a line for each entry of its `on`."""
+    return [
+        ("Or on" if number else "Starts on", f"{on} (overlap: {_OVERLAP[on.skips_overlap]})")
+        for number, on in enumerate(trigger.on)
+    ]
 
 
 def change_in(trigger: "Standing") -> str:

@@ -12,11 +12,12 @@ from foundry_tui.schedule_wording import (
     causes,
     change_in,
     description,
-    rule_of,
+    rules_of,
     state_of,
     verdict,
     when,
 )
+from stores.text import one_line
 
 
 @click.group(cls=Group)
@@ -107,7 +108,7 @@ async def remove(store: Store, name: str) -> None:
 
 def _row(it: Standing) -> list[Cell]:
     last = f"{when(it.last.firing.at)} {verdict(it.last)}" if it.last else dim("never")
-    return [it.name, state_of(it), causes(it), last]
+    return [it.name, state_of(it), one_line(causes(it), 50), last]
 
 
 def _describe(store: Store, it: Standing) -> None:
@@ -117,7 +118,7 @@ def _describe(store: Store, it: Standing) -> None:
             ("Name", it.name),
             ("State", state_of(it)),
             ("File", it.file),
-            *(("Starts on", rule_of(on)) for on in it.on),
+            *rules_of(it),
             ("Variables", json.dumps(given, ensure_ascii=False) if given else None),
             ("Agent", it.trigger and it.trigger.agent),
             ("Next", it.next_fire_at and when(it.next_fire_at)),

@@ -75,7 +75,8 @@ def get(tx: Tx, typed: str) -> Trigger:
     if found:
         raise NotFound(f"Say which: {', '.join(it.name for it in found)}.")
     names = [it.name for it in known]
-    raise NotFound.among("trigger", wanted, names, "`foundry trigger list` shows them.")
+    advice = "`foundry trigger enable WORKFLOW --project NAME` makes one."
+    raise NotFound.among("trigger", wanted, names, advice)
 
 
 def remove(tx: Tx, name: str) -> None:

@@ -1,6 +1,7 @@
 """A trigger, as its owner meets it: from the shell, through kills, and by keys."""
 
 import signal
+from datetime import datetime
 
 import pytest
 
@@ -28,6 +29,32 @@ def test_it_fires_once_across_kills(world, repo):
 
     [listed] = world.foundry("trigger", "list", "--json").json
     assert (tally.ran, [it["outcome"] for it in listed["recent"]]) == (["note"], ["succeeded"])
+
+
+@pytest.mark.crashes
+def test_a_tick_and_a_forges_news_each_fire_once_across_kills(world, repo, gitlab, clock):
+    def killed_at(point):
+        (fatal := world.root / "fatal").write_text(point)
+        env = {"FOUNDRY_CRASH_LOG": str(world.root / "points"), "FOUNDRY_CRASH_AT": str(fatal)}
+        world.foundry("headless", env=env, code=-signal.SIGKILL)
+
+    tally = Tally(world)
+    clock.set("2020-06-01T12:00:00+00:00")
+    on = [{"schedule": "@yearly", "overlap": "queue"}, {"forge": "pull_request_opened"}]
+    declare(world.home, {"note": tally.tool("note")}, on=on)
+    world.foundry("trigger", "enable", "flow", "--project", "app")
+    clock.set(datetime(2021, 1, 1).astimezone().isoformat())
+    killed_at("Trigger/queued #1")
+    killed_at("Scheduler/commit: after #1")
+    gitlab.site.push("topic", {"file": "text"})
+    gitlab.site.propose("topic", "A change")
+    killed_at("ForgeNews/told #1")
+    world.foundry("headless", "--until-idle")
+
+    requests = [it["payload"]["triggered"] for it in world.events("workflow_requested")]
+    [opened] = world.events("forge_pull_request_opened")
+    assert [it.get("event_id") for it in requests] == [None, opened["id"]]
+    assert tally.ran == ["note", "note"]
 
 
 async def test_it_is_switched_in_schedule(store, world, repo):

@@ -31,8 +31,6 @@ from stores.store import Store
 from stores.work.items import LIFECYCLE_EVENTS, SYSTEM
 from stores.work.workflow_runs import WorkflowFile
 
-__all__ = ["On", "Standing", "disable", "doubts_about", "enable", "get", "listing", "remove"]
-
 
 @dataclass(frozen=True)
 class Standing:

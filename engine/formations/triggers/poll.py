@@ -4,7 +4,7 @@ Only what is done by someone with write access counts, so a stranger cannot spen
 """
 
 from collections.abc import Iterable
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import partial
 
 from engine.change.workspace import BRANCH_PREFIX
@@ -23,6 +23,7 @@ from engine.formations.workflows.language.on import FROM_A_FORGE, On
 from engine.gateways.crash_points import crash_point
 from engine.gateways.forges import PipelineRun, Writers, forge_for
 from engine.work.polls import Poll
+from stores import times
 from stores.database import Tx
 from stores.events import Payload
 from stores.hosting import triggers
@@ -31,8 +32,15 @@ from stores.store import Store
 from stores.work import items
 from stores.work.source import Source
 
+_HISTORY_KEEPS = timedelta(minutes=10)
+"""Each issue's costs a request. In between, a label that is removed and put back goes unseen."""
+
 
 class ForgeNews(Poll):
+    def __init__(self) -> None:
+        self._examined: dict[tuple[str, str, datetime], dict[int, datetime]] = {}
+        """For a project, a label and its trigger's start: when each issue's history was read."""
+
     def projects(self, tx: Tx, registry: Registry) -> Iterable[Project]:
         wanting = {
             trigger.project
@@ -49,7 +57,8 @@ class ForgeNews(Poll):
         ):
             await look.at_pull_requests(since)
         for label in {on.label for _, on in wanted if on.label}:
-            await look.at_issues(label, min(at for at, on in wanted if on.label == label))
+            key = (project.name, label, min(at for at, on in wanted if on.label == label))
+            self._examined[key] = await look.at_issues(*key[1:], self._examined.get(key, {}))
         if since := min((at for at, on in wanted if "pipeline" in str(on.forge)), default=None):
             runs = relevant(await look.forge.runs(project.branch))
             await retry_commit(store, partial(_tell_of_runs, project.name, runs, since))
@@ -81,8 +90,13 @@ class _Look:
             )
             await self._tell_once(f"opened {pull.url}", opened, pull.author)
 
-    async def at_issues(self, label: str, since: datetime) -> None:
-        for issue in await self.forge.labelled_issues(label):
+    async def at_issues(
+        self, label: str, since: datetime, examined: dict[int, datetime]
+    ) -> dict[int, datetime]:
+        """Returns `examined` as it then stands."""
+        labelled, now = await self.forge.labelled_issues(label), times.now()
+        fresh = {number: at for number, at in examined.items() if now - at < _HISTORY_KEEPS}
+        for issue in (it for it in labelled if it.number not in fresh):
             history = await self.forge.issue_history(issue.number)
             labelling = rules.labelling_of(history, label)
             if labelling is None or labelling.at < since:
@@ -90,9 +104,10 @@ class _Look:
             if rules.changed_since(history, labelling, await self._writers.among(history.author)):
                 continue
             said = issue.model_dump(include={"number", "title", "body", "url"})
-            labelled = ForgeIssueLabelled(**said, label=label, by=labelling.user)
+            news = ForgeIssueLabelled(**said, label=label, by=labelling.user)
             key = f"labelled {issue.url} {label} {labelling.at.timestamp()}"
-            await self._tell_once(key, labelled, labelling.user)
+            await self._tell_once(key, news, labelling.user)
+        return {issue.number: fresh.get(issue.number, now) for issue in labelled}
 
     async def _tell_once(self, about: str, news: Payload, user: str) -> None:
         key = f"{self._project} {about}"

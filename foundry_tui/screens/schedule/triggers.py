@@ -10,7 +10,7 @@ from engine.control.upkeep.triggers import Standing
 from engine.control.work import workflows
 from foundry_tui.app_state import AppState, Draft
 from foundry_tui.reading.passages import Paragraph, say
-from foundry_tui.schedule_wording import causes, change_in, rule_of, when
+from foundry_tui.schedule_wording import causes, change_in, rules_of, state_of, when
 from foundry_tui.screens.dialogs.form import Field, Form
 from foundry_tui.screens.dialogs.new_task import project_field
 from foundry_tui.screens.projects.forms import tilde
@@ -22,19 +22,15 @@ _VARIABLE = "var "
 
 
 def status_of(it: Standing) -> str:
-    if not it.enabled:
-        return "off"
-    if it.changed:
-        return "on, file changed"
-    return f"next {when(it.next_fire_at)}" if it.next_fire_at else "on"
+    return f"next {when(it.next_fire_at)}" if it.next_fire_at and not it.changed else state_of(it)
 
 
 def facts_of(it: Standing) -> list[Paragraph]:
-    facts = [*(field("Starts on", rule_of(on)) for on in it.on), field("File", tilde(it.file))]
+    facts = [*(field(*rule) for rule in rules_of(it)), field("File", tilde(it.file))]
     if it.trigger and it.trigger.vars:
         facts.append(field("Variables", json.dumps(it.trigger.vars, ensure_ascii=False)))
     if it.enabled and it.changed:
-        facts.append(say((f"! {change_in(it)} u takes that up.", CAUTION)))
+        facts.insert(0, say((f"! {change_in(it)} u takes that up.", CAUTION)))
     return facts
 
 

@@ -1,6 +1,7 @@
 """An agent node's schema, model, session, tools and servers, and a project's servers."""
 
 import json
+import signal
 
 import pytest
 
@@ -123,6 +124,23 @@ async def test_a_node_continues_the_session_that_it_names(home, world, run, outp
     assert (chosen["params"]["sessionId"], chosen["params"]["value"]) == (look, "large")
     given = [it["params"]["mcpServers"] for it in scripted.received("session/new")]
     assert [[server["name"] for server in it] for it in given] == [["notes"], []]
+
+
+@pytest.mark.crashes
+def test_a_session_is_continued_once_across_kills(home, world, repo):
+    scripted = acp_agent.Scripted(world.root, answer=[[acp_agent.say("So.")]])
+    world.providers(talker={"acp": scripted.command})
+    world.register("app", agent="talker")
+    declare(home, {"look": agent("Look"), "more": agent("More", session="look")})
+    world.foundry("--offline", "workflow", "run", "flow", "--project", "app")
+    fatal = world.root / "fatal"
+    env = {"FOUNDRY_CRASH_LOG": str(world.root / "points"), "FOUNDRY_CRASH_AT": str(fatal)}
+    for point in ("look/node: ended", "more/process: spawned"):
+        fatal.write_text(f"Run Node/{point} #1")
+        world.foundry("headless", "--until-idle", env=env, code=-signal.SIGKILL)
+    world.foundry("headless", "--until-idle")
+    first, second = (it["params"]["sessionId"] for it in scripted.received("session/prompt"))
+    assert (first, world.query("SELECT state FROM items")) == (second, ["landed"])
 
 
 async def test_with_no_session_to_continue_it_is_told_what_went_before(home, world, run):
