@@ -8,57 +8,80 @@ from foundry_tui.cli.base import EXIT_ERROR, EXIT_INTERRUPTED, LazyGroup
 from foundry_tui.cli.output import Styled, echo
 from stores.errors import FoundryError
 
-_MODULES = {
-    "setup": "setup",
-    "task": "task",
-    "queue": "queue",
-    "campaign": "campaign",
-    "bucket": "bucket",
-    "loop": "loop",
-    "workflow": "workflow",
-    "initiative": "initiative",
-    "finding": "finding",
-    "iterate": "improvement",
-    "scout": "improvement",
-    "run": "improvement",
-    "deps": "deps",
-    "release": "shipping",
-    "pipeline": "shipping",
-    "review": "forges",
-    "pacing": "pacing",
-    "hosts": "pools",
-    "spend": "spend",
-    "stats": "stats",
-    "registry": "registry",
-    "gates": "gates",
-    "validate": "gates",
-    "status": "traces",
-    "watch": "events",
-    "trace": "traces",
-    "history": "traces",
-    "emit": "events",
-    "sentinel": "sentinel",
-    "trigger": "trigger",
-    "headless": "headless",
-    "webhook": "forges",
-    "service": "host",
-    "alerts": "host",
-    "doctor": "host",
-    "gc": "host",
-    "backup": "recovery",
-    "restore": "recovery",
-    "import": "importing",
-    "capture": "capture",
-    "completion": "completion",
-    "mcp": "agent_tools",
-    "init": "agent_tools",
-    "demo": "demo",
+# Under each heading of `foundry --help`: a command, and the module that defines it.
+_SECTIONS = {
+    "Start": {
+        "demo": "demo",
+        "setup": "setup",
+        "task": "task",
+        "doctor": "host",
+        "completion": "completion",
+        "import": "importing",
+    },
+    "Everyday use": {
+        "queue": "queue",
+        "registry": "registry",
+        "gates": "gates",
+        "validate": "gates",
+        "pacing": "pacing",
+        "spend": "spend",
+        "stats": "stats",
+    },
+    "Work that takes more than one task": {
+        "campaign": "campaign",
+        "initiative": "initiative",
+        "finding": "finding",
+        "bucket": "bucket",
+        "workflow": "workflow",
+        "loop": "loop",
+    },
+    "Unattended": {
+        "headless": "headless",
+        "service": "host",
+        "alerts": "host",
+        "sentinel": "sentinel",
+        "trigger": "trigger",
+        "run": "improvement",
+        "iterate": "improvement",
+        "scout": "improvement",
+        "deps": "deps",
+        "release": "shipping",
+        "pipeline": "shipping",
+        "backup": "recovery",
+        "restore": "recovery",
+        "gc": "host",
+    },
+    "Teams and hosts": {
+        "review": "forges",
+        "webhook": "forges",
+        "hosts": "pools",
+        "mcp": "agent_tools",
+        "init": "agent_tools",
+    },
+    "Tracing and scripting": {
+        "status": "traces",
+        "history": "traces",
+        "trace": "traces",
+        "watch": "events",
+        "emit": "events",
+        "capture": "capture",
+    },
 }
 
 
+class _Root(LazyGroup):
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, self.list_commands(ctx)))
+        for heading, names in _SECTIONS.items():
+            found = filter(None, (self.get_command(ctx, name) for name in names))
+            rows = [(f"{it.name:{width}}", it.get_short_help_str()) for it in found]
+            with formatter.section(heading):
+                formatter.write_dl(rows)
+
+
 @click.group(
-    cls=LazyGroup,
-    elsewhere=_MODULES,
+    cls=_Root,
+    elsewhere={name: module for it in _SECTIONS.values() for name, module in it.items()},
     invoke_without_command=True,
     context_settings={"max_content_width": 100},
 )
@@ -67,7 +90,7 @@ _MODULES = {
 def foundry(context: click.Context) -> None:
     """Run coding agents across your Git repositories.
 
-    With no command, opens the control centre.
+    With no command, opens the control centre. To begin, run `foundry setup` in a repository.
     """
     if context.invoked_subcommand is not None:
         return
