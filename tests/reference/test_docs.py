@@ -29,9 +29,11 @@ def test_every_link_leads_somewhere():
     assert broken == []
 
 
-def test_the_readme_leads_to_every_page():
-    readme = DOCS[0].read_text()
-    assert [page.name for page in DOCS[1:] if str(page.relative_to(ROOT)) not in readme] == []
+@pytest.mark.parametrize("name", ["README.md", "docs/README.md"])
+def test_the_readme_and_the_index_lead_to_every_page(name):
+    index = ROOT / name
+    linked = {index.parent / it for it in re.findall(r"\]\(([^)#]+)", index.read_text())}
+    assert [page.name for page in DOCS[1:] if page not in {index, *linked}] == []
 
 
 def test_every_environment_variable_is_described():
