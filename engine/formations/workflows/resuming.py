@@ -75,9 +75,13 @@ def earlier_run(tx: Tx, resumption: Resumption) -> WorkflowRun:
 
 
 def require_unchanged(run: WorkflowRun, resumption: Resumption) -> None:
-    command = f"resume {run.item_id[:11]}"
-    if mark := resumption.back_to:
-        command = f"{'fork' if resumption.fork else 'rewind'} {run.item_id[:11]} --node {mark.node}"
+    id_, mark = run.item_id[:11], resumption.back_to
+    if mark and resumption.fork:
+        command = f"`foundry workflow fork {id_} --node {mark.node} --force`"
+    elif mark:
+        command = f"`foundry workflow rewind {id_} --node {mark.node} --force`"
+    else:
+        command = f"`foundry workflow resume {id_} --force`"
     for file in run.files:
         try:
             if yaml.read_text(file.path) == file.text:
@@ -86,7 +90,7 @@ def require_unchanged(run: WorkflowRun, resumption: Resumption) -> None:
             raise Refused(f"{error}. The run cannot be resumed without that file.") from None
         raise Refused(
             f"{file.path} has changed since the run began. To go on with it as it is now, use"
-            f" `foundry workflow {command} --force`."
+            f" {command}."
         )
 
 
