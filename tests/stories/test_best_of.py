@@ -12,6 +12,7 @@ from stores.work.items import Section
 from tests.support import examples
 from tests.support.campaigns import says
 from tests.support.kill_sweep import Sweep, TaskSweep
+from tests.support.repairs import by_attempt
 from tests.support.repo import GATE
 from tests.support.waiting import until
 from tests.support.world import DEFECT
@@ -112,11 +113,12 @@ def test_with_no_judge_the_smallest_is_reviewed_and_the_owner_may_land_another(w
     [
         ("echo red > work", "preserved", "required gate"),
         ("exit 1", "failed", "no candidate finished"),
+        ("true", "preserved", "drops the last record"),
     ],
 )
 def test_when_all_fail_only_the_task_needs_its_owner(world, script, state, reason):
     world.project("app", gates=[NOT_RED])
-    world.agent(script)
+    world.agent(script, DEFECT if script == "true" else None)
 
     task = world.task("--best-of", 2, code=3)
 
@@ -141,6 +143,22 @@ def test_one_cap_covers_them_all_and_stopping_the_task_stops_them(world):
     world.foundry("queue", "stop", task)
     until(lambda: all(world.item(it)["state"] == "cancelled" for it in [task, *ids]), "all to end")
     assert world.calls() == ["execution"]
+
+
+def test_a_stopped_one_is_passed_over_and_the_reviewer_hears_of_the_winners_repair(world):
+    gate = GATE | {"command": "! grep -s 'assert broken' test_a.py"}
+    world.project("app", {"test_a.py": "def test_a():\n    assert fine\n"}, [gate], repairs=1)
+    working = world.barrier()
+    cheats = by_attempt("echo '    assert broken' >> test_a.py; touch work", "echo > test_a.py")
+    task = world.submit("--best-of", 2, "--agent", rivals(world, a=f"touch ok; {working}", b=cheats))
+    working.wait()
+    stopped, repaired = candidates_of(world, task)
+
+    world.foundry("queue", "stop", stopped)
+
+    assert world.finished(task)["chosen"] == repaired
+    assert "Checks that changed after they failed" in world.prompt(task, "review")
+    assert "choose" not in world.calls()
 
 
 def test_a_message_reaches_every_candidate_and_a_late_one_sends_the_winner_back(world):
