@@ -4,9 +4,11 @@ import json
 
 import pytest
 
+from engine.control.work.tasks import NewTask, submit_task
 from tests.support import examples
 from tests.support.acp_agent import Scripted, say, update
 from tests.support.campaigns import says
+from tests.support.engine import run_until_idle
 from tests.support.kill_sweep import Sweep, TaskSweep
 from tests.support.workflows import declare
 from tests.support.world import COMPLETE
@@ -77,13 +79,17 @@ def test_a_pause_wakes_it_and_a_stop_keeps_the_work_and_pays_for_no_repair(world
     ],
     ids=["dollars", "looks", "no answer"],
 )
-def test_at_its_limits_or_with_no_answer_the_agent_carries_on(world, settings, supervise, expected):
+async def test_at_its_limits_or_with_no_answer_the_agent_carries_on(
+    store, world, settings, supervise, expected
+):
     world.project("app", supervisor=settings)
     world.agent("touch work; echo This is impossible.", supervise=supervise)
 
-    item = world.task()
+    item = await submit_task(store, NewTask("app", "Add a file"))
+    await run_until_idle(store)
 
-    assert deeds(world, item["id"]) == expected
+    assert world.item(item.id)["state"] == "landed"
+    assert deeds(world, item.id) == expected
     assert world.calls().count("execution") == 1 + expected.count("message")
 
 

@@ -11,6 +11,7 @@ from stores.errors import FoundryError
 from stores.work.items import Section
 from tests.support import examples
 from tests.support.campaigns import says
+from tests.support.engine import run_until_idle
 from tests.support.kill_sweep import Sweep, TaskSweep
 from tests.support.repairs import by_attempt
 from tests.support.repo import GATE
@@ -116,12 +117,14 @@ def test_with_no_judge_the_smallest_is_reviewed_and_the_owner_may_land_another(w
         ("true", "preserved", "drops the last record"),
     ],
 )
-def test_when_all_fail_only_the_task_needs_its_owner(world, script, state, reason):
+async def test_when_all_fail_only_the_task_needs_its_owner(store, world, script, state, reason):
     world.project("app", gates=[NOT_RED])
     world.agent(script, DEFECT if script == "true" else None)
 
-    task = world.task("--best-of", 2, code=3)
+    queued = await submit_task(store, NewTask("app", "Add a file", best_of=2))
+    await run_until_idle(store)
 
+    task = world.item(queued.id)
     assert (task["state"], reason in task["reason"], needs_you(world)) == (
         state,
         True,
@@ -150,7 +153,9 @@ def test_a_stopped_one_is_passed_over_and_the_reviewer_hears_of_the_winners_repa
     world.project("app", {"test_a.py": "def test_a():\n    assert fine\n"}, [gate], repairs=1)
     working = world.barrier()
     cheats = by_attempt("echo '    assert broken' >> test_a.py; touch work", "echo > test_a.py")
-    task = world.submit("--best-of", 2, "--agent", rivals(world, a=f"touch ok; {working}", b=cheats))
+    task = world.submit(
+        "--best-of", 2, "--agent", rivals(world, a=f"touch ok; {working}", b=cheats)
+    )
     working.wait()
     stopped, repaired = candidates_of(world, task)
 
