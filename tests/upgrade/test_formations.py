@@ -100,6 +100,20 @@ def test_a_workflow(upgrade, world, where):
     upgrade.check(agents=["execution", "review"], gate_runs=1)
 
 
+def test_a_workflow_in_a_fan_out(upgrade, world):
+    tally, at = Tally(world), pauses(upgrade, "branch")
+    both = {"type": "fan_out", "branches": ["a", "b"], "max_parallel": 1}
+    item = start_workflow(
+        upgrade, tally, at, both=both, a=tally.tool("a"), b=tally.tool("b", at("branch"))
+    )
+    upgrade.release_stops_at_barrier()
+
+    upgrade.finish()
+
+    assert tally.ran == ["first", "test", "a", "b"]
+    upgrade.check_landed(item)
+
+
 def test_a_workflow_at_a_question(upgrade, world):
     tally, ask = Tally(world), {"type": "human", "question": "Land it?", "choices": ["yes", "no"]}
     asked = start_workflow(upgrade, tally, pauses(upgrade, None), ask=ask, last=tally.tool("last"))

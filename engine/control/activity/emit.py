@@ -16,6 +16,7 @@ from engine.formations.catalog import (
 )
 from engine.formations.emission import emit_root, require_readable, wire_name
 from engine.formations.upkeep.reconcile.inspection import WorkReconcileStarted
+from engine.formations.workflows.hook import is_waited_for
 from stores.database import Tx
 from stores.dispatch import steps
 from stores.errors import InvalidInput
@@ -89,8 +90,10 @@ async def emit(
 
 
 async def is_awaited(store: Store, event_type: str) -> bool:
-    """By a trigger, so that emitting it may start work."""
-    return bool(await store.db.read(lambda tx: triggers.hearing(tx, event_type)))
+    """By a trigger or a `wait` node, so that emitting it may set work going."""
+    return await store.db.read(
+        lambda tx: bool(triggers.hearing(tx, event_type)) or is_waited_for(tx, event_type)
+    )
 
 
 def warning_for(event: Event) -> str | None:

@@ -29,6 +29,11 @@ class WaitHook(WorkHook):
                 parking.look_again_at(tx, item)
 
 
+def is_waited_for(tx: Tx, event_type: str) -> bool:
+    runs = (workflow_runs.find(tx, item.id) for item in items.occupying(tx))
+    return any(it.event_type == event_type for run in runs if run for it in run.waits.values())
+
+
 def _waiting(tx: Tx) -> Iterator[tuple[WorkItem, WorkflowRun]]:
     for item in items.occupying(tx):
         if item.aside and (run := workflow_runs.find(tx, item.id)) and run.waits:

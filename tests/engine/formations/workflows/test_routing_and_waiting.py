@@ -68,6 +68,7 @@ async def test_a_wait_frees_its_repository_takes_only_its_event_and_times_out(
         await waiting(store, item, "waiting for landed")
         task = await tasks.submit_task(store, tasks.NewTask("app", "Add a file"))
         await waiting(store, item, "waiting for built")
+        assert [await emit.is_awaited(store, it) for it in ("built", "deployed")] == [True, False]
         for by, n in [("other", 2), ("flow", 1), ("flow", 3)]:
             await emit.emit(store, "built", "app", {"by": by, "n": n})
         for reason in ("waiting for deployed", "waiting for time to pass"):
