@@ -17,6 +17,7 @@ from engine.formations.shipping.installs.formation import INSTALLS
 from engine.formations.upkeep.change_summary.formation import CHANGE_SUMMARY
 from engine.formations.upkeep.majors.formation import MAJORS
 from engine.formations.upkeep.triage.formation import TRIAGE
+from engine.formations.workflows.salvage import BRANCH_SALVAGE
 from stores import times
 from stores.events import Throttle
 from tests.support.buckets import write_units
@@ -55,7 +56,15 @@ OF_ONE_PROJECT = ("dependency_review_requested", "bucket_run_started")
 ONLY_ANNOUNCED = ("remediation_started",)
 NEEDS_AN_ITEM = ("inquiry_made",)
 FINDS_THE_RED_PIPELINE = "Check Pipeline"
-TRIED_THROUGH_THE_REST = (CHANGE_PIPELINE, CHANGE_SUMMARY, TRIAGE, INSTALLS, MAJORS, ISSUES)
+TRIED_THROUGH_THE_REST = (
+    CHANGE_PIPELINE,
+    CHANGE_SUMMARY,
+    TRIAGE,
+    INSTALLS,
+    MAJORS,
+    ISSUES,
+    BRANCH_SALVAGE,
+)
 BOOKKEEPING = (
     *("foundry.db*", "doorbell", "*.lock", "locks", "engine.json", "last-good", "events"),
     *("steps", "agent-sessions", "agent-cache", "evidence", "tool-logs", "copies", "redo"),
