@@ -222,8 +222,9 @@ def _prices(store: Store, agent: Agent) -> list[Check]:
     unpriced = sorted({model for model in models if not rates.rate_for(model, times.today())})
     if agent.stream != "codex" or not unpriced:
         return []
+    have = "has" if len(unpriced) == 1 else "have"
     detail = (
-        f"{', '.join(unpriced)} has no price, so spend and caps use an estimate:"
+        f"{', '.join(unpriced)} {have} no price, so spend and caps use an estimate:"
         " its tokens at the provider's dearest rate"
     )
     fix = f"Add it to {store.rates.path}."
