@@ -129,8 +129,9 @@ class ProjectScan(Record):
         """It names what was accepted, so that nothing is suppressed in silence."""
         count = len({found.cve for found in self.findings})
         accepted = ", ".join(it.cve for it in self.suppressed if not it.lapsed)
+        nothing = "nothing scanned" if self.skipped else "no dependency manifests"
         said = [
-            "no dependency manifests" if self.no_manifests and not self.skipped else "",
+            nothing if self.no_manifests else "",
             f"{count} live {'advisory' if count == 1 else 'advisories'}" if count else "",
             f"not scanned: {self.scan_error}" if self.scan_error else "",
         ]
@@ -189,7 +190,9 @@ class SupplyChainScanned(Payload):
 
     @property
     def caveat(self) -> str:
-        unknown = sum(bool(each.scan_error) for each in self.projects)
+        unknown = sum(
+            bool(it.scan_error or (it.no_manifests and it.skipped)) for it in self.projects
+        )
         return f"{counted(unknown, 'project')} not scanned" if unknown else ""
 
     @property

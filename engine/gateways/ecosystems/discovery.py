@@ -33,6 +33,7 @@ from stores.reports.advisories import SkippedManifest
 from stores.text import one_line, storable
 
 READERS: tuple[ManifestReader, ...] = (cargo, go, hex, gradle, npm, pypi, swiftpm)
+NOT_LOCKED = "it is declared but not in the lockfile"
 
 _UNREAD_LOCKFILES = {Ecosystem.NPM: ("bun.lockb",), Ecosystem.PYPI: ("pdm.lock", "Pipfile.lock")}
 _MANIFESTS = {reader.MANIFEST for reader in READERS}
@@ -40,6 +41,7 @@ _OTHER_FILES = {
     *(name for each in READERS for name in (*each.LOCKFILES, *each.OTHER_FILES)),
     *(name for names in _UNREAD_LOCKFILES.values() for name in names),
     *requirements.OTHER_FILES,
+    *unread.OTHER_FILES,
 }
 
 
@@ -96,7 +98,7 @@ def _choose(ecosystem: Ecosystem, entry: Declared, found: Sequence[Locked]) -> t
     if entry.problem:
         raise _Unmatched(entry.problem)
     if not found:
-        raise _Unmatched("it is declared but not in the lockfile")
+        raise _Unmatched(NOT_LOCKED)
     from_registry = {each.version: each for each in found if each.source is not None}
     if not from_registry:
         raise _Unmatched(NOT_FROM_A_REGISTRY)
@@ -128,13 +130,14 @@ def read_inventory(tree: Tree) -> Inventory:
     read: set[str] = set()
     found = [entry for reader in READERS for entry in _read_all(reader, tree, read, by_pip)]
     read.update(requirements.files_of(tree))
-    found += [*by_pip, *unread.find(tree, read)]
+    found += [*by_pip, *unread.find(tree, read), *_spare_lockfiles(tree)]
+    found += _dangling(tree, read, found)
     return Inventory(
         tree,
         scopes=tuple(entry for entry in found if isinstance(entry, Scope)),
         unclassified=tuple(entry for entry in found if isinstance(entry, Unclassified)),
         vendored=tuple(sorted(filter(_is_manifest, set(tree.vendored) - read))),
-        skipped=tuple(_skipped(tree, read)),
+        skipped=(*_skipped(tree, read), *unread.passed_over(tree)),
     )
 
 
@@ -145,6 +148,29 @@ def _is_wanted(path: str) -> bool:
 def _is_manifest(path: str) -> bool:
     is_read = posixpath.basename(path) in _MANIFESTS or requirements.is_manifest(path)
     return is_read or unread.is_manifest(path)
+
+
+def _spare_lockfiles(tree: Tree) -> Iterator[Unclassified]:
+    readers = {name: reader for reader in READERS for name in reader.LOCKFILES}
+    for path in tree.own:
+        if reader := readers.get(posixpath.basename(path)):
+            manifest = beside(path, reader.MANIFEST)
+            if manifest not in tree.files:
+                yield _unread(reader, path, f"no {reader.MANIFEST} is committed beside it")
+            elif (chosen := _lockfile(reader, tree, manifest)) != path:
+                yield _unread(reader, path, f"{chosen} is read instead")
+
+
+def _dangling(
+    tree: Tree, read: Set[str], found: Sequence[Scope | Unclassified]
+) -> list[Unclassified]:
+    """Those that would otherwise pass for empty."""
+    named = {it.scope for it in found if isinstance(it, Unclassified)}
+    return [
+        Unclassified(scope=path, ecosystem=None, reason="it links to a file that is not committed")
+        for path in sorted(set(tree.dangling) - named)
+        if path in read or (path in tree.own and _is_manifest(path))
+    ]
 
 
 def _skipped(tree: Tree, read: Set[str]) -> Iterator[SkippedManifest]:

@@ -32,6 +32,8 @@ class Tree:
     vendored: Collection[str] = ()
     ignored: Collection[str] = ()
     """Installed dependencies and test data, which are not among `files`."""
+    dangling: Collection[str] = ()
+    """Symlinks to nothing that the commit has, which are empty among `files`."""
 
     @classmethod
     async def read(
@@ -43,17 +45,21 @@ class Tree:
         vendored = {path for path in paths if _VENDOR_FOLDERS.intersection(path.split("/"))}
         if paths and any(posixpath.basename(path) == ".gitattributes" for path in listed):
             vendored |= await _marked_vendored(repository, commit, paths)
-        files = dict.fromkeys(vendored, b"")
-        for path in sorted(set(paths) - vendored):
-            files[path] = await repository.file_at(commit, path) or b""
-        return cls(files, vendored, ignored)
+        tree = cls(dict.fromkeys(vendored, b""), vendored, ignored)
+        return await tree._with(repository, commit, set(paths) - vendored)
 
     async def adding(self, repository: Repository, commit: str, paths: Collection[str]) -> "Tree":
         """With those of these that the commit has, wherever they are."""
         listed = await repository.git.read_list("ls-tree", "-r", "-z", "--name-only", commit)
-        found = set(paths).intersection(listed)
-        added = {path: await repository.file_at(commit, path) or b"" for path in found}
-        return replace(self, files={**self.files, **added})
+        return await self._with(repository, commit, set(paths).intersection(listed))
+
+    async def _with(self, repository: Repository, commit: str, paths: Collection[str]) -> "Tree":
+        added = {path: await repository.file_at(commit, path) for path in sorted(paths)}
+        return replace(
+            self,
+            files={**self.files, **{path: content or b"" for path, content in added.items()}},
+            dangling={*self.dangling, *(path for path in added if added[path] is None)},
+        )
 
     @cached_property
     def aside(self) -> frozenset[str]:
@@ -106,6 +112,12 @@ def set_aside(path: str) -> tuple[str, str] | None:
     if hidden - {".cargo", ".swiftpm"}:
         return path, "in a hidden folder, and in no workspace"
     return None
+
+
+def vendor_folder(path: str) -> str:
+    """What to call a vendored file, so that a folder of hundreds is named once."""
+    folder = _folder_in(path, _VENDOR_FOLDERS)
+    return f"{folder}/" if folder else path
 
 
 def _folder_in(path: str, names: Collection[str]) -> str | None:

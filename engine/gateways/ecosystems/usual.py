@@ -36,6 +36,7 @@ def usual_part(inventory: Inventory) -> Inventory:
         it
         for it in inventory.unclassified
         if _has_a_usual_name(tree, it.scope) and it.reason != pypi.DYNAMIC
+        if it.ecosystem  # A link to nothing has none.
         if it.scope in served or not _is_below_yarn(tree, it)
     ]
     seen = {it.ecosystem for it in scopes} | {it.ecosystem for it in unclassified}

@@ -5,11 +5,11 @@ import posixpath
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from engine.gateways.ecosystems.discovery import READERS, inventory_at
+from engine.gateways.ecosystems.discovery import NOT_LOCKED, READERS, inventory_at
 from engine.gateways.ecosystems.inventory import Inventory, Unclassified
 from engine.gateways.ecosystems.manifests import requirements
 from engine.gateways.ecosystems.names import Ecosystem
-from engine.gateways.ecosystems.tree import Tree, beside
+from engine.gateways.ecosystems.tree import Tree, beside, vendor_folder
 from engine.gateways.ecosystems.usual import usual_part
 from engine.gateways.git import Repository
 from engine.gateways.scanners import (
@@ -22,6 +22,7 @@ from engine.gateways.scanners import (
 )
 from engine.gateways.scanners.common import Scan
 from stores.reports.advisories import SkippedManifest, Vulnerability
+from stores.text import storable
 
 Scanner = Callable[[Scan], Awaitable[list[Vulnerability]]]
 
@@ -73,7 +74,25 @@ async def find_targets(repository: Repository, commit: str) -> ScanTargets:
     gaps = [*_gaps(inventory, locks, usual, is_bare=not targets), *_unpinned(inventory)]
     part = await asyncio.to_thread(usual_part, inventory)
     usual_gaps = list(_gaps(part, locks, usual, is_bare=not usual))
-    return ScanTargets(targets, gaps, inventory.skipped, usual_gaps)
+    skipped = (*inventory.skipped, *_vendored(inventory, targets))
+    return ScanTargets(targets, gaps, skipped, usual_gaps)
+
+
+def _vendored(inventory: Inventory, targets: Sequence[ScanTarget]) -> Iterator[SkippedManifest]:
+    """Those that have no audited lockfile beside them."""
+    audited = {it.lockfile for it in targets}
+    left = (
+        path
+        for path in inventory.vendored
+        if not any(
+            beside(path, name) in audited
+            for reader in READERS
+            if posixpath.basename(path) == reader.MANIFEST
+            for name in reader.LOCKFILES
+        )
+    )
+    for path in dict.fromkeys(map(vendor_folder, left)):
+        yield SkippedManifest(path=storable(path), reason="vendored, with no lockfile to audit")
 
 
 def _their_own_lockfiles(inventory: Inventory) -> Iterator[ScanTarget]:
@@ -85,11 +104,12 @@ def _their_own_lockfiles(inventory: Inventory) -> Iterator[ScanTarget]:
 
 
 def _unpinned(inventory: Inventory) -> Iterator[str]:
-    """A requirements file is audited by its pins, so any other line of it is not."""
+    """A requirements file is audited by its pins, and a manifest by what its lockfile holds."""
     files = requirements.files_of(inventory.tree)
     packages: dict[str, list[str]] = {}
     for it in inventory.unclassified:
-        if it.package and it.scope in files and it.reason != requirements.NO_INDEX:
+        is_loose = it.scope in files and it.reason != requirements.NO_INDEX
+        if it.package and (is_loose or it.reason == NOT_LOCKED):
             packages.setdefault(it.scope, []).append(it.package)
     for path, names in sorted(packages.items()):
         named = ", ".join(names) if len(names) <= 4 else f"{len(names)} packages"
@@ -108,7 +128,9 @@ def _gaps(
         """Its lockfile is audited, although Foundry could not read one of the two."""
         if entry.ecosystem is Ecosystem.MAVEN:
             return is_built_by_gradle(entry.scope)
-        ours = (each.lockfile for each in targets if each.ecosystem is entry.ecosystem)
+        ours = [each.lockfile for each in targets if each.ecosystem is entry.ecosystem]
+        if entry.scope in ours:
+            return True
         return posixpath.basename(entry.scope) in manifests and any(
             posixpath.dirname(path) == posixpath.dirname(entry.scope) for path in ours
         )

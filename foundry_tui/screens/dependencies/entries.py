@@ -83,7 +83,8 @@ def advisories_in_brief(outlook: DependencyView) -> Content:
     if outlook.scan is None or outlook.scanned_at is None:
         return styled(("not scanned", MUTED))
     scan = outlook.scan
-    nothing = "nothing to scan" if scan.no_manifests else "" if scan.scan_error else "none"
+    bare = "nothing scanned" if scan.skipped else "nothing to scan"
+    nothing = bare if scan.no_manifests else "" if scan.scan_error else "none"
     return dotted(
         (f"{len(scan.findings)} live", BAD) if scan.findings else nothing,
         ("the scan failed" * bool(scan.scan_error), CAUTION),

@@ -81,6 +81,7 @@ class Classification(Record):
         total = sum(scope.dependencies for scope in self.classified)
         known = f"{len(self.outdated)} of {total} outdated" if total else "nothing classified"
         unknown = f", {len(self.unclassified)} not classified" if self.unclassified else ""
+        unknown += f", {len(self.vendored)} vendored" if self.vendored and not total else ""
         unknown += f", {len(self.skipped)} skipped" if self.skipped else ""
         return known + unknown if total or unknown else "no dependencies"
 

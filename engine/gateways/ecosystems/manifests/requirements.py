@@ -29,7 +29,7 @@ NOT_PINNED = "it is not pinned to one version"
 NO_INDEX = "--no-index keeps it from any registry"
 
 _NAME = re.compile(
-    r"(?:^|/)(?:requirements[^/]*|[^/]*[-_.]requirements|requirements/[^/]+)\.(?:txt|in)$"
+    r"(?:^|/)(?:(?:[^/]*[-_.])?requirements[^/]*|requirements/.+)\.(?:txt|in|pip)$", re.IGNORECASE
 )
 
 

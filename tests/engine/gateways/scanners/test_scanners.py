@@ -245,7 +245,10 @@ NO_LOCK = "no lockfile that Foundry can audit"
             {"package.json": '{"workspaces": ["web"]}', "yarn.lock": ""}
             | {"web/package.json": NEEDS, "stray/package.json": NEEDS},
             ["yarn.lock"],
-            [f"stray/package.json: {NO_LOCK}"],
+            [
+                f"stray/package.json: {NO_LOCK}",
+                "web/package.json: no pinned version to audit for leaky",
+            ],
         ),
         ({"build.gradle.kts": "", "gradlew": ""}, ["gradlew"], []),
         (
