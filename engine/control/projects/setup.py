@@ -128,6 +128,7 @@ class _Setup:
             self._tell(Check(subject="charter", status="ok", detail=", ".join(health.charter)))
         self._tell(*(it for it in health.concerns if it is not health.lacks_gates))
         ready = registered and not _any_problem(self._checks)
+        again = self._again(registered, decline_scheduled_spend)
         return Report(
             ready=ready,
             registered=registered,
@@ -136,7 +137,7 @@ class _Setup:
             checks=tuple(self._checks),
             gates=gates.results,
             unattended=tuple(registry.unattended(project)),
-            next_command=_first_task(project) if ready else self._again(registered),
+            next_command=_first_task(project) if ready else again,
         )
 
     def _tell(self, *checks: Check) -> None:
@@ -191,10 +192,13 @@ class _Setup:
             fix = f"Raise it in {self._store.pacing.path}, or with p in the control centre."
             self._tell(Check(subject="max_running", status="warning", detail=detail, fix=fix))
 
-    def _again(self, registered: bool) -> str:
+    def _again(self, registered: bool, declined: bool) -> str:
+        """With whatever the owner said that has yet to be written."""
         said = self._plan.fields
         options = {} if registered else {"--name": said.name, "--agent": said.agent}
         given = [word for flag, value in options.items() if value for word in (flag, value)]
+        if declined and not registered:
+            given.append("--no-scheduled-spend")
         return shlex.join(["foundry", "setup", str(self._plan.project.path), *given])
 
 

@@ -117,6 +117,12 @@ def test_the_scheduled_spend_is_named_and_can_be_declined(world, repo):
     assert switched_off(world) == PAID
 
 
+def test_the_command_to_try_next_still_declines_the_spend(world):
+    repo = world.repository("app")
+    refusal = world.foundry("setup", repo.path, "--no-scheduled-spend", "--json", code=1).json
+    assert refusal["next_command"] == f"foundry setup {repo.path} --no-scheduled-spend --yes"
+
+
 @pytest.mark.parametrize(("chosen", "expected"), [({}, 3), ({"max_running": 2}, 2)])
 def test_yes_raises_the_hosts_limit_unless_the_owner_chose_it(world, repo, chosen, expected):
     world.home.pacing.write_text(json.dumps(chosen))
