@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from datetime import date
 from functools import partial
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from engine.change.charter import GUIDANCE, charter_sources
 from engine.change.gates import trunk_gates
@@ -218,6 +218,12 @@ async def _open_branch(store: Store, project: Project, terms: RunTerms) -> str:
     is_a_name = await repository.git.read_or_none("check-ref-format", f"refs/heads/{branch}")
     if is_a_name is None or branch.startswith("-"):
         raise InvalidInput(f"'{branch}' is not a name that git allows for a branch.")
+    for folder in PurePosixPath(branch).parents[:-1]:
+        if await repository.branch_tip(str(folder)):
+            raise InvalidInput(
+                f"Git cannot have '{branch}' beside the branch '{folder}'."
+                " Choose another --branch-prefix."
+            )
     tip = await repository.branch_tip(branch)
     base = tip or await (await Trunk.of(repository, project, fetch=True)).newest()
     gates = await trunk_gates(repository, base)

@@ -213,7 +213,10 @@ async def test_a_runs_verifier_binds_its_units_and_their_follow_ups(world, store
 
 @pytest.mark.parametrize(
     "terms",
-    [*(RunTerms(branch_prefix=it) for it in ("a b", "-x", "foundry-task")), RunTerms(verifier=" ")],
+    [
+        *(RunTerms(branch_prefix=it) for it in ("a b", "-x", "foundry-task", "main", "main/a")),
+        RunTerms(verifier=" "),
+    ],
 )
 async def test_terms_that_cannot_work_are_refused_before_a_branch_is_made(
     repo, store, units, terms
