@@ -25,6 +25,12 @@ def test_a_project_follows_the_event_or_is_the_whole_home(world):
     assert "once" in world.foundry("emit", "tick", "a", "--project", "b", code=2).err
 
 
+def test_a_project_put_before_the_event_is_pointed_out(world):
+    told = world.foundry("emit", "app", "iteration_requested", "--offline").err
+
+    assert "Did you mean `foundry emit iteration_requested app`?" in told
+
+
 def test_a_dry_run_of_the_night_has_a_flag_of_its_own(world, repo):
     world.register("app", actions={"iterate": True})
 

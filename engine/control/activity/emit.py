@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 from dataclasses import dataclass
 
 from engine.control.owner import operator, require_owner, require_small
@@ -97,7 +98,11 @@ async def is_awaited(store: Store, event_type: str) -> bool:
 
 
 def warning_for(event: Event) -> str | None:
-    return warning_if_unheard(event.event_type)
+    warning = warning_if_unheard(event.event_type)
+    if warning and not warning_if_unheard(wire_name(event.project, event.event_type)):
+        meant = shlex.join(["foundry", "emit", event.project, event.event_type])
+        return f"Nothing in Foundry reacts to '{event.event_type}'. Did you mean `{meant}`?"
+    return warning
 
 
 def usual_project(event_type: str) -> str | None:
