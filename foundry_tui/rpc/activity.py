@@ -36,8 +36,10 @@ _MOST_DAYS = 36_500
 async def emit_event(call: Call, asked: Request) -> Json:
     if asked.throttle not in _THROTTLES:
         raise InvalidInput(f"{asked.throttle} is not a throttle. Use 0, or 2 for a dry run.")
+    # The Rust daemon takes `null`, which is how a client's JSON library writes "no payload".
+    text = "{}" if asked.payload_json.strip() in ("", "null") else asked.payload_json
     with reported_as(InvalidInput, SettingsError):
-        payload = emit.parse_payload(asked.payload_json or "{}", "payload_json")
+        payload = emit.parse_payload(text, "payload_json")
     source = None
     if asked.HasField("source"):
         cycle = asked.source.cycle if asked.source.HasField("cycle") else None

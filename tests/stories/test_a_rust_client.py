@@ -101,7 +101,7 @@ def greet(client):
     assert "Ada" in json.loads(composed.emitted_payload_jsons[0])["greeting"]
 
     place = {"trace_id": trace.events[0].trace_id, "parent_span_id": composed.span_id}
-    second = client.Emit(**asked, **place, span_id="00000000000000a1").event_id
+    second = client.Emit(**asked, **place, span_id="00000000000000a1", payload_json="null").event_id
     root, *rest = finished_trace(client, second).events
     assert (root.event_id, root.parent_span_id, len(rest)) == (second, composed.span_id, 2)
     span = client.Span(span_id="00000000000000a1")
