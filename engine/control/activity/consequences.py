@@ -41,9 +41,12 @@ async def once_ended(store: Store, event_id: str) -> Consequences | None:
     if not await has_ended(store, event_id):
         return None
     whole = await traces.trace(store, event_id)
+    # An older Rust Foundry's events name no cause, but its blocks say what they emitted.
+    triggers = {event.id: block.trigger.id for block in whole.blocks for event in block.emitted}
     ours = {event_id}
     for event in whole.events:
-        if event.causation_id in ours or (whole.is_flat and whole.events[0].id == event_id):
+        cause = event.causation_id or triggers.get(event.id)
+        if cause in ours or (whole.is_flat and whole.events[0].id == event_id):
             ours.add(event.id)
     return _part(whole, ours, [it for it in whole.blocks if it.trigger.id in ours])
 

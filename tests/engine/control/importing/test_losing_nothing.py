@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from engine.control.activity import traces
+from engine.control.activity import consequences, traces
 from engine.control.campaigns import controls as campaigns
 from engine.control.campaigns import missions
 from engine.control.importing import OldHome
@@ -185,6 +185,9 @@ async def test_a_trace_file_becomes_a_tree_of_blocks(store, old, envelope, logs_
     assert [it.event_type for it in route.emitted] == ["project_iteration_completed"]
     [run] = await traces.history(store, DAY)
     assert (run.event_id, run.status, run.duration_ms) == (happened[0]["id"], "ok", 2000)
+    served = await consequences.once_ended(store, run.event_id)
+    assert [it.id for it in served.events] == [it["id"] for it in happened]
+    assert served.blocks == [gates, route]
 
 
 async def test_events_with_no_trace_reach_the_history_as_runs(store, old):
