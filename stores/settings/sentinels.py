@@ -71,7 +71,8 @@ def _without_ranges_of_one(cron: str) -> str:
 
     def shortened(found: re.Match[str]) -> str:
         low, high = (_NUMBERS.get(it.lower(), it).lstrip("0") for it in found.groups())
-        return found[1] if low == high else found[0]
+        is_sunday = (low, high) == ("7", "") and " " not in cron[found.end() :]
+        return found[1] if low == high or is_sunday else found[0]
 
     return _RANGE.sub(shortened, cron)
 
