@@ -55,7 +55,7 @@ from engine.formations.workflows.continuation import (
     is_under_way,
     resume_request,
 )
-from engine.formations.workflows.payloads import WorkflowRequested
+from engine.formations.workflows.payloads import WorkflowRequested, goal_among
 from engine.gateways.git import Repository, Worktree
 from engine.work import lifecycle, transitions
 from engine.work.admission import Ticket
@@ -315,6 +315,8 @@ def _submit(
     )
     if item.routine:
         ticket = replace(ticket, routine=True, reserved_projects=item.reserved_projects)
+    if isinstance(request, WorkflowRequested):  # Or the reviewer would hold it to the old goal.
+        ticket = replace(ticket, objective=goal_among(request.vars) or item.objective)
     if isinstance(request, RevertRequested):
         ticket = replace(ticket, objective=request.objective, resumes=None, reverts=item.id)
         _pause_its_campaign(tx, item)
@@ -324,6 +326,9 @@ def _submit(
     linked = enqueue(
         tx, store, item.project, commented or request, ticket, follow_up.scheduling, source
     )
+    if isinstance(request, WorkflowRequested) and linked.objective != item.objective:
+        linked = transitions.reword(items.get(tx, linked.id), linked.objective)
+        items.save(tx, linked)
     if commented:  # A workflow hands its notes on by itself.
         comments.mark_sent(
             tx, pending, None if isinstance(request, WorkflowRequested) else linked.id

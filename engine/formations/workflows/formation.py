@@ -18,6 +18,7 @@ from engine.formations.workflows.payloads import (
     WorkflowHalted,
     WorkflowRequested,
     WorkflowResumed,
+    goal_among,
 )
 from engine.formations.workflows.stepping import RunNode, advanced
 from engine.work import lifecycle, transitions
@@ -47,7 +48,7 @@ class BeginWorkflow(Mutator[WorkflowRequested]):
         resumed = await step.journal.once(
             "resumed", WorkflowResumed, partial(_what_is_resumed, space, payload.resumes)
         )
-        space = await _with_work_so_far(space, payload.resumes)
+        space = await _with_work_so_far(space, payload.resumes, goal_among(payload.vars))
         changes: list[Change] = [
             in_progress(space),
             partial(_take_over, item=step.item, of=payload.resumes),
@@ -79,7 +80,7 @@ async def _what_is_resumed(space: Workspace, resumption: Resumption) -> Workflow
     return WorkflowResumed(item_id=resumption.item_id, branch=branch, commit=tip)
 
 
-async def _with_work_so_far(space: Workspace, resumption: Resumption) -> Workspace:
+async def _with_work_so_far(space: Workspace, resumption: Resumption, new_goal: str) -> Workspace:
     ref = space.run.continues
     if ref is None:
         return await prepare(space, None)
@@ -92,8 +93,10 @@ async def _with_work_so_far(space: Workspace, resumption: Resumption) -> Workspa
         raise FoundryError(
             f"The work so far, on {ref}, conflicts with trunk. Rebase that branch, then resume."
         ) from None
+    if not new_goal:
+        space = space.but(title=await space.repository.message_of(space.commit))
     # Saved again, so that the commit names this item even if no later node edits.
-    space = await save_and_keep(space.but(title=await space.repository.message_of(space.commit)))
+    space = await save_and_keep(space)
     await space.restore(space.commit)
     return space
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from engine.control.work import follow_ups, rewinding, workflow_story
+from engine.control.work import follow_ups, queue, rewinding, workflow_story
 from engine.control.work.rewinding import GoingBack
 from engine.control.work.workflows import Revision
 from stores.errors import InvalidInput, Refused
@@ -83,3 +83,18 @@ async def test_a_fork_begins_inside_a_loop_and_leaves_the_other_run_as_it_is(
     await finish(await follow_ups.decide(store, [forked.id], "Yes"))
     assert repo.show("laps").split() == ["in", "in", "in", "Two"]
     assert (await fresh(store, asked)).state is State.NEEDS_DECISION
+
+
+async def test_a_new_goal_is_what_is_reviewed_and_committed(store, home, world, repo, run, finish):
+    check = tool('test "$GOAL" = "Mend it"', env={"GOAL": "{{ vars.goal }}"})
+    edges = [edge("write", "check"), edge("check", "done", when="outputs.check.ok")]
+    nodes = {"write": tool("touch work"), "check": check}
+    declare(home, nodes, edges, worktree=True, vars={"goal": None})
+    failed = await run(goal="Drop it")
+
+    back = GoingBack("check", revision=Revision(vars={"goal": "Mend it"}))
+    item = await finish(await rewinding.rewind(store, failed.id, back))
+
+    row = (await queue.detail(store, item.id)).row
+    assert (row.objective, repo.subjects()[0]) == ("Mend it", "Mend it")
+    assert "Drop it" not in world.prompt(item.id, "review")
