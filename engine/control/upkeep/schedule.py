@@ -124,6 +124,8 @@ def entry_of(tx: Tx, firing: Firing) -> FiringEntry:
 
 def _result(tx: Tx, root_id: str) -> FiringResult:
     if item := items.with_root(tx, root_id):
+        while later := item.outcome.continued_by:  # A workflow, answered, resumed or rewound.
+            item = items.get(tx, later)
         return FiringResult(
             outcome=_OF_AN_ITEM.get(item.state, "failed"), summary=item.reason, item_id=item.id
         )

@@ -143,6 +143,8 @@ async def test_a_question_counts_as_overlap_and_its_answers_failure_as_its_own(
         "its last run was waiting for your answer",
         None,
     ]
+    result = (await triggers.get(store, "flow")).last.result
+    assert (result.outcome, result.summary.split(":")[0]) == ("failed", "break")
 
 
 async def test_overlapping_runs_are_skipped_or_take_turns(store, world, switch_on, queued):
