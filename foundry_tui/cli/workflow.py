@@ -22,7 +22,7 @@ from foundry_tui.cli.base import (
     origin_option,
     with_store,
 )
-from foundry_tui.cli.output import Cell, Styled, bold, dim, echo, echo_json, echo_table, mark
+from foundry_tui.cli.output import Cell, Styled, bold, dim, echo, echo_json, echo_table, mark, warn
 from foundry_tui.cli.progress import wait_and_report
 from stores.errors import InvalidInput
 from stores.text import counted, one_line, storable
@@ -132,6 +132,8 @@ async def validate(store: Store, file_or_name: str, as_json: bool) -> int:
         echo(mark(False), f" {counted(len(found.faults), 'fault')}")
     else:
         echo(mark(True), f" {found.file} is valid")
+    for doubt in [] if found.faults else workflows.doubts_about(store, file_or_name):
+        warn(doubt)
     return EXIT_ERROR if found.faults else 0
 
 
@@ -163,6 +165,8 @@ async def run(
 ) -> int:
     """Run a workflow on a project. Exits 3 if it fails, or stops to ask you something."""
     given, caps = options.revision.vars, options.revision.caps
+    for doubt in workflows.doubts_about(store, file_or_name):
+        warn(doubt)
     item = await workflows.start(
         store, file_or_name, project, given, caps, options.agent, options.origin
     )

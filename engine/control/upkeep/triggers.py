@@ -3,17 +3,16 @@
 import asyncio
 from dataclasses import dataclass
 from datetime import datetime
-from difflib import get_close_matches
 from pathlib import Path
 
 from engine.control.owner import require_owner, require_small
 from engine.control.upkeep.schedule import FiringEntry, entry_of
-from engine.control.work import workflows
+from engine.control.work import event_names, workflows
 from engine.control.work.submission import require_forge, require_workable
 from engine.formations.triggers.firing import entries_of
 from engine.formations.workflows import walk
 from engine.formations.workflows.language import library
-from engine.formations.workflows.language.event_filter import ANY_PROJECT, SHORTHANDS
+from engine.formations.workflows.language.event_filter import ANY_PROJECT
 from engine.formations.workflows.language.on import On
 from engine.formations.workflows.language.reading import read
 from engine.formations.workflows.payloads import WorkflowRequested
@@ -21,14 +20,13 @@ from engine.hosting.trigger_timer import next_firing
 from stores import events, times
 from stores.database import Tx
 from stores.errors import FoundryError, Refused
-from stores.events import Payload
 from stores.formats import yaml
 from stores.hosting import triggers
 from stores.hosting.firings import FiringHistory
 from stores.hosting.triggers import Trigger
 from stores.record import Json
 from stores.store import Store
-from stores.work.items import LIFECYCLE_EVENTS, SYSTEM
+from stores.work.items import SYSTEM
 from stores.work.workflow_runs import WorkflowFile
 
 
@@ -152,21 +150,7 @@ async def remove(store: Store, name: str) -> Standing:
 
 
 def doubts_about(standing: Standing) -> list[str]:
-    """An event may have any name, since a script can emit it. So a typo is only warned of."""
-    import engine.formations.catalog  # Defines every payload, and is slow to load.
-    import engine.formations.polls  # noqa: F401
-
-    known = {*SHORTHANDS, *LIFECYCLE_EVENTS, *_events_of(Payload)}
-    return [
-        f"'{on.event}' is not an event that Foundry is known to emit."
-        + "".join(f" Did you mean '{it}'?" for it in get_close_matches(on.event, known, n=1))
-        for on in standing.on
-        if on.event and on.event not in known
-    ]
-
-
-def _events_of(kind: type[Payload]) -> set[str]:
-    return {getattr(kind, "EVENT", "")}.union(*map(_events_of, kind.__subclasses__()))
+    return event_names.doubts_about(on.event for on in standing.on if on.event)
 
 
 def _standing(tx: Tx, trigger: Trigger) -> Standing:

@@ -10,18 +10,21 @@ from typing import Annotated
 from pydantic import Field
 
 from engine.control.owner import require_owner, require_small
+from engine.control.work import event_names
 from engine.control.work.submission import enqueue, origin_of, require_agent, require_workable
 from engine.formations.workflows import continuation, resuming, walk
 from engine.formations.workflows.continuation import Revision
 from engine.formations.workflows.enforceable import require_enforceable
-from engine.formations.workflows.language import library
+from engine.formations.workflows.language import branches, library
 from engine.formations.workflows.language.checks import InvalidWorkflow, WorkflowFault
-from engine.formations.workflows.language.definition import Agent, Prompted, Workflow
+from engine.formations.workflows.language.definition import Agent, Prompted, Wait, Workflow
 from engine.formations.workflows.language.diagram import mermaid
 from engine.formations.workflows.language.file_schema import file_schema
 from engine.formations.workflows.language.on import On
 from engine.formations.workflows.language.reading import read
 from engine.formations.workflows.language.templates import TemplateFault, render
+from engine.formations.workflows.nodes.fan_out import items_of
+from engine.formations.workflows.nodes.visit import NodeFailed
 from engine.formations.workflows.payloads import WorkflowRequested, goal_among
 from stores.database import Tx
 from stores.errors import Refused
@@ -37,6 +40,7 @@ __all__ = [
     "CheckedWorkflow",
     "Revision",
     "diagram",
+    "doubts_about",
     "examine",
     "file_schema",
     "listing",
@@ -73,6 +77,14 @@ def names(store: Store) -> list[str]:
 
 def examine(store: Store, file_or_name: str) -> CheckedWorkflow:
     return _examine(store, _locate(store, file_or_name))
+
+
+def doubts_about(store: Store, file_or_name: str) -> list[str]:
+    """A valid file's events that look misspelt. A wait would last until its timeout for one."""
+    workflow = _load(store, _locate(store, file_or_name))
+    waits = (node.event for node in workflow.nodes.values() if isinstance(node, Wait))
+    named = [it for it in (*(on.event for on in workflow.on), *waits) if it]
+    return event_names.doubts_about(named, only_near_misses=True) if named else []
 
 
 def diagram(store: Store, file_or_name: str) -> str:
@@ -162,6 +174,19 @@ def _providers(run: WorkflowRun) -> set[str]:
                     found.add(render(node.provider, known).strip())
             if isinstance(node, Agent) and node.supervisor and node.supervisor.provider:
                 found.add(node.supervisor.provider)
+    return found | _providers_by_item(walk.outermost(run), run.frames[0].given)
+
+
+def _providers_by_item(workflow: Workflow, given: Json) -> set[str]:
+    """Of the fan-outs that need every branch, and that the run cannot be done without."""
+    found, known = set[str](), {"vars": workflow.vars | given}
+    for name, fan_out in workflow.fan_outs.items():
+        node = workflow.nodes.get(fan_out.each or "")
+        is_needed = fan_out.join == "wait_all" and branches.is_unavoidable(workflow, name)
+        if is_needed and isinstance(node, Prompted) and node.asks_a_model:
+            with suppress(TemplateFault, NodeFailed):
+                scopes = (known | {"item": it} for it in items_of(fan_out, known))
+                found |= {render(node.provider, scope).strip() for scope in scopes}
     return found
 
 

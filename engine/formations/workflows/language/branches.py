@@ -31,6 +31,12 @@ def main_line(workflow: Workflow) -> set[str]:
     return reach(links_of(workflow), [workflow.start])
 
 
+def is_unavoidable(workflow: Workflow, name: str) -> bool:
+    """No path leads to `done` but through that node."""
+    others = (link for link in links_of(workflow) if link[0] != name)
+    return "done" not in reach(others, [workflow.start])
+
+
 def is_long(workflow: Workflow, head: str) -> bool:
     """The branch follows edges, to `done` or `fail`."""
     return bool(workflow.edges_from(head)) and head not in main_line(workflow)

@@ -14,6 +14,7 @@ from engine.formations.workflows.nodes.branch import Branch
 from engine.formations.workflows.nodes.visit import NodeFailed, NodeResult, Visit
 from engine.formations.workflows.nodes.wait import StillWaiting
 from stores import times
+from stores.record import Json
 from stores.text import one_line
 from stores.work.workflow_runs import BranchRecord
 
@@ -70,12 +71,16 @@ async def _chosen(
 def _branches(visit: Visit, node: FanOut) -> list[BranchRecord]:
     if node.each is None:
         return [BranchRecord(node=name) for name in node.branches]
-    listed = (evaluate if isinstance(node.over, str) else fill)(node.over, visit.scope)
+    return [BranchRecord(node=node.each, item=item) for item in items_of(node, visit.scope)]
+
+
+def items_of(node: FanOut, scope: Json) -> list[Any]:
+    listed = (evaluate if isinstance(node.over, str) else fill)(node.over, scope)
     if not isinstance(listed, list):
         raise NodeFailed(f"`over` should give a list, not {one_line(as_text(listed), 60)!r}")
     if len(listed) > MOST_BRANCHES:
         raise NodeFailed(f"`over` gives {len(listed)} items, and the most is {MOST_BRANCHES}")
-    return [BranchRecord(node=node.each, item=item) for item in listed]
+    return listed
 
 
 def _name_of(node: FanOut, branch: BranchRecord) -> Any:

@@ -1,6 +1,9 @@
 """The workflows that come with Foundry."""
 
+import pytest
+
 from engine.control.work import follow_ups
+from stores.errors import FoundryError
 from stores.work.items import State
 from tests.support.campaigns import in_turn
 from tests.support.repo import GATE
@@ -49,6 +52,12 @@ async def test_two_provider_review(world, repo, run):
     assert "- No test" in world.prompt(item.id)
     assert world.calls() == ["execution", "judge", "execution", "judge", "review"]
     assert {"first", "second"} <= repo.files()
+
+
+async def test_a_reviewer_that_cannot_run_is_refused_before_anything_is_spent(world, run):
+    with pytest.raises(FoundryError, match="Unknown provider 'nobody'"):
+        await run("two-provider-review", goal="Add it", first="scripted", second="nobody")
+    assert world.calls() == []
 
 
 async def test_plan_and_approve(store, world, repo, run, finish):

@@ -116,3 +116,10 @@ async def test_a_wait_for_answers_gives_them_or_drops_the_question_at_its_timeou
     said = await outputs(item)
     assert said["first"]["answers"] == [{"question": "Colour", "answer": "Blue"}]
     assert (said["first"]["ok"], said["second"]["ok"], item.state) == (True, False, State.LANDED)
+
+
+def test_a_misspelt_event_is_doubted_and_one_of_your_own_is_not(store, home):
+    wait = {"type": "wait", "timeout": 5}
+    declare(home, {"a": wait | {"event": "landd"}, "b": wait | {"event": "build_finished"}})
+    [doubt] = workflows.doubts_about(store, "flow")
+    assert "Did you mean 'landed'" in doubt
