@@ -43,7 +43,8 @@ def lines(story: Story) -> Iterator[StoryLine]:
             yield StoryLine(2, None, "", f"review and repairs {dollars(leg.usd_after)}")
     yield StoryLine(0, None, "")
     commit = (lead.outcome.landed_commit or "")[:12]
-    yield StoryLine(0, lead.state, lead.state.replace("_", " "), commit, lead.reason)
+    facts = "" if commit in lead.reason else commit
+    yield StoryLine(0, lead.state, lead.state.replace("_", " "), facts, lead.reason)
 
 
 def _beginning(leg: Leg) -> str:

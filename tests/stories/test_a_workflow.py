@@ -169,8 +169,8 @@ async def test_the_graph_is_on_screen_and_a_1_enter_answers(store, world, repo):
     declare(world.home, nodes, worktree=True)
     await workflows.start(store, "flow", "app", {}, WorkflowBudget())
     await run_until_idle(store)
-    async with seated(store, EngineMode.HOST) as seat:
-        await seat.sees("Needs you 1", "It says [/]hello")
+    async with seated(store, EngineMode.HOST, size=(80, 50)) as seat:
+        await seat.sees("Needs you 1", "It says [/]hello", "✓ make  tool → ask")
         await seat.press("enter")
         await seat.sees("✓ make  tool → ask", "? ask   human → last", "○ last  tool → done")
         await seat.press("a", "1", "enter")

@@ -176,9 +176,8 @@ def progress(run: WorkflowRun, item: WorkItem) -> list[Paragraph]:
     found = [field("Workflow", dotted((name, BOLD), *((each, MUTED) for each in used)))]
     widest = max(len(line.indent + line.name) for line in lines)
     for line in lines:
-        lead = styled(
-            " " * _LABEL, line.indent, (line.mark, STATE_STYLES.get(line.state, MUTED)), " "
-        )
+        # A narrow pane would take a longer lead for a label, and give it a row of its own.
+        lead = styled("  ", line.indent, (line.mark, STATE_STYLES.get(line.state, MUTED)), " ")
         named = line.name.ljust(widest - len(line.indent))
         shape = f"  {line.kind} {line.leads_to}".rstrip()
         found.append(say((named, BOLD if line.is_current else ""), (shape, MUTED), lead=lead))
