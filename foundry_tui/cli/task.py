@@ -7,7 +7,14 @@ import click
 
 from engine.control import Store
 from engine.control.work.submission import Scheduling
-from engine.control.work.tasks import MOST_CANDIDATES, NewTask, names_in, submit_task, why_in_turn
+from engine.control.work.tasks import (
+    MOST_CANDIDATES,
+    NewTask,
+    names_in,
+    providers,
+    submit_task,
+    why_in_turn,
+)
 from foundry_tui.cli.base import (
     Command,
     after_option,
@@ -90,7 +97,9 @@ async def task(
     objective = text_or_stdin(objective)
     scheduling = Scheduling(after, not_before, run_on or None)
     # For one agent, a later --agent overrides an earlier, as any other flag does.
-    first, *rivals = (names_in(",".join(agent)) if best_of > 1 else agent[-1:]) or [""]
+    named = ",".join(agent if best_of > 1 else agent[-1:])
+    is_one_name = "," in named and named.lower() in providers(store)
+    first, *rivals = [named] if is_one_name else names_in(named) or [""]
     new = NewTask(
         project,
         objective,

@@ -99,6 +99,7 @@ def test_with_no_judge_the_smallest_is_reviewed_and_the_owner_may_land_another(w
     repo = world.project("app")
     names = rivals(world, a="seq 50 > work", b="echo short > work")
     world.agent(review=DEFECT, choose={"choice": 7})
+    assert "best of 2" in world.foundry("task", "app", "Go", "--agent", names, code=1).err
 
     task = world.task("--best-of", 2, "--agent", names, code=3)
 
