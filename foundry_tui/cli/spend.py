@@ -56,6 +56,8 @@ def _row(tally: Tally) -> list[Cell]:
     nothing_known = tally.runs and tally.runs == tally.unmeasured + tally.running
     doubt = " (estimate)" if tally.estimated_usd else " (partial)" * bool(tally.partial)
     cost = "unmeasured" if nothing_known else dollars(tally.usd) + doubt
+    if tally.unpriced_models and not tally.usd:
+        cost = "unpriced"
     return [
         tally.key,
         str(tally.runs),

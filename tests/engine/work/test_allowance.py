@@ -141,6 +141,12 @@ def test_a_model_with_no_price_counts_towards_a_cap_as_an_estimate(world, repo):
     )
 
 
+def test_a_model_with_nothing_to_estimate_from_does_not_read_as_free(world, repo):
+    world.agent("""echo '{"input_tokens": 9, "output_tokens": 9}' > "$FOUNDRY_USAGE_FILE"; false""")
+    world.task(code=3)
+    assert "unpriced" in world.foundry("spend").out
+
+
 async def test_the_daily_cap_lifts_at_local_midnight(world, repo, store, monkeypatch):
     world.home.pacing.write_text('{"max_usd_per_day": 1}')
     world.agent(f"{costs(1)}; touch new")
