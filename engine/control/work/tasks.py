@@ -18,6 +18,7 @@ from engine.formations.tasks.payloads import ExecutionRequested
 from engine.gateways.forges import forge_for
 from engine.work import transitions
 from engine.work.admission import Ticket
+from engine.work.conditions import Conditions
 from stores.database import Tx
 from stores.errors import InvalidInput, Refused
 from stores.settings.hosts import THIS_HOST, pool_among
@@ -119,12 +120,14 @@ def _candidates(task: NewTask) -> tuple[str, ...]:
 
 def why_in_turn(store: Store, item: WorkItem) -> str | None:
     """The limit that keeps a task's candidates from all working at once, if one does."""
+    if not item.best_of:
+        return None
     project = store.registry.current().get(item.project)
     limits = {f"parallel in {project.name}": project.at_once}
     if pool_among(item.run_on, project.run_on) is None:
-        limits["max_running"] = store.pacing.current().max_running
+        limits["max_running"] = Conditions.of(store).pacing.max_running
     name = min(limits, key=limits.__getitem__)
-    if (item.best_of or 1) <= limits[name]:
+    if item.best_of <= limits[name]:
         return None
     return f"Its {item.best_of} candidates take turns, since {name} is {limits[name]}."
 
