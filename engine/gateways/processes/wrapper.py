@@ -341,10 +341,10 @@ def end_descendants(marker: str, of: int | None = None) -> None:
         waited = time.monotonic() - began
         if waited > _KILL_WAIT_SECONDS:  # Stuck in the kernel, or another user's.
             return
-        for pid in family if waited > _TERM_GRACE_SECONDS else family - known:
+        for pid in (it for it in family if waited > _TERM_GRACE_SECONDS or it not in known):
             with suppress(ProcessLookupError, PermissionError):
                 os.kill(pid, signal.SIGKILL if waited > _TERM_GRACE_SECONDS else signal.SIGTERM)
-        known = family
+        known = set(family)
         time.sleep(0.02)
 
 
@@ -356,9 +356,20 @@ def run_afterwards(argv: list[str]) -> None:
             subprocess.run(argv, capture_output=True, timeout=3 * _KILL_WAIT_SECONDS)
 
 
-def _family(marker: str, roots: set[int]) -> set[int]:
-    """Parentage misses the orphan, a session misses `setsid`, and the marker misses `env -i`."""
+def _family(marker: str, roots: set[int]) -> list[int]:
+    """Parentage misses the orphan, a session misses `setsid`, and the marker misses `env -i`.
+
+    Parents come first, since a shell that outlived its child would go on to its next command.
+    """
     table = _process_table(marker)
+
+    def depth(pid: int) -> int:
+        line = set()
+        while pid in table and pid not in line:
+            line.add(pid)
+            pid = table[pid][0]
+        return len(line)
+
     family = roots | {pid for pid, (_, _, marked) in table.items() if marked}
     while True:
         sessions = {table[pid][1] for pid in family if pid in table} - {0, os.getsid(0)}
@@ -368,7 +379,7 @@ def _family(marker: str, roots: set[int]) -> set[int]:
             if parent in family or session in sessions
         }
         if relatives <= family:
-            return (family & table.keys()) - {os.getpid()}
+            return sorted((family & table.keys()) - {os.getpid()}, key=depth)
         family |= relatives
 
 

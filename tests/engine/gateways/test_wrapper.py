@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from engine.control.host import doctor
-from engine.gateways.processes import Command, passing_processes
+from engine.gateways.processes import Command, passing_processes, wrapper
 
 WITHOUT_SETSID = """
 def refuse(*args, **options):
@@ -85,3 +85,11 @@ async def test_doctor_starts_a_wrapped_process(store, python_that):
     broken = await check()
     assert broken.status == "problem"
     assert "AttributeError" in broken.detail
+
+
+def test_a_parent_is_ended_before_its_child_whatever_their_pids(monkeypatch):
+    """Or a shell would report its child's death, and run what comes next."""
+    top = 1 << 30
+    table = {top + 1: (top + 2, 0, True), top + 2: (top + 3, 0, True), top + 3: (1, 0, True)}
+    monkeypatch.setattr(wrapper, "_process_table", lambda _: table)
+    assert wrapper._family("marker", set()) == [top + 3, top + 2, top + 1]
