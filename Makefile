@@ -2,14 +2,21 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 RELEASE := $(shell cat tests/released/commit)
+CORE_STORIES := a_bucket a_night a_rust_client a_trigger a_workflow confinement dry_runs finish_a_change gates hooks \
+	install one_agent_at_a_time owners_checkout privacy verdicts
 
-.PHONY: demo test test-stories test-crashes test-all-crashes test-upgrade test-conda test-agents test-ecosystems test-forges test-cluster test-host lint kill-sweep reference released-names screenshots bench bench-screen bench-deps bench-runs bench-warm bench-sandbox bench-remote
+.PHONY: demo test test-all test-stories test-core-stories test-crashes test-all-crashes test-upgrade test-conda test-agents test-ecosystems test-forges test-cluster test-host lint kill-sweep reference released-names screenshots bench bench-screen bench-deps bench-runs bench-warm bench-sandbox bench-remote
 
 demo: $(INSTALLED)
 	$(BIN)/foundry demo
 
 test: $(INSTALLED)
 	$(BIN)/pytest -n auto --dist worksteal --ignore tests/stories
+
+test-all: lint test test-stories test-all-crashes test-upgrade test-forges test-cluster test-agents test-ecosystems test-host test-conda
+
+test-core-stories: $(INSTALLED)
+	$(BIN)/pytest -n auto --dist worksteal $(CORE_STORIES:%=tests/stories/test_%.py)
 
 test-stories: $(INSTALLED)
 	$(BIN)/pytest -n auto --dist worksteal tests/stories
