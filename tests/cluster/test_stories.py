@@ -47,7 +47,12 @@ def test_eight_tasks_land_once_though_the_engine_the_server_and_a_worker_are_kil
     world.agent(f"{begins}; echo {NODE} >> {ITEM}.draft; echo begun; {working}; {WRITES_A_FILE}")
     engine = world.engine()
     items = [world.submit(objective=f"Add file {number}") for number in range(8)]
-    until(lambda: len(farm.notes("began")) == 8, "eight agents")
+    try:
+        until(lambda: len(farm.notes("began")) == 8, "eight agents")
+    except AssertionError as error:
+        reasons = [world.item(item)["reason"] for item in items]
+        error.add_note(f"{farm.notes()}\n{reasons}\n{activity(world)}\n{engine.log.read_text()}")
+        raise
     first_on = dict(farm.notes("began"))
     assert set(first_on.values()) == {"w1", "w2"}
     until(lambda: all((worktree_of(world, it) / f"{it}.draft").exists() for it in items), "saves")
