@@ -4,6 +4,7 @@ import pytest
 
 from engine.gateways.forges import ForgeRefused, ForgeUnavailable, NotSetUp, Post, forge_for
 from tests.forges.gitea_server import WORKFLOW
+from tests.support.forge_contract import ask_to_merge
 from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.forges
@@ -114,12 +115,27 @@ async def test_a_merge_is_asked_for_one_head_and_found_once_its_branch_is_gone(h
 
     hosted.status(head, "pending")
     for _ in range(2):
-        await forge.merge_when_green(pull, head, "squash")
+        await ask_to_merge(forge, pull, head)
     assert not hosted.pull(pull)["merged"]
-    hosted.status(head, "success")
-    await eventually(lambda: hosted.pull(pull)["merged"])
+
+    def merges_on_a_pass():
+        """Gitea overlooks one that comes while it is checking for conflicts."""
+        hosted.status(head, "success")
+        return hosted.pull(pull)["merged"]
+
+    await eventually(merges_on_a_pass)
 
     hosted.call("DELETE", "/branches/topic/a")
     found = await forge.pull_request_from("topic/a")
     assert (found.state, found.merge_commit) == ("MERGED", hosted.clone().tip())
     assert await forge.pull_request_from("topic/b") is None
+
+
+async def test_a_merge_that_gitea_cannot_judge_yet_is_no_refusal(hosted, forge):
+    """It gives the same answer for a conflict, which lasts long enough to be tested."""
+    head = hosted.push("topic/a", {"a.txt": "theirs\n"})
+    hosted.push("main", {"a.txt": "ours\n"})
+    pull = hosted.call("POST", "/pulls", head="topic/a", base="main", title="Add a")["number"]
+
+    with pytest.raises(ForgeUnavailable, match="still being checked for conflicts"):
+        await forge.merge_when_green(pull, head, "squash")

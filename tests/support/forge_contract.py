@@ -5,12 +5,32 @@ login of `owner`, `writer` may push, and `reader` may not.
 """
 
 import asyncio
+from contextlib import suppress
 
 import pytest
 
-from engine.gateways.forges import ForgeRefused, LinePost, NotSetUp, Post, forge_for, marker_in
+from engine.gateways.forges import (
+    ForgeRefused,
+    ForgeUnavailable,
+    LinePost,
+    NotSetUp,
+    Post,
+    forge_for,
+    marker_in,
+)
 from engine.gateways.processes import passing_processes
 from tests.support.waiting import eventually
+
+
+async def ask_to_merge(forge, number, head):
+    """Again while the forge is busy, as each later look at a pull request would."""
+
+    async def accepted():
+        with suppress(ForgeUnavailable):
+            await forge.merge_when_green(number, head, "squash")
+            return True
+
+    await eventually(accepted, "the forge to accept the merge")
 
 
 class ForgeContract:
@@ -123,7 +143,7 @@ class ForgeContract:
             return (await forge.pull_request(clean)).state == "MERGED"
 
         await eventually(conflicts_are_known)
-        await forge.merge_when_green(clean, head, "squash")
+        await ask_to_merge(forge, clean, head)
         await eventually(is_merged)
 
     async def test_the_latest_of_each_check_is_read(self, forge, people):

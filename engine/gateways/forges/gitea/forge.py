@@ -191,6 +191,8 @@ class Gitea(Forge):
         try:
             await self._api.send("POST", path, asked | {"merge_when_checks_succeed": True})
         except ForgeRefused as refusal:
+            if "try again later" in str(refusal):  # After any push, to its branch or to trunk.
+                raise ForgeUnavailable(f"#{number} is still being checked for conflicts") from None
             if "already scheduled" not in str(refusal):
                 raise
 
