@@ -3,20 +3,36 @@
 import random
 import sys
 import time
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 
 from tests.benchmarks.harness import throwaway_world
-from tests.support.kill_sweep import TaskSweep
+from tests.support.kill_sweep import RepairSweep, TaskSweep
+from tests.support.kill_sweep_queue import QueueSweep
+
+SWEEPS = {
+    "four changes in a merge queue, two of them repaired": QueueSweep,
+    "a task repaired once for each cause": RepairSweep,
+    "a task with setup, a fix, a moved trunk and a push": partial(TaskSweep, eventful=True),
+    "a plain task": partial(TaskSweep, eventful=False),
+}
 
 
-def sweep(kills, seed, eventful):
+def sweep(name, kills, seed):
     with throwaway_world() as world:
-        TaskSweep(world, eventful).kill_at_random(kills, random.Random(f"{seed} {eventful}"))
-        return len(world.query("SELECT id FROM items"))
+        made = SWEEPS[name](world)
+        world.register("app", repairs=4, parallel=4)
+        made.kill_at_random(kills, random.Random(f"{seed} {name}"))
+        tasks = len(world.query("SELECT id FROM items"))
+    print(f"{made.kills} kills over {tasks} tasks: {name}", flush=True)
+    return made.kills, tasks
 
 
 def main(kills=1000, seed=1):
     began = time.monotonic()
-    tasks = sweep(kills // 2, seed, True) + sweep(kills - kills // 2, seed, False)
+    with ProcessPoolExecutor(len(SWEEPS)) as processes:
+        counts = processes.map(partial(sweep, kills=kills // len(SWEEPS), seed=seed), SWEEPS)
+        kills, tasks = map(sum, zip(*counts, strict=True))
     minutes = (time.monotonic() - began) / 60
     print(f"{kills} kills over {tasks} tasks, seed {seed}, in {minutes:.0f} min: every check held")
 

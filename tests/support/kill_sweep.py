@@ -134,7 +134,8 @@ class TaskSweep(Sweep):
         world.agent(
             'echo messy > "$FOUNDRY_WORK_ITEM.txt";'
             f" cd {colleague}; unset GIT_CONFIG_COUNT; git pull -q --ff-only;"
-            " git -c user.name=C -c user.email=c@example.com commit -q --allow-empty -m Meanwhile;"
+            ' echo "$FOUNDRY_WORK_ITEM" > meanwhile; git add meanwhile;'
+            " git -c user.name=C -c user.email=c@example.com commit -q -m Meanwhile;"
             " git push -q"
         )
 
