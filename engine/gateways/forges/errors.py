@@ -10,7 +10,7 @@ class ForgeError(FoundryError):
 
 
 class ForgeUnavailable(ForgeError):
-    """It is down, busy or rate-limited, so time will put it right. A write may still have happened."""
+    """It is down, busy or rate-limited, and time will put it right. A write may have happened."""
 
     def __init__(self, message: str, until: datetime | None = None) -> None:
         self.until = until
