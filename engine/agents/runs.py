@@ -4,60 +4,41 @@ import asyncio
 import uuid
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from itertools import count
-from pathlib import Path
 
 from engine.agents import attending
-from engine.agents.conversations import to_continue
-from engine.agents.messages import for_prompt, record_received, section_for
-from engine.agents.sandboxes import agent_sandbox, bare_sandbox, require_for_gates
-from engine.agents.sessions import STEERED, AgentStage, begin_session, end_session, is_audited
+from engine.agents.launching import command_for
+from engine.agents.order import FollowOn, Order, Site
+from engine.agents.sessions import STEERED, AgentStage, end_session
 from engine.core import StepContext, Wait, Waiting
 from engine.gateways.agents import (
     Access,
-    Agent,
-    AgentRequest,
     AgentResult,
     FailureKind,
-    Launch,
     SessionFiles,
-    Toolkit,
-    agent_for,
 )
-from engine.gateways.gates import logs_named_in
-from engine.gateways.git import Repository, origin
-from engine.gateways.git.commands import require_supported_git
 from engine.gateways.git.watch import Watch
 from engine.gateways.processes import (
-    TRANSCRIPT,
     TRIES,
     Command,
     ExitReason,
     end_process,
     unfinished_in,
 )
-from engine.gateways.processes.passage import Passage
 from engine.work import health, lifecycle
 from engine.work.allowance import Allowances, Cap, Grant, Held
 from engine.work.conditions import Conditions
 from engine.work.hooks import caps_on
 from engine.work.ledger import hooks_of
-from engine.work.providers import role_of
 from stores import times
 from stores.database import Tx
 from stores.errors import FoundryError
-from stores.home import Home
-from stores.settings.agents import Agents, tier_named
-from stores.settings.registry import Project
 from stores.text import one_line
 from stores.work import sessions
 
 __all__ = ["AgentHeld", "AgentStage", "FollowOn", "Site", "run_agent", "session_id_for"]
-
-_NO_DEADLINE = 365 * 86_400
-_DEADLINE_WITHOUT_PROJECT = 600
 
 
 class AgentHeld(Waiting):
@@ -75,80 +56,6 @@ class AgentHeld(Waiting):
 
         super().__init__(Wait(held.reason, held.until, [park]))
         self.held = held
-
-
-@dataclass(frozen=True)
-class Site:
-    """Where an agent works."""
-
-    step: StepContext
-    directory: Path
-    project: Project | None = None
-    repository: Repository | None = None
-    passage: Passage | None = None
-    """If it works on a pool."""
-
-    @classmethod
-    def without_repository(cls, step: StepContext, directory: Path | None = None) -> "Site":
-        """A folder that is empty unless one is given. An agent there can only read, and has no
-        network, since its prompt may quote strangers."""
-        directory = directory or step.folder / "empty"
-        directory.mkdir(parents=True, exist_ok=True)
-        return cls(step, directory)
-
-    @property
-    def deadline(self) -> int:
-        if not self.step.item.has_deadline:
-            return _NO_DEADLINE
-        return self.project.timeout if self.project else _DEADLINE_WITHOUT_PROJECT
-
-
-@dataclass(frozen=True)
-class FollowOn:
-    """Makes a run a repair of the item's last one."""
-
-    prompt: str
-    """Only what is new, for an agent that continues its session."""
-    last: bool
-    """No repair will follow this one."""
-
-
-@dataclass(frozen=True)
-class _Order:
-    """Everything that a caller asks of a run."""
-
-    site: Site
-    provider: str
-    stage: AgentStage
-    prompt: str
-    label: str
-    attempt: int
-    follow_on: FollowOn | None
-    keeps_session: bool
-    overseer: attending.Overseer | None
-    cap: Callable[[Tx], Cap] | None
-
-    @property
-    def is_last_repair(self) -> bool:
-        return self.follow_on is not None and self.follow_on.last
-
-    @property
-    def hears_owner(self) -> bool:
-        """Messages are for the agent that makes the change."""
-        return self.stage.access is Access.FULL
-
-    def unfit(self, settings: Agents) -> tuple[str, ...]:
-        """An outage is no reason to lift a restriction."""
-        toolkit, read_only = self.stage.toolkit, self.stage.access is Access.READ_ONLY
-        if toolkit is None or not toolkit.restricts:
-            return ()
-        agents = (agent_for(name, settings) for name in settings.names())
-        return tuple(it.name for it in agents if it.cannot_enforce(toolkit, read_only))
-
-    def toolkit(self, settings: Agents) -> Toolkit:
-        project, edits = self.site.project, self.stage.access is Access.FULL
-        usual = project.mcp_servers if project and edits else ()
-        return self.stage.toolkit or Toolkit(settings.servers_named(usual))
 
 
 async def run_agent(
@@ -171,7 +78,7 @@ async def run_agent(
     run is started again. One that answered badly is not, since it would only repeat itself.
     `cap` limits its spend, besides the caps on every run.
     """
-    order = _Order(
+    order = Order(
         site, provider, stage, prompt, label, attempt, follow_on, keeps_session, overseer, cap
     )
     if site.repository is None:
@@ -193,7 +100,7 @@ async def _watching(watch: Watch, item_id: str) -> AsyncIterator[None]:
     await watch.check()
 
 
-async def _try(order: _Order) -> AgentResult:
+async def _try(order: Order) -> AgentResult:
     if not order.stage.retry_pauses:
         return await _run(order)
     faults = []
@@ -211,7 +118,7 @@ def session_id_for(key: str) -> str:
     return str(uuid.uuid5(uuid.NAMESPACE_OID, key))
 
 
-async def _run(order: _Order) -> AgentResult:
+async def _run(order: Order) -> AgentResult:
     site, stage, label = order.site, order.stage, order.label
     step, losses = site.step, 0
     for number in count(1):
@@ -221,7 +128,7 @@ async def _run(order: _Order) -> AgentResult:
         await step.say(f"{stage.name} by {grant.provider}")
         session_id = session_id_for(f"{step.key}/{key}")
         files = SessionFiles(step.home.agent_sessions, session_id)
-        launch = partial(_launch, order, grant, files)
+        launch = partial(command_for, order, grant, files)
         describe = partial(_if_alone, site, key, bool(label), launch)
         company = (step, session_id, order.hears_owner, order.overseer)
         attend = partial(attending.attend, *company) if any(company[2:]) else None
@@ -244,7 +151,7 @@ async def _run(order: _Order) -> AgentResult:
     return result
 
 
-def _after_advice(order: _Order, result: AgentResult) -> _Order:
+def _after_advice(order: Order, result: AgentResult) -> Order:
     """A conversation that can go on needs only the advice."""
     has_begun = result.failure is None or result.failure.kind is FailureKind.TOLD
     goes_on = FollowOn("", last=order.is_last_repair)
@@ -287,7 +194,7 @@ async def _should_run_again(step: StepContext, result: AgentResult) -> bool:
     return result.failure.provider_unavailable
 
 
-async def _grant(order: _Order) -> Grant:
+async def _grant(order: Order) -> Grant:
     step, provider = order.site.step, order.provider
     # An item gives up its slot in the merge queue, and the scheduler hands out the next.
     if step.item.merge_queue and step.chain_id == step.item.root_event_id:
@@ -307,104 +214,3 @@ async def _grant(order: _Order) -> Grant:
     if isinstance(ruling, Held):
         raise AgentHeld(step, provider, ruling, unfit)
     return ruling
-
-
-async def _launch(order: _Order, grant: Grant, files: SessionFiles) -> Command:
-    site, stage = order.site, order.stage
-    step, repository, settings = site.step, site.repository, site.step.store.agents.current()
-    toolkit = order.toolkit(settings)
-    agent = agent_for(grant.provider, settings).passing(toolkit.variables)
-    if repository is None:
-        agent = agent.offline()
-    else:
-        await asyncio.to_thread(require_supported_git)
-    if site.passage:
-        agent.require_usable(site.passage.pool)
-    if step.item.needs_confined_agent:
-        agent.require_confined("A campaign" if step.item.campaign else "This work")
-    await require_for_gates(step, site.project)
-    sandbox = None
-    if agent.settings.gate_sandbox:
-        bare = bare_sandbox(step, site.directory, repository)
-        bare = bare.but(read_only=stage.access is Access.READ_ONLY)
-        sandbox = await agent_sandbox(bare, step, site.project)
-    continued = None
-    if order.follow_on and agent.can_continue:
-        earlier = await step.read(partial(sessions.of_item, item_id=step.item.id))
-        continued = to_continue(earlier, stage.name, agent.name, stage.thread)
-    prompt = order.follow_on.prompt if order.follow_on and continued else order.prompt
-    said = []
-    if order.hears_owner:
-        said = await step.read(partial(for_prompt, item_id=step.item.id, continued=continued))
-    advice = ""
-    if order.overseer:
-        advice = await order.overseer.briefing(files.session_id, afresh=not continued)
-    audited = is_audited(stage.name, agent.stream) and site.passage is None
-    request = AgentRequest(
-        prompt="\n\n".join(filter(None, [prompt, advice, section_for(said)])),
-        conversation=continued.conversation if continued else None,
-        keep=agent.can_continue and (order.keeps_session or stage.thread is not None or audited),
-        takes_messages=order.hears_owner and agent.channel is not None,
-        on_a_worker=site.passage is not None,
-        invites_questions=order.hears_owner and bool(site.project and site.project.questions),
-        directory=site.directory,
-        git_dir=repository.git_dir if repository else None,
-        remotes=await origin.remotes(repository) if repository else (),
-        push_urls=await origin.push_urls(repository) if repository else (),
-        cache=step.home.agent_cache,
-        resources=step.resources(),
-        sandbox=sandbox,
-        stage=stage.name,
-        access=stage.access,
-        tier=tier_named(grant.repair_with) or stage.tier,
-        effort=stage.effort,
-        project=site.project.name if site.project else step.item.project,
-        item_id=step.item.id,
-        attempt=order.attempt,
-        answer_schema=stage.answer_schema,
-        model=stage.model if grant.provider == order.provider else None,
-        toolkit=toolkit,
-        max_usd=grant.max_usd,
-        role=role_of(site.project, settings) if site.project else None,
-    )
-    launch = await asyncio.to_thread(agent.prepare, request, files)
-    await begin_session(
-        step,
-        agent,
-        order.provider,
-        request,
-        launch,
-        files,
-        repair_with=grant.repair_with,
-        continues=continued.id if continued else None,
-        thread=stage.thread,
-    )
-    await record_received(step, files.session_id, [it.id for it in said if not it.received_at])
-    return Command(
-        argv=launch.argv,
-        cwd=request.directory,
-        env=launch.env,
-        timeout=stage.timeout or site.deadline,
-        idle_timeout=launch.idle_timeout,
-        last_words=launch.last_words,
-        receipt=launch.receipt,
-        stdin=launch.stdin,
-        stdout=files.transcript,
-        stderr=files.stderr,
-        stdout_limit=TRANSCRIPT,
-        passage=site.passage and _with_its_files(site.passage, agent, request, launch, files),
-    )
-
-
-def _with_its_files(
-    passage: Passage, agent: Agent, request: AgentRequest, launch: Launch, files: SessionFiles
-) -> Passage:
-    questions = [request.resources.questions_of(files.session_id)] if request.resources else []
-    logs = Home(passage.home).gate_logs
-    return passage.confined_by(launch.sandbox).but(
-        places=passage.places | {"gate_logs": logs},
-        sends=(*files.given, *logs_named_in(request.prompt, logs)),
-        returns=(files.usage, *questions),
-        returns_edits=not request.read_only,
-        pass_env=agent.settings.pass_env,
-    )

@@ -1,12 +1,9 @@
-"""The parts of a workflow file.
-
-The JSON Schema library is slow to import, so it waits until there is a judge.
-"""
+"""The parts of a workflow file."""
 
 import json
 import re
 from collections.abc import Collection, Iterator
-from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self, TypeAlias, cast
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self, TypeAlias
 
 from pydantic import (
     AfterValidator,
@@ -18,6 +15,7 @@ from pydantic import (
     model_validator,
 )
 
+from engine.formations.workflows.language.answer_schemas import checked_schema
 from engine.formations.workflows.language.event_filter import EventFilter
 from engine.formations.workflows.language.on import On
 from stores.record import Json, Record
@@ -36,36 +34,6 @@ UNREAD = "?"
 """Stands in for a name that could not be read, while the rest of a file is checked."""
 
 _TEMPLATE_IN_COMMAND = re.compile(r"\{\{-?\s*(vars|outputs|run|item|index)\b")
-
-
-def checked_schema(schema: Json) -> Json:
-    from jsonschema import Draft202012Validator, SchemaError
-
-    schema = {"type": "object"} | schema
-    if schema["type"] != "object" or not schema.get("properties"):
-        raise ValueError("should be a JSON Schema for an object, with `properties`")
-    try:
-        Draft202012Validator.check_schema(schema)
-    except SchemaError as error:
-        raise ValueError(f"{'.'.join(map(str, error.path))}: {error.message}") from None
-    return schema
-
-
-def mismatch(schema: Json, answer: object) -> str | None:
-    from jsonschema import Draft202012Validator
-    from jsonschema.exceptions import best_match
-    from referencing import Registry
-    from referencing.exceptions import Unresolvable
-
-    # With a registry of its own, it fetches no `$ref`.
-    validator = Draft202012Validator(schema, registry=Registry())
-    try:
-        error = best_match(validator.iter_errors(cast(Any, answer)))
-    except Unresolvable as reference:
-        return f"the schema has nothing at $ref {reference.ref}"
-    if error is None:
-        return None
-    return ": ".join(filter(None, [".".join(map(str, error.path)), error.message]))
 
 
 def _spelled_out(value: object) -> object:

@@ -18,7 +18,7 @@ from engine.change.stages.review import diff_of
 from engine.change.worktree.saving import save_work
 from engine.core.recording import new_span_id
 from engine.formations.emission import emit_root, require_readable, wire_name
-from engine.formations.workflows.language import definition
+from engine.formations.workflows.language.answer_schemas import mismatch
 from engine.formations.workflows.language.definition import (
     Agent,
     Compute,
@@ -168,9 +168,9 @@ def _typed(result: AgentResult, schema: Json | None, who: str) -> Json:
 
 def _fitting(result: AgentResult, schema: Json, who: str) -> Json:
     answer = given_answer(result, who)
-    if definition.mismatch(schema, answer):
+    if mismatch(schema, answer):
         answer = cast(Json, without_nulls(answer))
-    if fault := definition.mismatch(schema, answer):
+    if fault := mismatch(schema, answer):
         raise NodeFailed(f"{who}'s answer does not fit its schema: {shorten(fault, 300)}")
     return answer
 
