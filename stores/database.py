@@ -18,7 +18,7 @@ from functools import partial
 from typing import Any, Literal, TypeAlias, TypeVar
 
 from stores import migrations
-from stores.disk import api_keys, locks
+from stores.disk import api_keys, locks, wake_pipe
 from stores.disk.files import create_privately
 from stores.errors import DatabaseLost, InvalidInput, SchemaError, StoreError
 from stores.home import Home
@@ -111,13 +111,18 @@ class Database:
             connection = await self._connection(role)
             return await connection.run(lambda tx: self._within("BEGIN", tx, query))
 
-    async def transaction(self, change: Callable[[Tx], T]) -> T:
-        """Commit all of `change` or none of it, then wake whoever is listening."""
+    async def transaction(self, change: Callable[[Tx], T], *, urgent: bool = True) -> T:
+        """Commit all of `change` or none of it, then wake whoever is listening.
+
+        The engine hears at once of a commit that is `urgent`, and of others a burst at a time.
+        """
 
         def commit_and_ring(tx: Tx) -> T:
             changes_before = tx.total_changes
             result = self._within("BEGIN IMMEDIATE", tx, partial(self._logged, change))
             if tx.total_changes != changes_before:
+                if urgent:
+                    wake_pipe.wake(self._home)
                 with suppress(OSError):  # Listeners also poll.
                     self._home.doorbell.touch(mode=0o600)
             return result

@@ -159,6 +159,10 @@ class Home:
         return self.root / "doorbell"
 
     @property
+    def wake_pipe(self) -> Path:
+        return self.locks / "engine.pipe"
+
+    @property
     def socket(self) -> Path:
         return self.root / "foundry.sock"
 

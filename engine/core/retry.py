@@ -35,4 +35,5 @@ async def retry_write(attempt: Callable[[], Awaitable[T]]) -> T:
 
 
 async def retry_commit(store: Store, change: Callable[[Tx], T]) -> T:
-    return await retry_write(lambda: store.db.transaction(change))
+    """For the engine's own commits, which are too many for each to have a turn."""
+    return await retry_write(lambda: store.db.transaction(change, urgent=False))

@@ -13,7 +13,7 @@ from engine.hosting.engine import Engine
 from engine.hosting.sentinel_timer import SentinelTimer
 from engine.work.providers import default_provider
 from stores.disk import locks
-from stores.disk.doorbell import Doorbell, listening
+from stores.disk.doorbell import Doorbell, listening_as_engine
 from stores.errors import Refused, SettingsError
 from stores.hosting import engine_info
 from stores.hosting.engine_info import EngineInfo, Role
@@ -105,7 +105,7 @@ class Host:
         timer = None if until_idle else SentinelTimer(store, self._router)
         self._on_change(True)
         try:
-            async with listening(store) as self._doorbell:
+            async with listening_as_engine(store) as self._doorbell:
                 engine = Engine(store, self._router, self._doorbell, timer)
                 await engine.run(lambda: self._stopping.is_set() or self._must_yield(), until_idle)
         finally:

@@ -13,15 +13,27 @@ from stores.hosting.triggers import Trigger
 from stores.settings.sentinels import firings_after
 
 
-def fire_due(tx: Tx, conditions: Conditions) -> datetime | None:
-    """Returns when the next is due."""
-    now = times.now()
-    timed = [] if conditions.unreadable else [it for it in triggers.enabled(tx) if it.schedules]
-    try:
-        upcoming = [next_firing(_settled(tx, conditions, it, now), now) for it in timed]
-    except InvalidInput:  # There is no time zone, which `trigger list` says.
-        return None
-    return min(filter(None, upcoming), default=None)
+class TriggerTimer:
+    def __init__(self) -> None:
+        self._timed: list[Trigger] = []
+        self._looked_at = times.now()
+        self._next: datetime | None = None
+
+    def fire_due(self, tx: Tx, conditions: Conditions) -> datetime | None:
+        """Returns when the next is due. Working that out is dear, so it is kept until then."""
+        now = times.now()
+        timed = [] if conditions.unreadable else [it for it in triggers.enabled(tx) if it.schedules]
+        if timed == self._timed and self._looked_at <= now < (self._next or times.END_OF_TIME):
+            return self._next
+        try:
+            settled = [_settled(tx, conditions, it, now) for it in timed]
+            upcoming = [next_firing(it, now) for it in settled]
+        except InvalidInput:  # There is no time zone, which `trigger list` says.
+            return None
+        # As they are saved: if this does not commit, the next turn finds them different.
+        self._timed, self._looked_at = settled, now
+        self._next = min(filter(None, upcoming), default=None)
+        return self._next
 
 
 def next_firing(trigger: Trigger, now: datetime) -> datetime | None:

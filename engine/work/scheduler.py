@@ -8,6 +8,7 @@ from functools import cache, partial
 from engine.core.router import Router
 from engine.work import lifecycle, parking, transitions
 from engine.work.allowance import Allowances
+from engine.work.cohorts import Cohorts, queued
 from engine.work.conditions import Conditions
 from engine.work.hooks import WorkHooks
 from engine.work.pacing import (
@@ -18,6 +19,7 @@ from engine.work.pacing import (
     Start,
     Stranded,
     Waits,
+    in_priority_order,
     judge,
     plan,
 )
@@ -25,28 +27,35 @@ from stores import events, times
 from stores.database import Tx
 from stores.events import Throttle
 from stores.work import items, pauses
-from stores.work.items import ItemFilter, Section, State, WorkItem
+from stores.work.items import WorkItem
 
 _RECHECK_OBSTACLES = timedelta(seconds=5)
 
 
-def schedule(tx: Tx, router: Router, conditions: Conditions, hooks: WorkHooks) -> datetime | None:
+def schedule(
+    tx: Tx, router: Router, conditions: Conditions, hooks: WorkHooks, cohorts: Cohorts
+) -> datetime | None:
     """Start what may start. Returns when to look again if nothing else happens first."""
     for hook in hooks:
         hook.queue_due_work(tx, conditions)
     awaited = parking.resume_what_may(tx, conditions, hooks)  # Before new work takes the slots.
-    while True:
-        queued = _queued(tx)
-        situation = read_situation(tx, queued, conditions)
-        verdicts = plan(queued, situation)
+    cohorts.catch_up(tx)
+    # A start changes why others wait, and others may have depended on a stranded item.
+    settled = False
+    while not settled:
+        fronts = items.among(tx, cohorts.fronts(conditions.registry.at_once))
+        situation = read_situation(tx, fronts, conditions)
+        verdicts = plan(fronts, situation)
+        settled = all(isinstance(verdict, Waits) for _, verdict in verdicts)
         for item, verdict in verdicts:
             if isinstance(verdict, Start):
                 _start(tx, router, hooks, item, verdict, situation.now)
-            else:
-                _note(tx, item, verdict)
-        if not any(isinstance(verdict, Stranded) for _, verdict in verdicts):
-            break  # Otherwise others may have depended on the stranded one.
-    later = [it.not_before for it in queued if it.not_before and it.not_before > situation.now]
+            elif isinstance(verdict, Stranded):
+                _note_all(tx, cohorts.led_by(item), verdict)
+            elif settled:
+                _note_all(tx, cohorts.led_by(item, unless_showing=verdict.reason), verdict)
+        cohorts.catch_up(tx)
+    later = [it.not_before for it in fronts if it.not_before and it.not_before > situation.now]
     later += [it.until for it in awaited if it.until]
     obstacles = (it.obstacle for _, it in verdicts if isinstance(it, Waits) and it.obstacle)
     later += [it.until or situation.now + _RECHECK_OBSTACLES for it in obstacles]
@@ -55,10 +64,10 @@ def schedule(tx: Tx, router: Router, conditions: Conditions, hooks: WorkHooks) -
 
 def refresh_reasons(tx: Tx, conditions: Conditions) -> None:
     """For controls, so that the reasons are true even while no engine runs."""
-    queued = _queued(tx)
-    situation = read_situation(tx, queued, conditions)
+    waiting = queued(tx)
+    situation = read_situation(tx, waiting, conditions)
     occupancy = Occupancy(situation)
-    for item in queued:
+    for item in waiting:
         _note(tx, item, judge(item, situation, occupancy))
 
 
@@ -74,13 +83,13 @@ def has_work(tx: Tx, conditions: Conditions, hooks: WorkHooks) -> bool:
         return True
     if any(hook.has_due_work(tx, conditions) for hook in hooks):
         return True
-    queued = _queued(tx)
-    whenever = replace(read_situation(tx, queued, conditions), now=times.END_OF_TIME)
-    return any(isinstance(verdict, Start | Stranded) for _, verdict in plan(queued, whenever))
+    waiting = queued(tx)
+    whenever = replace(read_situation(tx, waiting, conditions), now=times.END_OF_TIME)
+    return any(isinstance(verdict, Start | Stranded) for _, verdict in plan(waiting, whenever))
 
 
-def read_situation(tx: Tx, queued: Sequence[WorkItem], conditions: Conditions) -> Situation:
-    dependencies = (items.find(tx, id_) for id_ in {d for item in queued for d in item.depends_on})
+def read_situation(tx: Tx, waiting: Sequence[WorkItem], conditions: Conditions) -> Situation:
+    dependencies = items.among(tx, {id_ for item in waiting for id_ in item.depends_on})
     on_host, on_pool = cache(conditions.obstacle), cache(conditions.obstacle_on)
     situation, allowances = conditions.situation(items.occupying(tx)), Allowances(tx, conditions)
 
@@ -96,13 +105,9 @@ def read_situation(tx: Tx, queued: Sequence[WorkItem], conditions: Conditions) -
     return replace(
         situation,
         paused=pauses.paused(tx),
-        states={item.id: item.state for item in dependencies if item},
+        states={item.id: item.state for item in dependencies},
         obstacle_to=obstacle_to,
     )
-
-
-def _queued(tx: Tx) -> list[WorkItem]:
-    return items.in_section(tx, Section.QUEUED, ItemFilter(states=(State.QUEUED,)))
 
 
 def _start(
@@ -114,6 +119,11 @@ def _start(
         for hook in hooks:
             hook.started(tx, item)
     router.open_chain(tx, root, item.id)
+
+
+def _note_all(tx: Tx, ids: Sequence[str], verdict: PacingDecision) -> None:
+    for item in in_priority_order(items.among(tx, ids)):
+        _note(tx, item, verdict)
 
 
 def _note(tx: Tx, item: WorkItem, verdict: PacingDecision) -> None:

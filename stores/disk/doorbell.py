@@ -2,11 +2,12 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from pathlib import Path
 
 from watchfiles import awatch
 
+from stores.disk import wake_pipe
 from stores.store import Store
 
 POLL_SECONDS = 1.0
@@ -51,12 +52,24 @@ class Doorbell:
                 self.ring()
 
 
-@asynccontextmanager
-async def listening(store: Store, prompt: bool = True) -> AsyncIterator[Doorbell]:
+def listening(store: Store, prompt: bool = True) -> AbstractAsyncContextManager[Doorbell]:
     """The watch wakes to look, and being prompt costs half a percent of a core."""
+    return _watching(store, look_ms=10 if prompt else 80)
+
+
+@asynccontextmanager
+async def listening_as_engine(store: Store) -> AsyncIterator[Doorbell]:
+    """Commands wake it through the pipe, so its watch can look less often."""
+    async with _watching(store, look_ms=20) as doorbell:
+        with wake_pipe.heard_by(store.home, doorbell.ring):
+            yield doorbell
+
+
+@asynccontextmanager
+async def _watching(store: Store, look_ms: int) -> AsyncIterator[Doorbell]:
     store.home.create()
     doorbell, stop = Doorbell(store), asyncio.Event()
-    watcher = asyncio.create_task(doorbell._watch(stop, 10 if prompt else 80))
+    watcher = asyncio.create_task(doorbell._watch(stop, look_ms))
     try:
         yield doorbell
     finally:

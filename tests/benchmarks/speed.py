@@ -18,6 +18,7 @@ from engine.control.work import tasks
 from engine.formations.catalog import build_router
 from engine.formations.hooks import WORK_HOOKS
 from engine.work import scheduler
+from engine.work.cohorts import Cohorts
 from engine.work.conditions import Conditions
 from foundry_tui.cli import COLLECT_AFTER
 from stores.store import open_store
@@ -130,7 +131,7 @@ def submit_to_start():
         world.project("app")
         world.engine()
         wait = p95(asyncio.run(collect()))
-    row("Submit to start, 100 tasks", f"{ms(wait)} at p95", "under 50 ms", wait < 0.05)
+    row("Submit to start, 100 tasks", f"{ms(wait)} at p95", "under 25 ms", wait < 0.025)
 
 
 def scheduler_pass():
@@ -142,19 +143,23 @@ def scheduler_pass():
 
         async with open_store(world.home) as store:
             router = build_router(store)
-            schedule = partial(
-                scheduler.schedule, router=router, conditions=Conditions.of(store), hooks=WORK_HOOKS
-            )
+            conditions, cohorts = Conditions.of(store), Cohorts()
+
+            def schedule(tx):
+                scheduler.schedule(tx, router, conditions, WORK_HOOKS, cohorts)
+
             await store.db.transaction(lambda tx: tx.execute("DELETE FROM items"))
             await store.db.transaction(wait_behind_two)
             await store.db.transaction(schedule)  # The first one writes each item's reason.
+            one_more = work_item("One more", State.QUEUED, project="app-0")
+            await store.db.transaction(lambda tx: items.save(tx, one_more))
             return await store.db.transaction(partial(seconds_to, schedule))
 
     with throwaway_world() as world:
         for number in range(20):
             world.project(f"app-{number}", origin=False)
         times = paired(*(lambda n=n: asyncio.run(one_pass(n)) for n in (10_000, 1000)), runs=11)
-    row_at_most("A scheduler pass over 10,000 waiting items, against 1,000", times, 10)
+    row_at_most("A scheduler turn with 10,000 waiting and one new, against 1,000", times, 2)
 
 
 def nightly():

@@ -25,7 +25,10 @@ def engine_status(store: Store) -> EngineInfo | None:
 
 def problems(store: Store) -> list[str]:
     """What holds work up until the owner mends it: broken settings, and what the engine reports."""
-    engine = engine_status(store)
+    return problems_beside(store, engine_status(store))
+
+
+def problems_beside(store: Store, engine: EngineInfo | None) -> list[str]:
     return [*store.settings_problems(), *(engine.problems if engine else ())]
 
 

@@ -10,7 +10,7 @@ from engine.control.activity.spend import Today
 from engine.control.campaigns import escalations
 from engine.control.campaigns.escalations import Escalated
 from engine.control.host import rust_home
-from engine.control.host.engines import engine_status, problems
+from engine.control.host.engines import engine_status, problems_beside
 from engine.control.initiatives.views import Attention, attention
 from engine.control.upkeep import schedule
 from engine.control.upkeep.schedule import Upcoming
@@ -79,8 +79,9 @@ async def board(
 async def host_status(store: Store) -> HostStatus:
     needs = await store.db.read(lambda tx: _page(tx, Section.OPEN, EVERY_PIECE, _NEWEST_NEEDS))
     slots, today = await pacing.slots(store), await spend.today(store)
-    wrong = [*problems(store), *filter(None, [await rust_home.suggestion(store)])]
-    return HostStatus(engine_status(store), slots, wrong, needs, today, schedule.upcoming(store))
+    engine = engine_status(store)
+    wrong = [*problems_beside(store, engine), *filter(None, [await rust_home.suggestion(store)])]
+    return HostStatus(engine, slots, wrong, needs, today, schedule.upcoming(store))
 
 
 def known_projects(store: Store) -> tuple[Project, ...]:

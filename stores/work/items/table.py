@@ -1,6 +1,7 @@
 """Saving and finding work items, and the pieces that they make up."""
 
-from collections.abc import Iterable, Sequence
+import json
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import lru_cache
@@ -41,6 +42,7 @@ NOT_ROUTINE = (
     " AND json_extract(body, '$.kind') = 'workflow')"
     " AND id NOT IN (SELECT id FROM items WHERE json_extract(body, '$.routine'))"
 )
+_LAST_SAVED = "SELECT coalesce(max(seq), 0) FROM saved_items"
 
 
 def save(tx: Tx, item: WorkItem) -> None:
@@ -63,11 +65,21 @@ def save(tx: Tx, item: WorkItem) -> None:
             piece,
         ),
     )
+    tx.execute(f"INSERT OR REPLACE INTO saved_items VALUES (({_LAST_SAVED}) + 1, ?)", (item.id,))
     if item.part_of:  # An import may have brought its follow-ups in before it.
         tx.execute("UPDATE items SET piece = ? WHERE piece = ?", (piece, item.id))
     if others := _select(tx, "piece = ? AND id != ?", piece, item.id):
         lead = lead_of([item, *others])
         tx.execute("UPDATE items SET leads = id = ? WHERE piece = ?", (lead.id, piece))
+
+
+def last_saved(tx: Tx) -> int:
+    """A number that every `save` raises."""
+    return int(tx.execute(_LAST_SAVED).fetchone()[0])
+
+
+def saved_after(tx: Tx, seq: int) -> list[WorkItem]:
+    return _select(tx, "id IN (SELECT item_id FROM saved_items WHERE seq > ?)", seq)
 
 
 def piece_of(tx: Tx, item_id: str) -> str:
@@ -110,6 +122,12 @@ def _age(item: WorkItem) -> tuple[datetime, bool, str]:
 
 def find(tx: Tx, id_: str) -> WorkItem | None:
     return next(iter(_select(tx, "id = ?", id_)), None)
+
+
+def among(tx: Tx, ids: Collection[str]) -> list[WorkItem]:
+    """Those that exist, in no order."""
+    where = "id IN (SELECT value FROM json_each(?))"
+    return _select(tx, where, json.dumps(list(ids))) if ids else []
 
 
 def get(tx: Tx, typed_id: str) -> WorkItem:

@@ -21,7 +21,7 @@ from engine.control.work.tasks import NewTask, submit_task
 from engine.formations.triggers.hook import TriggerHook
 from engine.formations.triggers.poll import ForgeNews
 from engine.formations.workflows.language.file_schema import file_schema
-from engine.hosting import trigger_timer
+from engine.hosting.trigger_timer import TriggerTimer
 from engine.work import lifecycle, scheduler
 from engine.work.conditions import Conditions
 from engine.work.pacing import Start, plan
@@ -53,8 +53,10 @@ def switch_on(store, home, repo):
 def queued(store):
     """Gives triggers their turn, but runs nothing. Returns each queued run's variables."""
 
+    timer = TriggerTimer()
+
     def turn(tx):
-        trigger_timer.fire_due(tx, Conditions.of(store))
+        timer.fire_due(tx, Conditions.of(store))
         TriggerHook().queue_due_work(tx, Conditions.of(store))
         waiting = items.in_section(tx, Section.QUEUED)
         return [workflow_runs.get(tx, it.id).frame.given for it in waiting]
