@@ -3,6 +3,7 @@
 from textual.content import Content
 
 from engine.control.activity.spend import Tally, Today
+from foundry_tui.spend_wording import why_no_cost
 from foundry_tui.styles import BAD, CAUTION, LIVE, MUTED, styled
 from stores.text import dollars
 
@@ -18,18 +19,11 @@ def sign(tally: Tally) -> str:
     return ABOUT if tally.estimated_usd else AT_LEAST * is_lower_bound(tally)
 
 
-def no_price(tally: Tally) -> str:
-    said = f"token-rates.json has no price for {', '.join(tally.unpriced_models)}."
-    if not tally.estimated_usd:
-        return said
-    return f"{said} {dollars(tally.estimated_usd)} is an estimate, at the provider's dearest rate."
-
-
 def cost(tally: Tally) -> Content:
     if tally.usd:
         return styled(sign(tally), dollars(tally.usd))
-    if is_lower_bound(tally):
-        return styled(("unmeasured" if tally.unmeasured else "unpriced", CAUTION))
+    if why := why_no_cost(tally):
+        return styled((why, CAUTION))
     return styled(("–", MUTED)) if tally.runs == tally.running else styled(dollars(0))
 
 

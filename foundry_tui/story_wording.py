@@ -37,7 +37,7 @@ def lines(story: Story) -> Iterator[StoryLine]:
         for stop in leg.stops:
             yield _stop(stop, leg)
             for it in sorted(stop.branches, key=lambda it: it.branch or 0):
-                which = "" if it.branch is None else f"branch {it.branch + 1}"
+                which = wording.branch(it.branch)
                 yield StoryLine(4, _BY_OK[it.success], it.node, which, one_line(it.summary, 200))
         if leg.usd_after:
             yield StoryLine(2, None, "", f"review and repairs {dollars(leg.usd_after)}")

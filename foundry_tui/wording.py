@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 
 from stores import times
 from stores.text import counted, dollars
-from stores.work.items import State
+from stores.work.items import Kind, State, WorkItem
 from stores.work.runs import GateResult
 from stores.work.sessions import AgentSession, Basis
 
@@ -20,6 +20,13 @@ STATE_MARKS = {
     State.LANDED: "✓",
     State.CANCELLED: "–",
 }
+
+
+def state(item: WorkItem) -> str:
+    """Whatever succeeds is stored as `landed`, even a scan or a workflow that changed nothing."""
+    is_a_change = item.kind in (Kind.TASK, Kind.CAMPAIGN_CYCLE, Kind.MAJOR_UPGRADE)
+    has_landed = is_a_change or item.outcome.landings or item.outcome.landed_by
+    return "done" if item.state is State.LANDED and not has_landed else item.state
 
 
 def duration(span: timedelta) -> str:
@@ -55,15 +62,25 @@ def size(count: int) -> str:
     return counted(count, "byte")
 
 
+def branch(index: int | None) -> str:
+    return "" if index is None else f"branch {index + 1}"
+
+
+def stage(session: AgentSession) -> str:
+    """In a workflow, after its node and its branch."""
+    where = ", ".join(filter(None, [session.node, branch(session.branch)]))
+    return ": ".join(filter(None, [where, session.stage]))
+
+
 def who_ran(session: AgentSession) -> str:
     """The stage and its provider, with whatever was unusual about the choice."""
     notes = [
         session.fallback_for and f"for {session.fallback_for}",
-        session.repair_with and f"last try, on {session.model or session.repair_with}",
+        session.repair_with and f"last repair, on {session.model or session.repair_with}",
         session.continues and ("session gone" if session.found_gone else "continued"),
     ]
     said = ", ".join(filter(None, notes))
-    return f"{session.stage} by {session.provider}" + f" ({said})" * bool(said)
+    return f"{stage(session)} by {session.provider}" + f" ({said})" * bool(said)
 
 
 def cost(session: AgentSession) -> str:
@@ -73,7 +90,7 @@ def cost(session: AgentSession) -> str:
         return f"unmeasured ({priced.usage_fault})"
     if priced is None or priced.basis is Basis.UNMEASURED:
         return "unmeasured"
-    amount = "no price" if priced.usd is None else dollars(priced.usd)
+    amount = "unpriced" if priced.usd is None else dollars(priced.usd)
     partial = priced.basis is Basis.PARTIALLY_PRICED and priced.usd is not None
     label = " (estimate)" if priced.estimated_usd else " (partial)" * partial
     return ", ".join(

@@ -94,12 +94,12 @@ async def command_for(order: Order, grant: Grant, files: SessionFiles) -> Comman
         step,
         agent,
         order.provider,
+        stage,
         request,
         launch,
         files,
         repair_with=grant.repair_with,
         continues=continued.id if continued else None,
-        thread=stage.thread,
     )
     await record_received(step, files.session_id, [it.id for it in said if not it.received_at])
     return Command(

@@ -60,6 +60,10 @@ class AgentStage:
     """Unset, one that edits has the project's MCP servers."""
     thread: str | None = None
     """Names a conversation that is kept, for runs of any stage to follow on from."""
+    node: str | None = None
+    """Of a workflow."""
+    branch: int | None = None
+    """Its index, if that node runs in a fan-out."""
 
 
 def is_audited(stage: str, stream: str) -> bool:
@@ -109,13 +113,13 @@ async def begin_session(
     step: StepContext,
     agent: Agent,
     asked: str,
+    stage: AgentStage,
     request: AgentRequest,
     launch: Launch,
     files: SessionFiles,
     *,
     repair_with: str | None = None,
     continues: str | None = None,
-    thread: str | None = None,
 ) -> None:
     session = AgentSession(
         id=files.session_id,
@@ -130,7 +134,9 @@ async def begin_session(
         stage=request.stage,
         attempt=request.attempt if request.attempt > 1 else None,
         continues=continues,
-        thread=thread,
+        thread=stage.thread,
+        node=stage.node,
+        branch=stage.branch,
         kept=request.keep,
         prompt_bytes=len(request.prompt.encode(errors="replace")),
         transcript=files.transcript,

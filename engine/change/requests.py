@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator
 
@@ -17,7 +17,7 @@ from stores.record import Json, Omitted, Record
 from stores.settings.document import NonBlank
 from stores.settings.registry import Project
 from stores.work.change_policy import ChangePolicy, Preflight, Stage
-from stores.work.items import WorkItem
+from stores.work.items import Kind, WorkItem
 
 REVIEWED = ChangePolicy(
     workflow="task",
@@ -53,6 +53,19 @@ class RunRequested(InWorkflow):
 
     def change_policy(self, item: WorkItem) -> ChangePolicy:
         return self.POLICY or ChangePolicy(workflow=self.workflow)
+
+    def kind_after(self, earlier: Kind) -> Kind:
+        """Of its item, when that follows up another."""
+        return earlier
+
+    def with_comments(self, said: str) -> Self | None:
+        """The owner's, on the work that it takes up. None if no agent would read them."""
+        return None
+
+    @property
+    def goal(self) -> str:
+        """What it is for, in place of the objective of an item that it follows up."""
+        return ""
 
     @property
     def repairs_allowed(self) -> int | None:

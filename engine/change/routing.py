@@ -163,7 +163,7 @@ async def send_back(space: Workspace, feedback: Feedback) -> Outcome:
     repair = Repair(cause=feedback.cause, summary=feedback.summary, at=times.now(), failed=failed)
     # With no commit on record, a stop in mid-repair saves the worktree as it then stands.
     reopened = space.but(retries=number, repairs=(*space.run.repairs, repair), commit=None)
-    counting = f"retry {reopened.run.repairs_used} of {policy.allowance(feedback.cause)}: "
+    counting = f"{reopened.run.repair_in_words}: "
     changes = [reopened.saved, owner.open_to_messages(space.run.item_id)]
     return Outcome(("" if by_owner else counting) + feedback.summary, [retry], changes=changes)
 

@@ -15,7 +15,7 @@ from stores.dispatch.chains import Chain
 from stores.dispatch.steps import StepState
 from stores.events import Event, Throttle
 from stores.store import Store
-from stores.work import items
+from stores.work import items, runs
 from stores.work.items import DRY_RUN, ItemFilter, Section, Settlement, State, WorkItem
 from stores.work.source import Source
 
@@ -43,6 +43,8 @@ class WorkLedger:
             return
         if item.state is State.RUNNING:
             _settle(tx, item, chain)
+        elif not chain.success and _landed_after_repair(tx, item, chain):
+            chains.save(tx, chain.but(success=True))
         lifecycle.change(tx, item.id, lambda it: it.but(execution_completed=True))
         for hook in self.hooks:
             hook.ended(tx, items.get(tx, item.id), self._store)
@@ -51,6 +53,15 @@ class WorkLedger:
 def hooks_of(step: StepContext) -> WorkHooks:
     """A step that a script runs outside the queue has none."""
     return step.ledger.hooks if isinstance(step.ledger, WorkLedger) else ()
+
+
+def _landed_after_repair(tx: Tx, item: WorkItem, chain: Chain) -> bool:
+    """With no step failing since, so that those which did fail were mended."""
+    run = runs.find(tx, item.id)
+    if item.state is not State.LANDED or chain.interrupted or not (run and run.repairs):
+        return False
+    failed = (it for it in steps.started_in(tx, chain.id) if it.state is StepState.FAILED)
+    return all(it.started_at and it.started_at <= run.repairs[-1].at for it in failed)
 
 
 def _settle(tx: Tx, item: WorkItem, chain: Chain) -> None:

@@ -104,7 +104,7 @@ async def show(store: Store, name: str, as_json: bool) -> None:
 @json_flag
 @with_store
 async def report(store: Store, name: str, as_json: bool) -> None:
-    """Show time, tokens and cost by stage, and each formation's decision."""
+    """Show time, tokens and cost by stage, and what each planning run decided."""
     found = await campaign_report.report(store, name)
     echo_json(await campaign_report.as_output(found)) if as_json else echo_report(found)
 
@@ -116,7 +116,7 @@ async def report(store: Store, name: str, as_json: bool) -> None:
 @json_flag
 @with_store
 async def advance(store: Store, name: str, origin: str | None, no_wait: bool, as_json: bool) -> int:
-    """Form the next objective. This waits for that; the campaign then goes on by itself."""
+    """Plan the next cycle. This waits for that; the campaign then goes on by itself."""
     advanced = await controls.advance(store, name, origin)
     item, code = advanced.item, 0
     if not advanced.dispatched:

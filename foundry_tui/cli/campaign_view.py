@@ -136,7 +136,7 @@ def echo_mission(mission: Mission) -> None:
             ("Unmerged work", campaign.unmerged_ref),
         ]
     )
-    echo("\n", bold("Cycles in the ledger:"))
+    echo("\n", bold("Cycles in the queue:"))
     cycles = mission.cycles
     echo_table(
         [

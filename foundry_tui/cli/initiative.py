@@ -216,7 +216,7 @@ async def ask(
 @name_argument
 @click.argument("project")
 @click.argument("objective")
-@click.option("--member", metavar="NAME", help="The candidate that this task carries out.")
+@click.option("--member", metavar="NAME", help="The candidate member that this task carries out.")
 @origin_option
 @no_wait_flag
 @json_flag

@@ -49,7 +49,7 @@ _ARGUMENTS = {
 
 
 def state_of(item: WorkItem) -> Styled:
-    return Styled(item.state, _COLOURS.get(item.state))
+    return Styled(wording.state(item), _COLOURS.get(item.state))
 
 
 def echo_rows(rows: Sequence[Row]) -> None:
@@ -79,7 +79,7 @@ def _standing(row: Row) -> Styled:
 def _reason(row: Row) -> str:
     item = row.latest
     remarks = [
-        row.repair,
+        row.under_way,
         f"merge queue #{row.in_queue.position}" if row.in_queue else "",
         row.activity if row.activity != item.reason else "",
         f"continues {', '.join(item.continues)}" if item.continues else "",
@@ -148,7 +148,7 @@ def echo_detail(detail: Detail, overlaps: Overlaps | None = None) -> None:
             ("Lane", item.lane),
             ("Origin", item.origin),
             ("Source", item.source),
-            ("State", state_of(item)),
+            ("State", Styled(item.state, _COLOURS.get(item.state))),
             ("Reason", item.reason),
             ("Needs you", row.need if row.lead.id == item.id else None),
             (history.REVERTED, row.reverted_by and history.reason_of(row)),
@@ -158,7 +158,7 @@ def echo_detail(detail: Detail, overlaps: Overlaps | None = None) -> None:
             *(("Message", _message(each)) for each in detail.messages),
             *(("Watched", f"{message_wording.deed(it)}: {it.text}") for it in detail.looks),
             ("Details", graph.question_details(detail) or None),
-            ("Step", ": ".join(filter(None, [row.repair, row.activity])) or None),
+            ("Step", ": ".join(filter(None, [row.under_way, row.activity])) or None),
             ("Runs on", item.pool or item.run_on),
             ("Submitted", wording.stamp(item.submitted_at)),
             ("Not before", item.not_before and wording.stamp(item.not_before)),

@@ -9,6 +9,7 @@ from engine.control.activity.spend import Grouping, Tally
 from foundry_tui import wording
 from foundry_tui.cli.base import DURATION, Command, json_flag, one_of, with_store
 from foundry_tui.cli.output import Cell, bold, dim, echo, echo_json, echo_table, warn
+from foundry_tui.spend_wording import no_price, why_no_cost
 from stores import times
 from stores.text import counted, dollars
 
@@ -39,9 +40,7 @@ def echo_tallies(heading: str, groups: Sequence[Tally], total: Tally) -> None:
     titles: list[Cell] = [*map(bold, (heading, "Runs", "Time", "Tokens", "Cost", "Not counted"))]
     echo_table([titles, *map(_row, groups), _row(total)])
     if total.unpriced_models:
-        echo(dim(f"No price in token-rates.json for: {', '.join(total.unpriced_models)}"))
-    if total.estimated_usd:
-        echo(dim(f"Estimated: {dollars(total.estimated_usd)}, at the provider's dearest rate"))
+        echo(dim(no_price(total)))
     for limitation in total.limitations:
         echo(dim(f"Partial: {limitation}"))
     for fault in total.usage_faults:
@@ -53,16 +52,13 @@ def _row(tally: Tally) -> list[Cell]:
         f"{counted(tally.unmeasured, 'run')} unmeasured" if tally.unmeasured else "",
         f"{tally.running} running" if tally.running else "",
     ]
-    nothing_known = tally.runs and tally.runs == tally.unmeasured + tally.running
     doubt = " (estimate)" if tally.estimated_usd else " (partial)" * bool(tally.partial)
-    cost = "unmeasured" if nothing_known else dollars(tally.usd) + doubt
-    if tally.unpriced_models and not tally.usd:
-        cost = "unpriced"
+    cost = why_no_cost(tally) or dollars(tally.usd) + doubt
     return [
         tally.key,
         str(tally.runs),
         wording.duration(timedelta(seconds=tally.seconds)),
         f"{tally.total_tokens:,}" if tally.total_tokens else "-",
-        cost,
+        "-" if tally.runs and tally.runs == tally.running else cost,
         ", ".join(filter(None, apart)),
     ]

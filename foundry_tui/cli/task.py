@@ -35,7 +35,7 @@ from foundry_tui.cli.progress import wait_and_report
 @click.argument("project")
 @click.argument("objective", required=False)
 @click.option(
-    "--from-issue", type=click.IntRange(min=1), metavar="N", help="Resolve this GitHub issue."
+    "--from-issue", type=click.IntRange(min=1), metavar="N", help="Resolve this issue on its forge."
 )
 @click.option(
     "--agent",

@@ -128,7 +128,7 @@ async def history(store: Store, day: datetime | None, project: str | None, as_js
 @json_flag
 @with_store
 async def status(store: Store, workflow_id: str | None, span: str | None, as_json: bool) -> None:
-    """List the workflows under way, and the step each is on."""
+    """List all that is under way, and the step each is on."""
     found = await traces.active(store, workflow_id, span)
     await warn_if_held_up(store)
     if as_json:

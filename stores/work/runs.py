@@ -219,6 +219,17 @@ class Run(Record):
         return self.repairs[-1].cause if self.repairs else None
 
     @property
+    def repair_in_words(self) -> str:
+        """Such as `repair 1 of 2`, or `attempt 2` if it uses no allowance. Empty for the first."""
+        if not self.retries:
+            return ""
+        uncounted = self.policy.uncounted if self.policy else 0
+        if self.cause is Cause.OWNER or (used := self.repairs_used - uncounted) <= 0:
+            return f"attempt {self.attempts}"
+        allowed = self.policy.allowance(self.cause) - uncounted if self.policy and self.cause else 0
+        return f"repair {used}" + f" of {allowed}" * (allowed >= used)
+
+    @property
     def history(self) -> list[Attempt]:
         """To a script, whatever fails before the gates has failed review."""
         unlisted = [(Cause.GATES, None)] * (self.retries - len(self.repairs))

@@ -76,6 +76,10 @@ class AgentSession(Record):
     """The format of the transcript."""
     model: str | None = None
     stage: str
+    node: str | None = None
+    """Of a workflow, after those that it is nested in."""
+    branch: int | None = None
+    """Its index, if that node ran in a fan-out."""
     attempt: int | None = None
     """Of a repair."""
     continues: str | None = None

@@ -154,6 +154,8 @@ def test_from_the_shell(world, repo):
     assert f"foundry workflow resume {item_id[:11]} --max-steps" in ran.out
     done = world.foundry("workflow", "resume", item_id, "--max-steps", "2", "--json").json
     assert (done["state"], done["workflow"]["outputs"]["say"]["stdout"]) == ("landed", "$(id)=x")
+    listed = world.foundry("queue", "--state", "landed").out.split()
+    assert ("done" in listed, "landed" in listed) == (True, False)
     forked = world.foundry("workflow", "fork", item_id, "--node", "more", "--json").json
     told = world.foundry("workflow", "report", forked["id"]).out
     assert (f"Forked from {done['id'][:11]} at more" in told, "✓ more  tool" in told) == (

@@ -91,6 +91,9 @@ def test_the_pages_examples_take_turns_and_a_judge_chooses_blind(world):
         "better",
         "chosen: It is better.",
     )
+    assert task["candidates"][0]["reason"] == (
+        "not chosen: it passed its gates, but candidate 2 was preferred"
+    )
     asked = world.prompt(task["id"], "choose")
     assert ("+plain" in asked, "# Candidate 3" in asked, "two" in asked) == (True, False, False)
 

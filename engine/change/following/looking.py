@@ -14,7 +14,7 @@ from engine.gateways.forges import (
     PullRequestDetail,
     Review,
     Writers,
-    forge_for,
+    forge_of,
 )
 from engine.gateways.git import Repository, origin
 from engine.work import lifecycle, transitions
@@ -69,7 +69,7 @@ class Lookout:
 
     @property
     def forge(self) -> Forge:
-        return forge_for(self.project.but(repo=self.pull_request.repo))
+        return forge_of(self.project, self.pull_request)
 
     async def standing(self, followed: Followed) -> Standing:
         """Of one that is open. If it is green and the project says so, the forge is to merge it."""

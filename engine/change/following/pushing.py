@@ -13,7 +13,7 @@ from engine.change.landing.pull_request import wait_for_forge
 from engine.change.owner import begin_landing
 from engine.change.workspace import Workspace
 from engine.change.worktree.committing import hook_timeout
-from engine.gateways.forges import ForgeUnavailable, forge_for
+from engine.gateways.forges import ForgeUnavailable, forge_of
 from engine.gateways.git import Conflict, GitError, origin
 from stores.errors import FoundryError, Refused
 from stores.record import Record
@@ -99,7 +99,7 @@ async def _push(space: Workspace, revision: Revision, commit: str) -> _Tried:
 
 async def _is_open(space: Workspace, revision: Revision) -> bool:
     proposed = revision.pull_request
-    forge = forge_for(space.project.but(repo=proposed.repo))
+    forge = forge_of(space.project, proposed)
     return (await forge.pull_request(proposed.number)).state == "OPEN"
 
 

@@ -19,6 +19,7 @@ from engine.gateways.forges import (
     ForgeUnavailable,
     PullRequestStatus,
     forge_for,
+    forge_of,
     postable,
     postable_title,
 )
@@ -138,7 +139,7 @@ def _awaiting(space: Workspace, status: PullRequestStatus) -> Landing:
 
 async def result_of(space: Workspace, proposed: PullRequest) -> Landing | None:
     """None while it is open. Raises FoundryError if that cannot be told just now."""
-    status = await forge_for(space.project.but(repo=proposed.repo)).pull_request(proposed.number)
+    status = await forge_of(space.project, proposed).pull_request(proposed.number)
     if status.state == "OPEN":
         return None
     if status.state == "CLOSED":

@@ -42,7 +42,6 @@ from engine.formations.missions.campaigns import ledger as campaign_ledger
 from engine.formations.missions.campaigns import transitions as campaign_transitions
 from engine.formations.tasks.continuation import continuation, gone_back
 from engine.formations.tasks.payloads import (
-    REQUESTS,
     ExecutionRequested,
     LandingRequested,
     RevertRequested,
@@ -55,7 +54,7 @@ from engine.formations.workflows.continuation import (
     is_under_way,
     resume_request,
 )
-from engine.formations.workflows.payloads import WorkflowRequested, goal_among
+from engine.formations.workflows.payloads import WorkflowRequested
 from engine.gateways.git import Repository, Worktree
 from engine.work import lifecycle, transitions
 from engine.work.admission import Ticket
@@ -301,10 +300,10 @@ def _submit(
 ) -> WorkItem:
     was_no_task = request_of(tx, item) is None
     ticket = Ticket(
-        _kind_of(request, item),
+        request.kind_after(item.kind),
         request.prompt
         if was_no_task and isinstance(request, ExecutionRequested)
-        else item.objective,
+        else request.goal or item.objective,
         origin_of(follow_up.command or f"queue {follow_up.action}", follow_up.origin),
         agent=request.first_agent,
         resumes=item.id,
@@ -315,50 +314,28 @@ def _submit(
     )
     if item.routine:
         ticket = replace(ticket, routine=True, reserved_projects=item.reserved_projects)
-    if isinstance(request, WorkflowRequested):  # Or the reviewer would hold it to the old goal.
-        ticket = replace(ticket, objective=goal_among(request.vars) or item.objective)
     if isinstance(request, RevertRequested):
         ticket = replace(ticket, objective=request.objective, resumes=None, reverts=item.id)
         _pause_its_campaign(tx, item)
     source = Source.of_item(item.id)
     pending = comments.pending(tx, item.id)
-    commented = _with_comments(request, comments.in_words(pending)) if pending else None
+    commented = request.with_comments(comments.in_words(pending)) if pending else None
     linked = enqueue(
         tx, store, item.project, commented or request, ticket, follow_up.scheduling, source
     )
-    if isinstance(request, WorkflowRequested) and linked.objective != item.objective:
+    if request.goal and linked.objective != item.objective:
         linked = transitions.reword(items.get(tx, linked.id), linked.objective)
         items.save(tx, linked)
     if commented:  # A workflow hands its notes on by itself.
-        comments.mark_sent(
-            tx, pending, None if isinstance(request, WorkflowRequested) else linked.id
-        )
+        comments.mark_sent(tx, pending, None if linked.kind is Kind.WORKFLOW else linked.id)
     lifecycle.change(tx, item.id, lambda it: it.but(followed_by=linked.id))
     return linked
-
-
-def _with_comments(request: RunRequested, said: str) -> RunRequested | None:
-    """None if no agent would read them."""
-    if isinstance(request, ExecutionRequested):
-        return request.but(comments=said)
-    if isinstance(request, WorkflowRequested) and (resumes := request.resumes):
-        note = "\n\n".join(filter(None, [resumes.note, said]))
-        return request.but(resumes=resumes.but(note=note))
-    return None
 
 
 def _in_words(follow_up: _FollowUp, item: WorkItem) -> str:
     """An answer given by its number is kept as the option that it picked."""
     options = item.outcome.options if follow_up.action is Action.DECIDE else ()
     return dict(zip(map(str, count(1)), options, strict=False)).get(follow_up.note, follow_up.note)
-
-
-def _kind_of(request: RunRequested, item: WorkItem) -> Kind:
-    """Whatever made the work, taking it up is a task, which is reviewed."""
-    if isinstance(request, WorkflowRequested):
-        return Kind.WORKFLOW
-    same = item.kind is Kind.MAJOR_UPGRADE or not isinstance(request, REQUESTS)
-    return item.kind if same else Kind.TASK
 
 
 def _pause_its_campaign(tx: Tx, reverted: WorkItem) -> None:

@@ -52,7 +52,7 @@ async def close(
     """Closing the lead of a piece closes all of it. Preserved work stays on its branch."""
     reason = given_text(reason, "The reason")
     if not reason.strip():
-        raise InvalidInput("Closing needs a reason, for whoever reads the ledger later.")
+        raise InvalidInput("Closing needs a reason, for whoever looks at it later.")
     give_up = partial(
         transitions.close, reason=reason, origin=operator_origin(origin), now=times.now()
     )

@@ -31,7 +31,6 @@ from stores.work import (
     sessions,
     workflow_runs,
 )
-from stores.work.change_policy import Cause
 from stores.work.items import (
     EVERY_ITEM,
     LIFECYCLE_EVENTS,
@@ -41,7 +40,6 @@ from stores.work.items import (
     WorkItem,
 )
 from stores.work.outages import Outage
-from stores.work.runs import Run
 
 __all__ = [
     "Detail",
@@ -144,11 +142,13 @@ async def detail(store: Store, item_id: str) -> Detail:
         queue = next((it for it in queues if it.concerns(item)), None)
         in_order = sorted(row.piece, key=lambda it: it.candidate or math.inf)
         history = tuple(episode_of(tx, each) for each in in_order)
+        known = {each.item.id: each for each in history}  # It lacks candidates that still run.
+        candidates = items.candidates_for(tx, item.id)
         found = Detail(row, run, sessions.of_item(tx, item.id), lifecycle, workflow, history, queue)
         return replace(
             found,
             messages=messages.binding(tx, item.id),
-            candidates=tuple(episode_of(tx, it) for it in items.candidates_for(tx, item.id)),
+            candidates=tuple(known.get(it.id) or episode_of(tx, it) for it in candidates),
             looks=looks.of_item(tx, item.id),
             asked=messages.questions_of(tx, item.id),
             comments=tuple(comments.of_piece(tx, item.id)),
@@ -235,25 +235,13 @@ def row_of(tx: Tx, item: WorkItem) -> Row:
         run = runs.find(tx, item.id)
         if item.aside and item.outcome.pull_request and not item.is_asking:
             return replace(row, need=need_of(item, run))  # Its reason is newer than its step.
-        which = ", ".join(
-            filter(None, [f"candidate {item.candidate}" if item.candidate else "", _repair(run)])
-        )
-        return replace(row, activity=activity, repair=which, need=need_of(item, run))
+        repair = run.repair_in_words if run else ""
+        return replace(row, activity=activity, repair=repair, need=need_of(item, run))
     if item.state.section is not Section.OPEN:
         return row
     owed = (row.lead.id == item.id and items.owed_on(row.piece)) or item
     setback = None if owed.id == item.id else owed
     return replace(row, setback=setback, need=need_of(owed, runs.find(tx, owed.id)))
-
-
-def _repair(run: Run | None) -> str:
-    if run is None or not run.retries:
-        return ""
-    uncounted = run.policy.uncounted if run.policy else 0
-    if run.cause is Cause.OWNER or (used := run.repairs_used - uncounted) <= 0:
-        return f"attempt {run.attempts}"
-    allowed = run.policy.allowance(run.cause) - uncounted if run.policy and run.cause else 0
-    return f"repair {used}" + f" of {allowed}" * (allowed >= used)
 
 
 def activity_of(tx: Tx, chain_id: str) -> str:

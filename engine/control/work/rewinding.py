@@ -13,7 +13,7 @@ from engine.control.work.workflows import check_start
 from engine.formations.workflows import rewinding
 from engine.formations.workflows.continuation import AS_IT_WAS, Revision, latest_run
 from engine.formations.workflows.language import library
-from engine.formations.workflows.payloads import Resumption, WorkflowRequested, goal_among
+from engine.formations.workflows.payloads import Resumption, WorkflowRequested
 from engine.gateways.git import Repository
 from engine.work.admission import Ticket
 from stores import events
@@ -58,7 +58,7 @@ async def fork(store: Store, item_id: str, asked: GoingBack) -> WorkItem:
     await check_start(store, project, request)
     ticket = Ticket(
         Kind.WORKFLOW,
-        goal_among(request.vars) or item.objective,
+        request.goal or item.objective,
         origin_of("workflow fork", asked.origin),
         note=asked.note.strip() or None,
     )

@@ -41,7 +41,7 @@ class Row:
     """A later follow-up that broke down with no work of its own, so that this item still leads."""
     need: Need | None = None
     repair: str = ""
-    """Such as `repair 1 of 2` or `candidate 3`, while that runs."""
+    """Such as `repair 1 of 2`, while that runs."""
     in_queue: QueuedChange | None = None
     """Its place in the merge queue."""
 
@@ -49,6 +49,12 @@ class Row:
     def step(self) -> str:
         """Its activity, with its place if it is in the merge queue."""
         return self.in_queue.summary(self.activity) if self.in_queue else self.activity
+
+    @property
+    def under_way(self) -> str:
+        """Which candidate and which repair is running, such as `candidate 3, repair 1 of 2`."""
+        number = self.item.state is State.RUNNING and self.item.candidate
+        return ", ".join(filter(None, [f"candidate {number}" if number else "", self.repair]))
 
     @property
     def question(self) -> str:

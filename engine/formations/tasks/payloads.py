@@ -39,6 +39,10 @@ class TaskRequested(RunRequested):
     """The written unit that it is for."""
     repairs: Count | None = None
 
+    def kind_after(self, earlier: Kind) -> Kind:
+        """Whatever made the work, taking it up is a task, which is reviewed."""
+        return earlier if earlier is Kind.MAJOR_UPGRADE else Kind.TASK
+
     @property
     def repairs_allowed(self) -> int | None:
         """A bucket's units have none unless they are given some."""
@@ -77,6 +81,9 @@ class ExecutionRequested(Assignment, TaskRequested):
     def once(self) -> Self:
         """For a single agent."""
         return self.but(best_of=(), judge=None)
+
+    def with_comments(self, said: str) -> Self:
+        return self.but(comments=said)
 
     def change_policy(self, item: WorkItem) -> ChangePolicy:
         if item.candidate_of:

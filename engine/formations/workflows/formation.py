@@ -18,7 +18,6 @@ from engine.formations.workflows.payloads import (
     WorkflowHalted,
     WorkflowRequested,
     WorkflowResumed,
-    goal_among,
 )
 from engine.formations.workflows.stepping import RunNode, advanced
 from engine.work import lifecycle, transitions
@@ -48,7 +47,7 @@ class BeginWorkflow(Mutator[WorkflowRequested]):
         resumed = await step.journal.once(
             "resumed", WorkflowResumed, partial(_what_is_resumed, space, payload.resumes)
         )
-        space = await _with_work_so_far(space, payload.resumes, goal_among(payload.vars))
+        space = await _with_work_so_far(space, payload.resumes, payload.goal)
         changes: list[Change] = [
             in_progress(space),
             partial(_take_over, item=step.item, of=payload.resumes),

@@ -1,5 +1,5 @@
 from pathlib import PurePath
-from typing import Annotated
+from typing import Annotated, Self
 
 from pydantic import Field
 
@@ -52,11 +52,24 @@ class WorkflowRequested(RunRequested):
     def starts_from(self) -> str | None:
         return self.resumes.base_ref if self.resumes else None
 
+    @property
+    def goal(self) -> str:
+        return goal_among(self.vars)
+
+    def kind_after(self, earlier: Kind) -> Kind:
+        return Kind.WORKFLOW
+
+    def with_comments(self, said: str) -> Self | None:
+        if self.resumes is None:
+            return None
+        note = "\n\n".join(filter(None, [self.resumes.note, said]))
+        return self.but(resumes=self.resumes.but(note=note))
+
     def ticket(self) -> Ticket:
         """Without a goal, the first text given is the likeliest to say what this run is for."""
         texts = [value.strip() for value in self.vars.values() if isinstance(value, str)]
         named = ": ".join([PurePath(self.workflow).stem, *[*filter(None, texts)][:1]])
-        return Ticket(Kind.WORKFLOW, goal_among(self.vars) or named)
+        return Ticket(Kind.WORKFLOW, self.goal or named)
 
 
 def goal_among(variables: Json) -> str:

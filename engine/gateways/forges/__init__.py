@@ -1,6 +1,6 @@
 """Issues, pull requests, reviews and checks, whichever forge hosts the repository."""
 
-from engine.gateways.forges.choosing import forge_for
+from engine.gateways.forges.choosing import forge_for, forge_of
 from engine.gateways.forges.errors import ForgeError, ForgeRefused, ForgeUnavailable, NotSetUp
 from engine.gateways.forges.forge import REVIEW_STATUS, Forge, Writers
 from engine.gateways.forges.posts import LinePost, Post, marker_in, postable, postable_title
@@ -42,6 +42,7 @@ __all__ = [
     "Review",
     "Writers",
     "forge_for",
+    "forge_of",
     "marker_in",
     "postable",
     "postable_title",

@@ -6,6 +6,7 @@ from engine.gateways.forges.errors import NotSetUp
 from engine.gateways.forges.forge import Forge
 from stores.settings.forges import ForgeKind
 from stores.settings.registry import Project
+from stores.work.items import PullRequest
 
 _CLASSES = {
     ForgeKind.GITHUB: "github.forge:GitHub",
@@ -25,3 +26,8 @@ def forge_for(project: Project) -> Forge:
         raise NotSetUp(cause, f"Run `{edit} --forge-url https://HOST`.")
     forge: Forge = resolve_name(f"{__package__}.{_CLASSES[kind]}")(project)
     return forge
+
+
+def forge_of(project: Project, pull_request: PullRequest) -> Forge:
+    """It stays where it was opened, even if the project's `repo` is changed."""
+    return forge_for(project.but(repo=pull_request.repo))

@@ -44,7 +44,6 @@ class Allocation(Reply):
     node_name: str = ""
     client_status: str
     """pending, running, complete, failed, lost, or unknown while its node is away."""
-    desired_status: str = "run"
     create_index: int = 0
     task_states: dict[str, TaskState] = Field(default_factory=dict)
 

@@ -107,7 +107,7 @@ async def stop(
 @json_flag
 @with_store
 async def reconcile(store: Store, as_json: bool) -> int:
-    """Compare the ledger with each repository, and settle what trunk already holds."""
+    """Compare the queue with each repository, and settle what trunk already holds."""
     from engine.control.activity import (
         emit,
         feed,  # Loads every formation.

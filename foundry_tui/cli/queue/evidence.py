@@ -80,7 +80,7 @@ def _echo_entry(entry: logs.Entry) -> None:
         case AgentSession():
             model = f" ({entry.model})" if entry.model else ""
             used = f"  {wording.cost(entry)}" if entry.ended_at else ""
-            echo(bold(f"── {entry.stage} by {entry.provider}{model}"), dim(used))
+            echo(bold(f"── {wording.stage(entry)} by {entry.provider}{model}"), dim(used))
         case GateResult():
             echo(bold("── gate  "), dim(entry.command))
             echo_gates([entry], whole=True)

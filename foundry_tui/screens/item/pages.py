@@ -92,7 +92,7 @@ def _session(session: AgentSession, detail: Detail) -> Chapter:
         ending.append(say(("This transcript has been removed.", MUTED)))
     note = tick(session.status == "ok") if session.ended_at else styled(("●", LIVE))
     passages: list[Passage] = [Notes.of(heading, *told), *lines, Notes.of(*asked, *ending, GAP)]
-    return Chapter(session.id, passages, styled(flat(session.stage)), note)
+    return Chapter(session.id, passages, styled(flat(session.node or session.stage)), note)
 
 
 def _gate(number: int, result: GateResult) -> Chapter:

@@ -132,7 +132,7 @@ class ItemScreen(ControllingScreen):
         )
         if heading != self._heading.content:
             self._heading.update(heading, layout=False)
-        doing = ": ".join(filter(None, [detail.row.repair, flat(why(detail.row))]))
+        doing = ": ".join(filter(None, [detail.row.under_way, flat(why(detail.row))]))
         self._tabs.annotate(doing if item.state.is_live else "")
         self._detail = detail
         if page is Page.DIFF:

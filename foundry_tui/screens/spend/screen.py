@@ -12,7 +12,7 @@ from engine.control.activity.spend import Breakdown, Grouping, SpendCache, Tally
 from engine.control.work import pacing
 from engine.control.work.pacing import Caps
 from foundry_tui.app_state import AppState, Draft
-from foundry_tui.costs import bar, caveats, cost, no_price
+from foundry_tui.costs import bar, caveats, cost
 from foundry_tui.embedded_engine import EngineMode
 from foundry_tui.keys import Keys, key
 from foundry_tui.reading.passages import GAP, Paragraph, page, say
@@ -20,6 +20,7 @@ from foundry_tui.screens.dialogs.form import Field, Form
 from foundry_tui.screens.live import LiveScreen
 from foundry_tui.screens.spend.chart import DayChart
 from foundry_tui.screens.spend.stats import StatsScreen
+from foundry_tui.spend_wording import no_price
 from foundry_tui.styles import BOLD, CAUTION, MUTED, column, dotted, styled
 from foundry_tui.widgets.pager import Pager
 from stores.errors import InvalidInput, SettingsError

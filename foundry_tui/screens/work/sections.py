@@ -169,7 +169,7 @@ class Sections(Vertical):
         if row.in_queue and not item.stop_requested:
             return styled(place_note(row.in_queue), " ", age) if roomy else place_note(row.in_queue)
         if shown_state(item) is State.RUNNING:
-            step = row.repair or flat(why(row)).partition(" by ")[0].partition(":")[0]
+            step = row.under_way or flat(why(row)).partition(" by ")[0].partition(":")[0]
             return styled((step, LIVE), " ", age) if roomy else styled((step, LIVE))
         if item.state.is_live:
             return styled((_WAIT_DETAIL.split(flat(why(row)))[0], MUTED))

@@ -222,7 +222,9 @@ def status_lines(row: Row, *, terse: bool = False) -> list[Paragraph]:
         word, style = history.REVERTED, f"bold {CAUTION}"
     elif row.need:
         word = row.need.capitalize()
-    headline = dotted((word, style), (row.repair, style), (when(row.since), MUTED), pushed(item))
+    elif state is State.LANDED:
+        word = wording.state(item).capitalize()
+    headline = dotted((word, style), (row.under_way, style), (when(row.since), MUTED), pushed(item))
     said = [
         say(headline, lead=mark_of(row) + " "),
         say((why(row), BAD if row.latest.state is State.FAILED else BOLD), lead="  "),

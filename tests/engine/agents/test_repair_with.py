@@ -29,8 +29,8 @@ def test_a_tier_takes_only_the_last_repair(world, repo, strong):
     item = world.task()
     assert repo.show("tries").splitlines() == ["1 usual", "2 usual", "3 best"]
     shown = world.foundry("queue", "show", item["id"]).out
-    assert shown.count("last try") == 1
-    assert "execution by scripted (last try, on best)" in shown
+    assert shown.count("last repair") == 1
+    assert "execution by scripted (last repair, on best)" in shown
 
 
 def test_another_provider_takes_it_with_the_whole_prompt_and_does_not_review(world, repo, strong):

@@ -2,6 +2,7 @@
 
 import pytest
 
+from engine.control.activity import traces
 from engine.control.campaigns import controls as campaigns
 from engine.control.campaigns import definitions
 from engine.control.upkeep import improvement
@@ -37,7 +38,7 @@ def causes(store):
     return of
 
 
-async def test_a_red_gate_is_repaired_before_any_review(world, repo, task, causes):
+async def test_a_red_gate_is_repaired_before_any_review(world, store, repo, task, causes):
     world.agent(by_attempt("touch work.txt broken", "rm broken"))
     item = await task()
     assert (item.state, await causes(item)) == ("landed", ["first", "gates"])
@@ -45,6 +46,9 @@ async def test_a_red_gate_is_repaired_before_any_review(world, repo, task, cause
     assert "FAILED test_total: 3 != 4" in world.prompt(item.id)
     assert "Add a file" in world.prompt(item.id)
     assert (repo.subjects(), "work.txt" in repo.files()) == (["Add a file", "Start"], True)
+    assert [it.status for it in await traces.history(store, None, None)] == ["ok"]
+    said = [it.step.summary for it in (await traces.trace(store, item.id)).blocks]
+    assert "repair 1 of 2: required gate failed: check" in said
 
 
 async def test_the_reviewer_can_tell_which_attempt_each_account_is_of(world, repo, task):

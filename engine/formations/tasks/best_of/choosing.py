@@ -158,4 +158,6 @@ def _record(tx: Tx, task_id: str, chosen: CandidateChosen) -> None:
         if item.id == chosen.item_id:
             items.save(tx, item.but(reason=f"chosen: {chosen.reason}"))
         elif item.state is items.State.CANCELLED:
-            items.save(tx, item.but(reason=f"not chosen: {item.reason}"))
+            was_fit = item.outcome.land_blocked == items.LandBlocked.AWAITING_OWNER
+            beaten = f", but candidate {chosen.candidate} was preferred" * was_fit
+            items.save(tx, item.but(reason=f"not chosen: {item.reason}{beaten}"))

@@ -47,7 +47,7 @@ def render(
         ]
     parts = [section(f"{name} ({len(lines)})", bullets(lines)) for name, lines in sections.items()]
     title = f"Work reconciliation, {when:%Y-%m-%d %H:%M %Z}"
-    return document(title, *(parts if any(parts) else ["The ledger and the repositories agree."]))
+    return document(title, *(parts if any(parts) else ["The queue and the repositories agree."]))
 
 
 class ReconcileWork(Mutator[WorkReconcileStarted]):
@@ -80,7 +80,7 @@ class ReconcileWork(Mutator[WorkReconcileStarted]):
 
     def simulate(self, payload: WorkReconcileStarted, step: StepContext) -> Outcome:
         done = _completion([], None).but(markdown="Dry run: nothing was inspected.\n")
-        return Outcome("would reconcile the ledger", [done])
+        return Outcome("would reconcile the queue", [done])
 
 
 def _completion(inspections: Sequence[Inspection], path: Path | None) -> WorkReconcileCompleted:

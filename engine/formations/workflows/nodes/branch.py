@@ -98,6 +98,7 @@ class Branch:
             scope=walk.scope(view, parent.step.item.project),
             edits=workflow.worktree and node.will_edit(as_branch=True),
             label=f"-branch{turn}",
+            branch=self.index,
         )
         with crash_scope(name):
             try:

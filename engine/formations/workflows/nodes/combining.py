@@ -115,7 +115,8 @@ async def _merge(visit: Visit, index: int, work: BranchWork, onto: str) -> str:
         conflict=applied.conflict, asked=work.asked, goal=space.step.item.objective
     )
     prompt = await execution_prompt(own, objective, None)
-    result = await run_agent(own.site, own.provider, EXECUTION, prompt, f"-{label}")
+    stage = replace(EXECUTION, node=visit.path)
+    result = await run_agent(own.site, own.provider, stage, prompt, f"-{label}")
     own = await save_and_keep(own)
     await own_worktrees.require_harmless(own)
     if fault := agent_fault(own.provider, result, changed=True):

@@ -37,6 +37,8 @@ async def run_equipped(
         model=render(node.model, visit.scope).strip() or None,
         toolkit=Toolkit(servers, node.allowed_tools, node.denied_tools),
         thread=thread and visit.path.removesuffix(visit.name) + thread,
+        node=visit.path,
+        branch=visit.branch,
     )
     follow_on = FollowOn(prompt, last=False) if node.session else None
     whole = "\n\n".join([prompt, *_recap(visit, node)])

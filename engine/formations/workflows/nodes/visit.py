@@ -27,6 +27,7 @@ class Visit:
     edits: bool
     label: str = ""
     """Tells a branch's processes from those of the others in its step."""
+    branch: int | None = None
 
     @property
     def step(self) -> StepContext:

@@ -175,6 +175,7 @@ async def test_a_list_is_joined_as_asked(store, home, world, run, finish, output
         world.agent(judge={"score": 2})
         item = await finish(await follow_ups.resume(store, [item.id]))
         assert [it.provider for it in (await queue.detail(store, item.id)).sessions] == ["scripted"]
+        assert "── judge, branch 1: judge by scripted" in world.foundry("queue", "log", item.id).out
     joined = (await outputs(item))["all"]
     assert ([it["score"] for it in joined["results"]], joined["failed"], joined["ok"]) == (
         ([2, 1], [], True) if join == "wait_all" else ([1], ["scripted"], True)
