@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -13,6 +14,7 @@ from pathlib import Path
 
 import psutil
 
+from engine.change.worktree.trash import LARGE, Trash
 from engine.control.activity import emit
 from engine.control.work import tasks
 from engine.formations.catalog import build_router
@@ -71,19 +73,34 @@ def durable_steps():
             row(f"Durable no-op steps, against {name}", result, "at least 2x", rates.ratio >= 2)
 
 
-def one_task():
-    files = {f"src/{n // 50}/{n}.txt": f"{n:07}\n" * 256 for n in range(1000)}
+def one_task(size=1000, runs=15, most=2):
+    files = {f"src/{n // 50}/{n}.txt": f"{n:07}\n" * 256 for n in range(size)}
     with throwaway_world() as world:
-        repo = world.project("app", files, push=True)
+        repo, afterwards = world.project("app", files, push=True), []
 
         def by_hand():
             script = seconds_to_run("sh", "-ec", BY_HAND, cwd=repo.path)
             return script + seconds_to_run(FOUNDRY, "queue")
 
+        def task():
+            """A large worktree is deleted after its task, and that must not slow the script."""
+            seconds, began = seconds_to(world.task), time.perf_counter()
+            while Trash(world.home).contents():
+                time.sleep(0.05)
+            afterwards.append(time.perf_counter() - began)
+            return seconds
+
         world.engine()
-        world.task()
-        times = paired(partial(seconds_to, world.task), by_hand, runs=15)
-    row_at_most("A task on 1,000 files, against its git commands and one command's start", times, 2)
+        task()
+        times = paired(task, by_hand, runs)
+    measure = f"A task on {size:,} files, against its git commands and one command's start"
+    row_at_most(measure, times, most)
+    if size >= LARGE:
+        row("Deleting its worktree, once it has ended", ms(statistics.median(afterwards)))
+
+
+def large_task():
+    one_task(30_000, runs=3, most=1.5)
 
 
 def large_home():
@@ -235,7 +252,7 @@ def side_by_side():
 MEASURES = {
     each.__name__: each
     for each in (
-        *(durable_steps, one_task, large_home, submit_to_start),
+        *(durable_steps, one_task, large_task, large_home, submit_to_start),
         *(scheduler_pass, nightly, headless_engine, side_by_side),
     )
 }

@@ -9,6 +9,7 @@ from typing import Protocol
 
 from engine.change.workspace import Workspace
 from engine.change.worktree import pool
+from engine.change.worktree.trash import Trash
 from engine.change.worktree.warm_folders import WarmFolders
 from engine.gateways.git.spare_checkout import SpareCheckout
 from engine.gateways.git.watch import alarm_of
@@ -43,7 +44,7 @@ class FreshLease:
         await run_setup()
 
     async def give_back(self, space: Workspace) -> None:
-        await space.worktree.remove()
+        await space.worktree.remove(Trash(space.step.home).discard)
 
 
 class WarmLease:
@@ -68,7 +69,7 @@ class WarmLease:
         is_busy = await asyncio.to_thread(is_in_use, slot.path)
         if space.project.warm and not is_busy and not await alarm_of(space.repository):
             files = await spare.take(worktree)
-        await worktree.remove()
+        await worktree.remove(Trash(space.step.home).discard)
         try:
             if files:
                 await asyncio.to_thread(WarmFolders(slot).take_out, files)

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from engine.change.worktree.pool_limits import surplus_slots
 from engine.change.worktree.spent_refs import attempt_refs, drop_attempts
+from engine.change.worktree.trash import Trash
 from engine.control.owner import require_owner
 from engine.control.work.board import known_projects
 from engine.gateways.git import Repository
@@ -39,7 +40,8 @@ async def collect(store: Store, older_than: timedelta, dry_run: bool = False) ->
     cutoff = times.now() - older_than
     files = await store.db.read(lambda tx: sorted(_spent(tx, store.home, cutoff)))
     slots = await surplus_slots(store, keep_idle=False)
-    paths = (*files, *(slot.folder for slot in slots))
+    trash = Trash(store.home)
+    paths = (*files, *(slot.folder for slot in slots), *trash.contents())
 
     def remove() -> int:
         total = 0
@@ -51,6 +53,8 @@ async def collect(store: Store, older_than: timedelta, dry_run: bool = False) ->
                 delete_tree(path)
             for slot in slots:
                 slot.discard()
+            if emptying := trash.start_emptying():
+                emptying.wait()
         return total
 
     refs: list[str] = []

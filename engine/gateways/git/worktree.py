@@ -122,7 +122,7 @@ class Worktree:
             await filters.share_keys(repository.git, git)
             yield worktree
 
-    async def remove(self) -> None:
+    async def remove(self, delete: Callable[[Path], None] = delete_tree) -> None:
         """The files are deleted outside the repository's lock, and never seen half gone."""
         await self.git.settled()
         doomed = self.path.with_name(f"{self.path.name}.removed")
@@ -134,7 +134,7 @@ class Worktree:
         except GitError:
             if self.path in await self.repository.checkouts():
                 raise
-        await asyncio.to_thread(delete_tree, doomed)
+        await asyncio.to_thread(delete, doomed)
         self.git.own_lock.unlink(missing_ok=True)
 
     async def reclaim(self, *, keep_tracking: bool = False) -> None:
