@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Collection
 from enum import StrEnum
+from functools import lru_cache
 
 from stores.disk.api_keys import forge_tokens
 from stores.errors import InvalidInput
@@ -86,13 +87,16 @@ def child_environment() -> dict[str, str]:
         for name, value in os.environ.items()
         if name not in dropped and not name.startswith("FOUNDRY_CRASH_")
     }
-    virtualenvs = [os.environ.get("VIRTUAL_ENV"), sys.prefix != sys.base_prefix and sys.prefix]
-    hidden = {os.path.realpath(os.path.join(root, "bin")) for root in virtualenvs if root}
-    environment["PATH"] = os.pathsep.join(
-        folder for folder in os.get_exec_path() if os.path.realpath(folder) not in hidden
-    )
+    ours = sys.prefix if sys.prefix != sys.base_prefix else None
+    environment["PATH"] = _without(tuple(os.get_exec_path()), os.environ.get("VIRTUAL_ENV"), ours)
     environment["GIT_TERMINAL_PROMPT"] = "0"
     return environment
+
+
+@lru_cache(maxsize=1)
+def _without(path: tuple[str, ...], *virtualenvs: str | None) -> str:
+    hidden = {os.path.realpath(os.path.join(root, "bin")) for root in virtualenvs if root}
+    return os.pathsep.join(folder for folder in path if os.path.realpath(folder) not in hidden)
 
 
 def environment_with_tokens() -> dict[str, str]:

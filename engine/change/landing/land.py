@@ -201,7 +201,7 @@ async def _merge(space: Workspace, candidate: str, parent: str) -> _Progress:
 
 async def _try(space: Workspace, candidate: str, parent: str) -> _Progress:
     trunk = await space.trunk(fetch=True)
-    if await trunk.holds_on_origin(candidate) or await trunk.holds_locally(candidate):
+    if await trunk.holds(candidate):
         return _Progress(ended=await _finish(space, trunk, candidate, parent))
     if (newest := await trunk.newest()) != parent:
         return _Progress(commit=newest)

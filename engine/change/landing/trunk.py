@@ -60,15 +60,17 @@ class Trunk:
     async def look(cls, repository: Repository, branch: str, *, fetch: bool) -> "Trunk":
         remotes = await origin.remotes(repository)
         has_origin = repository.remote in remotes
-        remote, unreachable = None, None
+        is_tracked, unreachable = has_origin, None
         if has_origin and fetch:
             try:
-                remote = await origin.fetch(repository, branch)
+                is_tracked = await origin.refresh(repository, branch)
             except GitError as error:
                 unreachable = error.output
-        if has_origin and (unreachable is not None or not fetch):
-            remote = await origin.last_seen(repository, branch)
-        local = await repository.branch_tip(branch)
+        if is_tracked:
+            tracking = origin.tracking_ref(repository, branch)
+            local, remote = await repository.resolve_refs(f"refs/heads/{branch}", tracking)
+        else:
+            local, remote = await repository.branch_tip(branch), None
         return cls(
             repository,
             branch,
@@ -138,6 +140,12 @@ class Trunk:
         if self.local is None or self.remote is None:
             return None
         return len(await self.repository.commits(self.remote, self.local))
+
+    async def holds(self, commit: str) -> bool:
+        """Here or on origin."""
+        if await self.holds_on_origin(commit):
+            return True
+        return self.local != self.remote and await self.holds_locally(commit)
 
     async def holds_locally(self, commit: str) -> bool:
         return self.local is not None and await self.repository.contains(self.local, commit)

@@ -107,8 +107,10 @@ async def _clean_up(space: Workspace, landing: Landing | None) -> Disposition:
             await Worktree(space.repository, path).remove()
         if not keep_worktree:
             await lease_held(space).give_back(space)
-        if not disposition.preservation_ref and await space.repository.branch_tip(run.branch):
-            await space.repository.set_branch(run.branch, disposition.landed_commit or run.base)
+        tip = not disposition.preservation_ref and await space.repository.branch_tip(run.branch)
+        if tip:
+            if tip != (held := disposition.landed_commit or run.base):
+                await space.repository.set_branch(run.branch, held)
             trunk = await space.trunk(fetch=False)
             cleanup = await delete_if_held(
                 space.step, trunk, run.branch, landed=[run.item_id], on_origin=False

@@ -38,22 +38,25 @@ def hook_timeout(space: Workspace) -> float:
 async def make_commit(space: Workspace, draft: str, parent: str) -> CommitResult:
     """Leaves the worktree holding exactly the result, ready for the gates."""
     await watch_of(space).begin(space.run.item_id)
-    committed = CommitResult(commit=draft)
+    committed, is_clean = CommitResult(commit=draft), False
     if draft != parent:
         await space.restore(draft)
         try:
-            committed = await _commit(space, draft, parent)
+            committed, is_clean = await _commit(space, draft, parent)
         except GitError as error:
             committed = CommitResult(
                 commit=draft, refusal=storable(error.output), by_hook=error.status == 1
             )
-    await space.restore(committed.commit)
+    if not is_clean:
+        await space.restore(committed.commit)
     await show_only(space, parent)
     return committed
 
 
-async def _commit(space: Workspace, draft: str, parent: str) -> CommitResult:
+async def _commit(space: Workspace, draft: str, parent: str) -> tuple[CommitResult, bool]:
+    """Also says whether the worktree was seen to hold the commit with nothing to clear away."""
     worktree, message = space.worktree, await space.repository.message_of(draft)
+    is_clean = False
 
     async def attempt() -> None:
         await worktree.detach_at(parent)
@@ -73,7 +76,9 @@ async def _commit(space: Workspace, draft: str, parent: str) -> CommitResult:
             raise
         await attempt()
     else:
-        if await worktree.differences("no"):
+        left = await worktree.differences()
+        is_clean = all(it.untracked and is_within(it.path, space.never_lands) for it in left)
+        if not all(it.untracked for it in left):
             await worktree.unstage_all()  # What the hook staged is in the commit already.
             if await stage_rewrites():
                 await attempt()
@@ -83,7 +88,7 @@ async def _commit(space: Workspace, draft: str, parent: str) -> CommitResult:
             await worktree.detach_at(draft)
             await worktree.unstage(space.never_lands, to=draft)
             raise GitError("commit", f"a hook added {path}, which must not land")
-    return CommitResult(commit=commit)
+    return CommitResult(commit=commit), is_clean
 
 
 def without_trailer(message: str) -> str:

@@ -5,8 +5,9 @@ import os
 from functools import partial
 from pathlib import Path, PurePosixPath
 
-from engine.gateways.git import origin
+from engine.gateways.git import origin, owner_hooks
 from engine.gateways.git.commands import Git, GitError
+from engine.gateways.git.config import own_git_dir
 from engine.gateways.git.repository import Repository
 from engine.gateways.git.status import differences, is_within, refresh_untouched
 from engine.gateways.git.worktree_git import GitWithoutReplacements
@@ -26,14 +27,15 @@ async def obstacle(repository: Repository, branch: str, commit: str) -> str | No
     git = await _checked_out(repository, branch)
     if git is None or tip is None:
         return _being_rebased(repository, branch)
-    admin = Path(await git.read("rev-parse", "--absolute-git-dir"))
+    admin = own_git_dir(git.directory)
     for name, operation in _UNDER_WAY.items():
         if (admin / name).exists():
             return f"{operation} is under way in {git.directory}"
     if not await _index_is_free(admin):
         return f"{admin / 'index.lock'} exists, so another git command is running or has crashed"
-    changed = set(await repository.changed_paths(tip, commit))
-    added = await repository.changed_paths(tip, commit, "--diff-filter=A")
+    listing = await repository.git.read_list("diff-tree", "-r", "-z", "--name-status", tip, commit)
+    changed = set(listing[1::2])
+    added = [path for how, path in zip(listing[::2], listing[1::2], strict=True) if how == "A"]
     dirty = {difference.path for difference in await differences(git)}
     overlap = {path for path in dirty if is_within(path, changed)}
     overlap |= {path for path in changed if is_within(path, dirty)}
@@ -69,6 +71,7 @@ async def _merge(repository: Repository, git: Git, branch: str, commit: str) -> 
         settings=[f"branch.{branch}.mergeoptions="],
         # One would run what has just landed in the owner's checkout, which no sandbox may write.
         hooks=repository.git.confiner is None,
+        relayed=await owner_hooks.may_exist(git),
     )
     try:
         await merge()

@@ -10,12 +10,14 @@ worktree's lock instead, so that a slow checkout or hook holds up no other.
 import asyncio
 import os
 import re
+import shutil
 import signal
 import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import Protocol
 
@@ -139,18 +141,24 @@ class Git:
         stdin: str = "",
         settings: Sequence[str] = (),
         hooks: bool = False,
+        relayed: bool = True,
         timeout: float = _TIMEOUT_SECONDS,
     ) -> str:
-        """Returns stdout. Cancelling this leaves git to finish, still holding the lock."""
+        """Returns stdout. Cancelling this leaves git to finish, still holding the lock.
+
+        What hooks print goes through a relay, which limits it. That takes longer to start than most
+        commands take to run, so a caller who knows that there is no hook does without.
+        """
         chosen = [*_SETTINGS, *settings, *([] if hooks else [f"core.hooksPath={os.devnull}"])]
         argv = ["git", "-C", str(self.directory), *_options(chosen, self.overrides), *args]
         runs_a_commit_hook = hooks and args[0] == "commit"
         env = (child_environment() if runs_a_commit_hook else environment_with_tokens()) | self._env
         if hooks:
             env |= self.hook_variables()
-            argv = [*wrapper.invocation(env), "--relay", str(limits.HOOK_LOG // 2), *argv]
         else:
             env["LANGUAGE"] = "en"  # For the programs that git runs, whose words are read too.
+        if hooks and relayed:
+            argv = [*wrapper.invocation(env), "--relay", str(limits.HOOK_LOG // 2), *argv]
         guard = self._lock_for(args)
         with (
             await _take(guard) as lock,
@@ -238,6 +246,13 @@ OLDEST = (2, 31)
 
 def require_supported_git() -> tuple[int, ...]:
     """Blocking. Returns its version."""
+    program = shutil.which("git", path=child_environment()["PATH"])
+    return _supported_version(program, os.stat(program).st_ctime_ns if program else 0)
+
+
+@cache
+def _supported_version(program: str | None, installed_at: int) -> tuple[int, ...]:
+    """One that is good enough is not asked again until it is replaced."""
     said = b""
     with suppress(OSError, subprocess.SubprocessError):
         said = subprocess.check_output(["git", "--version"], env=child_environment(), timeout=30)

@@ -27,10 +27,11 @@ class _Entry:
 class Index:
     def __init__(self, git: WorktreeGit) -> None:
         self._git = git
-        self._live = git.admin / "index"
-        self._ours = git.kept / "index"
-        self._theirs = git.kept / "index-as-found"
-        self._sparse_patterns = git.admin / "info/sparse-checkout"
+        admin, kept = git.admin, git.kept
+        self._live = admin / "index"
+        self._ours = kept / "index"
+        self._theirs = kept / "index-as-found"
+        self._sparse_patterns = admin / "info/sparse-checkout"
 
     def trust(self) -> None:
         """After Foundry has written to it."""

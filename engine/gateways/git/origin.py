@@ -50,13 +50,18 @@ async def last_seen(repository: Repository, branch: str) -> str | None:
 
 async def fetch(repository: Repository, branch: str) -> str | None:
     """Origin's tip of `branch`, or None if it has none. Raises GitError if unreachable."""
+    return await last_seen(repository, branch) if await refresh(repository, branch) else None
+
+
+async def refresh(repository: Repository, branch: str) -> bool:
+    """Move the tracking ref. False if origin has no such branch. Raises GitError if unreachable."""
     try:
         await fetch_from(repository, repository.remote, refspec(repository, branch))
     except GitError as error:
         if "couldn't find remote ref" in error.output:
-            return None
+            return False
         raise
-    return await last_seen(repository, branch)
+    return True
 
 
 async def fetch_from(repository: Repository, source: str, refs: str) -> None:

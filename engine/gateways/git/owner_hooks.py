@@ -14,10 +14,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from engine.gateways.git.commands import Git
+from engine.gateways.git.config import shared_git_dir
 from stores.disk.files import delete_tree
 
 _COPY = ".foundry-hooks"
 _HUSKY_STUBS = "_"
+_NAMES_HOOKS = r"^(core\.hookspath$|hook\.)"
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,13 @@ class Hooks:
     def discard(self) -> None:
         if self.copy:
             delete_tree(self.copy)
+
+
+async def may_exist(owner: Git) -> bool:
+    """False if no setting names a hook or a folder of them, and git's own folder has none."""
+    if await owner.read_or_none("config", "--get-regexp", _NAMES_HOOKS) is not None:
+        return True
+    return any(it.suffix != ".sample" for it in shared_git_dir(owner.directory).glob("hooks/*"))
 
 
 async def prepare(owner: Git, worktree: Git, trunk: str) -> Hooks:

@@ -94,6 +94,14 @@ class Repository:
             "rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}"
         )
 
+    async def resolve_refs(self, *refs: str) -> Sequence[str | None]:
+        """By their full names. It takes one command if they all exist."""
+        commits = (f"{ref}^{{commit}}" for ref in refs)
+        code, listing, _ = await self.git.ask("rev-parse", "--revs-only", *commits, "--")
+        if code == 0 and len(found := listing.split()) == len(refs):
+            return found
+        return [await self.resolve(ref) for ref in refs]
+
     async def branch_tip(self, branch: str) -> str | None:
         return await self.resolve(f"refs/heads/{branch}")
 
@@ -120,6 +128,8 @@ class Repository:
 
     async def commits(self, since: str, until: str, *filters: str) -> list[Commit]:
         """Those in `until` and not in `since`, oldest first."""
+        if since == until:
+            return []
         listing = await self.git.read(
             "rev-list", "--reverse", "--format=%H %s", *filters, f"{since}..{until}", "--"
         )
@@ -144,6 +154,8 @@ class Repository:
         raise GitError("cat-file", f"{path} is a loop of symlinks")
 
     async def changed_paths(self, old: str, new: str, *filters: str) -> list[str]:
+        if old == new:
+            return []
         return await self.git.read_list("diff-tree", "-r", "-z", "--name-only", *filters, old, new)
 
     async def write_diff(

@@ -152,6 +152,10 @@ class WorktreeGit(GitWithoutReplacements):
         if not hooks:
             return await super().write(*args, settings=chosen, **options)
         await self.settled()
+        # A push is left out, since it also prints whatever the remote's hooks do.
+        if args[0] == "commit" and not await owner_hooks.may_exist(self._owner):
+            chosen.append(f"core.hooksPath={os.devnull}")
+            return await super().write(*args, settings=chosen, hooks=True, relayed=False, **options)
         found = await owner_hooks.prepare(self._owner, self, self.notes.trunk)
         folder = found.folder
         if confiner := self._owner.confiner:
