@@ -12,8 +12,9 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Annotated
 
+from engine.change.gate_file import trunk_gates
 from engine.change.gate_report import report_on
-from engine.change.gates import check, check_and_fix_trunk, gates_for, trunk_gates
+from engine.change.gates import check, check_and_fix_trunk, gates_for
 from engine.change.guards.hazards import watch_of
 from engine.change.workspace import Workspace
 from engine.change.worktree.setup import SetupFailed, set_up

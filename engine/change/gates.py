@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from engine.change.gate_file import gates_at, trunk_gates
 from engine.change.gate_report import with_failures
 from engine.change.gate_turns import run_gate
 from engine.change.workspace import Workspace
@@ -16,29 +17,16 @@ from engine.change.worktree.committing import CommitResult
 from engine.change.worktree.saving import stage_changes
 from engine.gateways.confinement.sandbox import Sandbox
 from engine.gateways.gates import Shell, bounded_view, keep_logs
-from engine.gateways.git import Repository
 from engine.gateways.processes import ExitReason, Finished
 from engine.gateways.processes.runner import passing_processes
 from stores.errors import SettingsError
-from stores.formats import limits
 from stores.home import Home
-from stores.settings.document import parse
-from stores.settings.gates import GATES_FILE, Gate, Gates
+from stores.settings.gates import GATES_FILE, Gate
 from stores.text import slug
 from stores.work.runs import GateResult
 
 MakeCommit = Callable[[str], Awaitable[CommitResult]]
 """Turns a draft commit into the one to check, and leaves the worktree holding it."""
-
-
-async def gates_at(repository: Repository, commit: str, where: str) -> tuple[Gate, ...]:
-    """No file means no gates. A file that cannot be read raises SettingsError."""
-    content = await repository.file_at(commit, GATES_FILE)
-    return () if content is None else parse(Gates, content, f"{GATES_FILE} {where}").gates
-
-
-async def trunk_gates(repository: Repository, commit: str) -> tuple[Gate, ...]:
-    return await gates_at(repository, commit, f"on the trunk of {repository.checkout}")
 
 
 def with_verifier(space: Workspace, gates: Sequence[Gate]) -> tuple[Gate, ...]:
@@ -47,11 +35,6 @@ def with_verifier(space: Workspace, gates: Sequence[Gate]) -> tuple[Gate, ...]:
     if command is None or any(gate.required and gate.command == command for gate in gates):
         return tuple(gates)
     return (*gates, Gate(name="bucket verifier", command=command, required=True))
-
-
-def gates_on_disk(folder: Path) -> tuple[Gate, ...]:
-    path = folder / GATES_FILE
-    return parse(Gates, limits.read(path, limits.DOCUMENT), path).gates if path.is_file() else ()
 
 
 def combine(of_trunk: Sequence[Gate], of_change: Sequence[Gate]) -> tuple[Gate, ...]:

@@ -1,6 +1,6 @@
 """Refusing, before any spend, a change that its pools could not run."""
 
-from engine.change.gates import trunk_gates
+from engine.change.gate_file import trunk_gates
 from engine.change.workspace import Workspace
 from stores.errors import NotFound, Refused
 

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from engine.change.gates import gates_at, trunk_gates, weakened, with_verifier
+from engine.change.gate_file import gates_at, trunk_gates
+from engine.change.gates import weakened, with_verifier
 from engine.change.guards import bypass, hazards
 from engine.change.landing.outcomes import Landing
 from engine.change.workspace import Workspace

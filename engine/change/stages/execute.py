@@ -7,7 +7,8 @@ from engine.agents.runs import FollowOn, run_agent
 from engine.agents.sessions import TOLD_TO_STOP, AgentStage
 from engine.agents.supervising.supervision import Supervision, supervision_of
 from engine.change import attempts
-from engine.change.gates import trunk_gates, with_verifier
+from engine.change.gate_file import trunk_gates
+from engine.change.gates import with_verifier
 from engine.change.guards.bypass import moved_by_plumbing
 from engine.change.guards.hazards import altered_repository
 from engine.change.guards.suppressions import new_suppressions

@@ -3,14 +3,8 @@
 from functools import partial
 
 from engine.change.blame import blame
-from engine.change.gates import (
-    check_and_fix,
-    check_and_fix_trunk,
-    gates_for,
-    gates_on_disk,
-    trunk_gates,
-    with_verifier,
-)
+from engine.change.gate_file import gates_on_disk, trunk_gates
+from engine.change.gates import check_and_fix, check_and_fix_trunk, gates_for, with_verifier
 from engine.change.owner import Told, unless_told
 from engine.change.payloads import (
     CharterCheckCompleted,

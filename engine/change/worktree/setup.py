@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from engine.change.gates import trunk_gates
+from engine.change.gate_file import trunk_gates
 from engine.change.guards.hazards import watch_for_setup, watch_of
 from engine.change.workspace import Workspace
 from engine.change.worktree.gate_view import remember_what_was_provided

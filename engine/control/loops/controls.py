@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from engine.change.gates import check_in_place, gates_on_disk
+from engine.change.gate_file import gates_on_disk
+from engine.change.gates import check_in_place
 from engine.control.loops import evidence, ledger, reviewer_check, rules
 from engine.control.loops.affected import Affected, affected_by
 from engine.control.loops.evidence import Offered, ReviewPoint

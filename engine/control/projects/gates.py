@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from engine.change.gates import gates_on_disk, trunk_gates
+from engine.change.gate_file import gates_on_disk, trunk_gates
 from engine.change.landing import own_commits
 from engine.change.landing.trunk import Trunk
 from engine.control.owner import require_owner

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from engine.change.charter import GUIDANCE, charter_sources
-from engine.change.gates import gates_on_disk, trunk_gates
+from engine.change.gate_file import gates_on_disk, trunk_gates
 from engine.change.guards.hazards import changes_in
 from engine.change.landing.own_commits import owners_unpushed
 from engine.change.landing.trunk import Trunk, how_to_follow

@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Callable
 from functools import partial
 
-from engine.change.gates import gates_on_disk, trunk_gates
+from engine.change.gate_file import gates_on_disk, trunk_gates
 from engine.change.landing.trunk import Trunk
 from engine.control.projects import gates as gate_controls
 from engine.control.projects import registry

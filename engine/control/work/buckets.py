@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 
 from engine.change.charter import GUIDANCE, charter_sources
-from engine.change.gates import trunk_gates
+from engine.change.gate_file import trunk_gates
 from engine.change.landing.trunk import Trunk
 from engine.change.workspace import BRANCH_PREFIX
 from engine.control.owner import operator, require_owner, required_text

@@ -4,7 +4,7 @@ import asyncio
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from engine.change.gates import gates_on_disk, trunk_gates
+from engine.change.gate_file import gates_on_disk, trunk_gates
 from engine.change.landing.trunk import Trunk
 from engine.change.requests import AgentRunRequested
 from engine.control.host.engines import engine_status

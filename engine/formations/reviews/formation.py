@@ -12,8 +12,9 @@ from types import NoneType
 from engine.agents.answers import NoAnswer
 from engine.agents.prompt import fence, load_prompt
 from engine.agents.runs import Site, run_agent
+from engine.change.gate_file import gates_at
 from engine.change.gate_report import report_on
-from engine.change.gates import check, gates_at
+from engine.change.gates import check
 from engine.change.stages.prepare import choose_base, in_progress
 from engine.change.stages.review import DIFF_IN_PROMPT, REVIEW, summary_of, verdict_from
 from engine.change.verdict import held_to_gates

@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Literal
 
 from engine.change.blame import check_base
-from engine.change.gates import trunk_gates
+from engine.change.gate_file import trunk_gates
 from engine.change.requests import RunRequested
 from engine.change.stages.prepare import ChooseBase
 from engine.change.workspace import Workspace

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from engine.change.gates import gates_on_disk, trunk_gates
+from engine.change.gate_file import gates_on_disk, trunk_gates
 from engine.control.activity import emit
 from engine.control.campaigns import definitions as campaign_definitions
 from engine.gateways.agents.streams.last_object import last_object

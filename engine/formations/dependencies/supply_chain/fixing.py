@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from engine.change.gates import trunk_gates
+from engine.change.gate_file import trunk_gates
 from engine.change.listening import CheckOwnChange, OnOwnChange
 from engine.change.payloads import ChangeConcluded, ChangeEnded, GateVerificationCompleted
 from engine.change.pipeline import Ending

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from engine.change.gates import trunk_gates
+from engine.change.gate_file import trunk_gates
 from engine.change.guards.approval import left_to_owner
 from engine.change.listening import CheckOwnChange
 from engine.change.payloads import (

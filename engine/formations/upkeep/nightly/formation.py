@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from functools import partial
 from pathlib import Path
 
-from engine.change.gates import trunk_gates
+from engine.change.gate_file import trunk_gates
 from engine.change.housekeeping import CleanupBranches
 from engine.change.landing.trunk import Trunk
 from engine.change.stages.prepare import choose_base
