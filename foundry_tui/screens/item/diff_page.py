@@ -27,7 +27,7 @@ from foundry_tui.styles import ASKS, CAUTION, KEY, MUTED, dotted, styled
 from stores.errors import FoundryError, Refused
 from stores.text import counted, one_line
 from stores.work.comments import Comment, Quote
-from stores.work.items import Section, State
+from stores.work.items import State
 
 _LIVE_DIFF_SECONDS = 3
 _SLOW_TO_INDEX = 5000
@@ -55,7 +55,7 @@ class DiffPage(DiffView):
         self._detail: Detail | None = None
         self._attempt: int | None = None
         self._since: Since | None = None
-        self._whole_files = self._has_news = False
+        self._whole_files = self._has_news = self._is_closed = False
         self._edition: object = None
         self._loaded = Change()
 
@@ -68,9 +68,17 @@ class DiffPage(DiffView):
         self.app.app_resume_signal.subscribe(self, self._forget_edition, immediate=True)
 
     def on_unmount(self) -> None:
+        self._is_closed = True
         self._folder.cleanup()
 
     async def load(self, detail: Detail, attempt: int | None) -> None:
+        try:
+            await self._load(detail, attempt)
+        except FileNotFoundError:
+            if not self._is_closed:  # Closing takes the diff away from a load that is under way.
+                raise
+
+    async def _load(self, detail: Detail, attempt: int | None) -> None:
         item, commit = detail.item, detail.run and detail.run.commit
         if self._detail and (self._detail.item.id, self._attempt) != (item.id, attempt):
             self._since, self._has_news = None, False
@@ -205,7 +213,7 @@ class DiffPage(DiffView):
         files = [Hunks(diff.path, file) for file in diff.files]
         await asyncio.to_thread(lambda: [len(it) for it in files if it.file.lines > _SLOW_TO_INDEX])
         otherwise = "Nothing has changed." if self._since else "It has changed nothing."
-        if detail.item.state.section is Section.QUEUED and detail.item.resumes:
+        if detail.item.state.is_live and detail.item.resumes and diff.work is None:
             otherwise = "It has not started. `,` shows the work that it takes up."
         commit = diff.work.tip if diff.work and not self._since else None
         return Change(files, findings, commit=commit, otherwise=otherwise)

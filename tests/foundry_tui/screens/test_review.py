@@ -2,7 +2,7 @@
 
 import random
 
-from engine.control.work import comments, queue
+from engine.control.work import comments, queue, reading
 from stores import events
 from stores.work.items import Section
 from tests.foundry_tui.support_pieces import set_up_pieces
@@ -120,3 +120,18 @@ async def test_no_keys_on_awkward_files_end_it(store):
             await seat.press(*chance.choices(moves, k=25))
             await seat.press("c", "j", "enter")
         assert seat.app.return_code is None
+
+
+async def test_a_diff_that_is_closed_as_it_loads_raises_nothing(store, monkeypatch):
+    item, _ = await set_up_review(store)
+    async with seated(store) as seat:
+        await seat.press("d")
+        await seat.sees("if not line:")
+        page = seat.app.screen.diff
+
+        async def closed_once_written(*_):
+            await seat.app.pop_screen()
+
+        monkeypatch.setattr(reading, "note_look", closed_once_written)
+        await page.load(await queue.detail(store, item.id), 1)
+        assert not page.is_attached
