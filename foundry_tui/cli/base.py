@@ -4,6 +4,7 @@ import asyncio
 import functools
 import importlib
 import os
+import signal
 import sys
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from datetime import datetime, timedelta
@@ -17,7 +18,8 @@ import click
 from engine.control import Store, open_store
 from engine.control.host import rust_home
 from engine.control.host.addresses import other_host
-from foundry_tui.cli.output import warn
+from foundry_tui.cli.output import echo, warn
+from foundry_tui.text import clean
 from stores import times
 from stores.errors import InvalidInput
 from stores.events import AUDIT_ONLY, Throttle
@@ -236,3 +238,15 @@ def throttle_option(command: Callable[P, T]) -> Callable[P, T]:
         help="The same as --throttle dry_run.",
     )
     return by_name(for_short(command))
+
+
+def confirm(question: str, *, default: bool) -> bool:
+    """asyncio answers Ctrl-C by cancelling at the next await, which a prompt never reaches."""
+    usual = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        return click.confirm(clean(question), default=default, err=True)
+    except click.Abort:
+        echo(err=True)  # Or the shell's prompt would follow the question.
+        raise
+    finally:
+        signal.signal(signal.SIGINT, usual)

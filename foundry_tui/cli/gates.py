@@ -10,11 +10,10 @@ from engine.control.projects import registry
 from engine.control.projects.gates import GateProposalCompleted, ValidationCompleted
 from engine.control.projects.registry import ProjectFields
 from engine.control.work import queue
-from foundry_tui.cli.base import EXIT_ERROR, Command, json_flag, no_wait_flag, with_store
+from foundry_tui.cli.base import EXIT_ERROR, Command, confirm, json_flag, no_wait_flag, with_store
 from foundry_tui.cli.item_view import echo_gates
 from foundry_tui.cli.output import Cell, bold, dim, echo, echo_json, echo_table, mark, warn
 from foundry_tui.cli.progress import leave_running, watch_root
-from foundry_tui.text import clean
 from stores.errors import FoundryError
 from stores.record import Json
 from stores.settings.gates import GATES_FILE, Gate
@@ -97,7 +96,7 @@ async def _init(store: Store, project: Project, yes: bool, force: bool, as_json:
 
 
 def _agrees(yes: bool, question: str) -> bool:
-    return yes or (sys.stdin.isatty() and click.confirm(clean(question), default=True, err=True))
+    return yes or (sys.stdin.isatty() and confirm(question, default=True))
 
 
 def _echo_definitions(defined: tuple[Gate, ...]) -> None:

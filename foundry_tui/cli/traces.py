@@ -13,6 +13,8 @@ from foundry_tui.cli.base import Command, json_flag, with_store
 from foundry_tui.cli.held_up import warn_if_held_up
 from foundry_tui.cli.output import Cell, Styled, bold, dim, echo, echo_json, echo_table, indented
 from stores.events import Event
+from stores.text import one_line
+from stores.work.items import WorkItem
 
 _COLOURS = {"ok": "green", "failed": "red", "running": "cyan"}
 
@@ -105,6 +107,8 @@ async def history(store: Store, day: datetime | None, project: str | None, as_js
         return
     if not found:
         echo("Nothing ran.")
+    items = await queue.by_id(store, [it.item_id for it in found if it.item_id])
+    headings = ("Event ID", "Status", "Duration", "Type", "Project", "Item")
     for started, group in groupby(found, lambda each: each.started_at.astimezone().date()):
         echo(bold(str(started)))
         rows: list[list[Cell]] = [
@@ -114,12 +118,15 @@ async def history(store: Store, day: datetime | None, project: str | None, as_js
                 wording.milliseconds(it.duration_ms),
                 it.event_type,
                 it.project,
+                _in_brief(items[it.item_id]) if it.item_id in items else "",
             ]
             for it in group
         ]
-        echo_table(
-            [[*map(dim, ("Event ID", "Status", "Duration", "Type", "Project"))], *rows], indent="  "
-        )
+        echo_table([[*map(dim, headings)], *rows], indent="  ")
+
+
+def _in_brief(item: WorkItem) -> str:
+    return f"{item.id[:11]} {wording.state(item)}: {one_line(item.objective, 40)}"
 
 
 @click.command(cls=Command)

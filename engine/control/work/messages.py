@@ -20,12 +20,16 @@ from stores.work.messages import Message
 
 
 async def tell(store: Store, ids: Sequence[str], text: str, *, now: bool = False) -> list[Message]:
-    """It is only stored here, and an engine delivers it. All the items are told, or none."""
+    """It is only stored here, and an engine delivers it. All the items are told, or none.
+
+    An item that has been followed up passes it on to the one that is under way.
+    """
     said = required_text(text, "A message")
     await require_owner(store)
 
     def apply(tx: Tx) -> list[Message]:
-        named = {item.id: item for item in (items.get(tx, id_) for id_ in ids)}
+        rows = (row_of(tx, items.get(tx, id_)) for id_ in ids)
+        named = {item.id: item for item in (row.overtaken_by or row.item for row in rows)}
         return [tell_in(tx, item, said, now) for item in named.values()]
 
     return await store.db.transaction(apply)

@@ -172,6 +172,10 @@ async def objectives(store: Store, ids: Sequence[str]) -> dict[str, str]:
     return await store.db.read(read)
 
 
+async def by_id(store: Store, ids: Sequence[str]) -> dict[str, WorkItem]:
+    return {item.id: item for item in await store.db.read(lambda tx: items.among(tx, ids))}
+
+
 async def events_of(store: Store, item_id: str) -> list[Event]:
     """Everything that happened to an item, block by block."""
     found = await store.db.read(lambda tx: events.of_item(tx, items.get(tx, item_id).id))

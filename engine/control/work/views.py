@@ -78,6 +78,15 @@ class Row:
         return items.lead_of(self.piece)
 
     @property
+    def overtaken_by(self) -> WorkItem | None:
+        """The later item that its unlanded work has gone on in, if that has yet to land."""
+        item, lead = self.item, self.lead
+        if State.LANDED in (item.state, lead.state) or item.candidate_of or lead.candidate_of:
+            return None
+        has_more = lead.state.is_live or lead.has_substance
+        return lead if has_more and lead.submitted_at > item.submitted_at else None
+
+    @property
     def latest(self) -> WorkItem:
         """The item whose reason explains the row."""
         return self.setback or self.item

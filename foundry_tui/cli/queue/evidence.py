@@ -11,7 +11,7 @@ from engine.control.work.reading import Since
 from foundry_tui import message_wording, wording
 from foundry_tui.cli.base import Command, json_flag, one_of, with_store
 from foundry_tui.cli.item_view import echo_gates
-from foundry_tui.cli.output import Styled, bold, dim, echo, echo_json, indented, mark
+from foundry_tui.cli.output import Styled, bold, dim, echo, echo_json, indented, mark, warn
 from stores.record import Json, Record
 from stores.text import keep_end
 from stores.work.items import Question
@@ -36,6 +36,8 @@ async def diff(
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "change.diff")
         detail = await queue.detail(store, item_id)
+        if (newer := detail.row.overtaken_by) and attempt is None:
+            warn(f"this is earlier work. It went on as {newer.id}.")
         found = await reading.write(
             store, detail, path, attempt, since=Since(since) if since else None
         )

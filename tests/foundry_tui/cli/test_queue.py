@@ -2,6 +2,7 @@
 
 import socket
 
+from tests.foundry_tui.support_terminal import Terminal
 from tests.support.waiting import until
 
 
@@ -113,3 +114,24 @@ def test_pacing_show_and_a_cap_that_is_raised_while_work_runs(world, repo):
     barrier.open()
     assert following.wait() == 0
     assert "review by scripted" in following.log.read_text()
+
+
+def test_an_old_id_does_not_quietly_stand_for_the_newer_work(world, repo):
+    world.agent("echo old > a.txt")
+    old = world.task("--no-land", code=3)["id"]
+    world.quiet()
+    world.agent("echo new > a.txt")
+    new = world.foundry("--offline", "queue", "resume", old, "--no-wait", "--json").json["id"]
+    assert f"Sent to {new}" in world.foundry("queue", "tell", old, "Be brief").out
+    world.finished(new)
+    assert f"It went on as {new}" in world.foundry("queue", "diff", old).err
+
+    with Terminal("queue", "land", old) as terminal:
+        terminal.sees("Use the older work anyway? [y/N]")
+        terminal.type("\n")
+        assert (terminal.exit_code(), world.item(old)["followed_by"]) == (1, new)
+        terminal.sees(f"For the newer work, name {new[:11]}.")
+
+    assert f"{old} went on as {new}, whose newer work" in world.foundry("queue", "land", old).err
+    assert repo.show("a.txt") == "old"
+    assert f"{old[:11]} landed: Add a file" in world.foundry("history").out
