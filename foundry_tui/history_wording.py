@@ -69,7 +69,11 @@ def reason_of(row: Row) -> str:
         asked = next(it for it in reversed(row.piece) if it.reverts)
         why = (asked.note or "").rstrip(".")
         return "; ".join(filter(None, [why, f"the revert {revert.reason}"]))
-    return row.question if row.item.is_asking else row.latest.reason
+    if row.item.is_asking:
+        return row.question
+    # Its need says in words what the code would say again.
+    code = f"{row.latest.outcome.land_blocked}: " if row.need else ""
+    return row.latest.reason.removeprefix(code)
 
 
 def how_to_recover(item: WorkItem) -> str | None:

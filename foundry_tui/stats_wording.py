@@ -88,7 +88,7 @@ def _cause(cause: str) -> str:
 
 
 def notes(total: Outcomes) -> Iterator[str]:
-    yield "Cost is all that was spent, for each landing. Time is the median to land."
+    yield "Cost is all that was spent, divided by the landings. Time is the median to land."
     if total.unmeasured_runs:
         yield f"Not in the cost: {counted(total.unmeasured_runs, 'unmeasured run')}."
     if total.nothing_to_land:

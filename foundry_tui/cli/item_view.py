@@ -87,8 +87,8 @@ def _reason(row: Row) -> str:
         f"{len(row.linked)} linked items" if row.linked else "",
     ]
     reason = shorten(history.reason_of(row), 200)
-    if row.need:  # It says in words what the code would say again.
-        reason = f"{row.need}: {reason.removeprefix(f'{item.outcome.land_blocked}: ')}"
+    if row.need:
+        reason = f"{row.need}: {reason}"
     return reason + "".join(f" ({remark})" for remark in remarks if remark)
 
 

@@ -1,4 +1,3 @@
-import signal
 import sys
 from pathlib import Path
 
@@ -10,11 +9,17 @@ from engine.control.projects import setup as controls
 from engine.control.projects.gates import GateProposalCompleted
 from engine.control.projects.registry import ProjectFields
 from engine.control.projects.setup import Check, Offer
-from foundry_tui.cli.base import EXIT_ERROR, Command, json_flag, may_start_engine, with_store
+from foundry_tui.cli.base import (
+    EXIT_ERROR,
+    Command,
+    confirm,
+    json_flag,
+    may_start_engine,
+    with_store,
+)
 from foundry_tui.cli.host import CHECK_MARKS
 from foundry_tui.cli.output import Styled, bold, dim, echo, echo_json, indented, mark
 from foundry_tui.cli.progress import watch_root
-from foundry_tui.text import clean
 from foundry_tui.wording import milliseconds
 from stores.text import keep_end
 from stores.work.items import WorkItem
@@ -99,7 +104,9 @@ class _Prompts:
         if self._yes:
             return offer.recommended
         if sys.stdin.isatty():
-            return _confirm(offer)
+            for term in offer.terms:
+                echo(dim(f"  {term}"), err=True)
+            return confirm(f"? {offer.question}", default=offer.recommended)
         self.unanswered = True
         echo(f"? {offer.question}", dim(" No: there is no terminal, and no --yes."), err=self._err)
         return False
@@ -107,15 +114,3 @@ class _Prompts:
     async def wait_for(self, item: WorkItem, where: str) -> None:
         echo(dim(f"  Trying gates {where}, as {item.id}…"), err=self._err)
         await watch_root(self._store, item.root_event_id, err=self._err, quiet=True)
-
-
-def _confirm(offer: Offer) -> bool:
-    """asyncio answers Ctrl-C by cancelling at the next await, which a prompt never reaches."""
-    usual = signal.signal(signal.SIGINT, signal.default_int_handler)
-    try:
-        return click.confirm(clean(f"? {offer.question}"), default=offer.recommended, err=True)
-    except click.Abort:
-        echo(err=True)  # Or the shell's prompt would follow the question.
-        raise
-    finally:
-        signal.signal(signal.SIGINT, usual)

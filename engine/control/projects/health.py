@@ -101,7 +101,8 @@ async def _examine(store: Store, health: Health) -> None:
             f"its agent '{role}' is neither a provider nor a Claude agent file,"
             " so the default provider does its work",
             f"Give `foundry registry edit {project.name} --agent` one of:"
-            f" {', '.join(agents.names())}.",
+            f" {', '.join(agents.names())}. A program of your own becomes a provider"
+            f" when it is listed in {store.agents.path}.",
         )
     _examine_pools(store, health)
     await _examine_remote(store, health, trunk)

@@ -151,16 +151,17 @@ class _Setup:
         store, plan, project = self._store, self._plan, self._plan.project
         where = f"{project.path} ({project.stack}, trunk {project.branch})"
         settings = ", ".join(f"{key} {_shown(value)}" for key, value in plan.recommended.items())
+        terms = tuple(f"{key}: {_MEANINGS[key]}" for key in plan.recommended)
         if plan.is_new:
             question = f"Register {project.name}{f', with {settings}' if settings else ''}?"
-            if not await self._dialogue.agrees(Offer(question, implied=True)):
+            if not await self._dialogue.agrees(Offer(question, implied=True, terms=terms)):
                 self._tell(Check(subject="project", status="problem", detail="not registered"))
                 return False
             await registry.add_project(store, plan.fields)
             self._written |= plan.recommended
         else:
             question = f"Give {project.name} the recommended {settings}?"
-            if settings and await self._dialogue.agrees(Offer(question, implied=True)):
+            if settings and await self._dialogue.agrees(Offer(question, implied=True, terms=terms)):
                 self._written |= plan.recommended
             fields = plan.fields.but(**dict.fromkeys(plan.recommended.keys() - self._written))
             before = registry.get_project(store, project.name)

@@ -15,6 +15,8 @@ class Offer:
     """Agreeing to everything in advance does not cover an offer that is not."""
     implied: bool = False
     """It is what setting up means, so a form that said so need not ask again."""
+    terms: tuple[str, ...] = ()
+    """What the words in the question mean."""
 
 
 class Dialogue(Protocol):

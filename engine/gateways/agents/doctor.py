@@ -63,7 +63,7 @@ class ProviderCheck:
             return self.found("", detail, "problem", how_to_install)
         if _numbers(version[0]) < _numbers(verified):
             detail = f"{version[0]} is older than {verified}, and may not confine agents as asked"
-            return self.found("", detail, "warning", how_to_install)
+            return self.found("", detail, "warning", how_to_install.replace("Install", "Update"))
         return self.found("", f"{version[0]} at {program}")
 
     def login(self, logged_in: bool, command: str) -> Check:
