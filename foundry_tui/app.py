@@ -16,7 +16,6 @@ from textual.notifications import SeverityLevel
 from textual.screen import Screen
 
 from engine.control import Store
-from engine.control.activity import feed
 from engine.control.work import board, queue
 from foundry_tui import commands, themes
 from foundry_tui.advice import RUN_ADVICE, Advises, advice_on
@@ -26,10 +25,7 @@ from foundry_tui.keys import Keys, key
 from foundry_tui.palette import Palette
 from foundry_tui.refresher import Following, Refresher
 from foundry_tui.screens.dialogs.dialog import Dialog
-from foundry_tui.screens.dialogs.form import Form
 from foundry_tui.screens.dialogs.help import help_for
-from foundry_tui.screens.dialogs.new_task import new_task_form
-from foundry_tui.screens.dialogs.pacing import PacingDialog
 from foundry_tui.screens.live import LiveScreen
 from foundry_tui.screens.tabs import TABS
 from foundry_tui.screens.work.directing import DirectingScreen
@@ -44,6 +40,25 @@ from stores.text import shorten
 
 # Ages move on, and another process's engine can end, without any change to the store.
 _TICK_SECONDS = 30
+# What the first screen imports only when it needs it.
+BEHIND_THE_FIRST_SCREEN = [
+    f"foundry_tui.{name}"
+    for name in (
+        "reading.transcripts",
+        "screens.work.outages",
+        "screens.dialogs.pacing",
+        "screens.dialogs.new_task",
+        "screens.work.applying",
+        "screens.work.direction_forms",
+        "screens.traces.screen",
+        "screens.item.screen",
+        "screens.missions.campaign_controls",
+        "screens.missions.initiative_controls",
+        "screens.projects.forms",
+        "screens.projects.setting_up",
+        "by_hand",
+    )
+]
 _DIALOGS = [
     f"foundry_tui.screens.dialogs.{name}" for name in ("command", "hosts", "new_run", "recovery")
 ]
@@ -103,7 +118,6 @@ class ControlCentre(Advises, App[None], inherit_bindings=False):
         self.run_worker(self._load_the_rest(self.screen))
         self.status_refresher.start(self)
         self.run_worker(self.typeahead.run())
-        self.run_worker(self._follow_store())
         self.set_interval(_TICK_SECONDS, self.status_refresher.request)
         self.watch(self, "theme", partial(themes.remember, home), init=False)
 
@@ -178,6 +192,8 @@ class ControlCentre(Advises, App[None], inherit_bindings=False):
         await self.switch_mode(digit)
 
     async def action_new_task(self) -> None:
+        from foundry_tui.screens.dialogs.new_task import new_task_form
+
         await self._open(new_task_form)
 
     async def action_new_workflow(self) -> None:
@@ -209,6 +225,8 @@ class ControlCentre(Advises, App[None], inherit_bindings=False):
         await self.push_screen(CommandDialog(self.app_state, begun, own or paths.get(name or "")))
 
     async def action_pacing(self) -> None:
+        from foundry_tui.screens.dialogs.pacing import PacingDialog
+
         await self.push_screen(PacingDialog(self.app_state.store))
 
     async def action_hosts(self) -> None:
@@ -243,7 +261,7 @@ class ControlCentre(Advises, App[None], inherit_bindings=False):
         """The screen under any dialog."""
         return next(it for it in reversed(self.screen_stack) if isinstance(it, LiveScreen))
 
-    async def _open(self, form: Callable[[AppState, str | None], Form]) -> None:
+    async def _open(self, form: Callable[[AppState, str | None], Dialog[bool]]) -> None:
         try:
             await self.push_screen(form(self.app_state, self._view.project))
         except (FoundryError, OSError) as error:
@@ -252,10 +270,16 @@ class ControlCentre(Advises, App[None], inherit_bindings=False):
     async def _load_the_rest(self, first: Screen[Any]) -> None:
         """All of it now, so that an upgrade cannot mix two versions in this process."""
         assert isinstance(first, LiveScreen)
-        await first.ready.wait()
+        await first.filled()
         drawn = asyncio.Event()
         self.call_after_refresh(drawn.set)
         await drawn.wait()
+        # Not on a thread: a key may import these too, and two threads that import the same
+        # package at once can be handed half of it.
+        for name in BEHIND_THE_FIRST_SCREEN:
+            import_module(name)
+            await asyncio.sleep(0)
+        self.run_worker(self._follow_store())
         await asyncio.to_thread(self.app_state.engine.load)
         self.app_state.engine.start()
         await asyncio.to_thread(lambda: [tab.load() for tab in TABS])
@@ -263,6 +287,8 @@ class ControlCentre(Advises, App[None], inherit_bindings=False):
         gc.freeze()  # Walking everything just imported makes a full collection a visible stutter.
 
     async def _follow_store(self) -> None:
+        from engine.control.activity import feed
+
         while True:
             try:
                 async with aclosing(feed.changes(self.app_state.store, prompt=False)) as changes:

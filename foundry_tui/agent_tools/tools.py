@@ -10,7 +10,7 @@ from pydantic import Field
 
 from engine.control import Store
 from engine.control.activity import feed
-from engine.control.campaigns import escalations, missions
+from engine.control.campaigns import carrying_on, missions
 from engine.control.host.engines import Launcher
 from engine.control.owner import required_text
 from engine.control.work import actions, diffs, follow_ups, queue
@@ -157,7 +157,7 @@ class ControlTools:
         campaign = (await missions.mission(self._store, name)).campaign
         if campaign.open_escalation is None:
             raise Refused(f"campaign '{name}' is {campaign.status}, and has asked nothing.")
-        await escalations.carry_on(self._store, campaign, required_text(decision, "A decision"))
+        await carrying_on.carry_on(self._store, campaign, required_text(decision, "A decision"))
         await self._leave_running()
         return (await missions.mission(self._store, name)).to_brief_output()
 

@@ -4,7 +4,7 @@ from pathlib import Path
 import click
 
 from engine.control import Store
-from engine.control.campaigns import controls, missions
+from engine.control.campaigns import controls, missions, report_output
 from engine.control.campaigns import definitions as campaign_definitions
 from engine.control.campaigns import report as campaign_report
 from engine.control.campaigns.controls import Extension
@@ -106,7 +106,7 @@ async def show(store: Store, name: str, as_json: bool) -> None:
 async def report(store: Store, name: str, as_json: bool) -> None:
     """Show time, tokens and cost by stage, and what each planning run decided."""
     found = await campaign_report.report(store, name)
-    echo_json(await campaign_report.as_output(found)) if as_json else echo_report(found)
+    echo_json(await report_output.as_output(found)) if as_json else echo_report(found)
 
 
 @campaign.command()

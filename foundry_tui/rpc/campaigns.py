@@ -1,7 +1,7 @@
 """Campaigns."""
 
 from engine.control.activity import feed
-from engine.control.campaigns import controls, definitions, missions, report
+from engine.control.campaigns import controls, definitions, missions, report, report_output
 from engine.control.campaigns.controls import Extension
 from foundry_tui.rpc.calls import Call, Methods, Request, as_text, parsed_definition, reported_as
 from stores.errors import InvalidInput, Refused
@@ -29,7 +29,7 @@ async def get_campaign(call: Call, asked: Request) -> Json:
 @METHODS.read("GetCampaignReport")
 async def get_report(call: Call, asked: Request) -> Json:
     found = await report.report(call.store, asked.name)
-    return {"report_json": as_text(await report.as_output(found))}
+    return {"report_json": as_text(await report_output.as_output(found))}
 
 
 @METHODS.control("AddCampaign")

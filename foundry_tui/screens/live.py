@@ -59,6 +59,10 @@ class LiveScreen(Following, Readiness, Obstacles, Screen[None]):
         """Read what the screen shows. Called whenever that may have changed."""
         raise NotImplementedError
 
+    async def filled(self) -> None:
+        """Returns once every pane has something to show."""
+        await self.ready.wait()
+
     def compose(self) -> ComposeResult:
         yield self.header
         yield from self.body()

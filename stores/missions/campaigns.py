@@ -11,9 +11,18 @@ from stores.record import Json, Omitted, Record, Timestamp
 from stores.settings.document import AnyCase, Document, Dollars, NonBlank, Positive, Trimmed
 from stores.text import storable
 from stores.work import items
-from stores.work.items import ItemFilter, Section, WorkItem
+from stores.work.items import ItemFilter, LandBlocked, Section, WorkItem
 from stores.work.runs import Learning
 from stores.work.source import Source, SourceKind
+
+ONLY_THE_OWNER_CAN_LAND = (
+    LandBlocked.AWAITING_OWNER,
+    LandBlocked.NO_REQUIRED_GATE,
+    LandBlocked.GATES_WEAKENED,
+    LandBlocked.SECRET_FOUND,
+    LandBlocked.FILE_TOO_LARGE,
+    LandBlocked.REPOSITORY_ALTERED,
+)
 
 
 class Evidence(Document):

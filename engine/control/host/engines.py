@@ -6,7 +6,6 @@ import sys
 
 from engine.control.owner import called_by_agent
 from engine.gateways.waiting import in_background
-from engine.hosting.demand import has_work
 from stores.disk import locks
 from stores.disk.files import create_privately, last_text, size_of
 from stores.errors import FoundryError
@@ -38,7 +37,11 @@ def _is_attended(store: Store) -> bool:
 
 async def is_stalled(store: Store) -> bool:
     """There is work that could run, and no engine to run it."""
-    return not _is_attended(store) and await has_work(store)
+    if _is_attended(store):
+        return False
+    from engine.hosting.demand import has_work  # It loads most of an engine.
+
+    return await has_work(store)
 
 
 class Launcher:

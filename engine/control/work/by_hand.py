@@ -7,12 +7,13 @@ from pathlib import Path
 from engine.change.worktree.hand_edits import Joined, OwnersWorktree
 from engine.change.worktree.replay import find_preserved
 from engine.control.owner import require_owner
-from engine.control.work.queue import Row, row_of
+from engine.control.work.hand_rules import is_preserved, refusal, worktree_of_its_run
+from engine.control.work.queue import row_of
 from engine.gateways.git import origin
 from stores.errors import InvalidInput, Refused
 from stores.store import Store
 from stores.work import items
-from stores.work.items import State, WorkItem
+from stores.work.items import WorkItem
 
 __all__ = ["Joined", "Workplace", "join", "refusal", "snapshot", "work_in"]
 
@@ -33,21 +34,6 @@ class Workplace:
         return found
 
 
-def refusal(row: Row, *, editing: bool = False) -> str | None:
-    """Why nothing can be opened on it. Unless `editing`, a run's own worktree will do."""
-    item = row.item
-    if _is_preserved(item):
-        later = row.lead.id != item.id
-        return f"The work of {item.id} has moved on, and is now {row.lead.id}." if later else None
-    if _worktree_of_its_run(item) and not editing:
-        return None
-    if item.state is State.RUNNING:
-        return f"{item.id} is running. Stop it, and its work is yours to change."
-    if item.state is State.LANDED:
-        return f"{item.id} has landed, so its work is in the project's own checkout."
-    return f"{item.id} has no worktree, and no preserved work."
-
-
 async def work_in(
     store: Store,
     item_id: str,
@@ -58,7 +44,7 @@ async def work_in(
     """What `visit` changes joins the work. None if it was given the worktree of a run."""
     await require_owner(store)
     item = await _if_allowed(store, item_id, editing)
-    if not _is_preserved(item) and (folder := _worktree_of_its_run(item)):
+    if not is_preserved(item) and (folder := worktree_of_its_run(item)):
         await visit(Workplace(folder, joins=False))
         return None
     worktree = await OwnersWorktree.of(store, item)
@@ -96,14 +82,3 @@ async def _tip(worktree: OwnersWorktree) -> str:
     if not (await repository.branch_tip(ref) or await origin.last_seen(repository, ref)):
         raise Refused(f"The work of {item_id} is at {ref}, which is no branch. Resume it first.")
     return tip
-
-
-def _is_preserved(item: WorkItem) -> bool:
-    ended = not item.state.is_live and item.state is not State.LANDED
-    return ended and item.outcome.preservation_ref is not None
-
-
-def _worktree_of_its_run(item: WorkItem) -> Path | None:
-    # Once it has gone back to the pool, the path may be another item's.
-    folder = None if item.outcome.worktree_removed else item.outcome.worktree
-    return Path(folder) if folder and Path(folder).is_dir() else None

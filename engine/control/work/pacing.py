@@ -7,8 +7,6 @@ from typing import Annotated
 
 from engine.control.host.engines import Launcher
 from engine.control.owner import operator, operator_origin, require_owner
-from engine.core.recording import record, root_envelope
-from engine.work import scheduler
 from engine.work.conditions import Conditions
 from engine.work.pacing import in_priority_order
 from stores.database import Tx
@@ -108,6 +106,8 @@ def _in_flight(occupying: Collection[WorkItem]) -> tuple[int, int, int]:
 
 
 async def show(store: Store) -> PacingView:
+    from engine.work import scheduler  # The first frame needs only `slots`.
+
     conditions = Conditions.of(store)
 
     def read(tx: Tx) -> PacingView:
@@ -206,6 +206,9 @@ async def drain(
 async def _switch(
     store: Store, event: type[PacingPaused], lanes: Collection[Lane], origin: str | None
 ) -> tuple[Lane, ...]:
+    from engine.core.recording import record, root_envelope
+    from engine.work import scheduler
+
     await require_owner(store)
     conditions = Conditions.of(store)
 

@@ -11,7 +11,7 @@ from typing import ClassVar
 
 from textual.content import Content
 
-from engine.control.work import by_hand, comments, reading
+from engine.control.work import comments, hand_rules, reading
 from engine.control.work.findings import QuotedFinding, findings_on
 from engine.control.work.queue import Detail
 from engine.control.work.reading import Since
@@ -122,7 +122,7 @@ class DiffPage(DiffView):
             if self._attempt:
                 return "This is an earlier attempt. `.` leads to the one that can be changed."
             gone = "The change deletes this file." if "deleted" in self.file.remarks else None
-            return by_hand.refusal(detail.row, editing=True) or gone
+            return hand_rules.refusal(detail.row, editing=True) or gone
         if action == "compare" and not (self._has_news or self._since):
             others = detail and (reading.tries(detail)[1:] or detail.item.outcome.edited_by_hand)
             return None if others else "There is no other version of it."

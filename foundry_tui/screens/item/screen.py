@@ -25,7 +25,7 @@ from foundry_tui.screens.item.note_bar import Note, NoteBar
 from foundry_tui.screens.item.pages import Page, read_page
 from foundry_tui.screens.work.controlling import CONTROL_ACTIONS, ControllingScreen
 from foundry_tui.screens.work.controls import DIFF
-from foundry_tui.screens.work.directing import ASK_HINT, ASK_TITLE
+from foundry_tui.screens.work.direction_forms import ASK_HINT, ASK_TITLE, answerer_field, ask
 from foundry_tui.screens.work.summary import mark_of, why
 from foundry_tui.styles import (
     BOLD,
@@ -184,8 +184,8 @@ class ItemScreen(ControllingScreen):
             )
             place = f"{file.path}:{line.new}: " if file and line and line.new > 0 else ""
             draft = self.app_state.drafts[f"{name} {self._row.item.id}"]
-            ask = partial(self.ask, self._row)
-            self._note_bar.open(Note(ASK_TITLE, ASK_HINT, draft, ask, place, self.answerer_field()))
+            send = partial(ask, self, self._row)
+            self._note_bar.open(Note(ASK_TITLE, ASK_HINT, draft, send, place, answerer_field(self)))
 
     def action_leaf(self, direction: int) -> None:
         """The note bar has the focus."""

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 
 from engine.control import Store
+from engine.control.campaigns import carrying_on
 from engine.control.campaigns import controls as campaigns
 from engine.control.campaigns import definitions as campaign_definitions
-from engine.control.campaigns import escalations, missions
 from engine.control.campaigns import report as campaign_report
 from engine.control.campaigns.controls import Extension
 from engine.control.campaigns.missions import CampaignControl, Mission
@@ -118,7 +118,7 @@ def cancel_form(app_state: AppState, mission: Mission) -> Form:
 
 
 def extension_fields(mission: Mission) -> list[Field]:
-    more = escalations.suggested_extension(mission)
+    more = carrying_on.suggested_extension(mission)
     fields = [Field("cycles", "Add cycles", str(more.cycles))] if more.cycles else []
     return fields + ([Field("usd", "Add dollars", f"{more.usd:.2f}")] if more.usd else [])
 
@@ -128,18 +128,11 @@ async def carry_on(store: Store, mission: Mission, decision: str, entered: Draft
         whole_number(entered["cycles"], "Add cycles") if "cycles" in entered else 0,
         amount(entered["usd"], "Add dollars") if "usd" in entered else 0,
     )
-    await escalations.carry_on(store, mission.campaign, decision, more)
+    await carrying_on.carry_on(store, mission.campaign, decision, more)
     added = [counted(more.cycles, "more cycle") * bool(more.cycles)]
     added += [f"{cap(more.usd)} more"] if more.usd else []
     extra = " and ".join(filter(None, added))
     return f"{mission.campaign.name} carries on{f', with {extra}' * bool(extra)}."
-
-
-def obstacle_to(control: CampaignControl, mission: Mission) -> str | None:
-    campaign = mission.campaign
-    if any(option.control is control for option in mission.options):
-        return None
-    return missions.refusal(campaign, control) or f"{campaign.name} is already {campaign.status}."
 
 
 async def steer(screen: LiveScreen, control: CampaignControl, mission: Mission) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from textual.content import Content
 
 from engine.control.campaigns import missions
-from engine.control.campaigns.missions import Mission
+from engine.control.campaigns.missions import CampaignControl, Mission
 from engine.control.campaigns.report import CampaignReport
 from foundry_tui.costs import bar, cap, cost, doubts
 from foundry_tui.reading.passages import GAP, Paragraph, quote, say
@@ -217,3 +217,10 @@ def _reasoning(report: CampaignReport) -> list[Paragraph]:
             say(short_ids(shorten(event.payload["reason"], _LONGEST)), lead="  "),
         ]
     return said
+
+
+def obstacle_to(control: CampaignControl, mission: Mission) -> str | None:
+    campaign = mission.campaign
+    if any(option.control is control for option in mission.options):
+        return None
+    return missions.refusal(campaign, control) or f"{campaign.name} is already {campaign.status}."

@@ -23,13 +23,8 @@ from foundry_tui.reading.passages import page
 from foundry_tui.screens.item.screen import ItemScreen
 from foundry_tui.screens.live import LiveScreen
 from foundry_tui.screens.missions import bucket, campaign_page, initiative_controls, initiative_page
-from foundry_tui.screens.missions.campaign_controls import (
-    CONTROLS,
-    new_campaign_form,
-    obstacle_to,
-    steer,
-)
-from foundry_tui.screens.missions.campaign_page import cycle_line, cycles_of
+from foundry_tui.screens.missions.campaign_controls import CONTROLS, new_campaign_form, steer
+from foundry_tui.screens.missions.campaign_page import cycle_line, cycles_of, obstacle_to
 from foundry_tui.styles import MUTED, stylesheet
 from foundry_tui.widgets.pager import Pager
 from foundry_tui.widgets.row_list import RowList

@@ -3,15 +3,11 @@
 from collections.abc import Callable
 from typing import ClassVar
 
-from engine.control.projects.setup import Plan
 from foundry_tui.embedded_engine import EngineMode
 from foundry_tui.keys import Keys, key
 from foundry_tui.screens.dialogs.dialog import Dialog
-from foundry_tui.screens.dialogs.form import Form
 from foundry_tui.screens.dialogs.report import ReportDialog
 from foundry_tui.screens.live import LiveScreen
-from foundry_tui.screens.projects.forms import add_form, scan_form
-from foundry_tui.screens.projects.setting_up import SetupDialog
 
 
 class RegisteringScreen(LiveScreen):
@@ -26,17 +22,23 @@ class RegisteringScreen(LiveScreen):
         return super().obstacle(action)
 
     async def action_add(self) -> None:
+        from engine.control.projects.setup import Plan  # After the first frame.
+        from foundry_tui.screens.projects.forms import add_form
+        from foundry_tui.screens.projects.setting_up import SetupDialog
+
         if not self.refuses("add"):
             plans: list[Plan] = []
             form = add_form(self.app_state, plans.append)
             await self._register(form, lambda: SetupDialog(self.app_state, plans[0]))
 
     async def action_scan(self) -> None:
+        from foundry_tui.screens.projects.forms import scan_form
+
         if not self.refuses("scan"):
             reports: list[ReportDialog] = []
             await self._register(scan_form(self.app_state, reports.append), lambda: reports[0])
 
-    async def _register(self, form: Form, sequel: Callable[[], Dialog[None]]) -> None:
+    async def _register(self, form: Dialog[bool], sequel: Callable[[], Dialog[None]]) -> None:
         """The sequel takes the form's place."""
 
         def follow(sent: bool | None) -> None:

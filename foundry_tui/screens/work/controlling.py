@@ -1,4 +1,7 @@
-"""The keys that act on work items, for any screen that has one selected."""
+"""The keys that act on work items, for any screen that has one selected.
+
+What a key opens or calls is imported by that key, so that the first frame need not wait for it.
+"""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -7,16 +10,12 @@ from typing import ClassVar
 
 from textual.content import Content
 
-from engine.control.work import actions, by_hand, queue
+from engine.control.work import actions, hand_rules, queue
 from engine.control.work.actions import Action
 from engine.control.work.queue import Detail, Row
 from foundry_tui.app_state import AppState, Draft
-from foundry_tui.by_hand import editor_on, shell_on
 from foundry_tui.keys import Keys, key
-from foundry_tui.screens.dialogs.decision import DecisionForm, OwnerAnswer, OwnerQuestion
 from foundry_tui.screens.dialogs.dialog import Confirm
-from foundry_tui.screens.dialogs.form import Form
-from foundry_tui.screens.traces.screen import TracesScreen
 from foundry_tui.screens.work.controls import CONTROLS, SHELL, control_keys, control_on
 from foundry_tui.screens.work.directing import DirectingScreen
 from foundry_tui.screens.work.summary import evidence, mark_of
@@ -75,10 +74,13 @@ class ControllingScreen(DirectingScreen):
         if action == "copy_branch" and not branch:
             return f"{item.id} has no branch."
         if action == "shell":
-            return by_hand.refusal(row)
+            return hand_rules.refusal(row)
         return super().obstacle(action)
 
     async def action_control(self, name: str) -> None:
+        from foundry_tui.screens.dialogs.form import Form
+        from foundry_tui.screens.work.applying import FIELDS
+
         if self.refuses(f"control('{name}')"):
             return
         action = Action(name)
@@ -95,9 +97,9 @@ class ControllingScreen(DirectingScreen):
             intro = styled(intro, _unsent(details), _defects(details))
         if action is Action.DECIDE:
             await self._ask(rows[0], draft)
-        elif control.fields:
+        elif action in FIELDS:
             await self.app.push_screen(
-                Form(title, control.fields(self.app_state), apply, draft, intro)
+                Form(title, FIELDS[action](self.app_state), apply, draft, intro)
             )
         elif control.confirm:
             confirm = Confirm(f"{title}?", intro)
@@ -108,6 +110,8 @@ class ControllingScreen(DirectingScreen):
             self.attempt(apply({}))
 
     async def action_trace(self) -> None:
+        from foundry_tui.screens.traces.screen import TracesScreen
+
         if not self.refuses("trace") and self.row:
             await self.app.push_screen(TracesScreen(self.app_state, self.row.item))
 
@@ -125,11 +129,15 @@ class ControllingScreen(DirectingScreen):
             self.attempt(open_dialog(self.row.item))
 
     def action_shell(self) -> None:
+        from foundry_tui.by_hand import shell_on
+
         if not self.refuses("shell") and self.row:
             self.attempt(shell_on(self.store, self.row.item.id, partial(lend, self.app)))
 
     def open_editor(self, path: str, line: int | None) -> None:
         """On the selected work, which takes in whatever is saved."""
+        from foundry_tui.by_hand import editor_on
+
         if self.row:
             self.attempt(
                 editor_on(self.store, self.row.item.id, path, line, partial(lend, self.app))
@@ -148,6 +156,8 @@ class ControllingScreen(DirectingScreen):
         self.notify(text, title="Copied")
 
     async def _ask(self, row: Row, draft: Draft) -> None:
+        from foundry_tui.screens.dialogs.decision import DecisionForm, OwnerAnswer, OwnerQuestion
+
         item = row.item
 
         async def submit(answer: OwnerAnswer) -> str:
@@ -159,11 +169,13 @@ class ControllingScreen(DirectingScreen):
         await self.app.push_screen(DecisionForm(question, submit, draft))
 
     async def _apply(self, action: Action, rows: Sequence[Row], entered: Draft) -> str:
+        from foundry_tui.screens.work.applying import CALLS
+
         control, ids = CONTROLS[action], [actions.target(action, row).item.id for row in rows]
         pieces = Counter(row.piece_id for row in rows)
         self.dealt_with += pieces
         try:
-            await control.apply(self.store, ids, entered)
+            await CALLS[action](self.store, ids, entered)
             self.controlled(rows)
             if self.is_attached:
                 await self.reload.now()

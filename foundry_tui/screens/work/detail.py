@@ -9,7 +9,6 @@ from engine.control.work.board import Entry
 from engine.control.work.overlaps import Overlaps
 from engine.control.work.queue import Detail, Row
 from foundry_tui.reading.passages import GAP, Paragraph, page, say
-from foundry_tui.reading.transcripts import last_words
 from foundry_tui.refresher import Refresher
 from foundry_tui.screens.missions import initiative_page
 from foundry_tui.screens.missions.campaign_page import title
@@ -89,7 +88,11 @@ class DetailPane(Pager):
 def _preview(detail: Detail) -> list[Paragraph]:
     """What a running agent last said and did."""
     live = [it for it in detail.sessions if it.ended_at is None and it.stage != looks.STAGE]
-    said = last_words(live[-1], _PREVIEW_LINES) if live else []
+    if not live:
+        return []
+    from foundry_tui.reading.transcripts import last_words  # It loads every provider.
+
+    said = last_words(live[-1], _PREVIEW_LINES)
     heading = say(("Latest", BOLD), ("  enter follows it", MUTED))
     rows = [Paragraph(each.text.split("\n")[0], styled(each.lead), wraps=False) for each in said]
     return [GAP, heading, *rows] if rows else []

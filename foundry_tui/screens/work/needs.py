@@ -4,17 +4,14 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import TypeAlias
 
-from engine.control import Store
 from engine.control.campaigns.escalations import Escalated
 from engine.control.campaigns.report import CampaignReport
-from engine.control.host import providers
 from engine.control.initiatives.views import Attention
 from engine.control.work.actions import Action
 from engine.control.work.board import Entry
 from engine.control.work.queue import Row
 from foundry_tui import initiative_wording
-from foundry_tui.reading.passages import GAP, Paragraph, quote, say
-from foundry_tui.screens.dialogs.decision import DecisionForm, OwnerAnswer, OwnerQuestion
+from foundry_tui.reading.passages import GAP, Paragraph, say
 from foundry_tui.screens.missions import campaign_page, initiative_page
 from foundry_tui.screens.missions.initiative_page import LOOKS_DONE
 from foundry_tui.screens.work.controls import CONTROLS, Offer
@@ -25,7 +22,7 @@ from stores.work.outages import Outage
 
 Need: TypeAlias = Attention | Escalated | Outage
 
-_ABOUT_AN_OUTAGE = (
+ABOUT_AN_OUTAGE = (
     say("Its work waits, and none is lost. Other providers carry on."),
     GAP,
     say("Mend the cause first, such as its login or billing. `foundry doctor` checks logins."),
@@ -115,25 +112,5 @@ def outage_page(outage: Outage, *, terse: bool) -> list[Paragraph]:
         say((outage.message, BOLD), lead="  "),
         *offered(list(offers(outage).values()), terse=terse),
         GAP,
-        *_ABOUT_AN_OUTAGE,
+        *ABOUT_AN_OUTAGE,
     ]
-
-
-def outage_form(store: Store, outage: Outage) -> DecisionForm:
-    async def submit(answer: OwnerAnswer) -> str:
-        if answer.choice == 1:
-            return f"Work that needs {outage.provider} still waits."
-        return await restore(store, outage)
-
-    choices = ("Not yet: keep its work waiting", "Yes: carry on with its work")
-    known = [quote(outage.message, BAD), GAP, *_ABOUT_AN_OUTAGE]
-    asked = f"Does {outage.provider} work again?"
-    question = OwnerQuestion(
-        f"{outage.provider} is unavailable", asked, choices, known, in_words=False
-    )
-    return DecisionForm(question, submit, {})
-
-
-async def restore(store: Store, outage: Outage) -> str:
-    await providers.restore(store, outage.provider)
-    return f"Work that waits for {outage.provider} carries on."

@@ -1,4 +1,4 @@
-"""The first screen."""
+"""The first screen. What a key opens is imported by that key, and not before the first frame."""
 
 from collections.abc import Sequence
 from typing import ClassVar
@@ -20,10 +20,7 @@ from engine.control.work.queue import Row
 from foundry_tui.app_state import AppState
 from foundry_tui.keys import Keys, key
 from foundry_tui.refresher import Refresher
-from foundry_tui.screens.item.pages import Page
-from foundry_tui.screens.item.screen import ItemScreen
-from foundry_tui.screens.missions.campaign_controls import obstacle_to, steer
-from foundry_tui.screens.missions.initiative_controls import form_for
+from foundry_tui.screens.missions.campaign_page import obstacle_to
 from foundry_tui.screens.projects.registering import RegisteringScreen
 from foundry_tui.screens.work import needs
 from foundry_tui.screens.work.controlling import CONTROL_ACTIONS, ControllingScreen
@@ -108,6 +105,10 @@ class WorkScreen(ControllingScreen, RegisteringScreen):
             if self.focused is not self._filter.field:
                 self.enter(self.panes()[0])
 
+    async def filled(self) -> None:
+        await super().filled()
+        await self.detail.reload.idle()
+
     async def _find_overlaps(self) -> None:
         """Apart from `load`, so that git never holds up the lists."""
         if not self.is_current:
@@ -148,6 +149,10 @@ class WorkScreen(ControllingScreen, RegisteringScreen):
         return super().obstacle(action)
 
     async def action_control(self, name: str) -> None:
+        from foundry_tui.screens.missions.campaign_controls import steer
+        from foundry_tui.screens.missions.initiative_controls import form_for
+        from foundry_tui.screens.work import outages
+
         action = Action(name)
         need = self._need_for(action)
         if need is None or action is Action.LAND:
@@ -158,14 +163,16 @@ class WorkScreen(ControllingScreen, RegisteringScreen):
             form = form_for(self.app_state, need)
             await self.open_form(form)
         elif isinstance(need, Outage) and action is Action.DECIDE:
-            form = needs.outage_form(self.store, need)
+            form = outages.outage_form(self.store, need)
             await self.open_form(form)
         elif isinstance(need, Outage):
-            self.attempt(needs.restore(self.store, need))
+            self.attempt(outages.restore(self.store, need))
         else:
             await steer(self, _ON_A_CAMPAIGN[action], need.mission)
 
     async def action_open(self) -> None:
+        from foundry_tui.screens.item.screen import ItemScreen
+
         if isinstance(entry := self.entry, Attention | Escalated):
             self.app_state.wanted_campaign = (
                 entry.initiative.source.key if isinstance(entry, Attention) else entry.campaign.name
@@ -175,6 +182,9 @@ class WorkScreen(ControllingScreen, RegisteringScreen):
             await self.app.push_screen(ItemScreen(self.app_state, self.row))
 
     async def action_diff(self) -> None:
+        from foundry_tui.screens.item.pages import Page
+        from foundry_tui.screens.item.screen import ItemScreen
+
         if not self.refuses("diff") and self.row:
             await self.app.push_screen(ItemScreen(self.app_state, self.row, Page.DIFF))
 

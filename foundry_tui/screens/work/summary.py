@@ -5,7 +5,7 @@ from datetime import datetime
 
 from textual.content import Content
 
-from engine.control.work import actions, by_hand, directions
+from engine.control.work import actions, directions, hand_rules
 from engine.control.work.history import Episode
 from engine.control.work.needs import Need
 from engine.control.work.queue import Detail, Row
@@ -248,7 +248,7 @@ def status_lines(row: Row, *, terse: bool = False) -> list[Paragraph]:
 def _also_offered(row: Row, *, terse: bool) -> list[Paragraph]:
     """By name alone, since none of them is what the work needs."""
     offers = [DIRECTIONS[each] for each in directions.available(row)]
-    if not by_hand.refusal(row, editing=True):
+    if not hand_rules.refusal(row, editing=True):
         offers = [DIFF, *offers, SHELL]
     hints = [styled((f"  {each.key} ", KEY), each.label.ljust(8)) for each in offers]
     return _in_pairs(hints) if terse or not hints else [say(*hints)]

@@ -6,20 +6,11 @@ from typing import Annotated, Literal, Self
 from pydantic import model_validator
 
 from engine.change.landing.outcomes import HOLDS_UP_EVERY_CHANGE
-from stores.missions.campaigns import Campaign, CampaignStatus, CycleResult
+from stores.missions.campaigns import ONLY_THE_OWNER_CAN_LAND, Campaign, CampaignStatus, CycleResult
 from stores.record import Omitted, Record
 from stores.text import dollars, keep_end
 from stores.work.items import LandBlocked
 from stores.work.runs import GateResult
-
-ONLY_THE_OWNER_CAN_LAND = (
-    LandBlocked.AWAITING_OWNER,
-    LandBlocked.NO_REQUIRED_GATE,
-    LandBlocked.GATES_WEAKENED,
-    LandBlocked.SECRET_FOUND,
-    LandBlocked.FILE_TOO_LARGE,
-    LandBlocked.REPOSITORY_ALTERED,
-)
 
 
 class Decision(Record):
