@@ -95,6 +95,7 @@ class ControlCentre(Advises, App[None], inherit_bindings=False):
         self._recent_advice = RecentAdvice()
         self._leaving: asyncio.Task[None] | None = None
         self.left_to_restore = False
+        self._parsed_for: str | None = None
         themes.apply(self, app_state.store.home)
         for tab in TABS:
             self.add_mode(tab.digit, partial(tab.screen, app_state))
@@ -139,6 +140,12 @@ class ControlCentre(Advises, App[None], inherit_bindings=False):
             self.screen.refresh()
 
         self.call_later(paint)
+
+    def refresh_css(self, animate: bool = True) -> None:
+        """Only for another theme. Textual would parse every stylesheet twice for each new tab."""
+        if self._parsed_for != self.theme:
+            self._parsed_for = self.theme
+            super().refresh_css(animate)
 
     def notify(
         self,

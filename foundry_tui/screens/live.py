@@ -69,6 +69,7 @@ class LiveScreen(Following, Readiness, Obstacles, Screen[None]):
         yield self.key_bar
 
     def on_mount(self) -> None:
+        self._styled_for = self.app.theme
         self.enter(self.panes()[0])
         self.reload.start(self)
 

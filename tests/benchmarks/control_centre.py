@@ -39,6 +39,7 @@ for n in itertools.takewhile(lambda _: not os.path.exists(sys.argv[1]), itertool
     print(f"line {n}: " + "the agent is thinking aloud " * 4, flush=True)
     time.sleep(0.02)
 """
+BACKSPACE = "\x7f"
 _CODES = re.compile(rb"\x1b\[[0-9;?]*[a-zA-Z]")
 
 
@@ -103,12 +104,12 @@ def report_once(what, took, target=None):
     report(what, f"{took.wall_ms:.0f} ms", took.wall_ms, target, f"{took.cpu_ms:.0f} ms")
 
 
-def report_keys(what, samples):
+def report_keys(what, samples, target=50):
     """The system counts CPU in ticks of about 10 ms, so only its mean is worth giving."""
     wall = [took.wall_ms for took in samples]
     p95, cpu = statistics.quantiles(wall, n=20)[-1], statistics.mean(it.cpu_ms for it in samples)
     figure = f"p95 {p95:.0f} ms, median {statistics.median(wall):.0f}"
-    report(f"{what} ({len(samples)} keys)", figure, p95, 50, f"{cpu:.0f} ms")
+    report(f"{what} ({len(samples)} keys)", figure, p95, target, f"{cpu:.0f} ms")
 
 
 def back_and_forth(terminal, there, back):
@@ -139,6 +140,17 @@ def measure_diff(terminal):
     timed(terminal, ESCAPE, "Needs you")
 
 
+def measure_filtering(terminal):
+    """Only the oldest item matches, so each key searches them all. Its id shows in its detail."""
+    oldest, keys = past(ITEMS - 1).id, []
+    report_once("Type a filter as seven keys at once", timed(terminal, "/99999.", oldest))
+    for _ in range(20):
+        timed(terminal, "x", "No match")
+        keys.append(timed(terminal, BACKSPACE, oldest))
+    report_keys("Filter to the oldest item, from the last key", keys, 100)
+    timed(terminal, ESCAPE, "Past job")
+
+
 def measure_moving(terminal):
     timed(terminal, "\t\t", past(0).id)
     moves = [timed(terminal, "j", past(n).id) for n in range(1, KEYS + 1)]
@@ -147,11 +159,11 @@ def measure_moving(terminal):
     report_keys("Open and close a form", form)
     tabs = back_and_forth(terminal, ("4", "all projects"), ("1", "Settled"))
     report_keys("Switch screens", tabs)
-    report_once("Filter to the oldest item", timed(terminal, "/99999.\r", past(ITEMS - 1).id))
-    timed(terminal, f"{ESCAPE}2", "Aim 0.")
+    measure_filtering(terminal)
+    timed(terminal, "2", "Aim 0.")
     moves = [timed(terminal, "j", f"Aim {n}.") for n in range(1, CAMPAIGNS)]
     report_keys("Move through Missions", moves)
-    report_once("First open Spend, on 7 days of runs", timed(terminal, "7", "By project"))
+    report_once("First open Spend, on 7 days of runs", timed(terminal, "7", "By project"), 100)
     timed(terminal, "dd", "Last 30 days")
     timed(terminal, "1", "Settled")
 

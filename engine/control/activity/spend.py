@@ -13,8 +13,9 @@ from stores import times
 from stores.database import Tx
 from stores.record import Omitted, Record, Timestamp
 from stores.store import Store
-from stores.work import sessions
-from stores.work.sessions import AgentSession, Basis, Usage
+from stores.work import session_totals, sessions
+from stores.work.session_totals import TOKENS, Totals
+from stores.work.sessions import AgentSession, Basis
 
 
 class Grouping(StrEnum):
@@ -96,34 +97,31 @@ def grouped(found: Iterable[AgentSession], by: Grouping) -> tuple[Tally, ...]:
 
 
 def tally(key: str, found: Sequence[AgentSession]) -> Tally:
-    costs = [session.cost for session in found if session.cost]
-    partly = [cost for cost in costs if cost.basis is Basis.PARTIALLY_PRICED]
-    measured = [
-        s.usage or Usage() for s in found if s.cost and s.cost.basis is not Basis.UNMEASURED
-    ]
-    counts = (
-        "input_tokens",
-        "cache_read_tokens",
-        "cache_write_tokens",
-        "output_tokens",
-        "total_tokens",
-    )
+    return _tally(key, [*map(session_totals.of, found)])
+
+
+def _tally(key: str, found: Sequence[Totals]) -> Tally:
+    def runs_with(basis: Basis | None) -> int:
+        return sum(each.runs for each in found if each.basis is basis)
+
+    partly = [each for each in found if each.basis is Basis.PARTIALLY_PRICED]
+    measured = [each for each in found if each.basis not in (None, Basis.UNMEASURED)]
+    tokens = {name: sum(each.tokens[n] for each in measured) for n, name in enumerate(TOKENS)}
     return Tally.model_validate(
         {
             "key": key,
-            "runs": len(found),
-            "running": len(found) - len(costs),
-            "unmeasured": len(costs) - len(measured),
-            "partial": len(partly),
-            "usd": round(sum(cost.usd or 0 for cost in costs), 9),
-            "estimated_usd": round(sum(cost.estimated_usd or 0 for cost in costs), 9),
-            "seconds": sum(
-                ((s.ended_at or times.now()) - s.started_at).total_seconds() for s in found
-            ),
-            "unpriced_models": sorted({name for cost in partly for name in cost.unpriced_models}),
-            "limitations": sorted({text for cost in partly for text in cost.limitations}),
-            "usage_faults": sorted({cost.usage_fault for cost in costs if cost.usage_fault}),
-            **{name: sum(getattr(usage, name) or 0 for usage in measured) for name in counts},
+            "runs": sum(each.runs for each in found),
+            "running": runs_with(None),
+            "unmeasured": runs_with(Basis.UNMEASURED),
+            "partial": runs_with(Basis.PARTIALLY_PRICED),
+            "usd": round(sum(each.usd for each in found), 9),
+            "estimated_usd": round(sum(each.estimated_usd for each in found), 9),
+            "seconds": sum(each.seconds for each in found),
+            "unpriced_models": sorted({name for each in partly for name in each.unpriced_models}),
+            "limitations": sorted({text for each in partly for text in each.limitations}),
+            "usage_faults": sorted({each.usage_fault for each in found if each.usage_fault}),
+            "total_tokens": sum(tokens.values()),
+            **tokens,
         }
     )
 
@@ -144,43 +142,31 @@ class SpendCache:
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._closed: dict[date, Groups] = {}
+        self._closed: dict[date, list[Totals]] = {}
 
     async def breakdown(self, days: int) -> Breakdown:
         """Of this many local days, ending with today."""
-        dates = [times.today() - timedelta(days=back) for back in reversed(range(days))]
-        found = {day: await self._groups_of(day) for day in dates}
-        groups = {by: _merged([it for day in dates for it in found[day][by]]) for by in Grouping}
-        by_day = {day: _sum(str(day), found[day][Grouping.DAY]) for day in dates}
-        return Breakdown(by_day, groups, _sum("total", groups[Grouping.DAY]))
+        today = times.today()
+        dates = [today - timedelta(days=back) for back in reversed(range(days))]
+        found = await self._store.db.read(lambda tx: {day: self._of(tx, day) for day in dates})
+        for day in dates[:-1]:
+            if all(each.basis for each in found[day]):
+                self._closed[day] = found[day]
+        everything = [each for day in dates for each in found[day]]
+        by_day = {day: _tally(str(day), found[day]) for day in dates}
+        groups = {by: _tallies(everything, by) for by in Grouping if by is not Grouping.DAY}
+        groups[Grouping.DAY] = tuple(each for each in by_day.values() if each.runs)
+        return Breakdown(by_day, groups, _tally("total", everything))
 
-    async def _groups_of(self, day: date) -> Groups:
+    def _of(self, tx: Tx, day: date) -> list[Totals]:
         if day in self._closed:
             return self._closed[day]
-        is_past = day < times.today()
-        groups = await self._store.db.read(partial(_read, day=day))
-        if is_past and not any(each.running for each in groups[Grouping.DAY]):
-            self._closed[day] = groups
-        return groups
+        start, end = times.midnight(day), times.midnight(day + timedelta(1))
+        return session_totals.started_between(tx, start, end)
 
 
-def _read(tx: Tx, day: date) -> Groups:
-    found = sessions.started_between(tx, times.midnight(day), times.midnight(day + timedelta(1)))
-    return {by: grouped(found, by) for by in Grouping}
-
-
-def _merged(tallies: Sequence[Tally]) -> tuple[Tally, ...]:
+def _tallies(found: Sequence[Totals], by: Grouping) -> tuple[Tally, ...]:
     alike = defaultdict(list)
-    for each in tallies:
-        alike[each.key].append(each)
-    return tuple(_sum(key, alike[key]) for key in sorted(alike))
-
-
-def _sum(key: str, tallies: Sequence[Tally]) -> Tally:
-    total = dict(tally(key, []))
-    for name, value in (field for each in tallies for field in each):
-        if isinstance(value, tuple):
-            total[name] = sorted({*total[name], *value})
-        elif name != "key":
-            total[name] += value
-    return Tally.model_validate(total)
+    for each in found:
+        alike[getattr(each, by)].append(each)
+    return tuple(_tally(key, alike[key]) for key in sorted(alike))

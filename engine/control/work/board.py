@@ -71,7 +71,7 @@ async def board(
         pages = {section: _page(tx, section, only, limit) for section, limit in limits.items()}
         return Board(pages, items.count(tx, Section.SETTLED, landings))
 
-    found = await store.db.read(read)
+    found = await store.db.read(read, slow=bool(text))  # A search may read the whole history.
     shown = (it.item for page in found.pages.values() for it in page.rows if isinstance(it, Row))
     return await store.db.read(read) if await pushes.notice(store, shown) else found
 

@@ -94,11 +94,15 @@ class Form(SendingDialog):
             if self._intro:
                 yield Static(self._intro, id="intro")
             for field in self._fields:
-                with Horizontal(classes="field -prose" if field.prose else "field"):
+                spaced = field.prose and field is not self._fields[-1]
+                with Horizontal(classes="field -spaced" if spaced else "field"):
                     label = Label(styled(field.label))
                     label.styles.width = width
                     yield label
                     yield self._widgets[field.name]
+
+    def on_screen_resume(self, event: events.ScreenResume) -> None:
+        event.refresh_styles = False  # Each widget was styled as it was mounted.
 
     def on_descendant_focus(self, event: events.DescendantFocus) -> None:
         for field, label in zip(self._fields, self.query(Label), strict=False):

@@ -96,6 +96,9 @@ class WorkScreen(ControllingScreen, RegisteringScreen):
     async def load(self) -> None:
         text = self._filter.field.value.strip()
         found = await board.board(self.store, self._limits, self.app_state.last_visit, text)
+        if text != self._filter.field.value.strip():  # More has been typed.
+            await self.load()
+            return
         self._more = {section for section, page in found.pages.items() if page.more}
         self.sections.show(found, bool(text), self.dealt_with)
         self.detail.follow(self.entry)
@@ -228,7 +231,7 @@ class WorkScreen(ControllingScreen, RegisteringScreen):
 
     @on(Input.Submitted)
     async def _keep_filter(self) -> None:
-        await self.reload.now()
+        await self.reload.idle()
         self._filter.display = bool(self._filter.field.value.strip())
         self._back_to_the_list()
 
