@@ -40,6 +40,7 @@ from stores.text import shorten
 
 # Ages move on, and another process's engine can end, without any change to the store.
 _TICK_SECONDS = 30
+_LONGEST_FRAME_SECONDS = 1
 # What the first screen imports only when it needs it.
 BEHIND_THE_FIRST_SCREEN = [
     f"foundry_tui.{name}"
@@ -280,7 +281,8 @@ class ControlCentre(Advises, App[None], inherit_bindings=False):
         await first.filled()
         drawn = asyncio.Event()
         self.call_after_refresh(drawn.set)
-        await drawn.wait()
+        with suppress(TimeoutError):  # A dialog that is closed at once is never drawn.
+            await asyncio.wait_for(drawn.wait(), _LONGEST_FRAME_SECONDS)
         # Not on a thread: a key may import these too, and two threads that import the same
         # package at once can be handed half of it.
         for name in BEHIND_THE_FIRST_SCREEN:

@@ -1,11 +1,17 @@
 """How the history of a piece of work reads, on screen and on the command line alike."""
 
-from engine.control.work.history import Episode, PricedAttempt
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 from engine.control.work.queue import Detail, Row
 from stores.text import dollars
-from stores.work.inquiries import Inquiry
 from stores.work.items import WorkItem
 from stores.work.runs import Attempt
+
+if TYPE_CHECKING:  # A listing needs only `reason_of`.
+    from engine.control.work.history import Episode, PricedAttempt
+    from stores.work.inquiries import Inquiry
 
 REVERTED = "Reverted"
 

@@ -2,6 +2,8 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 from stores.database import Database
 from stores.disk import api_keys
@@ -9,25 +11,47 @@ from stores.home import Home
 from stores.settings.agents import Agents
 from stores.settings.file import SettingsFile
 from stores.settings.hosts import Hosts
-from stores.settings.notifications import Notifications
 from stores.settings.pacing import Pacing
-from stores.settings.rates import Rates
 from stores.settings.registry import Registry
-from stores.settings.sentinels import Sentinels
+
+if TYPE_CHECKING:
+    from stores.settings.notifications import Notifications
+    from stores.settings.rates import Rates
+    from stores.settings.sentinels import Sentinels
 
 
 class Store:
+    """Settings that many commands never read are imported when they are first asked for."""
+
     def __init__(self, home: Home) -> None:
         self.home = home
         self.db = Database(home)
         self.registry = SettingsFile(home, home.registry, Registry, _note_tokens)
         self.agents = SettingsFile(home, home.agents, Agents)
-        self.pacing = SettingsFile(home, home.pacing, Pacing)
-        self.sentinels = SettingsFile(home, home.sentinels, Sentinels)
-        self.rates = SettingsFile(home, home.rates, Rates)
-        self.notifications = SettingsFile(home, home.notifications, Notifications)
         self.hosts = SettingsFile(home, home.hosts, Hosts)
-        self.settings = (
+        self.pacing = SettingsFile(home, home.pacing, Pacing)
+
+    @cached_property
+    def sentinels(self) -> "SettingsFile[Sentinels]":
+        from stores.settings.sentinels import Sentinels
+
+        return SettingsFile(self.home, self.home.sentinels, Sentinels)
+
+    @cached_property
+    def rates(self) -> "SettingsFile[Rates]":
+        from stores.settings.rates import Rates
+
+        return SettingsFile(self.home, self.home.rates, Rates)
+
+    @cached_property
+    def notifications(self) -> "SettingsFile[Notifications]":
+        from stores.settings.notifications import Notifications
+
+        return SettingsFile(self.home, self.home.notifications, Notifications)
+
+    @property
+    def settings(self) -> tuple[SettingsFile[Any], ...]:
+        return (
             self.registry,
             self.agents,
             self.pacing,

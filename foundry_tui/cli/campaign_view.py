@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 
 from engine.control.campaigns.missions import Mission
 from foundry_tui import wording
-from foundry_tui.cli.item_view import state_of
 from foundry_tui.cli.output import Cell, Styled, bold, dim, echo, echo_fields, echo_table
+from foundry_tui.cli.row_view import state_of
 from stores.missions.campaigns import CampaignStatus
 from stores.text import counted, dollars, one_line
 from stores.work.items import Section

@@ -9,8 +9,8 @@ from engine.control.host.hosting import Host, Role
 from engine.control.work import queue
 from foundry_tui import wording
 from foundry_tui.cli.base import EXIT_ERROR, EXIT_INTERRUPTED, Command
-from foundry_tui.cli.item_view import state_of
 from foundry_tui.cli.output import bold, dim, echo
+from foundry_tui.cli.row_view import state_of
 from foundry_tui.demo import agent
 from foundry_tui.demo.world import demo_store, seed_demo, submit
 from stores.work.items import State

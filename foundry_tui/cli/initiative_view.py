@@ -6,8 +6,8 @@ from engine.control.initiatives.views import MemberView, Overview
 from foundry_tui import initiative_wording as words
 from foundry_tui import wording
 from foundry_tui.cli.campaign_view import styled_status
-from foundry_tui.cli.item_view import state_of
 from foundry_tui.cli.output import Cell, bold, dim, echo, echo_fields, echo_table, indented, mark
+from foundry_tui.cli.row_view import state_of
 from stores.missions.findings import Finding
 from stores.text import counted, dollars, keep_end, one_line
 

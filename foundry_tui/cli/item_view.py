@@ -6,7 +6,7 @@ from engine.control.work import actions, directions
 from engine.control.work.actions import Action
 from engine.control.work.directions import Direction
 from engine.control.work.overlaps import Overlaps
-from engine.control.work.queue import Detail, Row
+from engine.control.work.queue import Detail
 from foundry_tui import graph, message_wording, wording
 from foundry_tui import history_wording as history
 from foundry_tui.cli.merge_queue_view import echo_merge_queues, echo_overlaps
@@ -21,6 +21,7 @@ from foundry_tui.cli.output import (
     indented,
     mark,
 )
+from foundry_tui.cli.row_view import STATE_COLOURS, state_of
 from stores.settings.registry import DEFAULT_REMOTE
 from stores.text import counted, keep_end, one_line, shorten
 from stores.work.comments import Comment
@@ -30,13 +31,6 @@ from stores.work.runs import GateResult
 from stores.work.sessions import AgentSession
 from stores.work.workflow_runs import WorkflowBudget, WorkflowRun
 
-_COLOURS = {
-    State.RUNNING: "cyan",
-    State.PRESERVED: "yellow",
-    State.NEEDS_DECISION: "magenta",
-    State.FAILED: "red",
-    State.LANDED: "green",
-}
 _ARGUMENTS = {
     "decide": ' --decision "..."',
     "edit": ' --objective "..."',
@@ -46,50 +40,6 @@ _ARGUMENTS = {
     "close": ' --reason "..."',
     "revert": ' --reason "..."',
 }
-
-
-def state_of(item: WorkItem) -> Styled:
-    return Styled(wording.state(item), _COLOURS.get(item.state))
-
-
-def echo_rows(rows: Sequence[Row]) -> None:
-    """Two lines a row: its record, then what it is for."""
-    table: list[list[Cell]] = [
-        [
-            row.item.id,
-            row.item.project,
-            dim(row.item.kind),
-            dim(row.item.lane),
-            dim(str(row.piece[0].source or "-")),
-            _standing(row),
-            dim(wording.stamp(row.since)),
-            _reason(row),
-        ]
-        for row in rows
-    ]
-    echo_table(
-        table, indent="  ", notes=[dim(f"    {one_line(row.objective, 96)}") for row in rows]
-    )
-
-
-def _standing(row: Row) -> Styled:
-    return Styled(history.REVERTED) if row.reverted_by else state_of(row.item)
-
-
-def _reason(row: Row) -> str:
-    item = row.latest
-    remarks = [
-        row.under_way,
-        f"merge queue #{row.in_queue.position}" if row.in_queue else "",
-        row.activity if row.activity != item.reason else "",
-        f"continues {', '.join(item.continues)}" if item.continues else "",
-        f"followed up by {item.followed_by}" if row.being_followed_up else "",
-        f"{len(row.linked)} linked items" if row.linked else "",
-    ]
-    reason = shorten(history.reason_of(row), 200)
-    if row.need:
-        reason = f"{row.need}: {reason}"
-    return reason + "".join(f" ({remark})" for remark in remarks if remark)
 
 
 def echo_outcome(detail: Detail) -> None:
@@ -148,7 +98,7 @@ def echo_detail(detail: Detail, overlaps: Overlaps | None = None) -> None:
             ("Lane", item.lane),
             ("Origin", item.origin),
             ("Source", item.source),
-            ("State", Styled(item.state, _COLOURS.get(item.state))),
+            ("State", Styled(item.state, STATE_COLOURS.get(item.state))),
             ("Reason", item.reason),
             ("Needs you", row.need if row.lead.id == item.id else None),
             (history.REVERTED, row.reverted_by and history.reason_of(row)),
@@ -260,7 +210,7 @@ def _echo_history(detail: Detail) -> None:
         item, state = episode.item, episode.ended.state
         facts = [item.id, wording.stamp(item.submitted_at), history.spent(episode.usd)]
         echo(
-            Styled(f"  {wording.STATE_MARKS[state]} ", _COLOURS.get(state)),
+            Styled(f"  {wording.STATE_MARKS[state]} ", STATE_COLOURS.get(state)),
             history.title(episode),
             dim(f"  {'  '.join(filter(None, facts))}"),
         )
@@ -290,7 +240,7 @@ def _echo_graph(run: WorkflowRun, item: WorkItem) -> None:
     echo("\n", bold("Workflow: "), " · ".join(graph.headline(run)))
     table: list[list[Cell]] = [
         [
-            Styled(f"{line.indent}{line.mark} {line.name}", _COLOURS.get(line.state)),
+            Styled(f"{line.indent}{line.mark} {line.name}", STATE_COLOURS.get(line.state)),
             dim(line.kind),
             dim(line.leads_to),
             one_line(line.summary, 80),

@@ -54,10 +54,24 @@ def started_between(tx: Tx, start: datetime, end: datetime) -> list[Totals]:
         " FROM agent_sessions WHERE started_at >= ? AND started_at < ? GROUP BY kind",
         (times.now().timestamp(), start.timestamp(), end.timestamp()),
     )
-    found = []
-    for kind, runs, usd, estimated, seconds, *tokens in rows:
-        project, stage, provider, basis, unpriced, limitations, fault = json.loads(kind)
-        pricing = (basis and Basis(basis), unpriced or (), limitations or (), fault)
-        figures = (runs, usd, estimated, seconds, tuple(map(int, tokens)))
-        found.append(Totals(project, stage, provider, *pricing, *figures))
-    return found
+    return [_from_row(*row) for row in rows]
+
+
+def _from_row(
+    kind: str, runs: int, usd: float, estimated_usd: float, seconds: float, *tokens: float
+) -> Totals:
+    project, stage, provider, basis, unpriced_models, limitations, usage_fault = json.loads(kind)
+    return Totals(
+        project,
+        stage,
+        provider,
+        basis and Basis(basis),
+        unpriced_models or (),
+        limitations or (),
+        usage_fault,
+        runs,
+        usd,
+        estimated_usd,
+        seconds,
+        tuple(map(int, tokens)),
+    )

@@ -101,6 +101,23 @@ async def test_the_palette_runs_commands_and_the_theme_is_remembered(store):
         assert seat.app.theme == "foundry-light"
 
 
+async def test_a_new_theme_reaches_the_tabs_that_are_out_of_view(store):
+    async def colours(*tabs):
+        found = []
+        for tab in tabs:
+            await seat.press(tab)
+            found.append([*map(list, seat.screen._compositor.render_strips()[2:])])
+        return found
+
+    async with seated(store) as seat:
+        await seat.press("7", "1")
+        seat.app.theme = "foundry-light"
+        await eventually(lambda: seat.screen.styles.background.brightness > 0.5)
+        changed = await colours("7", "6", "1")
+    async with seated(store) as seat:
+        assert await colours("7", "6", "1") == changed
+
+
 def test_commands_do_not_import_textual():
     probe = "import sys, foundry_tui.cli.root, foundry_tui.cli.demo; exit('textual' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", probe]).returncode == 0

@@ -154,8 +154,10 @@ class SpendCache:
                 self._closed[day] = found[day]
         everything = [each for day in dates for each in found[day]]
         by_day = {day: _tally(str(day), found[day]) for day in dates}
-        groups = {by: _tallies(everything, by) for by in Grouping if by is not Grouping.DAY}
-        groups[Grouping.DAY] = tuple(each for each in by_day.values() if each.runs)
+        busy_days = tuple(each for each in by_day.values() if each.runs)
+        groups = {
+            by: busy_days if by is Grouping.DAY else _tallies(everything, by) for by in Grouping
+        }
         return Breakdown(by_day, groups, _tally("total", everything))
 
     def _of(self, tx: Tx, day: date) -> list[Totals]:

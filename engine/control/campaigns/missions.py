@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from engine.formations.missions.campaigns import transitions as campaign_transitions
 from engine.formations.missions.campaigns.transitions import CampaignControl
+from engine.formations.missions.initiative_state.questions import asked_by
 from stores import events
 from stores.database import Tx
 from stores.events import Event
@@ -13,7 +14,7 @@ from stores.missions.campaigns import Campaign, CampaignStatus
 from stores.record import Json, Record
 from stores.store import Store
 from stores.work import sessions
-from stores.work.items import Section, WorkItem
+from stores.work.items import ItemFilter, Section, WorkItem
 
 __all__ = ["CampaignControl", "Mission", "Option", "listing", "mission", "missions", "refusal"]
 
@@ -132,3 +133,18 @@ def decisions_of(tx: Tx, found: Mission) -> list[Event]:
         one for it in planning for one in events.of_item(tx, it.id, ["campaign_advance_completed"])
     ]
     return [one.event for one in sorted(logged, key=lambda one: one.seq)]
+
+
+def escalated_among(tx: Tx, only: ItemFilter) -> list[Mission]:
+    def is_wanted(campaign: Campaign) -> bool:
+        escalation = campaign.open_escalation
+        sources = (f"campaign:{campaign.name}", f"initiative:{campaign.initiative}")
+        return (
+            asked_by(campaign) is None  # Or else its initiative asks for it.
+            and only.project in (None, campaign.project)
+            and (only.source is None or only.source.key in sources)
+            and not (only.since and escalation and escalation.escalated_at < only.since)
+        )
+
+    escalated = filter(is_wanted, campaigns.by_name(tx, CampaignStatus.ESCALATED))
+    return [mission_of(tx, each) for each in escalated]

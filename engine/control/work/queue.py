@@ -1,36 +1,25 @@
-"""Reading the ledger."""
+"""Reading the ledger. Listing it is the commonest command, so it imports only what a row needs."""
+
+from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
-from engine.control.campaigns.missions import Mission, mission_of
 from engine.control.work import pushes
-from engine.control.work.history import episode_of
 from engine.control.work.merge_queue import MergeQueue, entry_in, merge_queues
 from engine.control.work.needs import need_of
 from engine.control.work.views import Detail, Row
-from engine.formations.missions.initiative_state.questions import asked_by
 from stores import events, marks, times
 from stores.database import Tx
 from stores.dispatch import steps
 from stores.errors import InvalidInput, NotFound
 from stores.events import Event
-from stores.missions import campaigns
-from stores.missions.campaigns import Campaign, CampaignStatus
+from stores.missions import attention
 from stores.store import Store
-from stores.work import (
-    comments,
-    inquiries,
-    items,
-    looks,
-    messages,
-    outages,
-    runs,
-    sessions,
-    workflow_runs,
-)
+from stores.work import items, outages, runs, sessions
 from stores.work.items import (
     EVERY_ITEM,
     LIFECYCLE_EVENTS,
@@ -40,6 +29,9 @@ from stores.work.items import (
     WorkItem,
 )
 from stores.work.outages import Outage
+
+if TYPE_CHECKING:
+    from engine.control.campaigns.missions import Mission
 
 __all__ = [
     "Detail",
@@ -53,6 +45,7 @@ __all__ = [
     "exactly",
     "listed_in",
     "merge_queues_of",
+    "missions_may_need_the_owner",
     "needs_besides_items",
     "note_visit",
     "objectives",
@@ -85,23 +78,20 @@ async def needs_besides_items(
     store: Store, only: ItemFilter = EVERY_ITEM
 ) -> tuple[list[Mission], list[Outage]]:
     """Escalated campaigns that pass the filter, and outages that only the owner can end."""
+    if only.states:
+        return [], []
+    current = {} if only.source else await store.db.read(outages.current)
+    down = [outage for outage in current.values() if outage.until is None]
+    if not await missions_may_need_the_owner(store):
+        return [], down
+    from engine.control.campaigns.missions import escalated_among
 
-    def is_wanted(campaign: Campaign) -> bool:
-        escalation = campaign.open_escalation
-        sources = (f"campaign:{campaign.name}", f"initiative:{campaign.initiative}")
-        return (
-            asked_by(campaign) is None  # Or else its initiative asks for it.
-            and only.project in (None, campaign.project)
-            and (only.source is None or only.source.key in sources)
-            and not (only.since and escalation and escalation.escalated_at < only.since)
-        )
+    return await store.db.read(lambda tx: escalated_among(tx, only)), down
 
-    def read(tx: Tx) -> tuple[list[Mission], list[Outage]]:
-        escalated = filter(is_wanted, campaigns.by_name(tx, CampaignStatus.ESCALATED))
-        down = [outage for outage in outages.current(tx).values() if outage.until is None]
-        return [mission_of(tx, each) for each in escalated], [] if only.source else down
 
-    return ([], []) if only.states else await store.db.read(read)
+async def missions_may_need_the_owner(store: Store) -> bool:
+    """If not, a listing can do without their records, which are slow to import."""
+    return await store.db.read(attention.may_be_needed)
 
 
 async def merge_queues_of(store: Store, rows: Sequence[Row]) -> list[MergeQueue]:
@@ -132,6 +122,9 @@ async def exactly(store: Store, item_id: str) -> WorkItem:
 
 
 async def detail(store: Store, item_id: str) -> Detail:
+    from engine.control.work.history import episode_of
+    from stores.work import comments, inquiries, looks, messages, workflow_runs
+
     def read(tx: Tx) -> Detail:
         item = items.get(tx, item_id)
         lifecycle = [logged.event for logged in events.of_item(tx, item.id, LIFECYCLE_EVENTS)]

@@ -1,10 +1,12 @@
 """What is shown of an item: its row in a list, and its whole record. `queue` reads them."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from typing import TYPE_CHECKING
 
-from engine.control.work.history import Episode
 from engine.control.work.merge_queue import MergeQueue, QueuedChange
 from engine.control.work.needs import Need
 from stores.events import Event
@@ -12,18 +14,21 @@ from stores.record import Json
 from stores.work import (
     items,
 )
-from stores.work.comments import Comment
-from stores.work.inquiries import Inquiry
 from stores.work.items import (
     Question,
     State,
     WorkItem,
 )
-from stores.work.looks import Look
-from stores.work.messages import Message
 from stores.work.runs import Run
 from stores.work.sessions import AgentSession
-from stores.work.workflow_runs import WorkflowRun
+
+if TYPE_CHECKING:  # A listing has no details, so it need not import these.
+    from engine.control.work.history import Episode
+    from stores.work.comments import Comment
+    from stores.work.inquiries import Inquiry
+    from stores.work.looks import Look
+    from stores.work.messages import Message
+    from stores.work.workflow_runs import WorkflowRun
 
 
 @dataclass(frozen=True)

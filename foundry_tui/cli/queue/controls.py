@@ -11,9 +11,9 @@ from foundry_tui.cli.base import (
     origin_option,
     with_store,
 )
-from foundry_tui.cli.item_view import state_of
 from foundry_tui.cli.output import dim, echo, echo_json
 from foundry_tui.cli.progress import leave_running, watch_root
+from foundry_tui.cli.row_view import state_of
 from stores.errors import FoundryError
 from stores.work.items import Section, WorkItem
 

@@ -6,15 +6,12 @@ from typing import Any, TypeVar
 import click
 
 from engine.control import Store
-from engine.control.initiatives import views
 from engine.control.work import queue as ledger
 from engine.control.work.overlaps import OverlapFinder
 from foundry_tui.cli.base import DURATION, LazyGroup, Parsed, json_flag, one_of, with_store
-from foundry_tui.cli.campaign_view import echo_escalated
-from foundry_tui.cli.initiative_view import echo_needing
-from foundry_tui.cli.item_view import echo_detail, echo_rows
 from foundry_tui.cli.merge_queue_view import echo_merge_queues, echo_overlaps, overlaps_output
 from foundry_tui.cli.output import bold, dim, echo, echo_json
+from foundry_tui.cli.row_view import echo_rows
 from stores import times
 from stores.work.items import ItemFilter, Section, State
 from stores.work.source import Source
@@ -23,6 +20,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 _SETTLED_SHOWN = 20
 _ELSEWHERE = {
+    "show": "queue.showing",
     **dict.fromkeys(["edit", "top", "ask", "follow-up"], "queue.directions"),
     "shell": "queue.by_hand",
     **dict.fromkeys(["diff", "log"], "queue.evidence"),
@@ -82,20 +80,6 @@ def open_(before: dict[str, Any], /, **options: Any) -> None:
     _list((Section.OPEN,), _Filters(**before | _given(options)))
 
 
-@queue.command()
-@click.argument("item_id", metavar="ID")
-@json_flag
-@with_store
-async def show(store: Store, item_id: str, as_json: bool) -> None:
-    """Show an item's whole record, and what you can do with it."""
-    detail = await ledger.detail(store, item_id)
-    overlaps = await OverlapFinder(store).among([detail.item])
-    if as_json:
-        echo_json(detail.to_output() | overlaps_output(overlaps, detail.item.id))
-    else:
-        echo_detail(detail, overlaps)
-
-
 def _given(options: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value not in (None, False, ())}
 
@@ -119,7 +103,11 @@ async def _list(store: Store, sections: tuple[Section, ...], filters: _Filters) 
         found[section] = rows[:room]
         room = None if room is None else room - len(found[section])
     escalated, outages = await ledger.needs_besides_items(store, only)
-    shared = await views.needing_the_owner(store, only)
+    shared = []
+    if await ledger.missions_may_need_the_owner(store):
+        from engine.control.initiatives import views
+
+        shared = await views.needing_the_owner(store, only)
     running = found.get(Section.RUNNING, [])
     queues = await ledger.merge_queues_of(store, running)
     overlaps = await OverlapFinder(store).among([row.item for row in running])
@@ -153,6 +141,9 @@ async def _list(store: Store, sections: tuple[Section, ...], filters: _Filters) 
         if left_out > 0:
             echo(dim(f"  ({left_out} beyond --limit)"))
         if section is Section.OPEN and (shared or escalated or outages):
+            from foundry_tui.cli.campaign_view import echo_escalated
+            from foundry_tui.cli.initiative_view import echo_needing
+
             echo_needing(shared)
             echo_escalated(escalated)
             for outage in outages:

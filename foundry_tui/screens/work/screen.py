@@ -96,8 +96,7 @@ class WorkScreen(ControllingScreen, RegisteringScreen):
     async def load(self) -> None:
         text = self._filter.field.value.strip()
         found = await board.board(self.store, self._limits, self.app_state.last_visit, text)
-        if text != self._filter.field.value.strip():  # More has been typed.
-            await self.load()
+        if text != self._filter.field.value.strip():  # More was typed, so another load is due.
             return
         self._more = {section for section, page in found.pages.items() if page.more}
         self.sections.show(found, bool(text), self.dealt_with)

@@ -1,9 +1,15 @@
 """What agents have cost, on its screen and in the header."""
 
+from datetime import timedelta
+
 import pytest
 
+from engine.control.activity import spend as spending
 from foundry_tui.costs import bar
+from stores import times
+from stores.work import sessions
 from stores.work.items import State
+from stores.work.sessions import Basis, Usage
 from tests.foundry_tui.support_campaigns import ran
 from tests.foundry_tui.support_ledger import add, add_session, work_item
 from tests.foundry_tui.support_seat import seated
@@ -50,6 +56,28 @@ async def test_a_run_that_ends_after_its_day_is_still_counted(store):
         await seat.sees("Last 7 days · $2.00", "1 not priced yet")
         await store.db.transaction(lambda tx: ran(tx, late, "execution", 3))
         await seat.sees("Last 7 days · $5.00", "2 runs")
+
+
+async def test_the_sums_that_sqlite_makes_are_those_of_the_records(store):
+    def write(tx):
+        for number, project in enumerate(["app", "app", 'café "x"']):
+            item = work_item(f"Job {number}", State.LANDED, project=project, minutes_ago=2 * 1440)
+            ran(tx, item, "execution", 0.1, provider="codex")
+            ran(tx, item, "review", None, usage_fault="not JSON")
+            partly = {"estimated_usd": 2, "unpriced_models": ["o9"], "limitations": ["no cache"]}
+            ran(tx, item, "formation", 0.5, Basis.PARTIALLY_PRICED, **partly)
+        usage = Usage(input_tokens=1, cache_read_tokens=20, cache_write_tokens=300)
+        for session in sessions.of_item(tx, item.id):
+            sessions.save(tx, session.but(usage=usage))
+
+    await store.db.transaction(write)
+    found = await spending.SpendCache(store).breakdown(7)
+    total = found.total
+    assert (total.runs, total.usd, total.estimated_usd, total.seconds) == (9, 7.8, 6, 810)
+    assert (total.unmeasured, total.partial, total.cache_read_tokens) == (3, 3, 40)
+    for by in spending.Grouping:
+        of_records = await spending.spend(store, times.now() - timedelta(days=5), by)
+        assert (found.groups[by], total) == (of_records.groups, of_records.total)
 
 
 async def test_the_caps_are_changed_by_keys_and_never_lifted_by_a_slip(store):

@@ -1,13 +1,11 @@
 """The Work screen: what it lists, and what its keys do to the store."""
 
-from dataclasses import replace
-
 import pytest
 
 from engine.control.work import item_controls, queue
 from engine.control.work.actions import Action
 from foundry_tui.embedded_engine import EngineMode
-from foundry_tui.screens.work.controls import CONTROLS
+from foundry_tui.screens.work.applying import CALLS
 from stores.work.items import DRY_RUN, Section, State
 from tests.foundry_tui.support_ledger import add, change, work_item
 from tests.foundry_tui.support_pieces import DIAGNOSIS, NOTE, set_up_pieces
@@ -81,13 +79,13 @@ async def test_the_selection_moves_on_though_a_reload_overtakes_the_control(stor
     _, second = await add(
         store, *(work_item(f"Job {n}", State.QUEUED, minutes_ago=9 - n) for n in range(2))
     )
-    cancel = CONTROLS[Action.CANCEL]
+    cancel = CALLS[Action.CANCEL]
 
     async def overtaken(*arguments):
-        await cancel.apply(*arguments)
+        await cancel(*arguments)
         await work.reload.now()
 
-    monkeypatch.setitem(CONTROLS, Action.CANCEL, replace(cancel, apply=overtaken))
+    monkeypatch.setitem(CALLS, Action.CANCEL, overtaken)
     async with seated(store) as seat:
         work = seat.screen
         await seat.press("c", "y")
