@@ -71,7 +71,7 @@ def enqueue(
 async def require_workable(store: Store, project: Project) -> None:
     """Catch now, while the owner is there to see it, what would otherwise fail in the night."""
     await asyncio.to_thread(require_supported_git)
-    repository = await Repository.of(store.home, project)
+    repository = await Repository.reopen(store.home, project.path, project.remote_name)
     if project.landing is LandingMode.PR:
         require_forge(store, project)
     trunk = await Trunk.of(repository, project, fetch=False)
