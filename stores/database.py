@@ -14,7 +14,7 @@ from collections.abc import Awaitable, Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 from datetime import datetime
-from functools import partial
+from functools import cache, partial
 from typing import Any, Literal, TypeAlias, TypeVar
 
 from stores import migrations
@@ -291,13 +291,21 @@ def all_or_nothing(tx: Tx) -> Iterator[None]:
     tx.execute("RELEASE part")
 
 
-def save_row(tx: Tx, table: Literal["chains", "steps"], record: Record) -> None:
+def save_row(
+    tx: Tx, table: Literal["chains", "steps"], record: Record, fixed: tuple[str, ...] = ()
+) -> None:
+    """`fixed` columns are written only once, so that their indexes are not rewritten."""
     columns = record.__dict__
     values = [v.timestamp() if isinstance(v, datetime) else v for v in columns.values()]
-    tx.execute(
-        f"INSERT OR REPLACE INTO {table} ({', '.join(columns)})"
-        f" VALUES ({', '.join('?' * len(columns))})",
-        values,
+    tx.execute(_upsert(table, tuple(columns), fixed), values)
+
+
+@cache
+def _upsert(table: str, columns: tuple[str, ...], fixed: tuple[str, ...]) -> str:
+    changes = (f"{name} = excluded.{name}" for name in columns if name not in ("id", *fixed))
+    return (
+        f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))})"
+        f" ON CONFLICT (id) DO UPDATE SET {', '.join(changes)}"
     )
 
 

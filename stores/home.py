@@ -4,6 +4,7 @@ import os
 import stat
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 MOVABLE = {
@@ -27,6 +28,8 @@ MOVABLE = {
 
 @dataclass(frozen=True)
 class Home:
+    """The paths that every step uses are cached, since building one costs more than a `stat`."""
+
     root: Path
     moved: Mapping[str, Path] = field(default_factory=dict)
 
@@ -134,11 +137,11 @@ class Home:
     def workflows(self) -> Path:
         return self.root / "workflows"
 
-    @property
+    @cached_property
     def database(self) -> Path:
         return self.root / "foundry.db"
 
-    @property
+    @cached_property
     def loss_note(self) -> Path:
         return self.root / "foundry.db.lost"
 
@@ -146,7 +149,7 @@ class Home:
     def copies(self) -> Path:
         return self.root / "copies"
 
-    @property
+    @cached_property
     def redo_log(self) -> Path:
         return self.root / "redo"
 
@@ -154,7 +157,7 @@ class Home:
     def set_aside(self) -> Path:
         return self.root / "set-aside"
 
-    @property
+    @cached_property
     def doorbell(self) -> Path:
         return self.root / "doorbell"
 
@@ -186,7 +189,7 @@ class Home:
     def last_good(self) -> Path:
         return self.root / "last-good"
 
-    @property
+    @cached_property
     def steps(self) -> Path:
         return self.root / "steps"
 

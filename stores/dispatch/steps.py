@@ -54,7 +54,7 @@ def _next_id(tx: Tx, last: bool) -> int:
 
 
 def save(tx: Tx, step: Step) -> None:
-    save_row(tx, "steps", step)
+    save_row(tx, "steps", step, fixed=("chain_id", "event_id", "block", "span_id"))
 
 
 def get(tx: Tx, id_: int) -> Step:

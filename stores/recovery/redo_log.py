@@ -13,7 +13,8 @@ import sqlite3
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
@@ -124,4 +125,9 @@ def _files(home: Home) -> list[Path]:
 
 
 def _file_for(home: Home, position: float) -> Path:
-    return home.redo_log / f"{datetime.fromtimestamp(max(position, 0), UTC):%Y-%m-%d}.jsonl"
+    return _file_of_day(home.redo_log, datetime.fromtimestamp(max(position, 0), UTC).date())
+
+
+@lru_cache(maxsize=1)
+def _file_of_day(folder: Path, day: date) -> Path:
+    return folder / f"{day}.jsonl"
