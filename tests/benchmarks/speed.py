@@ -77,6 +77,9 @@ def one_task(size=1000, runs=15, most=2):
     files = {f"src/{n // 50}/{n}.txt": f"{n:07}\n" * 256 for n in range(size)}
     with throwaway_world() as world:
         repo, afterwards = world.project("app", files, push=True), []
+        if size >= LARGE:  # As a clone would be. So many loose objects take a minute to delete.
+            for each in (repo, repo.origin):
+                each.git("repack", "-adq")
 
         def by_hand():
             script = seconds_to_run("sh", "-ec", BY_HAND, cwd=repo.path)
