@@ -144,11 +144,6 @@ def started_since(tx: Tx, moment: datetime) -> list[AgentSession]:
     return _select(tx, "started_at >= ? ORDER BY started_at", moment.timestamp())
 
 
-def started_between(tx: Tx, start: datetime, end: datetime) -> list[AgentSession]:
-    where = "started_at >= ? AND started_at < ? ORDER BY started_at"
-    return _select(tx, where, start.timestamp(), end.timestamp())
-
-
 def usd_of_item(tx: Tx, item_id: str) -> float:
     return _usd(tx, "item_id = ?", item_id)
 
