@@ -82,7 +82,7 @@ def _takes(function, parameters):
 
 
 def _exported(module):
-    names = set(getattr(module, "__all__", ()))
+    names = set(vars(module).get("__all__", ()))
     for node in ast.parse(inspect.getsource(module)).body:
         match node:
             case ast.FunctionDef(name) | ast.AsyncFunctionDef(name) | ast.ClassDef(name):
@@ -99,7 +99,7 @@ def _exported(module):
 def _parameters(thing):
     built_by_hand = inspect.isclass(thing) and not issubclass(thing, BaseModel | enum.Enum)
     has_own = built_by_hand and ("__init__" in vars(thing) or hasattr(thing, "_fields"))
-    if not (inspect.isroutine(thing) or has_own):
+    if not (callable(thing) and (inspect.isroutine(thing) or has_own)):
         return ""
     words = []
     for it in inspect.signature(thing).parameters.values():
