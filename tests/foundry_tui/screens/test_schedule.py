@@ -37,5 +37,6 @@ async def test_a_headless_engine_needs_no_warning_and_a_broken_edit_is_shown(
         await seat.sees("carries on after you quit")
         store.home.sentinels.write_text(store.home.sentinels.read_text().replace("29 2", "30 2"))
         await seat.sees("that day never comes")
+        await eventually(lambda: seat.screen.sentinels.selected is None)  # The header may be first.
         await seat.press("r")
         await seat.is_told("that day never comes")
