@@ -22,6 +22,8 @@ def sweep(name, kills, seed):
     with throwaway_world() as world:
         made = SWEEPS[name](world)
         world.register("app", repairs=4, parallel=4)
+        # The scripted agents' costs would reach the usual daily cap, and the work would wait.
+        world.home.pacing.write_text('{"max_running": 4, "max_gates": 4, "max_usd_per_day": null}')
         made.kill_at_random(kills, random.Random(f"{seed} {name}"))
         tasks = len(world.query("SELECT id FROM items"))
     print(f"{made.kills} kills over {tasks} tasks: {name}", flush=True)
