@@ -1,10 +1,11 @@
 """The long kill sweep: `python -m tests.benchmarks.kill_sweep [KILLS] [SEED]`."""
 
+import os
 import random
 import sys
 import time
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from multiprocessing import Pool
 
 from tests.benchmarks.harness import throwaway_world
 from tests.support.kill_sweep import RepairSweep, TaskSweep
@@ -16,6 +17,7 @@ SWEEPS = {
     "a task with setup, a fix, a moved trunk and a push": partial(TaskSweep, eventful=True),
     "a plain task": partial(TaskSweep, eventful=False),
 }
+KILLED_WITHIN_SECONDS = 1
 
 
 def sweep(name, kills, seed):
@@ -24,7 +26,7 @@ def sweep(name, kills, seed):
         world.register("app", repairs=4, parallel=4)
         # The scripted agents' costs would reach the usual daily cap, and the work would wait.
         world.home.pacing.write_text('{"max_running": 4, "max_gates": 4, "max_usd_per_day": null}')
-        made.kill_at_random(kills, random.Random(f"{seed} {name}"))
+        made.kill_at_random(kills, random.Random(f"{seed} {name}"), KILLED_WITHIN_SECONDS)
         tasks = len(world.query("SELECT id FROM items"))
     print(f"{made.kills} kills over {tasks} tasks: {name}", flush=True)
     return made.kills, tasks
@@ -32,9 +34,9 @@ def sweep(name, kills, seed):
 
 def main(kills=1000, seed=1):
     began = time.monotonic()
-    with ProcessPoolExecutor(len(SWEEPS)) as processes:
-        counts = processes.map(partial(sweep, kills=kills // len(SWEEPS), seed=seed), SWEEPS)
-        kills, tasks = map(sum, zip(*counts, strict=True))
+    with Pool(min(len(SWEEPS), os.cpu_count())) as processes:
+        each = partial(sweep, kills=kills // len(SWEEPS), seed=seed)
+        kills, tasks = map(sum, zip(*processes.imap_unordered(each, SWEEPS), strict=True))
     minutes = (time.monotonic() - began) / 60
     print(f"{kills} kills over {tasks} tasks, seed {seed}, in {minutes:.0f} min: every check held")
 

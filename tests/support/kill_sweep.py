@@ -8,6 +8,7 @@ import signal
 import subprocess
 import time
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 
 from engine.change.worktree import pool
@@ -67,27 +68,37 @@ class Sweep:
             self._check_nothing_is_left()
             assert len(left) < before, f"never reached: {left}"
 
-    def kill_at_random(self, kills, chance):
-        """Each kill falls at a random time after the engine has begun to work."""
-        started = time.monotonic()
-        self.named_points()
-        span, goal = time.monotonic() - started, self.kills + kills
+    def kill_at_random(self, kills, chance, within=None):
+        """Each engine is killed at a random time `within` so many seconds of beginning to work.
+
+        Unless given, that is half as long as an undisturbed run takes.
+        """
+        if within is None:
+            started = time.monotonic()
+            self.named_points()
+            within = (time.monotonic() - started) / 2
+        goal = self.kills + kills
         while self.kills < goal:
             work = self._submit()
-            for _ in range(min(MOST_CRASHES - 1, goal - self.kills)):
-                engine = self._engine([])
-                until(lambda engine=engine: self._log.exists() or engine.poll() is not None)
-                try:
-                    engine.wait(chance.uniform(0, span / 2))
-                except subprocess.TimeoutExpired:
-                    unfinished = not self._is_over(work)
-                    engine.kill()
-                    self.kills += engine.wait() == -signal.SIGKILL and unfinished
-                if self._is_over(work):
-                    break
+            while self.kills < goal and self._kill_one(work, chance.uniform(0, within)):
+                self.kills += 1
             assert self._engine([]).wait() == 0
             self._check(work)
             self._check_nothing_is_left()
+
+    def _kill_one(self, work, seconds):
+        """False if the work was over first."""
+        engine = self._engine([])
+        until(lambda: self._log.exists() or engine.poll() is not None)
+        with suppress(subprocess.TimeoutExpired):
+            engine.wait(seconds)
+        # Past its limit, a step that keeps dying is rightly failed.
+        dying = "SELECT id FROM steps WHERE finished_at IS NULL AND deaths >= ?"
+        until(lambda: not self.world.query(dying, MOST_CRASHES - 2))
+        unfinished = not self._is_over(work)
+        engine.kill()
+        assert engine.wait() in (0, -signal.SIGKILL)
+        return engine.returncode != 0 and unfinished
 
     def _see_through(self, fatal):
         """True if the engine died."""
