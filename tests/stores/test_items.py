@@ -123,3 +123,22 @@ async def test_a_released_homes_notes_are_shown_once_and_can_be_searched(store):
     assert notes == [None, "Use the Ångström table", None, "[1, 2]", "Ship it"]
     only = replace(EVERY_PIECE, text="ÅNGSTRÖM")
     assert await store.db.read(lambda tx: leads(tx, only)) == ["parser 4"]
+
+
+async def test_a_count_without_chores_agrees_with_the_list(store):
+    deciding = Source(kind=SourceKind.CAMPAIGN, ref="tidy")
+    saved = [
+        work_item("A task", State.LANDED),
+        work_item("A cycle", State.LANDED).but(source=deciding.but(cycle=1)),
+        work_item("A report", State.LANDED).but(routine=True),
+        work_item("A chore twice over", State.LANDED).but(routine=True, source=deciding),
+        work_item("A report that failed", State.FAILED).but(routine=True),
+    ]
+    await store.db.transaction(lambda tx: [items.save(tx, each) for each in saved])
+
+    def count_and_list(tx):
+        only = replace(EVERY_PIECE, chores=False)
+        listed = items.in_section(tx, Section.SETTLED, only)
+        return items.count(tx, Section.SETTLED, only), sorted(it.objective for it in listed)
+
+    assert await store.db.read(count_and_list) == (2, ["A cycle", "A task"])

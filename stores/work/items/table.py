@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import lru_cache
 
@@ -34,14 +34,15 @@ class ItemFilter:
 EVERY_ITEM = ItemFilter()
 EVERY_PIECE = ItemFilter(pieces=True)
 
-# By id, so that counting a long history still needs nothing but an index.
-NOT_ROUTINE = (
-    "id NOT IN (SELECT id FROM items WHERE source GLOB 'campaign:*'"
-    " AND json_extract(body, '$.source.cycle') IS NULL)"
-    " AND id NOT IN (SELECT id FROM items WHERE source GLOB 'initiative:*'"
-    " AND json_extract(body, '$.kind') = 'workflow')"
-    " AND id NOT IN (SELECT id FROM items WHERE json_extract(body, '$.routine'))"
+# By id, so that reading a long history still needs nothing but an index.
+_ROUTINE = (
+    "SELECT id FROM items WHERE source GLOB 'campaign:*'"
+    " AND json_extract(body, '$.source.cycle') IS NULL"
+    " UNION ALL SELECT id FROM items WHERE source GLOB 'initiative:*'"
+    " AND json_extract(body, '$.kind') = 'workflow'"
+    " UNION ALL SELECT id FROM items WHERE json_extract(body, '$.routine')"
 )
+NOT_ROUTINE = f"id NOT IN ({_ROUTINE})"
 _LAST_SAVED = "SELECT coalesce(max(seq), 0) FROM saved_items"
 
 
@@ -195,9 +196,16 @@ def in_section(
 
 
 def count(tx: Tx, section: Section, only: ItemFilter = EVERY_ITEM) -> int:
-    where, values = _conditions(section, only)
-    query = f"SELECT count(*) FROM {_table_for(only)} WHERE {where}"
-    return int(tx.execute(query, values).fetchone()[0])
+    """Chores are counted apart and taken off, since asking it of each row takes far longer."""
+    where, values = _conditions(section, replace(only, chores=True))
+
+    def of(rows: str) -> int:
+        return int(tx.execute(f"SELECT count(*) FROM {rows} WHERE {where}", values).fetchone()[0])
+
+    total = of(_table_for(only))
+    if only.chores or not total:
+        return total
+    return total - of(f"(SELECT DISTINCT id FROM ({_ROUTINE})) CROSS JOIN items USING (id)")
 
 
 def _table_for(only: ItemFilter) -> str:
