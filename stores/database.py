@@ -102,14 +102,16 @@ class Database:
         self._connections: dict[str, _Connection] = {}
         self._connecting = asyncio.Lock()
         self._last_seen: os.stat_result | None = None
+        self.after_own_commit: Callable[[], None] = lambda: None
+        """How an engine in this process hears of a commit that is not `urgent`."""
 
     async def read(self, query: Callable[[Tx], T], *, slow: bool = False) -> T:
         """Run `query` on one consistent snapshot. No ordinary read waits for one that is `slow`."""
-        with self._store_errors():
-            reader = "slow reader" if slow else "reader"
-            role = reader if await self._exists() else "blank"
-            connection = await self._connection(role)
-            return await connection.run(lambda tx: self._within("BEGIN", tx, query))
+        return await self._read_on("slow reader" if slow else "reader", query)
+
+    async def copy(self, take: Callable[[Tx], T]) -> T:
+        """Like `read`, for what copies every page. That can take a minute, and no read waits."""
+        return await self._read_on("copier", take)
 
     async def transaction(self, change: Callable[[Tx], T], *, urgent: bool = True) -> T:
         """Commit all of `change` or none of it, then wake whoever is listening.
@@ -117,19 +119,22 @@ class Database:
         The engine hears at once of a commit that is `urgent`, and of others a burst at a time.
         """
 
-        def commit_and_ring(tx: Tx) -> T:
+        def commit_and_ring(tx: Tx) -> tuple[T, bool]:
             changes_before = tx.total_changes
             result = self._within("BEGIN IMMEDIATE", tx, partial(self._logged, change))
-            if tx.total_changes != changes_before:
+            if changed := tx.total_changes != changes_before:
                 if urgent:
                     wake_pipe.wake(self._home)
                 with suppress(OSError):  # Listeners also poll.
                     self._home.doorbell.touch(mode=0o600)
-            return result
+            return result, changed
 
         with self._store_errors():
             await self._exists()
-            return await (await self._connection("writer")).run(commit_and_ring)
+            result, changed = await (await self._connection("writer")).run(commit_and_ring)
+        if changed and not urgent:
+            self.after_own_commit()
+        return result
 
     async def revision(self) -> int:
         """A number that changes whenever any process commits."""
@@ -159,6 +164,11 @@ class Database:
         connections, self._connections = self._connections, {}
         for connection in reversed(connections.values()):
             await connection.close()
+
+    async def _read_on(self, role: str, query: Callable[[Tx], T]) -> T:
+        with self._store_errors():
+            connection = await self._connection(role if await self._exists() else "blank")
+            return await connection.run(lambda tx: self._within("BEGIN", tx, query))
 
     async def _exists(self) -> bool:
         """An open connection would carry on with a file that is deleted, emptied or replaced."""

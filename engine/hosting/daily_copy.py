@@ -15,7 +15,7 @@ log = logging.getLogger(__name__)
 
 
 class DailyCopy:
-    """In the background, on a connection that no step waits for."""
+    """In the background, on a connection that no step or search waits for."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -35,6 +35,6 @@ class DailyCopy:
 
     async def _take(self) -> None:
         try:
-            await self._store.db.read(partial(copies.take_todays, self._store.home), slow=True)
+            await self._store.db.copy(partial(copies.take_todays, self._store.home))
         except (FoundryError, OSError) as error:
             log.warning("Could not keep today's copy of the database: %s", error)

@@ -105,7 +105,7 @@ class Host:
         timer = None if until_idle else SentinelTimer(store, self._router)
         self._on_change(True)
         try:
-            async with listening_as_engine(store) as self._doorbell:
+            async with listening_as_engine(store, idles=not until_idle) as self._doorbell:
                 engine = Engine(store, self._router, self._doorbell, timer)
                 await engine.run(lambda: self._stopping.is_set() or self._must_yield(), until_idle)
         finally:

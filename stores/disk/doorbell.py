@@ -1,7 +1,7 @@
 """Hearing that something in the home changed: a commit, or an edit to a settings file."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from pathlib import Path
 
@@ -11,6 +11,7 @@ from stores.disk import wake_pipe
 from stores.store import Store
 
 POLL_SECONDS = 1.0
+_BURST_SECONDS = 0.04
 
 
 class Doorbell:
@@ -20,9 +21,19 @@ class Doorbell:
         self._store = store
         self._rung = asyncio.Event()
         self._seen: object = None
+        self._soon: asyncio.TimerHandle | None = None
 
     def ring(self) -> None:
         self._rung.set()
+
+    def ring_soon(self) -> None:
+        """Once for a burst of calls."""
+
+        def ring() -> None:
+            self._soon = None
+            self.ring()
+
+        self._soon = self._soon or asyncio.get_running_loop().call_later(_BURST_SECONDS, ring)
 
     async def wait(self, timeout: float = POLL_SECONDS) -> bool:
         """Return on a ring or after `timeout`, saying whether there is anything new."""
@@ -35,7 +46,7 @@ class Doorbell:
         before, self._seen = self._seen, (await self._store.db.revision(), stamps)
         return rung or self._seen != before
 
-    async def _watch(self, stop: asyncio.Event, look_ms: int) -> None:
+    async def _watch(self, stop: asyncio.Event, look_ms: int, ring: Callable[[], None]) -> None:
         home = self._store.home
         files = {home.doorbell, *(file.path.resolve() for file in self._store.settings)}
         # A watch on a file goes deaf when the file is replaced, so watch the folders.
@@ -49,27 +60,35 @@ class Doorbell:
                 debounce=3 * look_ms,
                 stop_event=stop,
             ):
-                self.ring()
+                ring()
 
 
 def listening(store: Store, prompt: bool = True) -> AbstractAsyncContextManager[Doorbell]:
     """The watch wakes to look, and being prompt costs half a percent of a core."""
-    return _watching(store, look_ms=10 if prompt else 80)
+    doorbell = Doorbell(store)
+    return _watching(doorbell, 10 if prompt else 80, doorbell.ring)
 
 
 @asynccontextmanager
-async def listening_as_engine(store: Store) -> AsyncIterator[Doorbell]:
-    """Commands wake it through the pipe, so its watch can look less often."""
-    async with _watching(store, look_ms=20) as doorbell:
+async def listening_as_engine(store: Store, idles: bool) -> AsyncIterator[Doorbell]:
+    """It hears of commits without the watch, so that can be slow to look.
+
+    A watch takes a look's time to end, which matters more to an engine that never `idles`.
+    """
+    doorbell = Doorbell(store)
+    store.db.after_own_commit = doorbell.ring_soon
+    async with _watching(doorbell, 80 if idles else 20, doorbell.ring_soon):
         with wake_pipe.heard_by(store.home, doorbell.ring):
             yield doorbell
 
 
 @asynccontextmanager
-async def _watching(store: Store, look_ms: int) -> AsyncIterator[Doorbell]:
-    store.home.create()
-    doorbell, stop = Doorbell(store), asyncio.Event()
-    watcher = asyncio.create_task(doorbell._watch(stop, look_ms))
+async def _watching(
+    doorbell: Doorbell, look_ms: int, ring: Callable[[], None]
+) -> AsyncIterator[Doorbell]:
+    doorbell._store.home.create()
+    stop = asyncio.Event()
+    watcher = asyncio.create_task(doorbell._watch(stop, look_ms, ring))
     try:
         yield doorbell
     finally:

@@ -30,6 +30,25 @@ async def test_a_transaction_that_raises_leaves_nothing_and_rings_nothing(store)
     assert store.home.doorbell.exists()
 
 
+async def test_no_read_waits_for_a_copy(store):
+    await put(store, 1)
+    begun, finish = threading.Event(), threading.Event()
+    copying = asyncio.create_task(store.db.copy(lambda _: (begun.set(), finish.wait(60))[1]))
+    await asyncio.to_thread(begun.wait)
+    found = [await store.db.read(lambda tx: marks.get(tx, "x"), slow=it) for it in (False, True)]
+    finish.set()
+    assert (found, await copying) == ([1, 1], True)
+
+
+async def test_an_engine_hears_of_its_own_commits_if_they_change_anything(store):
+    heard = []
+    store.db.after_own_commit = lambda: heard.append(True)
+    await store.db.transaction(lambda _: None, urgent=False)
+    assert not heard
+    await store.db.transaction(lambda tx: marks.put(tx, "x", 1), urgent=False)
+    assert heard == [True]
+
+
 async def test_commits_are_durable(store):
     def settings(tx):
         return [

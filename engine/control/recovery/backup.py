@@ -36,7 +36,7 @@ async def back_up(store: Store, file: Path) -> BackedUp:
     manifest = archive.Manifest(taken_at=times.now(), home=str(home.root), folders=places)
     async with staging_folder(home) as folder:
         copy = folder / archive.DATABASE
-        await store.db.read(partial(copies.take, target=copy), slow=True)
+        await store.db.copy(partial(copies.take, target=copy))
         with crash_scope("Backup"):
             crash_point("database copied")
         count = await asyncio.to_thread(archive.write, home, copy, manifest, target)

@@ -67,7 +67,7 @@ async def restore(store: Store, file: Path | None = None, *, afresh: bool = Fals
             ready = folder / "ready.db"
             caught_up = await _prepare(store, given, ready, continues=continues, afresh=afresh)
             aside = await asyncio.to_thread(_install, home, given, ready, was_lost, continues)
-            await store.db.read(partial(copies.take_todays, home), slow=True)
+            await store.db.copy(partial(copies.take_todays, home))
     return Restored(
         source=given.source,
         taken_at=given.taken_at,
