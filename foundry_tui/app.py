@@ -12,6 +12,7 @@ from typing import Any, ClassVar
 from textual import events
 from textual.app import App
 from textual.binding import Binding
+from textual.dom import DOMNode
 from textual.notifications import SeverityLevel
 from textual.screen import Screen
 
@@ -41,6 +42,8 @@ from stores.text import shorten
 # Ages move on, and another process's engine can end, without any change to the store.
 _TICK_SECONDS = 30
 _LONGEST_FRAME_SECONDS = 1
+# A command collects seldom. Here that would be a pause of up to 60 ms in the middle of a key.
+_COLLECT_AFTER = 5000
 # What the first screen imports only when it needs it.
 BEHIND_THE_FIRST_SCREEN = [
     f"foundry_tui.{name}"
@@ -147,6 +150,11 @@ class ControlCentre(Advises, App[None], inherit_bindings=False):
         if self._parsed_for != self.theme:
             self._parsed_for = self.theme
             super().refresh_css(animate)
+
+    def update_styles(self, node: DOMNode, animate: bool = True) -> None:
+        """Textual would also style a widget that is still being built, and again as it mounts."""
+        if node.is_attached:
+            super().update_styles(node, animate)
 
     def notify(
         self,
@@ -294,6 +302,7 @@ class ControlCentre(Advises, App[None], inherit_bindings=False):
         await asyncio.to_thread(lambda: [tab.load() for tab in TABS])
         await asyncio.to_thread(lambda: [commands.every_command(), *map(import_module, _DIALOGS)])
         gc.freeze()  # Walking everything just imported makes a full collection a visible stutter.
+        gc.set_threshold(_COLLECT_AFTER)
 
     async def _follow_store(self) -> None:
         from engine.control.activity import feed

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import ClassVar, TypeVar
 
+from rich.segment import Segment, Segments
 from textual.app import ComposeResult
 from textual.containers import Vertical
 from textual.content import Content
@@ -18,6 +19,7 @@ T = TypeVar("T")
 
 class Dialog(ModalScreen[T]):
     DEFAULT_CSS = stylesheet(__file__)
+    COMPONENT_CLASSES: ClassVar = {"dialog--behind"}
     BINDINGS: ClassVar[Keys] = [key("escape", "back", "Close")]
 
     def __init__(self, title: str) -> None:
@@ -34,6 +36,12 @@ class Dialog(ModalScreen[T]):
             frame.border_title = styled(flat(self._heading))
             yield from self.body()
             yield KeyBar()
+
+    def render(self) -> Segments:
+        """The screen behind, in one faint colour. Dimming each of its own takes thrice as long."""
+        stack, faint = self.app.screen_stack, self.get_component_rich_style("dialog--behind")
+        behind = stack[stack.index(self) - 1]._compositor.render_strips() if self in stack else []
+        return Segments([Segment(line.text, faint) for line in behind], new_lines=True)
 
     def action_back(self) -> None:
         self.dismiss()

@@ -3,19 +3,21 @@
 import math
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
+from textwrap import wrap
 from typing import ClassVar, TypeAlias
 
 from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding
-from textual.containers import Horizontal, VerticalScroll
+from textual.containers import VerticalScroll
 from textual.content import Content
-from textual.widgets import Input, Label, Static
+from textual.widget import Widget
+from textual.widgets import Input, Static
 
 from foundry_tui.app_state import Draft
 from foundry_tui.keys import Keys
 from foundry_tui.screens.dialogs.sending import SendingDialog
-from foundry_tui.styles import styled, stylesheet
+from foundry_tui.styles import KEY, MUTED, styled, stylesheet
 from foundry_tui.text import clean
 from foundry_tui.widgets.choice import Choice
 from foundry_tui.widgets.composer import Composer
@@ -47,6 +49,29 @@ class Field:
         line = FolderInput(text, self.hint) if self.folder else Input(text, self.hint, compact=True)
         line.cursor_blink = False
         return line
+
+
+class _Row(Widget):
+    """Draws its field's label itself, since each widget makes a form slower to open."""
+
+    ALLOW_SELECT = False
+
+    def __init__(self, label: str, field: Widget, indent: int) -> None:
+        super().__init__(field, classes="field")
+        self._lines = wrap(label, indent - _AROUND_A_LABEL)
+        self._field = field
+        field.styles.margin = (0, 0, 0, indent)
+        self.styles.min_height = len(self._lines)
+
+    def render(self) -> Content:
+        here, label = self._field.has_focus, "\n  ".join(self._lines)
+        return styled((f"▸ {label}", KEY) if here else (f"  {label}", MUTED))
+
+    def on_descendant_focus(self) -> None:
+        self.refresh()
+
+    def on_descendant_blur(self) -> None:
+        self.refresh()
 
 
 def whole_number(text: str, label: str) -> int:
@@ -94,21 +119,11 @@ class Form(SendingDialog):
             if self._intro:
                 yield Static(self._intro, id="intro")
             for field in self._fields:
-                spaced = field.prose and field is not self._fields[-1]
-                with Horizontal(classes="field -spaced" if spaced else "field"):
-                    label = Label(styled(field.label))
-                    label.styles.width = width
-                    yield label
-                    yield self._widgets[field.name]
+                row = _Row(field.label, self._widgets[field.name], width)
+                yield row.set_class(field.prose and field is not self._fields[-1], "-spaced")
 
     def on_screen_resume(self, event: events.ScreenResume) -> None:
         event.refresh_styles = False  # Each widget was styled as it was mounted.
-
-    def on_descendant_focus(self, event: events.DescendantFocus) -> None:
-        for field, label in zip(self._fields, self.query(Label), strict=False):
-            here = self._widgets[field.name] is event.widget
-            label.update(styled("▸ " if here else "  ", field.label), layout=False)
-            label.set_class(here, "-here")
 
     def entered(self) -> Draft:
         return {name: widget.value for name, widget in self._widgets.items()}
