@@ -61,9 +61,11 @@ def spent(usd: float | None) -> str:
 
 
 def ending(episode: Episode) -> list[str]:
-    """How its run ended, and then why the owner closed it, if they did."""
+    """How its run ended, and then whether its work was left out or closed."""
     item, ended = episode.item, episode.ended
-    lines = [f"{episode.need}: {ended.reason}" if episode.need else ended.reason]
+    lines = [f"{episode.need}: {_without_code(ended)}" if episode.need else ended.reason]
+    if item.outcome.left_out:
+        return [*lines, f"Left out: {item.outcome.landed_by} landed earlier work in its place"]
     action = item.operator_action
     if action and action.command == "close":
         return [*(lines if episode.need else []), f"You closed it: {item.reason}"]
@@ -77,9 +79,12 @@ def reason_of(row: Row) -> str:
         return "; ".join(filter(None, [why, f"the revert {revert.reason}"]))
     if row.item.is_asking:
         return row.question
-    # Its need says in words what the code would say again.
-    code = f"{row.latest.outcome.land_blocked}: " if row.need else ""
-    return row.latest.reason.removeprefix(code)
+    return _without_code(row.latest) if row.need else row.latest.reason
+
+
+def _without_code(item: WorkItem) -> str:
+    """Its need says in words what the code would say again."""
+    return item.reason.removeprefix(f"{item.outcome.land_blocked}: ")
 
 
 def how_to_recover(item: WorkItem) -> str | None:

@@ -107,7 +107,7 @@ async def settle_superseded(
             f"clean-{one.item_id}", tuple[BranchCleanup, ...], partial(clean_up, one.item_id)
         )
         # Trunk does not hold the branch of work that was reworked before it landed.
-        superseded = one.via and any(not (it.remote or it.deleted) for it in cleanup)
+        superseded = one.via and _is_unheld(cleanup)
         archived = await archive_branch(step, trunk.repository, one.item_id) if superseded else None
         await drop_attempts(trunk.repository, [one.item_id])
         changes.append(partial(_settle, examined=one, cleanup=cleanup, archived=archived))
@@ -115,6 +115,20 @@ async def settle_superseded(
             spent = await step.read(partial(leftovers, landed_id=one.item_id))
             changes += await put_away(step, trunk.repository, spent)
     return changes
+
+
+def _is_unheld(cleanup: tuple[BranchCleanup, ...]) -> bool:
+    return any(not (it.remote or it.deleted) for it in cleanup)
+
+
+def _is_passed_over(tx: Tx, item: WorkItem, landed_by: str | None) -> bool:
+    """What landed went on from an earlier item than this one, and not from this one."""
+    links, taken_up = [landed_by], set()
+    while links:
+        if (id_ := links.pop()) and id_ not in taken_up and (linked := items.find(tx, id_)):
+            taken_up.add(id_)
+            links += [linked.resumes, *linked.continues]
+    return bool(landed_by and item.resumes) and item.has_substance and item.id not in taken_up
 
 
 def _settle(
@@ -125,13 +139,15 @@ def _settle(
         return  # The owner got there first.
     via = f" via {examined.via}" if examined.via else ""
     outcome = with_archived(item.outcome.but(branch_cleanup=cleanup), archived)
+    left_out = _is_unheld(cleanup) and _is_passed_over(tx, item, examined.via)
     superseded = partial(
         transitions.supersede,
-        reason=f"superseded by {examined.trunk_commit}{via}",
+        reason=f"superseded by {examined.trunk_commit}{via}" + ", which left it out" * left_out,
         disposition=outcome.but(
             landed_commit=examined.trunk_commit,
             superseded=True,
             landed_by=examined.via,
+            left_out=left_out,
         ),
         now=times.now(),
     )

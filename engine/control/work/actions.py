@@ -131,6 +131,11 @@ def _require_follow_up(action: Action, row: Row) -> None:
         raise Refused(
             f"{item.id} is a candidate, and {row.lead.id} is still under way. Stop that first."
         )
+    if item.outcome.left_out and action is not Action.REVERT:
+        raise Refused(
+            f"{item.id} was left out when {item.outcome.landed_by} landed."
+            f" `foundry queue show {item.id[:11]}` says where its work is kept."
+        )
     if item.stranded and action is not Action.RESUME:
         raise Refused(
             f"{item.id} never ran: it {item.reason}. You can release, resume or close it."

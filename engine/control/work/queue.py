@@ -121,6 +121,10 @@ async def exactly(store: Store, item_id: str) -> WorkItem:
     raise NotFound(f"Unknown work item '{item_id}'.")
 
 
+async def rows_named(store: Store, ids: Sequence[str]) -> list[Row]:
+    return await store.db.read(lambda tx: [row_of(tx, items.get(tx, id_)) for id_ in ids])
+
+
 async def detail(store: Store, item_id: str) -> Detail:
     from engine.control.work.history import episode_of
     from stores.work import comments, inquiries, looks, messages, workflow_runs

@@ -1,4 +1,3 @@
-import sys
 from datetime import datetime
 
 import click
@@ -10,7 +9,6 @@ from foundry_tui.cli.base import (
     Command,
     after_option,
     agent_option,
-    confirm,
     json_flag,
     no_wait_flag,
     not_before_option,
@@ -21,7 +19,6 @@ from foundry_tui.cli.base import (
 from foundry_tui.cli.output import Styled, echo, indented, warn
 from foundry_tui.cli.progress import wait_and_report
 from foundry_tui.cli.queue.controls import ids_argument
-from stores.errors import Refused
 from stores.text import counted
 
 _attempt_option = click.option(
@@ -29,15 +26,13 @@ _attempt_option = click.option(
 )
 
 
-async def _mind_newer_work(store: Store, ids: tuple[str, ...], as_json: bool) -> None:
-    """An old id means the old work, as scripts expect. A person has more often missed the new."""
-    for id_ in ids:
-        row = (await queue.detail(store, id_)).row
+async def _warn_of_newer_work(
+    store: Store, ids: tuple[str, ...], attempt: int | None = None
+) -> None:
+    """An old id means the old work. It asks nothing, since a script may run at a terminal too."""
+    for row in await queue.rows_named(store, ids) if attempt is None else ():
         if (newer := row.overtaken_by) and not newer.state.is_live:
             warn(f"{row.item.id} went on as {newer.id}, whose newer work this leaves out.")
-            has_person = sys.stdin.isatty() and sys.stdout.isatty() and not as_json
-            if has_person and not confirm("Use the older work anyway?", default=False):
-                raise Refused(f"Nothing was done. For the newer work, name {newer.id[:11]}.")
 
 
 @click.command(cls=Command)
@@ -66,8 +61,7 @@ async def resume(
     as_json: bool,
 ) -> int:
     """Try again, from an item's preserved work if it has any. Pending comments go with it."""
-    if attempt is None:
-        await _mind_newer_work(store, ids, as_json)
+    await _warn_of_newer_work(store, ids, attempt)
     scheduling = Scheduling(after, not_before, run_on or None)
     linked = await follow_ups.resume(
         store, ids, note=note, agent=agent, origin=origin, scheduling=scheduling, attempt=attempt
@@ -93,7 +87,7 @@ async def decide(
     as_json: bool,
 ) -> int:
     """Answer an item's question, and continue its work."""
-    await _mind_newer_work(store, ids, as_json)
+    await _warn_of_newer_work(store, ids)
     linked = await follow_ups.decide(store, ids, decision, origin=origin)
     return await wait_and_report(store, linked, no_wait=no_wait, as_json=as_json)
 
@@ -114,8 +108,7 @@ async def land(
     as_json: bool,
 ) -> int:
     """Land preserved work on your word. It is rebased and gated first."""
-    if attempt is None:
-        await _mind_newer_work(store, ids, as_json)
+    await _warn_of_newer_work(store, ids, attempt)
     linked = await follow_ups.land(store, ids, origin=origin, attempt=attempt)
     for item in (each for each in linked if not each.aside):  # Those go on as themselves.
         original = await queue.detail(store, str(item.resumes))

@@ -142,6 +142,8 @@ class Disposition(Record):
     """The landed commit is someone else's, and holds this item's work."""
     landed_by: str | None = None
     """The linked item that landed it."""
+    left_out: Annotated[bool, Omitted] = False
+    """That item took up other work of the same piece, so trunk has none of this one's."""
     continued_by: str | None = None
     """The linked item that took over its workflow run, and its work."""
     pushed: bool | None = None

@@ -2,7 +2,6 @@
 
 import socket
 
-from tests.foundry_tui.support_terminal import Terminal
 from tests.support.waiting import until
 
 
@@ -126,12 +125,11 @@ def test_an_old_id_does_not_quietly_stand_for_the_newer_work(world, repo):
     world.finished(new)
     assert f"It went on as {new}" in world.foundry("queue", "diff", old).err
 
-    with Terminal("queue", "land", old) as terminal:
-        terminal.sees("Use the older work anyway? [y/N]")
-        terminal.type("\n")
-        assert (terminal.exit_code(), world.item(old)["followed_by"]) == (1, new)
-        terminal.sees(f"For the newer work, name {new[:11]}.")
-
     assert f"{old} went on as {new}, whose newer work" in world.foundry("queue", "land", old).err
     assert repo.show("a.txt") == "old"
+    assert (world.item(new)["left_out"], "left_out" in world.item(old)) == (True, False)
+    shown = world.foundry("queue", "show", new).out
+    assert ("which left it out" in shown, "Left out: " in shown) == (True, True)
+    assert repo.git("show", f"{world.item(new)['archived_as']}:a.txt") == "new"
+    assert "was left out when" in world.foundry("queue", "land", new, code=1).err
     assert f"{old[:11]} landed: Add a file" in world.foundry("history").out
