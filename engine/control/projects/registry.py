@@ -254,7 +254,7 @@ async def remove_project(store: Store, name: str) -> None:
     await trim_pool(store)
 
 
-def unattended(project: Project) -> list[str]:
+def unattended(project: Project, *, has_gates: bool = True) -> list[str]:
     """What Foundry will do to this project with nobody watching."""
     actions, branch = project.actions, project.branch
     lands = {
@@ -266,7 +266,9 @@ def unattended(project: Project) -> list[str]:
     }
     nightly = " and ".join(it for it in actions.enabled if it in ("iterate", "maintain"))
     said = [
-        lands[project.landing],
+        lands[project.landing]
+        if has_gates
+        else f"Tasks wait for you to land them, until {branch} has a required gate.",
         project.auto_merge
         and project.landing is LandingMode.PR
         and "The forge is asked to merge each one once its checks have passed.",

@@ -136,7 +136,7 @@ class _Setup:
             written=self._written,
             checks=tuple(self._checks),
             gates=gates.results,
-            unattended=tuple(registry.unattended(project)),
+            unattended=tuple(registry.unattended(project, has_gates=not health.lacks_gates)),
             next_command=_first_task(project) if ready else again,
         )
 

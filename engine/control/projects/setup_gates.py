@@ -191,10 +191,13 @@ class GateSetup:
             kept = "" if owners else f", so {GATES_FILE} was not written"
             return NotReady(
                 f"red on {branch}: {red}{kept}",
-                f"Mend {branch}. If a fresh checkout needs something installed, run {install}.",
+                f"Mend {branch}. If a fresh checkout needs something installed, run {install}."
+                " For files that git ignores, give --copy GLOB.",
             )
         if owners or any(NONE_FOUND not in trial.item.reason for trial in trials):
             return NotReady(trials[-1].item.reason, f"To name another setup, run {install}.")
+        for trial in trials:  # It says what became of asking the agent.
+            self._tell(Check(subject="gates", status="warning", detail=trial.item.reason))
         example = '{"gates": [{"name": "test", "command": "make test", "required": true}]}'
         return NotReady(
             "none were found, so every task will wait for you to land it",

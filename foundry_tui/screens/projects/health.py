@@ -54,6 +54,7 @@ def describe(
     if project.skip:
         said.append(say(f"Skipped: {project.skip}", lead=("– ", MUTED)))
     elsewhere = health and health.checked_out not in (None, project.branch) and health.checked_out
+    has_gates = not (health and health.lacks_gates)
     said += [
         GAP,
         field("Path", tilde(project.path)),
@@ -67,7 +68,7 @@ def describe(
         field("Agent", project.agent or ("the default", MUTED)),
         *([field("Notes", project.notes)] if project.notes else ()),
         GAP,
-        *(say((line, MUTED)) for line in registry.unattended(project)),
+        *(say((line, MUTED)) for line in registry.unattended(project, has_gates=has_gates)),
     ]
     if recent:
         said += [GAP, say(("Recent work", BOLD))]

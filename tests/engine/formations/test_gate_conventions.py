@@ -15,6 +15,23 @@ def test_a_src_layout_is_tested_rather_than_an_installed_copy(tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("files", "commands"),
+    [
+        ({"a/tests/test_a.py": "import pytest"}, ["python3 -m pytest -q"]),
+        ({"a/test_a.py": ""}, ["python3 -m unittest discover"]),
+        (
+            {"src/b/__init__.py": "", "src/b/test_b.py": ""},
+            ["PYTHONPATH=src python3 -m unittest discover -s src"],
+        ),
+        ({"a/testing.py": "", "node_modules/c/test_c.py": ""}, []),
+    ],
+)
+def test_tests_are_found_inside_a_package(tmp_path, files, commands):
+    Repo(tmp_path).write({"a/__init__.py": ""} | files)
+    assert [gate.command for gate in by_convention(tmp_path).gates] == commands
+
+
+@pytest.mark.parametrize(
     ("files", "setup"),
     [
         ({}, "pytest"),

@@ -157,6 +157,7 @@ def test_without_a_green_gate_it_is_not_ready_and_leaves_nothing_behind(world, a
     world.agent(gates=answer)
     report = set_up(world, repo, code=1)
     assert said in faults(report)
+    assert report["unattended"][0].startswith("Tasks wait for you to land them")
     assert (repo.subjects(), repo.status()) == (["Start"], "")
     assert "setup_command" not in entry(world)
     assert world.query("SELECT id FROM items WHERE section = 'open'") == []

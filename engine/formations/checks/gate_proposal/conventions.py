@@ -105,7 +105,9 @@ def _node(root: Path) -> Proposal | None:
 
 
 def _python(root: Path) -> Proposal:
-    tests = [*root.glob("test*.py"), *root.glob("test*/**/test*.py")]
+    beside = [*root.glob("test*.py"), *root.glob("test*/**/test*.py")]
+    in_src = _tests_in_packages(root / "src")
+    tests = [*beside, *_tests_in_packages(root), *in_src]
     if not tests:
         return _proposal({})
     if (root / "uv.lock").exists():
@@ -114,12 +116,14 @@ def _python(root: Path) -> Proposal:
     python = "PYTHONPATH=src python3" if any(root.glob("src/*/__init__.py")) else "python3"
     if any("pytest" in _text(path) for path in (*map(root.joinpath, _PYTHON_SETTINGS), *tests)):
         return _proposal({"test": f"{python} -m pytest -q"})
-    start = (
-        " -s tests"
-        if (root / "tests").is_dir() and not (root / "tests/__init__.py").exists()
-        else ""
-    )
+    start = " -s src" if tests == in_src else ""
+    if beside and (root / "tests").is_dir() and not (root / "tests/__init__.py").exists():
+        start = " -s tests"
     return _proposal({"test": f"{python} -m unittest discover{start}"})
+
+
+def _tests_in_packages(folder: Path) -> list[Path]:
+    return [test for it in folder.glob("*/__init__.py") for test in it.parent.rglob("test_*.py")]
 
 
 def _proposal(commands: dict[str, str], setup: str | None = None) -> Proposal:
