@@ -20,7 +20,15 @@ from engine.control.loops.controls import (
     review_from,
 )
 from foundry_tui import wording
-from foundry_tui.cli.base import EXIT_ERROR, EXIT_NOT_LANDED, Group, json_flag, one_of, with_store
+from foundry_tui.cli.base import (
+    EXIT_ERROR,
+    EXIT_NOT_LANDED,
+    Group,
+    confirm,
+    json_flag,
+    one_of,
+    with_store,
+)
 from foundry_tui.cli.host import CHECK_MARKS
 from foundry_tui.cli.item_view import echo_gates
 from foundry_tui.cli.output import (
@@ -218,9 +226,8 @@ def _wants_to_run(suites: Sequence[Gate]) -> bool:
         echo(f"{_QUESTION} There is no terminal to answer from.", err=True)
         return False
     try:
-        return click.confirm(_QUESTION, default=False, err=True)
+        return confirm(_QUESTION, default=False)
     except click.Abort:  # The loop is complete all the same.
-        echo(err=True)
         return False
 
 

@@ -18,7 +18,7 @@ from foundry_tui.cli.output import allows_colour, bold, dim, echo, echo_json, ma
 from foundry_tui.text import clean
 from stores.events import Event
 from stores.text import one_line
-from stores.work.items import State, WorkItem
+from stores.work.items import LandBlocked, State, WorkItem
 from stores.work.messages import QuestionAsked
 
 _ERASE_LINE = "\r\x1b[K"
@@ -108,9 +108,11 @@ def _echo_step(event: Event, err: bool) -> None:
     step = event.payload
     took = wording.milliseconds(step["duration_ms"])
     summary = one_line(step["summary"], 160)
-    echo(
-        "  ", mark(step["success"]), f" {step['block']:<25}", dim(f"{took:>7}  "), summary, err=err
-    )
+    code, _, note = summary.partition(": ")
+    is_ready = code == LandBlocked.AWAITING_OWNER  # It did not land, but nothing went wrong.
+    sign = wording.STATE_MARKS[State.PRESERVED] if is_ready else mark(step["success"])
+    said = note if is_ready else summary
+    echo("  ", sign, f" {step['block']:<25}", dim(f"{took:>7}  "), said, err=err)
 
 
 def _echo_question(asked: QuestionAsked, err: bool) -> None:

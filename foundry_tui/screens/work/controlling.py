@@ -88,7 +88,9 @@ class ControllingScreen(DirectingScreen):
         control = control_on(rows[0], action) if len(rows) == 1 else CONTROLS[action]
         apply = partial(self._apply, action, rows)
         draft = self.app_state.drafts[" ".join([action, *(row.item.id for row in rows)])]
-        title = f"{control.label} {'this item' if len(rows) == 1 else counted(len(rows), 'item')}"
+        whom = "the agent of " * (action is Action.TELL)
+        what = "this item" if len(rows) == 1 else counted(len(rows), "item")
+        title = f"{control.label} {whom}{what}"
         intro = styled(_listed(rows), "\n\n", (f"{control.effect}.", MUTED))
         if action is Action.TELL and rows[0].item.is_asking:
             intro = styled(intro, "\n", (one_line(rows[0].question, 200), "bold"))

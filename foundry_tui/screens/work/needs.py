@@ -11,6 +11,7 @@ from engine.control.work.actions import Action
 from engine.control.work.board import Entry
 from engine.control.work.queue import Row
 from foundry_tui import initiative_wording
+from foundry_tui.history_wording import reason_of
 from foundry_tui.reading.passages import GAP, Paragraph, say
 from foundry_tui.screens.missions import campaign_page, initiative_page
 from foundry_tui.screens.missions.initiative_page import LOOKS_DONE
@@ -42,7 +43,7 @@ class NeedSummary:
 def summary_of(entry: Entry) -> NeedSummary:
     match entry:
         case Row(latest=item):
-            reason = entry.question if item.is_asking else item.reason
+            reason = entry.question if item.is_asking else reason_of(entry)
             return NeedSummary(entry.piece_id, item.project, reason, entry.since)
         case Escalated(escalation=stop):
             name, reason = entry.campaign.name, stop.question or stop.reason

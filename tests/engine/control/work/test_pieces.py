@@ -287,3 +287,9 @@ def test_a_row_names_its_cause_once(world):
     assert world.task("--no-land", code=None)["reason"].startswith("awaiting_owner: ")
     table = world.foundry("queue").out
     assert ("ready to land: " in table, "awaiting_owner" in table) == (True, False)
+
+
+def test_work_that_is_ready_to_land_is_not_marked_as_a_failure(world):
+    world.project("app")
+    said = world.foundry("task", "app", "Add a file", "--no-land", code=3).out
+    assert ("◆ Finalize Task" in said, "✗" in said) == (True, False)
