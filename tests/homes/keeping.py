@@ -68,6 +68,17 @@ def _live_in(world):
     return repo
 
 
+def _dump(database):
+    """Python's dump of a virtual table cannot be loaded. Making one makes its inner tables too."""
+    virtual = "SELECT name, sql FROM sqlite_schema WHERE sql LIKE 'CREATE VIRTUAL%'"
+    made = dict(database.execute(virtual))
+    unloadable = ("PRAGMA writable_schema", "INSERT INTO sqlite_master")
+    for name in made:
+        unloadable += (f"CREATE TABLE '{name}_", f'INSERT INTO "{name}_')
+    rest = [it for it in database.iterdump() if not it.startswith(unloadable)]
+    return [*(f"{sql};" for sql in made.values()), *rest]
+
+
 def _keep(world, repo, folder):
     def write(name, text):
         places = {str(world.home.root): "@HOME@", str(world.root): "@WORLD@"}
@@ -87,7 +98,7 @@ def _keep(world, repo, folder):
     for name in _SETTINGS:
         write(name, (world.home.root / name).read_text())
     with closing(sqlite3.connect(world.home.database)) as database:
-        statements = [*database.iterdump(), f"PRAGMA user_version = {migrations.LATEST};\n"]
+        statements = [*_dump(database), f"PRAGMA user_version = {migrations.LATEST};\n"]
     write("foundry.sql", "\n".join(statements))
     write("app.fast-export", repo.git("fast-export", "--all") + "\n")
 

@@ -142,3 +142,36 @@ async def test_a_count_without_chores_agrees_with_the_list(store):
         return items.count(tx, Section.SETTLED, only), sorted(it.objective for it in listed)
 
     assert await store.db.read(count_and_list) == (2, ["A cycle", "A task"])
+
+
+@pytest.mark.parametrize("few", [0, 500])
+async def test_a_search_of_the_history_finds_just_what_has_its_words(store, monkeypatch, few):
+    """With none counting as few, only a word that nothing has is answered from the index."""
+    monkeypatch.setattr(items.table, "_FEW", few)
+    first, second = chain("parser", [CANCELLED, LANDED])
+    odd = work_item('Say "hi" to a*b, NOT 日本語', State.LANDED)
+    saved = [first.but(note="Mind the Straße"), second, odd.but(reason="stale"), odd]
+    await store.db.transaction(lambda tx: [items.save(tx, it) for it in saved])
+    await store.db.transaction(
+        lambda tx: tx.execute("UPDATE items SET words = words || ' moved' WHERE id = ?", (odd.id,))
+    )
+
+    def found(text):
+        only = replace(EVERY_PIECE, text=text)
+        return store.db.read(
+            lambda tx: [it.id for it in items.in_section(tx, Section.SETTLED, only)]
+        )
+
+    for text in ('"HI"', "a*b not", "日本語", "hi", "moved"):
+        assert await found(text) == [odd.id], text
+    assert await found(f"STRASSE {second.id}") == [second.id]
+    for text in ("stale", "strasse say", "a*c", "say\0"):
+        assert await found(text) == [], text
+
+
+async def test_a_released_homes_history_can_be_searched(store):
+    as_released(store, chain("parser", [LANDED]))
+    with closing(sqlite3.connect(store.home.database)) as released, released:
+        released.execute("UPDATE items SET words = 'parser'")
+    only = replace(EVERY_PIECE, text="parse")
+    assert await store.db.read(lambda tx: leads(tx, only)) == ["parser 0"]

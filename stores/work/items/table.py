@@ -30,6 +30,10 @@ class ItemFilter:
     pieces: bool = False
     """Only the item that leads each piece. `source` and `text` may match any item of the piece."""
 
+    @property
+    def words(self) -> list[str]:
+        return storable(self.text).casefold().split()
+
 
 EVERY_ITEM = ItemFilter()
 EVERY_PIECE = ItemFilter(pieces=True)
@@ -43,6 +47,7 @@ _ROUTINE = (
     " UNION ALL SELECT id FROM items WHERE json_extract(body, '$.routine')"
 )
 NOT_ROUTINE = f"id NOT IN ({_ROUTINE})"
+_FEW = 500
 _LAST_SAVED = "SELECT coalesce(max(seq), 0) FROM saved_items"
 
 
@@ -188,30 +193,49 @@ def in_section(
 ) -> list[WorkItem]:
     """Running work oldest first, queued work in its turn, and finished work newest first."""
     order = "ASC" if section in (Section.RUNNING, Section.QUEUED) else "DESC"
-    where, values = _conditions(section, only)
+    table, where, values = _plan(tx, section, only)
     turn = "coalesce(json_extract(body, '$.moved_up_to'), placed_at)"
     by = turn if section is Section.QUEUED else "placed_at"
     query = f"{where} ORDER BY {by} {order}, id {order} LIMIT ?"
-    return _select(tx, query, *values, -1 if limit is None else limit, table=_table_for(only))
+    return _select(tx, query, *values, -1 if limit is None else limit, table=table)
 
 
 def count(tx: Tx, section: Section, only: ItemFilter = EVERY_ITEM) -> int:
     """Chores are counted apart and taken off, since asking it of each row takes far longer."""
-    where, values = _conditions(section, replace(only, chores=True))
+    table, where, values = _plan(tx, section, replace(only, chores=True))
 
     def of(rows: str) -> int:
         return int(tx.execute(f"SELECT count(*) FROM {rows} WHERE {where}", values).fetchone()[0])
 
-    total = of(_table_for(only))
+    total = of(table)
     if only.chores or not total:
         return total
     return total - of(f"(SELECT DISTINCT id FROM ({_ROUTINE})) CROSS JOIN items USING (id)")
 
 
-def _table_for(only: ItemFilter) -> str:
-    """SQLite would pick the narrower index, and then visit every row for its words."""
-    searches_all = only.pieces and only.text and not (only.project or only.source)
-    return "items INDEXED BY pieces_with_words" if searches_all else "items"
+def _plan(tx: Tx, section: Section, only: ItemFilter) -> tuple[str, str, list[object]]:
+    """For a search, SQLite would pick a narrow index, and then visit every row for its words."""
+    where, values = _conditions(section, only)
+    if not (only.pieces and only.text) or only.project or only.source:
+        return "items", where, values
+    # Every item of a settled piece is settled.
+    few = _with_a_rare_word(tx, only.words) if section is Section.SETTLED else None
+    if few is None:
+        return "items INDEXED BY pieces_with_words", where, values
+    theirs = "piece IN (SELECT piece FROM items WHERE id IN (SELECT value FROM json_each(?)))"
+    return "items INDEXED BY items_by_piece", f"{where} AND {theirs}", [*values, json.dumps(few)]
+
+
+def _with_a_rare_word(tx: Tx, words: Iterable[str]) -> list[str] | None:
+    """The settled items that may have it. None if each word is common, or too short to look up."""
+    for word in words:
+        trigrams = {word[start : start + 3] for start in range(len(word) - 2)}
+        if quoted := ['"' + it.replace('"', '""') + '"' for it in trigrams if "\0" not in it]:
+            query = "SELECT id FROM settled_words WHERE settled_words MATCH ? LIMIT ?"
+            found = [id_ for (id_,) in tx.execute(query, (" ".join(quoted), _FEW + 1))]
+            if len(found) <= _FEW:
+                return found
+    return None
 
 
 def _conditions(section: Section, only: ItemFilter) -> tuple[str, list[object]]:
@@ -230,7 +254,7 @@ def _conditions(section: Section, only: ItemFilter) -> tuple[str, list[object]]:
         ("project = ?", only.project),
         (from_source, source),
         ("placed_at >= ?", only.since and only.since.timestamp()),
-        *((has_word, word) for word in storable(only.text).casefold().split()),
+        *((has_word, word) for word in only.words),
     ]
     clauses = [clause for clause, value in equal_to if value is not None]
     values = [
