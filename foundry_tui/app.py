@@ -42,8 +42,8 @@ from stores.text import shorten
 # Ages move on, and another process's engine can end, without any change to the store.
 _TICK_SECONDS = 30
 _LONGEST_FRAME_SECONDS = 1
-# A command collects seldom. Here that would be a pause of up to 60 ms in the middle of a key.
-_COLLECT_AFTER = 5000
+# A command collects garbage seldom. Here that would be a pause of up to 60 ms within a key.
+_COLLECT_AFTER = (2000, 3, 50)
 # What the first screen imports only when it needs it.
 BEHIND_THE_FIRST_SCREEN = [
     f"foundry_tui.{name}"
@@ -302,7 +302,9 @@ class ControlCentre(Advises, App[None], inherit_bindings=False):
         await asyncio.to_thread(lambda: [tab.load() for tab in TABS])
         await asyncio.to_thread(lambda: [commands.every_command(), *map(import_module, _DIALOGS)])
         gc.freeze()  # Walking everything just imported makes a full collection a visible stutter.
-        gc.set_threshold(_COLLECT_AFTER)
+        gc.set_threshold(*_COLLECT_AFTER)
+        with suppress(FoundryError):  # Spend then has only today to read when it is opened.
+            await self.app_state.spend.breakdown()
 
     async def _follow_store(self) -> None:
         from engine.control.activity import feed

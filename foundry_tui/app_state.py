@@ -4,9 +4,11 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cached_property
 from typing import TypeAlias
 
 from engine.control import Store
+from engine.control.activity.spend import SpendCache
 from engine.control.work.board import HostStatus
 from foundry_tui.embedded_engine import EmbeddedEngine
 
@@ -25,3 +27,7 @@ class AppState:
     drafts: defaultdict[str, Draft] = field(default_factory=lambda: defaultdict(dict))
     wanted_campaign: str | None = None
     """For the Missions screen to select when it next loads."""
+
+    @cached_property
+    def spend(self) -> SpendCache:
+        return SpendCache(self.store)

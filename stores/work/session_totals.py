@@ -57,6 +57,11 @@ def started_between(tx: Tx, start: datetime, end: datetime) -> list[Totals]:
     return [_from_row(*row) for row in rows]
 
 
+def count_between(tx: Tx, start: datetime, end: datetime) -> int:
+    query = "SELECT count(*) FROM agent_sessions WHERE started_at >= ? AND started_at < ?"
+    return int(tx.execute(query, (start.timestamp(), end.timestamp())).fetchone()[0])
+
+
 def _from_row(
     kind: str, runs: int, usd: float, estimated_usd: float, seconds: float, *tokens: float
 ) -> Totals:

@@ -17,6 +17,8 @@ from stores.work import session_totals, sessions
 from stores.work.session_totals import TOKENS, Totals
 from stores.work.sessions import AgentSession, Basis
 
+WEEK = 7
+
 
 class Grouping(StrEnum):
     PROJECT = "project"
@@ -138,17 +140,19 @@ class Breakdown:
 
 
 class SpendCache:
-    """A past day whose runs have all ended cannot change, so it is read only once."""
+    """A past day whose runs have all ended is read again only if it has gained some."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
         self._closed: dict[date, list[Totals]] = {}
 
-    async def breakdown(self, days: int) -> Breakdown:
+    async def breakdown(self, days: int = WEEK) -> Breakdown:
         """Of this many local days, ending with today."""
         today = times.today()
         dates = [today - timedelta(days=back) for back in reversed(range(days))]
-        found = await self._store.db.read(lambda tx: {day: self._of(tx, day) for day in dates})
+        found = await self._store.db.read(
+            lambda tx: {day: self._of(tx, day) for day in dates}, slow=True
+        )
         for day in dates[:-1]:
             if all(each.basis for each in found[day]):
                 self._closed[day] = found[day]
@@ -161,9 +165,10 @@ class SpendCache:
         return Breakdown(by_day, groups, _tally("total", everything))
 
     def _of(self, tx: Tx, day: date) -> list[Totals]:
-        if day in self._closed:
-            return self._closed[day]
         start, end = times.midnight(day), times.midnight(day + timedelta(1))
+        known = self._closed.get(day, [])
+        if sum(each.runs for each in known) == session_totals.count_between(tx, start, end):
+            return known
         return session_totals.started_between(tx, start, end)
 
 

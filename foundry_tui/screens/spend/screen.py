@@ -8,7 +8,7 @@ from textual.app import ComposeResult
 from textual.widget import Widget
 
 from engine.control import Store
-from engine.control.activity.spend import Breakdown, Grouping, SpendCache, Tally
+from engine.control.activity.spend import WEEK, Breakdown, Grouping, Tally
 from engine.control.work import pacing
 from engine.control.work.pacing import Caps
 from foundry_tui.app_state import AppState, Draft
@@ -34,7 +34,7 @@ _NOTHING = (
     GAP,
     say(("Each run is priced from what its provider reports, or from token-rates.json.", MUTED)),
 )
-_PERIODS = (7, 14, 30)
+_PERIODS = (WEEK, 14, 30)
 
 
 def caps_form(store: Store) -> Form:
@@ -120,7 +120,6 @@ class SpendScreen(LiveScreen):
         super().__init__(app_state)
         self.chart = DayChart()
         self.totals = Pager("Totals")
-        self._cache = SpendCache(app_state.store)
         self._periods = cycle(_PERIODS)
         self._days = next(self._periods)
 
@@ -135,7 +134,7 @@ class SpendScreen(LiveScreen):
         self.reload.hurry()
 
     async def load(self) -> None:
-        found = await self._cache.breakdown(self._days)
+        found = await self.app_state.spend.breakdown(self._days)
         total, scripted = found.total, self.app_state.engine.mode is EngineMode.DEMO
         label = ("scripted costs: nothing is spent" * scripted, CAUTION)
         self.chart.retitle(dotted(f"Last {len(found.days)} days", cost(total), label))

@@ -70,8 +70,10 @@ async def test_the_sums_that_sqlite_makes_are_those_of_the_records(store):
         for session in sessions.of_item(tx, item.id):
             sessions.save(tx, session.but(usage=usage))
 
+    cache = spending.SpendCache(store)
+    assert (await cache.breakdown(7)).total.runs == 0  # Which must not hide what arrives later.
     await store.db.transaction(write)
-    found = await spending.SpendCache(store).breakdown(7)
+    found = await cache.breakdown(7)
     total = found.total
     assert (total.runs, total.usd, total.estimated_usd, total.seconds) == (9, 7.8, 6, 810)
     assert (total.unmeasured, total.partial, total.cache_read_tokens) == (3, 3, 40)
