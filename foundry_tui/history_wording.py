@@ -65,7 +65,7 @@ def ending(episode: Episode) -> list[str]:
     item, ended = episode.item, episode.ended
     lines = [f"{episode.need}: {_without_code(ended)}" if episode.need else ended.reason]
     if item.outcome.left_out:
-        return [*lines, f"Left out: {item.outcome.landed_by} landed earlier work in its place"]
+        return [*lines, f"Left out: {item.outcome.landed_by} landed other work in its place"]
     action = item.operator_action
     if action and action.command == "close":
         return [*(lines if episode.need else []), f"You closed it: {item.reason}"]
