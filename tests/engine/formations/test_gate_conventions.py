@@ -23,6 +23,8 @@ def test_a_src_layout_is_tested_rather_than_an_installed_copy(tmp_path):
             {"src/b/__init__.py": "", "src/b/test_b.py": ""},
             ["PYTHONPATH=src python3 -m unittest discover -s src"],
         ),
+        ({"a/tests/test_a.py": ""}, []),
+        ({"a/tests/test_a.py": "", "a/tests/__init__.py": ""}, ["python3 -m unittest discover"]),
         ({"a/testing.py": "", "node_modules/c/test_c.py": ""}, []),
     ],
 )

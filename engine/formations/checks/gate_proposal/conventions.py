@@ -116,7 +116,11 @@ def _python(root: Path) -> Proposal:
     python = "PYTHONPATH=src python3" if any(root.glob("src/*/__init__.py")) else "python3"
     if any("pytest" in _text(path) for path in (*map(root.joinpath, _PYTHON_SETTINGS), *tests)):
         return _proposal({"test": f"{python} -m pytest -q"})
-    start = " -s src" if tests == in_src else ""
+    # With nothing to discover, unittest passes, and such a gate would vouch for any change.
+    tests = [it for it in tests if it in beside or _is_discovered(it, root)]
+    if not tests:
+        return _proposal({})
+    start = " -s src" if set(tests) <= set(in_src) else ""
     if beside and (root / "tests").is_dir() and not (root / "tests/__init__.py").exists():
         start = " -s tests"
     return _proposal({"test": f"{python} -m unittest discover{start}"})
@@ -124,6 +128,12 @@ def _python(root: Path) -> Proposal:
 
 def _tests_in_packages(folder: Path) -> list[Path]:
     return [test for it in folder.glob("*/__init__.py") for test in it.parent.rglob("test_*.py")]
+
+
+def _is_discovered(test: Path, root: Path) -> bool:
+    """unittest looks only in packages."""
+    folders = set(test.parents) - {root / "src", root, *root.parents}
+    return all((folder / "__init__.py").exists() for folder in folders)
 
 
 def _proposal(commands: dict[str, str], setup: str | None = None) -> Proposal:
